@@ -1,0 +1,99 @@
+/* One compiled variant of a kernel: all that the runtime sees of a compilation. It is immutable, and none of the
+ * functions that read it allocates, except to report an error. */
+#ifndef KRN_CODEGEN_ARTIFACT_H
+#define KRN_CODEGEN_ARTIFACT_H
+
+#include "ir/assumption.h"
+#include "support/error.h"
+
+enum parameter_kind {
+    PARAMETER_VALUE,  /* a number */
+    PARAMETER_ARRAY,  /* a device address on CUDA, a cl_mem on OpenCL */
+    PARAMETER_SHARED, /* OpenCL's dynamic shared memory: pass geometry.shared_bytes, or 1 if that is 0, and NULL */
+    PARAMETER_DATA,   /* the runtime passes a buffer that holds `data` */
+    PARAMETER_FAULT   /* the runtime passes a buffer of FAULT_WORDS uint64, zeroed at first and after each fault */
+};
+
+/* One parameter of the emitted kernel. */
+struct parameter {
+    enum parameter_kind kind;
+    krn_type type;   /* of a value, whose size is that of the parameter */
+    int fact;        /* that it is made from */
+    int64_t divisor; /* of an integer fact, such as an offset in bytes that the kernel wants in elements */
+    const void *data;
+    size_t data_size;
+};
+
+/* A kernel that fails makes the first word of its fault buffer non-zero, and fills the rest. */
+enum { FAULT_SITE = 0, FAULT_THREAD = 1, FAULT_VALUES = 4, FAULT_WORDS = FAULT_VALUES + 2 * KRN_MAX_RANK };
+
+struct fault_site {
+    struct place place;
+    const char *message; /* each byte 1 stands for the next value */
+};
+
+/* How logical threads are laid on one physical axis. */
+struct axis_plan {
+    int logical_axis;
+    int64_t block;   /* physical threads in a block */
+    int64_t covered; /* logical threads that such a block runs */
+    int64_t most;    /* blocks, where the kernel loops over the rest; else 0 */
+};
+
+struct launch_plan {
+    bool remapped; /* if not, the logical grid is the physical one */
+    struct axis_plan axes[3];
+    bool needs_whole_blocks;
+    bool has_size_rule, has_block_rule;
+    struct formula size_rule[3], block_rule[3];
+    const char *no_size_reason; /* why there is no size rule */
+};
+
+struct artifact {
+    struct arena arena;
+    struct target target;
+    const char *kernel; /* the user's name */
+    struct place place;
+    const char *entry; /* the name in `source` */
+    const char *source;
+
+    bool fast_math;    /* the vendor's compiler may use its fast approximations */
+    bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */
+    bool prints;       /* it calls printf */
+    int max_registers; /* 0 for no limit */
+    int64_t static_shared_bytes, private_bytes;
+
+    int argument_count, fact_count, parameter_count, assumption_count, fault_site_count;
+    const struct argument_use *arguments;
+    const struct parameter *parameters;
+    const struct assumption *assumptions;
+    const struct fault_site *fault_sites;
+    struct launch_plan plan;
+};
+
+/* The physical launch. No thread runs if any extent of the grid is 0. */
+struct geometry {
+    int64_t grid[3], block[3];
+    int64_t shared_bytes;
+};
+
+/* Replaces FACT_AUTOMATIC in the grid's facts. The outcome is the same for every variant of one kernel and one list of
+ * argument types. */
+krn_status artifact_complete(const struct artifact *artifact, int64_t *facts, krn_error **error);
+
+/* Whether the variant is right for a launch with these completed facts. */
+bool artifact_fits(const struct artifact *artifact, const int64_t *facts);
+
+/* Lays out a launch that fits, and checks it against the target's limits. */
+krn_status artifact_geometry(const struct artifact *artifact, const int64_t *facts, struct geometry *geometry,
+                             krn_error **error);
+
+/* Writes each PARAMETER_VALUE and PARAMETER_ARRAY at the start of its own cell, and leaves the other cells alone. */
+void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64_t *cells);
+
+/* Reports what a fault buffer holds. */
+krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error);
+
+void artifact_free(struct artifact *artifact);
+
+#endif

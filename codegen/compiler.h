@@ -1,0 +1,36 @@
+/* The compiler's entry points. Each is safe from any thread, and expects no error to be pending. */
+#ifndef KRN_CODEGEN_COMPILER_H
+#define KRN_CODEGEN_COMPILER_H
+
+#include "codegen/artifact.h"
+#include "frontend/settings.h"
+
+/* A file's text, its settings, and the files that it imports, each read once. */
+struct program;
+
+/* Copies the text, or reads the file at `path` if `text` is NULL. The settings must outlive the program. */
+struct program *program_new(const char *path, const char *text, size_t length, const struct settings *settings,
+                            krn_error **error);
+
+struct kernel_entry {
+    const char *name;
+    int line;
+};
+
+const struct kernel_entry *program_kernels(const struct program *program, int *count);
+
+void program_free(struct program *program);
+
+/* A typical GPU, for when there is no device to ask. */
+const struct target *compiler_typical_target(enum language language);
+
+/* The request's facts may hold FACT_AUTOMATIC. The artifact fits them once they are completed. Remarks go to `notes`,
+ * which may be NULL. */
+struct artifact *compiler_compile(struct program *program, const struct request *request, krn_error **notes,
+                                  krn_error **error);
+
+/* Checks a kernel's syntax and names, with no types. Says whether the file declares a type or a default for every
+ * parameter, in which case it can be compiled for PURPOSE_EXPORT with no arguments. */
+krn_status compiler_resolve(struct program *program, const char *kernel, bool *fully_typed, krn_error **error);
+
+#endif

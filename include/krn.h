@@ -1,0 +1,426 @@
+/* krn: compile kernels written in a Python subset, and run them on CUDA or OpenCL devices.
+ *
+ *     krn_error *error = NULL;
+ *     krn_device *device = krn_open("auto", NULL, &error);
+ *     krn_module *module = krn_load_file("saxpy.krn", NULL, &error);
+ *     krn_arg args[] = {krn_f32(2), krn_host_f32(x, 4), krn_host_f32(y, 4)};
+ *     if (krn_run(device, module, "saxpy", krn_threads(4), args, 3, &error) != KRN_OK)
+ *         fputs(krn_error_message(error), stderr);
+ *
+ * Errors. A call that can fail takes `krn_error **error` last. On failure it stores an error there, which the caller
+ * frees, and returns that error's status or NULL. While *error is set, such a call does nothing and fails again, so a
+ * program may check once after many calls. `error` may be NULL. The library never exits, aborts or prints.
+ *
+ * Ownership. Each object is freed by its own function, which accepts NULL. Objects may be freed in any order: one
+ * that needs another keeps it alive. Strings and buffers passed in are copied, unless a comment says otherwise.
+ *
+ * Threads. Every call is safe from any thread, except that one krn_options, krn_record or krn_launch must not be
+ * changed while another thread uses it. */
+#ifndef KRN_H
+#define KRN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define KRN_API __attribute__((visibility("default")))
+#else
+#define KRN_API
+#endif
+
+#define KRN_VERSION "0.1.0"
+
+/* The most axes that an array may have. */
+#define KRN_MAX_RANK 8
+
+/* The version of the library in use, which may be later than KRN_VERSION. */
+KRN_API const char *krn_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum krn_status {
+    KRN_OK = 0,
+    KRN_ERROR_SOURCE = 1,      /* the kernel's text is at fault */
+    KRN_ERROR_UNBOUND = 2,     /* the kernel reads a name that needs krn_options_bind */
+    KRN_ERROR_ARGUMENT = 3,    /* an argument or a launch size is at fault */
+    KRN_ERROR_UNSUPPORTED = 4, /* the device lacks a feature, or the launch is beyond its limits */
+    KRN_ERROR_DEVICE = 5,      /* a driver or device is missing, or failed */
+    KRN_ERROR_KERNEL = 6,      /* a running kernel failed an assert, raised, or failed a check */
+    KRN_ERROR_FILE = 7,        /* a file could not be read */
+    KRN_ERROR_MEMORY = 8,      /* host or device memory ran out */
+    KRN_ERROR_INTERNAL = 9     /* a fault in krn itself */
+} krn_status;
+
+typedef struct krn_error krn_error;
+
+/* KRN_OK for NULL. */
+KRN_API krn_status krn_error_status(const krn_error *error);
+
+/* Every diagnostic, ready to print: place, message, source line, caret and hint, with a final newline. "" for NULL.
+ * The text lives as long as the error. */
+KRN_API const char *krn_error_message(const krn_error *error);
+
+typedef enum krn_part {
+    KRN_PART_SEVERITY = 0, /* "error" or "note" */
+    KRN_PART_FILE = 1,     /* "" where the diagnostic has no place */
+    KRN_PART_MESSAGE = 2,
+    KRN_PART_HINT = 3 /* "" where there is none */
+} krn_part;
+
+/* The same diagnostics one by one. Lines and columns count from 1, and are 0 where there is no place. */
+KRN_API size_t krn_error_count(const krn_error *error);
+KRN_API const char *krn_error_part(const krn_error *error, size_t index, krn_part part);
+KRN_API int krn_error_line(const krn_error *error, size_t index);
+KRN_API int krn_error_column(const krn_error *error, size_t index);
+
+KRN_API void krn_error_free(krn_error *error);
+
+/* ---- Types ---- */
+
+typedef enum krn_type {
+    KRN_BOOL = 1,
+    KRN_INT8 = 2,
+    KRN_INT16 = 3,
+    KRN_INT32 = 4,
+    KRN_INT64 = 5,
+    KRN_UINT8 = 6,
+    KRN_UINT16 = 7,
+    KRN_UINT32 = 8,
+    KRN_UINT64 = 9,
+    KRN_FLOAT16 = 10,
+    KRN_FLOAT32 = 11,
+    KRN_FLOAT64 = 12,
+    KRN_COMPLEX64 = 13,
+    KRN_COMPLEX128 = 14,
+    KRN_RECORD = 15 /* laid out by a krn_record */
+} krn_type;
+
+/* NumPy's name, such as "float32", or NULL for a number that is no type. */
+KRN_API const char *krn_type_name(krn_type type);
+
+/* Bytes in one element; 0 for KRN_RECORD and for a number that is no type. */
+KRN_API size_t krn_type_size(krn_type type);
+
+/* The layout of a C struct, or of a NumPy structured type. */
+typedef struct krn_record krn_record;
+
+KRN_API krn_record *krn_record_new(size_t size, krn_error **error);
+
+/* Adds a field at a byte offset, which need not be aligned. With rank 0 it is one number, else a C array of them. */
+KRN_API krn_status krn_record_add(krn_record *record, const char *name, size_t offset, krn_type type, int rank,
+                                  const int64_t *shape, krn_error **error);
+
+KRN_API void krn_record_free(krn_record *record);
+
+/* ---- Devices ---- */
+
+typedef struct krn_device krn_device;
+typedef struct krn_options krn_options;
+
+/* Opens "auto", "cuda", "cuda:N", "opencl" or "opencl:N". "auto", or NULL, is the first CUDA device, else the first
+ * OpenCL GPU, else any OpenCL device. CUDA uses the device's primary context. `options` may be NULL. */
+KRN_API krn_device *krn_open(const char *which, const krn_options *options, krn_error **error);
+
+/* The name that krn_open takes for this very device, such as "cuda:0". */
+KRN_API const char *krn_device_id(const krn_device *device);
+
+/* The maker's name for it. */
+KRN_API const char *krn_device_name(const krn_device *device);
+
+typedef enum krn_property {
+    KRN_DEVICE_IS_GPU = 0,
+    KRN_DEVICE_COMPUTE_UNITS = 1,
+    KRN_DEVICE_MEMORY_BYTES = 2,
+    KRN_DEVICE_SHARED_BYTES = 3, /* the most shared memory for one block */
+    KRN_DEVICE_BLOCK_THREADS = 4,
+    KRN_DEVICE_HAS_FLOAT64 = 5
+} krn_property;
+
+/* -1 for a property that this version does not know. */
+KRN_API int64_t krn_device_property(const krn_device *device, krn_property property);
+
+/* Waits for all work started on the device, and reports a kernel that failed an assert or a check. */
+KRN_API krn_status krn_wait(krn_device *device, krn_error **error);
+
+KRN_API void krn_close(krn_device *device);
+
+/* ---- Arrays ---- */
+
+/* Memory, an offset into it, a shape, and strides that count elements. */
+typedef struct krn_array krn_array;
+
+/* A zeroed array in C order. With a NULL device it lives in host memory, and a launch copies it in and out. */
+KRN_API krn_array *krn_array_new(krn_device *device, krn_type type, int rank, const int64_t *shape, krn_error **error);
+
+/* The same for records. A kernel sees an array of rank 0 as one struct. */
+KRN_API krn_array *krn_array_new_records(krn_device *device, const krn_record *record, int rank, const int64_t *shape,
+                                         krn_error **error);
+
+/* The states that Numba's create_xoroshiro128p_states makes: `count` records of two uint64, `s0` and `s1`. */
+KRN_API krn_array *krn_array_new_random_states(krn_device *device, int64_t count, uint64_t seed,
+                                               uint64_t subsequence_start, krn_error **error);
+
+/* Another view of the same memory, `offset` elements from this array's first. It must lie within that memory. */
+KRN_API krn_array *krn_array_view(const krn_array *array, int64_t offset, int rank, const int64_t *shape,
+                                  const int64_t *strides, krn_error **error);
+
+KRN_API krn_type krn_array_type(const krn_array *array);
+KRN_API int krn_array_rank(const krn_array *array);
+KRN_API const int64_t *krn_array_shape(const krn_array *array);
+KRN_API const int64_t *krn_array_strides(const krn_array *array);
+
+/* Copy every element from or to host memory in C order, after the device's earlier work. `bytes` must be the size of
+ * all the elements. A read reports a failed kernel as krn_wait does. */
+KRN_API krn_status krn_array_write(krn_array *array, const void *data, size_t bytes, krn_error **error);
+KRN_API krn_status krn_array_read(const krn_array *array, void *data, size_t bytes, krn_error **error);
+
+KRN_API void krn_array_free(krn_array *array);
+
+/* ---- Arguments ---- */
+
+/* One argument of a kernel. Make it with the functions below; it borrows what it points to. */
+typedef struct krn_arg {
+    int32_t kind;
+    int32_t type;
+    const char *name;
+    union {
+        int64_t integer;
+        double parts[2];
+        krn_array *array;
+        const char *text;
+        struct {
+            void *data;
+            size_t count;
+        } host;
+    } as;
+} krn_arg;
+
+enum {
+    KRN_ARG_SCALAR = 1,
+    KRN_ARG_NUMBER = 2,
+    KRN_ARG_ARRAY = 3,
+    KRN_ARG_HOST = 4,
+    KRN_ARG_EXPRESSION = 5,
+    KRN_ARG_TYPE = 6
+};
+
+/* A boolean or an integer of the given type. Pass a uint64 as its bits. */
+static inline krn_arg krn_integer(krn_type type, int64_t value)
+{
+    krn_arg arg = {KRN_ARG_SCALAR, (int32_t)type, NULL, {0}};
+    arg.as.integer = value;
+    return arg;
+}
+
+/* A float or a complex number of the given type. */
+static inline krn_arg krn_floating(krn_type type, double real, double imaginary)
+{
+    krn_arg arg = krn_integer(type, 0);
+    arg.as.parts[0] = real;
+    arg.as.parts[1] = imaginary;
+    return arg;
+}
+
+/* A Python float, or a complex number if `type` is KRN_COMPLEX128: the kernel's dialect decides its precision. */
+static inline krn_arg krn_untyped(krn_type type, double real, double imaginary)
+{
+    krn_arg arg = krn_floating(type, real, imaginary);
+    arg.kind = KRN_ARG_NUMBER;
+    return arg;
+}
+
+static inline krn_arg krn_i32(int32_t value)
+{
+    return krn_integer(KRN_INT32, value);
+}
+
+static inline krn_arg krn_i64(int64_t value)
+{
+    return krn_integer(KRN_INT64, value);
+}
+
+static inline krn_arg krn_f32(float value)
+{
+    return krn_floating(KRN_FLOAT32, value, 0);
+}
+
+static inline krn_arg krn_f64(double value)
+{
+    return krn_floating(KRN_FLOAT64, value, 0);
+}
+
+static inline krn_arg krn_array_arg(krn_array *array)
+{
+    krn_arg arg = {KRN_ARG_ARRAY, 0, NULL, {0}};
+    arg.as.array = array;
+    return arg;
+}
+
+/* `count` elements of host memory as an array of one axis. A launch copies them to the device, and back if the kernel
+ * writes to them. */
+static inline krn_arg krn_host(krn_type type, void *data, size_t count)
+{
+    krn_arg arg = {KRN_ARG_HOST, (int32_t)type, NULL, {0}};
+    arg.as.host.data = data;
+    arg.as.host.count = count;
+    return arg;
+}
+
+static inline krn_arg krn_host_f32(float *data, size_t count)
+{
+    return krn_host(KRN_FLOAT32, data, count);
+}
+
+/* A Python expression that is evaluated in the kernel's file and compiled in: a function's name, a lambda, None, a
+ * tuple, a struct such as "Point(1, 2)", or shared memory such as "shared(64, float32)". */
+static inline krn_arg krn_expression(const char *text)
+{
+    krn_arg arg = {KRN_ARG_EXPRESSION, 0, NULL, {0}};
+    arg.as.text = text;
+    return arg;
+}
+
+/* A type with no value, such as "float32" or "float32[:, ::1]". Only krn_emit and krn_check take it. */
+static inline krn_arg krn_typed(const char *text)
+{
+    krn_arg arg = krn_expression(text);
+    arg.kind = KRN_ARG_TYPE;
+    return arg;
+}
+
+/* Passes an argument by name. As in Python, named arguments follow the others, and defaults fill what is left. */
+static inline krn_arg krn_named(const char *name, krn_arg arg)
+{
+    arg.name = name;
+    return arg;
+}
+
+/* ---- Options ---- */
+
+KRN_API krn_options *krn_options_new(krn_error **error);
+
+/* | name     | values                       | meaning                                                     |
+ * |----------|------------------------------|-------------------------------------------------------------|
+ * | optimize | "1" (default), "0"           | "0" compiles one plain variant that assumes nothing         |
+ * | remap    | "auto", "always", "never"    | whether krn may choose the physical threads                 |
+ * | checked  | "0" (default), "1"           | report a bad index or an integer division by zero           |
+ * | float32  | "0" (default), "1"           | give Numba kernels the float rules of krn's own dialect     |
+ * | explain  | "0" (default), "1"           | krn_emit lists each rewrite, made or not, with the reason   |
+ * | include  | a folder; may be set again   | where imports are looked for, after the file's own folder   | */
+KRN_API krn_status krn_options_set(krn_options *options, const char *name, const char *value, krn_error **error);
+
+/* Gives a value to a name that kernels read from outside themselves, in place of any that the file gives it. The value
+ * is a number, an expression or an array, whose elements are copied now. */
+KRN_API krn_status krn_options_bind(krn_options *options, const char *name, krn_arg value, krn_error **error);
+
+KRN_API void krn_options_free(krn_options *options);
+
+/* ---- Modules ---- */
+
+/* A .krn, .py or .ipynb file, which is read and never executed. Kernels compile when they are first launched. */
+typedef struct krn_module krn_module;
+
+KRN_API krn_module *krn_load_file(const char *path, const krn_options *options, krn_error **error);
+
+/* `name` stands for the file in diagnostics, and its folder is where imports are looked for. */
+KRN_API krn_module *krn_load_text(const char *name, const char *text, size_t length, const krn_options *options,
+                                  krn_error **error);
+
+/* The file's kernels, in order. A name lives as long as the module. */
+KRN_API size_t krn_kernel_count(const krn_module *module);
+KRN_API const char *krn_kernel_name(const krn_module *module, size_t index);
+KRN_API int krn_kernel_line(const krn_module *module, size_t index);
+
+KRN_API void krn_module_free(krn_module *module);
+
+/* ---- Launching ---- */
+
+/* The logical threads of a launch, along x, y and z. krn may run them on other physical threads, with the same
+ * results. Make it with the functions below. */
+typedef struct krn_grid {
+    int32_t kind;
+    int64_t count[3];     /* threads or blocks, by kind */
+    int64_t block[3];     /* threads in a block; all 0 leaves the choice to the kernel or to krn */
+    int64_t shared_bytes; /* dynamic shared memory for each block */
+} krn_grid;
+
+enum { KRN_GRID_AUTOMATIC = 0, KRN_GRID_THREADS = 1, KRN_GRID_BLOCKS = 2 };
+
+/* The kernel's own size rule decides. */
+static inline krn_grid krn_automatic(void)
+{
+    krn_grid grid = {KRN_GRID_AUTOMATIC, {0, 0, 0}, {0, 0, 0}, 0};
+    return grid;
+}
+
+/* Exactly this many threads, so the kernel needs no guard. With barriers or shared memory they must be whole blocks. */
+static inline krn_grid krn_threads_3d(int64_t x, int64_t y, int64_t z)
+{
+    krn_grid grid = {KRN_GRID_THREADS, {x, y, z}, {0, 0, 0}, 0};
+    return grid;
+}
+
+static inline krn_grid krn_threads(int64_t count)
+{
+    return krn_threads_3d(count, 1, 1);
+}
+
+/* Numba's kernel[(x, y, z), (block_x, block_y, block_z)]. */
+static inline krn_grid krn_blocks_3d(int64_t x, int64_t y, int64_t z, int64_t block_x, int64_t block_y, int64_t block_z)
+{
+    krn_grid grid = {KRN_GRID_BLOCKS, {x, y, z}, {block_x, block_y, block_z}, 0};
+    return grid;
+}
+
+static inline krn_grid krn_blocks(int64_t count, int64_t block)
+{
+    return krn_blocks_3d(count, 1, 1, block, 1, 1);
+}
+
+/* Compiles the kernel if need be, runs it and waits. `kernel` may be NULL where the module has only one. */
+KRN_API krn_status krn_run(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
+                           const krn_arg *args, size_t count, krn_error **error);
+
+/* A kernel, its grid and its arguments, compiled and checked once to be started many times. It keeps its arrays alive,
+ * but borrows the memory of krn_host arguments. */
+typedef struct krn_launch krn_launch;
+
+KRN_API krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
+                                const krn_arg *args, size_t count, krn_error **error);
+
+/* Queues the launch and returns, allocating nothing. With arrays in host memory it copies them and waits. */
+KRN_API krn_status krn_start(krn_launch *launch, krn_error **error);
+
+/* Starts the launch `repeats` times, waits, and gives the mean time of one by the device's clock, without copies. */
+KRN_API krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error);
+
+/* Whether the kernel may write to the array that was passed at this index. */
+KRN_API int krn_launch_writes(const krn_launch *launch, size_t index);
+
+KRN_API void krn_launch_free(krn_launch *launch);
+
+/* ---- Reading the output ---- */
+
+/* The kernel as "cuda", "opencl", "ptx" or "ir" text, to be freed with krn_text_free. With a NULL grid the output
+ * keeps the kernel's own thread mapping, so other code can launch it. With a grid it is what a launch would compile,
+ * for `device`, or for a typical GPU if that is NULL. */
+KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char *kernel, const char *target,
+                       const krn_grid *grid, const krn_arg *args, size_t count, krn_error **error);
+
+KRN_API void krn_text_free(char *text);
+
+/* Compiles for CUDA and OpenCL, and has libclang and NVRTC, where installed, validate the output. With no arguments,
+ * for a kernel whose types the file does not declare, it only resolves names. Remarks on a kernel that passes go to
+ * `notes`, which may be NULL, as a krn_error whose status is KRN_OK. */
+KRN_API krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args, size_t count,
+                             krn_error **notes, krn_error **error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,66 @@
+/* A question about a launch's facts, with the answer that a variant was compiled for. */
+#ifndef KRN_IR_ASSUMPTION_H
+#define KRN_IR_ASSUMPTION_H
+
+#include "ir/request.h"
+
+/* Where one argument's facts are, and what the kernel does with it. */
+struct argument_use {
+    const char *parameter; /* the name in the kernel */
+    bool is_array, is_integer, read, written;
+    int fact, rank;
+    int64_t element_size;
+};
+
+/* An integer computed from facts, in postfix order. */
+struct formula_step {
+    enum {
+        FORMULA_NUMBER,
+        FORMULA_FACT,
+        FORMULA_ADD,
+        FORMULA_SUBTRACT,
+        FORMULA_MULTIPLY,
+        FORMULA_FLOOR_DIVIDE,
+        FORMULA_MODULO,
+        FORMULA_MIN,
+        FORMULA_MAX
+    } kind;
+    int64_t operand;
+};
+
+enum { FORMULA_LONGEST = 64 };
+
+struct formula {
+    int count;
+    const struct formula_step *steps;
+};
+
+/* Saturates, and gives 0 for a division by zero. */
+int64_t formula_evaluate(struct formula formula, const int64_t *facts);
+
+/* Below this, extents, strides, spans, launch sizes and integer arguments are "small". */
+#define SMALL_LIMIT ((int64_t)1 << 30)
+
+enum question {
+    QUESTION_EQUALS,      /* facts[fact] == number */
+    QUESTION_AT_MOST,     /* facts[fact] <= number */
+    QUESTION_MULTIPLE,    /* facts[fact] is a multiple of number, a power of two */
+    QUESTION_SAME,        /* facts[fact] == facts[number] */
+    QUESTION_WHOLE,       /* the grid is whole blocks */
+    QUESTION_THREADS,     /* the grid has at least `number` threads */
+    QUESTION_SMALL,       /* the grid and every array are small */
+    QUESTION_SMALL_VALUE, /* facts[fact] is small, either side of zero */
+    QUESTION_DISJOINT     /* no array that is written shares memory with another that is used */
+};
+
+struct assumption {
+    enum question question;
+    bool answer;
+    int fact;
+    int64_t number;
+};
+
+bool question_answer(const struct assumption *question, const int64_t *facts, const struct argument_use *uses,
+                     int use_count);
+
+#endif

@@ -1,0 +1,76 @@
+/* What one compilation is asked for: a target, the types of the arguments, and the facts of one launch. */
+#ifndef KRN_IR_REQUEST_H
+#define KRN_IR_REQUEST_H
+
+#include "support/type.h"
+
+enum language { LANGUAGE_CUDA, LANGUAGE_OPENCL };
+
+/* All that the compiler knows of a device. */
+struct target {
+    enum language language;
+    const char *name; /* for diagnostics */
+    bool is_cpu;
+    bool has_float64, has_int64_atomics;
+    int architecture; /* CUDA's compute capability, such as 90; else 0 */
+    int compute_units;
+    int64_t block_threads, block_limit[3], grid_limit[3];
+    int64_t static_shared_bytes, shared_bytes; /* for one block: declared in the kernel, and in all */
+    int64_t thread_private_bytes;              /* private arrays of one thread */
+    int64_t block_private_bytes;               /* of one block, where they share a stack; else 0 */
+    int64_t parameter_bytes;
+};
+
+enum argument_kind { ARGUMENT_SCALAR, ARGUMENT_ARRAY, ARGUMENT_EXPRESSION, ARGUMENT_TYPE };
+
+/* The part of an argument that a variant always depends on. Unused members are zero. */
+struct argument {
+    enum argument_kind kind;
+    const char *name; /* NULL if passed by position */
+    krn_type type;
+    bool untyped; /* a Python float or complex number */
+    int rank;
+    const struct record *record;
+    const char *text; /* of an expression or a type */
+};
+
+/* The rest of a launch is one array of int64, its facts: those of the grid, then those of each argument in turn. */
+enum {
+    FACT_SIZE = 0,      /* logical threads along x, y and z; FACT_AUTOMATIC where the size rule decides */
+    FACT_BLOCK = 3,     /* threads in a logical block; FACT_AUTOMATIC where the caller gave none */
+    FACT_SHARED = 6,    /* bytes of dynamic shared memory */
+    FACT_ARGUMENTS = 7, /* where the first argument's facts start */
+    FACT_AUTOMATIC = -1
+};
+
+/* A scalar has two facts: an integer's value, or the bits of two doubles, the real and the imaginary part. An array
+ * has these, then its shape, then its strides in elements. */
+enum {
+    ARRAY_BUFFER = 0, /* the cl_mem; 0 on CUDA */
+    ARRAY_OFFSET = 1, /* of the first element, in bytes; on CUDA, its address */
+    ARRAY_SHAPE = 2
+};
+
+static inline int argument_fact_count(const struct argument *argument)
+{
+    return argument->kind == ARGUMENT_ARRAY ? ARRAY_SHAPE + 2 * argument->rank
+                                            : 2 * (argument->kind == ARGUMENT_SCALAR);
+}
+
+enum purpose {
+    PURPOSE_LAUNCH,  /* tuned to the facts, with a plan that may remap threads */
+    PURPOSE_GENERAL, /* fits every launch with these argument types */
+    PURPOSE_EXPORT   /* tuned to the arguments, for other code to launch; the grid's facts are not read */
+};
+
+struct request {
+    const char *kernel; /* NULL for the file's only one */
+    const struct target *target;
+    enum purpose purpose;
+    bool wants_ir; /* print the IR in place of C */
+    int argument_count;
+    const struct argument *arguments;
+    const int64_t *facts;
+};
+
+#endif

@@ -1,0 +1,102 @@
+#include "support/arena.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CHUNK = 4096, LARGEST_CHUNK = 64 * 1024 };
+
+struct arena_chunk {
+    struct arena_chunk *previous;
+    max_align_t data[];
+};
+
+static void add_chunk(struct arena *arena, size_t size)
+{
+    /* Chunks stay below malloc's mmap threshold, so one compilation reuses the pages of the last. */
+    size_t usual = arena->total < FIRST_CHUNK ? FIRST_CHUNK : arena->total;
+    if (usual > LARGEST_CHUNK)
+        usual = LARGEST_CHUNK;
+    if (size < usual)
+        size = usual;
+    if (arena->limit && arena->total + size > arena->limit)
+        longjmp(*arena->escape, ARENA_OVER_LIMIT);
+    struct arena_chunk *chunk = malloc(sizeof *chunk + size);
+    if (!chunk)
+        longjmp(*arena->escape, ARENA_OUT_OF_MEMORY);
+    chunk->previous = arena->chunks;
+    arena->chunks = chunk;
+    arena->total += size;
+    arena->next = (char *)chunk->data;
+    arena->end = arena->next + size;
+}
+
+void *arena_allocate(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 4)
+        longjmp(*arena->escape, ARENA_OUT_OF_MEMORY);
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->next || size > (size_t)(arena->end - arena->next))
+        add_chunk(arena, size);
+    void *memory = arena->next;
+    arena->next += size;
+    return memset(memory, 0, size);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_allocate(arena, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_string(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_allocate(arena, length + 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_format_list(struct arena *arena, const char *format, va_list arguments)
+{
+    char buffer[256];
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(buffer, sizeof buffer, format, again);
+    va_end(again);
+    if (length < (int)sizeof buffer)
+        return arena_string(arena, buffer, length < 0 ? 0 : (size_t)length);
+    char *text = arena_allocate(arena, (size_t)length + 1);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    return text;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_format_list(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *arena_grow(struct arena *arena, void *items, int count, int *capacity, size_t item_size)
+{
+    if (*capacity > INT32_MAX / 2)
+        longjmp(*arena->escape, ARENA_OVER_LIMIT);
+    int larger = *capacity ? *capacity * 2 : 4;
+    void *grown = arena_allocate(arena, (size_t)larger * item_size);
+    if (count)
+        memcpy(grown, items, (size_t)count * item_size);
+    *capacity = larger;
+    return grown;
+}
+
+void arena_free(struct arena *arena)
+{
+    for (struct arena_chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
+        previous = chunk->previous;
+        free(chunk);
+    }
+    *arena = (struct arena){0};
+}

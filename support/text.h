@@ -1,0 +1,50 @@
+/* A string that grows in an arena. */
+#ifndef KRN_SUPPORT_TEXT_H
+#define KRN_SUPPORT_TEXT_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "support/arena.h"
+
+struct text {
+    struct arena *arena;
+    char *data;
+    size_t length, capacity;
+};
+
+void text_append(struct text *text, const char *data, size_t length);
+void text_add(struct text *text, const char *string);
+void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_repeat(struct text *text, char character, int count);
+void text_add_utf8(struct text *text, unsigned code_point);
+
+/* Never NULL, and terminated. */
+const char *text_string(const struct text *text);
+
+static inline bool text_equal(const char *left, const char *right)
+{
+    return left == right || (left && right && strcmp(left, right) == 0);
+}
+
+/* What follows `prefix` in `string`, or NULL if it does not start so. */
+const char *text_after(const char *string, const char *prefix);
+
+/* Whether `word` is one of the space-separated `words`. */
+bool text_in_words(const char *word, const char *words);
+
+/* The shortest decimal form that reads back as the same float or double, whatever the host's locale. */
+void text_add_real(struct text *text, double value, bool single);
+
+/* Keeps the candidate that is most like a misspelled name, for "did you mean". */
+struct suggestion {
+    const char *wanted, *best;
+    int distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+
+/* NULL if no candidate came close. */
+const char *suggestion_hint(const struct suggestion *suggestion, struct arena *arena);
+
+#endif

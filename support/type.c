@@ -1,0 +1,156 @@
+#include "support/type.h"
+
+#include <math.h>
+
+#include "support/text.h"
+
+static const struct {
+    const char *name;
+    unsigned char size;
+} types[] = {
+    [KRN_BOOL] = {"bool", 1},           [KRN_INT8] = {"int8", 1},
+    [KRN_INT16] = {"int16", 2},         [KRN_INT32] = {"int32", 4},
+    [KRN_INT64] = {"int64", 8},         [KRN_UINT8] = {"uint8", 1},
+    [KRN_UINT16] = {"uint16", 2},       [KRN_UINT32] = {"uint32", 4},
+    [KRN_UINT64] = {"uint64", 8},       [KRN_FLOAT16] = {"float16", 2},
+    [KRN_FLOAT32] = {"float32", 4},     [KRN_FLOAT64] = {"float64", 8},
+    [KRN_COMPLEX64] = {"complex64", 8}, [KRN_COMPLEX128] = {"complex128", 16},
+    [KRN_RECORD] = {"record", 0},
+};
+
+const char *krn_type_name(krn_type type)
+{
+    return (size_t)type < COUNT_OF(types) ? types[type].name : NULL;
+}
+
+size_t krn_type_size(krn_type type)
+{
+    return (size_t)type < COUNT_OF(types) ? types[type].size : 0;
+}
+
+bool record_equal(const struct record *left, const struct record *right)
+{
+    if (!left || !right || left == right)
+        return left == right;
+    if (left->size != right->size || left->field_count != right->field_count)
+        return false;
+    for (int i = 0; i < left->field_count; i++) {
+        const struct record_field *one = &left->fields[i], *other = &right->fields[i];
+        if (!text_equal(one->name, other->name) || one->offset != other->offset || one->type != other->type ||
+            one->rank != other->rank || memcmp(one->shape, other->shape, sizeof(int64_t) * (size_t)one->rank) != 0)
+            return false;
+    }
+    return true;
+}
+
+krn_type type_integer(int size, bool is_signed)
+{
+    return (krn_type)((is_signed ? KRN_INT8 : KRN_UINT8) + (size > 1) + (size > 2) + (size > 4));
+}
+
+/* The narrowest float that NumPy thinks safe for the type. */
+static krn_type float_for(krn_type type)
+{
+    if (!type_is_whole(type))
+        return type_part(type);
+    return type_size(type) == 1 ? KRN_FLOAT16 : type_size(type) == 2 ? KRN_FLOAT32 : KRN_FLOAT64;
+}
+
+krn_type type_promote(krn_type left, krn_type right)
+{
+    krn_type low = left < right ? left : right, high = left < right ? right : left;
+    if (low == KRN_BOOL || low == high)
+        return high;
+    if (type_is_integer(high)) {
+        if (type_is_signed(low) == type_is_signed(high))
+            return high;
+        if (type_size(low) > type_size(high))
+            return low;
+        return high == KRN_UINT64 ? KRN_FLOAT64 : type_integer(2 * type_size(high), true);
+    }
+    krn_type part = float_for(low) > float_for(high) ? float_for(low) : float_for(high);
+    return !type_is_complex(high) ? part : part == KRN_FLOAT64 ? KRN_COMPLEX128 : KRN_COMPLEX64;
+}
+
+wide_int type_lowest(krn_type type)
+{
+    return type_is_signed(type) ? -type_highest(type) - 1 : 0;
+}
+
+wide_int type_highest(krn_type type)
+{
+    return type_is_integer(type) ? ((wide_int)1 << (8 * type_size(type) - type_is_signed(type))) - 1 : 1;
+}
+
+wide_int type_wrap(krn_type type, wide_int value)
+{
+    if (type == KRN_BOOL)
+        return value != 0;
+    wide_int modulus = (wide_int)1 << (8 * type_size(type));
+    value &= modulus - 1;
+    return value > type_highest(type) ? value - modulus : value;
+}
+
+double type_round(krn_type type, double value)
+{
+    if (type != KRN_FLOAT16 || !isfinite(value) || value == 0)
+        return type == KRN_FLOAT32 ? (float)value : value;
+    if (fabs(value) >= 65520)
+        return copysign(INFINITY, value);
+    /* A half has 11 significant bits, and none below 2^-24. */
+    int last_bit = ilogb(value) - 10 < -24 ? -24 : ilogb(value) - 10;
+    return ldexp(nearbyint(ldexp(value, -last_bit)), last_bit);
+}
+
+/* These four take the host to be little-endian, as every device is. */
+
+wide_int type_read_whole(krn_type type, const void *data)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, data, krn_type_size(type));
+    return type_wrap(type, bits);
+}
+
+void type_write_whole(krn_type type, void *data, wide_int value)
+{
+    uint64_t bits = (uint64_t)type_wrap(type, value);
+    memcpy(data, &bits, krn_type_size(type));
+}
+
+double type_read_float(krn_type type, const void *data)
+{
+    union {
+        uint16_t half;
+        float single;
+        double full;
+    } number = {0};
+    memcpy(&number, data, krn_type_size(type));
+    if (type != KRN_FLOAT16)
+        return type == KRN_FLOAT32 ? number.single : number.full;
+    int exponent = (number.half >> 10) & 31, fraction = number.half & 1023;
+    double magnitude = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+    if (exponent == 31)
+        magnitude = fraction ? NAN : INFINITY;
+    return number.half >> 15 ? -magnitude : magnitude;
+}
+
+static uint16_t half_bits(double value)
+{
+    double magnitude = fabs(type_round(KRN_FLOAT16, value));
+    int bits = isnan(magnitude) ? 0x7E00 : 0x7C00;
+    if (magnitude < 0x1p-14)
+        bits = (int)ldexp(magnitude, 24);
+    else if (isfinite(magnitude))
+        bits = ((ilogb(magnitude) + 14) << 10) + (int)ldexp(magnitude, 10 - ilogb(magnitude));
+    return (uint16_t)(bits | (signbit(value) ? 0x8000 : 0));
+}
+
+void type_write_float(krn_type type, void *data, double value)
+{
+    if (type == KRN_FLOAT16)
+        memcpy(data, &(uint16_t){half_bits(value)}, sizeof(uint16_t));
+    else if (type == KRN_FLOAT32)
+        memcpy(data, &(float){(float)value}, sizeof(float));
+    else
+        memcpy(data, &value, sizeof value);
+}

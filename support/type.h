@@ -1,0 +1,91 @@
+/* Facts about element types, which the compiler and the runtime share. */
+#ifndef KRN_SUPPORT_TYPE_H
+#define KRN_SUPPORT_TYPE_H
+
+#include <stdbool.h>
+
+#include "krn.h"
+
+/* Holds any int64 or uint64, and the product of two int64. */
+__extension__ typedef __int128 wide_int;
+
+#define TYPE_NONE ((krn_type)0)
+
+struct record_field {
+    const char *name;
+    size_t offset;
+    krn_type type;
+    int rank;
+    int64_t shape[KRN_MAX_RANK];
+};
+
+struct record {
+    size_t size;
+    int field_count;
+    struct record_field *fields;
+};
+
+bool record_equal(const struct record *left, const struct record *right);
+
+static inline bool type_is_signed(krn_type type)
+{
+    return type >= KRN_INT8 && type <= KRN_INT64;
+}
+
+static inline bool type_is_unsigned(krn_type type)
+{
+    return type >= KRN_UINT8 && type <= KRN_UINT64;
+}
+
+static inline bool type_is_integer(krn_type type)
+{
+    return type >= KRN_INT8 && type <= KRN_UINT64;
+}
+
+/* An integer or a boolean. */
+static inline bool type_is_whole(krn_type type)
+{
+    return type >= KRN_BOOL && type <= KRN_UINT64;
+}
+
+static inline bool type_is_float(krn_type type)
+{
+    return type >= KRN_FLOAT16 && type <= KRN_FLOAT64;
+}
+
+static inline bool type_is_complex(krn_type type)
+{
+    return type == KRN_COMPLEX64 || type == KRN_COMPLEX128;
+}
+
+static inline int type_size(krn_type type)
+{
+    return (int)krn_type_size(type);
+}
+
+/* The type of a complex number's parts; any other type is its own. */
+static inline krn_type type_part(krn_type type)
+{
+    return type == KRN_COMPLEX64 ? KRN_FLOAT32 : type == KRN_COMPLEX128 ? KRN_FLOAT64 : type;
+}
+
+krn_type type_integer(int size, bool is_signed);
+
+/* NumPy's promote_types, for numbers. */
+krn_type type_promote(krn_type left, krn_type right);
+
+/* For whole types. */
+wide_int type_lowest(krn_type type);
+wide_int type_highest(krn_type type);
+wide_int type_wrap(krn_type type, wide_int value);
+
+/* Rounds once, to the nearest value of a float type. */
+double type_round(krn_type type, double value);
+
+/* One number in memory, which need not be aligned. */
+wide_int type_read_whole(krn_type type, const void *data);
+double type_read_float(krn_type type, const void *data);
+void type_write_whole(krn_type type, void *data, wide_int value);
+void type_write_float(krn_type type, void *data, double value);
+
+#endif
