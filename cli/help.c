@@ -1,0 +1,113 @@
+#include <stdio.h>
+
+#include "cli/invocation.h"
+
+static const char overview[] =
+    "krn compiles GPU kernels written in a subset of Python, and runs them on CUDA or OpenCL.\n"
+    "\n"
+    "usage: krn run   FILE [KERNEL] NAME=VALUE...    launch a kernel; print or save what it wrote\n"
+    "       krn emit  FILE [KERNEL] NAME=TYPE...     print a kernel as CUDA C, OpenCL C, PTX or IR\n"
+    "       krn check FILE [KERNEL] [NAME=TYPE...]   find a file's errors; needs no device\n"
+    "       krn devices                              list the devices\n"
+    "       krn COMMAND --help\n"
+    "       krn --version\n"
+    "\n"
+    "FILE is a .krn file, or a .py or .ipynb file written for Numba or Clyther. It is read, and\n"
+    "never executed. KERNEL may be left out where the file has only one.\n"
+    "\n"
+    "example:\n"
+    "  krn run saxpy.krn a=2 x=arange:4:float32 y=ones:4:float32\n"
+    "\n"
+    "exit status:\n"
+    "  0  success\n"
+    "  1  a fault in the kernel, its arguments, its data or the device\n"
+    "  2  a bad command line\n";
+
+static const char run_usage[] =
+    "usage: krn run FILE [KERNEL] NAME=VALUE... [FLAGS]\n"
+    "\n"
+    "Launches a kernel, and prints the arrays that it wrote, except those that are saved.\n"
+    "\n"
+    "examples:\n"
+    "  krn run saxpy.krn a=2 x=arange:4:float32 y=ones:4:float32\n"
+    "  krn run filters.py blur src=in.png:float32 dst=in.png:float32 --size 640,480 --save dst=out.png\n"
+    "\n"
+    "results:\n"
+    "  --save NAME=PATH      write an array to a .npy or .png file; a failed run changes no file\n"
+    "  --time                repeat the launch, and print its median time on standard error\n";
+
+static const char emit_usage[] =
+    "usage: krn emit FILE [KERNEL] NAME=TYPE... --target cuda|opencl|ptx|ir [FLAGS]\n"
+    "\n"
+    "Prints a kernel's translation. It keeps the kernel's own thread mapping, so that other code can\n"
+    "launch it. Given a launch flag, it prints what `krn run` would compile.\n"
+    "\n"
+    "example:\n"
+    "  krn emit saxpy.krn a=float32 'x=float32[::1]' 'y=float32[::1]' --target cuda\n"
+    "\n"
+    "output:\n"
+    "  --target TARGET       cuda, opencl, ptx (needs NVRTC) or ir\n"
+    "  --explain             list each rewrite, made or not, with its line and reason\n";
+
+static const char check_usage[] =
+    "usage: krn check FILE [KERNEL] [NAME=TYPE...] [FLAGS]\n"
+    "\n"
+    "Checks one kernel, or all in the file. With types, it compiles for CUDA and OpenCL, and has\n"
+    "libclang and NVRTC validate the output. Without, it checks syntax and names.\n"
+    "\n"
+    "examples:\n"
+    "  krn check filters.py\n"
+    "  krn check filters.py blur 'src=float32[:,:]' 'dst=float32[:,:]'\n"
+    "\n"
+    "output:\n"
+    "  --json                print each kernel's name, line, status and diagnostics as JSON\n";
+
+static const char devices_usage[] = "usage: krn devices [--json]\n"
+                                    "\n"
+                                    "Lists the CUDA and OpenCL devices, by the names that --device takes.\n";
+
+static const char launch_flags[] = "\n"
+                                   "launch (without --size or --grid, the kernel's own size rule decides):\n"
+                                   "  --size X[,Y[,Z]]      run exactly this many threads\n"
+                                   "  --grid X[,Y[,Z]]      run this many blocks; needs --block\n"
+                                   "  --block X[,Y[,Z]]     threads in a block\n"
+                                   "  --shared BYTES        dynamic shared memory for each block\n"
+                                   "  --device DEVICE       auto, cuda[:N] or opencl[:N]; see `krn devices`\n";
+
+static const char compiler_flags[] =
+    "\n"
+    "compiling:\n"
+    "  -D NAME=VALUE         bind a name that kernels read from outside themselves\n"
+    "  -I DIR                look for imported modules here too\n"
+    "  -O0                   compile one plain variant that assumes nothing\n"
+    "  --remap=WHEN          let krn choose the physical threads: auto (default), always or never\n"
+    "  --checked             report a bad index or an integer division by zero\n"
+    "  --float32             keep float32 arithmetic in float32, in Numba kernels\n";
+
+static const char types[] = "\n"
+                            "TYPE is a VALUE, or one without data:\n"
+                            "  float32               a number\n"
+                            "  float32[:,:]          an array of two axes, with any strides\n"
+                            "  float32[:,::1]        the same, in C order\n";
+
+static const char values[] = "\n"
+                             "VALUE (a type such as :float32 may end a number, a list, a file or a shape):\n"
+                             "  3  0.5:float32  True  (1-2j):complex64     a number, as Python spells it\n"
+                             "  [[1,2],[3,4]]:int32                        an array\n"
+                             "  zeros:4x4:float32                          likewise ones, arange and random\n"
+                             "  data.npy  photo.png                        a file; photo.png:float32 scales to 0..1\n"
+                             "  xoroshiro:COUNT:SEED                       random states, as Numba makes them\n"
+                             "  square  'lambda x: x * x'  None  '(1, 2)'  Python, evaluated in FILE and compiled in\n";
+
+void print_help(enum command command)
+{
+    static const char *const sections[][6] = {
+        [COMMAND_RUN] = {run_usage, launch_flags, compiler_flags, values},
+        [COMMAND_EMIT] = {emit_usage, launch_flags, compiler_flags, types, values},
+        [COMMAND_CHECK] = {check_usage, compiler_flags, types, values},
+        [COMMAND_DEVICES] = {devices_usage},
+        [COMMAND_NONE] = {overview},
+    };
+    for (const char *const *section = sections[command]; *section; section++)
+        fputs(*section, stdout);
+}

@@ -1,0 +1,332 @@
+#include "cli/invocation.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/generate.h"
+#include "cli/output.h"
+#include "cli/value.h"
+
+static const char *const command_names[COMMAND_NONE] = {"run", "emit", "check", "devices"};
+
+/* Sets of commands. */
+enum {
+    RUN = 1 << COMMAND_RUN,
+    EMIT = 1 << COMMAND_EMIT,
+    CHECK = 1 << COMMAND_CHECK,
+    DEVICES = 1 << COMMAND_DEVICES,
+    LAUNCHING = RUN | EMIT,
+    COMPILING = RUN | EMIT | CHECK,
+    ALL = COMPILING | DEVICES | 1 << COMMAND_NONE
+};
+
+enum flag {
+    FLAG_DEFINE,
+    FLAG_INCLUDE,
+    FLAG_OPTIMIZE,
+    FLAG_REMAP,
+    FLAG_CHECKED,
+    FLAG_FLOAT32,
+    FLAG_SIZE,
+    FLAG_GRID,
+    FLAG_BLOCK,
+    FLAG_SHARED,
+    FLAG_DEVICE,
+    FLAG_SAVE,
+    FLAG_TIME,
+    FLAG_TARGET,
+    FLAG_EXPLAIN,
+    FLAG_JSON,
+    FLAG_HELP,
+    FLAG_VERSION
+};
+
+/* getopt_long returns a long flag as its number plus FIRST_LONG_CODE, and an operand as OPERAND_CODE. */
+enum { FLAG_COUNT = FLAG_VERSION + 1, FIRST_LONG_CODE = 256, OPERAND_CODE = 1 };
+
+static const char sizes_form[] = "one to three whole numbers, as in 64,64";
+
+static const struct {
+    const char *name;
+    unsigned commands;
+    const char *form; /* of its value; NULL if it takes none */
+} flags[FLAG_COUNT] = {
+    [FLAG_DEFINE] = {"-D", COMPILING, "NAME=VALUE"},
+    [FLAG_INCLUDE] = {"-I", COMPILING, "a folder"},
+    [FLAG_OPTIMIZE] = {"-O", COMPILING, "0, as in -O0"},
+    [FLAG_REMAP] = {"--remap", COMPILING, "auto, always or never"},
+    [FLAG_CHECKED] = {"--checked", COMPILING, NULL},
+    [FLAG_FLOAT32] = {"--float32", COMPILING, NULL},
+    [FLAG_SIZE] = {"--size", LAUNCHING, sizes_form},
+    [FLAG_GRID] = {"--grid", LAUNCHING, sizes_form},
+    [FLAG_BLOCK] = {"--block", LAUNCHING, "one to three whole numbers above 0, as in 16,16"},
+    [FLAG_SHARED] = {"--shared", LAUNCHING, "a number of bytes"},
+    [FLAG_DEVICE] = {"--device", LAUNCHING, "auto, cuda, cuda:N, opencl or opencl:N"},
+    [FLAG_SAVE] = {"--save", RUN, "NAME=PATH, where the path ends in .npy or .png"},
+    [FLAG_TIME] = {"--time", RUN, NULL},
+    [FLAG_TARGET] = {"--target", EMIT, "cuda, opencl, ptx or ir"},
+    [FLAG_EXPLAIN] = {"--explain", EMIT, NULL},
+    [FLAG_JSON] = {"--json", CHECK | DEVICES, NULL},
+    [FLAG_HELP] = {"--help", ALL, NULL},
+    [FLAG_VERSION] = {"--version", ALL, NULL},
+};
+
+struct parser {
+    struct invocation *invocation;
+    struct strings operands;
+    bool seen[FLAG_COUNT];
+};
+
+/* ---- The values of flags ---- */
+
+static bool add(struct strings *strings, const char *string)
+{
+    strings->items = reallocate(strings->items, strings->count + 1, sizeof *strings->items);
+    strings->items[strings->count++] = string;
+    return true;
+}
+
+static bool is_assignment(const char *text)
+{
+    return name_length(text) && text[name_length(text)] == '=';
+}
+
+static bool is_one_of(const char *text, const char *const *choices)
+{
+    while (*choices && strcmp(text, *choices) != 0)
+        choices++;
+    return *choices;
+}
+
+static bool is_device(const char *text)
+{
+    if (is_one_of(text, (const char *[]){"auto", "cuda", "opencl", NULL}))
+        return true;
+    if (strncmp(text, "cuda:", strlen("cuda:")) != 0 && strncmp(text, "opencl:", strlen("opencl:")) != 0)
+        return false;
+    const char *digits = text + strcspn(text, ":") + 1;
+    uint64_t index = 0;
+    return scan_count(&digits, INT32_MAX, &index) && !*digits;
+}
+
+static bool is_save(const char *text)
+{
+    if (!is_assignment(text))
+        return false;
+    const char *path = text + name_length(text) + 1;
+    return format_of(path) != FORMAT_UNKNOWN || output_is_stream(path);
+}
+
+/* Fills all `count` sizes; those that the text leaves out are 1. */
+static bool parse_sizes(const char *text, uint64_t least, int64_t *sizes, int count)
+{
+    for (int axis = 0; axis < count; axis++) {
+        uint64_t size = 1;
+        bool given = axis == 0 || *text == ',';
+        if (given && axis)
+            text += 1 + strspn(text + 1, " ");
+        if (given && (!scan_count(&text, INT64_MAX, &size) || size < least))
+            return false;
+        sizes[axis] = (int64_t)size;
+    }
+    return !*text;
+}
+
+/* Returns whether the value has the flag's form. */
+static bool apply_flag(struct invocation *invocation, enum flag flag, const char *value)
+{
+    krn_grid *grid = &invocation->grid;
+    switch (flag) {
+    case FLAG_DEFINE:
+        return is_assignment(value) && add(&invocation->bindings, value);
+    case FLAG_INCLUDE:
+        return *value && add(&invocation->folders, value);
+    case FLAG_OPTIMIZE:
+        invocation->unoptimized = true;
+        return strcmp(value, "0") == 0;
+    case FLAG_REMAP:
+        invocation->remap = value;
+        return is_one_of(value, (const char *[]){"auto", "always", "never", NULL});
+    case FLAG_SIZE:
+    case FLAG_GRID:
+        grid->kind = flag == FLAG_SIZE ? KRN_GRID_THREADS : KRN_GRID_BLOCKS;
+        return parse_sizes(value, 0, grid->count, 3);
+    case FLAG_BLOCK:
+        return parse_sizes(value, 1, grid->block, 3);
+    case FLAG_SHARED:
+        return parse_sizes(value, 0, &grid->shared_bytes, 1);
+    case FLAG_DEVICE:
+        invocation->device = value;
+        return is_device(value);
+    case FLAG_SAVE:
+        return is_save(value) && add(&invocation->saves, value);
+    case FLAG_TARGET:
+        invocation->target = value;
+        return is_one_of(value, (const char *[]){"cuda", "opencl", "ptx", "ir", NULL});
+    case FLAG_CHECKED:
+    case FLAG_FLOAT32:
+    case FLAG_TIME:
+    case FLAG_EXPLAIN:
+    case FLAG_JSON:
+    case FLAG_HELP:
+    case FLAG_VERSION:
+        break;
+    }
+    return true;
+}
+
+/* ---- Words ---- */
+
+static bool is_long(int flag)
+{
+    return flags[flag].name[1] == '-';
+}
+
+/* The flag for a code from getopt_long, or -1. */
+static int flag_of(int code)
+{
+    if (code >= FIRST_LONG_CODE)
+        return code - FIRST_LONG_CODE;
+    for (int flag = 0; flag < FLAG_COUNT; flag++) {
+        if (!is_long(flag) && flags[flag].name[1] == code)
+            return flag;
+    }
+    return code == 'h' ? FLAG_HELP : -1;
+}
+
+static bool refuse_flag(const char *word)
+{
+    int flag = flag_of(optopt);
+    if (flag >= 0 && flags[flag].form)
+        return FAIL(NULL, "%s needs a value: %s", flags[flag].name, flags[flag].form);
+    if (flag >= 0)
+        return FAIL(NULL, "%s takes no value", flags[flag].name);
+    return optopt ? FAIL(NULL, "there is no flag -%c", optopt) : FAIL(NULL, "there is no flag %s", word);
+}
+
+static bool take_operand(struct parser *parser, const char *word)
+{
+    struct invocation *invocation = parser->invocation;
+    if (invocation->command != COMMAND_NONE)
+        return add(&parser->operands, word);
+    if (strcmp(word, "help") == 0) {
+        parser->seen[FLAG_HELP] = true;
+        return true;
+    }
+    for (enum command command = COMMAND_RUN; command < COMMAND_NONE; command++) {
+        if (strcmp(word, command_names[command]) == 0)
+            invocation->command = command;
+    }
+    return invocation->command != COMMAND_NONE ||
+           FAIL(NULL, "'%s' is not a command; the commands are run, emit, check and devices", word);
+}
+
+static bool take_word(struct parser *parser, int code, const char *word)
+{
+    if (code == OPERAND_CODE)
+        return take_operand(parser, optarg);
+    int flag = flag_of(code);
+    if (flag < 0)
+        return refuse_flag(word);
+    parser->seen[flag] = true;
+    return !flags[flag].form || apply_flag(parser->invocation, (enum flag)flag, optarg) ||
+           FAIL(NULL, "%s takes %s, not '%s'", flags[flag].name, flags[flag].form, optarg);
+}
+
+static bool read_words(struct parser *parser, int count, char **words)
+{
+    struct option options[FLAG_COUNT + 1] = {0};
+    struct option *next = options;
+    for (int flag = 0; flag < FLAG_COUNT; flag++) {
+        if (is_long(flag))
+            *next++ = (struct option){flags[flag].name + 2, flags[flag].form != NULL, NULL, FIRST_LONG_CODE + flag};
+    }
+    /* The leading "-" hands over operands in their order, and the ":" keeps getopt from printing. */
+    for (int code; (code = getopt_long(count, words, "-:D:I:O:h", options, NULL)) != -1;) {
+        if (!take_word(parser, code, words[optind - 1]))
+            return false;
+    }
+    for (; optind < count; optind++) {
+        if (!take_operand(parser, words[optind]))
+            return false;
+    }
+    return true;
+}
+
+/* ---- The whole ---- */
+
+static bool check_flags(const struct parser *parser)
+{
+    const bool *seen = parser->seen;
+    enum command command = parser->invocation->command;
+    if (command == COMMAND_NONE)
+        return FAIL(NULL, "a command is needed: run, emit, check or devices");
+    for (int flag = 0; flag < FLAG_COUNT; flag++) {
+        if (seen[flag] && !(flags[flag].commands & 1U << command))
+            return FAIL(NULL, "krn %s does not take %s", command_names[command], flags[flag].name);
+    }
+    if (seen[FLAG_SIZE] && seen[FLAG_GRID])
+        return FAIL(NULL, "--size counts threads and --grid counts blocks; give only one");
+    if (seen[FLAG_GRID] && !seen[FLAG_BLOCK])
+        return FAIL(NULL, "--grid counts blocks, so it needs --block; --size counts threads");
+    if (command == COMMAND_EMIT && !seen[FLAG_TARGET])
+        return FAIL(NULL, "krn emit needs --target: %s", flags[FLAG_TARGET].form);
+    return true;
+}
+
+static bool assign_operands(const struct parser *parser)
+{
+    struct invocation *invocation = parser->invocation;
+    const struct strings *operands = &parser->operands;
+    if (invocation->command == COMMAND_DEVICES)
+        return !operands->count || FAIL(NULL, "krn devices takes no operand, and got '%s'", operands->items[0]);
+    if (!operands->count)
+        return FAIL(NULL, "krn %s needs a FILE of kernels", command_names[invocation->command]);
+    invocation->file = operands->items[0];
+    for (size_t index = 1; index < operands->count; index++) {
+        const char *word = operands->items[index];
+        if (is_assignment(word))
+            add(&invocation->arguments, word);
+        else if (index == 1 && !strchr(word, '='))
+            invocation->kernel = word;
+        else
+            return FAIL(NULL, "'%s' is not of the form NAME=VALUE", word);
+    }
+    return true;
+}
+
+bool invocation_parse(struct invocation *invocation, int count, char **words)
+{
+    *invocation = (struct invocation){.command = COMMAND_NONE, .grid = krn_automatic()};
+    struct parser parser = {.invocation = invocation};
+    bool valid = read_words(&parser, count, words);
+
+    const bool *seen = parser.seen;
+    invocation->checked = seen[FLAG_CHECKED];
+    invocation->float32 = seen[FLAG_FLOAT32];
+    invocation->explain = seen[FLAG_EXPLAIN];
+    invocation->time = seen[FLAG_TIME];
+    invocation->json = seen[FLAG_JSON];
+    invocation->help = seen[FLAG_HELP];
+    invocation->version = seen[FLAG_VERSION];
+    for (int flag = 0; flag < FLAG_COUNT; flag++)
+        invocation->has_launch |= seen[flag] && flags[flag].commands == LAUNCHING;
+
+    if (valid && !invocation->help && !invocation->version)
+        valid = check_flags(&parser) && assign_operands(&parser);
+    if (!valid && invocation->command == COMMAND_NONE)
+        fputs("  hint: see 'krn --help'\n", stderr);
+    else if (!valid)
+        fprintf(stderr, "  hint: see 'krn %s --help'\n", command_names[invocation->command]);
+    free(parser.operands.items);
+    return valid;
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    free(invocation->arguments.items);
+    free(invocation->bindings.items);
+    free(invocation->saves.items);
+    free(invocation->folders.items);
+}

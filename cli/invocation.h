@@ -1,0 +1,38 @@
+/* The command line, parsed. Its strings are those of argv. */
+#ifndef KRN_CLI_INVOCATION_H
+#define KRN_CLI_INVOCATION_H
+
+#include "cli/report.h"
+
+enum command { COMMAND_RUN, COMMAND_EMIT, COMMAND_CHECK, COMMAND_DEVICES, COMMAND_NONE };
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+struct invocation {
+    enum command command;
+    const char *file, *kernel;
+    struct strings arguments, bindings, saves; /* each is NAME=TEXT */
+    struct strings folders;
+    const char *device, *target, *remap;
+    krn_grid grid;
+    bool has_launch; /* a flag described one */
+    bool unoptimized, checked, float32, explain, time, json, help, version;
+};
+
+/* Reports what is wrong with the command line, if anything. The invocation is to be freed either way. */
+bool invocation_parse(struct invocation *invocation, int count, char **words);
+
+void invocation_free(struct invocation *invocation);
+
+/* Prints a command's help, or with COMMAND_NONE the overview. */
+void print_help(enum command command);
+
+enum exit_status run_command(const struct invocation *invocation);
+enum exit_status emit_command(const struct invocation *invocation);
+enum exit_status check_command(const struct invocation *invocation);
+enum exit_status devices_command(const struct invocation *invocation);
+
+#endif

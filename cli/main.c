@@ -1,0 +1,43 @@
+#include <signal.h>
+#include <stdio.h>
+
+#include "cli/invocation.h"
+
+static enum exit_status perform(const struct invocation *invocation)
+{
+    if (invocation->help) {
+        print_help(invocation->command);
+        return EXIT_OK;
+    }
+    if (invocation->version) {
+        printf("krn %s\n", krn_version());
+        return EXIT_OK;
+    }
+    switch (invocation->command) {
+    case COMMAND_RUN:
+        return run_command(invocation);
+    case COMMAND_EMIT:
+        return emit_command(invocation);
+    case COMMAND_CHECK:
+        return check_command(invocation);
+    case COMMAND_DEVICES:
+        return devices_command(invocation);
+    case COMMAND_NONE:
+        break;
+    }
+    return EXIT_USAGE;
+}
+
+int main(int count, char **words)
+{
+    /* A closed pipe or a limit on file size is then a write error like any other, and temporary files are removed. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct invocation invocation;
+    enum exit_status status = invocation_parse(&invocation, count, words) ? perform(&invocation) : EXIT_USAGE;
+    invocation_free(&invocation);
+    if (!flush_output() && status == EXIT_OK)
+        status = EXIT_FAULT;
+    return (int)status;
+}

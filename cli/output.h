@@ -1,0 +1,27 @@
+/* Saving arrays so that a failure leaves existing files as they were. Each function reports its own failure. */
+#ifndef KRN_CLI_OUTPUT_H
+#define KRN_CLI_OUTPUT_H
+
+#include "cli/formats.h"
+
+struct output {
+    const char *path; /* as the user gave it */
+    const struct ndarray *array;
+    enum format format;
+    char *target;    /* the regular file to replace; NULL for a pipe, a device or an open descriptor */
+    char *temporary; /* while one exists */
+    bool is_standard_output;
+};
+
+/* Whether the path names a pipe, a device or an open descriptor, which takes .npy data whatever its name. */
+bool output_is_stream(const char *path);
+
+/* Checks what can be known before a launch. The array needs no data yet. The output starts zeroed. */
+bool output_plan(struct output *output, const char *path, const struct ndarray *array);
+
+/* Writes each file beside its target, and renames them once all are complete. */
+bool output_write_all(struct output *outputs, size_t count);
+
+void output_free(struct output *output);
+
+#endif

@@ -1,0 +1,31 @@
+/* Messages on standard error, in the form that the library's diagnostics have. */
+#ifndef KRN_CLI_REPORT_H
+#define KRN_CLI_REPORT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "krn.h"
+
+enum exit_status { EXIT_OK = 0, EXIT_FAULT = 1, EXIT_USAGE = 2 };
+
+/* Prints "PLACE: error: MESSAGE", where the place is a file, an operand or NULL. */
+__attribute__((format(printf, 2, 3))) void report(const char *place, const char *format, ...);
+
+/* Reports, and has the value false. */
+#define FAIL(...) (report(__VA_ARGS__), false)
+
+/* Prints and frees the error, if there is one. Returns whether there was none. */
+bool report_if_failed(krn_error *error);
+
+/* Flushes standard output, and says whether all that was written to it arrived. */
+bool flush_output(void);
+
+/* For small things only: these end the process when memory runs out. New memory from `allocate` is zeroed. */
+__attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
+__attribute__((returns_nonnull)) char *copy_text(const char *text, size_t length);
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *format_text(const char *format, ...);
+_Noreturn void exit_out_of_memory(void);
+
+#endif
