@@ -1,5 +1,6 @@
 #include "support/system.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <iconv.h>
 #include <locale.h>
@@ -74,6 +75,11 @@ bool system_is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool system_real_path(const char *path, char real[SYSTEM_PATH_SIZE])
+{
+    return realpath(path, real) != NULL;
+}
+
 const char *system_error_text(int number, char *buffer, size_t size)
 {
     return strerror_r(number, buffer, size);
@@ -98,4 +104,59 @@ double system_parse_real(const char *text, char **end)
     double value = strtod_l(text, end, plain);
     freelocale(plain);
     return value;
+}
+
+void once_run(struct once *once, void (*function)(void))
+{
+    pthread_once(&once->state, function);
+}
+
+void *system_library_open(const char *name)
+{
+    return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+void *system_library_open_beside(void *library, const char *symbol, const char *name)
+{
+    Dl_info found;
+    void *address = dlsym(library, symbol);
+    const char *slash = address && dladdr(address, &found) ? strrchr(found.dli_fname, '/') : NULL;
+    if (!slash)
+        return NULL;
+    char path[SYSTEM_PATH_SIZE];
+    int length = snprintf(path, sizeof path, "%.*s/%s", (int)(slash - found.dli_fname), found.dli_fname, name);
+    return length < (int)sizeof path ? system_library_open(path) : NULL;
+}
+
+const char *system_library_bind(void *library, const struct entry_point *entries, size_t count, void *table)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *address = dlsym(library, entries[i].symbol);
+        if (!address)
+            return entries[i].symbol;
+        memcpy((char *)table + entries[i].offset, &address, sizeof address);
+    }
+    return NULL;
+}
+
+const char *system_environment(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+size_t system_thread_stack_bytes(void)
+{
+    size_t bytes = (size_t)128 << 10; /* the least that any C library gives */
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) == 0) {
+        pthread_attr_getstacksize(&attributes, &bytes);
+        pthread_attr_destroy(&attributes);
+    }
+    return bytes;
+}
+
+void system_flush_output(void)
+{
+    fflush(stdout);
 }

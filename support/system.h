@@ -21,6 +21,11 @@ int system_read_file(const char *path, size_t limit, char **data, size_t *length
 bool system_is_file(const char *path);
 bool system_is_folder(const char *path);
 
+enum { SYSTEM_PATH_SIZE = 4096 };
+
+/* The path from the root, with no links or dots. False if it does not exist. */
+bool system_real_path(const char *path, char real[SYSTEM_PATH_SIZE]);
+
 /* Text for an errno value, which may be placed in `buffer`. */
 const char *system_error_text(int number, char *buffer, size_t size);
 
@@ -29,5 +34,40 @@ ptrdiff_t system_to_utf8(const char *encoding, const char *input, size_t length,
 
 /* strtod, whatever the host's locale. */
 double system_parse_real(const char *text, char **end);
+
+struct once {
+    pthread_once_t state;
+};
+
+#define ONCE_INITIAL \
+    { \
+        PTHREAD_ONCE_INIT \
+    }
+
+/* Calls `function` the first time only. Every other caller waits until it has returned. */
+void once_run(struct once *once, void (*function)(void));
+
+/* Opens a shared library for good, without offering its symbols to other libraries. NULL if it cannot be opened. */
+void *system_library_open(const char *name);
+
+/* Opens the library `name` in the folder of the one that exports `symbol`. */
+void *system_library_open_beside(void *library, const char *symbol, const char *name);
+
+/* A function to look up, and where its pointer goes in a table of them. */
+struct entry_point {
+    const char *symbol;
+    size_t offset;
+};
+
+/* Fills the table. Returns NULL, or the first symbol that the library lacks. */
+const char *system_library_bind(void *library, const struct entry_point *entries, size_t count, void *table);
+
+/* NULL if the variable is unset or empty, or if the process has raised privileges. */
+const char *system_environment(const char *name);
+
+/* The stack of a thread that is created with no attributes. */
+size_t system_thread_stack_bytes(void);
+
+void system_flush_output(void);
 
 #endif

@@ -1,0 +1,71 @@
+#include "runtime/cuda/driver.h"
+
+#include <stdio.h>
+
+#include "runtime/failure.h"
+#include "support/system.h"
+
+#define CUDA_ENTRY(name, parameters) {#name, offsetof(struct cuda_driver, name)},
+static const struct entry_point entry_points[] = {CUDA_FUNCTIONS(CUDA_ENTRY)};
+
+static struct once loaded = ONCE_INITIAL;
+static struct cuda_driver driver;
+static char problem[256]; /* empty if the driver works */
+
+static const char *result_text(cuda_result result)
+{
+    const char *text = NULL;
+    return driver.cuGetErrorString(result, &text) == CUDA_OK && text ? text : "unknown error";
+}
+
+static void load(void)
+{
+    void *library = system_library_open("libcuda.so.1");
+    if (!library) {
+        snprintf(problem, sizeof problem, "the CUDA driver, libcuda.so.1, is not installed");
+        return;
+    }
+    const char *missing = system_library_bind(library, entry_points, COUNT_OF(entry_points), &driver);
+    if (missing) {
+        snprintf(problem, sizeof problem, "the CUDA driver is too old: it lacks %s", missing);
+        return;
+    }
+    cuda_result result = driver.cuInit(0);
+    if (result == CUDA_OK)
+        result = driver.cuDriverGetVersion(&driver.version);
+    if (result == CUDA_OK)
+        result = driver.cuDeviceGetCount(&driver.device_count);
+    if (result == CUDA_STUB_LIBRARY)
+        snprintf(problem, sizeof problem, "libcuda.so.1 is the CUDA toolkit's stub, and not a driver");
+    else if (result != CUDA_OK && result != CUDA_NO_DEVICE)
+        snprintf(problem, sizeof problem, "the CUDA driver did not start: %s (error %u)", result_text(result), result);
+}
+
+const struct cuda_driver *cuda_driver_get(krn_error **error)
+{
+    once_run(&loaded, load);
+    if (!*problem)
+        return &driver;
+    error_set(error, KRN_ERROR_DEVICE, "%s", problem);
+    return NULL;
+}
+
+krn_status cuda_driver_report(cuda_result result, const char *action, krn_error **error)
+{
+    if (result == CUDA_OK)
+        return KRN_OK;
+    /* A crash shows in whichever call comes next, and in every one after it, so the action says nothing. */
+    if (result == CUDA_ILLEGAL_ADDRESS || (result >= CUDA_HARDWARE_STACK_ERROR && result <= CUDA_LAUNCH_FAILED))
+        return error_at(error, KRN_ERROR_DEVICE, NULL, FAILURE_CHECKED_HINT,
+                        "a kernel crashed, and this process can no longer use the device: %s (CUDA error %u)",
+                        result_text(result), result);
+    krn_status status = KRN_ERROR_DEVICE;
+    const char *hint = NULL;
+    if (result == CUDA_OUT_OF_MEMORY)
+        status = KRN_ERROR_MEMORY;
+    else if (result == CUDA_LAUNCH_OUT_OF_RESOURCES)
+        status = KRN_ERROR_UNSUPPORTED;
+    else if (result == CUDA_INVALID_IMAGE || result == CUDA_NO_BINARY_FOR_GPU || result == CUDA_UNSUPPORTED_PTX_VERSION)
+        hint = "the driver may be older than NVRTC: update the driver, or install the NVRTC of its CUDA version";
+    return error_at(error, status, NULL, hint, "CUDA could not %s: %s (error %u)", action, result_text(result), result);
+}

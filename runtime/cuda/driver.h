@@ -1,0 +1,100 @@
+/* The part of CUDA's driver API that krn uses. It is declared here so that building needs no toolkit. */
+#ifndef KRN_RUNTIME_CUDA_DRIVER_H
+#define KRN_RUNTIME_CUDA_DRIVER_H
+
+#include "support/error.h"
+
+typedef unsigned cuda_result;
+typedef unsigned long long cuda_address;
+typedef struct CUctx_st *cuda_context;
+typedef struct CUmod_st *cuda_module;
+typedef struct CUfunc_st *cuda_function;
+typedef struct CUstream_st *cuda_stream;
+typedef struct CUevent_st *cuda_event;
+
+enum {
+    CUDA_OK = 0,
+    CUDA_OUT_OF_MEMORY = 2,
+    CUDA_STUB_LIBRARY = 34,
+    CUDA_NO_DEVICE = 100,
+    CUDA_INVALID_IMAGE = 200,
+    CUDA_NO_BINARY_FOR_GPU = 209,
+    CUDA_UNSUPPORTED_PTX_VERSION = 222,
+    CUDA_ILLEGAL_ADDRESS = 700,
+    CUDA_LAUNCH_OUT_OF_RESOURCES = 701,
+    CUDA_HARDWARE_STACK_ERROR = 714, /* from here to CUDA_LAUNCH_FAILED, a kernel crashed */
+    CUDA_LAUNCH_FAILED = 719
+};
+
+enum {
+    CUDA_DEVICE_BLOCK_THREADS = 1,
+    CUDA_DEVICE_BLOCK_X = 2, /* then y and z */
+    CUDA_DEVICE_GRID_X = 5,  /* likewise */
+    CUDA_DEVICE_SHARED_BYTES = 8,
+    CUDA_DEVICE_MULTIPROCESSORS = 16,
+    CUDA_DEVICE_MAJOR = 75,
+    CUDA_DEVICE_MINOR = 76,
+    CUDA_DEVICE_COOPERATIVE = 95,
+    CUDA_DEVICE_OPT_IN_SHARED_BYTES = 97
+};
+
+enum {
+    CUDA_FUNCTION_BLOCK_THREADS = 0,
+    CUDA_FUNCTION_STATIC_SHARED_BYTES = 1,
+    CUDA_FUNCTION_REGISTERS = 4,
+    CUDA_FUNCTION_DYNAMIC_SHARED_LIMIT = 8
+};
+
+/* The library keeps each function's first version under its plain name, so the suffix matters. */
+#define CUDA_FUNCTIONS(X) \
+    X(cuInit, (unsigned)) \
+    X(cuDriverGetVersion, (int *)) \
+    X(cuGetErrorString, (cuda_result, const char **)) \
+    X(cuDeviceGetCount, (int *)) \
+    X(cuDeviceGet, (int *, int)) \
+    X(cuDeviceGetName, (char *, int, int)) \
+    X(cuDeviceGetAttribute, (int *, unsigned, int)) \
+    X(cuDeviceTotalMem_v2, (size_t *, int)) \
+    X(cuDevicePrimaryCtxRetain, (cuda_context *, int)) \
+    X(cuDevicePrimaryCtxRelease_v2, (int)) \
+    X(cuCtxGetCurrent, (cuda_context *)) \
+    X(cuCtxSetCurrent, (cuda_context)) \
+    X(cuCtxPushCurrent_v2, (cuda_context)) \
+    X(cuCtxPopCurrent_v2, (cuda_context *)) \
+    X(cuMemAlloc_v2, (cuda_address *, size_t)) \
+    X(cuMemFree_v2, (cuda_address)) \
+    X(cuMemsetD32_v2, (cuda_address, unsigned, size_t)) \
+    X(cuMemcpyHtoD_v2, (cuda_address, const void *, size_t)) \
+    X(cuMemcpyDtoH_v2, (void *, cuda_address, size_t)) \
+    X(cuModuleLoadData, (cuda_module *, const void *)) \
+    X(cuModuleUnload, (cuda_module)) \
+    X(cuModuleGetFunction, (cuda_function *, cuda_module, const char *)) \
+    X(cuFuncGetAttribute, (int *, unsigned, cuda_function)) \
+    X(cuFuncSetAttribute, (cuda_function, unsigned, int)) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cuda_function, int, size_t)) \
+    X(cuLaunchKernel, (cuda_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                       cuda_stream, void **, void **)) \
+    X(cuLaunchCooperativeKernel, \
+      (cuda_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, cuda_stream, void **)) \
+    X(cuStreamSynchronize, (cuda_stream)) \
+    X(cuEventCreate, (cuda_event *, unsigned)) \
+    X(cuEventRecord, (cuda_event, cuda_stream)) \
+    X(cuEventSynchronize, (cuda_event)) \
+    X(cuEventElapsedTime, (float *, cuda_event, cuda_event)) \
+    X(cuEventDestroy_v2, (cuda_event))
+
+struct cuda_driver {
+#define CUDA_MEMBER(name, parameters) cuda_result(*name) parameters;
+    CUDA_FUNCTIONS(CUDA_MEMBER)
+#undef CUDA_MEMBER
+    int version; /* such as 13000 */
+    int device_count;
+};
+
+/* Opens and starts the driver on the first call. NULL if there is none that works. */
+const struct cuda_driver *cuda_driver_get(krn_error **error);
+
+/* KRN_OK for CUDA_OK. `action` completes "CUDA could not". */
+krn_status cuda_driver_report(cuda_result result, const char *action, krn_error **error);
+
+#endif

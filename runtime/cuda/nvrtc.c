@@ -1,0 +1,213 @@
+#include "runtime/cuda/nvrtc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime/failure.h"
+#include "support/system.h"
+
+typedef unsigned nvrtc_result;
+typedef struct nvrtc_program_object *nvrtc_program;
+
+enum { NVRTC_OK = 0, NVRTC_OUT_OF_MEMORY = 1, NVRTC_BUILTINS_FAILED = 7 };
+
+enum { MOST_ARCHITECTURES = 64 };
+
+#define NVRTC_FUNCTIONS(X) \
+    X(nvrtcVersion, (int *, int *)) \
+    X(nvrtcGetNumSupportedArchs, (int *)) \
+    X(nvrtcGetSupportedArchs, (int *)) \
+    X(nvrtcCreateProgram, \
+      (nvrtc_program *, const char *, const char *, int, const char *const *, const char *const *)) \
+    X(nvrtcDestroyProgram, (nvrtc_program *)) \
+    X(nvrtcCompileProgram, (nvrtc_program, int, const char *const *)) \
+    X(nvrtcGetProgramLogSize, (nvrtc_program, size_t *)) \
+    X(nvrtcGetProgramLog, (nvrtc_program, char *)) \
+    X(nvrtcGetCUBINSize, (nvrtc_program, size_t *)) \
+    X(nvrtcGetCUBIN, (nvrtc_program, char *)) \
+    X(nvrtcGetPTXSize, (nvrtc_program, size_t *)) \
+    X(nvrtcGetPTX, (nvrtc_program, char *))
+
+struct nvrtc {
+#define NVRTC_MEMBER(name, parameters) nvrtc_result(*name) parameters;
+    NVRTC_FUNCTIONS(NVRTC_MEMBER)
+    bool works;
+    int major, minor;
+    int architecture_count, architectures[MOST_ARCHITECTURES];
+};
+
+#define NVRTC_ENTRY(name, parameters) {#name, offsetof(struct nvrtc, name)},
+static const struct entry_point entry_points[] = {NVRTC_FUNCTIONS(NVRTC_ENTRY)};
+
+/* ---- Finding it ---- */
+
+static struct once loaded_13 = ONCE_INITIAL, loaded_12 = ONCE_INITIAL;
+static struct nvrtc nvrtc_13, nvrtc_12;
+
+static void *find_library(const char *name)
+{
+    const char *roots[] = {system_environment("CUDA_HOME"), system_environment("CUDA_PATH"), "/usr/local/cuda"};
+    const char *folders[] = {"lib64", "lib"};
+    void *library = system_library_open(name);
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        for (size_t j = 0; !library && roots[i] && j < COUNT_OF(folders); j++) {
+            char path[SYSTEM_PATH_SIZE];
+            if (snprintf(path, sizeof path, "%s/%s/%s", roots[i], folders[j], name) < (int)sizeof path)
+                library = system_library_open(path);
+        }
+    }
+    return library;
+}
+
+static void load(struct nvrtc *nvrtc, const char *name)
+{
+    void *library = find_library(name);
+    if (!library || system_library_bind(library, entry_points, COUNT_OF(entry_points), nvrtc))
+        return;
+    nvrtc->works = nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) == NVRTC_OK &&
+                   nvrtc->nvrtcGetNumSupportedArchs(&nvrtc->architecture_count) == NVRTC_OK &&
+                   nvrtc->architecture_count <= MOST_ARCHITECTURES &&
+                   nvrtc->nvrtcGetSupportedArchs(nvrtc->architectures) == NVRTC_OK;
+    /* NVRTC asks for its builtins by their bare name, and does not look beside itself. */
+    char builtins[64];
+    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", nvrtc->major, nvrtc->minor);
+    system_library_open_beside(library, "nvrtcVersion", builtins);
+}
+
+static void load_13(void)
+{
+    load(&nvrtc_13, "libnvrtc.so.13");
+}
+
+static void load_12(void)
+{
+    load(&nvrtc_12, "libnvrtc.so.12");
+}
+
+static const struct nvrtc *open_version(bool newer)
+{
+    once_run(newer ? &loaded_13 : &loaded_12, newer ? load_13 : load_12);
+    const struct nvrtc *nvrtc = newer ? &nvrtc_13 : &nvrtc_12;
+    return nvrtc->works ? nvrtc : NULL;
+}
+
+/* Version 13 needs a driver of its own age, and a GPU of architecture 75 or later. */
+static const struct nvrtc *open_best(int driver_version, int architecture)
+{
+    bool newer = driver_version >= 13000 && architecture >= 75;
+    const struct nvrtc *nvrtc = open_version(newer);
+    return nvrtc ? nvrtc : open_version(!newer);
+}
+
+bool nvrtc_is_installed(void)
+{
+    return open_version(true) || open_version(false);
+}
+
+/* ---- Compiling ---- */
+
+/* The latest that the device can run, or 0. */
+static int choose_architecture(const struct nvrtc *nvrtc, int device)
+{
+    int best = 0;
+    for (int i = 0; i < nvrtc->architecture_count; i++)
+        if (nvrtc->architectures[i] <= device && nvrtc->architectures[i] > best)
+            best = nvrtc->architectures[i];
+    return best;
+}
+
+static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program program, const struct artifact *artifact,
+                                    int architecture, bool to_ptx)
+{
+    char target[48], registers[48];
+    snprintf(target, sizeof target, "--gpu-architecture=%s_%d", to_ptx ? "compute" : "sm", architecture);
+    snprintf(registers, sizeof registers, "--maxrregcount=%d", artifact->max_registers);
+    const char *options[6] = {target};
+    int count = 1;
+    if (nvrtc->major > 12 || nvrtc->minor >= 4)
+        options[count++] = "--minimal";
+    if (artifact->max_registers > 0)
+        options[count++] = registers;
+    /* Numba's fastmath. --use_fast_math would replace every math function with an approximation as well. */
+    if (artifact->fast_math) {
+        options[count++] = "--ftz=true";
+        options[count++] = "--prec-div=false";
+        options[count++] = "--prec-sqrt=false";
+    }
+    return nvrtc->nvrtcCompileProgram(program, count, options);
+}
+
+/* Each output of a program has a function for its size and one for its bytes. */
+static nvrtc_result fetch(nvrtc_program program, nvrtc_result (*get_size)(nvrtc_program, size_t *),
+                          nvrtc_result (*get)(nvrtc_program, char *), char **output)
+{
+    size_t size = 0;
+    nvrtc_result result = get_size(program, &size);
+    if (result != NVRTC_OK)
+        return result;
+    char *bytes = calloc(size + 1, 1);
+    result = bytes ? get(program, bytes) : NVRTC_OUT_OF_MEMORY;
+    if (result == NVRTC_OK)
+        *output = bytes;
+    else
+        free(bytes);
+    return result;
+}
+
+static void report(const struct nvrtc *nvrtc, nvrtc_program program, nvrtc_result result,
+                   const struct artifact *artifact, krn_error **error)
+{
+    if (result == NVRTC_OUT_OF_MEMORY) {
+        error_out_of_memory(error);
+    } else if (result == NVRTC_BUILTINS_FAILED) {
+        error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC could not load libnvrtc-builtins.so.%d.%d",
+                 nvrtc->major, nvrtc->minor);
+    } else {
+        char *log = NULL;
+        if (program)
+            fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &log);
+        failure_of_output(artifact, "NVRTC", log, error);
+        free(log);
+    }
+}
+
+static char *compile(const struct artifact *artifact, int driver_version, bool wants_ptx, krn_error **error)
+{
+    int device = artifact->target.architecture;
+    const struct nvrtc *nvrtc = open_best(driver_version, device);
+    if (!nvrtc) {
+        error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC, which compiles CUDA C, is not installed");
+        return NULL;
+    }
+    int architecture = choose_architecture(nvrtc, device);
+    if (!architecture) {
+        error_at(error, KRN_ERROR_UNSUPPORTED, NULL, "install an older NVRTC, or use the device through OpenCL",
+                 "NVRTC %d.%d does not compile for %s, whose compute capability is %d.%d", nvrtc->major, nvrtc->minor,
+                 artifact->target.name, device / 10, device % 10);
+        return NULL;
+    }
+    bool to_ptx = wants_ptx || architecture != device;
+    char *output = NULL;
+    nvrtc_program program = NULL;
+    nvrtc_result result = nvrtc->nvrtcCreateProgram(&program, artifact->source, "kernel.cu", 0, NULL, NULL);
+    if (result == NVRTC_OK)
+        result = compile_program(nvrtc, program, artifact, architecture, to_ptx);
+    if (result == NVRTC_OK)
+        result = to_ptx ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &output)
+                        : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &output);
+    if (result != NVRTC_OK)
+        report(nvrtc, program, result, artifact, error);
+    if (program)
+        nvrtc->nvrtcDestroyProgram(&program);
+    return output;
+}
+
+char *nvrtc_compile_for_device(const struct artifact *artifact, int driver_version, krn_error **error)
+{
+    return compile(artifact, driver_version, false, error);
+}
+
+char *nvrtc_compile_to_ptx(const struct artifact *artifact, krn_error **error)
+{
+    return compile(artifact, NVRTC_ANY_DRIVER, true, error);
+}

@@ -1,0 +1,23 @@
+/* Errors that several parts of the runtime report. */
+#ifndef KRN_RUNTIME_FAILURE_H
+#define KRN_RUNTIME_FAILURE_H
+
+#include "codegen/artifact.h"
+
+/* For a fault of the device that a bad index is the usual cause of. */
+#define FAILURE_CHECKED_HINT "run with --checked, or set the \"checked\" option, to find an index that is out of bounds"
+
+/* Whether a public function may go on: no error is pending, and it was given the object `what`. */
+bool failure_admits(const void *object, const char *what, krn_error **error);
+
+/* The status for a call that failure_admits turned away. */
+krn_status failure_refusal(krn_error *const *error);
+
+/* Moves an error, if there is one, to the caller, who may not want it. Returns its status. */
+krn_status failure_hand_over(krn_error *failure, krn_error **error);
+
+/* `tool` refused the code that krn emitted. Its log speaks of code that the user never wrote, so it is attached only
+ * on request. The log may be NULL. */
+krn_status failure_of_output(const struct artifact *artifact, const char *tool, const char *log, krn_error **error);
+
+#endif

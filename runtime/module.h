@@ -1,0 +1,24 @@
+/* A loaded file. */
+#ifndef KRN_RUNTIME_MODULE_H
+#define KRN_RUNTIME_MODULE_H
+
+#include "codegen/compiler.h"
+#include "runtime/options.h"
+#include "runtime/references.h"
+#include "support/system.h"
+
+struct krn_module {
+    struct references owners; /* the user and launches */
+    krn_options options;
+    struct program *program;
+    struct lock lock;
+    struct observation *observations; /* the devices that hold variants of its kernels */
+};
+
+/* krn_module_free undoes it. */
+krn_module *module_retain(krn_module *module);
+
+/* Has the module release its variants on this device when it goes. False if memory ran out. */
+bool module_observe(krn_module *module, krn_device *device);
+
+#endif

@@ -1,0 +1,107 @@
+#include "runtime/opencl/describe.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "support/system.h"
+#include "support/text.h"
+
+/* OpenCL has no query for private memory. NVIDIA's limit is CUDA's, and other GPUs give at least the second. */
+enum { NVIDIA_PRIVATE_BYTES = 512 * 1024, GPU_PRIVATE_BYTES = 64 * 1024 };
+
+/* After a failure, which `result` keeps, queries do nothing. */
+struct inquiry {
+    const struct opencl_driver *driver;
+    cl_device_id device;
+    cl_int result;
+};
+
+static void ask(struct inquiry *inquiry, cl_device_info what, void *answer, size_t size)
+{
+    if (inquiry->result == CL_SUCCESS)
+        inquiry->result = inquiry->driver->clGetDeviceInfo(inquiry->device, what, size, answer, NULL);
+}
+
+/* For an unsigned answer of any width, on a little-endian host. */
+static int64_t ask_number(struct inquiry *inquiry, cl_device_info what, size_t size)
+{
+    uint64_t answer = 0;
+    ask(inquiry, what, &answer, size);
+    return answer > INT64_MAX ? INT64_MAX : (int64_t)answer;
+}
+
+/* From malloc, or NULL after a failure. */
+static char *ask_text(struct inquiry *inquiry, cl_device_info what)
+{
+    size_t size = 0;
+    if (inquiry->result == CL_SUCCESS)
+        inquiry->result = inquiry->driver->clGetDeviceInfo(inquiry->device, what, 0, NULL, &size);
+    if (inquiry->result != CL_SUCCESS)
+        return NULL;
+    char *text = calloc(size + 1, 1);
+    if (!text)
+        inquiry->result = CL_OUT_OF_HOST_MEMORY;
+    ask(inquiry, what, text, size);
+    return text;
+}
+
+static void describe_features(struct inquiry *inquiry, struct device_description *description,
+                              struct opencl_traits *traits)
+{
+    char *name = ask_text(inquiry, CL_DEVICE_NAME), *extensions = ask_text(inquiry, CL_DEVICE_EXTENSIONS);
+    if (name && extensions) {
+        snprintf(description->name, sizeof description->name, "%s", name);
+        description->target.has_float64 = text_in_words("cl_khr_fp64", extensions);
+        description->target.has_int64_atomics = text_in_words("cl_khr_int64_base_atomics", extensions);
+        traits->is_nvidia = text_in_words("cl_nv_compiler_options", extensions);
+        traits->is_oclgrind = text_after(name, "Oclgrind") != NULL;
+    }
+    free(name);
+    free(extensions);
+    /* Oclgrind claims to be of every type. It stands for a GPU, whose code is the one worth checking for races. */
+    int64_t type = ask_number(inquiry, CL_DEVICE_TYPE, sizeof(cl_device_type));
+    description->target.is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU);
+    int64_t float_features = ask_number(inquiry, CL_DEVICE_SINGLE_FP_CONFIG, sizeof(cl_device_fp_config));
+    traits->rounds_correctly = (float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+}
+
+static void describe_limits(struct inquiry *inquiry, struct target *target, const struct opencl_traits *traits)
+{
+    target->compute_units = (int)ask_number(inquiry, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint));
+    target->block_threads = ask_number(inquiry, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(size_t));
+    target->shared_bytes = ask_number(inquiry, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong));
+    target->static_shared_bytes = target->shared_bytes;
+    target->parameter_bytes = ask_number(inquiry, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t));
+
+    size_t block_limit[16] = {0};
+    ask(inquiry, CL_DEVICE_MAX_WORK_ITEM_SIZES, block_limit, sizeof block_limit);
+    bool is_narrow = ask_number(inquiry, CL_DEVICE_ADDRESS_BITS, sizeof(cl_uint)) < 64;
+    for (int axis = 0; axis < 3; axis++) {
+        target->block_limit[axis] = block_limit[axis] ? (int64_t)block_limit[axis] : 1;
+        /* Drivers count blocks in 32 bits, and threads in the device's size_t. NVIDIA's limits are CUDA's. */
+        target->grid_limit[axis] = is_narrow ? INT32_MAX / target->block_limit[axis] : INT32_MAX;
+        if (traits->is_nvidia && axis > 0)
+            target->grid_limit[axis] = UINT16_MAX;
+    }
+
+    target->thread_private_bytes = traits->is_nvidia ? NVIDIA_PRIVATE_BYTES : GPU_PRIVATE_BYTES;
+    if (target->is_cpu) {
+        /* A block's threads share the stack of one host thread, and overrunning it kills the process. Half is left
+         * for the variables that the driver keeps for each thread across barriers. */
+        target->block_private_bytes = (int64_t)system_thread_stack_bytes() / 2;
+        target->thread_private_bytes = target->block_private_bytes;
+    }
+}
+
+cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, struct device_description *description,
+                       struct opencl_traits *traits)
+{
+    struct inquiry inquiry = {driver, device, CL_SUCCESS};
+    description->target = (struct target){.language = LANGUAGE_OPENCL};
+    describe_features(&inquiry, description, traits);
+    describe_limits(&inquiry, &description->target, traits);
+    description->memory_bytes = ask_number(&inquiry, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong));
+    ask(&inquiry, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &traits->largest_buffer, sizeof traits->largest_buffer);
+    ask(&inquiry, CL_DEVICE_PLATFORM, &traits->platform, sizeof(cl_platform_id));
+    return inquiry.result;
+}

@@ -1,0 +1,18 @@
+/* Asks an OpenCL device what it can do. */
+#ifndef KRN_RUNTIME_OPENCL_DESCRIBE_H
+#define KRN_RUNTIME_OPENCL_DESCRIBE_H
+
+#include "runtime/backend.h"
+#include "runtime/opencl/driver.h"
+
+/* What the back end needs to know, beyond the target. */
+struct opencl_traits {
+    cl_platform_id platform;
+    bool is_nvidia, is_oclgrind, rounds_correctly;
+    cl_ulong largest_buffer;
+};
+
+cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, struct device_description *description,
+                       struct opencl_traits *traits);
+
+#endif

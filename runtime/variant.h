@@ -1,0 +1,41 @@
+/* The compiled variants of kernels on one device. */
+#ifndef KRN_RUNTIME_VARIANT_H
+#define KRN_RUNTIME_VARIANT_H
+
+#include "runtime/backend.h"
+#include "support/system.h"
+
+struct variant {
+    struct artifact *artifact;
+    void *binary;
+    bool owns_binary;          /* else an earlier variant of its family does */
+    union buffer fault_buffer; /* no buffer if the kernel cannot fail */
+
+    /* The queue's own. */
+    bool is_started;
+    struct variant *next_started;
+
+    union buffer buffers[]; /* for each parameter, the one that the runtime supplies, if any */
+};
+
+enum { VARIANT_BUCKETS = 256 };
+
+/* A family holds the variants for one module, one kernel and one list of argument types. */
+struct variant_table {
+    struct lock lock;
+    struct family *buckets[VARIANT_BUCKETS];
+};
+
+struct call;
+
+/* Finds or compiles a variant that fits the call, completes the call's facts, and lays out the launch. The variant
+ * lives until its module or its device goes. `error` must not be NULL. */
+struct variant *variant_for_call(krn_device *device, krn_module *module, const char *kernel, struct call *call,
+                                 struct geometry *geometry, krn_error **error);
+
+void variant_release_module(krn_device *device, const krn_module *module);
+
+/* The device must be idle. */
+void variant_release_all(krn_device *device);
+
+#endif
