@@ -15,23 +15,16 @@ file(MAKE_DIRECTORY ${generated}/frontend ${generated}/ir)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS support/*.c frontend/*.c ir/*.c codegen/*.c runtime/*.c)
 
-file(GLOB scanner CONFIGURE_DEPENDS frontend/scanner.re)
-if(scanner)
-    add_custom_command(
-        OUTPUT ${generated}/frontend/scanner.c
-        COMMAND ${RE2C_EXECUTABLE} --no-generation-date -o ${generated}/frontend/scanner.c ${scanner}
-        DEPENDS ${scanner}
-        VERBATIM)
-    list(APPEND library_sources ${generated}/frontend/scanner.c)
-endif()
+set(scanner ${PROJECT_SOURCE_DIR}/frontend/scanner.re)
+add_custom_command(
+    OUTPUT ${generated}/frontend/scanner.c
+    COMMAND ${RE2C_EXECUTABLE} --no-generation-date -o ${generated}/frontend/scanner.c ${scanner}
+    DEPENDS ${scanner}
+    VERBATIM)
 
-file(GLOB grammar CONFIGURE_DEPENDS frontend/grammar.y)
-if(grammar)
-    bison_target(grammar ${grammar} ${generated}/frontend/grammar.c
-        DEFINES_FILE ${generated}/frontend/grammar.h
-        COMPILE_FLAGS "-Wall -Werror")
-    list(APPEND library_sources ${BISON_grammar_OUTPUTS})
-endif()
+bison_target(grammar ${PROJECT_SOURCE_DIR}/frontend/grammar.y ${generated}/frontend/grammar.c
+    DEFINES_FILE ${generated}/frontend/grammar.h
+    COMPILE_FLAGS "-Wall -Werror")
 
 file(GLOB preludes CONFIGURE_DEPENDS ir/prelude/*.krn)
 add_custom_command(
@@ -40,12 +33,15 @@ add_custom_command(
             -P ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
     DEPENDS ${preludes} ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
     VERBATIM)
-list(APPEND library_sources ${generated}/ir/preludes.c)
+
+set(generated_sources ${generated}/frontend/scanner.c ${BISON_grammar_OUTPUTS} ${generated}/ir/preludes.c)
+add_custom_target(krn_generated DEPENDS ${generated_sources})
 
 set(system_libraries m ${CMAKE_DL_LIBS} Threads::Threads)
 
 # Tests that reach inside the library link this target.
-add_library(krn_objects OBJECT ${library_sources})
+add_library(krn_objects OBJECT ${library_sources} ${generated_sources})
+add_dependencies(krn_objects krn_generated)
 target_include_directories(krn_objects PUBLIC ${generated})
 target_include_directories(krn_objects SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
 target_link_libraries(krn_objects PUBLIC ${system_libraries})

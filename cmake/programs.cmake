@@ -1,5 +1,12 @@
 # The command, the examples and the benchmark's C part.
 
+# What was found under the other setting must be forgotten.
+if(NOT KRN_PORTABLE_COMMAND STREQUAL "${KRN_FOUND_AS_PORTABLE}")
+    foreach(library PNG_LIBRARY_RELEASE ZLIB_LIBRARY_RELEASE JANSSON_LIBRARY)
+        unset(${library} CACHE)
+    endforeach()
+    set(KRN_FOUND_AS_PORTABLE ${KRN_PORTABLE_COMMAND} CACHE INTERNAL "")
+endif()
 if(KRN_PORTABLE_COMMAND)
     set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
@@ -9,13 +16,11 @@ find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 set(CMAKE_FIND_LIBRARY_SUFFIXES .so .a)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-if(EXISTS ${PROJECT_SOURCE_DIR}/cli/main.c)
-    add_executable(krn_command ${command_sources})
-    set_target_properties(krn_command PROPERTIES OUTPUT_NAME krn)
-    target_include_directories(krn_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
-    target_link_libraries(krn_command PRIVATE krn_static PNG::PNG ${JANSSON_LIBRARY})
-    install(TARGETS krn_command)
-endif()
+add_executable(krn_command ${command_sources})
+set_target_properties(krn_command PROPERTIES OUTPUT_NAME krn)
+target_include_directories(krn_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
+target_link_libraries(krn_command PRIVATE krn_static PNG::PNG ${JANSSON_LIBRARY})
+install(TARGETS krn_command)
 
 file(GLOB programs CONFIGURE_DEPENDS examples/*.c bench/*.c)
 foreach(source IN LISTS programs)

@@ -1,15 +1,32 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 
-set(test_environment POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache)
+set(KRN_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE STRING "A Python with scripts/requirements/test.txt")
+set(KRN_POCL_CACHE ${PROJECT_BINARY_DIR}/pocl-cache CACHE PATH "Where PoCL keeps the tests' compiled kernels")
+file(MAKE_DIRECTORY ${KRN_POCL_CACHE})
 
-# A cmocka program that is linked with the library's objects, and runs in the repository's root.
+set(test_environment KRN=${PROJECT_BINARY_DIR}/krn POCL_CACHE_DIR=${KRN_POCL_CACHE})
+if(KRN_SANITIZE)
+    # A report must not pass for krn's own exit status of 1. The CUDA driver maps memory in ASan's shadow gap.
+    list(APPEND test_environment
+        KRN_SANITIZED=1
+        ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:protect_shadow_gap=0
+        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0)
+endif()
+
+# Tests run in the repository's root.
+function(krn_add_test name)
+    add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 1800)
+endfunction()
+
+# A cmocka program that is linked with the library's objects.
 function(krn_add_cmocka_test name)
     add_executable(${name} ${ARGN})
     target_include_directories(${name} SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
     target_link_libraries(${name} PRIVATE krn_objects ${CMOCKA_LIBRARY})
-    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
+    krn_add_test(${name} ${name})
 endfunction()
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
@@ -17,3 +34,10 @@ foreach(list IN LISTS lists)
     get_filename_component(folder ${list} DIRECTORY)
     add_subdirectory(${folder})
 endforeach()
+
+# Each pytest file is a test of its own, so that ctest runs them side by side.
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(file IN LISTS files)
+    krn_add_test(${file} ${KRN_PYTHON} -m pytest -q tests/${file})
+endforeach()
+set_tests_properties(test_conformance.py PROPERTIES COST 1000)
