@@ -14,6 +14,8 @@ COMMAND = Path(os.environ.get("KRN", ROOT / "build" / "krn")).resolve()
 BUILD = COMMAND.parent
 SANITIZED = "KRN_SANITIZED" in os.environ
 TIMEOUT_SECONDS = 300
+INTEGER_TYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+TYPES = ["bool", *INTEGER_TYPES, "float16", "float32", "float64", "complex64", "complex128"]
 
 os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
 
@@ -32,11 +34,11 @@ class Krn:
         self.folder = folder
 
     def __call__(self, *words, status=0, **options):
-        """Runs `krn WORDS...`, asserts its exit status, and returns the CompletedProcess."""
+        """Runs `krn WORDS...`, asserts its exit status unless that is None, and returns the CompletedProcess."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
         command = [COMMAND, *map(str, words)]
         done = subprocess.run(command, cwd=self.folder, timeout=TIMEOUT_SECONDS, **pipes | options)
-        assert done.returncode == status, f"exit status {done.returncode}, not {status}:\n{done.stderr}"
+        assert status in (None, done.returncode), f"exit status {done.returncode}, not {status}:\n{done.stderr}"
         return done
 
     def write(self, name, text):
@@ -64,3 +66,9 @@ class Krn:
         saves = [f"--save={name}={name}.after.npy" for name in arrays]
         self("run", *words, *(self.spell(name, value) for name, value in arguments.items()), *saves)
         return {name: self.load(f"{name}.after.npy") for name in arrays}
+
+
+def assert_identical(got, wanted):
+    """The same type, shape and bytes, so that NaN and the sign of zero count."""
+    assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+    assert got.tobytes() == wanted.tobytes(), f"{got!r} is not {wanted!r}"

@@ -1,0 +1,147 @@
+"""The part of krn.h that the benchmark needs, through ctypes."""
+
+import ctypes
+from collections.abc import Mapping
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jobs import Input, Launch
+
+TYPES = {"int32": 4, "uint8": 6, "float32": 11}
+ARG_SCALAR, ARG_ARRAY, GRID_BLOCKS, DEVICE_IS_GPU = 1, 3, 2, 0
+
+
+class Payload(ctypes.Union):
+    _fields_ = (("integer", c_int64), ("parts", c_double * 2), ("array", c_void_p))
+
+
+class Arg(ctypes.Structure):
+    _fields_ = (("kind", c_int32), ("type", c_int32), ("name", c_char_p), ("payload", Payload))
+
+
+class Grid(ctypes.Structure):
+    _fields_ = (("kind", c_int32), ("count", c_int64 * 3), ("block", c_int64 * 3), ("shared_bytes", c_int64))
+
+
+ERROR = POINTER(c_void_p)
+
+# The result and the parameters of each krn_ function.
+SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+    "error_message": (c_char_p, [c_void_p]),
+    "error_free": (None, [c_void_p]),
+    "open": (c_void_p, [c_char_p, c_void_p, ERROR]),
+    "device_name": (c_char_p, [c_void_p]),
+    "device_property": (c_int64, [c_void_p, c_int]),
+    "wait": (c_int, [c_void_p, ERROR]),
+    "close": (None, [c_void_p]),
+    "array_new": (c_void_p, [c_void_p, c_int, c_int, POINTER(c_int64), ERROR]),
+    "array_write": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
+    "array_read": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
+    "array_free": (None, [c_void_p]),
+    "options_new": (c_void_p, [ERROR]),
+    "options_set": (c_int, [c_void_p, c_char_p, c_char_p, ERROR]),
+    "options_free": (None, [c_void_p]),
+    "load_text": (c_void_p, [c_char_p, c_char_p, c_size_t, c_void_p, ERROR]),
+    "module_free": (None, [c_void_p]),
+    "prepare": (c_void_p, [c_void_p, c_void_p, c_char_p, Grid, POINTER(Arg), c_size_t, ERROR]),
+    "start": (c_int, [c_void_p, ERROR]),
+    "time": (c_int, [c_void_p, c_int, POINTER(c_double), ERROR]),
+    "launch_free": (None, [c_void_p]),
+    "emit": (c_void_p, [c_void_p, c_void_p, c_char_p, c_char_p, POINTER(Grid), POINTER(Arg), c_size_t, ERROR]),
+    "text_free": (None, [c_void_p]),
+}
+
+
+class KrnError(Exception):
+    pass
+
+
+class Handle:
+    """An object of the library, which is freed with this one."""
+
+    def __init__(self, address: int, free: Any) -> None:
+        self.address = address
+        self._as_parameter_ = c_void_p(address)
+        self.free = free
+
+    def __del__(self) -> None:
+        self.free(self.address)
+
+
+class Library:
+    def __init__(self, build: Path) -> None:
+        self.library = ctypes.CDLL(str(build.resolve() / "libkrn.so"))
+        self.functions = {name: self.library[f"krn_{name}"] for name in SIGNATURES}
+        for name, (result, parameters) in SIGNATURES.items():
+            self.functions[name].restype = result
+            self.functions[name].argtypes = parameters
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        """Calls krn_NAME, and raises its error if it can have one."""
+        if SIGNATURES[name][1][-1] is not ERROR:
+            return self.functions[name](*arguments)
+        error = c_void_p()
+        result = self.functions[name](*arguments, ctypes.byref(error))
+        if error:
+            message = self.call("error_message", error).decode(errors="replace").strip()
+            self.call("error_free", error)
+            raise KrnError(message)
+        return result
+
+    def make(self, name: str, free: str, *arguments: Any) -> Handle:
+        return Handle(self.call(name, *arguments), self.functions[free])
+
+    def find_device(self, back_end: str, gpu: bool, name: str = "") -> Handle:
+        """The first such device whose name holds `name`. Raises the library's error once there are no more."""
+        index = 0
+        while True:
+            device = self.make("open", "close", f"{back_end}:{index}".encode(), None)
+            if self.call("device_property", device, DEVICE_IS_GPU) == gpu and name in self.device_name(device):
+                return device
+            index += 1
+
+    def device_name(self, device: Handle) -> str:
+        return str(self.call("device_name", device).decode(errors="replace"))
+
+    def zeros(self, device: Handle | None, spec: Input) -> Handle:
+        shape = (c_int64 * len(spec.shape))(*spec.shape)
+        return self.make("array_new", "array_free", device, TYPES[np.dtype(spec.dtype).name], len(shape), shape)
+
+    def write(self, array: Handle, host: Any) -> None:
+        self.call("array_write", array, host.ctypes.data, host.nbytes)
+
+    def read(self, array: Handle, host: Any) -> None:
+        self.call("array_read", array, host.ctypes.data, host.nbytes)
+
+    def load(self, path: Path, text: bytes, remap: str = "auto") -> Handle:
+        options = self.make("options_new", "options_free")
+        self.call("options_set", options, b"remap", remap.encode())
+        return self.make("load_text", "module_free", bytes(path), text, len(text), options)
+
+    def seconds(self, launch: Handle, repeats: int) -> float:
+        seconds = c_double()
+        self.call("time", launch, repeats, ctypes.byref(seconds))
+        return seconds.value
+
+
+def make_grid(launch: Launch) -> Grid:
+    count, block = ((c_int64 * 3)(*(*sizes, 1, 1)[:3]) for sizes in (launch.grid, launch.block))
+    return Grid(GRID_BLOCKS, count, block, 0)
+
+
+def make_args(values: Mapping[str, Any]) -> "ctypes.Array[Arg]":
+    """Passes arrays' handles and NumPy scalars by position. The result borrows the handles."""
+    args = (Arg * len(values))()
+    for arg, value in zip(args, values.values()):
+        if isinstance(value, Handle):
+            arg.kind, arg.payload.array = ARG_ARRAY, value.address
+            continue
+        arg.kind, arg.type = ARG_SCALAR, TYPES[value.dtype.name]
+        if value.dtype.kind == "f":
+            arg.payload.parts[0] = float(value)
+        else:
+            arg.payload.integer = int(value)
+    return args
