@@ -102,10 +102,12 @@ static bool store_list(const struct literal *item, krn_type type, unsigned char 
 
 bool generate_from_list(const struct literal *list, krn_type type, struct ndarray *array, const char *place)
 {
-    for (const struct literal *first = list; first && literal_is_sequence(first); first = first->items) {
+    for (const struct literal *first = list; literal_is_sequence(first); first = first->items) {
         if (array->shape.rank == KRN_MAX_RANK)
             return FAIL(place, "an array has at most %d axes", KRN_MAX_RANK);
         array->shape.extents[array->shape.rank++] = (int64_t)first->count;
+        if (!first->count)
+            break;
     }
     struct survey survey = {0};
     if (!survey_list(list, &array->shape, 0, &survey, place))

@@ -185,7 +185,7 @@ bool image_write(FILE *file, const char *path, const struct ndarray *array)
     struct session session = {.path = path, .failure = "cannot write the PNG"};
     png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &session, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
-    unsigned char *row = calloc((size_t)(array->shape.extents[1] * channel_count(array)), sizeof(uint16_t));
+    unsigned char *row = malloc((size_t)(array->shape.extents[1] * channel_count(array) * bit_depth(array) / 8));
     png_set_write_fn(png, file, write_output, NULL);
     bool done = info && row ? try_to_write(png, info, array, row) : FAIL(path, "libpng could not be started");
     png_destroy_write_struct(&png, &info);
