@@ -121,8 +121,9 @@ KRN_API void krn_record_free(krn_record *record);
 typedef struct krn_device krn_device;
 typedef struct krn_options krn_options;
 
-/* Opens "auto", "cuda", "cuda:N", "opencl" or "opencl:N". "auto", or NULL, is the first CUDA device, else the first
- * OpenCL GPU, else any OpenCL device. CUDA uses the device's primary context. `options` may be NULL. */
+/* Opens "auto", "cuda", "cuda:N", "opencl" or "opencl:N". "auto", or NULL, is the first CUDA device if NVRTC is
+ * installed, else the first OpenCL device, where GPUs come first. CUDA uses the device's primary context. `options` may
+ * be NULL. */
 KRN_API krn_device *krn_open(const char *which, const krn_options *options, krn_error **error);
 
 /* The name that krn_open takes for this very device, such as "cuda:0". */
@@ -164,7 +165,8 @@ KRN_API krn_array *krn_array_new_records(krn_device *device, const krn_record *r
 KRN_API krn_array *krn_array_new_random_states(krn_device *device, int64_t count, uint64_t seed,
                                                uint64_t subsequence_start, krn_error **error);
 
-/* Another view of the same memory, `offset` elements from this array's first. It must lie within that memory. */
+/* Another view of the same memory, `offset` elements from this array's first. It must lie within that memory.
+ * NULL strides are those of C order. */
 KRN_API krn_array *krn_array_view(const krn_array *array, int64_t offset, int rank, const int64_t *shape,
                                   const int64_t *strides, krn_error **error);
 

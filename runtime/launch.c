@@ -19,6 +19,7 @@ struct krn_launch {
     krn_module *module;
     struct call call;
     struct arena arena;
+    jmp_buf escape;
 };
 
 static krn_status place_arrays(krn_launch *launch, const char *kernel, krn_error **error)
@@ -79,9 +80,8 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
 static krn_status prepare(krn_launch *launch, const char *kernel, const krn_grid *grid, const krn_arg *args,
                           size_t count, krn_error **error)
 {
-    jmp_buf escape;
-    launch->arena.escape = &escape;
-    if (setjmp(escape))
+    launch->arena.escape = &launch->escape;
+    if (setjmp(launch->escape))
         return error_out_of_memory(error);
     return fill(launch, kernel, grid, args, count, error);
 }

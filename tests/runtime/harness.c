@@ -1,0 +1,117 @@
+#include "tests/runtime/harness.h"
+
+#include <stdio.h>
+
+krn_device *device;
+krn_error *error;
+
+/* A test that fails part way must not fail the next. */
+static int forget_error(void **state)
+{
+    (void)state;
+    krn_error_free(error);
+    error = NULL;
+    return 0;
+}
+
+static int run_on_device(const struct CMUnitTest *tests, size_t count)
+{
+    int failures = 0;
+    struct CMUnitTest *copies = calloc(count, sizeof *copies);
+    if (!copies)
+        return 1;
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = tests[i];
+        copies[i].teardown_func = forget_error;
+    }
+    print_message("on %s, %s\n", krn_device_id(device), krn_device_name(device));
+    failures = _cmocka_run_group_tests(krn_device_id(device), copies, count, NULL, NULL);
+    free(copies);
+    return failures;
+}
+
+int harness_run_on_devices(const struct CMUnitTest *tests, size_t count)
+{
+    const char *kinds[] = {"cuda", "opencl"};
+    int failures = 0, devices = 0;
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        for (int index = 0;; index++) {
+            char id[32];
+            snprintf(id, sizeof id, "%s:%d", kinds[kind], index);
+            device = krn_open(id, NULL, &error);
+            if (!device && index == 0)
+                print_message("skipped on %s: %s\n", kinds[kind], krn_error_part(error, 0, KRN_PART_MESSAGE));
+            forget_error(NULL);
+            if (!device)
+                break;
+            failures += run_on_device(tests, count);
+            devices++;
+            krn_close(device);
+        }
+    }
+    if (devices == 0)
+        print_error("there is no device to test on\n");
+    return failures > 0 || devices == 0;
+}
+
+void harness_check(krn_status status, const char *text, const char *file, int line)
+{
+    bool matches = krn_error_status(error) == status && strstr(krn_error_message(error), text);
+    if (!matches)
+        print_error("expected status %d with \"%s\", but got status %d:\n%s", status, text, krn_error_status(error),
+                    krn_error_message(error));
+    forget_error(NULL);
+    _assert_true(matches, "the expected outcome", file, line);
+}
+
+void harness_check_text(const char *text, const char *part, const char *file, int line)
+{
+    bool found = text && strstr(text, part);
+    if (!found)
+        print_error("expected \"%s\" in:\n%s\n", part, text ? text : "NULL");
+    _assert_true(found, "the expected text", file, line);
+}
+
+void harness_check_elements(const krn_array *array, const int32_t *expected, size_t bytes, const char *file, int line)
+{
+    int32_t actual[256] = {0};
+    _assert_true(bytes <= sizeof actual, "a short array", file, line);
+    krn_array_read(array, actual, bytes, &error);
+    harness_check(KRN_OK, "", file, line);
+    _assert_memory_equal(actual, expected, bytes, file, line);
+}
+
+krn_module *load_with(const char *text, const char *option, const char *value)
+{
+    krn_options *options = krn_options_new(&error);
+    if (option)
+        krn_options_set(options, option, value, &error);
+    krn_module *module = krn_load_text("test.krn", text, strlen(text), options, &error);
+    krn_options_free(options);
+    assert_no_error();
+    return module;
+}
+
+krn_module *load(const char *text)
+{
+    return load_with(text, NULL, NULL);
+}
+
+krn_array *counting(krn_device *home, int64_t count)
+{
+    int32_t *values = test_calloc((size_t)count + 1, sizeof *values);
+    for (int32_t i = 0; i < count; i++)
+        values[i] = i;
+    krn_array *array = krn_array_new(home, KRN_INT32, 1, &count, &error);
+    krn_array_write(array, values, sizeof *values * (size_t)count, &error);
+    test_free(values);
+    assert_no_error();
+    return array;
+}
+
+krn_array *view_1d(const krn_array *array, int64_t offset, int64_t count, int64_t stride)
+{
+    krn_array *view = krn_array_view(array, offset, 1, &count, &stride, &error);
+    assert_no_error();
+    return view;
+}

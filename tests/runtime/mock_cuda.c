@@ -1,0 +1,334 @@
+#include "tests/runtime/mock_cuda.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, NOT_FOUND = 500, UNKNOWN = 999 };
+
+/* Holds each definition to the library's own declaration. */
+#define DECLARE(name, parameters) cuda_result name parameters;
+CUDA_FUNCTIONS(DECLARE)
+
+struct CUctx_st {
+    int owners;
+};
+
+struct CUfunc_st {
+    int dynamic_shared_limit;
+};
+
+struct CUmod_st {
+    struct CUfunc_st function;
+};
+
+struct CUevent_st {
+    int launches;
+};
+
+struct mock_cuda mock_cuda;
+
+static struct CUctx_st contexts[2];
+static _Thread_local cuda_context stack[8];
+static _Thread_local int depth;
+
+static cuda_result counted(void)
+{
+    return ++mock_cuda.calls == mock_cuda.failing_call ? UNKNOWN : CUDA_OK;
+}
+
+static bool has_context(void)
+{
+    return stack[depth] && stack[depth]->owners > 0;
+}
+
+static cuda_result in_context(void)
+{
+    if (!has_context())
+        return INVALID_CONTEXT;
+    return mock_cuda.crash && mock_cuda.launches ? mock_cuda.crash : counted();
+}
+
+/* Leaves the function unless the check gives CUDA_OK. */
+#define REQUIRE(check) \
+    do { \
+        cuda_result outcome = (check); \
+        if (outcome != CUDA_OK) \
+            return outcome; \
+    } while (0)
+
+static void *pointer_to(cuda_address address)
+{
+    void *pointer = NULL;
+    memcpy(&pointer, &address, sizeof pointer);
+    return pointer;
+}
+
+/* ---- Devices and contexts ---- */
+
+cuda_result cuInit(unsigned flags)
+{
+    return flags ? INVALID_VALUE : CUDA_OK;
+}
+
+cuda_result cuDriverGetVersion(int *version)
+{
+    *version = 13000;
+    return CUDA_OK;
+}
+
+cuda_result cuGetErrorString(cuda_result result, const char **text)
+{
+    *text = result == CUDA_ILLEGAL_ADDRESS ? "an illegal memory access was encountered" : NULL;
+    return *text ? CUDA_OK : INVALID_VALUE;
+}
+
+cuda_result cuDeviceGetCount(int *count)
+{
+    *count = COUNT_OF(contexts);
+    return CUDA_OK;
+}
+
+cuda_result cuDeviceGet(int *device, int index)
+{
+    *device = index;
+    return counted();
+}
+
+cuda_result cuDeviceGetName(char *name, int size, int device)
+{
+    snprintf(name, (size_t)size, "Mock GPU %d", device);
+    return counted();
+}
+
+cuda_result cuDeviceGetAttribute(int *value, unsigned attribute, int device)
+{
+    /* The numbers are those of CUdevice_attribute. */
+    const int values[] = {[1] = 1024,
+                          [2] = 1024,
+                          [3] = 1024,
+                          [4] = 64,
+                          [5] = INT32_MAX,
+                          [6] = 65535,
+                          [7] = 65535,
+                          [8] = MOCK_SHARED_BYTES,
+                          [16] = MOCK_MULTIPROCESSORS,
+                          [75] = device == 0 ? 9 : 99,
+                          [95] = 1,
+                          [97] = MOCK_OPT_IN_SHARED_BYTES};
+    if (attribute >= COUNT_OF(values))
+        return INVALID_VALUE;
+    *value = values[attribute];
+    return counted();
+}
+
+cuda_result cuDeviceTotalMem_v2(size_t *bytes, int device)
+{
+    *bytes = (size_t)(8 + device) << 30;
+    return counted();
+}
+
+cuda_result cuDevicePrimaryCtxRetain(cuda_context *context, int device)
+{
+    REQUIRE(counted());
+    *context = &contexts[device];
+    contexts[device].owners++;
+    mock_cuda.live_contexts++;
+    return CUDA_OK;
+}
+
+cuda_result cuDevicePrimaryCtxRelease_v2(int device)
+{
+    contexts[device].owners--;
+    mock_cuda.live_contexts--;
+    return CUDA_OK;
+}
+
+cuda_result cuCtxGetCurrent(cuda_context *context)
+{
+    *context = stack[depth];
+    return CUDA_OK;
+}
+
+cuda_result cuCtxSetCurrent(cuda_context context)
+{
+    stack[depth] = context;
+    return CUDA_OK;
+}
+
+cuda_result cuCtxPushCurrent_v2(cuda_context context)
+{
+    if (depth + 1 == COUNT_OF(stack))
+        return INVALID_CONTEXT;
+    stack[++depth] = context;
+    return CUDA_OK;
+}
+
+cuda_result cuCtxPopCurrent_v2(cuda_context *context)
+{
+    if (depth == 0)
+        return INVALID_CONTEXT;
+    *context = stack[depth--];
+    return CUDA_OK;
+}
+
+/* ---- Memory ---- */
+
+cuda_result cuMemAlloc_v2(cuda_address *address, size_t bytes)
+{
+    REQUIRE(bytes ? in_context() : INVALID_VALUE);
+    void *memory = NULL;
+    if (bytes > (size_t)1 << 30 || posix_memalign(&memory, 256, bytes) != 0)
+        return CUDA_OUT_OF_MEMORY;
+    memset(memory, 0xAB, bytes);
+    memcpy(address, &memory, sizeof memory);
+    mock_cuda.live_buffers++;
+    return CUDA_OK;
+}
+
+cuda_result cuMemFree_v2(cuda_address address)
+{
+    REQUIRE(has_context() ? CUDA_OK : INVALID_CONTEXT);
+    free(pointer_to(address));
+    mock_cuda.live_buffers--;
+    return CUDA_OK;
+}
+
+cuda_result cuMemsetD32_v2(cuda_address address, unsigned value, size_t count)
+{
+    REQUIRE(in_context());
+    unsigned *words = pointer_to(address);
+    for (size_t i = 0; i < count; i++)
+        words[i] = value;
+    return CUDA_OK;
+}
+
+cuda_result cuMemcpyHtoD_v2(cuda_address address, const void *data, size_t bytes)
+{
+    REQUIRE(in_context());
+    memcpy(pointer_to(address), data, bytes);
+    return CUDA_OK;
+}
+
+cuda_result cuMemcpyDtoH_v2(void *data, cuda_address address, size_t bytes)
+{
+    REQUIRE(in_context());
+    memcpy(data, pointer_to(address), bytes);
+    return CUDA_OK;
+}
+
+/* ---- Modules and launches ---- */
+
+cuda_result cuModuleLoadData(cuda_module *module, const void *image)
+{
+    REQUIRE(in_context());
+    mock_cuda.loaded_ptx = memcmp(image, "\177ELF", 4) != 0;
+    if (mock_cuda.loaded_ptx && !strstr(image, ".entry"))
+        return CUDA_INVALID_IMAGE;
+    *module = malloc(sizeof **module);
+    if (!*module)
+        return CUDA_OUT_OF_MEMORY;
+    (*module)->function.dynamic_shared_limit = MOCK_SHARED_BYTES;
+    mock_cuda.modules_loaded++;
+    mock_cuda.live_modules++;
+    return CUDA_OK;
+}
+
+cuda_result cuModuleUnload(cuda_module module)
+{
+    REQUIRE(has_context() ? CUDA_OK : INVALID_CONTEXT);
+    free(module);
+    mock_cuda.live_modules--;
+    return CUDA_OK;
+}
+
+cuda_result cuModuleGetFunction(cuda_function *function, cuda_module module, const char *name)
+{
+    *function = &module->function;
+    return name && *name ? in_context() : NOT_FOUND;
+}
+
+cuda_result cuFuncGetAttribute(int *value, unsigned attribute, cuda_function function)
+{
+    /* The numbers are those of CUfunction_attribute. */
+    const int values[] = {[0] = mock_cuda.block_threads ? mock_cuda.block_threads : 1024, [4] = 32};
+    if (!function || attribute >= COUNT_OF(values))
+        return INVALID_VALUE;
+    *value = values[attribute];
+    return in_context();
+}
+
+cuda_result cuFuncSetAttribute(cuda_function function, unsigned attribute, int value)
+{
+    REQUIRE(attribute == 8 && value <= MOCK_OPT_IN_SHARED_BYTES ? in_context() : INVALID_VALUE);
+    function->dynamic_shared_limit = value;
+    return CUDA_OK;
+}
+
+cuda_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_function function, int threads, size_t bytes)
+{
+    *blocks = bytes <= (size_t)function->dynamic_shared_limit ? MOCK_RESIDENT_BLOCKS : 0;
+    return threads > 0 ? in_context() : INVALID_VALUE;
+}
+
+cuda_result cuLaunchKernel(cuda_function function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                           unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream,
+                           void **parameters, void **extra)
+{
+    REQUIRE(in_context());
+    if (!x || !y || !z || y > 65535 || z > 65535 || block_x * block_y * block_z > 1024 || block_z > 64 || stream ||
+        extra || shared_bytes > (unsigned)function->dynamic_shared_limit)
+        return INVALID_VALUE;
+    mock_cuda.last =
+        (struct mock_launch){{x, y, z}, {block_x, block_y, block_z}, shared_bytes, false, stack[depth], parameters};
+    mock_cuda.launches++;
+    return CUDA_OK;
+}
+
+cuda_result cuLaunchCooperativeKernel(cuda_function function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                                      unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream,
+                                      void **parameters)
+{
+    REQUIRE(cuLaunchKernel(function, x, y, z, block_x, block_y, block_z, shared_bytes, stream, parameters, NULL));
+    mock_cuda.last.cooperative = true;
+    return CUDA_OK;
+}
+
+cuda_result cuStreamSynchronize(cuda_stream stream)
+{
+    return stream ? INVALID_VALUE : in_context();
+}
+
+/* ---- Events, by whose clock each launch takes 2 ms ---- */
+
+cuda_result cuEventCreate(cuda_event *event, unsigned flags)
+{
+    REQUIRE(flags ? INVALID_VALUE : in_context());
+    *event = calloc(1, sizeof **event);
+    mock_cuda.live_events += *event != NULL;
+    return *event ? CUDA_OK : CUDA_OUT_OF_MEMORY;
+}
+
+cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
+{
+    event->launches = mock_cuda.launches;
+    return stream ? INVALID_VALUE : in_context();
+}
+
+cuda_result cuEventSynchronize(cuda_event event)
+{
+    return event ? in_context() : INVALID_VALUE;
+}
+
+cuda_result cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event end)
+{
+    *milliseconds = 2.0f * (float)(end->launches - start->launches);
+    return in_context();
+}
+
+cuda_result cuEventDestroy_v2(cuda_event event)
+{
+    free(event);
+    mock_cuda.live_events--;
+    return CUDA_OK;
+}

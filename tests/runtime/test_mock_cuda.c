@@ -1,0 +1,317 @@
+/* The CUDA back end's calls, against a mock driver and the real NVRTC. */
+#include "tests/runtime/harness.h"
+#include "tests/runtime/mock_cuda.h"
+#include "tests/runtime/spy.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "runtime/cuda/nvrtc.h"
+
+static struct mock_cuda *mock;
+
+static const char add[] = "from numba import cuda\n"
+                          "@cuda.jit\n"
+                          "def add(values, amount):\n"
+                          "    values[cuda.grid(1)] += amount\n";
+
+static int open_device(void **state)
+{
+    (void)state;
+    *mock = (struct mock_cuda){0};
+    device = krn_open("cuda", NULL, NULL);
+    return device ? 0 : -1;
+}
+
+/* Every test must give back all that it took from the driver. */
+static int close_device(void **state)
+{
+    (void)state;
+    krn_close(device);
+    krn_error_free(error);
+    error = NULL;
+    return mock->live_contexts || mock->live_buffers || mock->live_modules || mock->live_events ? -1 : 0;
+}
+
+static krn_module *load_for_nvrtc(const char *text)
+{
+    if (!nvrtc_is_installed())
+        SKIP("NVRTC is not installed");
+    return load_with(text, "remap", "never");
+}
+
+static krn_status run_add(krn_device *on, krn_module *module, krn_grid grid)
+{
+    static float values[1024];
+    return krn_run(on, module, NULL, grid, ARGS(krn_host_f32(values, COUNT_OF(values)), krn_f32(1)), &error);
+}
+
+TEST(devices_are_counted_and_described)
+{
+    assert_string_equal(krn_device_id(device), "cuda:0");
+    assert_string_equal(krn_device_name(device), "Mock GPU 0");
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_IS_GPU), 1);
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_COMPUTE_UNITS), MOCK_MULTIPROCESSORS);
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_MEMORY_BYTES), (int64_t)8 << 30);
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_SHARED_BYTES), MOCK_OPT_IN_SHARED_BYTES);
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_BLOCK_THREADS), 1024);
+    assert_null(krn_open("cuda:2", NULL, &error));
+    assert_error(KRN_ERROR_DEVICE, "no device cuda:2");
+}
+
+TEST(memory_is_zeroed_copied_and_limited)
+{
+    krn_array *zeros = krn_array_new(device, KRN_INT32, 1, INTS(3), &error), *none = counting(device, 0);
+    krn_array *base = counting(device, 6), *view = view_1d(base, 5, 2, -3);
+    assert_elements(zeros, 0, 0, 0);
+    assert_elements(view, 5, 2);
+    assert_null(krn_array_new(device, KRN_INT8, 1, INTS((int64_t)1 << 40), &error));
+    assert_error(KRN_ERROR_MEMORY, "no room for 1099511627776 bytes");
+    krn_array *all[] = {zeros, none, base, view};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        krn_array_free(all[i]);
+}
+
+/* The value that the last launch passed for its first parameter of this kind and type. */
+static const void *passed(enum parameter_kind kind, krn_type type)
+{
+    const struct artifact *artifact = spy.last_artifact;
+    for (int i = 0; i < artifact->parameter_count; i++)
+        if (artifact->parameters[i].kind == kind && (kind != PARAMETER_VALUE || artifact->parameters[i].type == type))
+            return mock->last.parameters[i];
+    fail_msg("the kernel has no such parameter");
+    return NULL;
+}
+
+TEST(a_start_is_one_launch_of_a_cubin)
+{
+    krn_module *module = load_for_nvrtc(add);
+    krn_array *base = counting(device, 100), *values = view_1d(base, 4, 96, 1);
+    krn_launch *launch =
+        krn_prepare(device, module, NULL, krn_blocks(3, 32), ARGS(krn_array_arg(values), krn_f32(2.5f)), &error);
+    mock->calls = 0;
+    krn_start(launch, &error);
+    assert_no_error();
+    assert_int_equal(mock->calls, 1);
+    assert_false(mock->loaded_ptx);
+    assert_memory_equal(mock->last.grid, ((unsigned[]){3, 1, 1}), sizeof mock->last.grid);
+    assert_memory_equal(mock->last.block, ((unsigned[]){32, 1, 1}), sizeof mock->last.block);
+    assert_memory_equal(passed(PARAMETER_VALUE, KRN_FLOAT32), &(float){2.5f}, sizeof(float));
+    const int32_t *address = NULL;
+    memcpy(&address, passed(PARAMETER_ARRAY, KRN_INT32), sizeof address);
+    assert_int_equal(address[0], 4);
+
+    double seconds = 0;
+    krn_time(launch, 5, &seconds, &error);
+    assert_no_error();
+    assert_true(fabs(seconds - 0.002) < 1e-9);
+    krn_launch_free(launch);
+    krn_array_free(values);
+    krn_array_free(base);
+    krn_module_free(module);
+}
+
+TEST(a_device_newer_than_nvrtc_gets_ptx)
+{
+    krn_module *module = load_for_nvrtc(add);
+    krn_device *newer = krn_open("cuda:1", NULL, &error);
+    run_add(newer, module, krn_blocks(1, 32));
+    assert_no_error();
+    assert_true(mock->loaded_ptx);
+    krn_close(newer);
+    assert_int_equal(mock->live_modules, 0);
+    krn_module_free(module);
+}
+
+static void *run_on_new_thread(void *module)
+{
+    run_add(device, module, krn_blocks(1, 32));
+    return NULL;
+}
+
+TEST(any_thread_may_launch_and_the_hosts_context_stays_current)
+{
+    krn_module *module = load_for_nvrtc(add);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, run_on_new_thread, module), 0);
+    pthread_join(thread, NULL);
+    assert_no_error();
+    cuda_context own = mock->last.context, hosts = NULL, current = NULL;
+
+    const struct cuda_driver *driver = cuda_driver_get(NULL);
+    driver->cuDevicePrimaryCtxRetain(&hosts, 1);
+    driver->cuCtxSetCurrent(hosts);
+    run_add(device, module, krn_blocks(1, 32));
+    driver->cuCtxGetCurrent(&current);
+    driver->cuCtxSetCurrent(NULL);
+    driver->cuDevicePrimaryCtxRelease_v2(1);
+    assert_no_error();
+    assert_ptr_equal(mock->last.context, own);
+    assert_ptr_equal(current, hosts);
+    krn_module_free(module);
+}
+
+TEST(variants_with_one_source_share_a_binary)
+{
+    krn_module *module = load_for_nvrtc(add);
+    const char *sources[6];
+    int distinct = 0, count = 0;
+    for (int block = 1; block <= (int)COUNT_OF(sources); block++) {
+        run_add(device, module, krn_blocks(1, block));
+        assert_no_error();
+        bool is_new = true;
+        for (int i = 0; i < count; i++)
+            is_new = is_new && strcmp(sources[i], spy.last_artifact->source) != 0;
+        sources[count++] = spy.last_artifact->source;
+        distinct += is_new;
+    }
+    assert_int_equal(mock->modules_loaded, distinct);
+    krn_module_free(module);
+    assert_int_equal(mock->live_modules, 0);
+}
+
+TEST(large_shared_memory_is_asked_for)
+{
+    krn_module *module = load_for_nvrtc("from numba import cuda, float32\n"
+                                        "@cuda.jit\n"
+                                        "def k(values, amount):\n"
+                                        "    tile = cuda.shared.array(0, float32)\n"
+                                        "    tile[cuda.threadIdx.x] = amount\n"
+                                        "    cuda.syncthreads()\n"
+                                        "    values[0] = tile[1]\n");
+    krn_grid grid = krn_blocks(1, 32);
+    grid.shared_bytes = MOCK_OPT_IN_SHARED_BYTES;
+    run_add(device, module, grid);
+    assert_no_error();
+    assert_int_equal(mock->last.shared_bytes, MOCK_OPT_IN_SHARED_BYTES);
+    krn_module_free(module);
+}
+
+TEST(a_block_must_fit_in_the_registers)
+{
+    krn_module *module = load_for_nvrtc(add);
+    mock->block_threads = 256;
+    run_add(device, module, krn_blocks(1, 512));
+    assert_error(KRN_ERROR_UNSUPPORTED, "a block can have 256 threads on Mock GPU 0, not 512");
+    assert_int_equal(mock->launches, 0);
+    krn_module_free(module);
+}
+
+TEST(a_grid_that_synchronises_must_be_resident)
+{
+    krn_module *module = load_for_nvrtc("from numba import cuda\n"
+                                        "@cuda.jit\n"
+                                        "def k(values, amount):\n"
+                                        "    values[cuda.grid(1)] = amount\n"
+                                        "    cuda.cg.this_grid().sync()\n");
+    run_add(device, module, krn_blocks(MOCK_MULTIPROCESSORS * MOCK_RESIDENT_BLOCKS, 32));
+    assert_no_error();
+    assert_true(mock->last.cooperative);
+    run_add(device, module, krn_blocks(MOCK_MULTIPROCESSORS * MOCK_RESIDENT_BLOCKS + 1, 32));
+    assert_error(KRN_ERROR_UNSUPPORTED, "all its 9 blocks must run at once, but Mock GPU 0 holds only 8");
+    krn_module_free(module);
+}
+
+TEST(fast_math_and_register_limits_reach_nvrtc)
+{
+    krn_module *module = load_for_nvrtc("from numba import cuda\n"
+                                        "@cuda.jit\n"
+                                        "def exact(a): a[0] /= a[1]\n"
+                                        "@cuda.jit(fastmath=True, max_registers=40)\n"
+                                        "def fast(a): a[0] /= a[1]\n");
+    char *exact = krn_emit(device, module, "exact", "ptx", NULL, ARGS(krn_typed("float32[:]")), &error);
+    char *fast = krn_emit(device, module, "fast", "ptx", NULL, ARGS(krn_typed("float32[:]")), &error);
+    assert_no_error();
+    assert_contains(exact, "div.rn.f32");
+    assert_contains(exact, ".target sm_90");
+    assert_contains(fast, ".ftz.f32");
+    assert_null(strstr(fast, "div.rn"));
+    assert_int_equal(spy.last_artifact->max_registers, 40);
+    krn_text_free(exact);
+    krn_text_free(fast);
+    krn_module_free(module);
+}
+
+TEST(a_crash_suggests_checked_code)
+{
+    krn_module *module = load_for_nvrtc(add);
+    mock->crash = CUDA_ILLEGAL_ADDRESS;
+    run_add(device, module, krn_blocks(1, 32));
+    assert_contains(krn_error_message(error), "illegal memory access");
+    assert_error(KRN_ERROR_DEVICE, "--checked");
+    krn_module_free(module);
+}
+
+/* Returns how many calls it made before it began to free. */
+static int use_everything(krn_module *module)
+{
+    double seconds = 0;
+    int32_t data[2] = {0};
+    krn_device *own = krn_open("cuda", NULL, &error);
+    krn_array *array = krn_array_new(own, KRN_INT32, 1, INTS(2), &error);
+    krn_array_write(array, data, sizeof data, &error);
+    krn_launch *launch = krn_prepare(own, module, NULL, krn_threads(2),
+                                     ARGS(krn_array_arg(array), krn_host(KRN_INT32, data, 2)), &error);
+    krn_start(launch, &error);
+    krn_time(launch, 2, &seconds, &error);
+    krn_array_read(array, data, sizeof data, &error);
+    int calls = mock->calls;
+    krn_launch_free(launch);
+    krn_array_free(array);
+    krn_close(own);
+    return calls;
+}
+
+TEST(any_call_may_fail_without_a_leak)
+{
+    krn_module *module = load_for_nvrtc("@kernel\ndef k(a, b):\n    assert a[0] == 0\n    b[grid(1)] = a[1]\n");
+    mock->calls = 0;
+    int calls = use_everything(module);
+    assert_no_error();
+    for (int failing = 1; failing <= calls; failing++) {
+        mock->calls = 0;
+        mock->failing_call = failing;
+        use_everything(module);
+        assert_error(KRN_ERROR_DEVICE, "(error 999)");
+        assert_int_equal(mock->live_contexts, 1);
+        assert_int_equal(mock->live_buffers + mock->live_modules + mock->live_events, 0);
+    }
+    krn_module_free(module);
+}
+
+/* The mock lies beside this program. */
+static struct mock_cuda *load_mock(const char *program)
+{
+    char path[4096];
+    const char *slash = strrchr(program, '/');
+    snprintf(path, sizeof path, "%.*s/libmock_cuda.so", slash ? (int)(slash - program) : 1, slash ? program : ".");
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return library ? dlsym(library, "mock_cuda") : NULL;
+}
+
+int main(int count, char **arguments)
+{
+    mock = count > 0 ? load_mock(arguments[0]) : NULL;
+    if (!mock) {
+        print_error("the mock driver did not load: %s\n", dlerror());
+        return 1;
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(devices_are_counted_and_described, open_device, close_device),
+        cmocka_unit_test_setup_teardown(memory_is_zeroed_copied_and_limited, open_device, close_device),
+        cmocka_unit_test_setup_teardown(a_start_is_one_launch_of_a_cubin, open_device, close_device),
+        cmocka_unit_test_setup_teardown(a_device_newer_than_nvrtc_gets_ptx, open_device, close_device),
+        cmocka_unit_test_setup_teardown(any_thread_may_launch_and_the_hosts_context_stays_current, open_device,
+                                        close_device),
+        cmocka_unit_test_setup_teardown(variants_with_one_source_share_a_binary, open_device, close_device),
+        cmocka_unit_test_setup_teardown(large_shared_memory_is_asked_for, open_device, close_device),
+        cmocka_unit_test_setup_teardown(a_block_must_fit_in_the_registers, open_device, close_device),
+        cmocka_unit_test_setup_teardown(a_grid_that_synchronises_must_be_resident, open_device, close_device),
+        cmocka_unit_test_setup_teardown(fast_math_and_register_limits_reach_nvrtc, open_device, close_device),
+        cmocka_unit_test_setup_teardown(a_crash_suggests_checked_code, open_device, close_device),
+        cmocka_unit_test_setup_teardown(any_call_may_fail_without_a_leak, open_device, close_device),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
