@@ -1,5 +1,6 @@
 """Runs each kernel in each way, checks its result, and times it."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -131,7 +132,7 @@ class Bench:
         wrong = [f"{name}'s by {size:.2g}" for name, size in differences.items() if not job.accepts(size)]
         if wrong:
             figures["failure"] = "the result differs from " + " and ".join(wrong)
-        elif differences:
+        if differences and all(map(math.isfinite, differences.values())):
             figures["difference"] = max(differences.values())
         return figures
 

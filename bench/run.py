@@ -38,7 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--chart", type=Path, metavar="PATH", help="draw an SVG chart")
     add("--small", action="store_true", help="use tiny inputs, to test the benchmark itself")
     add("--batches", type=positive, default=7, metavar="N", help="the median is of this many batches (7)")
-    add("--repeats", type=positive, default=10, metavar="N", help="launches in a batch (10)")
+    add("--repeats", type=positive, metavar="N", help="launches in a batch (10, or 2 with --cpu)")
     return parser
 
 
@@ -68,7 +68,8 @@ def make_plan(parser: argparse.ArgumentParser, options: argparse.Namespace) -> t
         if not path.parent.is_dir():
             parser.error(f"there is no folder for {path}")
     timed = [way for way in ways if way not in EXTRAS]
-    return Plan(options.build.resolve(), options.cpu, scale, chosen, timed, options.batches, options.repeats), ways
+    repeats = options.repeats or (2 if options.cpu else 10)
+    return Plan(options.build.resolve(), options.cpu, scale, chosen, timed, options.batches, repeats), ways
 
 
 def empty_results(plan: Plan) -> Results:

@@ -196,7 +196,7 @@ def test_other_python_is_evaluated_in_the_file(krn):
         ("zeros:4,4", "a shape is"),
         ("zeros:-4", "a shape is"),
         ("zeros:4x:float32", "a shape is"),
-        ("zeros:float32", "a shape is"),
+        ("zeros:float32", "with a shape"),
         ("zeros:4:double", "'double' is not a type"),
         ("zeros:1x1x1x1x1x1x1x1x1", "at most 8 axes"),
         ("ones:4294967296x4294967296", "too large for any memory"),
