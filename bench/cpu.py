@@ -4,7 +4,9 @@ import importlib
 import os
 import platform
 import re
+import statistics
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -40,8 +42,18 @@ class Cpu(Machine):
         return result
 
     def starter(self, way: str, job: Job, values: list[Any]) -> Start:
-        function = getattr(importlib.import_module("loops"), job.name)
+        loops = importlib.import_module("loops")
+        name = job.name
+        if hasattr(loops, f"serial_{name}"):
+            name = min(name, f"serial_{name}", key=lambda form: self.trial_seconds(getattr(loops, form), values))
+            importlib.reload(loops)  # so that the first launch still compiles
+        function = getattr(loops, name)
         return lambda: function(*values)
+
+    def trial_seconds(self, function: Callable[..., object], values: list[Any]) -> float:
+        """Whether a serial or a parallel loop is faster depends on the machine, so both are tried, on copies."""
+        copies = [value.copy() for value in values]
+        return statistics.median(self.seconds(lambda: function(*copies), 1) for _ in range(9))
 
     def copier(self, source: Any, target: Any) -> Start:
         targets, sources = np.array_split(target, self.threads), np.array_split(source, self.threads)

@@ -65,6 +65,12 @@ def histogram(data, bins):
             bins[index] += counts[thread, index]
 
 
+@njit
+def serial_histogram(data, bins):
+    for value in data:
+        bins[value] += 1
+
+
 @njit(parallel=True)
 def nbody(pos, acc):
     for i in prange(pos.shape[0]):
