@@ -32,23 +32,6 @@ struct fault_site {
     const char *message; /* each byte 1 stands for the next value */
 };
 
-/* How logical threads are laid on one physical axis. */
-struct axis_plan {
-    int logical_axis;
-    int64_t block;   /* physical threads in a block */
-    int64_t covered; /* logical threads that such a block runs */
-    int64_t most;    /* blocks, where the kernel loops over the rest; else 0 */
-};
-
-struct launch_plan {
-    bool remapped; /* if not, the logical grid is the physical one */
-    struct axis_plan axes[3];
-    bool needs_whole_blocks;
-    bool has_size_rule, has_block_rule;
-    struct formula size_rule[3], block_rule[3];
-    const char *no_size_reason; /* why there is no size rule */
-};
-
 struct artifact {
     struct arena arena;
     struct target target;

@@ -10,6 +10,7 @@ struct argument_use {
     bool is_array, is_integer, read, written;
     int fact, rank;
     int64_t element_size;
+    int64_t units; /* elements of the flat memory in one of the array: 2 for a complex number, and bytes for a record */
 };
 
 /* An integer computed from facts, in postfix order. */
@@ -23,7 +24,8 @@ struct formula_step {
         FORMULA_FLOOR_DIVIDE,
         FORMULA_MODULO,
         FORMULA_MIN,
-        FORMULA_MAX
+        FORMULA_MAX,
+        FORMULA_AGREE /* the value of both operands, or -1 if they differ */
     } kind;
     int64_t operand;
 };
@@ -62,5 +64,31 @@ struct assumption {
 
 bool question_answer(const struct assumption *question, const int64_t *facts, const struct argument_use *uses,
                      int use_count);
+
+/* How a launch without a grid, or without a block, gets one. */
+struct size_rules {
+    bool has_size, has_block;
+    bool needs_whole_blocks;
+    struct formula size[3], block[3];
+    const char *no_size_reason; /* why the size rule is missing, or can come out negative */
+    int64_t private_bytes;      /* of one thread, which can limit a block */
+};
+
+/* Replaces FACT_AUTOMATIC in the grid's facts. Returns NULL, or what is wrong with the grid. */
+const char *size_rules_apply(const struct size_rules *rules, const struct target *target, int64_t *facts);
+
+/* How logical threads are laid on one physical axis. */
+struct axis_plan {
+    int logical_axis;
+    int64_t block;   /* physical threads in a block */
+    int64_t covered; /* logical threads that such a block runs */
+    int64_t most;    /* blocks, where the kernel loops over the rest; else 0 */
+};
+
+struct launch_plan {
+    struct size_rules rules;
+    bool remapped; /* if not, the logical grid is the physical one */
+    struct axis_plan axes[3];
+};
 
 #endif

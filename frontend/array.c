@@ -1,0 +1,241 @@
+/* NumPy arrays that a file spells out, which kernels read as constant tables. */
+#include <math.h>
+
+#include "frontend/frontend.h"
+
+enum { LARGEST_ARRAY = 1 << 20 };
+
+static size_t element_size(const struct constant_array *array)
+{
+    return array->record ? array->record->size : krn_type_size(array->type);
+}
+
+static struct number element(const struct constant_array *array, int64_t index)
+{
+    return number_read(array->type, (const char *)array->data + (size_t)index * element_size(array));
+}
+
+static void set_element(const struct constant_array *array, int64_t index, struct number value)
+{
+    number_write(value, array->type, (char *)array->data + (size_t)index * element_size(array));
+}
+
+/* Gives zeroed elements to an array that has its type and shape. */
+static const struct object *allocate(struct arena *arena, struct constant_array array)
+{
+    array.size = 1;
+    for (int axis = 0; axis < array.rank; axis++)
+        if (array.shape[axis] < 0 || array.shape[axis] > LARGEST_ARRAY ||
+            (array.size *= array.shape[axis]) > LARGEST_ARRAY)
+            return NULL;
+    if (array.type == KRN_RECORD || !array.rank)
+        return NULL;
+    array.data = arena_allocate(arena, (size_t)array.size * element_size(&array));
+    struct object *object = object_new(arena, OBJECT_ARRAY);
+    object->array = array;
+    return object;
+}
+
+static int length_of(const struct object *object)
+{
+    return object->kind == OBJECT_TUPLE ? object->tuple.count : (int)object->array.shape[0];
+}
+
+static const struct object *item_of(struct arena *arena, const struct object *object, int index)
+{
+    return object->kind == OBJECT_TUPLE ? object->tuple.items[index] : array_item(arena, &object->array, index);
+}
+
+static bool is_sequence(const struct object *object)
+{
+    return object->kind == OBJECT_TUPLE ||
+           (object->kind == OBJECT_ARRAY && object->array.rank && !object->array.record);
+}
+
+/* Checks nested sequences against the shape. With no data yet it finds their common type; with data it copies them. */
+static bool walk(struct arena *arena, const struct object *source, struct constant_array *array, int axis, int64_t *at)
+{
+    if (axis == array->rank) {
+        if (source->kind != OBJECT_NUMBER || ++*at > LARGEST_ARRAY)
+            return false;
+        bool huge = source->number.untyped && source->number.integer > INT64_MAX;
+        if (array->data)
+            set_element(array, *at - 1, source->number);
+        else
+            array->type = type_promote(array->type, huge ? KRN_UINT64 : source->number.type);
+        return true;
+    }
+    bool valid = is_sequence(source) && length_of(source) == array->shape[axis];
+    for (int i = 0; valid && i < array->shape[axis]; i++)
+        valid = walk(arena, item_of(arena, source, i), array, axis + 1, at);
+    return valid;
+}
+
+static const struct object *from_sequence(struct arena *arena, const struct object *source, krn_type type)
+{
+    struct constant_array array = {.type = KRN_BOOL};
+    for (const struct object *inner = source; inner && is_sequence(inner) && array.rank < KRN_MAX_RANK;
+         inner = length_of(inner) ? item_of(arena, inner, 0) : NULL)
+        array.shape[array.rank++] = length_of(inner);
+    int64_t count = 0, copied = 0;
+    if (!walk(arena, source, &array, 0, &count))
+        return NULL;
+    array.type = type ? type : count ? array.type : KRN_FLOAT64;
+    const struct object *result = allocate(arena, array);
+    if (result)
+        walk(arena, source, (struct constant_array *)&result->array, 0, &copied);
+    return result;
+}
+
+static bool read_shape(const struct object **items, int count, struct constant_array *array)
+{
+    if (count == 1 && items[0]->kind == OBJECT_TUPLE)
+        return read_shape(items[0]->tuple.items, items[0]->tuple.count, array);
+    for (array->rank = 0; array->rank < count; array->rank++) {
+        const struct object *extent = items[array->rank];
+        if (array->rank == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer > LARGEST_ARRAY ||
+            extent->number.integer < -1)
+            return false;
+        array->shape[array->rank] = (int64_t)extent->number.integer;
+    }
+    return true;
+}
+
+static const struct object *filled(struct arena *arena, const struct object *shape, const struct object *value,
+                                   krn_type type)
+{
+    struct constant_array array = {.type = type};
+    const struct object *result =
+        value && value->kind == OBJECT_NUMBER && read_shape(&shape, 1, &array) ? allocate(arena, array) : NULL;
+    for (int64_t i = 0; result && i < result->array.size; i++)
+        set_element(&result->array, i, value->number);
+    return result;
+}
+
+/* arange, and linspace where `count` is given. Each element is start + i * step, as NumPy computes it. */
+static const struct object *progression(struct arena *arena, const struct arguments *arguments, bool spaced,
+                                        krn_type type)
+{
+    double given[] = {0, 0, spaced ? 50 : 1};
+    int positional = 0;
+    bool whole = !spaced;
+    for (; positional < arguments->count && !arguments->names[positional]; positional++) {
+        const struct object *value = arguments->values[positional];
+        if (positional > 2 || value->kind != OBJECT_NUMBER)
+            return NULL;
+        given[positional] = number_convert(value->number, KRN_FLOAT64).real;
+        whole &= object_is_integer(value) && fabs(given[positional]) < 0x1p53;
+    }
+    double start = positional == 1 ? 0 : given[0], stop = positional == 1 ? given[0] : given[1];
+    double count = spaced ? given[2] : fmax(ceil((stop - start) / given[2]), 0);
+    double step = spaced ? (stop - start) / fmax(count - 1, 1) : (start + given[2]) - start;
+    /* A narrower float would make NumPy's arange round its step first. */
+    if (arguments->count > positional + (type != TYPE_NONE) || !(count >= 0 && count <= LARGEST_ARRAY) ||
+        (!spaced && !whole && type && type != KRN_FLOAT64))
+        return NULL;
+    struct constant_array array = {.type = type    ? type
+                                           : whole ? KRN_INT64
+                                                   : KRN_FLOAT64,
+                                   .rank = 1,
+                                   .shape = {(int64_t)count}};
+    const struct object *result = allocate(arena, array);
+    for (int i = 0; result && i < count; i++)
+        set_element(&result->array, i, number_real(spaced && i && i + 1 == count ? stop : start + i * step));
+    return result;
+}
+
+static const struct object *reshape(struct arena *arena, const struct arguments *arguments, bool flatten)
+{
+    struct object *result = arena_copy(arena, arguments->values[0], sizeof *result);
+    struct constant_array *array = &result->array;
+    const struct object *all = object_integer(arena, -1);
+    if (arguments->names[arguments->count - 1] ||
+        !(flatten ? read_shape(&all, 1, array) : read_shape(arguments->values + 1, arguments->count - 1, array)))
+        return NULL;
+    wide_int known = 1;
+    for (int axis = 0; axis < array->rank && known <= array->size; axis++)
+        known *= array->shape[axis] < 0 ? 1 : array->shape[axis];
+    for (int axis = 0; axis < array->rank && known; axis++)
+        if (array->shape[axis] < 0)
+            known *= array->shape[axis] = (int64_t)(array->size / known);
+    return known == array->size && array->rank ? result : NULL;
+}
+
+const struct object *array_call(struct frontend *frontend, const char *name, const struct arguments *arguments)
+{
+    struct arena *arena = frontend->arena;
+    bool progresses = text_in_words(name, "arange linspace");
+    const struct object *first = arguments_get(arguments, 0, "shape");
+    const struct object *dtype = arguments_get(arguments, progresses ? -1 : text_equal(name, "full") ? 2 : 1, "dtype");
+    struct declared_type type = {0};
+    if (frontend->skips_arrays || !first || arguments_get(arguments, -1, "ndmin"))
+        return NULL;
+    if (first->kind == OBJECT_ARRAY && text_in_words(name, "reshape flatten ravel"))
+        return reshape(arena, arguments, name[1] != 'e');
+    if (dtype && (!type_from_object(dtype, &type) || type.record))
+        return NULL;
+    if (text_in_words(name, "array asarray ascontiguousarray asfortranarray astype copy"))
+        return from_sequence(arena, first, type.element);
+    if (text_in_words(name, "zeros ones"))
+        return filled(arena, first, object_integer(arena, name[0] == 'o'), dtype ? type.element : KRN_FLOAT64);
+    const struct object *value = arguments_get(arguments, 1, "fill_value");
+    if (text_equal(name, "full") && value && value->kind == OBJECT_NUMBER)
+        return filled(arena, first, value, dtype ? type.element : value->number.type);
+    return progresses ? progression(arena, arguments, name[0] == 'l', type.element) : NULL;
+}
+
+const struct object *array_attribute(struct arena *arena, const struct constant_array *array, const char *name)
+{
+    if (text_in_words(name, "size ndim"))
+        return object_integer(arena, name[0] == 's' ? array->size : array->rank);
+    if (text_equal(name, "dtype"))
+        return object_type(arena, (struct declared_type){.element = array->type, .record = array->record});
+    if (text_equal(name, "T") && array->rank == 2 && !array->record) {
+        int64_t rows = array->shape[0], columns = array->shape[1];
+        const struct object *result =
+            allocate(arena, (struct constant_array){.type = array->type, .rank = 2, .shape = {columns, rows}});
+        for (int64_t i = 0; result && i < array->size; i++)
+            set_element(&result->array, i % columns * rows + i / columns, element(array, i));
+        return result;
+    }
+    struct object *shape = text_equal(name, "shape") ? object_tuple(arena, array->rank) : NULL;
+    for (int axis = 0; shape && axis < array->rank; axis++)
+        shape->tuple.items[axis] = object_integer(arena, array->shape[axis]);
+    return shape;
+}
+
+const struct object *array_item(struct arena *arena, const struct constant_array *array, int64_t index)
+{
+    if (array->rank == 1)
+        return array->record ? NULL : object_number(arena, element(array, index));
+    struct object *row = object_new(arena, OBJECT_ARRAY);
+    row->array = *array;
+    row->array.rank--;
+    row->array.size /= array->shape[0];
+    row->array.data = (const char *)array->data + (size_t)(index * row->array.size) * element_size(array);
+    memcpy(row->array.shape, array->shape + 1, sizeof(int64_t) * (KRN_MAX_RANK - 1));
+    return row;
+}
+
+const struct object *array_binary(struct arena *arena, enum python_operator op, const struct object *left,
+                                  const struct object *right)
+{
+    struct constant_array shape = left->kind == OBJECT_ARRAY ? left->array : right->array;
+    const struct object *sides[] = {left, right}, *result = NULL;
+    for (int side = 0; side < 2; side++)
+        if (sides[side]->kind != OBJECT_NUMBER &&
+            (sides[side]->kind != OBJECT_ARRAY || sides[side]->array.record || sides[side]->array.rank != shape.rank ||
+             memcmp(sides[side]->array.shape, shape.shape, sizeof(int64_t) * (size_t)shape.rank) != 0))
+            return NULL;
+    for (int64_t i = 0; i < shape.size; i++) {
+        struct number value;
+        if (!number_binary(op, left->kind == OBJECT_ARRAY ? element(&left->array, i) : left->number,
+                           right->kind == OBJECT_ARRAY ? element(&right->array, i) : right->number, &value))
+            return NULL;
+        shape.type = value.type;
+        if (!result && !(result = allocate(arena, shape)))
+            return NULL;
+        set_element(&result->array, i, value);
+    }
+    return result;
+}

@@ -1,0 +1,145 @@
+/* Names, imports and constants. Nothing is executed: a binding is evaluated from its text when a kernel reads it, and
+ * what cannot be worked out that way is an OBJECT_UNBOUND. */
+#ifndef KRN_FRONTEND_FRONTEND_H
+#define KRN_FRONTEND_FRONTEND_H
+
+#include "frontend/object.h"
+#include "frontend/settings.h"
+#include "frontend/source.h"
+#include "support/text.h"
+
+struct frontend {
+    struct arena *arena;
+    struct report *report;
+    const struct settings *settings;
+    struct source_loader loader;
+    bool (*is_builtin)(const char *path); /* what a star import from a library brings in */
+    struct frame *main;
+    struct map modules; /* path to frame */
+    int depth, steps;
+    bool skips_arrays; /* while looking for kernels, when no array matters */
+};
+
+/* One run of a scope: a module, a class's body, or a call. */
+struct frame {
+    const struct scope *scope; /* NULL for a lambda */
+    struct site outer;         /* where it was defined; no frame for a module */
+    struct map arguments;
+    const struct object **values; /* of the scope's bindings, filled on demand */
+    const char *folder;           /* of a package, where its modules are */
+    bool has_krn_names;           /* a .krn file or a prelude, which needs no imports */
+};
+
+/* ---- modules.c ---- */
+
+struct frame *frontend_open(struct frontend *frontend, const struct source *source);
+const struct object *frontend_import(struct frontend *frontend, struct frame *from, const struct binding *binding);
+
+/* A name of a module, or one of its submodules. NULL if it has neither. */
+const struct object *frontend_module_member(struct frontend *frontend, struct frame *module, const char *name);
+
+/* The object for a library's dotted name, under its canonical spelling. */
+const struct object *frontend_path(struct frontend *frontend, const char *path);
+
+/* Whether the path lies in a library that krn knows, rather than in one that it cannot see. */
+bool frontend_knows_library(const char *path);
+
+/* ---- names.c ---- */
+
+struct frame *frame_new(struct frontend *frontend, const struct scope *scope, struct site outer);
+
+/* After the last statement of the frame. */
+struct site frame_end(struct frame *frame);
+
+const struct object *frontend_lookup(struct frontend *frontend, struct site site, const char *name);
+
+/* Looks in the site's own frame alone. NULL if the name is not there. */
+const struct object *frontend_lookup_here(struct frontend *frontend, struct site site, const char *name);
+
+const struct object *frontend_binding_value(struct frontend *frontend, struct frame *frame,
+                                            const struct binding *binding);
+
+/* What a function's body returns, in a frame that holds its arguments. */
+const struct object *frontend_result(struct frontend *frontend, struct frame *frame);
+
+/* What the caller bound to this name, or NULL. */
+const struct object *frontend_outside_value(struct frontend *frontend, const char *name);
+
+void frontend_suggest(struct site site, struct suggestion *suggestion);
+
+/* ---- evaluate.c ---- */
+
+const struct object *frontend_evaluate(struct frontend *frontend, struct site site, const struct node *node);
+const struct object *frontend_evaluate_range(struct frontend *frontend, struct site site, struct token_range range);
+const struct object *frontend_attribute(struct frontend *frontend, const struct object *owner, const char *name,
+                                        struct position position);
+const struct object *frontend_subscript(struct frontend *frontend, const struct object *owner,
+                                        const struct object *index, struct position position);
+const struct object *frontend_binary(struct frontend *frontend, enum python_operator op, const struct object *left,
+                                     const struct object *right, struct position position);
+
+/* Evaluates a type or a signature written as a string, where Numba's names need no import. */
+const struct object *frontend_evaluate_type_text(struct frontend *frontend, const char *text);
+
+/* ---- calls.c ---- */
+
+/* Evaluates the arguments of a NODE_CALL. Returns NULL, or the unbound value that kept it from unpacking them. */
+const struct object *frontend_arguments(struct frontend *frontend, struct site site, const struct node *call,
+                                        struct arguments *arguments);
+const struct object *frontend_call(struct frontend *frontend, const struct object *callee,
+                                   const struct arguments *arguments, struct position position);
+
+/* A frame for a call. With NULL arguments, every parameter is unbound. */
+struct frame *frontend_enter(struct frontend *frontend, const struct function_object *function,
+                             const struct arguments *arguments);
+
+/* The value of a def or a class statement, before and after its decorators. */
+const struct object *frontend_define_plain(struct frontend *frontend, struct site site, const struct scope *scope);
+const struct object *frontend_define(struct frontend *frontend, struct site site, const struct scope *scope);
+
+/* A function's NODE_FUNCTION without its block, or NULL, silently, for a syntax error. */
+const struct node *function_header(struct frontend *frontend, const struct function_object *function);
+
+/* The whole NODE_FUNCTION, or NULL after reporting a syntax error. */
+const struct node *function_syntax(struct frontend *frontend, const struct function_object *function);
+
+/* ---- decorators.c ---- */
+
+/* Calls a library's decorator, or one that such a call returned. NULL if the callee is neither. */
+const struct object *decorator_call(struct frontend *frontend, const struct object *callee,
+                                    const struct arguments *arguments);
+
+/* ---- library.c ---- */
+
+/* A constant such as math.pi, or NULL. */
+const struct object *library_constant(struct arena *arena, const char *path);
+
+/* Calls a function of Python, math or NumPy. NULL where krn cannot. */
+const struct object *library_call(struct frontend *frontend, const char *path, const struct arguments *arguments);
+
+/* ---- array.c: each gives NULL where krn cannot ---- */
+
+const struct object *array_call(struct frontend *frontend, const char *name, const struct arguments *arguments);
+const struct object *array_attribute(struct arena *arena, const struct constant_array *array, const char *name);
+const struct object *array_item(struct arena *arena, const struct constant_array *array, int64_t index);
+const struct object *array_binary(struct arena *arena, enum python_operator op, const struct object *left,
+                                  const struct object *right);
+
+/* ---- kernels.c ---- */
+
+struct found_kernel {
+    const char *name;
+    const struct function_object *function;
+    int line;
+};
+
+struct found_kernels {
+    LIST(struct found_kernel) list;
+};
+
+struct found_kernels frontend_list_kernels(struct frontend *frontend);
+
+/* NULL after an error. A NULL name asks for the file's only kernel. */
+const struct found_kernel *frontend_find_kernel(struct frontend *frontend, const char *name);
+
+#endif

@@ -1,0 +1,225 @@
+/* Finds a file's kernels, at any depth. */
+#include "frontend/frontend.h"
+
+struct search {
+    struct frontend *frontend;
+    const char *wanted; /* the last part of a name, or NULL for all */
+    struct found_kernels found;
+    LIST(const char *) qualified;      /* for each one found, such as "make.apply" */
+    LIST(const struct scope *) hidden; /* definitions that an assignment has given a name of their own */
+    struct map frames;
+};
+
+static struct frame *frame_for(struct search *search, const struct scope *scope);
+
+static struct site definition_site(struct search *search, const struct scope *scope)
+{
+    const struct binding *definition = scope->definition;
+    return (struct site){frame_for(search, scope->parent), definition->statement.first, definition->guard, false};
+}
+
+static const struct scope *scope_around(const struct scope *scope, int token)
+{
+    for (int i = 0; i < scope->bindings.count; i++) {
+        const struct binding *binding = scope->bindings.items[i];
+        if (binding->scope && binding->scope->header.end < token && token < binding->statement.end)
+            return scope_around(binding->scope, token);
+    }
+    return scope;
+}
+
+/* Counts the places where the file calls or mentions a definition, and keeps the last. */
+static int find_uses(const struct scope *scope, int *use)
+{
+    const struct tokens *tokens = scope->header.tokens;
+    int count = 0;
+    for (int i = 0; i < tokens->list.count; i++)
+        if (token_kind(tokens, i) == TOKEN_NAME && i != scope->header.first + 1 &&
+            token_is_word(tokens, i, scope->name)) {
+            *use = i;
+            count++;
+        }
+    return count;
+}
+
+/* A factory that the file calls once takes that call's arguments, and one that it never calls takes its defaults. */
+static struct frame *enter_factory(struct search *search, const struct scope *scope,
+                                   const struct function_object *function)
+{
+    struct frontend *frontend = search->frontend;
+    struct token_range call = {scope->header.tokens, 0, scope->header.tokens->list.count - 1};
+    struct arguments arguments = {0};
+    int uses = find_uses(scope, &call.first);
+    bool known = uses == 0 && scope->parent->kind != SCOPE_CLASS;
+    if (uses == 1 && token_kind(call.tokens, call.first + 1) == '(' && scope->parent->kind != SCOPE_CLASS) {
+        call.end = outline_find((struct token_range){call.tokens, call.first + 2, call.end}, ')');
+        call.end += call.end < call.tokens->list.count - 1;
+        const struct node *node = syntax_parse(frontend->report, call, GOAL_EXPRESSION, true);
+        struct frame *caller = frame_for(search, scope_around(frontend->main->scope, call.first));
+        /* The call may be in a loop, so its arguments count as read after every binding of that scope. */
+        struct site site = {.frame = caller, .token = call.first, .late = true};
+        known = node && !frontend_arguments(frontend, site, node, &arguments);
+    }
+    return frontend_enter(frontend, function, known ? &arguments : NULL);
+}
+
+static struct frame *frame_for(struct search *search, const struct scope *scope)
+{
+    struct frontend *frontend = search->frontend;
+    if (!scope->parent)
+        return frontend->main;
+    const char *key = arena_format(frontend->arena, "%d", scope->header.first);
+    struct frame *frame = map_get(&search->frames, key);
+    if (frame)
+        return frame;
+    const struct object *plain = frontend_define_plain(frontend, definition_site(search, scope), scope);
+    frame = plain->kind == OBJECT_CLASS ? plain->class.frame : frontend_enter(frontend, &plain->function, NULL);
+    map_put(frontend->arena, &search->frames, key, frame); /* first without arguments, in case the call is recursive */
+    if (plain->kind == OBJECT_FUNCTION && scope->parameters.count) {
+        frame = enter_factory(search, scope, &plain->function);
+        map_put(frontend->arena, &search->frames, key, frame);
+    }
+    return frame;
+}
+
+/* Whether the file passes the definition straight to jit, or else whether it calls it. */
+static bool is_used_as(const struct scope *scope, bool jit_argument)
+{
+    const struct tokens *tokens = scope->header.tokens;
+    for (int i = 2; i < tokens->list.count - 1; i++) {
+        if (i == scope->header.first + 1 || !token_is_word(tokens, i, scope->name))
+            continue;
+        if (jit_argument ? token_kind(tokens, i - 1) == '(' && token_is_word(tokens, i - 2, "jit")
+                         : token_kind(tokens, i + 1) == '(')
+            return true;
+    }
+    return false;
+}
+
+/* Numba lets a function marked as a kernel be called as a helper; one that returns a value is nothing else. */
+static bool is_really_helper(const struct scope *scope)
+{
+    for (const struct binding *at = scope ? map_get(&scope->latest, "return") : NULL; at; at = at->earlier)
+        if (at->statement.end > at->statement.first + 1)
+            return is_used_as(scope, false);
+    return false;
+}
+
+static const struct object *kernel_of(struct search *search, const struct scope *scope, const struct binding *binding)
+{
+    struct frontend *frontend = search->frontend;
+    const struct scope *defined = binding->scope;
+    if (binding->kind == BINDING_OPAQUE || (binding->kind == BINDING_IMPORT && !search->wanted) ||
+        (defined && defined->kind != SCOPE_FUNCTION) || text_in_words(binding->name, "return *"))
+        return NULL;
+    if (binding->kind == BINDING_ASSIGNMENT && !search->wanted &&
+        outline_find(binding->statement, '(') == binding->statement.end)
+        return NULL;
+    const struct object *value = frontend_binding_value(frontend, frame_for(search, scope), binding);
+    if (value->kind != OBJECT_FUNCTION)
+        return NULL;
+    /* As in `self.step = cuda.jit(step)`, where no plain name holds the kernel. */
+    if (defined && !value->function.marks.dialect && is_used_as(defined, true) && !map_get(&defined->latest, "return"))
+        value = decorator_call(frontend, frontend_path(frontend, "numba.cuda.jit"),
+                               &(struct arguments){1, &value, (const char *[]){NULL}});
+    return value->function.marks.is_kernel && (search->wanted || !is_really_helper(value->function.scope)) ? value
+                                                                                                           : NULL;
+}
+
+static void search_scope(struct search *search, const struct scope *scope, const char *prefix)
+{
+    struct arena *arena = search->frontend->arena;
+    for (int i = 0; i < scope->bindings.count; i++) {
+        const struct binding *binding = scope->bindings.items[i];
+        bool named = !search->wanted || text_equal(search->wanted, binding->name);
+        const struct object *kernel = named ? kernel_of(search, scope, binding) : NULL;
+        const char *qualified = kernel || binding->scope ? arena_format(arena, "%s%s", prefix, binding->name) : NULL;
+        if (kernel) {
+            int line = token_position(binding->statement.tokens, binding->statement.first).line;
+            PUSH(arena, search->found.list, (struct found_kernel){binding->name, &kernel->function, line});
+            PUSH(arena, search->qualified, qualified);
+            PUSH(arena, search->hidden, binding->scope ? NULL : kernel->function.scope);
+        } else if (binding->scope && binding->scope->bindings.count) {
+            search_scope(search, binding->scope, arena_format(arena, "%s.", qualified));
+        }
+    }
+}
+
+/* Drops what a later definition replaces, and qualifies a name that is left in two scopes. */
+static struct found_kernels settle_names(struct search *search)
+{
+    struct arena *arena = search->frontend->arena;
+    struct map last = {0}, owner = {0}, clashes = {0};
+    struct found_kernel *all = search->found.list.items;
+    for (int i = 0; i < search->found.list.count; i++) {
+        const char *qualified = search->qualified.items[i], *other = map_get(&owner, all[i].name);
+        if (other && !text_equal(other, qualified))
+            map_put(arena, &clashes, all[i].name, "");
+        map_put(arena, &owner, all[i].name, qualified);
+        map_put(arena, &last, qualified, &all[i]);
+        if (search->hidden.items[i] && !search->wanted)
+            map_put(arena, &last, arena_format(arena, "%p", (const void *)search->hidden.items[i]), "");
+    }
+    struct found_kernels kept = {0};
+    for (int i = 0; i < search->found.list.count; i++) {
+        struct found_kernel kernel = all[i];
+        bool renamed =
+            !search->hidden.items[i] && map_get(&last, arena_format(arena, "%p", (const void *)kernel.function->scope));
+        if (search->wanted || map_get(&clashes, kernel.name))
+            kernel.name = search->qualified.items[i];
+        if (map_get(&last, search->qualified.items[i]) == &all[i] && !renamed)
+            PUSH(arena, kept.list, kernel);
+    }
+    return kept;
+}
+
+static struct found_kernels search_file(struct frontend *frontend, const char *wanted)
+{
+    struct search search = {.frontend = frontend, .wanted = wanted};
+    search_scope(&search, frontend->main->scope, "");
+    return settle_names(&search);
+}
+
+struct found_kernels frontend_list_kernels(struct frontend *frontend)
+{
+    return search_file(frontend, NULL);
+}
+
+static void report_choice(struct frontend *frontend, const char *name, struct found_kernels kernels)
+{
+    struct arena *arena = frontend->arena;
+    const char *path = frontend->main->scope->header.tokens->source->path;
+    struct text names = {.arena = arena};
+    struct suggestion suggestion = {.wanted = name ? name : ""};
+    for (int i = 0; i < kernels.list.count; i++) {
+        text_format(&names, "%s%s", i ? ", " : "its kernels are ", kernels.list.items[i].name);
+        suggestion_offer(&suggestion, kernels.list.items[i].name);
+    }
+    const char *hint = !kernels.list.count ? "mark one with @kernel, or with @cuda.jit after importing cuda from numba"
+                       : suggestion.best   ? suggestion_hint(&suggestion, arena)
+                                           : text_string(&names);
+    const struct binding *plain = name ? map_get(&frontend->main->scope->latest, name) : NULL;
+    if (plain && plain->scope) {
+        const struct object *value = frontend_binding_value(frontend, frontend->main, plain);
+        if (value->kind == OBJECT_UNBOUND && value->unbound.name && !value->unbound.reason)
+            hint = arena_format(arena, "its decorator uses '%s', which the file does not import", value->unbound.name);
+        report_error(frontend->report, token_position(plain->statement.tokens, plain->statement.first + 1), hint,
+                     "'%s' is not a kernel", name);
+        return;
+    }
+    report_add(frontend->report, KRN_ERROR_ARGUMENT, (struct position){0}, hint,
+               name                 ? arena_format(arena, "%s has no one kernel named '%s'", path, name)
+               : kernels.list.count ? arena_format(arena, "%s has %d kernels, so name one", path, kernels.list.count)
+                                    : arena_format(arena, "%s has no kernel", path));
+}
+
+const struct found_kernel *frontend_find_kernel(struct frontend *frontend, const char *name)
+{
+    const char *last_part = name && strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+    struct found_kernels kernels = search_file(frontend, last_part);
+    for (int i = 0; i < kernels.list.count; i++)
+        if (text_equal(kernels.list.items[i].name, name) || (kernels.list.count == 1 && last_part == name))
+            return &kernels.list.items[i];
+    report_choice(frontend, name, name ? frontend_list_kernels(frontend) : kernels);
+    return NULL;
+}

@@ -1,0 +1,343 @@
+/* The constants and functions of Python, math and NumPy that a file may use to compute a constant. */
+#include <ctype.h>
+#include <float.h>
+#include <math.h>
+
+#include "frontend/frontend.h"
+#include "support/system.h"
+
+enum { LONGEST_RANGE = 1 << 12 };
+
+const struct object *library_constant(struct arena *arena, const char *path)
+{
+    static const struct {
+        const char *paths;
+        double value;
+    } reals[] = {
+        {"math.pi numpy.pi cmath.pi clyther.M_PI clyther.M_PI_F", M_PI},
+        {"math.e numpy.e cmath.e clyther.M_E clyther.M_E_F", M_E},
+        {"math.tau cmath.tau", 2 * M_PI},
+        {"math.inf cmath.inf numpy.inf numpy.Inf numpy.infty numpy.Infinity numpy.PINF clyther.INFINITY", INFINITY},
+        {"numpy.NINF", -INFINITY},
+        {"math.nan cmath.nan numpy.nan numpy.NaN numpy.NAN clyther.NAN", NAN},
+        {"numpy.euler_gamma", 0.5772156649015329},
+        {"sys.float_info.max", DBL_MAX},
+        {"sys.float_info.min", DBL_MIN},
+        {"sys.float_info.epsilon", DBL_EPSILON},
+    };
+    static const struct {
+        const char *paths;
+        int64_t value;
+    } integers[] = {
+        {"sys.maxsize", INT64_MAX},
+        {"clyther.CLK_LOCAL_MEM_FENCE krn.LOCAL_FENCE", 1},
+        {"clyther.CLK_GLOBAL_MEM_FENCE krn.GLOBAL_FENCE", 2},
+    };
+    for (size_t i = 0; i < COUNT_OF(reals); i++)
+        if (text_in_words(path, reals[i].paths))
+            return object_number(arena, number_real(reals[i].value));
+    for (size_t i = 0; i < COUNT_OF(integers); i++)
+        if (text_in_words(path, integers[i].paths))
+            return object_integer(arena, integers[i].value);
+    return text_equal(path, "numpy.newaxis") ? object_new(arena, OBJECT_NONE) : NULL;
+}
+
+static double to_radians(double degrees)
+{
+    return degrees * (M_PI / 180);
+}
+
+static double to_degrees(double radians)
+{
+    return radians * (180 / M_PI);
+}
+
+static double real_of(const struct object *object)
+{
+    return number_convert(object->number, KRN_FLOAT64).real;
+}
+
+static const struct object *integer_from_real(struct arena *arena, double value)
+{
+    return fabs(value) < 0x1p126 ? object_integer(arena, (wide_int)value) : NULL;
+}
+
+static const struct object *call_math(struct arena *arena, const char *name, bool is_numpy,
+                                      const struct arguments *arguments)
+{
+    static const struct {
+        const char *names;
+        double (*one)(double);
+        double (*two)(double, double);
+    } functions[] = {
+        {"sqrt", sqrt, NULL},
+        {"cbrt", cbrt, NULL},
+        {"exp", exp, NULL},
+        {"exp2", exp2, NULL},
+        {"expm1", expm1, NULL},
+        {"log", log, NULL},
+        {"log2", log2, NULL},
+        {"log10", log10, NULL},
+        {"log1p", log1p, NULL},
+        {"sin", sin, NULL},
+        {"cos", cos, NULL},
+        {"tan", tan, NULL},
+        {"asin arcsin", asin, NULL},
+        {"acos arccos", acos, NULL},
+        {"atan arctan", atan, NULL},
+        {"sinh", sinh, NULL},
+        {"cosh", cosh, NULL},
+        {"tanh", tanh, NULL},
+        {"erf", erf, NULL},
+        {"erfc", erfc, NULL},
+        {"gamma", tgamma, NULL},
+        {"fabs", fabs, NULL},
+        {"floor", floor, NULL},
+        {"ceil", ceil, NULL},
+        {"trunc", trunc, NULL},
+        {"radians deg2rad", to_radians, NULL},
+        {"degrees rad2deg", to_degrees, NULL},
+        {"pow", NULL, pow},
+        {"atan2 arctan2", NULL, atan2},
+        {"hypot", NULL, hypot},
+        {"fmod", NULL, fmod},
+        {"copysign", NULL, copysign},
+    };
+    const struct object *first = arguments->values[0], *second = arguments_get(arguments, 1, NULL);
+    if (text_equal(name, "log") && second && !is_numpy)
+        return object_number(arena, number_real(log(real_of(first)) / log(real_of(second))));
+    bool rounds = text_in_words(name, "floor ceil trunc");
+    if (rounds && !is_numpy && object_is_integer(first))
+        return object_integer(arena, first->number.integer);
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        if (!text_in_words(name, functions[i].names) || arguments->count != (functions[i].one ? 1 : 2))
+            continue;
+        struct number result =
+            number_real(second ? functions[i].two(real_of(first), real_of(second)) : functions[i].one(real_of(first)));
+        if (!is_numpy)
+            return rounds ? integer_from_real(arena, result.real) : object_number(arena, result);
+        bool keeps_type = type_is_float(first->number.type) && !second;
+        return object_number(arena, number_convert(result, keeps_type ? first->number.type : KRN_FLOAT64));
+    }
+    return NULL;
+}
+
+/* min, max, sum and prod, of a tuple or of several arguments. */
+static const struct object *call_fold(struct frontend *frontend, const char *name, const struct arguments *arguments)
+{
+    bool of_tuple = arguments->count == 1 && arguments->values[0]->kind == OBJECT_TUPLE;
+    int count = of_tuple ? arguments->values[0]->tuple.count : arguments->count;
+    const struct object **items = of_tuple ? arguments->values[0]->tuple.items : arguments->values;
+    const struct object *result = count ? items[0] : NULL;
+    for (int i = 0; i < count; i++) {
+        struct number outcome;
+        enum python_operator op = text_equal(name, "min")   ? OPERATOR_LESS
+                                  : text_equal(name, "max") ? OPERATOR_GREATER
+                                  : text_equal(name, "sum") ? OPERATOR_ADD
+                                                            : OPERATOR_MULTIPLY;
+        if (items[i]->kind != OBJECT_NUMBER || !number_binary(op, items[i]->number, result->number, &outcome))
+            return NULL;
+        if (op >= OPERATOR_EQUAL)
+            result = outcome.integer ? items[i] : result;
+        else if (i)
+            result = object_number(frontend->arena, outcome);
+    }
+    return result;
+}
+
+static const struct object *call_range(struct arena *arena, const struct arguments *arguments)
+{
+    wide_int bounds[] = {0, 0, 1};
+    for (int i = 0; i < arguments->count; i++) {
+        if (i > 2 || !object_is_integer(arguments->values[i]))
+            return NULL;
+        bounds[arguments->count == 1 ? 1 : i] = (int64_t)arguments->values[i]->number.integer;
+    }
+    wide_int count = bounds[2] ? (bounds[1] - bounds[0] + bounds[2] - (bounds[2] > 0 ? 1 : -1)) / bounds[2] : -1;
+    if (!bounds[2] || count > LONGEST_RANGE)
+        return NULL;
+    struct object *tuple = object_tuple(arena, count > 0 ? (int)count : 0);
+    for (int i = 0; i < count; i++)
+        tuple->tuple.items[i] = object_integer(arena, bounds[0] + i * bounds[2]);
+    return tuple;
+}
+
+static const struct object *call_on_number(struct frontend *frontend, const char *name,
+                                           const struct arguments *arguments)
+{
+    struct arena *arena = frontend->arena;
+    const struct object *first = arguments->values[0], *second = arguments_get(arguments, 1, NULL);
+    struct number number = first->number;
+    if (text_equal(name, "pow") && arguments->count == 2)
+        return frontend_binary(frontend, OPERATOR_POWER, first, second, (struct position){0});
+    if (text_equal(name, "complex"))
+        return object_number(arena, (struct number){.type = KRN_COMPLEX128,
+                                                    .untyped = true,
+                                                    .real = real_of(first),
+                                                    .imaginary = second ? real_of(second) : 0});
+    if (second)
+        return NULL;
+    if (text_in_words(name, "int round") && object_is_integer(first))
+        return object_integer(arena, number.integer);
+    if (text_in_words(name, "int round"))
+        return integer_from_real(arena, name[0] == 'i' ? number.real : nearbyint(number.real));
+    if (text_equal(name, "float"))
+        return object_number(arena, number_real(real_of(first)));
+    if (text_equal(name, "abs") && (!signbit(real_of(first)) || number_unary(OPERATOR_NEGATE, number, &number)))
+        return object_number(arena, number);
+    return NULL;
+}
+
+static const struct object *named_tuple(struct arena *arena, const char *name, const struct object *fields)
+{
+    struct object *class = object_new(arena, OBJECT_CLASS);
+    class->class.name = name;
+    for (int i = 0; fields->kind == OBJECT_TUPLE && i < fields->tuple.count; i++)
+        PUSH(arena, class->class.fields,
+             fields->tuple.items[i]->kind == OBJECT_STRING ? fields->tuple.items[i]->text : "");
+    for (const char *at = fields->kind == OBJECT_STRING ? fields->text : ""; *(at += strspn(at, ", "));) {
+        PUSH(arena, class->class.fields, arena_string(arena, at, strcspn(at, ", ")));
+        at += strcspn(at, ", ");
+    }
+    class->class.field_types.items = NEW_ARRAY(arena, const struct object *, class->class.fields.count);
+    return class;
+}
+
+/* np.finfo and np.iinfo. */
+static const struct object *type_limits(struct arena *arena, krn_type type)
+{
+    static const double floats[][3] = {
+        {65504, 0x1p-10, 0x1p-14}, {FLT_MAX, FLT_EPSILON, FLT_MIN}, {DBL_MAX, DBL_EPSILON, DBL_MIN}};
+    const char *fields = type_is_float(type) ? "min max eps tiny" : "min max";
+    const struct class_object *class = &named_tuple(arena, "limits", object_text(arena, OBJECT_STRING, fields))->class;
+    struct object *limits = object_tuple(arena, class->fields.count);
+    limits->tuple.class = class;
+    for (int i = 0; i < class->fields.count; i++) {
+        if (!type_is_float(type)) {
+            limits->tuple.items[i] = object_integer(arena, i ? type_highest(type) : type_lowest(type));
+            continue;
+        }
+        const double *row = floats[type - KRN_FLOAT16];
+        limits->tuple.items[i] = object_number(arena, (struct number){.type = type, .real = i ? row[i - 1] : -row[0]});
+    }
+    return limits;
+}
+
+/* np.dtype([("x", np.float32), ("v", np.float32, 3)], align=True) */
+static const struct object *record_type(struct arena *arena, const struct object *fields, bool aligned)
+{
+    struct record *record = NEW(arena, struct record);
+    record->fields = NEW_ARRAY(arena, struct record_field, fields->tuple.count);
+    size_t widest = 1;
+    for (; record->field_count < fields->tuple.count; record->field_count++) {
+        const struct object *item = fields->tuple.items[record->field_count];
+        struct declared_type type;
+        if (item->kind != OBJECT_TUPLE || item->tuple.count < 2 || item->tuple.items[0]->kind != OBJECT_STRING ||
+            !type_from_object(item->tuple.items[1], &type) || type.record)
+            return NULL;
+        size_t alignment = aligned ? krn_type_size(type_part(type.element)) : 1, size = krn_type_size(type.element);
+        struct record_field *field = &record->fields[record->field_count];
+        *field = (struct record_field){.name = item->tuple.items[0]->text, .type = type.element};
+        const struct object *shape = item->tuple.count > 2 ? item->tuple.items[2] : NULL;
+        field->rank = !shape ? 0 : shape->kind == OBJECT_TUPLE ? shape->tuple.count : 1;
+        for (int axis = 0; axis < field->rank; axis++) {
+            const struct object *extent = shape->kind == OBJECT_TUPLE ? shape->tuple.items[axis] : shape;
+            if (axis == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer < 1 ||
+                extent->number.integer > INT32_MAX / (wide_int)size)
+                return NULL;
+            size *= (size_t)(field->shape[axis] = (int64_t)extent->number.integer);
+        }
+        field->offset = (record->size + alignment - 1) / alignment * alignment;
+        record->size = field->offset + size;
+        widest = alignment > widest ? alignment : widest;
+    }
+    record->size = (record->size + widest - 1) / widest * widest;
+    return record->size ? object_type(arena, (struct declared_type){.element = KRN_RECORD, .record = record}) : NULL;
+}
+
+static const struct object *call_on_type(struct arena *arena, const char *path, const struct arguments *arguments)
+{
+    const struct object *first = arguments->values[0], *second = arguments_get(arguments, 1, "ndim");
+    struct declared_type type;
+    if (text_equal(path, "numpy.dtype") && first->kind == OBJECT_TUPLE) {
+        const struct object *align = arguments_get(arguments, 1, "align");
+        return record_type(arena, first, align && object_truth(align) > 0);
+    }
+    if (!type_from_object(first, &type))
+        return NULL;
+    if (text_in_words(path, "numpy.dtype numba.from_dtype numba.np.numpy_support.from_dtype"))
+        return object_type(arena, type);
+    if (text_in_words(path, "numpy.finfo numpy.iinfo") &&
+        (type_is_integer(type.element) || type_is_float(type.element)))
+        return type_limits(arena, type.element);
+    if (!text_equal(path, "numba.Array") || !object_is_integer(second) || second->number.integer < 1 ||
+        second->number.integer > KRN_MAX_RANK)
+        return NULL;
+    const struct object *layout = arguments_get(arguments, 2, "layout");
+    type.rank = (int)second->number.integer;
+    type.order = (char)(layout && layout->kind == OBJECT_STRING ? layout->text[0] : 'A');
+    return object_type(arena, type);
+}
+
+static const struct object *call_python(struct frontend *frontend, const char *name, const struct arguments *arguments)
+{
+    struct arena *arena = frontend->arena;
+    const struct object *first = arguments->values[0];
+    if (text_equal(name, "dict")) {
+        struct object *dictionary = object_tuple(arena, 2 * arguments->count);
+        dictionary->kind = OBJECT_DICTIONARY;
+        for (int i = 0; i < dictionary->tuple.count; i += 2) {
+            dictionary->tuple.items[i] = object_text(arena, OBJECT_STRING, arguments->names[i / 2]);
+            dictionary->tuple.items[i + 1] = arguments->values[i / 2];
+        }
+        return arguments->names[0] ? dictionary : NULL;
+    }
+    if (arguments->names[arguments->count - 1])
+        return NULL;
+    if (text_in_words(name, "min max sum"))
+        return call_fold(frontend, name, arguments);
+    if (text_equal(name, "range"))
+        return call_range(arena, arguments);
+    if (text_equal(name, "bool"))
+        return object_truth(first) < 0 ? NULL : object_boolean(arena, object_truth(first));
+    if (text_in_words(name, "tuple list"))
+        return first->kind == OBJECT_TUPLE ? first : NULL;
+    if (text_equal(name, "len") && (first->kind == OBJECT_TUPLE || first->kind == OBJECT_ARRAY))
+        return object_integer(arena, first->kind == OBJECT_TUPLE ? first->tuple.count : first->array.shape[0]);
+    if (first->kind != OBJECT_STRING)
+        return NULL;
+    if (text_equal(name, "ord"))
+        return strlen(first->text) == 1 ? object_integer(arena, first->text[0]) : NULL;
+    char *end;
+    double value = system_parse_real(first->text, &end);
+    return text_equal(name, "float") && end != first->text && !*end ? object_number(arena, number_real(value)) : NULL;
+}
+
+const struct object *library_call(struct frontend *frontend, const char *path, const struct arguments *arguments)
+{
+    struct arena *arena = frontend->arena;
+    if (text_equal(path, "numba.cuda.is_available"))
+        return object_boolean(arena, true);
+    if (!arguments->count || !strchr(path, '.'))
+        return NULL;
+    const char *name = strchr(path, '.') + 1;
+    const struct object *first = arguments->values[0], *result = call_on_type(arena, path, arguments);
+    bool all_real = true, is_numpy = text_after(path, "numpy.");
+    for (int i = 0; i < arguments->count; i++)
+        all_real &= arguments->values[i]->kind == OBJECT_NUMBER && !arguments->names[i] &&
+                    !type_is_complex(arguments->values[i]->number.type);
+    if (!result && all_real && (is_numpy || text_after(path, "math.")))
+        result = call_math(arena, name, is_numpy, arguments);
+    if (!result && all_real && (text_after(path, "builtins.") || text_equal(path, "numpy.abs")))
+        result = call_on_number(frontend, name, arguments);
+    if (!result && text_after(path, "builtins."))
+        result = call_python(frontend, name, arguments);
+    if (!result && text_in_words(path, "math.prod numpy.prod") && first->kind == OBJECT_TUPLE && arguments->count == 1)
+        result = call_fold(frontend, name, arguments);
+    if (!result && text_equal(path, "collections.namedtuple") && arguments->count == 2 && first->kind == OBJECT_STRING)
+        result = named_tuple(arena, first->text, arguments->values[1]);
+    if (!result && text_equal(path, "functools.partial") && first->kind == OBJECT_PATH)
+        result = decorator_call(frontend, first,
+                                &(struct arguments){arguments->count - 1, arguments->values + 1, arguments->names + 1});
+    return result || !is_numpy ? result : array_call(frontend, name, arguments);
+}

@@ -1,0 +1,171 @@
+/* Imports: libraries by their dotted names, and the user's own files. */
+#include "frontend/frontend.h"
+#include "support/system.h"
+
+/* Other spellings of the same thing. The first prefix that matches is replaced. */
+static const struct {
+    const char *from, *to;
+} aliases[] = {
+    {"numba_cuda_mlir", "numba"},
+    {"numbapro", "numba"},
+    {"numba.cuda.types", "numba"},
+    {"numba.core.types", "numba"},
+    {"numba.types", "numba"},
+    {"numba.numba_cuda", "numba.cuda"},
+    {"numba.cuda.cuda", "numba.cuda"},
+    {"krn.cuda", "numba.cuda"},
+    {"numba.cuda.libdevicefuncs", "numba.cuda.libdevice"},
+    {"numpy.math", "math"},
+    {"krn.math", "math"},
+    {"krn.cmath", "cmath"},
+    {"clyther.runtime", "clyther"},
+    {"opencl.type_formats", "opencl"},
+};
+
+bool frontend_knows_library(const char *path)
+{
+    char root[32] = {0};
+    size_t length = strcspn(path, ".");
+    memcpy(root, path, length < sizeof root ? length : 0);
+    return text_in_words(root, "builtins numba numba_cuda_mlir numbapro numpy math cmath operator krn clyther opencl "
+                               "ctypes sys collections typing enum dataclasses functools");
+}
+
+const struct object *frontend_path(struct frontend *frontend, const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        const char *rest = text_after(path, aliases[i].from);
+        if (rest && (!*rest || *rest == '.'))
+            path = arena_format(frontend->arena, "%s%s", aliases[i].to, rest);
+    }
+    struct declared_type type;
+    if (type_from_path(path, &type))
+        return object_type(frontend->arena, type);
+    const struct object *constant = library_constant(frontend->arena, path);
+    return constant ? constant : object_text(frontend->arena, OBJECT_PATH, path);
+}
+
+static const char *parent_folder(struct arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? arena_string(arena, path, (size_t)(slash - path)) : ".";
+}
+
+static const char *real_path(struct arena *arena, const char *path)
+{
+    char real[SYSTEM_PATH_SIZE];
+    return system_real_path(*path ? path : "/", real) ? arena_format(arena, "%s", real) : path;
+}
+
+struct frame *frontend_open(struct frontend *frontend, const struct source *source)
+{
+    const struct scope *scope = outline_file(frontend->arena, lexer_run(frontend->arena, source));
+    struct frame *frame = frame_new(frontend, scope, (struct site){0});
+    const char *extension = strrchr(source->path, '.');
+    frame->has_krn_names = !extension || !text_in_words(extension, ".py .ipynb");
+    return frame;
+}
+
+static struct frame *open_file(struct frontend *frontend, const char *path)
+{
+    if (!system_is_file(path))
+        return NULL;
+    const char *key = real_path(frontend->arena, path);
+    struct frame *frame = map_get(&frontend->modules, key);
+    if (frame)
+        return frame;
+    const struct source *source = frontend->loader.load(frontend->loader.state, frontend->report, path);
+    if (source) {
+        frame = frontend_open(frontend, source);
+        map_put(frontend->arena, &frontend->modules, key, frame);
+    }
+    return frame;
+}
+
+static struct frame *open_package(struct frontend *frontend, const char *folder)
+{
+    struct frame *frame = open_file(frontend, arena_format(frontend->arena, "%s/__init__.py", folder));
+    if (!frame)
+        frame = frontend_open(frontend, source_from_text(frontend->arena, "__init__.py", ""));
+    frame->folder = folder;
+    return frame;
+}
+
+static struct frame *open_child(struct frontend *frontend, const char *folder, const char *name)
+{
+    struct arena *arena = frontend->arena;
+    const char *stem = text_equal(folder, ".") ? name : arena_format(arena, "%s/%s", folder, name);
+    struct frame *frame = NULL;
+    if (!system_is_file(arena_format(arena, "%s/__init__.py", stem))) {
+        frame = open_file(frontend, arena_format(arena, "%s.py", stem));
+        frame = frame ? frame : open_file(frontend, arena_format(arena, "%s.krn", stem));
+    }
+    return frame || !system_is_folder(stem) ? frame : open_package(frontend, stem);
+}
+
+/* Looks beside the file, in the -I folders, beside the main file, and last where Python would have been started if the
+ * file is part of a package: above a folder of that name, or above the outermost __init__.py. */
+static struct frame *open_top_level(struct frontend *frontend, const char *folder, const char *name)
+{
+    struct arena *arena = frontend->arena;
+    struct frame *frame = open_child(frontend, folder, name);
+    for (int i = 0; !frame && i < frontend->settings->folder_count; i++)
+        frame = open_child(frontend, frontend->settings->folders[i], name);
+    if (!frame)
+        frame = open_child(frontend, parent_folder(arena, frontend->main->scope->header.tokens->source->path), name);
+    for (const char *inner = real_path(arena, folder); !frame && *inner == '/'; inner = parent_folder(arena, inner))
+        if (text_equal(strrchr(inner, '/') + 1, name) || system_is_file(arena_format(arena, "%s/__init__.py", inner)))
+            frame = open_child(frontend, parent_folder(arena, inner), name);
+    return frame;
+}
+
+static struct frame *open_module(struct frontend *frontend, const char *importer, const char *dotted)
+{
+    const char *folder = parent_folder(frontend->arena, importer);
+    size_t dots = strspn(dotted, ".");
+    for (size_t i = 1; i < dots; i++)
+        folder = arena_format(frontend->arena, "%s/..", folder);
+    struct frame *frame = dots ? open_package(frontend, folder) : NULL;
+    for (dotted += dots; *dotted; dotted += *dotted == '.') {
+        const char *name = arena_string(frontend->arena, dotted, strcspn(dotted, "."));
+        dotted += strlen(name);
+        frame = !frame          ? open_top_level(frontend, folder, name)
+                : frame->folder ? open_child(frontend, frame->folder, name)
+                                : NULL;
+        if (!frame)
+            break;
+    }
+    return frame;
+}
+
+static const struct object *module_object(struct frontend *frontend, struct frame *frame)
+{
+    struct object *object = frame ? object_new(frontend->arena, OBJECT_MODULE) : NULL;
+    if (object)
+        object->module = frame;
+    return object;
+}
+
+const struct object *frontend_module_member(struct frontend *frontend, struct frame *module, const char *name)
+{
+    const struct object *member = frontend_lookup_here(frontend, frame_end(module), name);
+    /* `from . import kernels` in a package's own __init__.py looks like a cycle, but means the submodule. */
+    if (module->folder && (!member || member->kind == OBJECT_UNBOUND)) {
+        struct frame *child = open_child(frontend, module->folder, name);
+        return child ? module_object(frontend, child) : member;
+    }
+    return member;
+}
+
+const struct object *frontend_import(struct frontend *frontend, struct frame *from, const struct binding *binding)
+{
+    struct position position = token_position(binding->statement.tokens, binding->statement.first);
+    const struct object *module = NULL;
+    if (!frontend_knows_library(binding->module) && !from->scope->header.tokens->source->is_prelude)
+        module = module_object(frontend, open_module(frontend, position.source->path, binding->module));
+    if (!module)
+        module = frontend_path(frontend, binding->module);
+    if (!binding->member || text_equal(binding->member, "*"))
+        return module;
+    return frontend_attribute(frontend, module, binding->member, position);
+}

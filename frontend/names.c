@@ -1,0 +1,364 @@
+/* Which binding a name refers to, and its value. */
+#include <limits.h>
+
+#include "frontend/frontend.h"
+
+/* Marks a binding under evaluation, so that a cycle ends. */
+static const struct object circular = {.kind = OBJECT_UNBOUND, .unbound = {.reason = "it is defined by way of itself"}};
+
+struct frame *frame_new(struct frontend *frontend, const struct scope *scope, struct site outer)
+{
+    struct frame *frame = NEW(frontend->arena, struct frame);
+    frame->scope = scope;
+    frame->outer = outer;
+    frame->values = NEW_ARRAY(frontend->arena, const struct object *, scope ? scope->bindings.count : 0);
+    return frame;
+}
+
+struct site frame_end(struct frame *frame)
+{
+    return (struct site){.frame = frame, .token = INT_MAX};
+}
+
+static struct position binding_position(const struct binding *binding)
+{
+    return token_position(binding->statement.tokens, binding->statement.first);
+}
+
+static struct site binding_site(struct frame *frame, const struct binding *binding)
+{
+    return (struct site){.frame = frame, .token = binding->statement.first, .guard = binding->guard};
+}
+
+/* An unbound value keeps the first name that it reaches, which is the one to bind. */
+static const struct object *named(struct frontend *frontend, const struct object *value, const char *name)
+{
+    if (value->kind != OBJECT_UNBOUND || value->unbound.name || text_equal(name, "return"))
+        return value;
+    struct object *copy = arena_copy(frontend->arena, value, sizeof *value);
+    copy->unbound.name = name;
+    return copy;
+}
+
+/* The part of a value that a target gives to a name, or NULL if the name is not in the target. */
+static const struct object *unpack(struct frontend *frontend, const struct node *target, const struct object *value,
+                                   const char *name)
+{
+    if (target->kind != NODE_TUPLE && target->kind != NODE_LIST)
+        return target->kind == NODE_NAME && text_equal(target->text, name) ? value : NULL;
+    const struct object *found = NULL;
+    for (int i = 0; i < target->children.count; i++) {
+        const struct object *item = value;
+        if (value->kind == OBJECT_TUPLE && value->tuple.count != target->children.count)
+            item = object_unbound(frontend->arena, target->position, "krn cannot unpack its value");
+        else if (value->kind != OBJECT_UNBOUND)
+            item = frontend_subscript(frontend, value, object_integer(frontend->arena, i), target->position);
+        const struct object *inner = unpack(frontend, node_child(target, i), item, name);
+        found = inner ? inner : found;
+    }
+    return found;
+}
+
+static const struct object *assigned_value(struct frontend *frontend, struct site site, const struct binding *binding)
+{
+    const struct node *statement = syntax_parse(frontend->report, binding->statement, GOAL_STATEMENT, true);
+    if (!statement || !statement->children.count)
+        return NULL;
+    const struct node *last = node_child(statement, statement->children.count - 1);
+    if (!last)
+        return object_new(frontend->arena, OBJECT_NONE);
+    const struct object *value = frontend_evaluate(frontend, site, last), *found = NULL;
+    if (statement->kind == NODE_RETURN)
+        return value;
+    if (statement->kind == NODE_AUGMENTED)
+        return frontend_binary(frontend, statement->op, frontend_lookup(frontend, site, binding->name), value,
+                               statement->position);
+    for (int i = 0; !found && i < statement->children.count - 1; i++)
+        found = unpack(frontend, node_child(statement, i), value, binding->name);
+    return found;
+}
+
+const struct object *frontend_binding_value(struct frontend *frontend, struct frame *frame,
+                                            const struct binding *binding)
+{
+    if (frame->values[binding->index])
+        return frame->values[binding->index];
+    frame->values[binding->index] = &circular;
+    const struct object *value = NULL;
+    frontend->depth++;
+    switch (frontend->depth > SYNTAX_DEEPEST ? BINDING_OPAQUE : binding->kind) {
+    case BINDING_IMPORT:
+        value = frontend_import(frontend, frame, binding);
+        break;
+    case BINDING_ASSIGNMENT:
+        value = assigned_value(frontend, binding_site(frame, binding), binding);
+        break;
+    case BINDING_DEFINITION:
+        value = frontend_define(frontend, binding_site(frame, binding), binding->scope);
+        break;
+    case BINDING_OPAQUE:
+        break;
+    }
+    frontend->depth--;
+    if (!value)
+        value = object_unbound(frontend->arena, binding_position(binding), "the host program sets it as it runs");
+    return frame->values[binding->index] = named(frontend, value, binding->name);
+}
+
+static bool encloses(const struct guard *guard, const struct guard *inner)
+{
+    for (; inner; inner = inner->outer)
+        if (inner == guard)
+            return true;
+    return false;
+}
+
+static bool same_test(const struct guard *one, const struct guard *other)
+{
+    return one->condition.first == other->condition.first && one->kind != other->kind;
+}
+
+/* Whether a guarded statement has run by the time the reader does: 1, 0, or -1 where that cannot be told. */
+static int has_run(struct frontend *frontend, const struct guard *guard, struct site reader)
+{
+    int outcome = 1;
+    for (; guard && !encloses(guard, reader.guard); guard = guard->outer) {
+        for (const struct guard *own = reader.guard; own; own = own->outer)
+            if (guard->kind <= GUARD_UNLESS && same_test(guard, own))
+                return 0;
+        int truth = -1;
+        if (guard->kind == GUARD_IF || guard->kind == GUARD_UNLESS) {
+            struct site site = {.frame = reader.frame, .token = guard->condition.first, .guard = guard->outer};
+            truth = object_truth(frontend_evaluate_range(frontend, site, guard->condition));
+        }
+        if (truth == (guard->kind == GUARD_UNLESS))
+            return 0;
+        outcome = truth < 0 ? -1 : outcome;
+    }
+    return outcome;
+}
+
+static bool is_under(const struct guard *guard, int kind)
+{
+    return guard && ((int)guard->kind == kind || is_under(guard->outer, kind));
+}
+
+/* Whether the reader is in a loop that also holds the binding, which then runs before the reader's next trip. */
+static bool shares_loop(const struct guard *guard, struct site reader)
+{
+    return guard && ((guard->kind == GUARD_LOOP && encloses(guard, reader.guard)) || shares_loop(guard->outer, reader));
+}
+
+/* Numba reads a global at the first launch, so one that changes after a launch has no single value. */
+static bool launches_between(const struct tokens *tokens, int first, int end)
+{
+    for (int i = first; i < end; i++)
+        if ((token_kind(tokens, i) == ']' && token_kind(tokens, i + 1) == '(') || token_is_word(tokens, i, "forall"))
+            return true;
+    return false;
+}
+
+static const struct object *star_imported(struct frontend *frontend, struct frame *frame, const struct binding *star,
+                                          const char *name)
+{
+    const struct object *module = frontend_binding_value(frontend, frame, star);
+    if (module->kind == OBJECT_MODULE && name[0] != '_' && frontend->depth < SYNTAX_DEEPEST) {
+        /* Marked, so that two files that import all of each other do not recurse. */
+        frame->values[star->index] = &circular;
+        frontend->depth++;
+        const struct object *member = frontend_lookup_here(frontend, frame_end(module->module), name);
+        frontend->depth--;
+        frame->values[star->index] = module;
+        return member;
+    }
+    /* These are in no library's __all__, although numpy.max and the like exist. */
+    if (module->kind != OBJECT_PATH || text_in_words(name, "int float bool complex min max round"))
+        return NULL;
+    const struct object *member = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", module->text, name));
+    bool exists = member->kind != OBJECT_PATH || frontend->is_builtin(member->text) ||
+                  text_in_words(member->text, "numba.cuda numba.jit numba.njit numpy.array krn.kernel math cmath") ||
+                  (text_equal(module->text, "numba") && text_equal(name, "types"));
+    return exists ? member : NULL;
+}
+
+static const struct object *unsettled(struct frontend *frontend, const struct binding *binding, const char *reason)
+{
+    return named(frontend, object_unbound(frontend->arena, binding_position(binding), "%s", reason), binding->name);
+}
+
+/* The value from the last binding that ran, or NULL. `*position` becomes that binding's token. */
+static const struct object *bound_value(struct frontend *frontend, struct site site, const char *name, int *position)
+{
+    const struct binding *doubtful = NULL, *chosen = NULL;
+    const struct object *argument = map_get(&site.frame->arguments, name);
+    for (const struct binding *binding = map_get(&site.frame->scope->latest, name); binding && !chosen;
+         binding = binding->earlier) {
+        if (!site.late && binding->statement.first >= site.token) {
+            if (shares_loop(binding->guard, site))
+                return unsettled(frontend, binding, "it changes in a loop");
+            continue;
+        }
+        int ran = has_run(frontend, binding->guard, site);
+        bool fallback = is_under(binding->guard, GUARD_HANDLER);
+        if (ran && doubtful && !is_under(doubtful->guard, GUARD_HANDLER) && !fallback)
+            return unsettled(frontend, doubtful, "its value depends on the path that the host program takes");
+        if (ran > 0)
+            chosen = binding;
+        else if (ran < 0 && (!doubtful || !fallback))
+            doubtful = binding;
+    }
+    if (doubtful && !chosen && argument)
+        return unsettled(frontend, doubtful, "its value depends on the path that the host program takes");
+    /* A name's only binding must have run, if the program works at all. */
+    chosen = chosen ? chosen : doubtful;
+    if (!chosen)
+        return argument;
+    if (site.late && chosen->earlier && chosen->statement.first > site.token &&
+        launches_between(chosen->statement.tokens, site.token, chosen->statement.first))
+        return unsettled(frontend, chosen, "it changes between launches");
+    const struct object *value = frontend_binding_value(frontend, site.frame, chosen);
+    /* An `except` that stands in for a failed import is passed over, but not one that picks another number. */
+    if (doubtful && doubtful != chosen && value->kind == OBJECT_NUMBER && value->number.type != KRN_BOOL)
+        return unsettled(frontend, doubtful, "its value depends on whether the host program raises");
+    *position = chosen->statement.first;
+    return value;
+}
+
+static const struct object *unless_changed(struct frontend *frontend, const struct scope *scope, const char *name,
+                                           const struct object *value)
+{
+    const struct mutation *change = map_get(&scope->rebound, name);
+    bool holds_items = value->kind == OBJECT_ARRAY || value->kind == OBJECT_DICTIONARY ||
+                       (value->kind == OBJECT_TUPLE && (value->tuple.is_list || value->tuple.class));
+    if (!change) {
+        change = map_get(&scope->mutations, name);
+        if (!change ||
+            !(holds_items || (change->certain && (value->kind == OBJECT_CLASS || value->kind == OBJECT_MODULE))))
+            return value;
+    }
+    return named(frontend, object_unbound(frontend->arena, change->position, "the host program may change it"), name);
+}
+
+const struct object *frontend_outside_value(struct frontend *frontend, const char *name)
+{
+    for (int i = frontend->settings->binding_count - 1; i >= 0; i--) {
+        const struct outside_binding *binding = &frontend->settings->bindings[i];
+        if (!text_equal(binding->name, name))
+            continue;
+        if (binding->expression) {
+            const char *label = arena_format(frontend->arena, "<%s>", name);
+            const struct node *node = syntax_parse_text(frontend->report, label, binding->expression, false);
+            struct frame *frame = frame_new(frontend, NULL, frame_end(frontend->main));
+            frame->has_krn_names = true;
+            return node ? named(frontend, frontend_evaluate(frontend, frame_end(frame), node), name) : NULL;
+        }
+        if (!binding->is_array) {
+            struct number number = number_read(binding->type, binding->data);
+            number.untyped = binding->untyped || binding->type == KRN_INT64 || binding->type == KRN_BOOL;
+            return object_number(frontend->arena, number);
+        }
+        struct object *array = object_new(frontend->arena, OBJECT_ARRAY);
+        array->array = (struct constant_array){
+            .type = binding->type, .record = binding->record, .rank = binding->rank, .size = 1, .data = binding->data};
+        for (int axis = 0; axis < binding->rank; axis++)
+            array->array.size *= array->array.shape[axis] = binding->shape[axis];
+        return array;
+    }
+    return NULL;
+}
+
+/* The caller's bindings reach globals and the variables of a factory, but not those of a function such as
+ * ceil_div(n, m), which is only evaluated for its result. */
+static bool takes_outside_values(const struct scope *scope, const char *name)
+{
+    if (scope->header.tokens->source->is_prelude ||
+        !(map_get(&scope->latest, name) || map_get(&scope->parameters, name)))
+        return false;
+    for (int i = 0; i < scope->bindings.count && scope->parent; i++)
+        if (scope->bindings.items[i]->kind == BINDING_DEFINITION)
+            return true;
+    return !scope->parent;
+}
+
+const struct object *frontend_lookup_here(struct frontend *frontend, struct site site, const char *name)
+{
+    const struct scope *scope = site.frame->scope;
+    if (!scope)
+        return map_get(&site.frame->arguments, name);
+    const struct object *value = NULL;
+    if (frontend->settings->binding_count && takes_outside_values(scope, name) &&
+        (value = frontend_outside_value(frontend, name)))
+        return value;
+    int position = -1;
+    value = bound_value(frontend, site, name, &position);
+    for (const struct binding *star = map_get(&scope->latest, "*"); star && star->statement.first > position;
+         star = star->earlier) {
+        const struct object *imported =
+            site.late || star->statement.first < site.token ? star_imported(frontend, site.frame, star, name) : NULL;
+        if (imported)
+            return unless_changed(frontend, scope, name, imported);
+    }
+    if (!value && !scope->parent && map_get(&scope->rebound, name))
+        value = frontend_outside_value(frontend, name);
+    else if (value)
+        return unless_changed(frontend, scope, name, value);
+    return value || scope->parent || !map_get(&scope->rebound, name) ? value
+                                                                     : unless_changed(frontend, scope, name, &circular);
+}
+
+static const struct object *implicit_value(struct frontend *frontend, const char *library, const char *name)
+{
+    const struct object *value = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", library, name));
+    bool exists = value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
+                  text_in_words(value->text, "krn.kernel math cmath builtins.staticmethod builtins.property "
+                                             "builtins.object builtins.dict builtins.list");
+    return exists ? value : NULL;
+}
+
+const struct object *frontend_lookup(struct frontend *frontend, struct site site, const char *name)
+{
+    const struct object *value = NULL;
+    bool has_krn_names = false;
+    struct frame *module = site.frame;
+    for (bool innermost = !site.late; site.frame && !value; innermost = false) {
+        const struct scope *scope = site.frame->scope;
+        /* A class's names are not seen from the functions in it. */
+        if (innermost || !scope || scope->kind != SCOPE_CLASS)
+            value = frontend_lookup_here(frontend, site, name);
+        has_krn_names |= site.frame->has_krn_names;
+        module = site.frame;
+        bool late = site.late || (scope && scope->kind == SCOPE_FUNCTION);
+        site = site.frame->outer;
+        site.late |= late;
+    }
+    if (!value && text_equal(name, "__name__"))
+        value = object_text(frontend->arena, OBJECT_STRING, module == frontend->main ? "__main__" : "module");
+    if (!value)
+        value = implicit_value(frontend, "builtins", name);
+    if (!value && has_krn_names)
+        value = implicit_value(frontend, "krn", name);
+    if (!value)
+        value = frontend_outside_value(frontend, name);
+    return value ? value : named(frontend, object_new(frontend->arena, OBJECT_UNBOUND), name);
+}
+
+const struct object *frontend_result(struct frontend *frontend, struct frame *frame)
+{
+    for (int i = 0; i < frame->scope->bindings.count; i++) {
+        const struct binding *binding = frame->scope->bindings.items[i];
+        int ran = text_equal(binding->name, "return") ? has_run(frontend, binding->guard, frame_end(frame)) : 0;
+        bool is_only = !binding->earlier && binding == map_get(&frame->scope->latest, "return");
+        if (ran > 0 || (ran < 0 && is_only && !is_under(binding->guard, GUARD_LOOP)))
+            return frontend_binding_value(frontend, frame, binding);
+        if (ran < 0)
+            return unsettled(frontend, binding, "its value depends on the path that the host program takes");
+    }
+    return object_new(frontend->arena, OBJECT_NONE);
+}
+
+void frontend_suggest(struct site site, struct suggestion *suggestion)
+{
+    for (; site.frame; site = site.frame->outer)
+        for (int i = 0; site.frame->scope && i < site.frame->scope->bindings.count; i++)
+            suggestion_offer(suggestion, site.frame->scope->bindings.items[i]->name);
+}

@@ -1,0 +1,175 @@
+/* Python's values, as far as they can be worked out from a file's text. Objects are immutable. */
+#ifndef KRN_FRONTEND_OBJECT_H
+#define KRN_FRONTEND_OBJECT_H
+
+#include "frontend/outline.h"
+#include "frontend/syntax.h"
+#include "support/type.h"
+
+/* Whose typing rules a kernel follows. */
+enum dialect { DIALECT_NONE, DIALECT_KRN, DIALECT_NUMBA, DIALECT_CLYTHER };
+
+/* Where a name is read. */
+struct site {
+    struct frame *frame;
+    int token; /* bindings before it have run */
+    const struct guard *guard;
+    bool late; /* in the body of a function defined here, which runs after later bindings too */
+};
+
+struct number {
+    krn_type type;
+    bool untyped; /* one of Python's own: its type is bool, int64, float64 or complex128, and an int may be wider */
+    wide_int integer;
+    double real, imaginary;
+};
+
+/* What a type's name, an annotation or a part of a signature says. */
+struct declared_type {
+    krn_type element; /* TYPE_NONE for void */
+    const struct record *record;
+    int width;  /* of a vector such as float32x2; else 0 */
+    int rank;   /* 0 for a scalar */
+    char order; /* of an array: 'C', 'F', or 'A' for any */
+};
+
+struct constant_array {
+    krn_type type;
+    const struct record *record;
+    int rank;
+    int64_t shape[KRN_MAX_RANK], size;
+    const void *data; /* in C order */
+};
+
+/* What decorators have said of a function. */
+struct marks {
+    enum dialect dialect;
+    bool is_kernel, is_task, is_static, is_property, fast_math;
+    int max_registers;
+    const struct object *signatures;   /* a tuple */
+    const struct object *size, *block; /* a function, a number or a tuple */
+};
+
+struct function_object {
+    const char *name;
+    struct position position;
+    struct site closure;
+    const struct scope *scope; /* NULL for a lambda */
+    struct function_syntax {
+        struct node *header, *whole;
+        bool failed;
+    } * syntax; /* filled on demand, and shared by decorated copies */
+    struct marks marks;
+};
+
+struct class_object {
+    const char *name;
+    struct frame *frame; /* of its body; NULL for a named tuple made by a call */
+    bool is_enumeration;
+    LIST(const char *) fields;
+    LIST(const struct object *) field_types; /* NULL where there is none */
+};
+
+struct unbound {
+    const char *name;   /* NULL until the value reaches a name */
+    const char *reason; /* NULL if the name is defined nowhere */
+    struct position position;
+};
+
+enum object_kind {
+    OBJECT_UNBOUND,
+    OBJECT_NONE,
+    OBJECT_ELLIPSIS,
+    OBJECT_NUMBER,
+    OBJECT_STRING,
+    OBJECT_TUPLE,
+    OBJECT_DICTIONARY, /* its items are key, value, key, value */
+    OBJECT_SLICE,      /* its items are start, stop and step */
+    OBJECT_ARRAY,
+    OBJECT_TYPE,
+    OBJECT_SIGNATURE, /* its items are the result's type, or NULL, and the parameters' */
+    OBJECT_PATH,      /* something of a library, by its dotted name, such as numba.cuda.grid */
+    OBJECT_MODULE,
+    OBJECT_FUNCTION,
+    OBJECT_DECORATOR,
+    OBJECT_CLASS
+};
+
+struct object {
+    enum object_kind kind;
+    union {
+        struct unbound unbound;
+        struct number number;
+        const char *text; /* of a string or a path */
+        struct {
+            int count;
+            const struct object **items;
+            bool is_list;
+            const struct class_object *class; /* of a struct or a named tuple */
+        } tuple;
+        struct constant_array array;
+        struct declared_type type;
+        struct frame *module;
+        struct function_object function;
+        struct marks decorator;
+        struct class_object class;
+    };
+};
+
+struct arguments {
+    int count;
+    const struct object **values;
+    const char **names; /* NULL for those passed by position, which come first */
+};
+
+/* The argument at this position or with this name, or NULL. */
+const struct object *arguments_get(const struct arguments *arguments, int position, const char *name);
+
+struct object *object_new(struct arena *arena, enum object_kind kind);
+const struct object *object_unbound(struct arena *arena, struct position position, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+const struct object *object_number(struct arena *arena, struct number number);
+const struct object *object_integer(struct arena *arena, wide_int value);
+const struct object *object_boolean(struct arena *arena, bool value);
+const struct object *object_text(struct arena *arena, enum object_kind kind, const char *text);
+const struct object *object_type(struct arena *arena, struct declared_type type);
+
+/* The caller fills the items. */
+struct object *object_tuple(struct arena *arena, int count);
+
+static inline bool object_is_integer(const struct object *object)
+{
+    return object && object->kind == OBJECT_NUMBER && type_is_whole(object->number.type);
+}
+
+bool object_is_path(const struct object *object, const char *path);
+
+/* 1, 0, or -1 where it cannot be told. */
+int object_truth(const struct object *object);
+int object_equal(const struct object *left, const struct object *right);
+
+/* ---- number.c ---- */
+
+/* False for an integer too large to hold. */
+bool number_parse(const char *text, struct number *number);
+struct number number_real(double value);
+struct number number_convert(struct number number, krn_type type);
+struct number number_read(krn_type type, const void *data);
+void number_write(struct number number, krn_type type, void *data);
+
+/* Python's arithmetic, and NumPy's where an operand is typed. False where Python would raise, or the result is too
+ * large to hold. */
+bool number_unary(enum python_operator op, struct number operand, struct number *result);
+bool number_binary(enum python_operator op, struct number left, struct number right, struct number *result);
+
+/* ---- type_name.c ---- */
+
+/* Fills in the type that a library's dotted name stands for, if it is one. */
+bool type_from_path(const char *path, struct declared_type *type);
+
+/* Accepts a type, Python's int, float, bool and complex, and a string such as "f4". */
+bool type_from_object(const struct object *object, struct declared_type *type);
+
+const char *type_describe(struct arena *arena, struct declared_type type);
+
+#endif

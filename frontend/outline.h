@@ -1,0 +1,62 @@
+/* Which statements of a file bind which names, found from its tokens alone, so that host code need not parse. */
+#ifndef KRN_FRONTEND_OUTLINE_H
+#define KRN_FRONTEND_OUTLINE_H
+
+#include "frontend/token.h"
+#include "support/map.h"
+
+/* Why a statement might not run. */
+struct guard {
+    enum { GUARD_IF, GUARD_UNLESS, GUARD_LOOP, GUARD_HANDLER, GUARD_UNKNOWN } kind;
+    struct token_range condition;
+    const struct guard *outer;
+};
+
+enum binding_kind {
+    BINDING_IMPORT,     /* `module`, or its `member` */
+    BINDING_ASSIGNMENT, /* plain or augmented */
+    BINDING_DEFINITION, /* a def or a class, whose body is `scope` */
+    BINDING_OPAQUE      /* by a loop, `with` or the like */
+};
+
+struct binding {
+    enum binding_kind kind;
+    const char *name;
+    struct token_range statement;
+    const struct guard *guard;
+    const char *module; /* a relative one starts with dots */
+    const char *member;
+    struct scope *scope;
+    struct binding *earlier; /* of the same name in the same scope */
+    int index;               /* among the scope's bindings */
+};
+
+/* A statement that may change an object without binding its name again. */
+struct mutation {
+    struct position position;
+    bool certain; /* else the name is only passed to a function */
+};
+
+struct scope {
+    enum { SCOPE_MODULE, SCOPE_FUNCTION, SCOPE_CLASS } kind;
+    const char *name;
+    struct scope *parent;
+    const struct binding *definition;
+    struct token_range header; /* from `def` or `class` to the colon */
+    LIST(struct token_range) decorators;
+    LIST(struct binding *) bindings; /* in order. A return binds "return", and a star import "*" */
+    struct map latest;               /* name to its last binding */
+    struct map parameters;           /* a set */
+    struct map declared_outer;       /* names in a `global` or `nonlocal` statement, as a set */
+    struct map mutations;            /* name to mutation, for statements here and in inner scopes */
+    struct map rebound;              /* name to the mutation by which an inner scope binds it */
+    LIST(const char *) annotated;    /* names with an annotation, which are a struct's fields */
+    LIST(struct token_range) annotations;
+};
+
+struct scope *outline_file(struct arena *arena, const struct tokens *tokens);
+
+/* The first token of this kind in the range and outside brackets, or the range's end. */
+int outline_find(struct token_range range, int kind);
+
+#endif

@@ -1,0 +1,138 @@
+/* The IR as text, for `krn emit --target ir`. */
+#include "ir/ir.h"
+
+static void dump_expr(struct text *text, const struct expr *expr);
+
+static void dump_list(struct text *text, const char *head, int count, struct expr *const *operands)
+{
+    text_format(text, "%s(", head);
+    for (int i = 0; i < count; i++) {
+        text_add(text, i ? ", " : "");
+        dump_expr(text, operands[i]);
+    }
+    text_add(text, ")");
+}
+
+static const char *type_text(struct arena *arena, krn_type type, int width)
+{
+    return width ? arena_format(arena, "%sx%d", krn_type_name(type), width) : krn_type_name(type);
+}
+
+static void dump_variable(struct text *text, const struct variable *variable, bool typed)
+{
+    text_format(text, "%s.%d", variable->name, variable->id);
+    if (typed)
+        text_format(text, ": %s", type_text(text->arena, variable->type, variable->width));
+}
+
+static void dump_operation(struct text *text, const struct expr *expr)
+{
+    const char *name = op_name(expr->op);
+    if (expr->count != 2 || (name[0] >= 'a' && name[0] <= 'z')) {
+        dump_list(text, expr->op == OP_CAST ? krn_type_name(expr->type) : name, expr->count, expr->operands);
+        return;
+    }
+    text_add(text, "(");
+    dump_expr(text, expr->operands[0]);
+    text_format(text, " %s ", name);
+    dump_expr(text, expr->operands[1]);
+    text_add(text, ")");
+}
+
+static void dump_expr(struct text *text, const struct expr *expr)
+{
+    static const char *const queries[] = {"global_id",  "local_id",    "group_id",
+                                          "local_size", "group_count", "grid_size"};
+    switch (expr->kind) {
+    case EXPR_CONSTANT:
+        if (type_is_float(expr->type))
+            text_add_real(text, expr->real, expr->type != KRN_FLOAT64);
+        else if (expr->range.low < 0)
+            text_format(text, "%lld", (long long)expr->range.low);
+        else
+            text_format(text, "%llu", (unsigned long long)expr->range.low);
+        break;
+    case EXPR_VARIABLE:
+        dump_variable(text, expr->variable, false);
+        break;
+    case EXPR_THREAD:
+        text_format(text, "%s(%d)", queries[expr->thread.query], expr->thread.axis);
+        break;
+    case EXPR_OPERATION:
+        dump_operation(text, expr);
+        break;
+    case EXPR_MATH:
+        dump_list(text, expr->math->cuda64, expr->count, expr->operands);
+        break;
+    case EXPR_LOAD:
+        text_format(text, "load.%s ", type_text(text->arena, expr->type, expr->width));
+        dump_list(text, expr->memory->name, 1, expr->operands);
+        break;
+    case EXPR_CALL:
+        dump_list(text, expr->function->name, expr->count, expr->operands);
+        break;
+    }
+}
+
+static void dump_block(struct text *text, const struct block *block, int depth)
+{
+    static const char *const kinds[] = {"",    "store", "",         "if",     "while", "range",
+                                        "for", "break", "continue", "return", "scope", "leave"};
+    static const char *const effects[] = {
+        "atomic.add",    "atomic.and", "atomic.or",  "atomic.xor",  "atomic.min", "atomic.max", "atomic.nanmin",
+        "atomic.nanmax", "atomic.inc", "atomic.dec", "atomic.exch", "atomic.cas", "barrier",    "barrier_count",
+        "grid_barrier",  "fence",      "warp",       "print",       "fault"};
+    _Static_assert(COUNT_OF(kinds) == STMT_LEAVE + 1 && COUNT_OF(effects) == EFFECT_FAULT + 1, "one name for each");
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        text_repeat(text, ' ', 4 * depth);
+        if (stmt->variable) {
+            dump_variable(text, stmt->variable, true);
+            text_add(text, " = ");
+        }
+        text_add(text, stmt->kind == STMT_EFFECT ? effects[stmt->effect] : kinds[stmt->kind]);
+        if (stmt->memory || (stmt->kind == STMT_EFFECT && stmt->effect == EFFECT_WARP))
+            text_format(text, " %s", stmt->memory ? stmt->memory->name : stmt->text);
+        if (stmt->label)
+            text_format(text, " %d", stmt->label);
+        if (stmt->kind == STMT_ASSIGN)
+            dump_expr(text, stmt->operands[0]);
+        else if (stmt->count)
+            dump_list(text, "", stmt->count, stmt->operands);
+        text_add(text, "\n");
+        dump_block(text, &stmt->body, depth + 1);
+        if (stmt->otherwise.first) {
+            text_repeat(text, ' ', 4 * depth);
+            text_add(text, "else\n");
+            dump_block(text, &stmt->otherwise, depth + 1);
+        }
+    }
+}
+
+const char *ir_dump(const struct kernel *kernel)
+{
+    static const char *const spaces[] = {"global", "shared", "dynamic shared", "private", "constant"};
+    struct text text = {.arena = kernel->arena};
+    for (int i = 0; i < kernel->memories.count; i++) {
+        const struct memory *memory = kernel->memories.items[i];
+        if (!memory->loads && !memory->stores && !memory->atomics)
+            continue;
+        text_format(&text, "%s %s: %s[", spaces[memory->space], memory->name, krn_type_name(memory->type));
+        if (memory->length)
+            text_format(&text, "%lld", (long long)memory->length);
+        text_add(&text, "]\n");
+    }
+    for (int i = 0; i < kernel->functions.count; i++) {
+        const struct function *function = kernel->functions.items[i];
+        if (!function->calls)
+            continue;
+        text_format(&text, "%s %s(", function == kernel->entry ? "kernel" : "function", function->name);
+        for (int p = 0, shown = 0; p < function->parameters.count; p++)
+            if (function->parameters.items[p]->reads || function != kernel->entry) {
+                text_add(&text, shown++ ? ", " : "");
+                dump_variable(&text, function->parameters.items[p], true);
+            }
+        text_add(&text, ")\n");
+        dump_block(&text, &function->body, 1);
+    }
+    return text_string(&text);
+}

@@ -1,0 +1,260 @@
+/* The kernel's arguments: their facts, and the values that the body sees. */
+#include "ir/infer/inference.h"
+
+/* The type that the file declares for a parameter, by signature or by annotation. */
+static bool declared_for(struct frontend *frontend, const struct function_object *function, int index,
+                         struct declared_type *type)
+{
+    const struct node *annotation =
+        node_child(node_child(node_child(function_header(frontend, function), 0), index), 0);
+    const struct object *signature = function->marks.signatures ? function->marks.signatures->tuple.items[0] : NULL,
+                        *object = NULL;
+    if (signature && index + 1 < signature->tuple.count)
+        object = signature->tuple.items[index + 1];
+    else if (annotation)
+        object = frontend_evaluate(frontend, function->closure, annotation);
+    if (object && object->kind == OBJECT_STRING)
+        object = frontend_evaluate_type_text(frontend, object->text);
+    return object && type_from_object(object, type);
+}
+
+bool infer_is_fully_typed(struct frontend *frontend, const struct function_object *function)
+{
+    const struct node *header = function_header(frontend, function);
+    struct declared_type type;
+    for (int i = 0; header && i < node_child(header, 0)->children.count; i++)
+        if (!declared_for(frontend, function, i, &type) && !node_child(node_child(node_child(header, 0), i), 1))
+            return false;
+    return header;
+}
+
+struct preparation {
+    struct kernel *kernel;
+    LIST(struct argument) arguments;
+    LIST(int64_t) facts;
+};
+
+/* Makes up an argument of a type: an aligned array of its own, with no layout beyond what the type says. */
+static void add_sample(struct preparation *preparation, const char *name, struct declared_type type)
+{
+    struct arena *arena = preparation->kernel->arena;
+    int rank = type.rank + (type.rank && type.width);
+    bool is_array = rank || type.record;
+    PUSH(arena, preparation->arguments,
+         (struct argument){.kind = is_array ? ARGUMENT_ARRAY : ARGUMENT_SCALAR,
+                           .name = name,
+                           .type = type.element,
+                           .rank = rank,
+                           .record = type.record});
+    bool is_cuda = preparation->kernel->request->target->language == LANGUAGE_CUDA;
+    int64_t place = is_array ? (int64_t)preparation->arguments.count << 44 : 0, shape[KRN_MAX_RANK + 1],
+            strides[KRN_MAX_RANK + 1];
+    PUSH(arena, preparation->facts, is_cuda ? 0 : place);
+    PUSH(arena, preparation->facts, is_cuda ? place : 0);
+    int64_t stride = type.width ? type.width : 1;
+    shape[type.rank] = stride;
+    strides[type.rank] = 1;
+    for (int i = 0; i < type.rank; i++) {
+        int axis = type.order == 'F' ? i : type.rank - 1 - i;
+        int64_t launched =
+            preparation->kernel->request->purpose == PURPOSE_LAUNCH ? preparation->facts.items[FACT_SIZE + i % 3] : 0;
+        shape[axis] = launched > 32 && type.rank <= 2 ? launched : type.rank <= 2 ? 1024 : type.rank <= 4 ? 64 : 8;
+        strides[axis] = stride = type.order == 'A' ? stride + 2 : stride;
+        stride *= shape[axis];
+    }
+    for (int i = 0; i < 2 * rank; i++)
+        PUSH(arena, preparation->facts, i < rank ? shape[i] : strides[i - rank]);
+}
+
+static bool add_given(struct preparation *preparation, struct frontend *frontend, const struct argument *argument,
+                      const int64_t *facts)
+{
+    struct declared_type type;
+    if (argument->kind != ARGUMENT_TYPE) {
+        PUSH(frontend->arena, preparation->arguments, *argument);
+        for (int i = 0; i < argument_fact_count(argument); i++)
+            PUSH(frontend->arena, preparation->facts, facts[i]);
+        return true;
+    }
+    const struct object *object = frontend_evaluate_type_text(frontend, argument->text);
+    if (!type_from_object(object, &type) || (type.width && (!type.rank || type.rank == KRN_MAX_RANK))) {
+        report_add(frontend->report, KRN_ERROR_ARGUMENT, (struct position){0},
+                   "write a type as float32 or float32[:, ::1]",
+                   arena_format(frontend->arena, "'%s' is not a type that an argument can have", argument->text));
+        return false;
+    }
+    add_sample(preparation, argument->name, type);
+    preparation->arguments.items[preparation->arguments.count - 1].untyped =
+        object->kind == OBJECT_PATH && type.element >= KRN_FLOAT64;
+    return true;
+}
+
+/* Output that is only read needs no argument for a parameter whose type the file declares. */
+static void add_declared(struct preparation *preparation, struct frontend *frontend,
+                         const struct function_object *function)
+{
+    const struct request *request = preparation->kernel->request;
+    const struct node *parameters = node_child(function_header(frontend, function), 0);
+    for (int index = 0; index < parameters->children.count; index++) {
+        const struct node *parameter = node_child(parameters, index);
+        struct declared_type type;
+        bool given = parameter->op;
+        for (int i = 0; i < request->argument_count; i++)
+            given |= request->arguments[i].name ? text_equal(request->arguments[i].name, parameter->text) : i == index;
+        if (!given && declared_for(frontend, function, index, &type) &&
+            (type.rank ? type.rank < KRN_MAX_RANK : !type.width))
+            add_sample(preparation, parameter->text, type);
+    }
+}
+
+bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const struct found_kernel *found)
+{
+    const struct request *request = kernel->request;
+    struct preparation preparation = {.kernel = kernel};
+    bool has_samples = request->purpose == PURPOSE_EXPORT;
+    for (int i = 0; i < FACT_ARGUMENTS; i++)
+        PUSH(kernel->arena, preparation.facts, has_samples || !request->facts ? i != FACT_SHARED : request->facts[i]);
+    for (int i = 0, fact = FACT_ARGUMENTS; i < request->argument_count;
+         fact += argument_fact_count(&request->arguments[i++])) {
+        has_samples |= request->arguments[i].kind == ARGUMENT_TYPE;
+        if (!add_given(&preparation, frontend, &request->arguments[i], request->facts + fact))
+            return false;
+    }
+    if (has_samples)
+        add_declared(&preparation, frontend, found->function);
+    kernel->given = preparation.arguments.items;
+    kernel->argument_count = preparation.arguments.count;
+    kernel->facts = preparation.facts.items;
+    kernel->fact_count = preparation.facts.count;
+    kernel->arguments = NEW_ARRAY(kernel->arena, struct kernel_argument, kernel->argument_count);
+    kernel->uses = NEW_ARRAY(kernel->arena, struct argument_use, kernel->argument_count);
+    const struct node *parameters = node_child(function_header(frontend, found->function), 0);
+    for (int i = 0, fact = FACT_ARGUMENTS; i < kernel->argument_count;
+         fact += argument_fact_count(&kernel->given[i++])) {
+        const struct argument *given = &kernel->given[i];
+        const struct node *parameter = i < parameters->children.count ? node_child(parameters, i) : NULL;
+        int64_t size = given->record ? (int64_t)given->record->size : type_size(given->type);
+        kernel->uses[i] = (struct argument_use){.parameter = given->name ? given->name
+                                                             : parameter && !parameter->op
+                                                                 ? parameter->text
+                                                                 : arena_format(kernel->arena, "argument%d", i + 1),
+                                                .is_array = given->kind == ARGUMENT_ARRAY,
+                                                .fact = fact,
+                                                .rank = given->rank,
+                                                .element_size = size,
+                                                .units = given->record ? size : 1 + type_is_complex(given->type)};
+        struct declared_type type;
+        for (int index = 0; index < parameters->children.count && given->rank > 1; index++)
+            if (text_equal(node_child(parameters, index)->text, kernel->uses[i].parameter) &&
+                declared_for(frontend, found->function, index, &type) && type.width &&
+                kernel->facts[fact + ARRAY_SHAPE + given->rank - 1] == type.width)
+                kernel->arguments[i].vector_width = type.width;
+    }
+    return true;
+}
+
+static struct variable *add_parameter(struct inference *inference, const char *name, krn_type type, int source,
+                                      int fact)
+{
+    struct variable *parameter = ir_variable(inference->kernel, name, type, VARIABLE_PARAMETER);
+    parameter->source = source;
+    parameter->fact = fact;
+    PUSH(inference->arena, inference->kernel->entry->parameters, parameter);
+    return parameter;
+}
+
+static struct value *scalar_value(struct inference *inference, int index, const char *name)
+{
+    struct arena *arena = inference->arena;
+    const struct argument *given = &inference->kernel->given[index];
+    krn_type type = given->untyped && inference->dialect == DIALECT_CLYTHER ? KRN_FLOAT32 : type_part(given->type);
+    bool weak = given->untyped && type == KRN_FLOAT64 && !inference->numba_floats,
+         is_complex = type_is_complex(given->type);
+    /* OpenCL has no parameters of these two types. */
+    krn_type passed = type == KRN_BOOL ? KRN_UINT8 : type == KRN_FLOAT16 ? KRN_FLOAT32 : type;
+    struct value *parts[2];
+    for (int part = 0; part <= is_complex; part++) {
+        const char *part_name = is_complex ? arena_format(arena, "%s.%s", name, part ? "imag" : "real") : name;
+        struct variable *parameter =
+            add_parameter(inference, part_name, passed, SOURCE_VALUE, inference->kernel->uses[index].fact + part);
+        inference->kernel->arguments[index].parts[part] = parameter;
+        parts[part] = value_scalar(inference, expr_cast(arena, type, expr_variable(arena, parameter)), weak);
+    }
+    return is_complex ? value_complex(inference, parts[0], parts[1]) : parts[0];
+}
+
+static struct value *array_value(struct inference *inference, int index, const char *name)
+{
+    struct arena *arena = inference->arena;
+    struct kernel *kernel = inference->kernel;
+    const struct argument *given = &kernel->given[index];
+    const struct argument_use *use = &kernel->uses[index];
+    struct kernel_argument *argument = &kernel->arguments[index];
+    int rank = given->rank - (argument->vector_width > 0), shape = use->fact + ARRAY_SHAPE,
+        strides = shape + given->rank;
+    argument->memory = ir_memory(kernel, name, SPACE_GLOBAL, given->record ? KRN_UINT8 : type_part(given->type), 0);
+    argument->memory->argument = index;
+    struct value *view =
+        view_new(inference, argument->memory,
+                 (struct declared_type){given->type, given->record, argument->vector_width, rank, 'A'});
+    if (argument->vector_width) {
+        kernel_fix(kernel, shape + rank);
+        if (!kernel_ask(kernel, QUESTION_EQUALS, strides + rank, 1))
+            infer_report(
+                inference, KRN_ERROR_ARGUMENT, inference->position, NULL,
+                arena_format(arena, "'%s' is used as an array of vectors, so its last axis must be contiguous", name));
+    }
+    if (kernel->request->target->language == LANGUAGE_OPENCL) {
+        argument->offset = add_parameter(inference, arena_format(arena, "%s.offset", name), KRN_INT64, SOURCE_OFFSET,
+                                         use->fact + ARRAY_OFFSET);
+        argument->offset->divisor = type_size(argument->memory->type);
+        view->items[VIEW_OFFSET] = value_scalar(inference, expr_variable(arena, argument->offset), false);
+    }
+    for (int axis = 0; axis < rank; axis++) {
+        const char *label = rank == 1   ? arena_format(arena, "%s.size", name)
+                            : rank == 2 ? arena_format(arena, "%s.%s", name, axis ? "columns" : "rows")
+                                        : arena_format(arena, "%s.shape%d", name, axis);
+        argument->shape[axis] = add_parameter(inference, label, KRN_INT64, SOURCE_EXTENT, shape + axis);
+        view->items[VIEW_SHAPE + axis] = value_scalar(inference, expr_variable(arena, argument->shape[axis]), false);
+    }
+    for (int axis = 0; axis < rank; axis++) {
+        const char *label =
+            rank == 1 ? arena_format(arena, "%s.stride", name) : arena_format(arena, "%s.stride%d", name, axis);
+        argument->strides[axis] = add_parameter(inference, label, KRN_INT64, SOURCE_STRIDE, strides + axis);
+        struct expr *stride = expr_address(arena, OP_MULTIPLY, expr_variable(arena, argument->strides[axis]),
+                                           expr_int64(arena, use->units));
+        view->items[VIEW_SHAPE + rank + axis] = value_scalar(inference, stride, false);
+    }
+    return view_load(inference, view);
+}
+
+/* Inferred as if it stood in the kernel's file, with krn's own names at hand. */
+static struct value *expression_value(struct inference *inference, const char *text, const char *name)
+{
+    const struct node *node =
+        syntax_parse_text(inference->kernel->report, arena_format(inference->arena, "<%s>", name), text, false);
+    if (!node) {
+        inference->errors++;
+        return value_error;
+    }
+    struct activation *activation = NEW(inference->arena, struct activation);
+    activation->site = frame_end(frame_new(inference->frontend, NULL, frame_end(inference->frontend->main)));
+    activation->site.frame->has_krn_names = true;
+    activation_enter(inference, activation);
+    inference->target_name = name;
+    struct value *value = value_hold(inference, infer_expression(inference, node), name);
+    inference->activation = NULL;
+    return value;
+}
+
+struct value *argument_value(struct inference *inference, int index, const char *name)
+{
+    const struct argument *given = &inference->kernel->given[index];
+    struct value *value = given->kind == ARGUMENT_ARRAY    ? array_value(inference, index, name)
+                          : given->kind == ARGUMENT_SCALAR ? scalar_value(inference, index, name)
+                                                           : expression_value(inference, given->text, name);
+    inference->kernel->arguments[index].description =
+        given->kind == ARGUMENT_EXPRESSION ? "compiled in" : value_describe(inference, value);
+    /* An array of rank 0 was loaded just now, and must not be loaded again after a store. */
+    return given->kind == ARGUMENT_ARRAY && !given->rank ? value_hold(inference, value, name) : value;
+}

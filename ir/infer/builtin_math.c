@@ -1,0 +1,182 @@
+/* Functions that both targets have. Inference reads a row's rule, and the printer its spelling. */
+#include "ir/infer/inference.h"
+
+#define SAME(names, arity, c_name) \
+    { \
+        names, arity, RULE_FLOAT, c_name "f", c_name, c_name \
+    }
+
+static const struct math_function functions[] = {
+    SAME("sqrt", 1, "sqrt"),
+    SAME("rsqrt", 1, "rsqrt"),
+    SAME("cbrt", 1, "cbrt"),
+    SAME("exp", 1, "exp"),
+    SAME("exp2", 1, "exp2"),
+    SAME("exp10", 1, "exp10"),
+    SAME("expm1", 1, "expm1"),
+    SAME("log", 1, "log"),
+    SAME("log2", 1, "log2"),
+    SAME("log10", 1, "log10"),
+    SAME("log1p", 1, "log1p"),
+    SAME("sin", 1, "sin"),
+    SAME("cos", 1, "cos"),
+    SAME("tan", 1, "tan"),
+    SAME("sinpi", 1, "sinpi"),
+    SAME("cospi", 1, "cospi"),
+    SAME("asin arcsin", 1, "asin"),
+    SAME("acos arccos", 1, "acos"),
+    SAME("atan arctan", 1, "atan"),
+    SAME("sinh", 1, "sinh"),
+    SAME("cosh", 1, "cosh"),
+    SAME("tanh", 1, "tanh"),
+    SAME("asinh arcsinh", 1, "asinh"),
+    SAME("acosh arccosh", 1, "acosh"),
+    SAME("atanh arctanh", 1, "atanh"),
+    SAME("erf", 1, "erf"),
+    SAME("erfc", 1, "erfc"),
+    SAME("gamma tgamma", 1, "tgamma"),
+    SAME("lgamma", 1, "lgamma"),
+    SAME("fabs", 1, "fabs"),
+    SAME("floor", 1, "floor"),
+    SAME("ceil", 1, "ceil"),
+    SAME("trunc", 1, "trunc"),
+    SAME("rint nearbyint", 1, "rint"),
+    SAME("round", 1, "round"),
+    SAME("logb", 1, "logb"),
+    SAME("pow powr", 2, "pow"),
+    SAME("atan2 arctan2", 2, "atan2"),
+    SAME("hypot", 2, "hypot"),
+    SAME("fmod", 2, "fmod"),
+    SAME("remainder", 2, "remainder"),
+    SAME("copysign", 2, "copysign"),
+    SAME("nextafter", 2, "nextafter"),
+    SAME("fdim", 2, "fdim"),
+    SAME("fmin", 2, "fmin"),
+    SAME("fmax", 2, "fmax"),
+    SAME("fma mad", 3, "fma"),
+    {"isnan", 1, RULE_FLOAT_TEST, "isnan", "isnan", "isnan"},
+    {"isinf", 1, RULE_FLOAT_TEST, "isinf", "isinf", "isinf"},
+    {"isfinite", 1, RULE_FLOAT_TEST, "isfinite", "isfinite", "isfinite"},
+    {"signbit", 1, RULE_FLOAT_TEST, "signbit", "signbit", "signbit"},
+    /* Other handlers type these. The second spelling is for 64 bits. */
+    {"ldexp", 2, RULE_SPECIAL, "ldexpf", "ldexp", "ldexp"},
+    {"popc", 1, RULE_SPECIAL, "__popc", "__popcll", "popcount"},
+    {"clz", 1, RULE_SPECIAL, "__clz", "__clzll", "clz"},
+};
+
+const struct math_function *builtin_math(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (text_in_words(name, functions[i].names))
+            return &functions[i];
+    return NULL;
+}
+
+/* `*type` becomes the precision that the name itself fixes, if it does. */
+static const struct math_function *find_function(const char *path, krn_type *type)
+{
+    static const struct {
+        const char *prefix;
+        krn_type type;
+    } libraries[] = {
+        {"math.", TYPE_NONE},
+        {"numpy.", TYPE_NONE},
+        {"clyther.native_", KRN_FLOAT32},
+        {"clyther.half_", KRN_FLOAT32},
+        {"clyther.", TYPE_NONE},
+        {"numba.cuda.libdevice.fast_", KRN_FLOAT64},
+        {"numba.cuda.libdevice.", KRN_FLOAT64},
+        {"numba.cuda.fp16.h", KRN_FLOAT16},
+    };
+    const char *name = text_in_words(path, "numba.cuda.fma numba.cuda.cbrt") ? strrchr(path, '.') + 1 : NULL;
+    *type = TYPE_NONE;
+    for (size_t i = 0; i < COUNT_OF(libraries) && !name; i++)
+        if ((name = text_after(path, libraries[i].prefix)))
+            *type = libraries[i].type;
+    const struct math_function *function = name ? builtin_math(name) : NULL;
+    for (size_t i = 0; !function && *type == KRN_FLOAT64 && i < COUNT_OF(functions); i++)
+        if (text_equal(name, functions[i].cuda32)) {
+            function = &functions[i];
+            *type = KRN_FLOAT32;
+        }
+    return function && function->rule != RULE_SPECIAL ? function : NULL;
+}
+
+bool math_exists(const char *path)
+{
+    krn_type type;
+    return find_function(path, &type);
+}
+
+void math_suggest(struct arena *arena, struct suggestion *suggestion)
+{
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        suggestion_offer(suggestion, arena_string(arena, functions[i].names, strcspn(functions[i].names, " ")));
+}
+
+static struct value *apply(struct inference *inference, const struct math_function *function, struct value **values,
+                           krn_type type)
+{
+    const struct value *common = values[0];
+    for (int i = 1; i < function->arity; i++)
+        common = number_promote(inference, common, values[i]);
+    if (type_is_whole(common->type))
+        common = number_to_float(inference, value_integer(inference, 0));
+    bool weak = !type && common->weak;
+    type = type ? type : common->type;
+    krn_type working = type == KRN_FLOAT16 ? KRN_FLOAT32 : type;
+    struct expr *operands[3];
+    for (int i = 0; i < function->arity; i++)
+        operands[i] = expr_cast(inference->arena, working, number_cast(inference, values[i], type, false)->expr);
+    if (function->rule == RULE_FLOAT_TEST)
+        return value_scalar(inference, expr_math(inference->arena, function, KRN_BOOL, operands), false);
+    return value_scalar(
+        inference, expr_cast(inference->arena, type, expr_math(inference->arena, function, working, operands)), weak);
+}
+
+struct value *math_apply(struct inference *inference, const char *name, struct value **values)
+{
+    return apply(inference, builtin_math(name), values, TYPE_NONE);
+}
+
+static struct value *apply_to_vectors(struct inference *inference, const char *path, const struct call *call)
+{
+    struct value *result = value_with_items(inference, call->values[0]);
+    for (int part = 0; part < result->count; part++) {
+        struct value *components[3];
+        struct call one = *call;
+        for (int i = 0; i < call->count; i++)
+            components[i] = call->values[i]->kind == VALUE_VECTOR && call->values[i]->count == result->count
+                                ? call->values[i]->items[part]
+                                : call->values[i];
+        one.values = components;
+        if ((result->items[part] = math_call(inference, path, &one)) == value_error)
+            return value_error;
+        result->type = result->items[part]->type;
+    }
+    return result;
+}
+
+struct value *math_call(struct inference *inference, const char *path, struct call *call)
+{
+    krn_type type;
+    const struct math_function *function = find_function(path, &type);
+    if (!function)
+        return NULL;
+    if (text_equal(path, "math.log") && call->count == 2 && call->values[0]->kind == VALUE_SCALAR &&
+        call->values[1]->kind == VALUE_SCALAR)
+        return infer_binary(inference, OPERATOR_DIVIDE, math_apply(inference, "log", call->values),
+                            math_apply(inference, "log", call->values + 1), call->position);
+    if (call->count != function->arity || (call->names && call->names[call->count - 1]))
+        return infer_fail(inference, call->position, NULL, "'%s' takes %d %s by position, but is given %d", call->name,
+                          function->arity, function->arity == 1 ? "argument" : "arguments", call->count);
+    if (call->values[0]->kind == VALUE_VECTOR)
+        return apply_to_vectors(inference, path, call);
+    const char *in_cmath = arena_format(inference->arena, "cmath.%s", function->opencl);
+    if (call->values[0]->kind == VALUE_COMPLEX && text_after(path, "numpy.") && builtin_exists(in_cmath))
+        return builtin_call(inference, in_cmath, call);
+    for (int i = 0; i < call->count; i++)
+        if (call->values[i]->kind != VALUE_SCALAR)
+            return builtin_refuse(inference, call, i, "a real number");
+    return apply(inference, function, call->values, type);
+}

@@ -1,0 +1,210 @@
+/* Python's own builtins: conversions, sequences and print. */
+#include "ir/infer/inference.h"
+
+enum { MOST_PRINTED = 32 }; /* CUDA's limit for one printf */
+
+static struct value *call_int(struct inference *inference, const struct call *call)
+{
+    struct value *value = call->values[0] ? call->values[0] : value_integer(inference, 0);
+    if (value->kind != VALUE_SCALAR)
+        return builtin_refuse(inference, call, 0, "a real number");
+    bool keeps = inference->dialect == DIALECT_NUMBA ? type_is_integer(value->type) : value->type == KRN_UINT64;
+    return keeps ? value : number_cast(inference, value, KRN_INT64, false);
+}
+
+static struct value *call_float(struct inference *inference, const struct call *call)
+{
+    struct value *value = call->values[0] ? call->values[0] : value_integer(inference, 0);
+    if (value_is_static(value, OBJECT_STRING)) {
+        struct arguments arguments = {1, &value->object, (const char *[]){NULL}};
+        const struct object *parsed = library_call(inference->frontend, "builtins.float", &arguments);
+        value =
+            parsed ? value_literal(inference, expr_real(inference->arena, KRN_FLOAT64, parsed->number.real)) : value;
+    }
+    return value->kind == VALUE_SCALAR ? number_to_float(inference, value)
+                                       : builtin_refuse(inference, call, 0, "a real number");
+}
+
+static struct value *call_bool(struct inference *inference, const struct call *call)
+{
+    struct expr *truth = infer_truth(inference, call->values[0], call->position);
+    return truth ? value_scalar(inference, truth, false) : value_error;
+}
+
+static struct value *call_complex(struct inference *inference, const struct call *call)
+{
+    struct value *parts[2];
+    if (call->values[0] && call->values[0]->kind == VALUE_COMPLEX && !call->values[1])
+        return call->values[0];
+    for (int i = 0; i < 2; i++) {
+        parts[i] =
+            call->values[i] ? call->values[i] : value_scalar(inference, expr_boolean(inference->arena, false), false);
+        if (parts[i]->kind != VALUE_SCALAR)
+            return builtin_refuse(inference, call, i, "real numbers");
+    }
+    const struct value *common = number_promote(inference, parts[0], parts[1]);
+    common = type_is_whole(common->type) ? number_to_float(inference, parts[0]) : common;
+    krn_type type = common->type == KRN_FLOAT16 ? KRN_FLOAT32 : common->type;
+    return value_complex(inference, number_cast(inference, parts[0], type, common->weak),
+                         number_cast(inference, parts[1], type, common->weak));
+}
+
+static struct value *call_len(struct inference *inference, const struct call *call)
+{
+    struct expr *length = sequence_length(inference, call->values[0]);
+    return length ? value_scalar(inference, length, false) : builtin_refuse(inference, call, 0, "an array or a tuple");
+}
+
+static struct value *call_range(struct inference *inference, const struct call *call)
+{
+    struct value *range = value_new(inference, VALUE_RANGE, 3,
+                                    (struct value *[]){value_integer(inference, 0), NULL, value_integer(inference, 1)});
+    for (int i = 0; i < 3 && call->values[i]; i++) {
+        if (!value_is_whole(call->values[i]))
+            return infer_fail(inference, call->position,
+                              call->values[i]->kind == VALUE_SCALAR ? "divide with //, or convert with int()" : NULL,
+                              "'%s' takes integers, not %s", call->name, value_describe(inference, call->values[i]));
+        range->items[call->values[1] ? i : 1] = number_cast(inference, call->values[i], KRN_INT64, false);
+    }
+    return expr_is_value(range->items[2]->expr, 0)
+               ? infer_fail(inference, call->position, NULL, "the step of a range cannot be 0")
+               : range;
+}
+
+static struct value *call_iterator(struct inference *inference, const struct call *call)
+{
+    struct value *iterator = value_new(inference, (enum value_kind)call->builtin->detail, call->count, call->values);
+    bool counts = iterator->kind == VALUE_ENUMERATE;
+    if (!call->count)
+        return value_new(inference, VALUE_TUPLE, 0, NULL);
+    for (int i = 0; i < (counts ? 1 : call->count); i++)
+        if (!sequence_length(inference, call->values[i]))
+            return builtin_refuse(inference, call, i, "an array, a tuple or a range");
+    if (counts && call->values[1] && !value_is_whole(call->values[1]))
+        return builtin_refuse(inference, call, 1, "an integer to start from");
+    if (counts)
+        iterator->items[1] =
+            call->values[1] ? number_cast(inference, call->values[1], KRN_INT64, false) : value_integer(inference, 0);
+    return iterator;
+}
+
+static struct value *call_reversed(struct inference *inference, const struct call *call)
+{
+    struct value *sequence = call->values[0], *none = value_none(inference);
+    if (sequence->kind == VALUE_RANGE) {
+        sequence = value_hold(inference, sequence, "bound");
+        struct expr *last = expr_binary(inference->arena, OP_SUBTRACT, sequence_length(inference, sequence),
+                                        expr_int64(inference->arena, 1));
+        struct value *back = infer_unary(inference, OPERATOR_NEGATE, sequence->items[2], call->position);
+        struct value *bounds[] = {sequence_item(inference, sequence, last, call->position),
+                                  infer_binary(inference, OPERATOR_ADD, sequence->items[0], back, call->position),
+                                  back};
+        return value_new(inference, VALUE_RANGE, 3, bounds);
+    }
+    struct value *backward =
+        value_new(inference, VALUE_SLICE, 3, (struct value *[]){none, none, value_integer(inference, -1)});
+    if (!call->node || (sequence->kind != VALUE_TUPLE && (sequence->kind != VALUE_ARRAY || !sequence->view.type.rank)))
+        return builtin_refuse(inference, call, 0, "an array, a tuple or a range");
+    return (sequence->kind == VALUE_TUPLE ? tuple_index : view_index)(inference, sequence, backward, call->node);
+}
+
+static struct value *call_tuple(struct inference *inference, const struct call *call)
+{
+    struct value *tuple = sequence_unpack(inference, call->values[0], -1, call->position);
+    return tuple ? tuple : builtin_refuse(inference, call, 0, "a sequence of fixed length");
+}
+
+static struct value *call_identity(struct inference *inference, const struct call *call)
+{
+    (void)inference;
+    return call->values[0];
+}
+
+static struct value *call_reshape(struct inference *inference, const struct call *call)
+{
+    if (!call->count || !call->node)
+        return infer_fail(inference, call->position, NULL, "'%s' is missing its array", call->name);
+    if (call->values[0]->kind != VALUE_ARRAY || !call->values[0]->view.type.rank)
+        return builtin_refuse(inference, call, 0, "an array");
+    if (text_equal(call->builtin_name, "transpose"))
+        return view_transpose(inference, call->values[0]);
+    struct value *all = value_integer(inference, -1), *shape = value_new(inference, VALUE_TUPLE, 1, &all);
+    if (call->count > 1)
+        shape = call->values[1]->kind == VALUE_TUPLE
+                    ? call->values[1]
+                    : value_new(inference, VALUE_TUPLE, call->count - 1, call->values + 1);
+    return view_reshape(inference, call->values[0], shape, call->node);
+}
+
+static void add_literal(struct formatted *formatted, const char *text)
+{
+    for (; *text; text++)
+        text_append(&formatted->text, *text == 1 ? " " : text, 1);
+}
+
+bool value_format(struct inference *inference, struct value *value, struct formatted *formatted)
+{
+    if (value->kind == VALUE_SCALAR) {
+        text_add(&formatted->text, "\1");
+        PUSH(inference->arena, formatted->operands, value->expr);
+        return true;
+    }
+    if (value_is_static(value, OBJECT_STRING) || value_is_static(value, OBJECT_NONE)) {
+        add_literal(formatted, value->object->kind == OBJECT_NONE ? "None" : value->object->text);
+        return true;
+    }
+    bool bare = value->kind == VALUE_FORMAT, is_complex = value->kind == VALUE_COMPLEX;
+    bool shown = bare || is_complex || value->kind == VALUE_TUPLE || value->kind == VALUE_VECTOR;
+    for (int i = 0; shown && i < value->count; i++) {
+        text_add(&formatted->text, bare ? "" : !i ? "(" : is_complex ? " + " : ", ");
+        shown = value_format(inference, value->items[i], formatted);
+    }
+    text_add(&formatted->text, bare ? "" : is_complex ? "j)" : value->count == 1 ? ",)" : value->count ? ")" : "()");
+    return shown;
+}
+
+static struct value *call_print(struct inference *inference, const struct call *call)
+{
+    struct formatted formatted = {.text = {.arena = inference->arena}};
+    const char *separator = " ", *end = "\n";
+    int count = call->count;
+    for (; count && call->names && call->names[count - 1]; count--) {
+        const char *name = call->names[count - 1];
+        if (!text_in_words(name, "sep end") || !value_is_static(call->values[count - 1], OBJECT_STRING))
+            return infer_fail(inference, call->position, NULL,
+                              "'print' takes only 'sep' and 'end' by name, each a string");
+        *(name[0] == 's' ? &separator : &end) = call->values[count - 1]->object->text;
+    }
+    for (int i = 0; i < count; i++) {
+        add_literal(&formatted, i ? separator : "");
+        if (!value_format(inference, call->values[i], &formatted))
+            return builtin_refuse(inference, call, i, "numbers, strings and tuples");
+    }
+    add_literal(&formatted, end);
+    if (formatted.operands.count > MOST_PRINTED)
+        return infer_fail(inference, call->position, "print them in several calls", "'print' takes up to %d numbers",
+                          MOST_PRINTED);
+    block_effect(inference->arena, inference->block, inference->position, EFFECT_PRINT, formatted.operands.count,
+                 formatted.operands.items)
+        ->text = text_string(&formatted.text);
+    return value_none(inference);
+}
+
+const struct builtin python_builtins[] = {
+    {"builtins.", "int", "x?", call_int, 0, NULL},
+    {"builtins.", "float", "x?", call_float, 0, NULL},
+    {"builtins. operator.", "bool truth", "x", call_bool, 0, NULL},
+    {"builtins.", "complex", "real? imag?", call_complex, 0, NULL},
+    {"builtins.", "len", "sequence", call_len, 0, NULL},
+    {"builtins. numba.", "range xrange prange", "start stop? step?", call_range, 0, NULL},
+    {"builtins.", "enumerate", "iterable start?", call_iterator, VALUE_ENUMERATE, NULL},
+    {"builtins.", "zip", "*", call_iterator, VALUE_ZIP, NULL},
+    {"builtins.", "reversed", "sequence", call_reversed, 0, NULL},
+    {"builtins.", "tuple", "iterable", call_tuple, 0, NULL},
+    {"builtins.", "print", "*", call_print, 0, NULL},
+    {"numba. numba.cuda.", "literal_unroll literally", "x", call_identity, 0, NULL},
+    {"numba.cuda.const.", "array_like", "ndarray", call_identity, 0, NULL},
+    {"method.", "reshape ravel", "*", call_reshape, 0, NULL},
+    {"method.", "transpose", "self", call_reshape, 0, NULL},
+    {0},
+};

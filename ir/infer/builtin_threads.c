@@ -1,0 +1,324 @@
+/* Thread indices, memory spaces, barriers, atomics and warps. */
+#include "ir/infer/inference.h"
+
+enum { LARGEST_DECLARED = 1 << 28 };
+
+static struct value *thread_value(struct inference *inference, enum thread_query query, int axis)
+{
+    return value_scalar(inference, expr_thread(inference->arena, query, axis), false);
+}
+
+static struct value *read_index(struct inference *inference, const struct call *call)
+{
+    return thread_value(inference, (enum thread_query)call->builtin->detail, call->builtin_name[0] - 'x');
+}
+
+static struct value *call_grid(struct inference *inference, const struct call *call)
+{
+    const struct value *given = call->values[0];
+    if (!value_is_constant(given) || given->expr->range.low < 1 || given->expr->range.low > 3)
+        return infer_fail(inference, call->position, NULL, "'%s' takes the constant 1, 2 or 3", call->name);
+    struct value *axes = value_new(inference, VALUE_TUPLE, (int)given->expr->range.low, NULL);
+    for (int axis = 0; axis < axes->count; axis++)
+        axes->items[axis] = thread_value(inference, (enum thread_query)call->builtin->detail, axis);
+    return axes->count == 1 ? axes->items[0] : axes;
+}
+
+static struct value *call_query(struct inference *inference, const struct call *call)
+{
+    enum thread_query query = (enum thread_query)call->builtin->detail;
+    const struct value *axis = call->values[0];
+    if (!value_is_whole(axis) || (value_is_constant(axis) && (axis->expr->range.low < 0 || axis->expr->range.low > 2)))
+        return infer_fail(inference, call->position, NULL, "'%s' takes an axis: 0, 1 or 2", call->name);
+    struct value *axes[] = {thread_value(inference, query, 0), thread_value(inference, query, 1),
+                            thread_value(inference, query, 2)};
+    return sequence_item(inference, value_new(inference, VALUE_TUPLE, 3, axes),
+                         expr_cast(inference->arena, KRN_INT64, axis->expr), call->position);
+}
+
+static const char *argument_text(struct inference *inference, const struct call *call, int position, const char *name)
+{
+    for (int i = 1; call->node && i < call->node->children.count; i++) {
+        const struct node *argument = node_child(call->node, i);
+        if (argument->kind == NODE_KEYWORD ? text_equal(argument->text, name) : i == position + 1)
+            return infer_quote(inference, argument->kind == NODE_KEYWORD ? node_child(argument, 0) : argument);
+    }
+    return name;
+}
+
+static struct value *dynamic_shared(struct inference *inference, struct value *array)
+{
+    struct memory *memory = array->view.memories[0];
+    struct expr *bytes = expr_variable(inference->arena, ir_grid_parameter(inference->kernel, FACT_SHARED));
+    struct expr *element = expr_int64(inference->arena, view_stride(array, 0)->range.low * type_size(memory->type));
+    memory->space = SPACE_DYNAMIC_SHARED;
+    memory->exclusive = false;
+    array->items[VIEW_SHAPE] = value_scalar(inference, expr_binary(inference->arena, OP_DIVIDE, bytes, element), false);
+    return array;
+}
+
+static struct value *call_declare(struct inference *inference, const struct call *call)
+{
+    bool type_first = call->builtin->parameters[0] == 'c';
+    struct value *shape = call->values[type_first], *dtype = call->values[!type_first];
+    struct declared_type type;
+    if (dtype->kind != VALUE_STATIC || !type_from_object(dtype->object, &type) || type.rank)
+        return builtin_refuse(inference, call, !type_first, "an element type such as float32");
+    int64_t extents[KRN_MAX_RANK];
+    wide_int total = type.record ? (wide_int)type.record->size : 1;
+    type.rank = shape->kind == VALUE_TUPLE ? shape->count : 1;
+    for (int axis = 0; axis < type.rank; axis++) {
+        const struct value *extent = shape->kind == VALUE_TUPLE ? shape->items[axis] : shape;
+        if (!value_is_constant(extent))
+            return infer_fail(inference, call->position,
+                              value_is_whole(extent) ? "use a literal, a module's constant or a name bound with -D"
+                                                     : NULL,
+                              "the shape '%s' must be made of constant integers",
+                              argument_text(inference, call, type_first, "shape"));
+        if (axis == KRN_MAX_RANK || extent->expr->range.low < 0 ||
+            (total *= extent->expr->range.low) > LARGEST_DECLARED || extent->expr->range.low > LARGEST_DECLARED)
+            return infer_fail(inference, call->position, NULL, "the shape '%s' is negative or too large",
+                              argument_text(inference, call, type_first, "shape"));
+        extents[axis] = (int64_t)extent->expr->range.low;
+    }
+    /* One call in the text is one shared array, however often its helper is called. */
+    enum space space = (enum space)call->builtin->detail;
+    const char *key =
+        arena_format(inference->arena, "%p %s %lld %lld", (const void *)call->node,
+                     type_describe(inference->arena, type), (long long)total, type.rank ? (long long)extents[0] : 0);
+    struct value *array = space == SPACE_SHARED ? map_get(&inference->shared_arrays, key) : NULL;
+    if (array)
+        return array;
+    array = view_dense(inference, inference->target_name ? inference->target_name : "buffer", space, type, extents);
+    if (space == SPACE_SHARED && type.rank == 1 && !total)
+        array = dynamic_shared(inference, array);
+    map_put(inference->arena, &inference->shared_arrays, key, array);
+    return array;
+}
+
+static struct value *effect_result(struct inference *inference, struct stmt *effect, krn_type type, const char *name)
+{
+    effect->variable = ir_variable(inference->kernel, name, type, VARIABLE_TEMPORARY);
+    return value_scalar(inference, expr_variable(inference->arena, effect->variable), false);
+}
+
+static struct value *call_effect(struct inference *inference, const struct call *call)
+{
+    block_effect(inference->arena, inference->block, inference->position, (enum effect)call->builtin->detail, 0, NULL)
+        ->text = call->builtin->text;
+    return value_none(inference);
+}
+
+static struct value *call_vote(struct inference *inference, const struct call *call)
+{
+    struct arena *arena = inference->arena;
+    struct expr *vote = infer_truth(inference, call->values[0], call->position);
+    if (!vote)
+        return value_error;
+    /* "All" is "none against". */
+    bool all = strstr(call->builtin_name, "_and") || strstr(call->builtin_name, "_all");
+    vote = all ? expr_unary(arena, OP_NOT, vote) : vote;
+    struct value *count = effect_result(
+        inference, block_effect(arena, inference->block, inference->position, EFFECT_BARRIER_COUNT, 1, &vote),
+        KRN_INT32, "votes");
+    if (strstr(call->builtin_name, "_count"))
+        return count;
+    struct expr *outcome = expr_binary(arena, all ? OP_EQUAL : OP_NOT_EQUAL, count->expr, expr_zero(arena, KRN_INT32));
+    return value_scalar(inference,
+                        expr_cast(arena, inference->dialect == DIALECT_NUMBA ? KRN_INT32 : KRN_BOOL, outcome), false);
+}
+
+static struct value *call_this_grid(struct inference *inference, const struct call *call)
+{
+    (void)call;
+    return value_static(inference, frontend_path(inference->frontend, "numba.cuda.cg.grid"));
+}
+
+static bool atomic_applies(enum effect effect, krn_type type)
+{
+    if (type_size(type) < 4 || type > KRN_FLOAT64)
+        return false;
+    if (effect == EFFECT_ATOMIC_INCREMENT || effect == EFFECT_ATOMIC_DECREMENT)
+        return type_is_unsigned(type);
+    return type_is_integer(type) || (effect != EFFECT_ATOMIC_AND && effect != EFFECT_ATOMIC_OR &&
+                                     effect != EFFECT_ATOMIC_XOR && effect != EFFECT_ATOMIC_COMPARE);
+}
+
+static struct value *atomic_place(struct inference *inference, const struct call *call, struct value *index)
+{
+    struct value *array = call->values[0];
+    if (array->kind != VALUE_ARRAY)
+        return infer_fail(inference, call->position, "pass the array and the index apart, as in add(array, i, 1)",
+                          "'%s' takes an array first, not %s", call->name, value_describe(inference, array));
+    /* Diagnostics name the array by the call's first argument. */
+    struct node *first = call->node && call->node->children.count > 1 ? node_child(call->node, 1)
+                                                                      : &(struct node){.position = call->position};
+    struct node subscript = {.kind = NODE_SUBSCRIPT, .position = call->position, .children = {&first, 1, 1}};
+    struct value *place = view_index(inference, array, index, &subscript);
+    if (place == value_error)
+        return place;
+    struct declared_type type = place->view.type;
+    if (type.rank)
+        return infer_fail(inference, call->position, NULL, "'%s' needs an index for each of the array's %d axes",
+                          call->name, array->view.type.rank);
+    if (type.width || place->view.unaligned || !atomic_applies((enum effect)call->builtin->detail, type.element))
+        return infer_fail(inference, call->position, "atomics work on aligned 32-bit and 64-bit elements",
+                          "'%s' does not apply to an array of %s", call->name, type_describe(inference->arena, type));
+    for (int i = 0; i < place->view.memory_count; i++)
+        if (place->view.memories[i]->space == SPACE_PRIVATE || place->view.memories[i]->data)
+            return infer_fail(inference, call->position, NULL,
+                              "'%s' needs a global or a shared array, not a local or a constant one", call->name);
+    return value_hold(inference, place, "at");
+}
+
+static struct value *call_atomic(struct inference *inference, const struct call *call)
+{
+    struct arena *arena = inference->arena;
+    enum effect effect = (enum effect)call->builtin->detail;
+    bool has_index = !text_equal(call->builtin_name, "compare_and_swap");
+    struct value *place = atomic_place(inference, call, has_index ? call->values[1] : value_integer(inference, 0));
+    if (place == value_error)
+        return place;
+    krn_type type = place->view.type.element;
+    struct expr *operands[3] = {place->items[VIEW_OFFSET]->expr};
+    int count = 1;
+    for (int i = 1 + has_index; i < call->count; i++) {
+        if (call->values[i]->kind != VALUE_SCALAR)
+            return builtin_refuse(inference, call, i, "a real number");
+        operands[count++] = number_cast(inference, call->values[i], type, false)->expr;
+    }
+    if (text_equal(call->builtin_name, "sub"))
+        operands[1] = expr_unary(arena, OP_NEGATE, operands[1]);
+    if (type_is_integer(type) && (effect == EFFECT_ATOMIC_NAN_MIN || effect == EFFECT_ATOMIC_NAN_MAX))
+        effect = effect == EFFECT_ATOMIC_NAN_MIN ? EFFECT_ATOMIC_MIN : EFFECT_ATOMIC_MAX;
+    struct variable *old = ir_variable(inference->kernel, "old", type, VARIABLE_TEMPORARY);
+    struct block *rest;
+    for (int i = 0; i < place->view.memory_count; i++) {
+        struct stmt *atomic =
+            block_effect(arena, view_branch(inference, place, i, &rest), inference->position, effect, count, operands);
+        atomic->memory = place->view.memories[i];
+        atomic->variable = old;
+    }
+    return value_scalar(inference, expr_variable(arena, old), false);
+}
+
+static struct value *warp_size(struct inference *inference, const struct call *call)
+{
+    (void)call;
+    return value_scalar(inference, expr_integer(inference->arena, KRN_INT32, 32), false);
+}
+
+/* The detail is the result's type, or 0 where that is the type of the value passed. */
+static struct value *call_warp(struct inference *inference, const struct call *call)
+{
+    struct arena *arena = inference->arena;
+    const char *function = call->builtin->text;
+    krn_type result = (krn_type)call->builtin->detail;
+    struct expr *operands[4];
+    int count = 0;
+    if (strstr(function, "sync") && (!text_after(call->builtin->parameters, "mask") || !call->values[0]))
+        operands[count++] = expr_integer(arena, KRN_UINT32, UINT32_MAX);
+    for (int i = 0; i < call->count && call->values[i]; i++) {
+        struct value *given = call->values[i];
+        bool is_value = count == 1 && (strstr(function, "shfl") || strstr(function, "match")),
+             is_vote = count == 1 && !is_value;
+        if (given->kind != VALUE_SCALAR)
+            return builtin_refuse(inference, call, i, "a real number");
+        krn_type wide = type_size(given->type) >= 4  ? given->type
+                        : given->type == KRN_FLOAT16 ? KRN_FLOAT32
+                                                     : KRN_INT32;
+        result = is_value && !result ? given->type : result;
+        operands[count++] = number_cast(inference, given,
+                                        is_value  ? wide
+                                        : is_vote ? KRN_BOOL
+                                                  : KRN_UINT32,
+                                        false)
+                                ->expr;
+    }
+    struct stmt *effect = block_effect(arena, inference->block, inference->position, EFFECT_WARP, count, operands);
+    effect->text = function;
+    if (!result)
+        return value_none(inference);
+    struct value *got = effect_result(inference, effect, strstr(function, "shfl") ? operands[1]->type : result,
+                                      inference->target_name ? inference->target_name : "from_warp");
+    return number_cast(inference, got, result, false);
+}
+
+#define CUDA "numba.cuda."
+#define ATOMIC(names, effect) \
+    { \
+        CUDA "atomic. krn.atomic.", names, "array idx val", call_atomic, effect, NULL \
+    }
+#define WARP(numba_name, own_name, parameters, result, function) \
+    {CUDA, numba_name, "mask " parameters, call_warp, result, function}, \
+    { \
+        "krn.warp.", own_name, parameters, call_warp, result, function \
+    }
+
+/* A row with no parameters is a value, not a function. */
+const struct builtin thread_builtins[] = {
+    {CUDA " krn.", "grid", "ndim", call_grid, THREAD_GLOBAL, NULL},
+    {CUDA " krn.", "gridsize", "ndim", call_grid, THREAD_GRID_SIZE, NULL},
+    {CUDA "threadIdx.", "x y z", NULL, read_index, THREAD_LOCAL, NULL},
+    {CUDA "blockIdx.", "x y z", NULL, read_index, THREAD_GROUP, NULL},
+    {CUDA "blockDim.", "x y z", NULL, read_index, THREAD_BLOCK_SIZE, NULL},
+    {CUDA "gridDim.", "x y z", NULL, read_index, THREAD_GROUP_COUNT, NULL},
+    {"clyther.", "get_global_id", "axis", call_query, THREAD_GLOBAL, NULL},
+    {"clyther.", "get_global_size", "axis", call_query, THREAD_GRID_SIZE, NULL},
+    {"krn. clyther.", "local_id get_local_id", "axis", call_query, THREAD_LOCAL, NULL},
+    {"krn. clyther.", "group_id get_group_id", "axis", call_query, THREAD_GROUP, NULL},
+    {"krn. clyther.", "local_size get_local_size", "axis", call_query, THREAD_BLOCK_SIZE, NULL},
+    {"krn. clyther.", "group_count get_num_groups", "axis", call_query, THREAD_GROUP_COUNT, NULL},
+
+    {CUDA "shared.", "array", "shape dtype alignment?", call_declare, SPACE_SHARED, NULL},
+    {CUDA "local.", "array", "shape dtype alignment?", call_declare, SPACE_PRIVATE, NULL},
+    {"krn.", "shared", "shape dtype", call_declare, SPACE_SHARED, NULL},
+    {"krn.", "private", "shape dtype", call_declare, SPACE_PRIVATE, NULL},
+    {"clyther. opencl.", "local_memory", "ctype shape", call_declare, SPACE_SHARED, NULL},
+
+    {CUDA, "syncthreads", "", call_effect, EFFECT_BARRIER, NULL},
+    {"krn. clyther.", "barrier", "flags?", call_effect, EFFECT_BARRIER, NULL},
+    {CUDA, "syncthreads_count syncthreads_and syncthreads_or", "predicate", call_vote, 0, NULL},
+    {"krn.", "barrier_count barrier_all barrier_any", "predicate", call_vote, 0, NULL},
+    {CUDA " krn.", "threadfence fence", "", call_effect, EFFECT_FENCE, "__threadfence"},
+    {CUDA, "threadfence_block", "", call_effect, EFFECT_FENCE, "__threadfence_block"},
+    {CUDA, "threadfence_system", "", call_effect, EFFECT_FENCE, "__threadfence_system"},
+    {"clyther.", "mem_fence read_mem_fence write_mem_fence", "flags?", call_effect, EFFECT_FENCE, "__threadfence"},
+    {CUDA "cg.", "this_grid", "", call_this_grid, 0, NULL},
+    {CUDA "cg.grid.", "sync", "", call_effect, EFFECT_GRID_BARRIER, NULL},
+    {"krn.", "grid_barrier", "", call_effect, EFFECT_GRID_BARRIER, NULL},
+
+    ATOMIC("add sub", EFFECT_ATOMIC_ADD),
+    ATOMIC("and_", EFFECT_ATOMIC_AND),
+    ATOMIC("or_", EFFECT_ATOMIC_OR),
+    ATOMIC("xor", EFFECT_ATOMIC_XOR),
+    ATOMIC("min", EFFECT_ATOMIC_MIN),
+    ATOMIC("max", EFFECT_ATOMIC_MAX),
+    ATOMIC("nanmin", EFFECT_ATOMIC_NAN_MIN),
+    ATOMIC("nanmax", EFFECT_ATOMIC_NAN_MAX),
+    ATOMIC("inc", EFFECT_ATOMIC_INCREMENT),
+    ATOMIC("dec", EFFECT_ATOMIC_DECREMENT),
+    ATOMIC("exch", EFFECT_ATOMIC_EXCHANGE),
+    {CUDA "atomic. krn.atomic.", "cas", "array idx old val", call_atomic, EFFECT_ATOMIC_COMPARE, NULL},
+    {CUDA "atomic.", "compare_and_swap", "array old val", call_atomic, EFFECT_ATOMIC_COMPARE, NULL},
+
+    {CUDA, "warpsize", NULL, warp_size, 0, NULL},
+    {"krn.warp.", "size", NULL, warp_size, 0, NULL},
+    {CUDA, "laneid", NULL, call_warp, KRN_INT32, "lane_id"},
+    {"krn.warp.", "lane", "", call_warp, KRN_INT32, "lane_id"},
+    {CUDA, "lanemask_lt", "", call_warp, KRN_UINT32, "lanes_below"},
+    {CUDA, "activemask", "", call_warp, KRN_UINT32, "__activemask"},
+    {CUDA, "nanosleep", "ns", call_warp, 0, "__nanosleep"},
+    {CUDA, "syncwarp", "mask?", call_warp, 0, "__syncwarp"},
+    {"krn.warp.", "barrier", "", call_warp, 0, "__syncwarp"},
+    WARP("shfl_sync", "shuffle", "value src_lane", 0, "__shfl_sync"),
+    WARP("shfl_up_sync", "shuffle_up", "value delta", 0, "__shfl_up_sync"),
+    WARP("shfl_down_sync", "shuffle_down", "value delta", 0, "__shfl_down_sync"),
+    WARP("shfl_xor_sync", "shuffle_xor", "value lane_mask", 0, "__shfl_xor_sync"),
+    WARP("ballot_sync", "ballot", "predicate", KRN_UINT32, "__ballot_sync"),
+    WARP("any_sync", "any", "predicate", KRN_BOOL, "__any_sync"),
+    WARP("all_sync", "all", "predicate", KRN_BOOL, "__all_sync"),
+    {CUDA, "eq_sync", "mask predicate", call_warp, KRN_BOOL, "__uni_sync"},
+    {CUDA, "match_any_sync", "mask value", call_warp, KRN_UINT32, "__match_any_sync"},
+    {0},
+};

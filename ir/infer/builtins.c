@@ -1,0 +1,138 @@
+/* Finds a builtin's row and matches its arguments. Adding a builtin means adding a row to one of the tables. */
+#include "ir/infer/inference.h"
+
+enum { MOST_PARAMETERS = 6 };
+
+static const struct builtin *const tables[] = {thread_builtins, python_builtins, number_builtins};
+
+static const char *last_part(const char *path)
+{
+    return strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
+}
+
+static const struct builtin *find_row(const char *path)
+{
+    char library[48] = {0};
+    const char *name = last_part(path);
+    memcpy(library, path, (size_t)(name - path) < sizeof library ? (size_t)(name - path) : 0);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct builtin *row = tables[i]; row->names; row++)
+            if (text_in_words(name, row->names) && text_in_words(library, row->libraries))
+                return row;
+    return NULL;
+}
+
+bool builtin_exists(const char *path)
+{
+    static const char namespaces[] =
+        "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
+        "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
+        "numba.cuda.cg numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim numba.cuda.gridDim";
+    return find_row(path) || math_exists(path) || text_in_words(path, namespaces);
+}
+
+void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion)
+{
+    if (text_in_words(prefix, "math. numpy. clyther."))
+        math_suggest(arena, suggestion);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct builtin *row = tables[i]; row->names; row++)
+            for (const char *at = row->names; *at && text_in_words(prefix, row->libraries); at += *at == ' ') {
+                const char *name = arena_string(arena, at, strcspn(at, " "));
+                suggestion_offer(suggestion, name);
+                at += strlen(name);
+            }
+    static const char *const groups[] = {"threadIdx", "blockIdx", "blockDim", "gridDim", "atomic", "shared", "local"};
+    for (size_t i = 0; i < COUNT_OF(groups) && text_equal(prefix, "numba.cuda."); i++)
+        suggestion_offer(suggestion, groups[i]);
+}
+
+struct value *builtin_value(struct inference *inference, const char *path)
+{
+    const struct builtin *row = find_row(path);
+    if (!row || row->parameters)
+        return NULL;
+    return row->handler(
+        inference,
+        &(struct call){.position = inference->position, .name = path, .builtin = row, .builtin_name = last_part(path)});
+}
+
+struct value *builtin_refuse(struct inference *inference, const struct call *call, int index, const char *wanted)
+{
+    const char *hint = call->values[index]->kind == VALUE_ARRAY ? "apply it to one element at a time" : NULL;
+    return infer_fail(inference, call->position, hint, "'%s' takes %s, not %s", call->name, wanted,
+                      value_describe(inference, call->values[index]));
+}
+
+/* Puts the arguments in the order of the row's parameters. */
+static bool order_arguments(struct inference *inference, struct call *call)
+{
+    struct value **ordered = NEW_ARRAY(inference->arena, struct value *, MOST_PARAMETERS);
+    int count = 0, used = 0;
+    for (const char *at = call->builtin->parameters; *at; count++) {
+        const char *name = arena_string(inference->arena, at, strcspn(at, "? "));
+        bool optional = at[strlen(name)] == '?';
+        for (int i = 0; i < call->count; i++)
+            if (call->names && call->names[i] ? text_equal(call->names[i], name) : i == count)
+                ordered[count] = call->values[i];
+        used += ordered[count] != NULL;
+        if (!ordered[count] && !optional) {
+            infer_fail(inference, call->position, NULL, "'%s' is missing the argument '%s'", call->name, name);
+            return false;
+        }
+        at += strlen(name);
+        at += strspn(at, "? ");
+    }
+    if (used < call->count)
+        infer_fail(inference, call->position, NULL, "'%s' takes (%s), but is given other arguments", call->name,
+                   call->builtin->parameters);
+    call->values = ordered;
+    call->names = NULL;
+    bool all_used = used == call->count;
+    call->count = count;
+    return all_used;
+}
+
+struct value *builtin_call(struct inference *inference, const char *path, struct call *call)
+{
+    struct call matched = *call;
+    matched.builtin = find_row(path);
+    matched.builtin_name = last_part(path);
+    if (!matched.builtin) {
+        struct value *result = math_call(inference, path, &matched);
+        if (result)
+            return result;
+        struct node whole = {.position = call->position};
+        struct report_item item = explain_path(inference->arena, path, call->node ? node_child(call->node, 0) : &whole);
+        infer_report(inference, item.status, item.position, item.hint, item.message);
+        return value_error;
+    }
+    bool takes_any = text_equal(matched.builtin->parameters, "*");
+    if (takes_any && call->count && call->names && call->names[call->count - 1] && !text_equal(path, "builtins.print"))
+        return infer_fail(inference, call->position, NULL, "'%s' takes no '%s' in a kernel", call->name,
+                          call->names[call->count - 1]);
+    return takes_any || order_arguments(inference, &matched) ? matched.builtin->handler(inference, &matched)
+                                                             : value_error;
+}
+
+struct value *builtin_from_prelude(struct inference *inference, const struct call *call)
+{
+    const struct value *common = NULL;
+    int detail = call->builtin->detail, count = call->count;
+    while (count && !call->values[count - 1])
+        count--;
+    for (int i = 0; detail != TAKES_ANY && i < count; i++) {
+        if (call->values[i]->kind != VALUE_SCALAR &&
+            (detail != TAKES_COMPLEX || call->values[i]->kind != VALUE_COMPLEX))
+            return builtin_refuse(inference, call, i, detail == TAKES_COMPLEX ? "a number" : "a real number");
+        common =
+            common ? number_promote(inference, common, call->values[i]) : number_to_float(inference, call->values[i]);
+    }
+    for (int i = 0; common && i < count; i++)
+        call->values[i] = number_cast(
+            inference, call->values[i],
+            detail == TAKES_COMPLEX ? type_promote(common->type, KRN_COMPLEX64) : common->type, common->weak);
+    const char *text = call->builtin->text, *name = arena_format(inference->arena, "%.*s%s", (int)strcspn(text, "%"),
+                                                                 text, strchr(text, '%') ? call->builtin_name : "");
+    return call_prelude(inference, name, count, call->values, call->position);
+}

@@ -1,0 +1,326 @@
+/* Calls. A helper that computes a float from numbers stays a function, inferred once for each list of types. Any other
+ * is inlined, so that later passes see every access, index and barrier of the kernel in one place. */
+#include "ir/infer/inference.h"
+
+extern const char prelude_numbers[], prelude_complex[], prelude_random[];
+
+enum { DEEPEST_CALL = 64 };
+
+/* Marks a helper that turned out to need inlining. */
+static const struct function needs_inlining;
+
+struct instance {
+    const struct function *function;
+    bool weak;
+};
+
+void activation_enter(struct inference *inference, struct activation *activation)
+{
+    activation->caller = inference->activation;
+    activation->site.late = true;
+    activation->return_label = ++inference->kernel->labels;
+    activation_find_locals(inference->arena, activation);
+    activation->variables = NEW_ARRAY(inference->arena, struct value *, activation->local_count + 1);
+    inference->activation = activation;
+}
+
+static bool is_compound(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->count;
+}
+
+/* Infers the current activation's body into the current block, and returns its result. */
+static struct value *infer_body(struct inference *inference, struct value **values, const struct object *signature)
+{
+    struct activation *activation = inference->activation;
+    const struct node *parameters = node_child(activation->node, 0);
+    /* A helper cannot change its caller's variables, so those need no copy. */
+    for (int i = 0; i < parameters->children.count; i++) {
+        const char *name = node_child(parameters, i)->text;
+        if (name)
+            activation->variables[activation_slot(activation, name)] =
+                value_spill(inference, values[i], name, is_compound, NULL);
+    }
+    struct block *outer = inference->block;
+    struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
+    struct position position = inference->position;
+    scope->label = activation->return_label;
+    inference->block = &scope->body;
+    infer_statement(inference, node_child(activation->node, 2));
+    edges_add(inference, &activation->returns, value_none(inference));
+    activation->variables = NULL;
+    inference->block = outer;
+    inference->position = position;
+    struct value *result = edges_merge_results(inference, &activation->returns,
+                                               activation->node->text && !activation->is_prelude
+                                                   ? arena_format(inference->arena, "%s.result", activation->name)
+                                                   : "result");
+    if (result->kind == VALUE_CONFLICT)
+        return infer_fail(inference, activation->node->position, NULL, "'%s' returns %s on one path and %s on another",
+                          activation->name, value_describe(inference, result->items[0]),
+                          value_describe(inference, result->items[1]));
+    const struct object *declared = signature ? signature->tuple.items[0] : NULL;
+    struct declared_type type = {0};
+    struct value *number = result->kind == VALUE_OPTIONAL ? result->items[1] : result;
+    struct value *converted = declared && declared->kind == OBJECT_TYPE
+                                  ? value_conform(inference, number, declared->type)
+                                  : conform_to_annotation(inference, node_child(activation->node, 1), result, &type);
+    return converted ? converted : result;
+}
+
+static bool is_impure_expr(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD || expr->kind == EXPR_THREAD;
+}
+
+static bool is_impure(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->kind == STMT_STORE || stmt->kind == STMT_EFFECT;
+}
+
+/* Tries the helper as a function of its own. On failure it leaves no trace, and inlining finds any error again. */
+static struct instance infer_function(struct inference *inference, struct value **values,
+                                      const struct object *signature)
+{
+    struct activation *outer = inference->activation, activation = {.name = outer->name,
+                                                                    .node = outer->node,
+                                                                    .site = outer->site,
+                                                                    .call = outer->call,
+                                                                    .call_position = outer->call_position,
+                                                                    .is_prelude = outer->is_prelude};
+    const struct node *parameters = node_child(outer->node, 0);
+    struct function *function = NEW(inference->arena, struct function);
+    *function = (struct function){.name = outer->name, .position = outer->node->position};
+    struct value **own = NEW_ARRAY(inference->arena, struct value *, parameters->children.count);
+    for (int i = 0; i < parameters->children.count; i++) {
+        PUSH(inference->arena, function->parameters,
+             ir_variable(inference->kernel, node_child(parameters, i)->text, values[i]->type, VARIABLE_PARAMETER));
+        own[i] =
+            value_scalar(inference, expr_variable(inference->arena, function->parameters.items[i]), values[i]->weak);
+    }
+    struct block *block = inference->block;
+    int errors = inference->errors, reported = inference->kernel->report->items.count;
+    inference->activation = outer->caller;
+    inference->block = &function->body;
+    activation_enter(inference, &activation);
+    struct value *result = infer_body(inference, own, signature);
+    inference->activation = outer;
+    inference->block = block;
+    bool suits = inference->errors == errors && result->kind == VALUE_SCALAR && type_is_float(result->type) &&
+                 !block_find(&function->body, is_impure, NULL) &&
+                 !block_find_expr(&function->body, is_impure_expr, NULL);
+    inference->errors = errors;
+    inference->kernel->report->items.count = reported;
+    if (!suits)
+        return (struct instance){.function = &needs_inlining};
+    function->result = result->type;
+    block_add(inference->arena, &function->body, STMT_RETURN, (struct position){0}, 1, &result->expr);
+    PUSH(inference->arena, inference->kernel->functions, function);
+    return (struct instance){function, result->weak};
+}
+
+/* NULL where the helper must be inlined. */
+static struct value *call_as_function(struct inference *inference, struct value **values,
+                                      const struct object *signature)
+{
+    const struct activation *activation = inference->activation;
+    int count = node_child(activation->node, 0)->children.count;
+    struct expr **operands = NEW_ARRAY(inference->arena, struct expr *, count);
+    struct text key = {.arena = inference->arena};
+    text_format(&key, "%p %p", (const void *)activation->node, (void *)activation->site.frame);
+    bool varies = false;
+    for (int i = 0; i < count; i++) {
+        /* A constant boolean often picks a branch, and with it the result's type. */
+        if (values[i]->kind != VALUE_SCALAR || (values[i]->type == KRN_BOOL && value_is_constant(values[i])))
+            return NULL;
+        text_format(&key, " %d", 2 * (int)values[i]->type + values[i]->weak);
+        operands[i] = values[i]->expr;
+        varies |= operands[i]->kind != EXPR_CONSTANT;
+    }
+    if (!varies || inference->inlines_all || activation->enclosing || !activation->node->text)
+        return NULL;
+    struct instance *instance = map_get(&inference->functions, key.data);
+    if (!instance) {
+        instance = NEW(inference->arena, struct instance);
+        *instance = infer_function(inference, values, signature);
+        map_put(inference->arena, &inference->functions, key.data, instance);
+    }
+    if (instance->function == &needs_inlining)
+        return NULL;
+    return value_scalar(inference, expr_call(inference->arena, (struct function *)instance->function, operands),
+                        instance->weak);
+}
+
+static void refuse_recursion(struct inference *inference, const struct activation *activation, const struct call *call)
+{
+    int depth = 0, same = 0;
+    for (const struct activation *caller = inference->activation; caller; caller = caller->caller, depth++)
+        same += caller->node == activation->node;
+    /* Recursion on constants or on types ends by itself, so some is let through. */
+    if (same < DEEPEST_CALL / 4 && depth < DEEPEST_CALL)
+        return;
+    report_fatal(
+        inference->kernel->report, call->position, same ? "write it as a loop, with a local array for a stack" : NULL,
+        same ? "'%s' calls itself, which a kernel cannot do" : "calls are nested too deeply at '%s'", activation->name);
+}
+
+static struct value *call_activation(struct inference *inference, struct activation *prepared, const struct call *call,
+                                     const struct object *signatures)
+{
+    /* In the arena, since a closure may outlive the call. */
+    struct activation *activation = arena_copy(inference->arena, prepared, sizeof *prepared);
+    activation->call = call;
+    activation->call_position = call->position;
+    refuse_recursion(inference, activation, call);
+    int errors = inference->errors;
+    activation_enter(inference, activation);
+    struct value **values = call_match(inference, call), *result = value_error;
+    const struct object *signature =
+        signatures ? call_apply_signature(inference, signatures, values, call->position) : NULL;
+    const struct node *parameters = node_child(activation->node, 0);
+    for (int i = 0; i < parameters->children.count; i++)
+        values[i] = call_apply_annotation(inference, node_child(parameters, i), values[i], call->position);
+    if (inference->errors == errors && !(result = call_as_function(inference, values, signature)))
+        result = infer_body(inference, values, signature);
+    inference->activation = activation->caller;
+    return result;
+}
+
+static struct value *settle_weak(struct inference *inference, struct value *value)
+{
+    if (value->kind == VALUE_SCALAR)
+        return value->weak ? value_literal(inference, value->expr) : value;
+    struct value *copy = value->count ? value_with_items(inference, value) : value;
+    for (int i = 0; i < value->count; i++)
+        copy->items[i] = settle_weak(inference, value->items[i]);
+    return value->kind == VALUE_COMPLEX ? value_complex(inference, copy->items[0], copy->items[1]) : copy;
+}
+
+static struct value *call_function(struct inference *inference, const struct function_object *function,
+                                   const struct call *call)
+{
+    struct activation activation = {
+        .name = function->name, .node = function_syntax(inference->frontend, function), .site = function->closure};
+    activation.is_prelude = function->position.source->is_prelude;
+    if (!activation.node) {
+        inference->errors++;
+        return value_error;
+    }
+    if (!activation.is_prelude)
+        return call_activation(inference, &activation, call, function->marks.signatures);
+    /* The preludes are written in krn's own dialect, whoever calls them. */
+    enum dialect dialect = inference->dialect;
+    bool numba_floats = inference->numba_floats;
+    inference->dialect = DIALECT_KRN;
+    inference->numba_floats = false;
+    struct value *result = call_activation(inference, &activation, call, NULL);
+    inference->dialect = dialect;
+    inference->numba_floats = numba_floats;
+    return settle_weak(inference, result);
+}
+
+struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
+                           struct position position)
+{
+    const char *text = text_after(name, "complex_")                                 ? prelude_complex
+                       : strstr(name, "xoroshiro") || text_after(name, "uint64_to") ? prelude_random
+                                                                                    : prelude_numbers;
+    const char *path = text == prelude_complex ? "complex.krn" : text == prelude_random ? "random.krn" : "numbers.krn";
+    struct frame *module = map_get(&inference->preludes, path);
+    if (!module) {
+        struct source source = {.path = path, .text = text, .length = (int)strlen(text), .is_prelude = true};
+        module = frontend_open(inference->frontend, arena_copy(inference->arena, &source, sizeof source));
+        map_put(inference->arena, &inference->preludes, path, module);
+    }
+    const struct object *function = frontend_lookup_here(inference->frontend, frame_end(module), name);
+    return call_function(inference, &function->function,
+                         &(struct call){.position = position, .name = name, .count = count, .values = values});
+}
+
+static struct value *call_method(struct inference *inference, struct value *method, const struct call *call)
+{
+    struct call with_owner = *call;
+    with_owner.count++;
+    with_owner.values = NEW_ARRAY(inference->arena, struct value *, with_owner.count);
+    with_owner.names = NEW_ARRAY(inference->arena, const char *, with_owner.count);
+    for (int i = 0; i < with_owner.count; i++) {
+        with_owner.values[i] = i ? call->values[i - 1] : method->items[0];
+        with_owner.names[i] = i && call->names ? call->names[i - 1] : NULL;
+    }
+    if (method->count == 2)
+        return call_value(inference, method->items[1], &with_owner);
+    return builtin_call(inference, arena_format(inference->arena, "method.%s", method->text), &with_owner);
+}
+
+struct value *call_value(struct inference *inference, struct value *callee, struct call *call)
+{
+    if (callee->kind == VALUE_METHOD)
+        return call_method(inference, callee, call);
+    if (callee->kind == VALUE_CLOSURE) {
+        struct activation *enclosing = callee->closure.activation;
+        const char *name = callee->closure.node->text;
+        struct activation activation = {.name = name ? name : "lambda",
+                                        .node = callee->closure.node,
+                                        .site = enclosing->site,
+                                        .enclosing = enclosing,
+                                        .is_prelude = enclosing->is_prelude};
+        return call_activation(inference, &activation, call, NULL);
+    }
+    if (value_is_static(callee, OBJECT_FUNCTION))
+        return call_function(inference, &callee->object->function, call);
+    if (value_is_static(callee, OBJECT_PATH))
+        return builtin_call(inference, callee->object->text, call);
+    if (value_is_static(callee, OBJECT_TYPE))
+        return call_type(inference, callee->object->type, call);
+    if (value_is_static(callee, OBJECT_CLASS))
+        return call_class(inference, callee->object, call);
+    return infer_fail(inference, call->position, callee->kind == VALUE_ARRAY ? "an array is indexed with [ ]" : NULL,
+                      "'%s' is %s, which cannot be called", call->name, value_describe(inference, callee));
+}
+
+struct value *infer_call(struct inference *inference, const struct node *node)
+{
+    struct arena *arena = inference->arena;
+    LIST(struct value *) values = {0};
+    LIST(const char *) names = {0};
+    const char *target_name = inference->target_name;
+    PUSH(arena, values, infer_expression(inference, node_child(node, 0)));
+    PUSH(arena, names, NULL);
+    for (int i = 1; i < node->children.count; i++) {
+        const struct node *argument = node_child(node, i);
+        bool wrapped = argument->kind == NODE_STAR || argument->kind == NODE_KEYWORD;
+        struct value *value = infer_after(inference, infer_optional, wrapped ? node_child(argument, 0) : argument,
+                                          values.items, values.count);
+        struct value *spread = argument->kind == NODE_STAR && value != value_error
+                                   ? sequence_unpack(inference, value, -1, argument->position)
+                                   : NULL;
+        if (wrapped && !argument->text && !spread && value != value_error)
+            value = infer_fail(inference, argument->position, "pass the arguments one by one",
+                               "%s cannot be spread into arguments", value_describe(inference, value));
+        for (int part = 0; part < (spread ? spread->count : 1); part++) {
+            PUSH(arena, values, spread ? spread->items[part] : value);
+            PUSH(arena, names, wrapped ? argument->text : NULL);
+        }
+    }
+    bool is_users = values.items[0]->kind != VALUE_STATIC || values.items[0]->object->kind == OBJECT_FUNCTION;
+    bool is_unknown = value_is_static(values.items[0], OBJECT_PATH) && !builtin_exists(values.items[0]->object->text);
+    for (int i = 0; i < values.count && !is_unknown; i++) {
+        if (values.items[i] == value_error)
+            return value_error;
+        if (values.items[i]->kind == VALUE_OPTIONAL && !is_users)
+            values.items[i] = values.items[i]->items[1];
+    }
+    inference->target_name = target_name;
+    struct call call = {node->position,
+                        node,
+                        infer_quote(inference, node_child(node, 0)),
+                        values.count - 1,
+                        values.items + 1,
+                        names.items + 1,
+                        NULL,
+                        NULL};
+    return call_value(inference, values.items[0], &call);
+}

@@ -1,0 +1,122 @@
+/* Comparisons, identity and membership. */
+#include "ir/infer/inference.h"
+
+/* Integers compare by value, whatever their signs. */
+static struct expr *compare_integers(struct inference *inference, enum op op, struct expr *left, struct expr *right)
+{
+    struct arena *arena = inference->arena;
+    if (left->type != KRN_UINT64 && right->type != KRN_UINT64)
+        return expr_binary(arena, op, expr_cast(arena, KRN_INT64, left), expr_cast(arena, KRN_INT64, right));
+    bool left_signed = type_is_signed(left->type);
+    struct expr **other = left_signed ? &left : &right, *negative = expr_boolean(arena, false);
+    if (type_is_signed((*other)->type)) {
+        *other = infer_hold(inference, *other, "operand");
+        negative = expr_binary(arena, OP_LESS, *other, expr_zero(arena, (*other)->type));
+    }
+    struct expr *plain =
+        expr_binary(arena, op, expr_cast(arena, KRN_UINT64, left), expr_cast(arena, KRN_UINT64, right));
+    bool if_negative = op == OP_NOT_EQUAL || (op != OP_EQUAL && left_signed == (op == OP_LESS || op == OP_LESS_EQUAL));
+    return if_negative ? expr_binary(arena, OP_OR, negative, plain)
+                       : expr_binary(arena, OP_AND, expr_unary(arena, OP_NOT, negative), plain);
+}
+
+static struct expr *compare(struct inference *inference, enum op op, struct value *left, struct value *right);
+
+/* Item by item, and for an order the first that differ decide. */
+static struct expr *compare_items(struct inference *inference, enum op op, struct value *left, struct value *right)
+{
+    struct arena *arena = inference->arena;
+    struct expr *result = expr_binary(arena, op, expr_int64(arena, left->count), expr_int64(arena, right->count));
+    if (op > OP_NOT_EQUAL) {
+        left = value_hold(inference, left, "item");
+        right = value_hold(inference, right, "item");
+    }
+    for (int i = (left->count < right->count ? left->count : right->count) - 1; i >= 0; i--) {
+        struct expr *differ = compare(inference, OP_NOT_EQUAL, left->items[i], right->items[i]);
+        struct expr *order = op > OP_NOT_EQUAL ? compare(inference, op, left->items[i], right->items[i]) : differ;
+        if (!differ || !order)
+            return NULL;
+        result = op == OP_EQUAL       ? expr_binary(arena, OP_AND, expr_unary(arena, OP_NOT, differ), result)
+                 : op == OP_NOT_EQUAL ? expr_binary(arena, OP_OR, differ, result)
+                                      : expr_select(arena, differ, order, result);
+    }
+    return result;
+}
+
+/* NULL where the two cannot be compared. */
+static struct expr *compare(struct inference *inference, enum op op, struct value *left, struct value *right)
+{
+    struct arena *arena = inference->arena;
+    if (value_is_whole(left) && value_is_whole(right))
+        return compare_integers(inference, op, left->expr, right->expr);
+    if (value_is_number(left) && value_is_number(right)) {
+        const struct value *type = number_promote(inference, left, right);
+        left = number_cast(inference, left, type->type, type->weak);
+        right = number_cast(inference, right, type->type, type->weak);
+        if (type->kind == VALUE_SCALAR)
+            return expr_binary(arena, op, left->expr, right->expr);
+    }
+    if (left->kind == right->kind &&
+        (left->kind == VALUE_TUPLE ||
+         (op <= OP_NOT_EQUAL && (left->kind == VALUE_COMPLEX || left->kind == VALUE_VECTOR))))
+        return compare_items(inference, op, left, right);
+    if (op > OP_NOT_EQUAL)
+        return NULL;
+    struct expr *equal = NULL;
+    bool left_none = value_is_static(left, OBJECT_NONE);
+    const struct value *other = left_none ? right : left;
+    if (left->kind == VALUE_STATIC && right->kind == VALUE_STATIC)
+        equal = expr_boolean(arena, value_same(left, right));
+    else if (left_none || value_is_static(right, OBJECT_NONE))
+        equal = other->kind == VALUE_OPTIONAL ? expr_unary(arena, OP_NOT, other->items[0]->expr)
+                                              : expr_boolean(arena, false);
+    else if (left->kind == VALUE_OPTIONAL)
+        equal = compare(inference, OP_EQUAL, left->items[1], right);
+    if (equal && left->kind == VALUE_OPTIONAL && !value_is_static(right, OBJECT_NONE))
+        equal = expr_binary(arena, OP_AND, left->items[0]->expr, equal);
+    return equal && op == OP_NOT_EQUAL ? expr_unary(arena, OP_NOT, equal) : equal;
+}
+
+static struct value *membership(struct inference *inference, struct value *item, struct value *sequence,
+                                struct position position)
+{
+    if (sequence->kind != VALUE_TUPLE)
+        return call_prelude(inference, "contains", 2, (struct value *[]){sequence, item}, position);
+    struct expr *found = expr_boolean(inference->arena, false);
+    item = value_hold(inference, item, "item");
+    for (int i = 0; i < sequence->count; i++) {
+        struct value *equal = infer_compare(inference, OPERATOR_EQUAL, item, sequence->items[i], position);
+        if (equal == value_error)
+            return equal;
+        found = expr_binary(inference->arena, OP_OR, found, equal->expr);
+    }
+    return value_scalar(inference, found, false);
+}
+
+struct value *infer_compare(struct inference *inference, enum python_operator op, struct value *left,
+                            struct value *right, struct position position)
+{
+    if (left == value_error || right == value_error)
+        return value_error;
+    bool is_identity = op == OPERATOR_IS || op == OPERATOR_IS_NOT;
+    if (!is_identity && op > OPERATOR_NOT_EQUAL && left->kind == VALUE_OPTIONAL)
+        left = left->items[1];
+    if (right->kind == VALUE_OPTIONAL && !value_is_static(left, OBJECT_NONE))
+        right = right->items[1];
+    if (op == OPERATOR_IN || op == OPERATOR_NOT_IN) {
+        struct value *found = membership(inference, left, right, position);
+        return op == OPERATOR_IN ? found : infer_unary(inference, OPERATOR_NOT, found, position);
+    }
+    /* No number is True or False itself. */
+    if (is_identity && left->kind == VALUE_SCALAR && right->kind == VALUE_SCALAR &&
+        (left->type == KRN_BOOL) != (right->type == KRN_BOOL))
+        return value_scalar(inference, expr_boolean(inference->arena, op == OPERATOR_IS_NOT), false);
+    struct expr *result =
+        compare(inference, OP_EQUAL + (op - (is_identity ? OPERATOR_IS : OPERATOR_EQUAL)), left, right);
+    if (result)
+        return value_scalar(inference, result, false);
+    bool has_array = left->kind == VALUE_ARRAY || right->kind == VALUE_ARRAY;
+    return infer_fail(inference, position, has_array ? "compare one element at a time" : NULL,
+                      "'%s' does not apply to %s and %s", operator_spelling(op), value_describe(inference, left),
+                      value_describe(inference, right));
+}

@@ -1,0 +1,305 @@
+/* Expressions, in Python's order of evaluation. */
+#include "ir/infer/inference.h"
+
+enum { MOST_WORK = 2000000, DEEPEST_INFERENCE = 2 * SYNTAX_DEEPEST, LARGEST_EXPR = 600 };
+
+static bool has_effect(const struct stmt *stmt, void *state)
+{
+    const struct activation *activation = state;
+    const char *const *owner = stmt->kind == STMT_ASSIGN ? stmt->variable->owner : NULL;
+    for (int slot = 0; owner && slot < activation->local_count; slot++)
+        if (owner == &activation->names[slot])
+            return true;
+    return stmt->kind == STMT_STORE || (stmt->kind == STMT_EFFECT && stmt->effect != EFFECT_FAULT);
+}
+
+static bool is_changeable(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD || (expr->kind == EXPR_VARIABLE && expr->variable->owner);
+}
+
+static bool can_change(const struct expr *expr, void *unused)
+{
+    return expr_find(expr, is_changeable, unused);
+}
+
+struct value *infer_after(struct inference *inference, struct value *(*infer)(struct inference *, const struct node *),
+                          const struct node *node, struct value **earlier, int earlier_count)
+{
+    struct block later = {0}, *outer = inference->block;
+    inference->block = &later;
+    struct value *value = infer(inference, node);
+    inference->block = outer;
+    if (earlier_count && block_find(&later, has_effect, inference->activation))
+        for (int i = 0; i < earlier_count; i++)
+            earlier[i] = value_spill(inference, earlier[i], "before", can_change, NULL);
+    block_splice(outer, later);
+    return value;
+}
+
+static struct value *infer_items(struct inference *inference, const struct node *node, enum value_kind kind)
+{
+    LIST(struct value *) items = {0};
+    bool failed = false;
+    for (int i = 0; i < node->children.count; i++) {
+        const struct node *child = node_child(node, i);
+        bool starred = child && child->kind == NODE_STAR;
+        struct value *item = !child ? value_none(inference)
+                                    : infer_after(inference, infer_expression, starred ? node_child(child, 0) : child,
+                                                  items.items, items.count);
+        struct value *spread =
+            starred && item != value_error ? sequence_unpack(inference, item, -1, child->position) : NULL;
+        if (starred && !spread && item != value_error)
+            item = infer_fail(inference, child->position, NULL, "'%s' has no fixed length to spread",
+                              infer_quote(inference, node_child(child, 0)));
+        for (int part = 0; part < (spread ? spread->count : 1); part++)
+            PUSH(inference->arena, items, spread ? spread->items[part] : item);
+        failed |= item == value_error;
+    }
+    return failed ? value_error : value_new(inference, kind, items.count, items.items);
+}
+
+/* One side of a choice: a node to infer, or a value at hand. */
+struct arm {
+    const struct node *node;
+    struct value *value;
+    int next; /* for the rest of a chained comparison, its next child; `value` is then its left operand */
+};
+
+static struct value *compare_from(struct inference *inference, const struct node *node, int index, struct value *left);
+
+static struct value *infer_arm(struct inference *inference, struct arm arm)
+{
+    return arm.next    ? compare_from(inference, arm.node, arm.next, arm.value)
+           : arm.value ? arm.value
+                       : infer_optional(inference, arm.node);
+}
+
+/* Evaluates only the arm that the condition picks. That takes an `if` only where an arm has statements. */
+static struct value *choose(struct inference *inference, struct expr *condition, const struct arm arms[2],
+                            struct position position)
+{
+    if (condition->kind == EXPR_CONSTANT)
+        return infer_arm(inference, arms[!condition->range.low]);
+    struct activation *activation = inference->activation;
+    struct block blocks[2] = {{0}}, *outer = inference->block;
+    struct value **before = activation->variables;
+    struct edges edges = {0};
+    bool plain = true;
+    for (int side = 0; side < 2; side++) {
+        activation->variables =
+            arena_copy(inference->arena, before, sizeof(struct value *) * (size_t)activation->local_count);
+        inference->block = &blocks[side];
+        struct value *value = infer_arm(inference, arms[side]);
+        plain &= !blocks[side].first;
+        edges_add(inference, &edges, value);
+    }
+    inference->block = outer;
+    struct value *result;
+    if (plain) {
+        activation->variables = before;
+        result = value_select(inference, condition, edges.list.items[0].result, edges.list.items[1].result);
+    } else {
+        struct stmt *branch = block_if(inference->arena, outer, inference->position, condition);
+        branch->body = blocks[0];
+        branch->otherwise = blocks[1];
+        result = edges_merge_results(inference, &edges, "choice");
+        edges_merge(inference, &edges, NULL);
+    }
+    if (result->kind != VALUE_CONFLICT)
+        return result;
+    return infer_fail(inference, position, NULL, "this is %s on one side and %s on the other",
+                      value_describe(inference, result->items[0]), value_describe(inference, result->items[1]));
+}
+
+static struct value *compare_from(struct inference *inference, const struct node *node, int index, struct value *left)
+{
+    const struct node *step = node_child(node, index);
+    struct value *right = infer_after(inference, infer_optional, node_child(step, 0), &left, 1);
+    bool is_last = index + 1 == node->children.count;
+    if (!is_last && (right->kind != VALUE_SCALAR || right->expr->size > 5 || expr_loads(right->expr)))
+        right = value_hold(inference, right, "middle");
+    struct value *holds = infer_compare(inference, step->op, left, right, node->position);
+    if (is_last || holds == value_error)
+        return holds;
+    struct value *no = value_scalar(inference, expr_boolean(inference->arena, false), false);
+    return choose(inference, holds->expr, (struct arm[]){{node, right, index + 1}, {NULL, no, 0}}, node->position);
+}
+
+/* `and` and `or` give the operand that decides. */
+static struct value *infer_logical(struct inference *inference, const struct node *node)
+{
+    struct value *left = infer_optional(inference, node_child(node, 0));
+    bool is_or = node->op == OPERATOR_OR, is_boolean = left->kind == VALUE_SCALAR && left->type == KRN_BOOL;
+    left = is_boolean ? left : value_hold(inference, left, "operand");
+    struct expr *truth = infer_truth(inference, left, node_child(node, 0)->position);
+    if (!truth) {
+        infer_optional(inference, node_child(node, 1));
+        return value_error;
+    }
+    struct arm decided = {.value = is_boolean ? value_scalar(inference, expr_boolean(inference->arena, is_or), false)
+                                              : left};
+    struct arm right = {.node = node_child(node, 1)};
+    return choose(inference, truth, (struct arm[]){is_or ? decided : right, is_or ? right : decided}, node->position);
+}
+
+static struct value *infer_conditional(struct inference *inference, const struct node *node)
+{
+    struct expr *truth =
+        infer_truth(inference, infer_optional(inference, node_child(node, 0)), node_child(node, 0)->position);
+    struct arm arms[] = {{.node = node_child(node, 1)}, {.node = node_child(node, 2)}};
+    return truth ? choose(inference, truth, arms, node->position) : value_error;
+}
+
+static struct value *index_static(struct inference *inference, const struct value *owner, const struct value *index,
+                                  const struct node *node)
+{
+    const struct object *key = index->kind == VALUE_STATIC ? index->object
+                               : value_is_constant(index)  ? object_integer(inference->arena, index->expr->range.low)
+                                                           : NULL;
+    if (!key)
+        return infer_fail(inference, node->position, "use a constant array", "a dictionary's key must be a constant");
+    return value_from_object(inference, frontend_subscript(inference->frontend, owner->object, key, node->position),
+                             node);
+}
+
+static struct value *infer_subscript(struct inference *inference, const struct node *node)
+{
+    struct value *owner = infer_place(inference, node_child(node, 0));
+    struct value *index = infer_after(inference, infer_expression, node_child(node, 1), &owner, 1);
+    if (owner == value_error || index == value_error)
+        return value_error;
+    if (owner->kind == VALUE_ARRAY && (owner->view.type.rank || owner->view.type.record || owner->view.type.width))
+        return view_index(inference, owner, index, node);
+    if (owner->kind == VALUE_TUPLE || owner->kind == VALUE_VECTOR)
+        return tuple_index(inference, owner, index, node);
+    if (value_is_static(owner, OBJECT_DICTIONARY))
+        return index_static(inference, owner, index, node);
+    if (value_is_static(owner, OBJECT_PATH) && !builtin_exists(owner->object->text)) {
+        struct report_item item = explain_path(inference->arena, owner->object->text, node_child(node, 0));
+        infer_report(inference, item.status, item.position, item.hint, item.message);
+        return value_error;
+    }
+    return infer_fail(
+        inference, node->position,
+        value_is_static(owner, OBJECT_FUNCTION) ? "a kernel cannot launch another; call it as a plain function" : NULL,
+        "'%s' is %s, which cannot be indexed", infer_quote(inference, node_child(node, 0)),
+        value_describe(inference, view_load(inference, owner)));
+}
+
+static struct value *infer_dotted(struct inference *inference, const struct node *node)
+{
+    /* A chain on a name from outside is the front end's, which also knows what the caller bound. */
+    const struct node *root = node;
+    while (root->kind == NODE_ATTRIBUTE)
+        root = node_child(root, 0);
+    bool outside = root->kind == NODE_NAME;
+    for (const struct activation *owner = inference->activation; outside && owner; owner = owner->enclosing)
+        outside = activation_slot(owner, root->text) < 0;
+    if (outside) {
+        const struct object *object = frontend_evaluate(inference->frontend, inference->activation->site, node);
+        enum object_kind owner =
+            frontend_evaluate(inference->frontend, inference->activation->site, node_child(node, 0))->kind;
+        bool is_method = owner == OBJECT_TUPLE && object->kind == OBJECT_FUNCTION;
+        if (!is_method && (object->kind != OBJECT_UNBOUND || owner == OBJECT_UNBOUND || owner == OBJECT_MODULE))
+            return value_from_object(inference, object, node);
+    }
+    return infer_attribute(inference, infer_place(inference, node_child(node, 0)), node);
+}
+
+static struct value *infer_operation(struct inference *inference, const struct node *node)
+{
+    struct value *left = infer_expression(inference, node_child(node, 0));
+    struct value *right = infer_after(inference, infer_expression, node_child(node, 1), &left, 1);
+    return infer_binary(inference, node->op, left, right, node->position);
+}
+
+static struct value *infer_node(struct inference *inference, const struct node *node)
+{
+    struct value *value;
+    switch (node->kind) {
+    case NODE_NAME:
+        return infer_name(inference, node);
+    case NODE_NUMBER:
+    case NODE_STRING:
+    case NODE_SINGLETON: {
+        const struct object *object = frontend_evaluate(inference->frontend, inference->activation->site, node);
+        return object->kind != OBJECT_UNBOUND
+                   ? value_from_object(inference, object, node)
+                   : infer_fail(inference, node->position, "write it as a float", "this number is too large");
+    }
+    case NODE_FORMAT:
+        return infer_items(inference, node, VALUE_FORMAT);
+    case NODE_TUPLE:
+    case NODE_LIST:
+        return infer_items(inference, node, VALUE_TUPLE);
+    case NODE_SLICE:
+        return infer_items(inference, node, VALUE_SLICE);
+    case NODE_ATTRIBUTE:
+        return infer_dotted(inference, node);
+    case NODE_SUBSCRIPT:
+        return infer_subscript(inference, node);
+    case NODE_CALL:
+        return infer_call(inference, node);
+    case NODE_UNARY:
+        value = (node->op == OPERATOR_NOT ? infer_optional : infer_expression)(inference, node_child(node, 0));
+        return infer_unary(inference, node->op, value, node->position);
+    case NODE_BINARY:
+        return infer_operation(inference, node);
+    case NODE_LOGICAL:
+        return infer_logical(inference, node);
+    case NODE_COMPARE:
+        return compare_from(inference, node, 1, infer_optional(inference, node_child(node, 0)));
+    case NODE_CONDITIONAL:
+        return infer_conditional(inference, node);
+    case NODE_WALRUS:
+        infer_assign(inference, node_child(node, 0),
+                     value_hold(inference, infer_optional(inference, node_child(node, 1)), "value"));
+        return infer_name(inference, node_child(node, 0));
+    case NODE_FUNCTION:
+        value = value_new(inference, VALUE_CLOSURE, 0, NULL);
+        value->closure.node = node;
+        value->closure.activation = inference->activation;
+        return value;
+    case NODE_DICTIONARY:
+        return infer_fail(inference, node->position, "use a tuple or an array",
+                          "a dictionary cannot be made in a kernel");
+    case NODE_UNSUPPORTED:
+        inference->errors++;
+        syntax_report_unsupported(inference->kernel->report, node);
+        return value_error;
+    default: /* a star with nothing to spread into */
+        return infer_fail(inference, node->position, NULL, "'%s' cannot stand here", infer_quote(inference, node));
+    }
+}
+
+static struct value *infer_limited(struct inference *inference, const struct node *node)
+{
+    if (++inference->work > MOST_WORK || ++inference->depth > DEEPEST_INFERENCE)
+        report_fatal(inference->kernel->report, inference->position,
+                     "loop over an array rather than a tuple, or call fewer helpers",
+                     "the kernel grows too large as its helpers and tuple loops are expanded");
+    struct value *value = infer_node(inference, node);
+    inference->depth--;
+    /* Keeps trees shallow, however helpers nest them. */
+    return value->kind == VALUE_SCALAR && value->expr->size > LARGEST_EXPR ? value_hold(inference, value, "part")
+                                                                           : value;
+}
+
+struct value *infer_optional(struct inference *inference, const struct node *node)
+{
+    return view_load(inference, infer_limited(inference, node));
+}
+
+struct value *infer_expression(struct inference *inference, const struct node *node)
+{
+    struct value *value = infer_optional(inference, node);
+    return value->kind == VALUE_OPTIONAL ? value->items[1] : value;
+}
+
+struct value *infer_place(struct inference *inference, const struct node *node)
+{
+    struct value *value = infer_limited(inference, node);
+    return value->kind == VALUE_OPTIONAL ? value->items[1] : value;
+}

@@ -1,0 +1,431 @@
+/* Inference runs a function's syntax abstractly. A Python value is a tree whose shape is known when compiling and
+ * whose leaves are IR expressions, so tuples, complex numbers and views cost nothing when the kernel runs. */
+#ifndef KRN_IR_INFER_INFERENCE_H
+#define KRN_IR_INFER_INFERENCE_H
+
+#include "ir/infer.h"
+
+enum value_kind {
+    VALUE_ERROR,    /* has been reported, and spreads silently */
+    VALUE_CONFLICT, /* paths met with these two items, which is an error only if it is read */
+    VALUE_SCALAR,
+    VALUE_COMPLEX,   /* real, imaginary */
+    VALUE_VECTOR,    /* components */
+    VALUE_TUPLE,     /* items; a struct has a class */
+    VALUE_ARRAY,     /* see VIEW_* */
+    VALUE_OPTIONAL,  /* whether it is not None, the value */
+    VALUE_STATIC,    /* an object with no run-time part: None, a string, a type, a function, a module */
+    VALUE_CLOSURE,   /* an inner def or a lambda */
+    VALUE_METHOD,    /* the owner, then the function if it is the user's; else text names it */
+    VALUE_SLICE,     /* start, stop, step */
+    VALUE_RANGE,     /* start, stop, step */
+    VALUE_ZIP,       /* sequences */
+    VALUE_ENUMERATE, /* sequence, start */
+    VALUE_FORMAT     /* the pieces of an f-string */
+};
+
+/* An array's items: the id of its memory, its offset, its shape, then its strides. */
+enum { VIEW_WHICH, VIEW_OFFSET, VIEW_SHAPE };
+
+/* An index, and the extent that it subscripted on the way to a view. */
+struct subscript {
+    struct expr *index, *extent;
+    const struct subscript *earlier;
+};
+
+struct view {
+    struct declared_type type; /* a rank of 0 is one element, not yet loaded */
+    int memory_count;          /* more than one where paths met with different arrays */
+    struct memory **memories;
+    bool unaligned; /* a field of a packed record */
+    const struct subscript *subscripts;
+};
+
+struct value {
+    enum value_kind kind;
+    krn_type type; /* of a number, or of a vector's components */
+    bool weak;     /* a float that takes the type of any other float that it meets */
+    int count;
+    struct value **items;
+    struct expr *expr;     /* of a scalar. NULL in a template, where the leaf has yet to be given a variable */
+    struct variable *home; /* holds this constant too */
+    union {
+        const struct object *object;
+        const struct class_object *class;
+        const char *text;
+        struct view view;
+        struct {
+            const struct node *node;
+            struct activation *activation;
+        } closure;
+    };
+};
+
+/* Control that arrives at a meeting point. Conversions for it go at the end of `block`. */
+struct edge {
+    struct value **variables;
+    struct value *result;
+    struct block *block;
+};
+
+struct edges {
+    LIST(struct edge) list;
+};
+
+struct loop_context {
+    struct edges breaks, continues;
+    int break_label, continue_label; /* the latter is 0 unless the loop is unrolled */
+};
+
+/* One call of a function, under inference. */
+struct activation {
+    const char *name;
+    const struct node *node;
+    struct site site;
+    struct activation *caller, *enclosing;
+    struct position call_position;
+    const struct call *call;
+    bool is_prelude;
+
+    struct map slots; /* a local's name to its place in `names` */
+    int local_count;
+    const char **names;
+    struct value **variables; /* by local; NULL where unassigned. The array is NULL where control cannot be */
+    struct map homes, loop_heads;
+    struct loop_context *loop;
+    struct edges returns;
+    int return_label;
+};
+
+struct inference {
+    struct arena *arena;
+    struct kernel *kernel;
+    struct frontend *frontend;
+    enum dialect dialect;
+    bool numba_floats; /* literals are float64, and an integer widens a float32 */
+    bool inlines_all;
+
+    struct activation *activation;
+    struct block *block;
+    struct position position; /* of the user's statement at hand */
+    const char *target_name;  /* of the assignment at hand, to name a new array by */
+    int errors, depth, work;
+    bool restart; /* an argument turned out to hold vectors */
+
+    struct map functions, shared_arrays, tables, preludes;
+    LIST(const struct subscript *) stores; /* for the size rule */
+};
+
+struct call {
+    struct position position;
+    const struct node *node; /* NULL for a call that krn makes itself */
+    const char *name;
+    int count;
+    struct value **values;
+    const char **names; /* NULL, or NULL for each that is passed by position */
+    const struct builtin *builtin;
+    const char *builtin_name; /* the last part of its path */
+};
+
+/* A function that krn knows. Its handler gets the arguments in the order of `parameters`, NULL where one is left out.
+ */
+struct builtin {
+    const char *libraries; /* each ends in a dot */
+    const char *names;
+    const char *parameters; /* names; one that ends in ? is optional, and * takes any number */
+    struct value *(*handler)(struct inference *inference, const struct call *call);
+    int detail;
+    const char *text;
+};
+
+/* ---- value.c ---- */
+
+extern struct value *const value_error;
+
+/* Reports an error with the chain of calls, and returns value_error. */
+struct value *infer_fail(struct inference *inference, struct position position, const char *hint, const char *format,
+                         ...) PRINTF_LIKE(4, 5);
+void infer_report(struct inference *inference, krn_status status, struct position position, const char *hint,
+                  const char *message);
+const char *infer_quote(const struct inference *inference, const struct node *node);
+
+struct value *value_new(struct inference *inference, enum value_kind kind, int count, struct value *const *items);
+struct value *value_with_items(struct inference *inference, const struct value *model);
+struct value *value_scalar(struct inference *inference, struct expr *expr, bool weak);
+struct value *value_integer(struct inference *inference, wide_int number);
+struct value *value_complex(struct inference *inference, struct value *real, struct value *imaginary);
+struct value *value_static(struct inference *inference, const struct object *object);
+struct value *value_none(struct inference *inference);
+
+/* A float with no type of its own, as the dialect takes it. */
+struct value *value_literal(struct inference *inference, struct expr *expr);
+
+/* `node` is what named the object, for diagnostics. */
+struct value *value_from_object(struct inference *inference, const struct object *object, const struct node *node);
+
+static inline bool value_is_number(const struct value *value)
+{
+    return value->kind == VALUE_SCALAR || value->kind == VALUE_COMPLEX;
+}
+
+static inline bool value_is_whole(const struct value *value)
+{
+    return value->kind == VALUE_SCALAR && type_is_whole(value->type);
+}
+
+static inline bool value_is_constant(const struct value *value)
+{
+    return value_is_whole(value) && expr_is_integer(value->expr);
+}
+
+static inline bool value_is_static(const struct value *value, enum object_kind kind)
+{
+    return value->kind == VALUE_STATIC && value->object->kind == kind;
+}
+
+/* Such as "float32[:, :]" or "a function". */
+const char *value_describe(struct inference *inference, const struct value *value);
+
+/* An expression that is cheap to repeat, and that no later store can change. */
+struct expr *infer_hold(struct inference *inference, struct expr *expr, const char *name);
+struct value *value_hold(struct inference *inference, struct value *value, const char *name);
+
+/* Copies each leaf that passes the test into a temporary. */
+struct value *value_spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
+                          void *state);
+
+/* ---- names.c ---- */
+
+/* Explains a name with no value, for inference and for resolve_kernel. `locals` has `local_count` more candidates. */
+struct report_item explain_unbound(struct frontend *frontend, const struct unbound *unbound, const struct node *node,
+                                   struct site site, const char *const *locals, int local_count);
+
+/* Explains a library's name that krn does not know. */
+struct report_item explain_path(struct arena *arena, const char *path, const struct node *node);
+
+struct value *infer_name(struct inference *inference, const struct node *node);
+
+/* Its place in the activation's variables, or -1. */
+int activation_slot(const struct activation *activation, const char *name);
+
+/* Lists a function's parameters and the names that it assigns. */
+void activation_find_locals(struct arena *arena, struct activation *activation);
+
+/* ---- merge.c ---- */
+
+/* Gives a Python variable a value. */
+void infer_bind(struct inference *inference, const char *name, struct value *value);
+
+/* A template that can hold both. NULL stands for a variable with no value yet. */
+struct value *value_unify(struct inference *inference, struct value *left, struct value *right);
+
+/* The template of a value whose leaves all need variables. */
+struct value *value_open(struct inference *inference, struct value *value);
+
+struct value *value_give_homes(struct inference *inference, struct value *template, int slot, const char *name);
+void value_transfer(struct inference *inference, struct block *block, const struct value *template, struct value *from);
+bool value_same(const struct value *left, const struct value *right);
+
+/* Leaves a place for conversions in the current block, and records the variables as they are. */
+void edges_add(struct inference *inference, struct edges *edges, struct value *result);
+
+/* Makes the variables after the meeting point current. `ended` is a counter whose loop has ended, or NULL. */
+void edges_merge(struct inference *inference, const struct edges *edges, const struct variable *ended);
+struct value *edges_merge_results(struct inference *inference, const struct edges *edges, const char *name);
+
+/* `condition ? one : other`, without a branch. */
+struct value *value_select(struct inference *inference, struct expr *condition, struct value *one, struct value *other);
+
+/* ---- operators.c ---- */
+
+/* The type in which two numbers meet in arithmetic, as a template. */
+struct value *number_promote(struct inference *inference, const struct value *left, const struct value *right);
+
+/* The same where paths meet, which keeps narrow integers narrow. */
+struct value *number_unify(struct inference *inference, const struct value *left, const struct value *right);
+
+/* A complex number converts only to a complex type, or to bool. */
+struct value *number_cast(struct inference *inference, struct value *value, krn_type type, bool weak);
+
+/* The float that a number becomes in a math function. */
+struct value *number_to_float(struct inference *inference, struct value *value);
+
+/* NULL after an error. */
+struct expr *infer_truth(struct inference *inference, struct value *value, struct position position);
+
+struct value *infer_unary(struct inference *inference, enum python_operator op, struct value *operand,
+                          struct position position);
+struct value *infer_binary(struct inference *inference, enum python_operator op, struct value *left,
+                           struct value *right, struct position position);
+
+/* ---- compare.c ---- */
+
+struct value *infer_compare(struct inference *inference, enum python_operator op, struct value *left,
+                            struct value *right, struct position position);
+
+/* ---- expressions.c ---- */
+
+struct value *infer_expression(struct inference *inference, const struct node *node);
+
+/* Keeps a value that may be None as it is. */
+struct value *infer_optional(struct inference *inference, const struct node *node);
+
+/* Keeps an array's element unloaded, as a place to store to. */
+struct value *infer_place(struct inference *inference, const struct node *node);
+
+/* Runs `infer`. If that has effects, it first saves the values that Python has computed already. */
+struct value *infer_after(struct inference *inference, struct value *(*infer)(struct inference *, const struct node *),
+                          const struct node *node, struct value **earlier, int earlier_count);
+
+/* ---- attributes.c ---- */
+
+struct value *infer_attribute(struct inference *inference, struct value *owner, const struct node *node);
+
+/* The index of .x, .s3 and their kin, or -1. */
+int vector_component(const char *name);
+
+/* ---- views.c ---- */
+
+struct value *view_new(struct inference *inference, struct memory *memory, struct declared_type type);
+
+/* A view in C order of a memory of its own, whose type and length it sets. */
+struct value *view_dense(struct inference *inference, const char *name, enum space space, struct declared_type type,
+                         const int64_t *shape);
+struct value *view_index(struct inference *inference, struct value *array, struct value *index,
+                         const struct node *node);
+
+/* One step along the first axis, with an index that is known to be in bounds. */
+struct value *view_row(struct inference *inference, struct value *array, struct expr *index);
+
+/* The same elements seen as a part of each, `bytes` into it. */
+struct value *view_part(struct inference *inference, const struct value *array, struct declared_type type,
+                        int64_t bytes);
+struct value *view_field(struct inference *inference, struct value *array, const char *name);
+struct value *view_reshape(struct inference *inference, struct value *array, struct value *shape,
+                           const struct node *node);
+struct value *view_transpose(struct inference *inference, struct value *array);
+struct expr *view_size(struct inference *inference, const struct value *array);
+
+/* The number of items in range(start, stop, step). */
+struct expr *range_length(struct inference *inference, struct expr *start, struct expr *stop, struct expr *step);
+
+static inline struct expr *view_extent(const struct value *array, int axis)
+{
+    return array->items[VIEW_SHAPE + axis]->expr;
+}
+
+static inline struct expr *view_stride(const struct value *array, int axis)
+{
+    return array->items[VIEW_SHAPE + array->view.type.rank + axis]->expr;
+}
+
+/* ---- access.c ---- */
+
+/* Loads a view of rank 0, except a record, which stays a reference. Any other value is returned as it is. */
+struct value *view_load(struct inference *inference, struct value *value);
+void view_store(struct inference *inference, struct value *place, struct value *value, const struct node *target);
+
+/* The block in which a view's memory with this index is the one meant. Call it for each index in turn. */
+struct block *view_branch(struct inference *inference, const struct value *place, int index, struct block **rest);
+
+/* Emits a fault under a condition. Each byte 1 in the message stands for a value. */
+void infer_fault(struct inference *inference, struct expr *condition, struct position position, const char *message,
+                 int count, struct expr *const *values);
+
+/* ---- sequences.c ---- */
+
+/* NULL if the value is no sequence. */
+struct expr *sequence_length(struct inference *inference, struct value *sequence);
+struct value *sequence_item(struct inference *inference, struct value *sequence, struct expr *index,
+                            struct position position);
+struct value *tuple_index(struct inference *inference, struct value *tuple, struct value *index,
+                          const struct node *node);
+
+/* The items of a sequence, as a tuple. `expected` is how many an array is taken to have, or -1. NULL if it cannot. */
+struct value *sequence_unpack(struct inference *inference, struct value *sequence, int expected,
+                              struct position position);
+
+/* ---- statements.c, loops.c ---- */
+
+void infer_statement(struct inference *inference, const struct node *node);
+void infer_assign(struct inference *inference, const struct node *target, struct value *value);
+void infer_loop(struct inference *inference, const struct node *node);
+void infer_loop_jump(struct inference *inference, const struct node *node);
+
+/* ---- calls.c ---- */
+
+struct value *infer_call(struct inference *inference, const struct node *node);
+struct value *call_value(struct inference *inference, struct value *callee, struct call *call);
+struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
+                           struct position position);
+
+/* Sets up an activation and makes it current. */
+void activation_enter(struct inference *inference, struct activation *activation);
+
+/* ---- constructors.c ---- */
+
+struct value *call_type(struct inference *inference, struct declared_type type, struct call *call);
+struct value *call_class(struct inference *inference, const struct object *object, const struct call *call);
+
+/* ---- parameters.c ---- */
+
+/* Matches arguments to the current activation's parameters, and fills in defaults. */
+struct value **call_match(struct inference *inference, const struct call *call);
+
+/* Converts to a declared type. NULL if the value does not suit it. */
+struct value *value_conform(struct inference *inference, struct value *value, struct declared_type type);
+
+/* Converts the arguments to the signature that suits them best, and returns it; NULL after an error. */
+const struct object *call_apply_signature(struct inference *inference, const struct object *signatures,
+                                          struct value **values, struct position position);
+
+/* NULL if the value does not suit `*type`, which is what the annotation, if there is one, declares. */
+struct value *conform_to_annotation(struct inference *inference, const struct node *annotation, struct value *value,
+                                    struct declared_type *type);
+
+/* Converts to a parameter's annotation, in the dialects that obey one. */
+struct value *call_apply_annotation(struct inference *inference, const struct node *parameter, struct value *value,
+                                    struct position position);
+
+/* ---- builtins.c, and a file of handlers for each table ---- */
+
+extern const struct builtin python_builtins[], thread_builtins[], number_builtins[];
+
+/* Calls the prelude's function that the row's text names. A %s there is the builtin's own name. The detail says what
+ * the arguments become first. */
+enum { TAKES_ANY, TAKES_FLOATS, TAKES_COMPLEX };
+struct value *builtin_from_prelude(struct inference *inference, const struct call *call);
+
+struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
+void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);
+
+/* A value such as cuda.threadIdx.x, or NULL. */
+struct value *builtin_value(struct inference *inference, const char *path);
+
+/* NULL if the path is no math function. */
+struct value *math_call(struct inference *inference, const char *path, struct call *call);
+bool math_exists(const char *path);
+void math_suggest(struct arena *arena, struct suggestion *suggestion);
+struct value *math_apply(struct inference *inference, const char *name, struct value **values);
+
+/* Reports that an argument is not what the builtin wants. */
+struct value *builtin_refuse(struct inference *inference, const struct call *call, int index, const char *wanted);
+
+/* Appends a value as print shows it, with a byte 1 for each number. False if it cannot be shown. */
+struct formatted {
+    struct text text;
+    LIST(struct expr *) operands;
+};
+
+bool value_format(struct inference *inference, struct value *value, struct formatted *formatted);
+
+/* ---- arguments.c, size_rule.c ---- */
+
+/* Settles the kernel's arguments and their facts. False after an error. */
+bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const struct found_kernel *found);
+struct value *argument_value(struct inference *inference, int index, const char *name);
+
+/* `parameters` are the values of the kernel's parameters, in the current activation's order. */
+void infer_size_rules(struct inference *inference, const struct marks *marks, struct value **parameters);
+
+#endif

@@ -1,0 +1,190 @@
+/* Matches arguments to parameters, and converts them to declared types. */
+#include "ir/infer/inference.h"
+
+static struct value *default_value(struct inference *inference, const struct node *node)
+{
+    struct activation *activation = inference->activation;
+    if (activation->enclosing) {
+        inference->activation = activation->enclosing;
+        struct value *value = activation->enclosing->variables ? infer_expression(inference, node) : value_error;
+        inference->activation = activation;
+        return value;
+    }
+    /* Python evaluates a default once, where the function is defined. */
+    struct site site = activation->site;
+    site.late = false;
+    return value_from_object(inference, frontend_evaluate(inference->frontend, site, node), node);
+}
+
+static void refuse_call(struct inference *inference, const struct call *call, const char *hint, const char *message)
+{
+    struct activation *activation = inference->activation;
+    inference->activation = activation->caller;
+    infer_report(inference, activation->caller ? KRN_ERROR_SOURCE : KRN_ERROR_ARGUMENT, call->position, hint, message);
+    inference->activation = activation;
+}
+
+static void match_keyword(struct inference *inference, const struct call *call, int index, struct value **values)
+{
+    const struct activation *activation = inference->activation;
+    const struct node *parameters = node_child(activation->node, 0);
+    struct suggestion suggestion = {.wanted = call->names[index]};
+    for (int i = 0; i < parameters->children.count; i++) {
+        const struct node *parameter = node_child(parameters, i);
+        if (parameter->op)
+            continue;
+        suggestion_offer(&suggestion, parameter->text);
+        if (!text_equal(parameter->text, suggestion.wanted))
+            continue;
+        if (values[i])
+            refuse_call(inference, call, NULL,
+                        arena_format(inference->arena, "'%s' is given '%s' twice", activation->name, parameter->text));
+        values[i] = call->values[index];
+        return;
+    }
+    refuse_call(inference, call, suggestion_hint(&suggestion, inference->arena),
+                arena_format(inference->arena, "'%s' has no parameter '%s'", activation->name, suggestion.wanted));
+}
+
+struct value **call_match(struct inference *inference, const struct call *call)
+{
+    const struct activation *activation = inference->activation;
+    const struct node *parameters = node_child(activation->node, 0);
+    int count = parameters->children.count, positional = 0, used = 0;
+    struct value **values = NEW_ARRAY(inference->arena, struct value *, count + 1);
+    while (positional < call->count && !(call->names && call->names[positional]))
+        positional++;
+    for (int i = 0; i < count; i++) {
+        const struct node *parameter = node_child(parameters, i);
+        if (parameter->op == OPERATOR_MULTIPLY && parameter->text) {
+            values[i] = value_new(inference, VALUE_TUPLE, positional - used, call->values + used);
+            used = positional;
+        }
+        if (parameter->op)
+            break;
+        values[i] = used < positional ? call->values[used++] : NULL;
+    }
+    if (used < positional)
+        refuse_call(inference, call, NULL,
+                    arena_format(inference->arena, "'%s' takes %d %s, but is given %d", activation->name, used,
+                                 used == 1 ? "argument" : "arguments", positional));
+    for (int i = positional; i < call->count; i++)
+        if (call->names[i])
+            match_keyword(inference, call, i, values);
+        else
+            refuse_call(inference, call, NULL, "an argument without a name follows one with a name");
+    for (int i = 0; i < count; i++) {
+        const struct node *parameter = node_child(parameters, i);
+        if (!values[i] && node_child(parameter, 1))
+            values[i] = default_value(inference, node_child(parameter, 1));
+        if (!values[i] && !parameter->op)
+            refuse_call(
+                inference, call,
+                activation->caller ? NULL : arena_format(inference->arena, "pass it as %s=VALUE", parameter->text),
+                arena_format(inference->arena, "'%s' is missing the argument '%s'", activation->name, parameter->text));
+        values[i] = values[i] ? values[i] : value_error;
+    }
+    return values;
+}
+
+struct value *value_conform(struct inference *inference, struct value *value, struct declared_type type)
+{
+    if (value == value_error)
+        return value;
+    if (value->kind == VALUE_ARRAY) {
+        struct declared_type own = value->view.type;
+        return own.element == type.element && own.rank == type.rank && own.width == type.width ? value : NULL;
+    }
+    if (type.rank || type.record || !type.element)
+        return NULL;
+    if (type.width)
+        return value->kind == VALUE_VECTOR && value->count == type.width && value->type == type.element ? value : NULL;
+    if (value->kind == VALUE_SCALAR || (value->kind == VALUE_COMPLEX && type_is_complex(type.element)))
+        return number_cast(inference, value, type.element, false);
+    return NULL;
+}
+
+/* Lower is better, and -1 is no match. `*unsuited` becomes the first parameter that does not match. */
+static int signature_cost(struct inference *inference, const struct object *signature, struct value **values,
+                          int *unsuited)
+{
+    int cost = 0;
+    for (int i = 1; i < signature->tuple.count; i++) {
+        const struct object *type = signature->tuple.items[i];
+        const struct value *value = values[i - 1];
+        if (type->kind != OBJECT_TYPE)
+            continue;
+        if (!value_conform(inference, values[i - 1], type->type)) {
+            *unsuited = i - 1;
+            return -1;
+        }
+        if (value_is_number(value) && value->type != type->type.element)
+            cost += type_promote(value->type, type->type.element) == type->type.element ? 1 : 100;
+    }
+    return cost;
+}
+
+static void refuse_type(struct inference *inference, struct position position, const struct node *parameter,
+                        const struct value *value, struct declared_type type)
+{
+    refuse_call(inference, &(struct call){.position = inference->activation->caller ? position : parameter->position},
+                NULL,
+                arena_format(inference->arena, "'%s' of '%s' is declared as %s, but is given %s", parameter->text,
+                             inference->activation->name, type_describe(inference->arena, type),
+                             value_describe(inference, value)));
+}
+
+const struct object *call_apply_signature(struct inference *inference, const struct object *signatures,
+                                          struct value **values, struct position position)
+{
+    const struct node *parameters = node_child(inference->activation->node, 0);
+    const struct object *best = NULL, *signature = NULL;
+    int lowest = 0, unsuited = 0;
+    for (int i = 0; i < signatures->tuple.count; i++) {
+        signature = signatures->tuple.items[i];
+        if (signature->tuple.count - 1 != parameters->children.count) {
+            infer_fail(inference, inference->activation->node->position, NULL,
+                       "the signature of '%s' has %d types for %d parameters", inference->activation->name,
+                       signature->tuple.count - 1, parameters->children.count);
+            return NULL;
+        }
+        int cost = signature_cost(inference, signature, values, &unsuited);
+        if (cost >= 0 && (!best || cost < lowest)) {
+            best = signature;
+            lowest = cost;
+        }
+    }
+    if (!best && signature)
+        refuse_type(inference, position, node_child(parameters, unsuited), values[unsuited],
+                    signature->tuple.items[unsuited + 1]->type);
+    for (int i = 1; best && i < best->tuple.count; i++)
+        if (best->tuple.items[i]->kind == OBJECT_TYPE)
+            values[i - 1] = value_conform(inference, values[i - 1], best->tuple.items[i]->type);
+    return best;
+}
+
+struct value *conform_to_annotation(struct inference *inference, const struct node *annotation, struct value *value,
+                                    struct declared_type *type)
+{
+    if (!annotation || inference->dialect == DIALECT_NUMBA)
+        return value;
+    const struct object *object = frontend_evaluate(inference->frontend, inference->activation->site, annotation);
+    if (object->kind == OBJECT_STRING)
+        object = frontend_evaluate_type_text(inference->frontend, object->text);
+    if (object->kind == OBJECT_UNBOUND)
+        return value_from_object(inference, object, annotation);
+    /* Python's own `float` asks for a float, but for no one precision. */
+    if (object_is_path(object, "builtins.float") && value->kind == VALUE_SCALAR)
+        return number_to_float(inference, value);
+    return type_from_object(object, type) ? value_conform(inference, value, *type) : value;
+}
+
+struct value *call_apply_annotation(struct inference *inference, const struct node *parameter, struct value *value,
+                                    struct position position)
+{
+    struct declared_type type = {0};
+    struct value *suited = conform_to_annotation(inference, node_child(parameter, 0), value, &type);
+    if (!suited)
+        refuse_type(inference, position, parameter, value, type);
+    return suited ? suited : value_error;
+}

@@ -1,0 +1,422 @@
+/* The structured IR. Tuples, complex numbers, structs and array views are gone by now: what is left is real scalars,
+ * flat memories, and blocks of statements. Expressions have no effects, are immutable, and may be shared. */
+#ifndef KRN_IR_IR_H
+#define KRN_IR_IR_H
+
+#include "frontend/settings.h"
+#include "ir/assumption.h"
+#include "support/report.h"
+#include "support/text.h"
+
+struct interval {
+    wide_int low, high; /* empty if low > high */
+};
+
+enum variable_role {
+    VARIABLE_NAMED,     /* the user's */
+    VARIABLE_TEMPORARY, /* may be folded into its use */
+    VARIABLE_PARAMETER, /* never assigned */
+    VARIABLE_COUNTER    /* set by its loop alone, and read only inside it */
+};
+
+struct variable {
+    const char *name;
+    krn_type type;
+    int width; /* lanes of a vector; 0 for a scalar */
+    enum variable_role role;
+    int id;
+    const void *owner; /* during inference: the Python variable that it is a part of */
+
+    /* Of a kernel's parameter. */
+    enum { SOURCE_VALUE, SOURCE_EXTENT, SOURCE_STRIDE, SOURCE_OFFSET, SOURCE_GRID } source;
+    int fact;
+    int64_t divisor;
+
+    /* From usage_count. */
+    int assignments, reads;
+    struct expr *definition; /* if it has one assignment, and every read follows that in the same block */
+
+    struct interval range; /* from ranges_annotate */
+};
+
+enum space { SPACE_GLOBAL, SPACE_SHARED, SPACE_DYNAMIC_SHARED, SPACE_PRIVATE, SPACE_CONSTANT };
+
+/* A flat run of elements. An access of another type, as to a record's field, reinterprets the address. */
+struct memory {
+    const char *name;
+    enum space space;
+    krn_type type;
+    int id;
+    int64_t length;   /* where it is known when compiling */
+    int argument;     /* of a global memory, or -1 for a table that the runtime uploads */
+    const void *data; /* of a table */
+    int alignment;    /* in bytes, where an access needs more than the element's own */
+    bool exclusive;   /* no other memory overlaps it where either is written */
+    bool restricted;  /* and the vendor's compiler may be told so */
+
+    /* From usage_count. */
+    int loads, stores, atomics;
+};
+
+enum op {
+    OP_ADD,
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_DIVIDE,       /* as in C; an integer divisor is never 0, nor -1 under the lowest value */
+    OP_REMAINDER,    /* likewise */
+    OP_FLOOR_DIVIDE, /* as in Python, on integers, but 0 for a zero divisor */
+    OP_MODULO,       /* likewise */
+    OP_SHIFT_LEFT,   /* by less than the width */
+    OP_SHIFT_RIGHT,
+    OP_BIT_AND,
+    OP_BIT_OR,
+    OP_BIT_XOR,
+    OP_MIN, /* of floats, the one that is not NaN */
+    OP_MAX,
+    OP_EQUAL,
+    OP_NOT_EQUAL,
+    OP_LESS,
+    OP_LESS_EQUAL,
+    OP_GREATER,
+    OP_GREATER_EQUAL,
+    OP_AND, /* these three evaluate only the operands that decide */
+    OP_OR,
+    OP_SELECT,
+    OP_NOT,
+    OP_NEGATE,
+    OP_INVERT,
+    OP_ABS,
+    OP_CAST,
+    OP_BITCAST,
+    OP_WRAP, /* index, extent: a negative index counts from the end */
+    OP_PACK, /* makes a vector of its operands, or of one repeated */
+    OP_LANE, /* vector, constant lane */
+    OP_ANY   /* whether any lane of a vector of booleans is true */
+};
+
+const char *op_name(enum op op);
+
+static inline bool op_is_comparison(enum op op)
+{
+    return op >= OP_EQUAL && op <= OP_GREATER_EQUAL;
+}
+
+/* These are logical until map_threads has run, and physical after. */
+enum thread_query {
+    THREAD_GLOBAL,
+    THREAD_LOCAL,
+    THREAD_GROUP,
+    THREAD_BLOCK_SIZE,
+    THREAD_GROUP_COUNT,
+    THREAD_GRID_SIZE
+};
+
+/* A function that both targets have. An OpenCL spelling with a $ is an expression around its operand. */
+struct math_function {
+    const char *names; /* in Python's math, and after a dot in NumPy */
+    int arity;
+    enum { RULE_FLOAT, RULE_FLOAT_TEST, RULE_SPECIAL } rule;
+    const char *cuda32, *cuda64, *opencl;
+};
+
+enum expr_kind { EXPR_CONSTANT, EXPR_VARIABLE, EXPR_THREAD, EXPR_OPERATION, EXPR_MATH, EXPR_LOAD, EXPR_CALL };
+
+struct expr {
+    enum expr_kind kind;
+    krn_type type;
+    short width;  /* lanes of a vector; 0 for a scalar */
+    short count;  /* of operands */
+    bool exact;   /* integer arithmetic that cannot overflow */
+    bool address; /* part of an element's offset, which is within its array wherever it matters */
+    unsigned hash;
+    int size;              /* nodes in the tree */
+    struct interval range; /* of a whole type. A constant's value is `low` */
+    union {
+        double real;
+        struct variable *variable;
+        struct {
+            enum thread_query query;
+            int axis;
+        } thread;
+        enum op op;
+        const struct math_function *math;
+        struct memory *memory; /* the operand is the offset, in its elements */
+        struct function *function;
+    };
+    struct expr *operands[];
+};
+
+enum effect {
+    /* memory; offset, value; the result is the old value */
+    EFFECT_ATOMIC_ADD,
+    EFFECT_ATOMIC_AND,
+    EFFECT_ATOMIC_OR,
+    EFFECT_ATOMIC_XOR,
+    EFFECT_ATOMIC_MIN,
+    EFFECT_ATOMIC_MAX,
+    EFFECT_ATOMIC_NAN_MIN,
+    EFFECT_ATOMIC_NAN_MAX,
+    EFFECT_ATOMIC_INCREMENT,
+    EFFECT_ATOMIC_DECREMENT,
+    EFFECT_ATOMIC_EXCHANGE,
+    EFFECT_ATOMIC_COMPARE, /* offset, expected, value */
+    EFFECT_BARRIER,
+    EFFECT_BARRIER_COUNT, /* predicate; the result is how many threads gave true */
+    EFFECT_GRID_BARRIER,
+    EFFECT_FENCE, /* text is CUDA's name for it */
+    EFFECT_WARP,  /* text is a CUDA function */
+    EFFECT_PRINT, /* text, where each byte 1 stands for the next operand */
+    EFFECT_FAULT  /* likewise; the thread's three indices come first, and the thread returns next */
+};
+
+struct block {
+    struct stmt *first, *last;
+};
+
+enum stmt_kind {
+    STMT_ASSIGN, /* variable; value */
+    STMT_STORE,  /* memory; offset, value */
+    STMT_EFFECT, /* variable, if there is a result */
+    STMT_IF,     /* condition; body, otherwise */
+    STMT_WHILE,  /* condition; body */
+    STMT_RANGE,  /* variable; start, stop, step, as Python's range, which the body does not change; body */
+    STMT_FOR,    /* variable; start, condition, next value, as in C; body. Only after lower_loops */
+    STMT_BREAK,
+    STMT_CONTINUE,
+    STMT_RETURN, /* the value, in a function */
+    STMT_SCOPE,  /* body; label, or 0 if nothing leaves it */
+    STMT_LEAVE   /* goes to the end of the scope with this label */
+};
+
+struct stmt {
+    enum stmt_kind kind;
+    enum effect effect;
+    int label;
+    int unroll; /* of a loop: how many trips the vendor's compiler should unroll, or 0 to leave it the choice */
+    struct position position;
+    struct stmt *next;
+    struct variable *variable;
+    struct memory *memory;
+    const char *text;
+    struct block body, otherwise;
+    int count;
+    struct expr **operands;
+};
+
+/* The kernel, or a helper that only computes a number from numbers. All other helpers are inlined. */
+struct function {
+    const char *name;
+    struct position position;
+    krn_type result;
+    LIST(struct variable *) parameters;
+    struct block body;
+    int calls; /* from usage_count */
+};
+
+/* One argument as the kernel sees it. */
+struct kernel_argument {
+    struct memory *memory;
+    struct variable *offset, *shape[KRN_MAX_RANK], *strides[KRN_MAX_RANK], *parts[2];
+    const char *description; /* of its type */
+    int vector_width;        /* where the array's last axis is read as .x and .y */
+};
+
+struct kernel {
+    struct arena *arena;
+    struct report *report;
+    const struct request *request;
+    const struct settings *settings;
+
+    struct function *entry;
+    LIST(struct function *) functions; /* callees first, so the entry is last */
+    LIST(struct variable *) variables;
+    LIST(struct memory *) memories;
+    int labels;
+    bool fast_math;
+    int max_registers;
+
+    int argument_count, fact_count;
+    const struct argument *given; /* the request's arguments, with made-up ones in place of bare types */
+    struct kernel_argument *arguments;
+    struct argument_use *uses;
+    int64_t *facts; /* of the launch at hand */
+    LIST(struct assumption) assumptions;
+    bool small;
+
+    struct launch_plan plan;
+    int64_t block[3]; /* the logical block where it is compiled in, else 0 */
+    LIST(const char *) explanations;
+};
+
+/* ---- expr.c. Constructors fold constants and drop operations that change nothing. ---- */
+
+struct variable *ir_variable(struct kernel *kernel, const char *name, krn_type type, enum variable_role role);
+struct variable *ir_variable_like(struct kernel *kernel, const struct variable *model, const char *name);
+struct memory *ir_memory(struct kernel *kernel, const char *name, enum space space, krn_type type, int64_t length);
+
+/* The kernel's parameter that holds one of the grid's facts. */
+struct variable *ir_grid_parameter(struct kernel *kernel, int fact);
+
+struct expr *expr_integer(struct arena *arena, krn_type type, wide_int value);
+struct expr *expr_real(struct arena *arena, krn_type type, double value);
+struct expr *expr_zero(struct arena *arena, krn_type type);
+struct expr *expr_variable(struct arena *arena, struct variable *variable);
+struct expr *expr_thread(struct arena *arena, enum thread_query query, int axis);
+struct expr *expr_load(struct arena *arena, struct memory *memory, krn_type type, int width, struct expr *offset);
+struct expr *expr_cast(struct arena *arena, krn_type type, struct expr *operand);
+struct expr *expr_bitcast(struct arena *arena, krn_type type, struct expr *operand);
+struct expr *expr_unary(struct arena *arena, enum op op, struct expr *operand);
+struct expr *expr_binary(struct arena *arena, enum op op, struct expr *left, struct expr *right);
+struct expr *expr_select(struct arena *arena, struct expr *condition, struct expr *one, struct expr *other);
+struct expr *expr_math(struct arena *arena, const struct math_function *math, krn_type type, struct expr **operands);
+struct expr *expr_call(struct arena *arena, struct function *function, struct expr **operands);
+struct expr *expr_pack(struct arena *arena, int width, int count, struct expr **operands);
+struct expr *expr_lane(struct arena *arena, struct expr *vector, int lane);
+
+/* Arithmetic on offsets and extents. */
+struct expr *expr_address(struct arena *arena, enum op op, struct expr *left, struct expr *right);
+
+/* A node like `model` over other operands. It may fold into something else. */
+struct expr *expr_rebuild(struct arena *arena, const struct expr *model, struct expr **operands);
+
+/* A copy of the node alone, whose flags and range the caller may set before sharing it. */
+struct expr *expr_copy(struct arena *arena, const struct expr *expr);
+
+bool expr_equal(const struct expr *left, const struct expr *right);
+
+static inline struct expr *expr_int64(struct arena *arena, wide_int value)
+{
+    return expr_integer(arena, KRN_INT64, value);
+}
+
+static inline struct expr *expr_boolean(struct arena *arena, bool value)
+{
+    return expr_integer(arena, KRN_BOOL, value);
+}
+
+static inline bool expr_is_op(const struct expr *expr, enum op op)
+{
+    return expr->kind == EXPR_OPERATION && expr->op == op;
+}
+
+static inline bool expr_is_integer(const struct expr *expr)
+{
+    return expr->kind == EXPR_CONSTANT && type_is_whole(expr->type);
+}
+
+static inline bool expr_is_value(const struct expr *expr, wide_int value)
+{
+    return expr_is_integer(expr) && expr->range.low == value;
+}
+
+static inline struct interval interval_of_type(krn_type type)
+{
+    return (struct interval){type_lowest(type), type_highest(type)};
+}
+
+static inline bool interval_fits(struct interval range, krn_type type)
+{
+    return range.low >= type_lowest(type) && range.high <= type_highest(type);
+}
+
+/* ---- stmt.c ---- */
+
+/* Appends a statement, whose operands are copied. */
+struct stmt *block_add(struct arena *arena, struct block *block, enum stmt_kind kind, struct position position,
+                       int count, struct expr *const *operands);
+struct stmt *block_assign(struct arena *arena, struct block *block, struct position position, struct variable *variable,
+                          struct expr *value);
+struct stmt *block_if(struct arena *arena, struct block *block, struct position position, struct expr *condition);
+struct stmt *block_range(struct arena *arena, struct block *block, struct position position, struct variable *counter,
+                         struct expr *start, struct expr *stop, struct expr *step);
+struct stmt *block_store(struct arena *arena, struct block *block, struct position position, struct memory *memory,
+                         struct expr *offset, struct expr *value);
+struct stmt *block_effect(struct arena *arena, struct block *block, struct position position, enum effect effect,
+                          int count, struct expr *const *operands);
+void block_append(struct block *block, struct stmt *stmt);
+void block_splice(struct block *block, struct block other);
+
+/* Removes and returns the first statement, or NULL. */
+struct stmt *block_take(struct block *block);
+
+/* Whether control never reaches the block's end. */
+bool block_jumps(const struct block *block);
+
+/* A deep copy, with fresh labels and counters. */
+struct block block_clone(struct kernel *kernel, struct block block);
+
+static inline bool stmt_is_loop(const struct stmt *stmt)
+{
+    return stmt->kind == STMT_WHILE || stmt->kind == STMT_RANGE || stmt->kind == STMT_FOR;
+}
+
+static inline bool stmt_is_atomic(const struct stmt *stmt)
+{
+    return stmt->kind == STMT_EFFECT && stmt->effect <= EFFECT_ATOMIC_COMPARE;
+}
+
+static inline bool stmt_is_barrier(const struct stmt *stmt)
+{
+    return stmt->kind == STMT_EFFECT && stmt->effect >= EFFECT_BARRIER && stmt->effect <= EFFECT_GRID_BARRIER;
+}
+
+/* ---- walk.c ---- */
+
+typedef struct expr *expr_rewriter(struct expr *expr, void *state);
+typedef bool expr_test(const struct expr *expr, void *state);
+typedef bool stmt_test(const struct stmt *stmt, void *state);
+
+/* Rewrites operands first. A node whose operands stay the same is not copied. */
+struct expr *expr_rewrite(struct arena *arena, struct expr *expr, expr_rewriter *rewrite, void *state);
+void stmt_rewrite(struct arena *arena, struct stmt *stmt, expr_rewriter *rewrite, void *state);
+void block_rewrite(struct arena *arena, const struct block *block, expr_rewriter *rewrite, void *state);
+
+struct expr *expr_substitute(struct arena *arena, struct expr *expr, const struct variable *variable,
+                             struct expr *value);
+void block_substitute(struct arena *arena, const struct block *block, const struct variable *variable,
+                      struct expr *value);
+
+/* These stop at the first node that passes the test, and return it. A test that never passes visits all, in order. */
+const struct expr *expr_find(const struct expr *expr, expr_test *test, void *state);
+struct stmt *stmt_find(const struct stmt *stmt, stmt_test *test, void *state);
+struct stmt *block_find(const struct block *block, stmt_test *test, void *state);
+
+/* The first statement with an expression that passes. */
+struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state);
+
+bool expr_reads(const struct expr *expr, const struct variable *variable);
+bool expr_loads(const struct expr *expr);
+bool stmt_has_barrier(const struct stmt *stmt);
+int block_size(const struct block *block);
+
+/* Whether a jump in the statement goes to somewhere outside it. */
+bool stmt_escapes(const struct stmt *stmt);
+
+/* Whether a break or a continue, as `kind` says, belongs to the loop around this block. */
+bool block_has_loop_jump(const struct block *block, enum stmt_kind kind);
+
+/* ---- usage.c ---- */
+
+/* Fills in the members marked "from usage_count", and what the kernel does with each argument. */
+void usage_count(struct kernel *kernel);
+
+/* ---- assume.c ---- */
+
+/* Asks about the launch at hand, and makes the answer part of the variant's key. */
+bool kernel_ask(struct kernel *kernel, enum question question, int fact, int64_t number);
+
+/* Makes a fact's present value part of the key, and returns it. */
+int64_t kernel_fix(struct kernel *kernel, int fact);
+
+/* Records what a rewrite did, or why it did not, for --explain. */
+void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
+                    ...) PRINTF_LIKE(5, 6);
+
+/* ---- verify.c, dump.c ---- */
+
+/* NULL, or what is wrong. */
+const char *ir_verify(const struct kernel *kernel);
+
+const char *ir_dump(const struct kernel *kernel);
+
+#endif

@@ -1,0 +1,180 @@
+#include "ir/ir.h"
+
+struct expr *expr_rewrite(struct arena *arena, struct expr *expr, expr_rewriter *rewrite, void *state)
+{
+    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    bool changed = false;
+    for (int i = 0; i < expr->count; i++) {
+        operands[i] = expr_rewrite(arena, expr->operands[i], rewrite, state);
+        changed |= operands[i] != expr->operands[i];
+    }
+    if (!changed)
+        return rewrite(expr, state);
+    struct expr *rebuilt = expr_rebuild(arena, expr, operands);
+    /* What folded to one of its operands has been rewritten already. */
+    return rebuilt->kind != expr->kind || rebuilt->count != expr->count ||
+                   (expr->count && (rebuilt == operands[0] || rebuilt == operands[expr->count - 1] ||
+                                    rebuilt == operands[expr->count / 2]))
+               ? rebuilt
+               : rewrite(rebuilt, state);
+}
+
+void stmt_rewrite(struct arena *arena, struct stmt *stmt, expr_rewriter *rewrite, void *state)
+{
+    for (int i = 0; i < stmt->count; i++)
+        stmt->operands[i] = expr_rewrite(arena, stmt->operands[i], rewrite, state);
+    block_rewrite(arena, &stmt->body, rewrite, state);
+    block_rewrite(arena, &stmt->otherwise, rewrite, state);
+}
+
+void block_rewrite(struct arena *arena, const struct block *block, expr_rewriter *rewrite, void *state)
+{
+    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        stmt_rewrite(arena, stmt, rewrite, state);
+}
+
+struct substitution {
+    const struct variable *variable;
+    struct expr *value;
+};
+
+static struct expr *substitute(struct expr *expr, void *state)
+{
+    const struct substitution *substitution = state;
+    return expr->kind == EXPR_VARIABLE && expr->variable == substitution->variable ? substitution->value : expr;
+}
+
+struct expr *expr_substitute(struct arena *arena, struct expr *expr, const struct variable *variable,
+                             struct expr *value)
+{
+    return expr_rewrite(arena, expr, substitute, &(struct substitution){variable, value});
+}
+
+void block_substitute(struct arena *arena, const struct block *block, const struct variable *variable,
+                      struct expr *value)
+{
+    block_rewrite(arena, block, substitute, &(struct substitution){variable, value});
+}
+
+const struct expr *expr_find(const struct expr *expr, expr_test *test, void *state)
+{
+    const struct expr *found = test(expr, state) ? expr : NULL;
+    for (int i = 0; !found && i < expr->count; i++)
+        found = expr_find(expr->operands[i], test, state);
+    return found;
+}
+
+struct stmt *stmt_find(const struct stmt *stmt, stmt_test *test, void *state)
+{
+    struct stmt *found = test(stmt, state) ? (struct stmt *)stmt : block_find(&stmt->body, test, state);
+    return found ? found : block_find(&stmt->otherwise, test, state);
+}
+
+struct stmt *block_find(const struct block *block, stmt_test *test, void *state)
+{
+    struct stmt *found = NULL;
+    for (const struct stmt *stmt = block->first; stmt && !found; stmt = stmt->next)
+        found = stmt_find(stmt, test, state);
+    return found;
+}
+
+struct expr_search {
+    expr_test *test;
+    void *state;
+};
+
+static bool has_expr(const struct stmt *stmt, void *state)
+{
+    const struct expr_search *search = state;
+    for (int i = 0; i < stmt->count; i++)
+        if (expr_find(stmt->operands[i], search->test, search->state))
+            return true;
+    return false;
+}
+
+struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state)
+{
+    return block_find(block, has_expr, &(struct expr_search){test, state});
+}
+
+static bool is_variable(const struct expr *expr, void *variable)
+{
+    return expr->kind == EXPR_VARIABLE && expr->variable == variable;
+}
+
+bool expr_reads(const struct expr *expr, const struct variable *variable)
+{
+    return expr_find(expr, is_variable, (void *)variable);
+}
+
+static bool is_load(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD;
+}
+
+bool expr_loads(const struct expr *expr)
+{
+    return expr_find(expr, is_load, NULL);
+}
+
+static bool is_barrier(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_barrier(stmt);
+}
+
+bool stmt_has_barrier(const struct stmt *stmt)
+{
+    return stmt_find(stmt, is_barrier, NULL);
+}
+
+static bool add_size(const struct stmt *stmt, void *total)
+{
+    *(int *)total += 1;
+    for (int i = 0; i < stmt->count; i++)
+        *(int *)total += stmt->operands[i]->size;
+    return *(int *)total > 1 << 28;
+}
+
+int block_size(const struct block *block)
+{
+    int total = 0;
+    block_find(block, add_size, &total);
+    return total;
+}
+
+struct enclosure {
+    const struct stmt *stmt;
+    const struct enclosure *outer;
+};
+
+static bool escapes(const struct stmt *stmt, const struct enclosure *outer)
+{
+    if (stmt->kind == STMT_BREAK || stmt->kind == STMT_CONTINUE || stmt->kind == STMT_LEAVE) {
+        for (; outer; outer = outer->outer)
+            if (stmt->kind == STMT_LEAVE ? outer->stmt->label == stmt->label : stmt_is_loop(outer->stmt))
+                return false;
+        return true;
+    }
+    struct enclosure here = {stmt, outer};
+    for (int side = 0; side < 2; side++)
+        for (const struct stmt *inner = (side ? stmt->otherwise : stmt->body).first; inner; inner = inner->next)
+            if (escapes(inner, &here))
+                return true;
+    return stmt->kind == STMT_RETURN;
+}
+
+bool stmt_escapes(const struct stmt *stmt)
+{
+    return escapes(stmt, NULL);
+}
+
+bool block_has_loop_jump(const struct block *block, enum stmt_kind kind)
+{
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        if (stmt->kind == kind || (!stmt_is_loop(stmt) && (block_has_loop_jump(&stmt->body, kind) ||
+                                                           block_has_loop_jump(&stmt->otherwise, kind))))
+            return true;
+    return false;
+}
