@@ -336,10 +336,10 @@ static struct expr *rebuild_operation(struct arena *arena, const struct expr *mo
         return expr_lane(arena, operands[0], (int)operands[1]->range.low);
     if (model->op == OP_SELECT)
         return expr_select(arena, operands[0], operands[1], operands[2]);
-    if (model->count == 1)
-        return expr_unary(arena, model->op, operands[0]);
-    struct expr *result = expr_binary(arena, model->op, operands[0], operands[1]);
-    if (result != operands[0] && result != operands[1] && result->kind == EXPR_OPERATION) {
+    struct expr *result = model->count == 1 ? expr_unary(arena, model->op, operands[0])
+                                            : expr_binary(arena, model->op, operands[0], operands[1]);
+    if (result != operands[0] && result != operands[model->count - 1] && result->kind == EXPR_OPERATION &&
+        model->op != OP_NOT) {
         result->exact = model->exact;
         result->address = model->address;
     }

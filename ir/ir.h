@@ -35,8 +35,10 @@ struct variable {
     /* From usage_count. */
     int assignments, reads;
     struct expr *definition; /* if it has one assignment, and every read follows that in the same block */
+    bool settled;            /* and that definition would give the same value wherever the variable is read */
 
-    struct interval range; /* from ranges_annotate */
+    struct interval range;        /* from ranges_annotate */
+    struct variable *replacement; /* while block_clone runs */
 };
 
 enum space { SPACE_GLOBAL, SPACE_SHARED, SPACE_DYNAMIC_SHARED, SPACE_PRIVATE, SPACE_CONSTANT };
@@ -57,6 +59,16 @@ struct memory {
     /* From usage_count. */
     int loads, stores, atomics;
 };
+
+static inline bool memory_is_used(const struct memory *memory)
+{
+    return memory->loads || memory->stores || memory->atomics;
+}
+
+static inline bool memory_is_shared(const struct memory *memory)
+{
+    return memory->space == SPACE_SHARED || memory->space == SPACE_DYNAMIC_SHARED;
+}
 
 enum op {
     OP_ADD,
@@ -192,7 +204,8 @@ struct stmt {
     enum stmt_kind kind;
     enum effect effect;
     int label;
-    int unroll; /* of a loop: how many trips the vendor's compiler should unroll, or 0 to leave it the choice */
+    bool rolled;   /* a loop that the vendor's compiler should not unroll */
+    bool diverges; /* from varying_find: threads may take different paths through it */
     struct position position;
     struct stmt *next;
     struct variable *variable;
@@ -244,7 +257,8 @@ struct kernel {
     bool small;
 
     struct launch_plan plan;
-    int64_t block[3]; /* the logical block where it is compiled in, else 0 */
+    int64_t block[3];   /* the logical block where it is compiled in, else 0 */
+    int64_t size_limit; /* on the grid's threads along any axis */
     LIST(const char *) explanations;
 };
 
@@ -342,8 +356,9 @@ struct stmt *block_take(struct block *block);
 /* Whether control never reaches the block's end. */
 bool block_jumps(const struct block *block);
 
-/* A deep copy, with fresh labels and counters. */
-struct block block_clone(struct kernel *kernel, struct block block);
+/* A deep copy, with fresh labels and counters, and fresh variables for those with a definition inside. `closed` says
+ * that nothing after the block reads those of its outermost level. */
+struct block block_clone(struct kernel *kernel, struct block block, bool closed);
 
 static inline bool stmt_is_loop(const struct stmt *stmt)
 {
@@ -386,6 +401,11 @@ struct stmt *block_find_expr(const struct block *block, expr_test *test, void *s
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);
 bool expr_loads(const struct expr *expr);
+bool stmt_is_effect(const struct stmt *stmt, enum effect effect);
+
+/* Whether it has one value for as long as its variables are in scope. Needs usage_count. */
+bool expr_is_steady(const struct expr *expr);
+
 bool stmt_has_barrier(const struct stmt *stmt);
 int block_size(const struct block *block);
 

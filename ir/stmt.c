@@ -94,23 +94,52 @@ static bool relabel(const struct stmt *stmt, void *labels)
     return false;
 }
 
-struct block block_clone(struct kernel *kernel, struct block block)
+struct cloner {
+    struct kernel *kernel;
+    LIST(struct variable *) replaced;
+};
+
+static struct expr *read_replacement(struct expr *expr, void *arena)
 {
+    return expr->kind == EXPR_VARIABLE && expr->variable->replacement
+               ? expr_variable(arena, expr->variable->replacement)
+               : expr;
+}
+
+static struct block clone_block(struct cloner *cloner, struct block block, bool closed)
+{
+    struct kernel *kernel = cloner->kernel;
     struct arena *arena = kernel->arena;
     struct block clone = {0};
     for (const struct stmt *stmt = block.first; stmt; stmt = stmt == block.last ? NULL : stmt->next) {
         struct stmt *copy = arena_copy(arena, stmt, sizeof *stmt);
-        copy->operands = arena_copy(arena, stmt->operands, sizeof(struct expr *) * (size_t)stmt->count);
-        copy->body = block_clone(kernel, stmt->body);
-        copy->otherwise = block_clone(kernel, stmt->otherwise);
+        copy->operands = NEW_ARRAY(arena, struct expr *, stmt->count);
+        for (int i = 0; i < stmt->count; i++)
+            copy->operands[i] = expr_rewrite(arena, stmt->operands[i], read_replacement, arena);
+        if (stmt->kind == STMT_RANGE || (closed && stmt->variable && stmt->variable->definition)) {
+            copy->variable = ir_variable_like(kernel, stmt->variable, stmt->variable->name);
+            copy->variable->range = stmt->variable->range;
+            copy->variable->definition = stmt->kind == STMT_RANGE ? NULL : copy->operands[0];
+            copy->variable->settled = stmt->variable->settled;
+            stmt->variable->replacement = copy->variable;
+            PUSH(arena, cloner->replaced, stmt->variable);
+        }
+        copy->body = clone_block(cloner, stmt->body, true);
+        copy->otherwise = clone_block(cloner, stmt->otherwise, true);
         if (stmt->kind == STMT_SCOPE && stmt->label) {
             copy->label = ++kernel->labels;
             block_find(&copy->body, relabel, (int[]){stmt->label, copy->label});
-        } else if (stmt->kind == STMT_RANGE) {
-            copy->variable = ir_variable_like(kernel, stmt->variable, stmt->variable->name);
-            block_substitute(arena, &copy->body, stmt->variable, expr_variable(arena, copy->variable));
         }
         block_append(&clone, copy);
     }
+    return clone;
+}
+
+struct block block_clone(struct kernel *kernel, struct block block, bool closed)
+{
+    struct cloner cloner = {.kernel = kernel};
+    struct block clone = clone_block(&cloner, block, closed);
+    for (int i = 0; i < cloner.replaced.count; i++)
+        cloner.replaced.items[i]->replacement = NULL;
     return clone;
 }

@@ -58,6 +58,10 @@ void usage_count(struct kernel *kernel)
     for (int i = 0; i < kernel->variables.count; i++)
         if (kernel->variables.items[i]->assignments != 1 || counter.read_unseen[i])
             kernel->variables.items[i]->definition = NULL;
+    for (int i = 0; i < kernel->variables.count; i++) {
+        struct variable *variable = kernel->variables.items[i];
+        variable->settled = variable->definition && expr_is_steady(variable->definition);
+    }
     /* These only ever turn on, so that a variant's view of an argument does not depend on what was optimised away. */
     for (int i = 0; i < kernel->argument_count; i++) {
         const struct memory *memory = kernel->arguments[i].memory;

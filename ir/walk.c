@@ -118,6 +118,23 @@ bool expr_loads(const struct expr *expr)
     return expr_find(expr, is_load, NULL);
 }
 
+static bool can_change(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD ||
+           (expr->kind == EXPR_VARIABLE && expr->variable->role < VARIABLE_PARAMETER && !expr->variable->definition);
+}
+
+bool expr_is_steady(const struct expr *expr)
+{
+    return !expr_find(expr, can_change, NULL);
+}
+
+bool stmt_is_effect(const struct stmt *stmt, enum effect effect)
+{
+    return stmt->kind == STMT_EFFECT && stmt->effect == effect;
+}
+
 static bool is_barrier(const struct stmt *stmt, void *unused)
 {
     (void)unused;

@@ -1,0 +1,114 @@
+#include "codegen/artifact.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+krn_status artifact_complete(const struct artifact *artifact, int64_t *facts, krn_error **error)
+{
+    const char *fault = size_rules_apply(&artifact->plan.rules, &artifact->target, facts);
+    return fault ? error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, SIZE_HINT, "'%s' cannot be launched: %s",
+                            artifact->kernel, fault)
+                 : KRN_OK;
+}
+
+bool artifact_fits(const struct artifact *artifact, const int64_t *facts)
+{
+    for (const struct assumption *each = artifact->assumptions;
+         each < artifact->assumptions + artifact->assumption_count; each++)
+        if (question_answer(each, facts, artifact->arguments, artifact->argument_count) != each->answer)
+            return false;
+    return true;
+}
+
+static krn_status beyond_limit(const struct artifact *artifact, const char *what, int axis, int64_t wanted,
+                               int64_t limit, krn_error **error)
+{
+    return error_at(error, KRN_ERROR_UNSUPPORTED, &artifact->place, NULL,
+                    "'%s' is launched with %" PRId64 " %s%.1s, but %s allows %" PRId64, artifact->kernel, wanted, what,
+                    &"xyz"[axis], artifact -> target.name, limit);
+}
+
+/* The user's block must suit the device even where it is remapped, so that an error does not depend on the size. */
+static krn_status check_block(const struct artifact *artifact, const int64_t *facts, krn_error **error)
+{
+    const struct target *target = &artifact->target;
+    const int64_t *block = facts + FACT_BLOCK;
+    for (int axis = 0; axis < 3; axis++)
+        if (block[axis] > target->block_limit[axis])
+            return beyond_limit(artifact, "threads in a block along ", axis, block[axis], target->block_limit[axis],
+                                error);
+    int64_t threads = block[0] * block[1] * block[2], shared = facts[FACT_SHARED] + artifact->static_shared_bytes;
+    if (threads > target->block_threads)
+        return beyond_limit(artifact, "threads in a block", 3, threads, target->block_threads, error);
+    if (shared > target->shared_bytes)
+        return beyond_limit(artifact, "bytes of shared memory in a block", 3, shared, target->shared_bytes, error);
+    if (target->block_private_bytes && artifact->private_bytes * threads > target->block_private_bytes)
+        return beyond_limit(artifact, "bytes of local arrays in a block", 3, artifact->private_bytes * threads,
+                            target->block_private_bytes, error);
+    return KRN_OK;
+}
+
+krn_status artifact_geometry(const struct artifact *artifact, const int64_t *facts, struct geometry *geometry,
+                             krn_error **error)
+{
+    krn_status status = check_block(artifact, facts, error);
+    geometry->shared_bytes = facts[FACT_SHARED];
+    for (int axis = 0; status == KRN_OK && axis < 3; axis++) {
+        struct axis_plan plan = {axis, facts[FACT_BLOCK + axis], facts[FACT_BLOCK + axis], 0};
+        if (artifact->plan.remapped)
+            plan = artifact->plan.axes[axis];
+        int64_t size = facts[FACT_SIZE + plan.logical_axis], blocks = size / plan.covered + (size % plan.covered != 0);
+        geometry->block[axis] = plan.block;
+        geometry->grid[axis] = plan.most && blocks > plan.most ? plan.most : blocks;
+        if (geometry->grid[axis] > artifact->target.grid_limit[axis])
+            status = beyond_limit(artifact, "blocks along ", plan.logical_axis, blocks,
+                                  artifact->target.grid_limit[axis], error);
+    }
+    return status;
+}
+
+void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64_t *cells)
+{
+    for (int i = 0; i < artifact->parameter_count; i++) {
+        const struct parameter *parameter = &artifact->parameters[i];
+        int64_t fact = facts[parameter->fact];
+        double real;
+        memcpy(&real, &fact, sizeof real);
+        if (parameter->kind == PARAMETER_ARRAY)
+            cells[i] = (uint64_t)fact;
+        else if (parameter->kind == PARAMETER_VALUE && type_is_float(parameter->type))
+            type_write_float(parameter->type, &cells[i], real);
+        else if (parameter->kind == PARAMETER_VALUE)
+            type_write_whole(parameter->type, &cells[i], parameter->divisor ? fact / parameter->divisor : fact);
+    }
+}
+
+krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error)
+{
+    /* A kernel that writes out of bounds can spoil the buffer. */
+    if (words[FAULT_SITE] < 1 || words[FAULT_SITE] > (uint64_t)artifact->fault_site_count)
+        return error_at(error, KRN_ERROR_KERNEL, &artifact->place, "run it with --checked",
+                        "'%s' wrote outside its arrays", artifact->kernel);
+    const struct fault_site *site = &artifact->fault_sites[words[FAULT_SITE] - 1];
+    char message[1024];
+    size_t length = 0;
+    int word = FAULT_VALUES;
+    for (const char *at = site->message; *at && length < sizeof message - 24; at++) {
+        if (*at == 1 && word < FAULT_WORDS)
+            length += (size_t)snprintf(message + length, sizeof message - length, "%" PRId64, (int64_t)words[word++]);
+        else
+            message[length++] = *at;
+    }
+    const uint64_t *thread = words + FAULT_THREAD;
+    return error_at(error, KRN_ERROR_KERNEL, &site->place, NULL,
+                    "%.*s, in thread (%" PRIu64 ", %" PRIu64 ", %" PRIu64 ") of '%s'", (int)length, message, thread[0],
+                    thread[1], thread[2], artifact->kernel);
+}
+
+void artifact_free(struct artifact *artifact)
+{
+    arena_free(&artifact->arena);
+    free(artifact);
+}

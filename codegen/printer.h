@@ -1,0 +1,119 @@
+/* Prints lowered IR as CUDA C or OpenCL C. It knows only spelling. */
+#ifndef KRN_CODEGEN_PRINTER_H
+#define KRN_CODEGEN_PRINTER_H
+
+#include "codegen/artifact.h"
+#include "ir/ir.h"
+#include "support/map.h"
+
+/* What differs between the two languages, apart from the helpers. */
+struct dialect_table {
+    const char *types[KRN_FLOAT64 + 1];
+    const char *spaces[SPACE_CONSTANT + 1]; /* before a pointer's type */
+    const char *suffix64, *function, *kernel, *restrict_word, *shared, *table;
+};
+
+/* Where a variable is declared: just before a statement, or as part of it. */
+struct declaration {
+    struct variable *variable;
+    enum { DECLARE_IN_PLACE, DECLARE_BARE, DECLARE_ZEROED } form;
+    struct declaration *next;
+};
+
+struct printer {
+    struct arena *arena;
+    struct kernel *kernel;
+    bool is_cuda;
+    const struct dialect_table *dialect;
+    struct text *out;
+
+    struct map taken;            /* names in scope */
+    LIST(const char *) in_scope; /* the same, in order */
+    const char **variable_names, **memory_names, **function_names;
+
+    struct map helper_names;
+    struct text helpers;
+    bool uses_float64, uses_int64_atomics, uses_votes, uses_grid_barrier, prints;
+    LIST(struct fault_site) fault_sites;
+
+    struct declaration **declarations; /* by statement, in the order of the text */
+    int statement, line;
+};
+
+/* What the runtime must pass, in order. */
+struct signature {
+    LIST(struct parameter) parameters;
+    LIST(const char *) declarations;
+    LIST(const char *) remarks;
+};
+
+/* ---- source.c ---- */
+
+/* Fills in the artifact's source, entry, parameters and fault sites, all in the kernel's arena. */
+void print_kernel(struct kernel *kernel, struct artifact *artifact);
+
+/* ---- banner.c ---- */
+
+void print_banner(struct printer *printer, const struct signature *signature);
+
+/* ---- names.c ---- */
+
+/* An identifier like `wanted` that means nothing else here, until names_release. */
+const char *names_claim(struct printer *printer, const char *wanted, bool at_file_scope);
+void names_release(struct printer *printer, int count);
+
+/* Text that is safe inside a string literal. */
+void print_escaped(struct text *text, const char *string, size_t length);
+
+/* ---- declarations.c ---- */
+
+struct declaration **declarations_place(struct kernel *kernel, const struct block *body);
+
+/* ---- expressions.c ---- */
+
+enum precedence {
+    PRECEDENCE_CONVERTED, /* as ANY, where C converts the value to the right type by itself */
+    PRECEDENCE_ANY,
+    PRECEDENCE_OR,
+    PRECEDENCE_AND,
+    PRECEDENCE_BITS,
+    PRECEDENCE_COMPARISON,
+    PRECEDENCE_SUM,
+    PRECEDENCE_PRODUCT,
+    PRECEDENCE_UNARY,
+    PRECEDENCE_POSTFIX
+};
+
+const char *type_spelling(struct printer *printer, krn_type type, int width);
+
+/* The type of an element in memory. */
+const char *storage_spelling(struct printer *printer, krn_type type, int width);
+
+/* In parentheses if it binds less tightly than `least`. */
+void print_expr(struct printer *printer, const struct expr *expr, enum precedence least);
+void print_arguments(struct printer *printer, int count, struct expr *const *operands);
+
+/* An element that may be assigned, and a pointer to one. */
+void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width,
+                   const struct expr *offset);
+void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, const struct expr *offset);
+
+/* A CPU's vectors are read and written wherever they lie, and a GPU's only where they are aligned. */
+static inline bool is_unaligned_vector(const struct printer *printer, int width)
+{
+    return width && printer->kernel->request->target->is_cpu && !printer->is_cuda;
+}
+
+/* ---- statements.c, effects.c ---- */
+
+void print_body(struct printer *printer, const struct block *body);
+void print_effect(struct printer *printer, const struct stmt *stmt, int depth);
+
+/* ---- helpers.c: each defines its function on first use, and returns its name ---- */
+
+const char *helper(struct printer *printer, const char *name, krn_type type, int width);
+
+/* A built-in function where there is one. */
+const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);
+
+#endif

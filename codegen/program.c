@@ -1,0 +1,175 @@
+/* A program keeps only text. Each job lexes it again, which costs little and leaves nothing to share between threads.
+ */
+#include "codegen/program.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "ir/infer.h"
+#include "support/system.h"
+
+/* Far above any real kernel, and well below what would trouble the host. */
+enum { JOB_BYTES = 192 << 20 };
+
+struct file {
+    struct file *next;
+    char *path, *bytes;
+    size_t length;
+};
+
+struct program {
+    const struct settings *settings;
+    struct file *main;
+    struct lock lock;
+    struct file *imports; /* as first read, so that every variant sees the same text */
+    struct arena arena;
+    LIST(struct kernel_entry) kernels;
+};
+
+static void file_free(struct file *file)
+{
+    if (!file)
+        return;
+    free(file->path);
+    free(file->bytes);
+    free(file);
+}
+
+/* Returns 0 or an errno value. */
+static int file_new(const char *path, const char *text, size_t length, struct file **made)
+{
+    struct file *file = calloc(1, sizeof *file);
+    int failure = file && (file->path = strdup(path)) ? 0 : ENOMEM;
+    if (!failure && !text)
+        failure = system_read_file(path, SOURCE_LARGEST, &file->bytes, &file->length);
+    else if (!failure)
+        failure = length > SOURCE_LARGEST ? EFBIG : (file->bytes = calloc(length + 1, 1)) ? 0 : ENOMEM;
+    if (!failure && text)
+        memcpy(file->bytes, text, file->length = length);
+    if (failure)
+        file_free(file);
+    *made = failure ? NULL : file;
+    return failure;
+}
+
+static const struct source *load_import(void *state, struct report *report, const char *path)
+{
+    struct program *program = state;
+    int failure = 0;
+    lock_acquire(&program->lock);
+    struct file **link = &program->imports;
+    while (*link && !text_equal((*link)->path, path))
+        link = &(*link)->next;
+    if (!*link)
+        failure = file_new(path, NULL, 0, link);
+    const struct file *file = *link;
+    lock_release(&program->lock);
+    if (file)
+        return source_decode(report, arena_format(report->arena, "%s", path), file->bytes, file->length);
+    char buffer[128];
+    report_add(
+        report, failure == ENOMEM ? KRN_ERROR_MEMORY : KRN_ERROR_FILE, (struct position){0}, NULL,
+        arena_format(report->arena, "cannot read %s: %s", path, system_error_text(failure, buffer, sizeof buffer)));
+    return NULL;
+}
+
+static void open_and_work(struct job *job, void (*work)(struct job *job, void *state), void *state)
+{
+    const struct file *main = job->program->main;
+    const struct source *source = source_decode(&job->report, main->path, main->bytes, main->length);
+    if (!source)
+        return;
+    job->frontend.main = frontend_open(&job->frontend, source);
+    work(job, state);
+}
+
+static krn_status attempt(struct job *job, void (*work)(struct job *job, void *state), void *state, krn_error **notes,
+                          krn_error **error)
+{
+    jmp_buf escape;
+    job->arena.escape = &escape;
+    switch (setjmp(escape)) {
+    case 0:
+        open_and_work(job, work, state);
+        break;
+    case ARENA_OUT_OF_MEMORY:
+        return error_out_of_memory(error);
+    case ARENA_OVER_LIMIT:
+        return error_set(error, KRN_ERROR_SOURCE, "%s is too large to compile: it needs over %d MB",
+                         job->program->main->path, JOB_BYTES >> 20);
+    default:
+        break;
+    }
+    krn_status status = report_status(&job->report);
+    report_deliver(&job->report, status ? error : notes);
+    return status;
+}
+
+krn_status program_run(struct program *program, void (*work)(struct job *job, void *state), void *state,
+                       krn_error **notes, krn_error **error)
+{
+    struct job job = {.arena = {.limit = JOB_BYTES}, .report = {.arena = &job.arena}, .program = program};
+    job.frontend = (struct frontend){.arena = &job.arena,
+                                     .report = &job.report,
+                                     .settings = program->settings,
+                                     .loader = {load_import, program},
+                                     .is_builtin = builtin_exists};
+    krn_status status = attempt(&job, work, state, notes, error);
+    arena_free(&job.arena);
+    return status;
+}
+
+static void list_kernels(struct job *job, void *unused)
+{
+    (void)unused;
+    struct program *program = job->program;
+    program->arena.escape = job->arena.escape;
+    job->frontend.skips_arrays = true;
+    struct found_kernels found = frontend_list_kernels(&job->frontend);
+    for (int i = 0; i < found.list.count; i++) {
+        const char *name = arena_format(&program->arena, "%s", found.list.items[i].name);
+        PUSH(&program->arena, program->kernels, (struct kernel_entry){name, found.list.items[i].line});
+    }
+    job->report.items.count = 0; /* only what a kernel reaches can be an error */
+}
+
+struct program *program_new(const char *path, const char *text, size_t length, const struct settings *settings,
+                            krn_error **error)
+{
+    struct program *program = calloc(1, sizeof *program);
+    if (!program) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    program->settings = settings;
+    lock_create(&program->lock);
+    char buffer[128];
+    int failure = file_new(path, text, length, &program->main);
+    if (failure == ENOMEM)
+        error_out_of_memory(error);
+    else if (failure)
+        error_set(error, KRN_ERROR_FILE, "cannot read %s: %s", path, system_error_text(failure, buffer, sizeof buffer));
+    if (!failure && program_run(program, list_kernels, NULL, NULL, error) == KRN_OK)
+        return program;
+    program_free(program);
+    return NULL;
+}
+
+const struct kernel_entry *program_kernels(const struct program *program, int *count)
+{
+    *count = program->kernels.count;
+    return program->kernels.items;
+}
+
+void program_free(struct program *program)
+{
+    while (program->imports) {
+        struct file *file = program->imports;
+        program->imports = file->next;
+        file_free(file);
+    }
+    file_free(program->main);
+    arena_free(&program->arena);
+    lock_destroy(&program->lock);
+    free(program);
+}

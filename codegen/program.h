@@ -1,0 +1,21 @@
+/* What the compiler's own files share about a program. */
+#ifndef KRN_CODEGEN_PROGRAM_H
+#define KRN_CODEGEN_PROGRAM_H
+
+#include "codegen/compiler.h"
+#include "frontend/frontend.h"
+
+/* One piece of work on a program, with an arena of its own. */
+struct job {
+    struct arena arena;
+    struct report report;
+    struct frontend frontend;
+    struct program *program;
+};
+
+/* Opens the program's file, runs `work` unless that failed, and delivers the diagnostics: to `notes` if none is an
+ * error. The arena is gone on return. */
+krn_status program_run(struct program *program, void (*work)(struct job *job, void *state), void *state,
+                       krn_error **notes, krn_error **error);
+
+#endif

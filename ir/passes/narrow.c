@@ -1,0 +1,110 @@
+/* Python's integers are 64-bit here, and a GPU's registers are 32-bit. */
+#include "ir/passes/passes.h"
+
+static struct expr *narrow(struct arena *arena, struct expr *expr);
+
+static bool is_wide(const struct expr *expr)
+{
+    return expr->type == KRN_INT64 || expr->type == KRN_UINT64;
+}
+
+static bool fits(const struct expr *expr)
+{
+    return interval_fits(expr->range, KRN_INT32);
+}
+
+static bool operands_fit(const struct expr *expr)
+{
+    return fits(expr->operands[0]) && fits(expr->operands[expr->count - 1]);
+}
+
+/* The node itself stays as wide as it is. */
+static struct expr *narrow_operands(struct arena *arena, struct expr *expr)
+{
+    if (expr->kind == EXPR_VARIABLE && expr->variable->type != expr->type)
+        return expr_cast(arena, expr->type, expr_variable(arena, expr->variable));
+    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    bool changed = false;
+    for (int i = 0; i < expr->count; i++) {
+        operands[i] = narrow(arena, expr->operands[i]);
+        if (expr->kind == EXPR_LOAD && fits(expr->operands[i]))
+            operands[i] = expr_cast(arena, KRN_INT32, operands[i]);
+        changed |= operands[i] != expr->operands[i];
+    }
+    return changed ? expr_rebuild(arena, expr, operands) : expr;
+}
+
+/* Whether the result's low word follows from the operands' low words. */
+static bool works_on_low_words(const struct expr *expr)
+{
+    enum op op = expr->op;
+    if (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT)
+        return expr->operands[1]->range.high < 32 && (op == OP_SHIFT_LEFT || fits(expr->operands[0]));
+    if (op <= OP_MULTIPLY || (op >= OP_BIT_AND && op <= OP_BIT_XOR) || op == OP_NEGATE || op == OP_INVERT ||
+        op == OP_SELECT || op == OP_PACK)
+        return true;
+    if (op == OP_REMAINDER && expr->operands[0]->range.low == INT32_MIN)
+        return false;
+    return op != OP_CAST && op != OP_BITCAST && op != OP_LANE && fits(expr) && operands_fit(expr);
+}
+
+/* An int32 that equals the expression modulo 2^32. */
+static struct expr *low_word(struct arena *arena, struct expr *expr)
+{
+    if (!is_wide(expr))
+        return expr_cast(arena, KRN_INT32, narrow(arena, expr));
+    if (expr_is_op(expr, OP_CAST) && type_is_whole(expr->operands[0]->type))
+        return low_word(arena, expr->operands[0]);
+    if (expr_is_op(expr, OP_LANE))
+        return expr_lane(arena, low_word(arena, expr->operands[0]), (int)expr->operands[1]->range.low);
+    if (expr->kind != EXPR_OPERATION || !works_on_low_words(expr))
+        return expr_cast(arena, KRN_INT32, narrow_operands(arena, expr));
+    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    for (int i = 0; i < expr->count; i++)
+        operands[i] = (expr->op == OP_SELECT && !i ? narrow : low_word)(arena, expr->operands[i]);
+    struct expr model = *expr;
+    model.exact = fits(expr) && (expr->address || operands_fit(expr));
+    return expr_rebuild(arena, &model, operands);
+}
+
+static struct expr *narrow(struct arena *arena, struct expr *expr)
+{
+    if (is_wide(expr) && fits(expr) && expr->kind != EXPR_CONSTANT)
+        return expr_cast(arena, expr->type, low_word(arena, expr));
+    if (expr->kind != EXPR_OPERATION || !is_wide(expr->operands[0]))
+        return narrow_operands(arena, expr);
+    if (op_is_comparison(expr->op) && operands_fit(expr))
+        return expr_binary(arena, expr->op, low_word(arena, expr->operands[0]), low_word(arena, expr->operands[1]));
+    if (expr->op == OP_CAST && (operands_fit(expr) || (type_is_integer(expr->type) && !is_wide(expr))))
+        return expr_cast(arena, expr->type, low_word(arena, expr->operands[0]));
+    return narrow_operands(arena, expr);
+}
+
+static bool narrow_stmt(const struct stmt *stmt, void *arena)
+{
+    for (int i = 0; i < stmt->count; i++) {
+        struct expr *operand = stmt->operands[i];
+        bool is_assigned = stmt->kind == STMT_ASSIGN || (stmt->kind == STMT_FOR && i != 1);
+        bool is_short = is_assigned ? stmt->variable->type != operand->type : stmt->memory && !i && fits(operand);
+        stmt->operands[i] = (is_short ? low_word : narrow)(arena, operand);
+    }
+    return false;
+}
+
+static void narrow_variable(struct variable *variable)
+{
+    if ((variable->type == KRN_INT64 || variable->type == KRN_UINT64) && interval_fits(variable->range, KRN_INT32))
+        variable->type = KRN_INT32;
+}
+
+void narrow_integers(struct kernel *kernel)
+{
+    for (int i = 0; i < kernel->variables.count; i++)
+        if (kernel->variables.items[i]->assignments)
+            narrow_variable(kernel->variables.items[i]);
+    for (int i = 0; i < kernel->entry->parameters.count; i++)
+        narrow_variable(kernel->entry->parameters.items[i]);
+    FOR_EACH_FUNCTION (kernel, each)
+        block_find(&(*each)->body, narrow_stmt, kernel->arena);
+    usage_count(kernel);
+}

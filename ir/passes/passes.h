@@ -1,0 +1,66 @@
+/* The passes between inference and printing. Each leaves the usage counts up to date, unless it says otherwise. */
+#ifndef KRN_IR_PASSES_PASSES_H
+#define KRN_IR_PASSES_PASSES_H
+
+#include "ir/ir.h"
+
+/* Runs them all, in order. False after an error. */
+bool passes_run(struct kernel *kernel);
+
+/* Flattens scopes, drops what cannot run, and turns jumps into structure. Leaves the counts stale. */
+void tidy_function(struct kernel *kernel, struct function *function);
+
+/* Tidies, folds copies and temporaries into their uses, and drops what nothing reads. */
+void clean_up(struct kernel *kernel);
+
+/* Compiles in the facts of the launch that are worth a variant of their own. */
+void specialise(struct kernel *kernel);
+
+/* Takes a Python float as a float32 where the kernel only ever rounds it to one. */
+void demote_parameters(struct kernel *kernel);
+
+/* Gives each integer its range, and simplifies what the ranges decide. Leaves the counts stale. */
+void ranges_annotate(struct kernel *kernel);
+
+/* Reports what the device lacks, and remarks on needless float64. */
+void check_features(struct kernel *kernel);
+
+/* Spells blockIdx * blockDim + threadIdx, and its kin, as the grid's own index. */
+void find_global_indices(struct kernel *kernel);
+
+/* The logical grid's size, as a parameter. */
+struct expr *threads_along(struct kernel *kernel, int axis);
+
+/* Runs each logical thread on the physical thread with the same indices. */
+void map_threads(struct kernel *kernel);
+
+/* Chooses another mapping where one would be faster. False if it has left the mapping to map_threads. */
+bool remap(struct kernel *kernel);
+
+/* Merges neighbouring loads, and neighbouring stores, into wide ones. */
+void combine_accesses(struct kernel *kernel);
+
+/* Whether some threads of a block can miss a barrier that others reach. */
+bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
+
+/* Makes every thread of a block reach every barrier. */
+void lift_barriers(struct kernel *kernel);
+
+/* Turns Python's ranges into C's loops. Uses the ranges. */
+void lower_loops(struct kernel *kernel);
+
+/* Computes in 32 bits what the ranges show to fit. */
+void narrow_integers(struct kernel *kernel);
+
+/* Removes what C would leave undefined or would silently widen. */
+void lower_operations(struct kernel *kernel);
+
+/* Bytes of the arrays that the kernel declares in a space and uses. */
+int64_t declared_bytes(const struct kernel *kernel, enum space space);
+
+#define FOR_EACH_FUNCTION(kernel, each) \
+    for (struct function **each = (kernel)->functions.items; \
+         (each) < (kernel)->functions.items + (kernel)->functions.count; (each)++) \
+        if ((*(each))->calls)
+
+#endif

@@ -1,0 +1,5 @@
+#include "ir/passes/passes.h"
+bool remap(struct kernel *kernel)
+{
+    return !kernel;
+}
