@@ -37,7 +37,8 @@ static bool print_declarations(struct printer *printer, int depth)
             continue;
         indent(printer, depth);
         declare(printer, each->variable);
-        text_add(printer->out, each->form == DECLARE_BARE ? ";\n" : each->variable->width ? " = {0};\n" : " = 0;\n");
+        const char *zero = each->variable->width && printer->is_cuda ? " = {0};\n" : " = 0;\n";
+        text_add(printer->out, each->form == DECLARE_BARE ? ";\n" : zero);
     }
     return in_place;
 }

@@ -16,8 +16,12 @@ const char *op_name(enum op op)
 struct variable *ir_variable(struct kernel *kernel, const char *name, krn_type type, enum variable_role role)
 {
     struct variable *variable = NEW(kernel->arena, struct variable);
-    *variable = (struct variable){
-        .name = name, .type = type, .role = role, .id = kernel->variables.count, .range = interval_of_type(type)};
+    *variable = (struct variable){.name = name,
+                                  .type = type,
+                                  .role = role,
+                                  .id = kernel->variables.count,
+                                  .range = interval_of_type(type),
+                                  .limit = interval_of_type(type)};
     PUSH(kernel->arena, kernel->variables, variable);
     return variable;
 }

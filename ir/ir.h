@@ -38,6 +38,7 @@ struct variable {
     bool settled;            /* and that definition would give the same value wherever the variable is read */
 
     struct interval range;        /* from ranges_annotate */
+    struct interval limit;        /* known by other means to hold all its values that matter */
     struct variable *replacement; /* while block_clone runs */
 };
 
@@ -257,8 +258,8 @@ struct kernel {
     bool small;
 
     struct launch_plan plan;
-    int64_t block[3];   /* the logical block where it is compiled in, else 0 */
-    int64_t size_limit; /* on the grid's threads along any axis */
+    int64_t block[3];      /* the logical block where it is compiled in, else 0 */
+    int64_t size_limit[3]; /* on the grid's threads */
     LIST(const char *) explanations;
 };
 

@@ -24,7 +24,7 @@ void knowledge_start(struct knowledge *knowledge, struct kernel *kernel)
         knowledge->ranges[i] = kernel->variables.items[i]->range;
     for (int axis = 0; axis < 3; axis++) {
         struct interval *ranges = knowledge->ranges + count + axis;
-        wide_int block = kernel->block[axis] ? kernel->block[axis] : BLOCK_LIMIT, size = kernel->size_limit;
+        wide_int block = kernel->block[axis] ? kernel->block[axis] : BLOCK_LIMIT, size = kernel->size_limit[axis];
         wide_int groups = kernel->block[axis] ? (size + block - 1) / block : size;
         ranges[3 * (ptrdiff_t)THREAD_GLOBAL] = (struct interval){0, size - 1};
         ranges[3 * (ptrdiff_t)THREAD_LOCAL] = (struct interval){0, block - 1};

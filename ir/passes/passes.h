@@ -37,9 +37,6 @@ void map_threads(struct kernel *kernel);
 /* Chooses another mapping where one would be faster. False if it has left the mapping to map_threads. */
 bool remap(struct kernel *kernel);
 
-/* Merges neighbouring loads, and neighbouring stores, into wide ones. */
-void combine_accesses(struct kernel *kernel);
-
 /* Whether some threads of a block can miss a barrier that others reach. */
 bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
 

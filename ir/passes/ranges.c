@@ -58,6 +58,7 @@ static void assign(struct analysis *analysis, const struct stmt *stmt, struct in
     struct interval increment;
     if (!type_is_whole(variable->type))
         return;
+    range = interval_meet(variable->limit, range);
     if (carried->is_carried && analysis->trips < INTERVAL_HUGE && find_increment(analysis, stmt, &increment)) {
         carried->added =
             interval_add(carried->added, interval_multiply(increment, (struct interval){0, analysis->trips}));
@@ -227,7 +228,7 @@ static bool ranges_hold(struct analysis *analysis, int round)
     for (int i = 0; i < analysis->carried_list.count; i++) {
         struct variable *variable = analysis->carried_list.items[i];
         struct carried *carried = &analysis->carried[variable->id];
-        struct interval all = interval_of_type(variable->type), seen = interval_add(carried->given, carried->added);
+        struct interval all = variable->limit, seen = interval_add(carried->given, carried->added);
         carried->given = carried->added = (struct interval){0, 0};
         if (!interval_within(seen, all) || round >= MOST_ROUNDS)
             seen = all;

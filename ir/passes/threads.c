@@ -63,7 +63,8 @@ void find_global_indices(struct kernel *kernel)
 struct expr *threads_along(struct kernel *kernel, int axis)
 {
     struct variable *size = ir_grid_parameter(kernel, FACT_SIZE + axis);
-    size->range = (struct interval){1, kernel->size_limit - 1}; /* an empty grid is never launched */
+    size->range = (struct interval){1, kernel->small ? SMALL_LIMIT - 1
+                                                     : kernel->size_limit[axis]}; /* an empty grid is never launched */
     return expr_variable(kernel->arena, size);
 }
 

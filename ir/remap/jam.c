@@ -1,0 +1,206 @@
+/* Lanes as copies of each statement. Threads are unordered, so any interleaving of their statements is one that the
+ * device could have chosen. What is the same for all lanes runs once, and that includes each barrier. */
+#include "ir/remap/remap.h"
+
+void sink_stores(struct kernel *kernel, struct block *block)
+{
+    struct block rest = *block;
+    *block = (struct block){0};
+    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+        sink_stores(kernel, &stmt->body);
+        sink_stores(kernel, &stmt->otherwise);
+        block_append(block, stmt);
+        struct stmt *one = stmt->body.last, *other = stmt->otherwise.last;
+        if (!one || !other || one->kind != STMT_STORE || other->kind != STMT_STORE || one->memory != other->memory ||
+            one->operands[1]->type != other->operands[1]->type || !expr_equal(one->operands[0], other->operands[0]))
+            continue;
+        struct variable *value = ir_variable(kernel, "stored", one->operands[1]->type, VARIABLE_NAMED);
+        block_store(kernel->arena, block, one->position, one->memory, one->operands[0],
+                    expr_variable(kernel->arena, value));
+        for (int side = 0; side < 2; side++) {
+            struct stmt *store = side ? other : one;
+            *store = (struct stmt){.kind = STMT_ASSIGN,
+                                   .position = store->position,
+                                   .variable = value,
+                                   .count = 1,
+                                   .operands = store->operands + 1};
+        }
+    }
+}
+
+static bool is_lane_index(const struct expr *expr, void *state)
+{
+    const struct lanes *lanes = state;
+    for (int axis = 0; !expr->count && axis < 3; axis++)
+        if (lanes->count[axis] > 1 && expr_equal(expr, lanes->index[axis]))
+            return true;
+    return false;
+}
+
+void lanes_find_varying(struct kernel *kernel, const struct block *block, const struct lanes *lanes,
+                        struct varying *varying)
+{
+    *varying = (struct varying){.is_source = is_lane_index, .state = (void *)lanes};
+    varying_find(kernel, block, varying);
+}
+
+struct jammer {
+    struct kernel *kernel;
+    struct arena *arena;
+    const struct lanes *lanes;
+    struct varying varying;
+    struct expr ***copies;      /* by variable, then by lane */
+    struct expr *(*indices)[3]; /* by lane */
+    int lane;
+};
+
+static struct expr *copy_of(struct jammer *jammer, struct variable *variable)
+{
+    struct expr ***copies = &jammer->copies[variable->id];
+    if (!*copies)
+        *copies = NEW_ARRAY(jammer->arena, struct expr *, lanes_total(jammer->lanes));
+    if (!(*copies)[jammer->lane])
+        (*copies)[jammer->lane] =
+            expr_variable(jammer->arena, ir_variable_like(jammer->kernel, variable, variable->name));
+    return (*copies)[jammer->lane];
+}
+
+/* Such a variable is not worth a copy in each lane. */
+static bool is_bare_index(const struct variable *variable)
+{
+    return variable->settled && variable->definition->kind == EXPR_THREAD;
+}
+
+static struct expr *for_lane(struct expr *expr, void *state)
+{
+    struct jammer *jammer = state;
+    if (jammer->copies && expr->kind == EXPR_VARIABLE && is_bare_index(expr->variable))
+        expr = expr->variable->definition;
+    for (int axis = 0; !expr->count && axis < 3; axis++)
+        if (jammer->lanes->index[axis] && expr_equal(expr, jammer->lanes->index[axis]))
+            return jammer->indices[jammer->lane][axis];
+    return expr->kind == EXPR_VARIABLE && varying_variable(&jammer->varying, expr->variable)
+               ? copy_of(jammer, expr->variable)
+               : expr;
+}
+
+static bool assign_copy(const struct stmt *stmt, void *state)
+{
+    struct jammer *jammer = state;
+    if (stmt->variable && varying_variable(&jammer->varying, stmt->variable))
+        ((struct stmt *)stmt)->variable = copy_of(jammer, stmt->variable)->variable;
+    return false;
+}
+
+static struct stmt *stmt_for_lane(struct jammer *jammer, struct stmt *stmt)
+{
+    struct stmt *copy = block_clone(jammer->kernel, (struct block){stmt, stmt}, false).first;
+    stmt_rewrite(jammer->arena, copy, for_lane, jammer);
+    stmt_find(copy, assign_copy, jammer);
+    return copy;
+}
+
+/* Stores can merge only if they come one after another. */
+static int fastest_axis(const struct lanes *lanes, const struct stmt *stmt)
+{
+    struct polynomial offset;
+    if (stmt->kind == STMT_STORE && polynomial_of(stmt->operands[0], false, &offset))
+        for (int axis = 0; axis < 3; axis++)
+            if (lanes->count[axis] > 1 && polynomial_take(&offset, lanes->index[axis]) == 1)
+                return axis;
+    return lanes->fastest;
+}
+
+/* Lanes are numbered with x fastest. */
+static int lane_in_turn(const struct lanes *lanes, int fastest, int turn)
+{
+    int place[3];
+    for (int depth = 0; depth < 3; depth++) {
+        int axis = (fastest + depth) % 3;
+        place[axis] = turn % lanes->count[axis];
+        turn /= lanes->count[axis];
+    }
+    return place[0] + lanes->count[0] * (place[1] + lanes->count[1] * place[2]);
+}
+
+static struct block jam_block(struct jammer *jammer, struct block block)
+{
+    struct block jammed = {0};
+    for (struct stmt *stmt; (stmt = block_take(&block));) {
+        if (stmt->kind == STMT_ASSIGN && is_bare_index(stmt->variable))
+            continue;
+        bool is_copied =
+            stmt->diverges || (stmt->kind == STMT_ASSIGN && varying_variable(&jammer->varying, stmt->variable));
+        if (!is_copied) {
+            jammer->lane = 0;
+            for (int i = 0; i < stmt->count; i++)
+                stmt->operands[i] = expr_rewrite(jammer->arena, stmt->operands[i], for_lane, jammer);
+            stmt->body = jam_block(jammer, stmt->body);
+            stmt->otherwise = jam_block(jammer, stmt->otherwise);
+            block_append(&jammed, stmt);
+            continue;
+        }
+        /* Every lane loads before any stores, so that in-place kernels get wide accesses too. */
+        struct block stores = {0};
+        int fastest = fastest_axis(jammer->lanes, stmt);
+        for (int turn = 0; turn < lanes_total(jammer->lanes); turn++) {
+            jammer->lane = lane_in_turn(jammer->lanes, fastest, turn);
+            struct stmt *copy = stmt_for_lane(jammer, stmt);
+            if (copy->kind == STMT_STORE && expr_loads(copy->operands[1])) {
+                struct variable *value =
+                    ir_variable(jammer->kernel, "stored", copy->operands[1]->type, VARIABLE_TEMPORARY);
+                block_assign(jammer->arena, &jammed, copy->position, value, copy->operands[1]);
+                copy->operands[1] = expr_variable(jammer->arena, value);
+            }
+            block_append(copy->kind == STMT_STORE ? &stores : &jammed, copy);
+        }
+        block_splice(&jammed, stores);
+    }
+    return jammed;
+}
+
+static struct expr *lane_index(struct arena *arena, const struct lanes *lanes, int axis, struct expr *lane)
+{
+    return expr_binary(arena, OP_ADD, lanes->first[axis], expr_binary(arena, OP_MULTIPLY, lane, lanes->step[axis]));
+}
+
+struct block jam_lanes(struct kernel *kernel, struct block block, const struct lanes *lanes)
+{
+    struct arena *arena = kernel->arena;
+    struct jammer jammer = {.kernel = kernel,
+                            .arena = arena,
+                            .lanes = lanes,
+                            .copies = NEW_ARRAY(arena, struct expr **, kernel->variables.count)};
+    jammer.indices = arena_allocate(arena, sizeof *jammer.indices * (size_t)lanes_total(lanes));
+    for (int lane = 0; lane < lanes_total(lanes); lane++)
+        for (int axis = 0, rest = lane; axis < 3 && lanes->index[axis]; rest /= lanes->count[axis++])
+            jammer.indices[lane][axis] = lane_index(arena, lanes, axis, expr_int64(arena, rest % lanes->count[axis]));
+    lanes_find_varying(kernel, &block, lanes, &jammer.varying);
+    return jam_block(&jammer, block);
+}
+
+struct block loop_over_lanes(struct kernel *kernel, struct block block, const struct lanes *lanes)
+{
+    struct arena *arena = kernel->arena;
+    struct block looped = {0}, *inner = &looped;
+    struct expr *zero = expr_int64(arena, 0), **indices = NEW_ARRAY(arena, struct expr *, 3);
+    for (int depth = 2; depth >= 0; depth--) {
+        int axis = (lanes->fastest + depth) % 3;
+        struct expr *lane = zero;
+        if (lanes->count[axis] > 1) {
+            struct variable *counter =
+                ir_variable(kernel, arena_format(arena, "lane_%c", 'x' + axis), KRN_INT64, VARIABLE_COUNTER);
+            struct stmt *loop = block_range(arena, inner, (struct position){0}, counter, zero,
+                                            expr_int64(arena, lanes->count[axis]), expr_int64(arena, 1));
+            loop->rolled = true;
+            inner = &loop->body;
+            lane = expr_variable(arena, counter);
+        }
+        indices[axis] = lane_index(arena, lanes, axis, lane);
+    }
+    struct jammer jammer = {
+        .kernel = kernel, .arena = arena, .lanes = lanes, .indices = (struct expr * (*)[3]) indices};
+    block_rewrite(arena, &block, for_lane, &jammer);
+    block_splice(inner, block);
+    return looped;
+}

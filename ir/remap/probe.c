@@ -1,0 +1,61 @@
+/* Puts numbers in place of an expression's leaves, and lets constant folding do the rest. */
+#include "ir/remap/remap.h"
+
+struct probe probe_start(struct kernel *kernel, int sixteenths)
+{
+    struct probe probe = {.kernel = kernel, .variable_count = kernel->variables.count};
+    probe.values = NEW_ARRAY(kernel->arena, struct expr *, probe.variable_count);
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t size = kernel->facts[FACT_SIZE + axis], position = (size * sixteenths + 15) / 16;
+        position = position < size ? position : 0;
+        probe.position[axis] = position - (kernel->plan.rules.needs_whole_blocks ? position % kernel->block[axis] : 0);
+    }
+    return probe;
+}
+
+static int64_t thread_value(const struct probe *probe, enum thread_query query, int axis)
+{
+    int64_t size = probe->kernel->facts[FACT_SIZE + axis], block = probe->kernel->facts[FACT_BLOCK + axis];
+    int64_t position = probe->position[axis];
+    return (const int64_t[]){
+        position, position % block, position / block, block, (size + block - 1) / block, size}[query];
+}
+
+static struct expr *variable_value(const struct probe *probe, const struct variable *variable)
+{
+    struct arena *arena = probe->kernel->arena;
+    if (variable->id < probe->variable_count && probe->values[variable->id])
+        return probe->values[variable->id];
+    int64_t fact = variable->role == VARIABLE_PARAMETER ? probe->kernel->facts[variable->fact] : 0;
+    double real;
+    memcpy(&real, &fact, sizeof real);
+    if (type_is_float(variable->type))
+        return expr_real(arena, variable->type, real);
+    return expr_integer(arena, variable->type, variable->divisor ? fact / variable->divisor : fact);
+}
+
+struct expr *probe_value(struct probe *probe, struct expr *expr)
+{
+    struct arena *arena = probe->kernel->arena;
+    if (expr->kind == EXPR_THREAD)
+        return expr_int64(arena, thread_value(probe, expr->thread.query, expr->thread.axis));
+    if (!expr->count)
+        return expr->kind == EXPR_VARIABLE   ? variable_value(probe, expr->variable)
+               : expr->kind == EXPR_CONSTANT ? expr
+                                             : expr_zero(arena, expr->type);
+    struct expr *operands[3] = {0};
+    for (int i = 0; i < expr->count && i < 3; i++)
+        operands[i] = probe_value(probe, expr->operands[i]);
+    /* Data is taken to be unrelated to its neighbours. */
+    if (expr->kind == EXPR_LOAD)
+        return expr_cast(arena, expr->type, expr_int64(arena, (uint8_t)(operands[0]->range.low * 101 + 7)));
+    if (expr->kind != EXPR_OPERATION || expr->op == OP_BITCAST)
+        return expr_cast(arena, expr->type, operands[0]);
+    return expr_rebuild(arena, expr, operands);
+}
+
+void probe_step(struct probe *probe, const struct stmt *stmt)
+{
+    if (stmt->variable && stmt->kind != STMT_EFFECT && stmt->variable->id < probe->variable_count)
+        probe->values[stmt->variable->id] = probe_value(probe, stmt->operands[0]);
+}

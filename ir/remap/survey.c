@@ -1,0 +1,99 @@
+/* How a kernel's accesses move through memory from one thread to the next. */
+#include "ir/interval.h"
+#include "ir/remap/remap.h"
+
+enum { GUESSED_TRIPS = 16, MOST_TRIPS = 1024 };
+
+struct surveyor {
+    struct remapper *remapper;
+    struct survey survey;
+    struct probe here, next[3];
+    const struct stmt *stmt;
+    double weight;
+    bool apart;
+};
+
+static void add_access(struct surveyor *surveyor, struct memory *memory, struct expr *offset, bool writes)
+{
+    if (memory->space == SPACE_PRIVATE)
+        surveyor->survey.obstacle = surveyor->stmt;
+    if (memory->space == SPACE_PRIVATE || memory->space == SPACE_CONSTANT)
+        return;
+    struct access access = {surveyor->stmt,   memory, offset,
+                            surveyor->weight, writes, writes && stmt_is_atomic(surveyor->stmt),
+                            surveyor->apart,  0,      {0}};
+    /* Far is far enough, and a wild index must not overflow. */
+    access.at = (int64_t)(int32_t)probe_value(&surveyor->here, offset)->range.low * type_size(memory->type);
+    for (int axis = 0; axis < 3; axis++)
+        if (surveyor->remapper->live[axis])
+            access.strides[axis] =
+                (int64_t)(int32_t)probe_value(&surveyor->next[axis], offset)->range.low * type_size(memory->type) -
+                access.at;
+    PUSH(surveyor->remapper->arena, surveyor->survey.accesses, access);
+}
+
+static bool add_load(const struct expr *expr, void *surveyor)
+{
+    if (expr->kind == EXPR_LOAD)
+        add_access(surveyor, expr->memory, expr->operands[0], false);
+    return false;
+}
+
+static double trips_of(struct surveyor *surveyor, const struct stmt *loop)
+{
+    if (loop->kind != STMT_RANGE)
+        return GUESSED_TRIPS;
+    struct expr *bounds[3];
+    for (int i = 0; i < 3; i++)
+        bounds[i] = probe_value(&surveyor->here, loop->operands[i]);
+    return (double)wide_min(wide_max(interval_trips(&(struct stmt){.operands = bounds}), 1), MOST_TRIPS);
+}
+
+static bool is_interior_test(const struct surveyor *surveyor, const struct stmt *stmt)
+{
+    for (int i = 0; stmt->kind == STMT_IF && i < surveyor->remapper->regions.count; i++)
+        if (stmt->operands[0]->kind == EXPR_VARIABLE &&
+            stmt->operands[0]->variable == surveyor->remapper->regions.items[i]->flag)
+            return true;
+    return false;
+}
+
+static void visit(struct surveyor *surveyor, const struct block *block, double weight, bool apart)
+{
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        surveyor->stmt = stmt;
+        surveyor->weight = weight;
+        surveyor->apart = apart;
+        for (int i = 0; i < stmt->count; i++) {
+            expr_find(stmt->operands[i], add_load, surveyor);
+            surveyor->survey.size += stmt->operands[i]->size;
+        }
+        if (stmt->memory)
+            add_access(surveyor, stmt->memory, stmt->operands[0], true);
+        if (stmt_is_effect(stmt, EFFECT_BARRIER_COUNT) || (stmt_is_barrier(stmt) && stmt->diverges))
+            surveyor->survey.obstacle = stmt;
+        if (stmt_is_loop(stmt) && stmt->diverges && !surveyor->survey.uneven_loop)
+            surveyor->survey.uneven_loop = stmt;
+        double inner = stmt_is_loop(stmt) ? weight * trips_of(surveyor, stmt) : weight;
+        probe_step(&surveyor->here, stmt);
+        for (int axis = 0; axis < 3; axis++)
+            if (surveyor->remapper->live[axis])
+                probe_step(&surveyor->next[axis], stmt);
+        visit(surveyor, &stmt->body, inner, stmt->diverges);
+        if (!is_interior_test(surveyor, stmt))
+            visit(surveyor, &stmt->otherwise, inner, stmt->diverges);
+    }
+}
+
+struct survey survey_kernel(struct remapper *remapper)
+{
+    struct kernel *kernel = remapper->kernel;
+    struct surveyor surveyor = {.remapper = remapper, .here = probe_start(kernel, 4)};
+    for (int axis = 0; axis < 3; axis++) {
+        surveyor.next[axis] = probe_start(kernel, 4);
+        surveyor.next[axis].position[axis]++;
+    }
+    lanes_find_varying(kernel, &kernel->entry->body, &remapper->lanes, &(struct varying){0});
+    visit(&surveyor, &kernel->entry->body, 1, false);
+    return surveyor.survey;
+}
