@@ -1,4 +1,4 @@
-"""The part of krn.h that the benchmark needs, through ctypes."""
+"""The part of krn.h that the benchmark and the generated tests need, through ctypes."""
 
 import ctypes
 from collections.abc import Mapping
@@ -10,8 +10,9 @@ import numpy as np
 
 from jobs import Input, Launch
 
-TYPES = {"int32": 4, "uint8": 6, "float32": 11}
-ARG_SCALAR, ARG_ARRAY, GRID_BLOCKS, DEVICE_IS_GPU = 1, 3, 2, 0
+TYPE_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+TYPES = {name: number for number, name in enumerate(TYPE_NAMES.split(), 1)}
+ARG_SCALAR, ARG_ARRAY, GRID_THREADS, GRID_BLOCKS, DEVICE_IS_GPU = 1, 3, 1, 2, 0
 
 
 class Payload(ctypes.Union):
@@ -33,11 +34,13 @@ SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "error_message": (c_char_p, [c_void_p]),
     "error_free": (None, [c_void_p]),
     "open": (c_void_p, [c_char_p, c_void_p, ERROR]),
+    "device_id": (c_char_p, [c_void_p]),
     "device_name": (c_char_p, [c_void_p]),
     "device_property": (c_int64, [c_void_p, c_int]),
     "wait": (c_int, [c_void_p, ERROR]),
     "close": (None, [c_void_p]),
     "array_new": (c_void_p, [c_void_p, c_int, c_int, POINTER(c_int64), ERROR]),
+    "array_view": (c_void_p, [c_void_p, c_int64, c_int, POINTER(c_int64), POINTER(c_int64), ERROR]),
     "array_write": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
     "array_read": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
     "array_free": (None, [c_void_p]),
@@ -116,9 +119,10 @@ class Library:
     def read(self, array: Handle, host: Any) -> None:
         self.call("array_read", array, host.ctypes.data, host.nbytes)
 
-    def load(self, path: Path, text: bytes, remap: str = "auto") -> Handle:
+    def load(self, path: Path, text: bytes, **settings: str) -> Handle:
         options = self.make("options_new", "options_free")
-        self.call("options_set", options, b"remap", remap.encode())
+        for name, value in settings.items():
+            self.call("options_set", options, name.encode(), value.encode())
         return self.make("load_text", "module_free", bytes(path), text, len(text), options)
 
     def seconds(self, launch: Handle, repeats: int) -> float:

@@ -107,7 +107,7 @@ class Bench:
         library.call("wait", device)
 
         began = time.perf_counter()
-        module = library.load(job.source, text, "never" if way == "krn-never" else "auto")
+        module = library.load(job.source, text, remap="never" if way == "krn-never" else "auto")
         launch = library.make("prepare", "launch_free", device, module, job.name.encode(), grid, args, len(args))
         library.call("start", launch)
         library.call("wait", device)

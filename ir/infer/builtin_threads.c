@@ -81,18 +81,20 @@ static struct value *call_declare(struct inference *inference, const struct call
                               argument_text(inference, call, type_first, "shape"));
         extents[axis] = (int64_t)extent->expr->range.low;
     }
-    /* One call in the text is one shared array, however often its helper is called. */
+    /* One call in the text is one shared array, however often its helper is called, and one local array, however often
+     * its loop runs. */
     enum space space = (enum space)call->builtin->detail;
     const char *key =
         arena_format(inference->arena, "%p %s %lld %lld", (const void *)call->node,
                      type_describe(inference->arena, type), (long long)total, type.rank ? (long long)extents[0] : 0);
-    struct value *array = space == SPACE_SHARED ? map_get(&inference->shared_arrays, key) : NULL;
+    struct map *known = space == SPACE_SHARED ? &inference->shared_arrays : &inference->activation->local_arrays;
+    struct value *array = map_get(known, key);
     if (array)
         return array;
     array = view_dense(inference, inference->target_name ? inference->target_name : "buffer", space, type, extents);
     if (space == SPACE_SHARED && type.rank == 1 && !total)
         array = dynamic_shared(inference, array);
-    map_put(inference->arena, &inference->shared_arrays, key, array);
+    map_put(inference->arena, known, key, array);
     return array;
 }
 

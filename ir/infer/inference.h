@@ -91,7 +91,7 @@ struct activation {
     int local_count;
     const char **names;
     struct value **variables; /* by local; NULL where unassigned. The array is NULL where control cannot be */
-    struct map homes, loop_heads;
+    struct map homes, loop_heads, local_arrays;
     struct loop_context *loop;
     struct edges returns;
     int return_label;

@@ -69,6 +69,9 @@ static struct expr *low_word(struct arena *arena, struct expr *expr)
 
 static struct expr *narrow(struct arena *arena, struct expr *expr)
 {
+    /* CUDA cannot convert a whole vector, and a pack's lanes narrow as well one by one. */
+    if (expr_is_op(expr, OP_PACK))
+        return narrow_operands(arena, expr);
     if (is_wide(expr) && fits(expr) && expr->kind != EXPR_CONSTANT)
         return expr_cast(arena, expr->type, low_word(arena, expr));
     if (expr->kind != EXPR_OPERATION || !is_wide(expr->operands[0]))
