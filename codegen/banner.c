@@ -120,7 +120,7 @@ void print_banner(struct printer *printer, const struct signature *signature)
     }
     print_launch(printer);
     print_assumptions(printer);
-    for (int i = 0; kernel->settings->explain && i < kernel->explanations.count; i++) {
+    for (int i = 0; i < kernel->explanations.count; i++) {
         if (!i)
             comment(printer, " ", "Rewrites:");
         comment(printer, "   ", kernel->explanations.items[i]);

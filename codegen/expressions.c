@@ -20,6 +20,13 @@ const char *storage_spelling(struct printer *printer, krn_type type, int width)
     return type_spelling(printer, type == KRN_BOOL ? KRN_UINT8 : type == KRN_FLOAT16 ? KRN_UINT16 : type, width);
 }
 
+void print_between(struct printer *printer, const char *before, const char *text, const char *after)
+{
+    text_add(printer->out, before);
+    text_add(printer->out, text);
+    text_add(printer->out, after);
+}
+
 void print_arguments(struct printer *printer, int count, struct expr *const *operands)
 {
     for (int i = 0; i < count; i++) {
@@ -129,7 +136,7 @@ static void print_integer(struct printer *printer, const struct expr *constant, 
     else if (type_size(type) < 4 && !converted)
         text_format(printer->out, "(%s)%d", type_spelling(printer, type, 0), (int)value);
     else if (type == KRN_INT32 || (converted && value > INT32_MIN && value <= INT32_MAX))
-        text_format(printer->out, "%d", (int)value);
+        text_add_integer(printer->out, (int64_t)value);
     else if (type_is_signed(type))
         text_format(printer->out, "%lld%s", (long long)value, size);
     else
@@ -181,7 +188,7 @@ static enum precedence print_cast(struct printer *printer, const struct expr *ca
         print_expr(printer, operand, PRECEDENCE_ANY);
         return PRECEDENCE_ANY;
     } else {
-        text_format(out, "(%s)", type_spelling(printer, cast->type, 0));
+        print_between(printer, "(", type_spelling(printer, cast->type, 0), ")");
         print_expr(printer, operand, PRECEDENCE_UNARY);
     }
     return PRECEDENCE_UNARY;
@@ -238,18 +245,18 @@ static enum precedence print_infix(struct printer *printer, const struct expr *e
         text_format(printer->out, "convert_int%d(", expr->width);
     for (int i = 0; i < 2; i++) {
         const struct expr *operand = expr->operands[i], *other = expr->operands[!i];
-        bool chains = !i && expr_is_op(operand, expr->op) && own != PRECEDENCE_COMPARISON;
+        bool chains = (!i || own <= PRECEDENCE_AND) && expr_is_op(operand, expr->op) && own != PRECEDENCE_COMPARISON;
         enum precedence least = own == PRECEDENCE_BITS  ? PRECEDENCE_UNARY
                                 : own == PRECEDENCE_OR  ? PRECEDENCE_COMPARISON
                                 : own == PRECEDENCE_AND ? PRECEDENCE_COMPARISON
                                                         : own + (i || own == PRECEDENCE_COMPARISON);
         /* The other operand gives a small constant its type. */
         if (expr_is_integer(operand) && !expr_is_integer(other) && (i || own != PRECEDENCE_BITS))
-            print_integer(printer, operand, true);
+            print_integer(printer, operand, !expr->width || type_size(operand->type) >= 4);
         else
             print_expr(printer, operand, chains ? own : least);
         if (!i)
-            text_format(printer->out, " %s ", op_name(expr->op));
+            print_between(printer, " ", op_name(expr->op), " ");
     }
     text_add(printer->out, converts ? ")" : "");
     return converts ? PRECEDENCE_POSTFIX : own;
@@ -278,7 +285,8 @@ static void print_pack(struct printer *printer, const struct expr *pack)
 {
     text_format(printer->out, printer->is_cuda ? "make_%s(" : "(%s)(", type_spelling(printer, pack->type, pack->width));
     for (int i = 0; i < (printer->is_cuda ? pack->width : pack->count); i++) {
-        text_format(printer->out, "%s%s", i ? ", " : "", pack->type == KRN_BOOL ? "-(int)" : "");
+        text_add(printer->out, i ? ", " : "");
+        text_add(printer->out, pack->type == KRN_BOOL ? "-(int)" : "");
         print_expr(printer, pack->operands[i % pack->count],
                    pack->type == KRN_BOOL ? PRECEDENCE_UNARY : PRECEDENCE_ANY);
     }
@@ -290,7 +298,7 @@ static enum precedence print_lane(struct printer *printer, const struct expr *ex
     int lane = (int)expr->operands[1]->range.low;
     print_expr(printer, expr->operands[0], PRECEDENCE_POSTFIX);
     if (expr->operands[0]->width <= 4)
-        text_format(printer->out, ".%c", "xyzw"[lane]);
+        text_append(printer->out, &".x.y.z.w"[2 * (ptrdiff_t)lane], 2);
     else
         text_format(printer->out, ".s%x", lane);
     text_add(printer->out, expr->type == KRN_BOOL ? " != 0" : "");

@@ -93,11 +93,16 @@ const char *names_claim(struct printer *printer, const char *wanted, bool at_fil
 {
     struct arena *arena = printer->arena;
     const char *name = spell(arena, wanted);
-    if (is_reserved(name, at_file_scope))
+    if ((at_file_scope || !map_get(&printer->taken, name)) && is_reserved(name, at_file_scope))
         name = arena_format(arena, "%s_", name);
     int *suffix = map_get(&printer->taken, name);
-    for (const char *stem = name; suffix && map_get(&printer->taken, name);)
-        name = arena_format(arena, "%s%s%d", stem, stem[strlen(stem) - 1] == '_' ? "" : "_", ++*suffix);
+    for (const char *stem = name; suffix && map_get(&printer->taken, name);) {
+        struct text numbered = {.arena = arena};
+        text_add(&numbered, stem);
+        text_add(&numbered, stem[strlen(stem) - 1] == '_' ? "" : "_");
+        text_add_integer(&numbered, ++*suffix);
+        name = text_string(&numbered);
+    }
     map_put(arena, &printer->taken, name, NEW(arena, int));
     PUSH(arena, printer->in_scope, name);
     return name;

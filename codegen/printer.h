@@ -89,6 +89,9 @@ const char *type_spelling(struct printer *printer, krn_type type, int width);
 /* The type of an element in memory. */
 const char *storage_spelling(struct printer *printer, krn_type type, int width);
 
+/* Most of the output is made of such pieces, and printf would take a tenth of the compiler's time. */
+void print_between(struct printer *printer, const char *before, const char *text, const char *after);
+
 /* In parentheses if it binds less tightly than `least`. */
 void print_expr(struct printer *printer, const struct expr *expr, enum precedence least);
 void print_arguments(struct printer *printer, int count, struct expr *const *operands);

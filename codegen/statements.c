@@ -54,7 +54,7 @@ static void print_update(struct printer *printer, const struct expr *target, con
     } else if (value->op <= OP_SUBTRACT && expr_is_value(value->operands[1], 1) && target->kind == EXPR_VARIABLE) {
         text_add(printer->out, value->op == OP_ADD ? "++" : "--");
     } else {
-        text_format(printer->out, " %s= ", op_name(value->op));
+        print_between(printer, " ", op_name(value->op), "= ");
         print_expr(printer, value->operands[1],
                    expr_is_integer(value->operands[1]) ? PRECEDENCE_CONVERTED : PRECEDENCE_ANY);
     }

@@ -44,7 +44,7 @@ static bool find_vector(const char *name, bool c_name, struct declared_type *typ
         size_t length = strlen(name) - strlen(suffix);
         if (length >= sizeof stem || !text_equal(name + length, suffix))
             continue;
-        snprintf(stem, length + 1, "%s", name);
+        snprintf(stem, sizeof stem, "%.*s", (int)length, name);
         *type = (struct declared_type){.element = find_spelling(stem, c_name), .width = values[i]};
         return type->element != TYPE_NONE && !type_is_complex(type->element);
     }

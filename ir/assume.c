@@ -22,6 +22,8 @@ int64_t kernel_fix(struct kernel *kernel, int fact)
 void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
                     ...)
 {
+    if (!kernel->settings->explain)
+        return;
     va_list arguments;
     va_start(arguments, format);
     const char *reason = arena_format_list(kernel->arena, format, arguments);

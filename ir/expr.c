@@ -66,10 +66,12 @@ static struct expr *make(struct arena *arena, enum expr_kind kind, krn_type type
     expr->type = type;
     expr->count = (short)count;
     expr->size = 1;
+    expr->loads = kind == EXPR_LOAD;
     expr->range = interval_of_type(type);
     expr->hash = (unsigned)((identity * 64 + (uint64_t)kind * 16 + type) * 0x9E3779B97F4A7C15U >> 32);
     for (int i = 0; i < count; i++) {
         expr->operands[i] = operands[i];
+        expr->loads |= operands[i]->loads;
         expr->hash = expr->hash * 0x01000193U + operands[i]->hash;
         expr->size += expr->size < 1 << 24 ? operands[i]->size : 0;
         expr->width = operands[i]->width > expr->width ? operands[i]->width : expr->width;

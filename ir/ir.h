@@ -141,6 +141,7 @@ struct expr {
     short count;  /* of operands */
     bool exact;   /* integer arithmetic that cannot overflow */
     bool address; /* part of an element's offset, which is within its array wherever it matters */
+    bool loads;   /* it or an operand reads memory */
     unsigned hash;
     int size;              /* nodes in the tree */
     struct interval range; /* of a whole type. A constant's value is `low` */
@@ -206,6 +207,7 @@ struct stmt {
     enum effect effect;
     int label;
     bool rolled;   /* a loop that the vendor's compiler should not unroll */
+    bool is_split; /* a branch between an interior and its edge */
     bool diverges; /* from varying_find: threads may take different paths through it */
     struct position position;
     struct stmt *next;
@@ -309,6 +311,11 @@ static inline struct expr *expr_boolean(struct arena *arena, bool value)
     return expr_integer(arena, KRN_BOOL, value);
 }
 
+static inline bool expr_loads(const struct expr *expr)
+{
+    return expr->loads;
+}
+
 static inline bool expr_is_op(const struct expr *expr, enum op op)
 {
     return expr->kind == EXPR_OPERATION && expr->op == op;
@@ -401,7 +408,6 @@ struct stmt *block_find(const struct block *block, stmt_test *test, void *state)
 struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state);
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);
-bool expr_loads(const struct expr *expr);
 bool stmt_is_effect(const struct stmt *stmt, enum effect effect);
 
 /* Whether it has one value for as long as its variables are in scope. Needs usage_count. */

@@ -6,9 +6,8 @@ struct counter {
     bool *read_unseen;
 };
 
-static bool count_expr(const struct expr *expr, void *state)
+static void count_expr(struct counter *counter, const struct expr *expr)
 {
-    struct counter *counter = state;
     if (expr->kind == EXPR_VARIABLE) {
         expr->variable->reads++;
         counter->read_unseen[expr->variable->id] |= !counter->visible[expr->variable->id];
@@ -17,14 +16,16 @@ static bool count_expr(const struct expr *expr, void *state)
     } else if (expr->kind == EXPR_CALL) {
         expr->function->calls++;
     }
-    return false;
+    for (int i = 0; i < expr->count; i++)
+        if (expr->operands[i]->kind != EXPR_CONSTANT)
+            count_expr(counter, expr->operands[i]);
 }
 
 static void count_block(struct counter *counter, const struct block *block)
 {
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         for (int i = 0; i < stmt->count; i++)
-            expr_find(stmt->operands[i], count_expr, counter);
+            count_expr(counter, stmt->operands[i]);
         if (stmt->variable) {
             stmt->variable->assignments++;
             stmt->variable->definition = stmt->kind == STMT_ASSIGN ? stmt->operands[0] : NULL;

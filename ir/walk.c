@@ -5,8 +5,9 @@ struct expr *expr_rewrite(struct arena *arena, struct expr *expr, expr_rewriter 
     struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
-        operands[i] = expr_rewrite(arena, expr->operands[i], rewrite, state);
-        changed |= operands[i] != expr->operands[i];
+        struct expr *operand = expr->operands[i];
+        operands[i] = operand->count ? expr_rewrite(arena, operand, rewrite, state) : rewrite(operand, state);
+        changed |= operands[i] != operand;
     }
     if (!changed)
         return rewrite(expr, state);
@@ -59,8 +60,10 @@ void block_substitute(struct arena *arena, const struct block *block, const stru
 const struct expr *expr_find(const struct expr *expr, expr_test *test, void *state)
 {
     const struct expr *found = test(expr, state) ? expr : NULL;
-    for (int i = 0; !found && i < expr->count; i++)
-        found = expr_find(expr->operands[i], test, state);
+    for (int i = 0; !found && i < expr->count; i++) {
+        const struct expr *operand = expr->operands[i];
+        found = operand->count ? expr_find(operand, test, state) : test(operand, state) ? operand : NULL;
+    }
     return found;
 }
 
@@ -107,27 +110,15 @@ bool expr_reads(const struct expr *expr, const struct variable *variable)
     return expr_find(expr, is_variable, (void *)variable);
 }
 
-static bool is_load(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr->kind == EXPR_LOAD;
-}
-
-bool expr_loads(const struct expr *expr)
-{
-    return expr_find(expr, is_load, NULL);
-}
-
 static bool can_change(const struct expr *expr, void *unused)
 {
     (void)unused;
-    return expr->kind == EXPR_LOAD ||
-           (expr->kind == EXPR_VARIABLE && expr->variable->role < VARIABLE_PARAMETER && !expr->variable->definition);
+    return expr->kind == EXPR_VARIABLE && expr->variable->role < VARIABLE_PARAMETER && !expr->variable->definition;
 }
 
 bool expr_is_steady(const struct expr *expr)
 {
-    return !expr_find(expr, can_change, NULL);
+    return !expr->loads && !expr_find(expr, can_change, NULL);
 }
 
 bool stmt_is_effect(const struct stmt *stmt, enum effect effect)

@@ -3,6 +3,7 @@
 #define KRN_SUPPORT_TEXT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "support/arena.h"
@@ -15,6 +16,7 @@ struct text {
 
 void text_append(struct text *text, const char *data, size_t length);
 void text_add(struct text *text, const char *string);
+void text_add_integer(struct text *text, int64_t value);
 void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_repeat(struct text *text, char character, int count);
 void text_add_utf8(struct text *text, unsigned code_point);

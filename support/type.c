@@ -4,28 +4,18 @@
 
 #include "support/text.h"
 
-static const struct {
-    const char *name;
-    unsigned char size;
-} types[] = {
-    [KRN_BOOL] = {"bool", 1},           [KRN_INT8] = {"int8", 1},
-    [KRN_INT16] = {"int16", 2},         [KRN_INT32] = {"int32", 4},
-    [KRN_INT64] = {"int64", 8},         [KRN_UINT8] = {"uint8", 1},
-    [KRN_UINT16] = {"uint16", 2},       [KRN_UINT32] = {"uint32", 4},
-    [KRN_UINT64] = {"uint64", 8},       [KRN_FLOAT16] = {"float16", 2},
-    [KRN_FLOAT32] = {"float32", 4},     [KRN_FLOAT64] = {"float64", 8},
-    [KRN_COMPLEX64] = {"complex64", 8}, [KRN_COMPLEX128] = {"complex128", 16},
-    [KRN_RECORD] = {"record", 0},
-};
-
 const char *krn_type_name(krn_type type)
 {
-    return (size_t)type < COUNT_OF(types) ? types[type].name : NULL;
+    static const char *const names[] = {NULL,      "bool",      "int8",       "int16",  "int32",   "int64",
+                                        "uint8",   "uint16",    "uint32",     "uint64", "float16", "float32",
+                                        "float64", "complex64", "complex128", "record"};
+    _Static_assert(COUNT_OF(names) == KRN_RECORD + 1, "one name for each type");
+    return (size_t)type < COUNT_OF(names) ? names[type] : NULL;
 }
 
 size_t krn_type_size(krn_type type)
 {
-    return (size_t)type < COUNT_OF(types) ? types[type].size : 0;
+    return (size_t)type_size(type);
 }
 
 bool record_equal(const struct record *left, const struct record *right)
@@ -70,25 +60,6 @@ krn_type type_promote(krn_type left, krn_type right)
     }
     krn_type part = float_for(low) > float_for(high) ? float_for(low) : float_for(high);
     return !type_is_complex(high) ? part : part == KRN_FLOAT64 ? KRN_COMPLEX128 : KRN_COMPLEX64;
-}
-
-wide_int type_lowest(krn_type type)
-{
-    return type_is_signed(type) ? -type_highest(type) - 1 : 0;
-}
-
-wide_int type_highest(krn_type type)
-{
-    return type_is_integer(type) ? ((wide_int)1 << (8 * type_size(type) - type_is_signed(type))) - 1 : 1;
-}
-
-wide_int type_wrap(krn_type type, wide_int value)
-{
-    if (type == KRN_BOOL)
-        return value != 0;
-    wide_int modulus = (wide_int)1 << (8 * type_size(type));
-    value &= modulus - 1;
-    return value > type_highest(type) ? value - modulus : value;
 }
 
 double type_round(krn_type type, double value)

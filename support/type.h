@@ -60,7 +60,8 @@ static inline bool type_is_complex(krn_type type)
 
 static inline int type_size(krn_type type)
 {
-    return (int)krn_type_size(type);
+    static const unsigned char sizes[KRN_RECORD] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16};
+    return (unsigned)type < KRN_RECORD ? sizes[type] : 0;
 }
 
 /* The type of a complex number's parts; any other type is its own. */
@@ -75,9 +76,24 @@ krn_type type_integer(int size, bool is_signed);
 krn_type type_promote(krn_type left, krn_type right);
 
 /* For whole types. */
-wide_int type_lowest(krn_type type);
-wide_int type_highest(krn_type type);
-wide_int type_wrap(krn_type type, wide_int value);
+static inline wide_int type_highest(krn_type type)
+{
+    return type_is_integer(type) ? UINT64_MAX >> (64 - 8 * type_size(type) + type_is_signed(type)) : 1;
+}
+
+static inline wide_int type_lowest(krn_type type)
+{
+    return type_is_signed(type) ? -type_highest(type) - 1 : 0;
+}
+
+static inline wide_int type_wrap(krn_type type, wide_int value)
+{
+    if (type == KRN_BOOL)
+        return value != 0;
+    wide_int modulus = (wide_int)1 << (8 * type_size(type));
+    value &= modulus - 1;
+    return value > type_highest(type) ? value - modulus : value;
+}
 
 /* Rounds once, to the nearest value of a float type. */
 double type_round(krn_type type, double value);

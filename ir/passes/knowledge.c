@@ -19,6 +19,7 @@ void knowledge_start(struct knowledge *knowledge, struct kernel *kernel)
     *knowledge = (struct knowledge){.kernel = kernel,
                                     .variable_count = count,
                                     .ranges = NEW_ARRAY(kernel->arena, struct interval, count + THREAD_SLOTS),
+                                    .leaves = NEW_ARRAY(kernel->arena, struct expr *, count + THREAD_SLOTS),
                                     .assigned_at = NEW_ARRAY(kernel->arena, int, count + THREAD_SLOTS)};
     for (int i = 0; i < count; i++)
         knowledge->ranges[i] = kernel->variables.items[i]->range;
@@ -184,15 +185,29 @@ static bool proves_order(const struct knowledge *knowledge, struct expr *smaller
 
 /* ---- Annotating ---- */
 
+static struct interval range_of(const struct knowledge *knowledge, const struct expr *operation, bool *exact)
+{
+    struct interval range = interval_of_operation(operation);
+    bool fits = interval_fits(range, operation->type);
+    *exact = operation->address || fits;
+    range = fits ? range : interval_of_type(operation->type);
+    return operation->address && knowledge->kernel->small ? interval_meet(range, interval_of_type(KRN_INT32)) : range;
+}
+
+/* A loop's body is read several times, and most of it need not be copied again. */
+static bool is_measured(const struct knowledge *knowledge, const struct expr *operation)
+{
+    bool exact;
+    struct interval range = range_of(knowledge, operation, &exact);
+    return exact == operation->exact && range.low == operation->range.low && range.high == operation->range.high &&
+           range.low != range.high;
+}
+
 static struct expr *measure(struct knowledge *knowledge, struct expr *fresh)
 {
     if (!type_is_whole(fresh->type))
         return fresh;
-    struct interval range = interval_of_operation(fresh);
-    fresh->exact = fresh->address || interval_fits(range, fresh->type);
-    fresh->range = interval_fits(range, fresh->type) ? range : interval_of_type(fresh->type);
-    if (fresh->address && knowledge->kernel->small)
-        fresh->range = interval_meet(fresh->range, interval_of_type(KRN_INT32));
+    fresh->range = range_of(knowledge, fresh, &fresh->exact);
     bool known = fresh->range.low == fresh->range.high && !fresh->width;
     return known ? expr_integer(knowledge->kernel->arena, fresh->type, fresh->range.low) : fresh;
 }
@@ -257,8 +272,12 @@ static struct expr *annotate_leaf(struct knowledge *knowledge, struct expr *expr
     if (range.low == range.high && !expr->width)
         return expr_integer(knowledge->kernel->arena, expr->type, range.low);
     if (range.low != expr->range.low || range.high != expr->range.high) {
-        expr = expr_copy(knowledge->kernel->arena, expr);
-        expr->range = range;
+        struct expr **latest = &knowledge->leaves[slot];
+        if (!*latest || range.low != (*latest)->range.low || range.high != (*latest)->range.high) {
+            *latest = expr_copy(knowledge->kernel->arena, expr);
+            (*latest)->range = range;
+        }
+        return *latest;
     }
     return expr;
 }
@@ -289,6 +308,8 @@ struct expr *knowledge_annotate(struct knowledge *knowledge, struct expr *expr)
     }
     if (expr->kind != EXPR_OPERATION || !type_is_whole(expr->type))
         return changed ? expr_rebuild(arena, expr, operands) : expr;
+    if (!changed && is_measured(knowledge, expr))
+        return simplify(knowledge, expr);
     struct expr *rebuilt = expr_rebuild(arena, expr, operands);
     for (int i = 0; i < expr->count; i++)
         if (rebuilt == operands[i] || (operands[i]->count && rebuilt == operands[i]->operands[0]))

@@ -16,6 +16,7 @@ struct knowledge {
     int variable_count;
     struct interval *ranges; /* by slot */
     int *assigned_at;        /* by slot */
+    struct expr **leaves;    /* by slot: the latest that was annotated, to be shared */
     int clock;
     LIST(struct change) undo;
     LIST(struct inequality {

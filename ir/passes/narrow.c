@@ -8,6 +8,11 @@ static bool is_wide(const struct expr *expr)
     return expr->type == KRN_INT64 || expr->type == KRN_UINT64;
 }
 
+static bool is_wide_variable(const struct expr *expr)
+{
+    return expr->kind == EXPR_VARIABLE && expr->variable->type == expr->type;
+}
+
 static bool fits(const struct expr *expr)
 {
     return interval_fits(expr->range, KRN_INT32);
@@ -55,7 +60,7 @@ static struct expr *low_word(struct arena *arena, struct expr *expr)
         return expr_cast(arena, KRN_INT32, narrow(arena, expr));
     if (expr_is_op(expr, OP_CAST) && type_is_whole(expr->operands[0]->type))
         return low_word(arena, expr->operands[0]);
-    if (expr_is_op(expr, OP_LANE))
+    if (expr_is_op(expr, OP_LANE) && !is_wide_variable(expr->operands[0]))
         return expr_lane(arena, low_word(arena, expr->operands[0]), (int)expr->operands[1]->range.low);
     if (expr->kind != EXPR_OPERATION || !works_on_low_words(expr))
         return expr_cast(arena, KRN_INT32, narrow_operands(arena, expr));

@@ -151,8 +151,10 @@ static struct stmt *each_element(struct remapper *remapper, struct block *block,
             arena, OP_ADD, thread,
             expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_LOCAL, axis), expr_int64(arena, threads)));
     struct variable *counter = ir_variable(remapper->kernel, "element", KRN_INT64, VARIABLE_COUNTER);
-    return block_range(arena, block, target->position, counter, thread, expr_int64(arena, target->length),
-                       expr_int64(arena, threads));
+    struct stmt *loop = block_range(arena, block, target->position, counter, thread, expr_int64(arena, target->length),
+                                    expr_int64(arena, threads));
+    loop->rolled = true;
+    return loop;
 }
 
 static void add_atomic(struct arena *arena, struct block *block, const struct private_target *target,

@@ -255,6 +255,8 @@ static struct member *join_group(struct combiner *combiner, struct memory *memor
 
 static void gather_loads(struct combiner *combiner, struct expr *expr, bool is_conditional)
 {
+    if (!expr_loads(expr))
+        return;
     bool decides = expr->kind == EXPR_OPERATION && expr->op >= OP_AND && expr->op <= OP_SELECT;
     for (int i = 0; i < expr->count; i++)
         gather_loads(combiner, expr->operands[i], is_conditional || (decides && i));
@@ -278,7 +280,8 @@ static bool close_for_load(const struct expr *expr, void *combiner)
 static bool close_for_stmt(const struct stmt *stmt, void *combiner)
 {
     for (int i = 0; i < stmt->count; i++)
-        expr_find(stmt->operands[i], close_for_load, combiner);
+        if (expr_loads(stmt->operands[i]))
+            expr_find(stmt->operands[i], close_for_load, combiner);
     if (stmt->memory || stmt->kind == STMT_EFFECT)
         close_groups(combiner, stmt->memory, true, NULL);
     return false;
@@ -299,6 +302,8 @@ static void gather(struct combiner *combiner, const struct stmt *stmt)
 /* Meets the loads in the order of gather_loads. */
 static struct expr *replace_loads(struct combiner *combiner, struct expr *expr)
 {
+    if (!expr_loads(expr))
+        return expr;
     struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(combiner->arena, struct expr *, expr->count);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {

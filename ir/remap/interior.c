@@ -88,9 +88,22 @@ static bool is_position(const struct expr *expr, void *remapper)
            expr->thread.query == (((struct remapper *)remapper)->cooperative ? THREAD_GROUP : THREAD_GLOBAL);
 }
 
+static bool has_role(const struct expr *expr, void *role)
+{
+    return expr->kind == EXPR_VARIABLE && expr->variable->role == *(enum variable_role *)role;
+}
+
+/* An edge is where the grid ends, or where a loop over tiles nears an extent. */
+static bool marks_edge(struct splitter *splitter, const struct polynomial *guard)
+{
+    return polynomial_find(guard, is_position, splitter->remapper) ||
+           (polynomial_find(guard, has_role, &(enum variable_role){VARIABLE_COUNTER}) &&
+            polynomial_find(guard, has_role, &(enum variable_role){VARIABLE_PARAMETER}));
+}
+
 static bool make_guard(struct splitter *splitter, struct polynomial *guard)
 {
-    if (!bound_counters(splitter, guard) || !polynomial_find(guard, is_position, splitter->remapper))
+    if (!bound_counters(splitter, guard) || !marks_edge(splitter, guard))
         return false;
     wide_int constant = guard->constant;
     for (struct term *term = guard->terms; term < guard->terms + guard->count; term++) {
@@ -233,6 +246,7 @@ static void split_region(struct splitter *splitter, struct block *done, struct b
     PUSH(remapper->arena, remapper->regions, region);
     struct stmt *branch =
         block_if(remapper->arena, done, (struct position){0}, expr_variable(remapper->arena, region->flag));
+    branch->is_split = true;
     branch->body = interior;
     branch->otherwise = edge;
 }

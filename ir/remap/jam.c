@@ -1,6 +1,27 @@
 /* Lanes as copies of each statement. Threads are unordered, so any interleaving of their statements is one that the
  * device could have chosen. What is the same for all lanes runs once, and that includes each barrier. */
+#include "ir/interval.h"
 #include "ir/remap/remap.h"
+
+static void sink_store(struct kernel *kernel, struct block *block, struct stmt *branch)
+{
+    struct stmt *stores[] = {branch->body.last, branch->otherwise.last}, *one = stores[0];
+    struct expr *offset = one->operands[0];
+    if (branch->body.first == one && branch->otherwise.first == stores[1]) {
+        one->operands[1] = expr_select(kernel->arena, branch->operands[0], one->operands[1], stores[1]->operands[1]);
+        block_append(block, one);
+        return;
+    }
+    struct variable *value = ir_variable(kernel, "stored", one->operands[1]->type, VARIABLE_NAMED);
+    block_append(block, branch);
+    block_store(kernel->arena, block, one->position, one->memory, offset, expr_variable(kernel->arena, value));
+    for (int side = 0; side < 2; side++)
+        *stores[side] = (struct stmt){.kind = STMT_ASSIGN,
+                                      .position = stores[side]->position,
+                                      .variable = value,
+                                      .count = 1,
+                                      .operands = stores[side]->operands + 1};
+}
 
 void sink_stores(struct kernel *kernel, struct block *block)
 {
@@ -9,22 +30,13 @@ void sink_stores(struct kernel *kernel, struct block *block)
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
         sink_stores(kernel, &stmt->body);
         sink_stores(kernel, &stmt->otherwise);
-        block_append(block, stmt);
-        struct stmt *one = stmt->body.last, *other = stmt->otherwise.last;
-        if (!one || !other || one->kind != STMT_STORE || other->kind != STMT_STORE || one->memory != other->memory ||
-            one->operands[1]->type != other->operands[1]->type || !expr_equal(one->operands[0], other->operands[0]))
-            continue;
-        struct variable *value = ir_variable(kernel, "stored", one->operands[1]->type, VARIABLE_NAMED);
-        block_store(kernel->arena, block, one->position, one->memory, one->operands[0],
-                    expr_variable(kernel->arena, value));
-        for (int side = 0; side < 2; side++) {
-            struct stmt *store = side ? other : one;
-            *store = (struct stmt){.kind = STMT_ASSIGN,
-                                   .position = store->position,
-                                   .variable = value,
-                                   .count = 1,
-                                   .operands = store->operands + 1};
-        }
+        const struct stmt *one = stmt->body.last, *other = stmt->otherwise.last;
+        if (!stmt->is_split && one && other && one->kind == STMT_STORE && other->kind == STMT_STORE &&
+            one->memory == other->memory && one->operands[1]->type == other->operands[1]->type &&
+            expr_equal(one->operands[0], other->operands[0]))
+            sink_store(kernel, block, stmt);
+        else
+            block_append(block, stmt);
     }
 }
 
@@ -123,6 +135,18 @@ static int lane_in_turn(const struct lanes *lanes, int fastest, int turn)
     return place[0] + lanes->count[0] * (place[1] + lanes->count[1] * place[2]);
 }
 
+/* Lanes that compute one value share it, as those of a row do its index. */
+static bool repeats_lane(struct jammer *jammer, const struct stmt *stmt, const struct stmt *copy,
+                         const struct stmt *earlier)
+{
+    for (; stmt->kind == STMT_ASSIGN && stmt->variable->definition && earlier; earlier = earlier->next)
+        if (expr_equal(earlier->operands[0], copy->operands[0])) {
+            jammer->copies[stmt->variable->id][jammer->lane] = expr_variable(jammer->arena, earlier->variable);
+            return true;
+        }
+    return false;
+}
+
 static struct block jam_block(struct jammer *jammer, struct block block)
 {
     struct block jammed = {0};
@@ -141,19 +165,22 @@ static struct block jam_block(struct jammer *jammer, struct block block)
             continue;
         }
         /* Every lane loads before any stores, so that in-place kernels get wide accesses too. */
-        struct block stores = {0};
+        struct block copies = {0}, stores = {0};
         int fastest = fastest_axis(jammer->lanes, stmt);
         for (int turn = 0; turn < lanes_total(jammer->lanes); turn++) {
             jammer->lane = lane_in_turn(jammer->lanes, fastest, turn);
             struct stmt *copy = stmt_for_lane(jammer, stmt);
+            if (repeats_lane(jammer, stmt, copy, copies.first))
+                continue;
             if (copy->kind == STMT_STORE && expr_loads(copy->operands[1])) {
                 struct variable *value =
                     ir_variable(jammer->kernel, "stored", copy->operands[1]->type, VARIABLE_TEMPORARY);
-                block_assign(jammer->arena, &jammed, copy->position, value, copy->operands[1]);
+                block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1]);
                 copy->operands[1] = expr_variable(jammer->arena, value);
             }
-            block_append(copy->kind == STMT_STORE ? &stores : &jammed, copy);
+            block_append(copy->kind == STMT_STORE ? &stores : &copies, copy);
         }
+        block_splice(&jammed, copies);
         block_splice(&jammed, stores);
     }
     return jammed;
@@ -179,6 +206,22 @@ struct block jam_lanes(struct kernel *kernel, struct block block, const struct l
     return jam_block(&jammer, block);
 }
 
+static bool is_private(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD && expr->memory->space == SPACE_PRIVATE;
+}
+
+/* Few threads run the edge, so it is better small than fast. */
+static bool keep_rolled(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[1]) && interval_trips(stmt) > 3 &&
+        !block_find_expr(&stmt->body, is_private, NULL))
+        ((struct stmt *)stmt)->rolled = true;
+    return false;
+}
+
 struct block loop_over_lanes(struct kernel *kernel, struct block block, const struct lanes *lanes)
 {
     struct arena *arena = kernel->arena;
@@ -201,6 +244,8 @@ struct block loop_over_lanes(struct kernel *kernel, struct block block, const st
     struct jammer jammer = {
         .kernel = kernel, .arena = arena, .lanes = lanes, .indices = (struct expr * (*)[3]) indices};
     block_rewrite(arena, &block, for_lane, &jammer);
+    if (lanes_total(lanes) > 1 && tune("T_ROLL", 1))
+        block_find(&block, keep_rolled, NULL);
     block_splice(inner, block);
     return looped;
 }

@@ -141,7 +141,10 @@ static struct stmt *loop_over_blocks(struct remapper *remapper, struct block *bl
         expr_binary(arena, OP_MIN, expr_binary(arena, OP_ADD, start, share), expr_binary(arena, OP_ADD, last, one));
     struct variable *counter =
         ir_variable(remapper->kernel, arena_format(arena, "block_%c", 'x' + axis), KRN_INT64, VARIABLE_COUNTER);
-    return block_range(arena, block, nowhere, counter, start, named(remapper, block, "end_block", stop), one);
+    struct stmt *loop =
+        block_range(arena, block, nowhere, counter, start, named(remapper, block, "end_block", stop), one);
+    loop->rolled = true;
+    return loop;
 }
 
 /* Assigns the first lane's indices, and returns the block in which the lanes run. */
@@ -159,7 +162,7 @@ static struct block *add_prologue(struct remapper *remapper, struct block *block
         struct expr *lanes = expr_int64(arena, schedule->lanes[axis]), *local = expr_thread(arena, THREAD_LOCAL, axis);
         struct expr *start =
             expr_binary(arena, OP_MULTIPLY, group, expr_int64(arena, schedule->block[axis] * schedule->lanes[axis]));
-        local = !axis && schedule->spread ? local : expr_binary(arena, OP_MULTIPLY, local, lanes);
+        local = schedule->spread[axis] ? local : expr_binary(arena, OP_MULTIPLY, local, lanes);
         block_assign(arena, block, nowhere, remapper->lanes.first[schedule->order[axis]]->variable,
                      expr_binary(arena, OP_ADD, start, local));
     }
@@ -178,7 +181,7 @@ static void adopt_schedule(struct remapper *remapper)
             ir_variable(kernel, arena_format(kernel->arena, "first_%c", 'x' + logical), KRN_INT64, VARIABLE_NAMED);
         remapper->lanes.first[logical] = expr_variable(kernel->arena, first);
         remapper->lanes.count[logical] = schedule->lanes[axis];
-        remapper->lanes.step[logical] = expr_int64(kernel->arena, !axis && schedule->spread ? schedule->block[0] : 1);
+        remapper->lanes.step[logical] = expr_int64(kernel->arena, schedule->spread[axis] ? schedule->block[axis] : 1);
         kernel->plan.axes[axis] = (struct axis_plan){
             logical, schedule->block[axis], schedule->block[axis] * schedule->lanes[axis], schedule->most[axis]};
         kernel->block[axis] = schedule->block[axis];

@@ -26,7 +26,7 @@ struct schedule {
     int order[3]; /* the logical axis */
     int64_t block[3];
     int lanes[3];
-    bool spread; /* the lanes along x lie a block apart, not side by side */
+    bool spread[3]; /* the lanes lie a block apart, not side by side */
     int64_t most[3];
     bool vectors; /* the lanes are those of vector types */
 };
@@ -46,6 +46,7 @@ struct remapper {
 /* Whether the launch has that many threads for each of the device's compute units. */
 bool remap_fills(struct remapper *remapper, int64_t threads);
 
+int tune(const char *name, int usual);
 /* ---- legality.c ---- */
 
 /* Whether threads may wait on each other, or rely on their warp. It explains why. */

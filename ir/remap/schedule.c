@@ -3,7 +3,7 @@
 
 #include "ir/remap/remap.h"
 
-static int tune(const char *name, int usual)
+int tune(const char *name, int usual)
 {
     const char *text = getenv(name);
     return text ? atoi(text) : usual;
@@ -153,9 +153,18 @@ static bool suits(struct remapper *remapper, const struct survey *survey, int64_
     int total = schedule->lanes[0] * schedule->lanes[1];
     if (remapper->cooperative &&
         (block[schedule->order[0]] % schedule->lanes[0] || block[schedule->order[1]] % schedule->lanes[1] ||
-         (!remapper->always && block[0] * block[1] * block[2] < (int64_t)WARP * total)))
+         (!remapper->always && block[0] * block[1] * block[2] < (int64_t)tune("T_WARP", WARP) * total)))
         return false;
     return survey->size * total <= tune("T_SIZE", LARGEST_JAMMED) && remap_fills(remapper, full * total);
+}
+
+/* How often a thread loads the very element that its neighbour along the axis does, and not the one across it. */
+static double broadcasts_along(const struct survey *survey, int axis, int across)
+{
+    double total = 0;
+    FOR_EACH_ACCESS (survey, access)
+        total += !access->writes && !access->strides[axis] && access->strides[across] ? access->weight : 0;
+    return total;
 }
 
 static void choose_gpu_lanes(struct remapper *remapper, const struct survey *survey)
@@ -166,24 +175,43 @@ static void choose_gpu_lanes(struct remapper *remapper, const struct survey *sur
     bool is_short = !remapper->cooperative &&
                     kernel_ask(remapper->kernel, QUESTION_AT_MOST, FACT_SIZE + x, remapper->always ? 4 : 2 * WARP);
     double reuse = has_rows ? reuse_along(survey, y) : 0;
+    /* As in a matrix product, where the loads shrink with each lane along either axis. */
+    bool is_product = has_rows && broadcasts_along(survey, y, x) >= USUAL_LANES;
     lanes[0] = is_short ? 1 : adjacent_lanes(remapper, survey, x);
     if (!lanes[0] && !has_rows) {
-        schedule->spread = true;
+        schedule->spread[0] = true;
         lanes[0] = USUAL_LANES;
     }
-    lanes[0] = lanes[0] ? lanes[0] : 1;
+    /* A stencil has an edge in every row, whose lanes run one after another. */
+    lanes[0] = !lanes[0] ? 1 : reuse && lanes[0] > USUAL_LANES ? USUAL_LANES : lanes[0];
     if (has_rows && (reuse || lanes[0] < USUAL_LANES || has_near_access(survey, y)))
-        lanes[1] = lanes[0] > USUAL_LANES ? 2 : USUAL_LANES;
+        lanes[1] = is_product || lanes[0] == 1 ? USUAL_LANES : 2;
+    /* Neighbouring threads then read neighbouring rows of a shared tile, which lie in different banks. */
+    schedule->spread[1] = remapper->cooperative;
     if (getenv("T_LX")) {
         lanes[0] = abs(tune("T_LX", 1));
-        schedule->spread = tune("T_LX", 1) < 0;
+        schedule->spread[0] = tune("T_LX", 1) < 0;
     }
     if (has_rows)
         lanes[1] = tune("T_LY", lanes[1]);
     int64_t full = reuse + reuse_along(survey, x) >= MANY_TRIPS ? FULL_WITH_REUSE : FULL;
     full = tune("T_FULL", (int)full);
     while (lanes[0] * lanes[1] > 1 && !suits(remapper, survey, full))
-        lanes[lanes[1] > 1] /= 2;
+        lanes[lanes[1] > 1 && !(is_product && lanes[0] >= lanes[1])] /= 2;
+}
+
+static const char *describe_lanes(const struct remapper *remapper)
+{
+    const struct schedule *schedule = &remapper->schedule;
+    struct text text = {.arena = remapper->arena};
+    for (int axis = 0; axis < 2; axis++)
+        if (schedule->lanes[axis] > 1)
+            text_format(&text, "%s %d %s along %c", text.length ? " by" : "each thread runs", schedule->lanes[axis],
+                        schedule->vectors        ? "vector lanes"
+                        : schedule->spread[axis] ? "evenly spaced threads"
+                                                 : "neighbours",
+                        'x' + schedule->order[axis]);
+    return text_string(&text);
 }
 
 static void choose_lanes(struct remapper *remapper, const struct survey *survey)
@@ -214,18 +242,8 @@ static void choose_lanes(struct remapper *remapper, const struct survey *survey)
         if (schedule->lanes[0] * schedule->lanes[1] == 1)
             reason = "the device would not stay full, or the accesses are wide already";
     }
-    const char *rewrite = remapper->cooperative ? "coarsening between barriers" : "lanes";
-    if (reason)
-        kernel_explain(kernel, position, rewrite, false, "%s", reason);
-    else
-        kernel_explain(kernel, position, rewrite, true, "each thread runs %d %s along %c%s", schedule->lanes[0],
-                       schedule->vectors  ? "vector lanes"
-                       : schedule->spread ? "threads, a block apart,"
-                                          : "neighbours",
-                       'x' + schedule->order[0],
-                       schedule->lanes[1] > 1 ? arena_format(kernel->arena, " by %d along %c", schedule->lanes[1],
-                                                             'x' + schedule->order[1])
-                                              : "");
+    kernel_explain(kernel, position, remapper->cooperative ? "coarsening between barriers" : "lanes", !reason, "%s",
+                   reason ? reason : describe_lanes(remapper));
 }
 
 /* A warp's width along x, and the rest of the threads along the next axes. */

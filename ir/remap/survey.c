@@ -49,15 +49,6 @@ static double trips_of(struct surveyor *surveyor, const struct stmt *loop)
     return (double)wide_min(wide_max(interval_trips(&(struct stmt){.operands = bounds}), 1), MOST_TRIPS);
 }
 
-static bool is_interior_test(const struct surveyor *surveyor, const struct stmt *stmt)
-{
-    for (int i = 0; stmt->kind == STMT_IF && i < surveyor->remapper->regions.count; i++)
-        if (stmt->operands[0]->kind == EXPR_VARIABLE &&
-            stmt->operands[0]->variable == surveyor->remapper->regions.items[i]->flag)
-            return true;
-    return false;
-}
-
 static void visit(struct surveyor *surveyor, const struct block *block, double weight, bool apart)
 {
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
@@ -80,7 +71,7 @@ static void visit(struct surveyor *surveyor, const struct block *block, double w
             if (surveyor->remapper->live[axis])
                 probe_step(&surveyor->next[axis], stmt);
         visit(surveyor, &stmt->body, inner, stmt->diverges);
-        if (!is_interior_test(surveyor, stmt))
+        if (!stmt->is_split)
             visit(surveyor, &stmt->otherwise, inner, stmt->diverges);
     }
 }

@@ -189,7 +189,8 @@ static void unroll_in_part(struct kernel *kernel, struct block *block, struct st
                  expr_binary(arena, OP_ADD, first, expr_binary(arena, OP_MULTIPLY, expr_int64(arena, trip), step)));
     block_assign(arena, &main->body, loop->position, resume, expr_binary(arena, OP_ADD, first, leap));
     loop->operands[0] = expr_variable(arena, resume);
-    loop->rolled = true;
+    /* More unrolling by the vendor would only cost registers. */
+    main->rolled = loop->rolled = true;
 }
 
 static void consider_loop(struct kernel *kernel, struct block *block, struct stmt *loop, int lanes)
@@ -202,12 +203,12 @@ static void consider_loop(struct kernel *kernel, struct block *block, struct stm
     bool strides = !expr_is_integer(loop->operands[2]) && inspection.loads_by_counter;
     if (strides && kernel_ask(kernel, QUESTION_AT_MOST, FACT_SIZE, NARROW_GRID)) {
         kernel->size_limit[0] = NARROW_GRID;
-        unroll_in_part(kernel, block, loop, STRIDE_TRIPS, inspection.is_independent);
+        unroll_in_part(kernel, block, loop, tune("T_STRIDE", STRIDE_TRIPS), inspection.is_independent);
         kernel_explain(kernel, loop->position, "grid-stride unrolling", true, "%d trips' loads are in flight at once",
                        STRIDE_TRIPS);
     } else if (inspection.widest > 1) {
         /* One thread for each row needs several wide loads in flight. */
-        int trips = lanes > 1 || inspection.widest > 4 ? inspection.widest : 4 * inspection.widest;
+        int trips = lanes > 1 || inspection.widest > 4 ? inspection.widest : tune("T_ROW", 4) * inspection.widest;
         unroll_in_part(kernel, block, loop, trips, inspection.is_independent);
         kernel_explain(kernel, loop->position, "unrolling", true, "%d trips walk neighbouring elements", trips);
     }

@@ -30,64 +30,71 @@ def sizes(numbers):
 @functools.cache
 def connect(build, name):
     library = Library(build)
-    return library, library.make("open", "close", name.encode(), None)
+    return library, None if name == "ptx" else library.make("open", "close", name.encode(), None)
 
 
-def run(library, device, case, **settings):
-    """Returns each whole buffer, so that a store beside a view shows too, and the rewrites that were made."""
-    buffers, values = {}, dict(case.arguments)
-    for name, view in case.arguments.items():
-        if not isinstance(view, View):
-            continue
-        if id(view) not in buffers:
-            buffers[id(view)] = (
-                name,
-                view.buffer.copy(),
-                library.zeros(device, Input(view.buffer.shape, view.buffer.dtype)),
-            )
-            library.write(buffers[id(view)][2], view.buffer)
-        layout = view.offset, len(view.shape), sizes(view.shape), sizes(view.strides)
-        values[name] = library.make("array_view", "array_free", buffers[id(view)][2], *layout)
-    module = library.load(Path("generated.py"), case.source.encode(), explain="1", **settings)
-    grid = Grid(GRID_THREADS, sizes((*case.threads, 1, 1)[:3]), sizes((*case.block, 1, 1)[:3]), 0)
-    args = make_args(values)
-    library.call("start", library.make("prepare", "launch_free", device, module, None, grid, args, len(args)))
-    for _, host, array in buffers.values():
-        library.read(array, host)
-    target = b"cuda" if library.call("device_id", device).startswith(b"cuda") else b"opencl"
-    text = library.make("emit", "text_free", device, module, None, target, ctypes.byref(grid), args, len(args))
-    return {name: host for name, host, _ in buffers.values()}, ctypes.string_at(text.address).decode()
+class Trial:
+    """One case under some settings, with arrays of its own."""
+
+    def __init__(self, build, device, case, **settings):
+        self.library, self.device = library, device = connect(build, device)
+        self.buffers, self.values = {}, dict(case.arguments)
+        for name, view in case.arguments.items():
+            if not isinstance(view, View):
+                continue
+            if id(view) not in self.buffers:
+                array = library.zeros(device, Input(view.buffer.shape, view.buffer.dtype.type))
+                library.write(array, view.buffer)
+                self.buffers[id(view)] = name, view.buffer.copy(), array
+            layout = view.offset, len(view.shape), sizes(view.shape), sizes(view.strides)
+            self.values[name] = library.make("array_view", "array_free", self.buffers[id(view)][2], *layout)
+        self.module = library.load(Path("generated.py"), case.source.encode(), explain="1", **settings)
+        self.grid = Grid(GRID_THREADS, sizes((*case.threads, 1, 1)[:3]), sizes((*case.block, 1, 1)[:3]), 0)
+        self.args = make_args(self.values)
+
+    def run(self):
+        """Returns each whole buffer, so that a store beside a view shows too."""
+        call = self.device, self.module, None, self.grid, self.args, len(self.args)
+        self.library.call("start", self.library.make("prepare", "launch_free", *call))
+        for _, host, array in self.buffers.values():
+            self.library.read(array, host)
+        return {name: host for name, host, _ in self.buffers.values()}
+
+    def emit(self, target=None):
+        target = target or (self.library.call("device_id", self.device).split(b":")[0] if self.device else b"cuda")
+        call = self.device, self.module, None, target, ctypes.byref(self.grid), self.args, len(self.args)
+        text = self.library.make("emit", "text_free", *call)
+        return ctypes.string_at(text.address).decode()
 
 
-def rewrites_in(source):
-    return {line.split(": ")[1] for line in source.splitlines() if ": made: " in line}
-
-
-def compare(build, device_name, seed):
+def compare(build, device, seed):
     """Returns what is wrong, or "", and the rewrites that were made."""
-    library, device = connect(build, device_name)
     case = generate(seed)
     try:
-        plain, _ = run(library, device, case, optimize="0")
-        remapped, source = run(library, device, case, remap="always")
+        trial = Trial(build, device, case, remap="always")
+        rewrites = {line.split(": ")[1] for line in trial.emit().splitlines() if ": made: " in line}
+        if device == "ptx":
+            trial.emit(b"ptx")
+            return "", rewrites
+        plain, remapped = Trial(build, device, case, optimize="0").run(), trial.run()
     except KrnError as error:
         return str(error), set()
     wrong = [name for name in plain if not np.array_equal(plain[name], remapped[name], equal_nan=True)]
-    return " and ".join(wrong) + " differs" * bool(wrong), rewrites_in(source)
+    return " and ".join(wrong) + " differs" * bool(wrong), rewrites
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("seeds", type=int, nargs=2)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--device", default="auto")
+    parser.add_argument("--device", default="auto", help="or ptx, to have NVRTC compile them and run none")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="print what --remap=always makes of each kernel")
     options = parser.parse_args()
     seeds = range(*options.seeds)
     if options.show:
         for case in map(generate, seeds):
-            print(case.source, run(*connect(options.build, options.device), case, remap="always")[1], sep="\n")
+            print(case.source, Trial(options.build, options.device, case, remap="always").emit(), sep="\n")
         return 0
     failures, made = 0, Counter()
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
