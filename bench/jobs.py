@@ -211,6 +211,10 @@ def more_jobs(scale: Scale) -> list[Job]:
     return jobs
 
 
+def warm_up_job() -> Job:
+    return Job("warm_up", {"out": floats(1000)}, "out", cover(1000), group="warm_up")
+
+
 def all_jobs(scale: Scale) -> list[Job]:
     return suite_jobs(scale) + more_jobs(scale)
 

@@ -116,3 +116,9 @@ def black_scholes(call, spot, strike, years, rate, vol):
         d1 = (math.log(spot[i] / strike[i]) + rate * years[i]) / spread + float32(0.5) * spread
         discount = strike[i] * math.exp(-rate * years[i])
         call[i] = spot[i] * normal_cdf(d1) - discount * normal_cdf(d1 - spread)
+
+
+@njit(parallel=True)
+def warm_up(out):
+    for i in prange(out.size):
+        out[i] = i + 1

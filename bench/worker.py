@@ -4,6 +4,7 @@ A bad access spoils a CUDA context for good, and a crash or an endless loop take
 fault is then marked, and a new process begins that kernel again without it.
 """
 
+import contextlib
 import multiprocessing
 import os
 import tempfile
@@ -12,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
-from jobs import Job
+from jobs import Job, warm_up_job
 from measure import Bench, Figures
 from plan import Plan
 
@@ -31,6 +32,11 @@ def work(plan: Plan, schedule: Schedule, pipe: Connection) -> None:
     absent = dict(bench.absent_ways())
     facts = {"machine": bench.machine.name, "copy_bytes_per_second": bench.copy_bytes_per_second(), "absent": absent}
     pipe.send(("facts", facts))
+    bench.begin(warm_up := warm_up_job())
+    for way in plan.ways_of(warm_up):
+        # A way that fails here fails again below, where that is reported.
+        with contextlib.suppress(Exception):
+            bench.measure(warm_up, way)
     for job, ways in schedule:
         bench.begin(job)
         for way in ways:

@@ -6,7 +6,7 @@
 #include "ir/polynomial.h"
 #include "ir/varying.h"
 
-enum { WIDEST_ACCESS = 16 /* bytes, on a GPU */, VECTOR_WIDTH = 16 /* lanes, on a CPU */ };
+enum { WARP = 32, WIDEST_ACCESS = 16 /* bytes, on a GPU */, VECTOR_WIDTH = 16 /* lanes, on a CPU */ };
 
 /* The logical threads that one physical thread runs. Along each logical axis, `index` takes the values
  * first, first + step, and so on. */

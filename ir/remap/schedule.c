@@ -11,7 +11,6 @@ int tune(const char *name, int usual)
 
 enum {
     SECTOR = 32, /* bytes that memory moves at once, however few are wanted */
-    WARP = 32,
     BLOCK_THREADS = 128,
     GATHERING_THREADS = 256,
     USUAL_LANES = 4,
@@ -214,29 +213,44 @@ static const char *describe_lanes(const struct remapper *remapper)
     return text_string(&text);
 }
 
+/* Returns why there are none, or NULL. */
+static const char *choose_cpu_lanes(struct remapper *remapper, const struct survey *survey, struct position *position)
+{
+    struct schedule *schedule = &remapper->schedule;
+    int x = schedule->order[0];
+    if (remapper->cooperative)
+        return "the driver vectorises a block's threads itself";
+    if (kernel_ask(remapper->kernel, QUESTION_AT_MOST, FACT_SIZE + x, remapper->always ? 1 : 2 * VECTOR_WIDTH))
+        return "the axis is short";
+    if (remapper->targets.count) {
+        /* Atomics have no vector form, but copies of a statement still share their guards. */
+        const char *reason = why_no_lanes(survey, position);
+        schedule->lanes[0] = reason ? 1 : survey->size * VECTOR_WIDTH <= LARGEST_JAMMED ? VECTOR_WIDTH : 2;
+        return reason;
+    }
+    struct lanes along_x = remapper->lanes;
+    for (int axis = 0; axis < 3; axis++)
+        along_x.count[axis] = axis == x ? VECTOR_WIDTH : 1;
+    const struct stmt *obstacle = vectors_obstacle(remapper->kernel, &remapper->kernel->entry->body, &along_x);
+    if (obstacle) {
+        *position = obstacle->position;
+        return "this has no vector form";
+    }
+    if (survey->size > LARGEST_JAMMED)
+        return "the kernel is large";
+    schedule->vectors = true;
+    schedule->lanes[0] = VECTOR_WIDTH;
+    return NULL;
+}
+
 static void choose_lanes(struct remapper *remapper, const struct survey *survey)
 {
     struct kernel *kernel = remapper->kernel;
-    struct schedule *schedule = &remapper->schedule;
+    const struct schedule *schedule = &remapper->schedule;
     struct position position = whole_kernel;
     const char *reason = NULL;
     if (remapper->is_cpu) {
-        struct lanes along_x = remapper->lanes;
-        for (int axis = 0; axis < 3; axis++)
-            along_x.count[axis] = axis == schedule->order[0] ? VECTOR_WIDTH : 1;
-        const struct stmt *obstacle = remapper->cooperative || remapper->targets.count
-                                          ? NULL
-                                          : vectors_obstacle(kernel, &kernel->entry->body, &along_x);
-        position = obstacle ? obstacle->position : position;
-        reason = remapper->cooperative || remapper->targets.count ? "the driver vectorises a block's threads itself"
-                 : obstacle                                       ? "this has no vector form"
-                 : survey->size > LARGEST_JAMMED                  ? "the kernel is large"
-                 : kernel_ask(kernel, QUESTION_AT_MOST, FACT_SIZE + schedule->order[0],
-                              remapper->always ? 1 : 2 * VECTOR_WIDTH)
-                     ? "the axis is short"
-                     : NULL;
-        schedule->vectors = !reason;
-        schedule->lanes[0] = reason ? 1 : VECTOR_WIDTH;
+        reason = choose_cpu_lanes(remapper, survey, &position);
     } else if (!(reason = why_no_lanes(survey, &position))) {
         choose_gpu_lanes(remapper, survey);
         if (schedule->lanes[0] * schedule->lanes[1] == 1)

@@ -1,0 +1,47 @@
+"""A quick share of the generated kernels. compare.py runs any number of them."""
+
+import ctypes.util
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness import BUILD, ROOT, SANITIZED
+
+GPU_REWRITES = ["axis swap", "lanes", "interior and edge", "coarsening between barriers", "private atomics"]
+GPU_REWRITES += ["grid-stride unrolling", "short extent", "wide load", "wide store"]
+
+
+def compare(device, first, end, **environment):
+    """Returns the report, once every kernel has agreed."""
+    if SANITIZED:
+        # The sanitizer must be loaded before Python is, and Python itself leaks.
+        environment["LD_PRELOAD"] = f"{ctypes.util.find_library('asan')} {ctypes.util.find_library('stdc++')}"
+        environment["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"
+    command = [sys.executable, ROOT / "tests/remap/compare.py", f"--build={BUILD}", f"--device={device}"]
+    done = subprocess.run(
+        [*command, str(first), str(end)], capture_output=True, text=True, env=os.environ | environment
+    )
+    if "NVRTC, which compiles CUDA C, is not installed" in done.stdout:
+        pytest.skip("NVRTC is not installed")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"{end - first} of {end - first} kernels" in done.stdout
+    return done.stdout
+
+
+def test_remapped_kernels_agree_with_plain_ones(device):
+    assert "lanes" in compare(device, 1000, 1020)
+
+
+def test_a_gpus_rewrites_agree_and_have_no_races(tmp_path):
+    """Oclgrind calls itself a GPU, so it gets a GPU's rewrites on any machine."""
+    (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
+    settings = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_LOG": str(tmp_path / "oclgrind.log")}
+    report = compare("opencl", 0, 80, OCL_ICD_VENDORS=str(tmp_path), **settings)
+    assert [rewrite for rewrite in GPU_REWRITES if rewrite not in report] == []
+    assert (tmp_path / "oclgrind.log").read_text() == ""
+
+
+def test_nvrtc_accepts_the_remapped_kernels():
+    assert "wide load" in compare("ptx", 2460, 2490)
