@@ -59,6 +59,7 @@ static const struct {
     {"specialise", specialise, false},
     {"find_global_indices", find_global_indices, true},
     {"simplify", simplify, true},
+    {"find_counted_loops", find_counted_loops, true},
     {"choose_mapping", choose_mapping, false},
     {"lift_barriers", lift_barriers, false},
     {"measure", measure, true},

@@ -28,6 +28,9 @@ void check_features(struct kernel *kernel);
 /* Spells blockIdx * blockDim + threadIdx, and its kin, as the grid's own index. */
 void find_global_indices(struct kernel *kernel);
 
+/* Turns a `while` that only counts up to a bound into the range that it is. */
+void find_counted_loops(struct kernel *kernel);
+
 /* The logical grid's size, as a parameter. */
 struct expr *threads_along(struct kernel *kernel, int axis);
 

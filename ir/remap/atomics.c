@@ -64,19 +64,25 @@ static const char *examine(struct remapper *remapper, struct private_target *tar
         return "a result is used, or the array sees more than one associative operation";
     if (remapper->cooperative)
         return "the kernel's blocks already work together";
-    if (!remap_fills(remapper, remapper->is_cpu ? 4096 : 2048))
+    if (!remap_fills(remapper, remapper->is_cpu ? 4096 : 512))
         return "the launch is too small to gain";
     target->length = target->has_one_offset ? 1 : fix_length(kernel, memory->argument, room / type_size(memory->type));
     if (!target->length)
         return "the array is large, or not contiguous";
-    return remap_fills(remapper, target->length * BLOCKS_PER_UNIT * LEAST_GAIN) ? NULL
-                                                                                : "the launch is too small to gain";
+    int resident = remapper->resident;
+    while (resident && !remap_fills(remapper, target->length * resident * LEAST_GAIN))
+        resident /= 2;
+    if (!resident)
+        return "the launch is too small to gain";
+    remapper->resident = resident;
+    return NULL;
 }
 
 void private_targets_find(struct remapper *remapper)
 {
     struct kernel *kernel = remapper->kernel;
     int64_t room = GATHERED_BYTES;
+    remapper->resident = BLOCKS_PER_UNIT;
     for (int i = 0; i < kernel->memories.count; i++) {
         struct memory *memory = kernel->memories.items[i];
         if (memory->space != SPACE_GLOBAL || !memory->atomics)

@@ -3,12 +3,12 @@
 #include "ir/interval.h"
 #include "ir/remap/remap.h"
 
-enum { MOST_GUARDS = 24, DEEPEST = 6 };
+enum { MOST_GUARDS = 24, DEEPEST = 6, PROBES = 3 };
 
 struct splitter {
     struct remapper *remapper;
     struct region *region;
-    struct probe probes[2];
+    struct probe probes[PROBES];
     const struct loop_nest *inner; /* loops within the region */
     const struct stmt *stmt;
 };
@@ -101,6 +101,15 @@ static bool marks_edge(struct splitter *splitter, const struct polynomial *guard
             polynomial_find(guard, has_role, &(enum variable_role){VARIABLE_PARAMETER}));
 }
 
+static bool is_bound(const struct polynomial *guard)
+{
+    for (const struct term *term = guard->terms; term < guard->terms + guard->count; term++)
+        if (term->coefficient == 1 && term->degree == 1 &&
+            has_role(term->atoms[0], &(enum variable_role){VARIABLE_PARAMETER}))
+            return true;
+    return false;
+}
+
 static bool make_guard(struct splitter *splitter, struct polynomial *guard)
 {
     if (!bound_counters(splitter, guard) || !marks_edge(splitter, guard))
@@ -116,9 +125,13 @@ static bool make_guard(struct splitter *splitter, struct polynomial *guard)
     }
     if (guard->count > 4 || constant < INT32_MIN || constant > INT32_MAX)
         return false;
+    /* Beyond an extent threads have no work, so that guard need not hold in the far half of an oversized grid. */
+    int probes = splitter->remapper->always ? 1 : PROBES - is_bound(guard);
     struct expr *value = polynomial_expr(splitter->remapper->arena, guard);
-    return probe_value(&splitter->probes[0], value)->range.low >= 0 &&
-           (splitter->remapper->always || probe_value(&splitter->probes[1], value)->range.low >= 0);
+    for (int i = 0; i < probes; i++)
+        if (probe_value(&splitter->probes[i], value)->range.low < 0)
+            return false;
+    return true;
 }
 
 static void keep_guard(struct splitter *splitter, const struct polynomial *guard)
@@ -197,8 +210,11 @@ static void remove_guards(struct splitter *splitter, const struct block *block)
 
 static struct splitter splitter_start(struct remapper *remapper)
 {
-    return (struct splitter){.remapper = remapper,
-                             .probes = {probe_start(remapper->kernel, 3), probe_start(remapper->kernel, 7)}};
+    /* On both sides of the diagonal, since a triangle is no interior. */
+    struct kernel *kernel = remapper->kernel;
+    return (struct splitter){
+        .remapper = remapper,
+        .probes = {probe_start(kernel, 3, 7, 5), probe_start(kernel, 7, 3, 4), probe_start(kernel, 13, 13, 13)}};
 }
 
 static struct region *make_region(struct splitter *splitter, const struct block *block)
@@ -261,8 +277,8 @@ static void split_regions(struct splitter *splitter, struct block *block)
         struct stmt *stmt = block_take(&rest);
         if (!stmt)
             return;
-        probe_step(&splitter->probes[0], stmt);
-        probe_step(&splitter->probes[1], stmt);
+        for (int i = 0; i < PROBES; i++)
+            probe_step(&splitter->probes[i], stmt);
         split_regions(splitter, &stmt->body);
         split_regions(splitter, &stmt->otherwise);
         block_append(block, stmt);

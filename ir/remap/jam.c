@@ -244,7 +244,7 @@ struct block loop_over_lanes(struct kernel *kernel, struct block block, const st
     struct jammer jammer = {
         .kernel = kernel, .arena = arena, .lanes = lanes, .indices = (struct expr * (*)[3]) indices};
     block_rewrite(arena, &block, for_lane, &jammer);
-    if (lanes_total(lanes) > 1 && tune("T_ROLL", 1))
+    if (lanes_total(lanes) > 1)
         block_find(&block, keep_rolled, NULL);
     block_splice(inner, block);
     return looped;

@@ -1,12 +1,13 @@
 /* Puts numbers in place of an expression's leaves, and lets constant folding do the rest. */
 #include "ir/remap/remap.h"
 
-struct probe probe_start(struct kernel *kernel, int sixteenths)
+struct probe probe_start(struct kernel *kernel, int x, int y, int z)
 {
+    const int sixteenths[] = {x, y, z};
     struct probe probe = {.kernel = kernel, .variable_count = kernel->variables.count};
     probe.values = NEW_ARRAY(kernel->arena, struct expr *, probe.variable_count);
     for (int axis = 0; axis < 3; axis++) {
-        int64_t size = kernel->facts[FACT_SIZE + axis], position = (size * sixteenths + 15) / 16;
+        int64_t size = kernel->facts[FACT_SIZE + axis], position = (size * sixteenths[axis] + 15) / 16;
         position = position < size ? position : 0;
         probe.position[axis] = position - (kernel->plan.rules.needs_whole_blocks ? position % kernel->block[axis] : 0);
     }
@@ -26,6 +27,8 @@ static struct expr *variable_value(const struct probe *probe, const struct varia
     struct arena *arena = probe->kernel->arena;
     if (variable->id < probe->variable_count && probe->values[variable->id])
         return probe->values[variable->id];
+    if (variable->settled && variable->definition->size == 1 && variable->definition->kind == EXPR_VARIABLE)
+        return variable_value(probe, variable->definition->variable);
     int64_t fact = variable->role == VARIABLE_PARAMETER ? probe->kernel->facts[variable->fact] : 0;
     double real;
     memcpy(&real, &fact, sizeof real);

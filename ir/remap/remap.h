@@ -41,6 +41,7 @@ struct remapper {
     struct schedule schedule;
     LIST(struct region *) regions;
     LIST(struct private_target *) targets;
+    int resident; /* blocks on each compute unit, where there are targets */
 };
 
 /* Whether the launch has that many threads for each of the device's compute units. */
@@ -61,8 +62,8 @@ struct probe {
     int variable_count;
 };
 
-/* The thread lies that many sixteenths of the way through the grid, or first in the block there. */
-struct probe probe_start(struct kernel *kernel, int sixteenths);
+/* The thread lies that many sixteenths of the way along each axis, or first in the block there. */
+struct probe probe_start(struct kernel *kernel, int x, int y, int z);
 struct expr *probe_value(struct probe *probe, struct expr *expr);
 void probe_step(struct probe *probe, const struct stmt *stmt);
 
@@ -83,7 +84,8 @@ struct survey {
     LIST(struct access) accesses;
     const struct stmt *uneven_loop; /* one that neighbouring threads may not run alike */
     const struct stmt *obstacle;    /* what lanes cannot be made of */
-    int size;
+    int size;                       /* in nodes */
+    double work;                    /* roughly, the instructions that a thread runs */
 };
 
 struct survey survey_kernel(struct remapper *remapper);

@@ -18,6 +18,7 @@ enum {
     FULL = 1024,           /* threads on each compute unit that keep memory busy */
     FULL_WITH_REUSE = 512,
     MANY_TRIPS = 32,
+    WORK_PER_BYTE = 25, /* instructions, beyond which no access is worth saving */
     CPU_BLOCK = 64
 };
 
@@ -81,6 +82,14 @@ static const char *why_no_lanes(const struct survey *survey, struct position *po
     return 2 * survey->size > LARGEST_JAMMED ? "the kernel is large" : NULL;
 }
 
+static bool is_bound_by_arithmetic(const struct survey *survey)
+{
+    double bytes = 0;
+    FOR_EACH_ACCESS (survey, access)
+        bytes += access->weight * type_size(access->memory->type);
+    return survey->work > WORK_PER_BYTE * bytes;
+}
+
 static bool can_widen(struct remapper *remapper, const struct access *access, int axis, int lanes)
 {
     struct polynomial offset;
@@ -95,6 +104,19 @@ static bool can_widen(struct remapper *remapper, const struct access *access, in
             polynomial_take(&offset, offset.terms[i].atoms[0]);
     int bytes = (span & -span) < WIDEST_ACCESS ? (int)(span & -span) : WIDEST_ACCESS;
     return bytes >= 4 && alignment_residue(remapper->kernel, access->memory, &offset, NULL, bytes) >= 0;
+}
+
+/* Lanes side by side that cannot be one wide access to shared memory fall on the same banks. */
+static bool banks_conflict(struct remapper *remapper, const struct survey *survey, int axis)
+{
+    double global = 0, conflicting = 0;
+    FOR_EACH_ACCESS (survey, access) {
+        if (access->memory->space == SPACE_GLOBAL)
+            global += access->weight;
+        else if (is_near(access->strides[axis]) && !can_widen(remapper, access, axis, USUAL_LANES))
+            conflicting += access->weight;
+    }
+    return conflicting > global;
 }
 
 /* As many neighbours as fill the widest access, if all the near accesses are aligned for it. 0 if they are not. */
@@ -132,7 +154,7 @@ static double reuse_along(const struct survey *survey, int axis)
         FOR_EACH_ACCESS (survey, other)
             is_shared |=
                 !other->writes && other->memory == access->memory && other->at == access->at + access->strides[axis];
-        total += is_shared && !access->writes ? access->weight : 0;
+        total += is_shared && !access->writes && !access->apart ? access->weight : 0;
     }
     return total;
 }
@@ -162,7 +184,8 @@ static double broadcasts_along(const struct survey *survey, int axis, int across
 {
     double total = 0;
     FOR_EACH_ACCESS (survey, access)
-        total += !access->writes && !access->strides[axis] && access->strides[across] ? access->weight : 0;
+        total +=
+            !access->writes && !access->apart && !access->strides[axis] && access->strides[across] ? access->weight : 0;
     return total;
 }
 
@@ -174,17 +197,17 @@ static void choose_gpu_lanes(struct remapper *remapper, const struct survey *sur
     bool is_short = !remapper->cooperative &&
                     kernel_ask(remapper->kernel, QUESTION_AT_MOST, FACT_SIZE + x, remapper->always ? 4 : 2 * WARP);
     double reuse = has_rows ? reuse_along(survey, y) : 0;
-    /* As in a matrix product, where the loads shrink with each lane along either axis. */
-    bool is_product = has_rows && broadcasts_along(survey, y, x) >= USUAL_LANES;
-    lanes[0] = is_short ? 1 : adjacent_lanes(remapper, survey, x);
+    /* In a matrix product or a transpose, a square of lanes saves more than a row does. */
+    bool is_square = has_rows && (broadcasts_along(survey, y, x) >= USUAL_LANES || has_near_access(survey, y));
+    lanes[0] = is_short ? 1 : banks_conflict(remapper, survey, x) ? 0 : adjacent_lanes(remapper, survey, x);
     if (!lanes[0] && !has_rows) {
         schedule->spread[0] = true;
         lanes[0] = USUAL_LANES;
     }
     /* A stencil has an edge in every row, whose lanes run one after another. */
     lanes[0] = !lanes[0] ? 1 : reuse && lanes[0] > USUAL_LANES ? USUAL_LANES : lanes[0];
-    if (has_rows && (reuse || lanes[0] < USUAL_LANES || has_near_access(survey, y)))
-        lanes[1] = is_product || lanes[0] == 1 ? USUAL_LANES : 2;
+    if (has_rows && (reuse || lanes[0] < USUAL_LANES || is_square))
+        lanes[1] = is_square || lanes[0] == 1 ? USUAL_LANES : 2;
     /* Neighbouring threads then read neighbouring rows of a shared tile, which lie in different banks. */
     schedule->spread[1] = remapper->cooperative;
     if (getenv("T_LX")) {
@@ -196,7 +219,7 @@ static void choose_gpu_lanes(struct remapper *remapper, const struct survey *sur
     int64_t full = reuse + reuse_along(survey, x) >= MANY_TRIPS ? FULL_WITH_REUSE : FULL;
     full = tune("T_FULL", (int)full);
     while (lanes[0] * lanes[1] > 1 && !suits(remapper, survey, full))
-        lanes[lanes[1] > 1 && !(is_product && lanes[0] >= lanes[1])] /= 2;
+        lanes[lanes[1] > 1 && !(is_square && lanes[0] >= lanes[1])] /= 2;
 }
 
 static const char *describe_lanes(const struct remapper *remapper)
@@ -251,7 +274,9 @@ static void choose_lanes(struct remapper *remapper, const struct survey *survey)
     const char *reason = NULL;
     if (remapper->is_cpu) {
         reason = choose_cpu_lanes(remapper, survey, &position);
-    } else if (!(reason = why_no_lanes(survey, &position))) {
+    } else if (!(reason = why_no_lanes(survey, &position)) && !remapper->always && is_bound_by_arithmetic(survey)) {
+        reason = "arithmetic takes the time, not memory";
+    } else if (!reason) {
         choose_gpu_lanes(remapper, survey);
         if (schedule->lanes[0] * schedule->lanes[1] == 1)
             reason = "the device would not stay full, or the accesses are wide already";
@@ -292,7 +317,7 @@ static bool choose_grid(struct remapper *remapper)
 {
     const struct target *target = remapper->kernel->request->target;
     struct schedule *schedule = &remapper->schedule;
-    int64_t resident = (int64_t)target->compute_units * tune("T_RESIDENT", BLOCKS_PER_UNIT);
+    int64_t resident = (int64_t)target->compute_units * remapper->resident;
     for (int axis = 0; axis < 3 && remapper->live[schedule->order[axis]]; axis++) {
         bool is_last = axis == 2 || !remapper->live[schedule->order[axis + 1]];
         int64_t reach = target->grid_limit[axis] * schedule->block[axis] * schedule->lanes[axis];

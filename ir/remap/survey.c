@@ -2,7 +2,7 @@
 #include "ir/interval.h"
 #include "ir/remap/remap.h"
 
-enum { GUESSED_TRIPS = 16, MOST_TRIPS = 1024 };
+enum { GUESSED_TRIPS = 16, MOST_TRIPS = 1024, MATH_COST = 20, FLOAT64_COST = 4 };
 
 struct surveyor {
     struct remapper *remapper;
@@ -32,8 +32,11 @@ static void add_access(struct surveyor *surveyor, struct memory *memory, struct 
     PUSH(surveyor->remapper->arena, surveyor->survey.accesses, access);
 }
 
-static bool add_load(const struct expr *expr, void *surveyor)
+static bool add_node(const struct expr *expr, void *state)
 {
+    struct surveyor *surveyor = state;
+    int cost = expr->kind == EXPR_MATH || expr->kind == EXPR_CALL ? MATH_COST : expr->count && !expr->address;
+    surveyor->survey.work += surveyor->weight * cost * (expr->type == KRN_FLOAT64 ? FLOAT64_COST : 1);
     if (expr->kind == EXPR_LOAD)
         add_access(surveyor, expr->memory, expr->operands[0], false);
     return false;
@@ -56,7 +59,7 @@ static void visit(struct surveyor *surveyor, const struct block *block, double w
         surveyor->weight = weight;
         surveyor->apart = apart;
         for (int i = 0; i < stmt->count; i++) {
-            expr_find(stmt->operands[i], add_load, surveyor);
+            expr_find(stmt->operands[i], add_node, surveyor);
             surveyor->survey.size += stmt->operands[i]->size;
         }
         if (stmt->memory)
@@ -79,9 +82,9 @@ static void visit(struct surveyor *surveyor, const struct block *block, double w
 struct survey survey_kernel(struct remapper *remapper)
 {
     struct kernel *kernel = remapper->kernel;
-    struct surveyor surveyor = {.remapper = remapper, .here = probe_start(kernel, 4)};
+    struct surveyor surveyor = {.remapper = remapper, .here = probe_start(kernel, 4, 5, 6)};
     for (int axis = 0; axis < 3; axis++) {
-        surveyor.next[axis] = probe_start(kernel, 4);
+        surveyor.next[axis] = probe_start(kernel, 4, 5, 6);
         surveyor.next[axis].position[axis]++;
     }
     lanes_find_varying(kernel, &kernel->entry->body, &remapper->lanes, &(struct varying){0});

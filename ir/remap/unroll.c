@@ -171,6 +171,11 @@ static bool is_small(const struct expr *expr)
 static void unroll_in_part(struct kernel *kernel, struct block *block, struct stmt *loop, int trips, bool interleaves)
 {
     struct arena *arena = kernel->arena;
+    if (loop->operands[2]->kind > EXPR_VARIABLE) {
+        struct variable *stride = ir_variable(kernel, "stride", KRN_INT64, VARIABLE_NAMED);
+        block_assign(arena, block, loop->position, stride, loop->operands[2]);
+        loop->operands[2] = expr_variable(arena, stride);
+    }
     struct expr *step = loop->operands[2], *leap = expr_binary(arena, OP_MULTIPLY, expr_int64(arena, trips), step);
     struct expr *last = expr_binary(arena, OP_SUBTRACT, loop->operands[1],
                                     expr_binary(arena, OP_MULTIPLY, expr_int64(arena, trips - 1), step));
@@ -203,12 +208,15 @@ static void consider_loop(struct kernel *kernel, struct block *block, struct stm
     bool strides = !expr_is_integer(loop->operands[2]) && inspection.loads_by_counter;
     if (strides && kernel_ask(kernel, QUESTION_AT_MOST, FACT_SIZE, NARROW_GRID)) {
         kernel->size_limit[0] = NARROW_GRID;
-        unroll_in_part(kernel, block, loop, tune("T_STRIDE", STRIDE_TRIPS), inspection.is_independent);
+        unroll_in_part(kernel, block, loop, STRIDE_TRIPS, inspection.is_independent);
         kernel_explain(kernel, loop->position, "grid-stride unrolling", true, "%d trips' loads are in flight at once",
                        STRIDE_TRIPS);
     } else if (inspection.widest > 1) {
         /* One thread for each row needs several wide loads in flight. */
-        int trips = lanes > 1 || inspection.widest > 4 ? inspection.widest : tune("T_ROW", 4) * inspection.widest;
+        int trips = lanes > 1 || inspection.widest > 4 ? inspection.widest : 4 * inspection.widest;
+        struct probe probe = probe_start(kernel, 4, 4, 4);
+        while (trips > inspection.widest && probe_value(&probe, loop->operands[1])->range.low < 4 * trips)
+            trips /= 2;
         unroll_in_part(kernel, block, loop, trips, inspection.is_independent);
         kernel_explain(kernel, loop->position, "unrolling", true, "%d trips walk neighbouring elements", trips);
     }

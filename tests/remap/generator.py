@@ -375,8 +375,15 @@ class Generator:
             return
         axis, along = pairs[0]
         step = f"cuda.gridDim.{along} * cuda.blockDim.{along}"
-        with self.nested(f"for {self.indices[axis]} in range(start_{along}, n{axis}, {step}):"):
+        own, is_while = self.indices[axis], self.chance(0.3)
+        if is_while:
+            self.say(f"{own} = start_{along}")
+        with self.nested(
+            f"while {own} < n{axis}:" if is_while else f"for {own} in range(start_{along}, n{axis}, {step}):"
+        ):
             self.stride(pairs[1:])
+            if is_while:
+                self.say(f"{own} += {step}")
 
     def exchange(self):
         own = ", ".join([f"t{axis}" for axis in AXES[: self.rank]][:: self.tile_order])
