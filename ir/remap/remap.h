@@ -47,7 +47,6 @@ struct remapper {
 /* Whether the launch has that many threads for each of the device's compute units. */
 bool remap_fills(struct remapper *remapper, int64_t threads);
 
-int tune(const char *name, int usual);
 /* ---- legality.c ---- */
 
 /* Whether threads may wait on each other, or rely on their warp. It explains why. */

@@ -3,12 +3,6 @@
 
 #include "ir/remap/remap.h"
 
-int tune(const char *name, int usual)
-{
-    const char *text = getenv(name);
-    return text ? atoi(text) : usual;
-}
-
 enum {
     SECTOR = 32, /* bytes that memory moves at once, however few are wanted */
     BLOCK_THREADS = 128,
@@ -174,9 +168,9 @@ static bool suits(struct remapper *remapper, const struct survey *survey, int64_
     int total = schedule->lanes[0] * schedule->lanes[1];
     if (remapper->cooperative &&
         (block[schedule->order[0]] % schedule->lanes[0] || block[schedule->order[1]] % schedule->lanes[1] ||
-         (!remapper->always && block[0] * block[1] * block[2] < (int64_t)tune("T_WARP", WARP) * total)))
+         (!remapper->always && block[0] * block[1] * block[2] < (int64_t)WARP * total)))
         return false;
-    return survey->size * total <= tune("T_SIZE", LARGEST_JAMMED) && remap_fills(remapper, full * total);
+    return survey->size * total <= LARGEST_JAMMED && remap_fills(remapper, full * total);
 }
 
 /* How often a thread loads the very element that its neighbour along the axis does, and not the one across it. */
@@ -210,14 +204,7 @@ static void choose_gpu_lanes(struct remapper *remapper, const struct survey *sur
         lanes[1] = is_square || lanes[0] == 1 ? USUAL_LANES : 2;
     /* Neighbouring threads then read neighbouring rows of a shared tile, which lie in different banks. */
     schedule->spread[1] = remapper->cooperative;
-    if (getenv("T_LX")) {
-        lanes[0] = abs(tune("T_LX", 1));
-        schedule->spread[0] = tune("T_LX", 1) < 0;
-    }
-    if (has_rows)
-        lanes[1] = tune("T_LY", lanes[1]);
     int64_t full = reuse + reuse_along(survey, x) >= MANY_TRIPS ? FULL_WITH_REUSE : FULL;
-    full = tune("T_FULL", (int)full);
     while (lanes[0] * lanes[1] > 1 && !suits(remapper, survey, full))
         lanes[lanes[1] > 1 && !(is_square && lanes[0] >= lanes[1])] /= 2;
 }
@@ -291,9 +278,7 @@ static void choose_block(struct remapper *remapper)
     struct kernel *kernel = remapper->kernel;
     const struct target *target = kernel->request->target;
     struct schedule *schedule = &remapper->schedule;
-    int64_t threads = remapper->is_cpu          ? CPU_BLOCK
-                      : remapper->targets.count ? GATHERING_THREADS
-                                                : tune("T_THREADS", BLOCK_THREADS);
+    int64_t threads = remapper->is_cpu ? CPU_BLOCK : remapper->targets.count ? GATHERING_THREADS : BLOCK_THREADS;
     if (remapper->is_cpu && (remapper->targets.count || kernel->plan.rules.private_bytes > 1024))
         threads = 1;
     while (threads > target->block_threads || threads > target->block_limit[1])
@@ -301,7 +286,7 @@ static void choose_block(struct remapper *remapper)
     for (int axis = 0; axis < 3; axis++) {
         int logical = schedule->order[axis];
         bool is_last = axis == 2 || !remapper->live[schedule->order[axis + 1]];
-        int64_t block = axis || is_last || remapper->is_cpu || threads < WARP ? threads : tune("T_BX", WARP);
+        int64_t block = axis || is_last || remapper->is_cpu || threads < WARP ? threads : WARP;
         block = block < target->block_limit[axis] ? block : 1;
         while (!is_last && block > 1 && block * schedule->lanes[axis] >= 2 * kernel->facts[FACT_SIZE + logical])
             block /= 2;

@@ -122,12 +122,10 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
     char target[48], registers[48];
     snprintf(target, sizeof target, "--gpu-architecture=%s_%d", to_ptx ? "compute" : "sm", architecture);
     snprintf(registers, sizeof registers, "--maxrregcount=%d", artifact->max_registers);
-    const char *options[7] = {target};
+    const char *options[6] = {target};
     int count = 1;
     if (nvrtc->major > 12 || nvrtc->minor >= 4)
         options[count++] = "--minimal";
-    if (getenv("T_OPT"))
-        options[count++] = getenv("T_OPT");
     if (artifact->max_registers > 0)
         options[count++] = registers;
     /* Numba's fastmath. --use_fast_math would replace every math function with an approximation as well. */
