@@ -83,7 +83,7 @@ static void check_parameters(struct kernel *kernel, const struct artifact *artif
     int64_t bytes = 0;
     for (int i = 0; i < artifact->parameter_count; i++) {
         int64_t size = artifact->parameters[i].kind == PARAMETER_VALUE ? type_size(artifact->parameters[i].type) : 8;
-        bytes = (bytes + size - 1) / size * size + size;
+        bytes = ((bytes + size - 1) & -size) + size;
     }
     if (bytes > artifact->target.parameter_bytes)
         report_add(kernel->report, KRN_ERROR_UNSUPPORTED, kernel->entry->position, "join some of its arrays into one",

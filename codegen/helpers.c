@@ -193,9 +193,10 @@ static const char cuda_loop[] =
 /* OpenCL 1.2 has no atomic add of floats, but NVIDIA's hardware does. */
 static const char opencl_add[] =
     "$T $N($S$T *cell, $T value)\n{\n"
-    "#if defined(__NV_CL_C_VERSION) && $W == 32\n"
+    "#ifdef __NV_CL_C_VERSION\n"
     "    $T old;\n"
-    "    asm volatile(\"atom.global.add.f32 %0, [%1], %2;\" : \"=f\"(old) : \"l\"(cell), \"f\"(value) : \"memory\");\n"
+    "    asm volatile(\"atom.global.add.f$W %0, [%1], %2;\" : \"=$R\"(old) : \"l\"(cell), \"$R\"(value) : "
+    "\"memory\");\n"
     "    return old;\n"
     "#else\n"
     "    for ($U seen = $P_add(($S$U *)cell, 0);;) {\n"
@@ -233,5 +234,7 @@ const char *helper_atomic(struct printer *printer, enum effect effect, krn_type 
     bool is_basic = effect == EFFECT_ATOMIC_ADD || effect >= EFFECT_ATOMIC_EXCHANGE;
     if (type_is_integer(type) && atomics[effect].opencl && (is_basic || !is_wide))
         return arena_format(printer->arena, "%s_%s", is_wide ? "atom" : "atomic", atomics[effect].opencl);
-    return define(printer, instance, effect == EFFECT_ATOMIC_ADD && space == SPACE_GLOBAL ? opencl_add : opencl_loop);
+    return define(printer, instance,
+                  effect == EFFECT_ATOMIC_ADD && space == SPACE_GLOBAL && type_is_float(type) ? opencl_add
+                                                                                              : opencl_loop);
 }

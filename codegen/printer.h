@@ -65,6 +65,11 @@ void names_release(struct printer *printer, int count);
 /* Text that is safe inside a string literal. */
 void print_escaped(struct text *text, const char *string, size_t length);
 
+/* ---- lines.c ---- */
+
+/* Breaks the line that is being written, if it is long. */
+void lines_fold_last(struct text *text);
+
 /* ---- declarations.c ---- */
 
 struct declaration **declarations_place(struct kernel *kernel, const struct block *body);

@@ -86,9 +86,7 @@ static void open_and_work(struct job *job, void (*work)(struct job *job, void *s
 static krn_status attempt(struct job *job, void (*work)(struct job *job, void *state), void *state, krn_error **notes,
                           krn_error **error)
 {
-    jmp_buf escape;
-    job->arena.escape = &escape;
-    switch (setjmp(escape)) {
+    switch (setjmp(*job->arena.escape)) {
     case 0:
         open_and_work(job, work, state);
         break;
@@ -108,7 +106,9 @@ static krn_status attempt(struct job *job, void (*work)(struct job *job, void *s
 krn_status program_run(struct program *program, void (*work)(struct job *job, void *state), void *state,
                        krn_error **notes, krn_error **error)
 {
-    struct job job = {.arena = {.limit = JOB_BYTES}, .report = {.arena = &job.arena}, .program = program};
+    jmp_buf escape;
+    struct job job = {
+        .arena = {.limit = JOB_BYTES, .escape = &escape}, .report = {.arena = &job.arena}, .program = program};
     job.frontend = (struct frontend){.arena = &job.arena,
                                      .report = &job.report,
                                      .settings = program->settings,

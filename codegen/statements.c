@@ -12,6 +12,7 @@ static void end_line(struct printer *printer, const char *ending, const struct s
 {
     const struct source *source = stmt->position.source;
     text_add(printer->out, ending);
+    lines_fold_last(printer->out);
     if (source && !source->is_prelude && stmt->position.line != printer->line) {
         printer->line = stmt->position.line;
         text_format(printer->out, " // line %d", printer->line);
@@ -149,7 +150,7 @@ static void print_stmt(struct printer *printer, const struct stmt *stmt, int dep
     struct text *out = printer->out;
     bool declares = print_declarations(printer, depth);
     indent(printer, depth);
-    if (declares)
+    if (declares && stmt->variable)
         declare(printer, stmt->variable);
     else if (stmt->variable && !stmt_is_loop(stmt))
         text_add(out, printer->variable_names[stmt->variable->id]);

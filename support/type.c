@@ -4,6 +4,8 @@
 
 #include "support/text.h"
 
+const unsigned char type_sizes[KRN_RECORD + 1] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0};
+
 const char *krn_type_name(krn_type type)
 {
     static const char *const names[] = {NULL,      "bool",      "int8",       "int16",  "int32",   "int64",
@@ -15,7 +17,7 @@ const char *krn_type_name(krn_type type)
 
 size_t krn_type_size(krn_type type)
 {
-    return (size_t)type_size(type);
+    return (size_t)type < COUNT_OF(type_sizes) ? type_sizes[type] : 0;
 }
 
 bool record_equal(const struct record *left, const struct record *right)

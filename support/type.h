@@ -58,10 +58,12 @@ static inline bool type_is_complex(krn_type type)
     return type == KRN_COMPLEX64 || type == KRN_COMPLEX128;
 }
 
+extern const unsigned char type_sizes[KRN_RECORD + 1];
+
+/* The type must be a valid one, or TYPE_NONE. */
 static inline int type_size(krn_type type)
 {
-    static const unsigned char sizes[KRN_RECORD] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16};
-    return (unsigned)type < KRN_RECORD ? sizes[type] : 0;
+    return type_sizes[type];
 }
 
 /* The type of a complex number's parts; any other type is its own. */

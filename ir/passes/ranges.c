@@ -131,10 +131,10 @@ static void visit_if(struct analysis *analysis, const struct stmt *stmt)
         const struct changes *own = &sides[side], *other = &sides[!side];
         for (int i = 0; i < other->list.count; i++)
             analysis->positions[other->list.items[i].slot] = i;
-        for (struct change *change = own->list.items; own->list.count && change < own->list.items + own->list.count;
-             change++) {
+        for (int i = 0; i < own->list.count; i++) {
+            struct change *change = &own->list.items[i];
             int at = analysis->positions[change->slot];
-            bool in_both = at < other->list.count && other->list.items[at].slot == change->slot;
+            bool in_both = at >= 0 && at < other->list.count && other->list.items[at].slot == change->slot;
             change->range =
                 interval_join(change->range, in_both ? other->list.items[at].range : knowledge->ranges[change->slot]);
         }

@@ -46,8 +46,8 @@ struct expr *probe_value(struct probe *probe, struct expr *expr)
         return expr->kind == EXPR_VARIABLE   ? variable_value(probe, expr->variable)
                : expr->kind == EXPR_CONSTANT ? expr
                                              : expr_zero(arena, expr->type);
-    struct expr *operands[3] = {0};
-    for (int i = 0; i < expr->count && i < 3; i++)
+    struct expr *operands[3] = {probe_value(probe, expr->operands[0])};
+    for (int i = 1; i < expr->count && i < 3; i++)
         operands[i] = probe_value(probe, expr->operands[i]);
     /* Data is taken to be unrelated to its neighbours. */
     if (expr->kind == EXPR_LOAD)
