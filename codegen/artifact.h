@@ -42,6 +42,7 @@ struct artifact {
 
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
     bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */
+    bool tangled;      /* it has a barrier that a branch or a jump leads around */
     bool prints;       /* it calls printf */
     int max_registers; /* 0 for no limit */
     int64_t static_shared_bytes, private_bytes;

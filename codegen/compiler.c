@@ -107,6 +107,7 @@ static void compile(struct job *job, void *state)
                                   .kernel = kernel.entry->name,
                                   .place = position_place(&job->arena, kernel.entry->position),
                                   .fast_math = kernel.fast_math,
+                                  .tangled = barriers_are_tangled(&kernel),
                                   .max_registers = kernel.max_registers,
                                   .static_shared_bytes = declared_bytes(&kernel, SPACE_SHARED),
                                   .private_bytes = declared_bytes(&kernel, SPACE_PRIVATE),

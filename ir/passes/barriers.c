@@ -251,3 +251,22 @@ void lift_barriers(struct kernel *kernel)
     kernel->entry->body = body;
     clean_up(kernel);
 }
+
+bool barriers_are_tangled(const struct kernel *kernel)
+{
+    bool may_have_left = false;
+    for (const struct stmt *stmt = kernel->entry->body.first; stmt; stmt = stmt->next) {
+        if (stmt_has_barrier(stmt) && (may_have_left || stmt->kind == STMT_IF || stmt->kind == STMT_SCOPE))
+            return true;
+        may_have_left |= stmt_escapes(stmt);
+        if (!stmt_is_loop(stmt) || !stmt_has_barrier(stmt))
+            continue;
+        if (may_have_left || block_has_loop_jump(&stmt->body, STMT_BREAK) ||
+            block_has_loop_jump(&stmt->body, STMT_CONTINUE))
+            return true;
+        for (const struct stmt *inner = stmt->body.first; inner; inner = inner->next)
+            if (stmt_has_barrier(inner) && !stmt_is_barrier(inner))
+                return true;
+    }
+    return false;
+}

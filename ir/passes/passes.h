@@ -46,6 +46,9 @@ bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
 /* Makes every thread of a block reach every barrier. */
 void lift_barriers(struct kernel *kernel);
 
+/* Whether any barrier is other than in the kernel's own sequence, or directly in a loop there that has no jump. */
+bool barriers_are_tangled(const struct kernel *kernel);
+
 /* Turns Python's ranges into C's loops. Uses the ranges. */
 void lower_loops(struct kernel *kernel);
 

@@ -135,8 +135,10 @@ static cl_int build_program(const struct context *context, cl_program program, c
     const char *floats = artifact->fast_math                ? " -cl-mad-enable -cl-denorms-are-zero"
                          : context->traits.rounds_correctly ? " -cl-fp32-correctly-rounded-divide-sqrt"
                                                             : "";
-    /* Oclgrind cannot interpret all that its optimiser makes. */
-    const char *optimizer = context->traits.is_oclgrind ? " -cl-opt-disable" : "";
+    /* Oclgrind cannot interpret all that its optimiser makes. PoCL gives wrong results, hangs or aborts where its
+     * optimiser has merged branches around a barrier, even one that every thread reaches. */
+    bool plain = context->traits.is_oclgrind || (context->traits.is_pocl && artifact->tangled);
+    const char *optimizer = plain ? " -cl-opt-disable" : "";
     char registers[48] = "", options[192];
     if (context->traits.is_nvidia && artifact->max_registers > 0)
         snprintf(registers, sizeof registers, " -cl-nv-maxrregcount=%d", artifact->max_registers);

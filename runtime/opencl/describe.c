@@ -56,6 +56,9 @@ static void describe_features(struct inquiry *inquiry, struct device_description
         traits->is_nvidia = text_in_words("cl_nv_compiler_options", extensions);
         traits->is_oclgrind = text_after(name, "Oclgrind") != NULL;
     }
+    char *version = ask_text(inquiry, CL_DEVICE_VERSION);
+    traits->is_pocl = version && strcasestr(version, "pocl");
+    free(version);
     free(name);
     free(extensions);
     /* Oclgrind claims to be of every type. It stands for a GPU, whose code is the one worth checking for races. */

@@ -8,7 +8,7 @@
 /* What the back end needs to know, beyond the target. */
 struct opencl_traits {
     cl_platform_id platform;
-    bool is_nvidia, is_oclgrind, rounds_correctly;
+    bool is_nvidia, is_oclgrind, is_pocl, rounds_correctly;
     cl_ulong largest_buffer;
 };
 
