@@ -1,6 +1,9 @@
 #include "cli/call.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "cli/notebook.h"
 
 static bool set_options(struct call *call, const struct invocation *invocation)
 {
@@ -45,11 +48,28 @@ bool call_parse(struct call *call, const struct invocation *invocation, enum val
     return valid;
 }
 
-krn_error *call_load(struct call *call, const struct invocation *invocation)
+bool call_load(struct call *call, const struct invocation *invocation, struct load_fault *fault)
 {
-    krn_error *error = NULL;
-    call->module = krn_load_file(invocation->file, call->options, &error);
-    return error;
+    *fault = (struct load_fault){0};
+    if (!notebook_is_named(invocation->file)) {
+        call->module = krn_load_file(invocation->file, call->options, &fault->error);
+        return call->module;
+    }
+    char *code = notebook_read(invocation->file, &fault->in_notebook);
+    if (code)
+        call->module = krn_load_text(invocation->file, code, strlen(code), call->options, &fault->error);
+    free(code);
+    return call->module;
+}
+
+bool call_load_or_report(struct call *call, const struct invocation *invocation)
+{
+    struct load_fault fault;
+    bool loaded = call_load(call, invocation, &fault);
+    if (fault.in_notebook)
+        report(invocation->file, "%s", fault.in_notebook);
+    free(fault.in_notebook);
+    return report_if_failed(fault.error) && loaded;
 }
 
 krn_error *call_open_device(struct call *call, const struct invocation *invocation)

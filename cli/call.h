@@ -17,8 +17,16 @@ struct call {
 /* Reads the flags and the operands' values, and reports any failure. The call is to be freed either way. */
 bool call_parse(struct call *call, const struct invocation *invocation, enum value_use use);
 
-/* These two return the library's error, or NULL. */
-krn_error *call_load(struct call *call, const struct invocation *invocation);
+/* Why a file could not be loaded: one of the two, for the caller to free. */
+struct load_fault {
+    krn_error *error;
+    char *in_notebook;
+};
+
+bool call_load(struct call *call, const struct invocation *invocation, struct load_fault *fault);
+bool call_load_or_report(struct call *call, const struct invocation *invocation);
+
+/* Returns the library's error, or NULL. */
 krn_error *call_open_device(struct call *call, const struct invocation *invocation);
 
 /* Puts the arrays on a device, or in host memory if that is NULL, and reports any failure. */

@@ -17,7 +17,7 @@ static bool print_translation(const struct call *call, const struct invocation *
 enum exit_status emit_command(const struct invocation *invocation)
 {
     struct call call;
-    bool done = call_parse(&call, invocation, VALUE_FOR_TYPE) && report_if_failed(call_load(&call, invocation)) &&
+    bool done = call_parse(&call, invocation, VALUE_FOR_TYPE) && call_load_or_report(&call, invocation) &&
                 (!invocation->device || report_if_failed(call_open_device(&call, invocation))) &&
                 call_upload(&call, NULL) && print_translation(&call, invocation);
     call_free(&call);

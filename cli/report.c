@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/notebook.h"
+
 void report(const char *place, const char *format, ...)
 {
     char message[1024];
@@ -22,11 +24,18 @@ void report(const char *place, const char *format, ...)
     fprintf(stderr, "%s%serror: %s\n", place ? place : "", place ? ": " : "", message);
 }
 
+void report_diagnostics(const krn_error *error)
+{
+    char *text = notebook_relocate(krn_error_message(error));
+    fputs(text, stderr);
+    free(text);
+}
+
 bool report_if_failed(krn_error *error)
 {
     if (!error)
         return true;
-    fputs(krn_error_message(error), stderr);
+    report_diagnostics(error);
     krn_error_free(error);
     return false;
 }

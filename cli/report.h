@@ -15,6 +15,9 @@ __attribute__((format(printf, 2, 3))) void report(const char *place, const char 
 /* Reports, and has the value false. */
 #define FAIL(...) (report(__VA_ARGS__), false)
 
+/* Prints the library's errors or notes. */
+void report_diagnostics(const krn_error *error);
+
 /* Prints and frees the error, if there is one. Returns whether there was none. */
 bool report_if_failed(krn_error *error);
 

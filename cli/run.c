@@ -129,7 +129,7 @@ static bool measure(krn_launch *launch, double *median)
 static bool prepare(struct run *run, const struct invocation *invocation)
 {
     struct call *call = &run->call;
-    return call_parse(call, invocation, VALUE_FOR_LAUNCH) && report_if_failed(call_load(call, invocation)) &&
+    return call_parse(call, invocation, VALUE_FOR_LAUNCH) && call_load_or_report(call, invocation) &&
            plan_outputs(run, &invocation->saves) && report_if_failed(call_open_device(call, invocation)) &&
            call_upload(call, call->device);
 }

@@ -323,7 +323,8 @@ KRN_API void krn_options_free(krn_options *options);
 
 /* ---- Modules ---- */
 
-/* A .krn, .py or .ipynb file, which is read and never executed. Kernels compile when they are first launched. */
+/* A .krn or .py file, which is read and never executed. Kernels compile when they are first launched. A notebook is
+ * refused: pass the text of its code cells to krn_load_text. */
 typedef struct krn_module krn_module;
 
 KRN_API krn_module *krn_load_file(const char *path, const krn_options *options, krn_error **error);

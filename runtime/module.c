@@ -1,6 +1,8 @@
 #include "runtime/module.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "runtime/device.h"
 #include "runtime/failure.h"
@@ -32,7 +34,15 @@ static krn_module *load(const char *path, const char *text, size_t length, const
 
 krn_module *krn_load_file(const char *path, const krn_options *options, krn_error **error)
 {
-    return failure_admits(path, "path", error) ? load(path, NULL, 0, options, error) : NULL;
+    if (!failure_admits(path, "path", error))
+        return NULL;
+    const char *ending = strrchr(path, '.');
+    if (!ending || strcasecmp(ending, ".ipynb") != 0)
+        return load(path, NULL, 0, options, error);
+    error_at(error, KRN_ERROR_FILE, NULL,
+             "export it as a .py file, or pass the text of its code cells to krn_load_text",
+             "%s is a notebook, which only the krn command reads", path);
+    return NULL;
 }
 
 krn_module *krn_load_text(const char *name, const char *text, size_t length, const krn_options *options,

@@ -32,6 +32,12 @@ TEST(kernels_are_listed_in_order)
     krn_module_free(module);
 }
 
+TEST(a_notebook_is_refused_by_name)
+{
+    assert_null(krn_load_file("lesson.ipynb", NULL, &error));
+    assert_error(KRN_ERROR_FILE, "lesson.ipynb is a notebook");
+}
+
 TEST(a_missing_file_is_an_error)
 {
     assert_null(krn_load_file("no/such/file.krn", NULL, &error));
@@ -101,6 +107,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_are_listed_in_order),
+        cmocka_unit_test(a_notebook_is_refused_by_name),
         cmocka_unit_test(a_missing_file_is_an_error),
         cmocka_unit_test(bad_options_are_refused),
         cmocka_unit_test(bound_values_are_copied_when_they_are_bound),
