@@ -104,13 +104,18 @@ TEST(each_list_of_types_has_its_own_variants)
 
 TEST(many_misses_reach_the_general_variant)
 {
-    krn_module *module = load(twice);
+    /* A kernel that reads the block's size has it compiled in, so each size is a miss. */
+    krn_module *module = load("@kernel\n"
+                              "def twice(to, source):\n"
+                              "    i = grid(1)\n"
+                              "    barrier()\n"
+                              "    to[i] = 2 * source[i] + local_id(0) // local_size(0)\n");
     spy_reset_counts();
     for (int block = 1; block <= 12; block++)
         check_twice(module, krn_blocks(2, block), 2 * block, 64 + block, block % 2 ? block / 2 : -block / 6);
     assert_int_equal(spy.compilations, 9);
     assert_int_equal(spy.general_compilations, 1);
-    check_twice(module, krn_automatic(), 1000, 3, 4);
+    check_twice(module, krn_blocks(10, 100), 1000, 3, 4);
     assert_int_equal(spy.compilations, 9);
     krn_module_free(module);
 }
