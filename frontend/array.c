@@ -3,7 +3,7 @@
 
 #include "frontend/frontend.h"
 
-enum { LARGEST_ARRAY = 1 << 20 };
+enum { LARGEST_ARRAY = 1 << 20, LONGEST_MAPPED = 1 << 16 };
 
 static size_t element_size(const struct constant_array *array)
 {
@@ -71,7 +71,7 @@ static bool walk(struct arena *arena, const struct object *source, struct consta
     return valid;
 }
 
-static const struct object *from_sequence(struct arena *arena, const struct object *source, krn_type type)
+const struct object *array_convert(struct arena *arena, const struct object *source, krn_type type)
 {
     struct constant_array array = {.type = KRN_BOOL};
     for (const struct object *inner = source; inner && is_sequence(inner) && array.rank < KRN_MAX_RANK;
@@ -161,6 +161,89 @@ static const struct object *reshape(struct arena *arena, const struct arguments 
     return known == array->size && array->rank ? result : NULL;
 }
 
+static const struct object *reduce(struct arena *arena, const char *name, const struct constant_array *array)
+{
+    bool picks = text_in_words(name, "min max"), averages = text_equal(name, "mean");
+    enum python_operator op = picks            ? (name[1] == 'i' ? OPERATOR_LESS : OPERATOR_GREATER)
+                              : name[0] == 'p' ? OPERATOR_MULTIPLY
+                                               : OPERATOR_ADD;
+    krn_type type = picks || type_is_float(array->type) ? array->type
+                    : averages                          ? KRN_FLOAT64
+                    : type_is_unsigned(array->type)     ? KRN_UINT64
+                                                        : KRN_INT64;
+    /* NumPy sums floats in pairs, which is about as exact as summing in float64. */
+    krn_type working = type_is_float(type) ? KRN_FLOAT64 : type;
+    if (!array->size || array->type > KRN_FLOAT64)
+        return NULL;
+    struct number result = number_convert(element(array, 0), working), outcome;
+    for (int64_t i = 1; i < array->size; i++) {
+        struct number item = number_convert(element(array, i), working);
+        if (!number_binary(op, item, result, &outcome))
+            return NULL;
+        result = !picks ? outcome : outcome.integer || isnan(item.real) ? item : result;
+    }
+    result.real /= averages ? (double)array->size : 1;
+    return object_number(arena, number_convert(result, type));
+}
+
+/* Such as np.exp(table). */
+static const struct object *map_function(struct frontend *frontend, const char *name,
+                                         const struct constant_array *array)
+{
+    const char *path = arena_format(frontend->arena, "numpy.%s", name);
+    const struct object *result = NULL;
+    struct constant_array form = *array;
+    for (int64_t i = 0; i < array->size && i < LONGEST_MAPPED; i++) {
+        const struct object *item = object_number(frontend->arena, element(array, i));
+        item = library_call(frontend, path, &(struct arguments){1, &item, (const char *[]){NULL}});
+        if (!item || item->kind != OBJECT_NUMBER || array->size > LONGEST_MAPPED)
+            return NULL;
+        form.type = item->number.type;
+        if (!result && !(result = allocate(frontend->arena, form)))
+            return NULL;
+        set_element(&result->array, i, item->number);
+    }
+    return result;
+}
+
+static const struct object *outer_product(struct arena *arena, const struct object *left, const struct object *right)
+{
+    left = array_convert(arena, left, TYPE_NONE);
+    right = array_convert(arena, right, TYPE_NONE);
+    if (!left || !right || left->array.rank != 1 || right->array.rank != 1 ||
+        left->array.size * right->array.size > LONGEST_MAPPED)
+        return NULL;
+    const struct object *rows = array_rows(arena, left);
+    for (int i = 0; i < rows->tuple.count; i++)
+        if (!(rows->tuple.items[i] = array_binary(arena, OPERATOR_MULTIPLY, rows->tuple.items[i], right)))
+            return NULL;
+    return array_convert(arena, rows, TYPE_NONE);
+}
+
+/* np.array([(1, 2.5), (3, 4.5)], dtype=record) */
+static const struct object *records(struct arena *arena, const struct object *rows, const struct record *record)
+{
+    if (rows->kind != OBJECT_TUPLE || (size_t)rows->tuple.count > LARGEST_ARRAY / record->size)
+        return NULL;
+    char *data = arena_allocate(arena, (size_t)rows->tuple.count * record->size);
+    for (int i = 0; i < rows->tuple.count; i++) {
+        const struct object *row = rows->tuple.items[i];
+        if (row->kind != OBJECT_TUPLE || row->tuple.is_list || row->tuple.count != record->field_count)
+            return NULL;
+        for (int index = 0; index < record->field_count; index++) {
+            const struct record_field *field = &record->fields[index];
+            struct constant_array part = {
+                .type = field->type, .rank = field->rank, .data = data + (size_t)i * record->size + field->offset};
+            memcpy(part.shape, field->shape, sizeof part.shape);
+            if (!walk(arena, row->tuple.items[index], &part, 0, &(int64_t){0}))
+                return NULL;
+        }
+    }
+    struct object *result = object_new(arena, OBJECT_ARRAY);
+    result->array = (struct constant_array){KRN_RECORD, record, 1, {rows->tuple.count}, rows->tuple.count, data};
+    return result;
+}
+
 const struct object *array_call(struct frontend *frontend, const char *name, const struct arguments *arguments)
 {
     struct arena *arena = frontend->arena;
@@ -172,15 +255,28 @@ const struct object *array_call(struct frontend *frontend, const char *name, con
         return NULL;
     if (first->kind == OBJECT_ARRAY && text_in_words(name, "reshape flatten ravel"))
         return reshape(arena, arguments, name[1] != 'e');
-    if (dtype && (!type_from_object(dtype, &type) || type.record))
+    if (text_equal(name, "outer"))
+        return arguments->count == 2 ? outer_product(arena, first, arguments->values[1]) : NULL;
+    if (dtype && dtype->kind == OBJECT_TUPLE &&
+        !(dtype = library_call(frontend, "numpy.dtype", &(struct arguments){1, &dtype, (const char *[]){NULL}})))
         return NULL;
+    if (dtype && !type_from_object(dtype, &type))
+        return NULL;
+    if (type.record)
+        return text_in_words(name, "array asarray") ? records(arena, first, type.record) : NULL;
+    if (text_in_words(name, "sum prod min max mean")) {
+        first = arguments->count == 1 ? array_convert(arena, first, TYPE_NONE) : NULL;
+        return first ? reduce(arena, name, &first->array) : NULL;
+    }
     if (text_in_words(name, "array asarray ascontiguousarray asfortranarray astype copy"))
-        return from_sequence(arena, first, type.element);
+        return array_convert(arena, first, type.element);
     if (text_in_words(name, "zeros ones"))
         return filled(arena, first, object_integer(arena, name[0] == 'o'), dtype ? type.element : KRN_FLOAT64);
     const struct object *value = arguments_get(arguments, 1, "fill_value");
     if (text_equal(name, "full") && value && value->kind == OBJECT_NUMBER)
         return filled(arena, first, value, dtype ? type.element : value->number.type);
+    if (!progresses && arguments->count == 1 && first->kind == OBJECT_ARRAY && !first->array.record)
+        return map_function(frontend, name, &first->array);
     return progresses ? progression(arena, arguments, name[0] == 'l', type.element) : NULL;
 }
 
@@ -202,6 +298,14 @@ const struct object *array_attribute(struct arena *arena, const struct constant_
     for (int axis = 0; shape && axis < array->rank; axis++)
         shape->tuple.items[axis] = object_integer(arena, array->shape[axis]);
     return shape;
+}
+
+const struct object *array_rows(struct arena *arena, const struct object *array)
+{
+    struct object *rows = object_tuple(arena, length_of(array));
+    for (int i = 0; i < rows->tuple.count; i++)
+        rows->tuple.items[i] = item_of(arena, array, i);
+    return rows;
 }
 
 const struct object *array_item(struct arena *arena, const struct constant_array *array, int64_t index)

@@ -163,12 +163,17 @@ const struct object *frontend_call(struct frontend *frontend, const struct objec
         result = call_type(frontend, callee, arguments);
     else if (callee->kind == OBJECT_CLASS)
         result = construct(frontend, &callee->class, arguments);
+    else if (callee->kind == OBJECT_PATH &&
+             text_in_words(callee->text, "numba.UniTuple numba.Tuple numba.Optional numba.optional"))
+        result = object_type(frontend->arena, (struct declared_type){0}); /* in a signature, it takes any value */
     for (int i = 0; !result && i < arguments->count; i++)
         if (arguments->values[i]->kind == OBJECT_UNBOUND && callee->kind == OBJECT_PATH &&
             frontend_knows_library(callee->text) && !text_after(callee->text, "numpy.random."))
             return arguments->values[i];
-    if (callee->kind == OBJECT_PATH)
+    if (!result && callee->kind == OBJECT_PATH)
         result = library_call(frontend, callee->text, arguments);
+    if (!result && callee->kind == OBJECT_PATH)
+        result = host_array_call(frontend->arena, callee->text, arguments, position);
     return result ? result
                   : object_unbound(frontend->arena, position, "krn cannot work out '%s' without running the program",
                                    position_quote(frontend->arena, position));
@@ -216,12 +221,21 @@ const struct object *frontend_define_plain(struct frontend *frontend, struct sit
 const struct object *frontend_define(struct frontend *frontend, struct site site, const struct scope *scope)
 {
     const struct object *value = frontend_define_plain(frontend, site, scope);
+    if (scope->kind == SCOPE_FUNCTION && !scope->decorators.count && scope->parent->has_overloads) {
+        const struct object *overload = wrapper_overload(frontend, value);
+        return overload ? overload : value;
+    }
     for (int i = scope->decorators.count - 1; i >= 0 && scope->kind == SCOPE_FUNCTION; i--) {
         struct token_range range = scope->decorators.items[i];
         const struct object *decorator = frontend_evaluate_range(frontend, site, range);
         struct arguments arguments = {1, &value, (const char *[]){NULL}};
         const struct object *result =
             frontend_call(frontend, decorator, &arguments, token_position(range.tokens, range.first));
+        if (value->kind == OBJECT_FUNCTION && !value->function.marks.dialect &&
+            (result->kind != OBJECT_FUNCTION || !result->function.marks.dialect)) {
+            const struct object *marked = wrapper_apply(frontend, decorator, value);
+            result = marked ? marked : result;
+        }
         /* What wraps a finished kernel, to time it or log it, is the host's business. */
         bool was_kernel = value->kind == OBJECT_FUNCTION && value->function.marks.is_kernel;
         if (!was_kernel || (result->kind == OBJECT_FUNCTION && result->function.marks.is_kernel))

@@ -24,8 +24,8 @@ static const struct object *known_attribute(struct frontend *frontend, const str
         return frontend_module_member(frontend, owner->module, name);
     if (owner->kind == OBJECT_CLASS)
         return class_attribute(frontend, &owner->class, name);
-    if (owner->kind == OBJECT_ARRAY)
-        return array_attribute(arena, &owner->array, name);
+    if (owner->kind == OBJECT_ARRAY || (owner->kind == OBJECT_HOST_ARRAY && !text_equal(name, "T")))
+        return array_attribute(arena, object_form(owner), name);
     if (owner->kind == OBJECT_FUNCTION && text_equal(name, "py_func"))
         return owner;
     if (owner->kind == OBJECT_TYPE && text_in_words(name, "dtype type"))
@@ -51,6 +51,10 @@ static const struct object *known_attribute(struct frontend *frontend, const str
 const struct object *frontend_attribute(struct frontend *frontend, const struct object *owner, const char *name,
                                         struct position position)
 {
+    /* No one can bind a whole object such as `self` or `args`, so the name that this attribute reaches is the one. */
+    if (owner->kind == OBJECT_UNBOUND && owner->unbound.name && owner->unbound.reason)
+        return object_unbound(frontend->arena, owner->unbound.position,
+                              "it comes from '%s', which only the running program knows", owner->unbound.name);
     const struct object *value = owner->kind == OBJECT_UNBOUND ? owner : known_attribute(frontend, owner, name);
     if (!value && owner->kind == OBJECT_MODULE)
         return object_unbound(frontend->arena, position, "%s does not define '%s'",
@@ -76,17 +80,23 @@ static const struct object *array_type(struct frontend *frontend, struct declare
 static const struct object *slice_tuple(struct frontend *frontend, const struct object *tuple,
                                         const struct object *slice)
 {
-    wide_int count = tuple->tuple.count, bounds[] = {0, count};
-    for (int i = 0; i < 2; i++) {
-        const struct object *bound = slice->tuple.items[i];
-        if (slice->tuple.items[2]->kind != OBJECT_NONE || (bound->kind != OBJECT_NONE && !object_is_integer(bound)))
+    const struct object **parts = slice->tuple.items;
+    for (int i = 0; i < 3; i++)
+        if (parts[i]->kind != OBJECT_NONE && (!object_is_integer(parts[i]) || (i == 2 && !object_truth(parts[i]))))
             return NULL;
-        if (bound->kind != OBJECT_NONE)
-            bounds[i] = bound->number.integer + (bound->number.integer < 0 ? count : 0);
-        bounds[i] = bounds[i] < 0 ? 0 : bounds[i] > count ? count : bounds[i];
+    wide_int count = tuple->tuple.count, step = parts[2]->kind == OBJECT_NONE ? 1 : parts[2]->number.integer;
+    wide_int lowest = step < 0 ? -1 : 0, highest = count + lowest;
+    wide_int bounds[] = {step < 0 ? highest : lowest, step < 0 ? lowest : highest};
+    for (int i = 0; i < 2; i++) {
+        if (parts[i]->kind != OBJECT_NONE)
+            bounds[i] = parts[i]->number.integer + (parts[i]->number.integer < 0 ? count : 0);
+        bounds[i] = bounds[i] < lowest ? lowest : bounds[i] > highest ? highest : bounds[i];
     }
-    struct object *part = object_tuple(frontend->arena, bounds[1] > bounds[0] ? (int)(bounds[1] - bounds[0]) : 0);
-    part->tuple.items = tuple->tuple.items + bounds[0];
+    struct object *part = object_tuple(frontend->arena, (int)count);
+    part->tuple.count = 0;
+    part->tuple.is_list = tuple->tuple.is_list;
+    for (wide_int at = bounds[0]; step < 0 ? at > bounds[1] : at < bounds[1]; at += step)
+        part->tuple.items[part->tuple.count++] = tuple->tuple.items[at];
     return part;
 }
 
@@ -102,6 +112,10 @@ static const struct object *known_item(struct frontend *frontend, const struct o
     }
     if (owner->kind == OBJECT_TUPLE && index->kind == OBJECT_SLICE)
         return slice_tuple(frontend, owner, index);
+    if (owner->kind == OBJECT_ARRAY && index->kind == OBJECT_SLICE && !owner->array.record) {
+        const struct object *rows = slice_tuple(frontend, array_rows(frontend->arena, owner), index);
+        return rows && rows->tuple.count ? array_convert(frontend->arena, rows, owner->array.type) : NULL;
+    }
     if (owner->kind == OBJECT_ARRAY && index->kind == OBJECT_TUPLE) {
         for (int i = 0; owner && i < index->tuple.count; i++)
             owner =
@@ -163,7 +177,8 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
     bool negated = op == OPERATOR_NOT_EQUAL || op == OPERATOR_IS_NOT || op == OPERATOR_NOT_IN;
     if (left->kind == OBJECT_UNBOUND || right->kind == OBJECT_UNBOUND)
         return left->kind == OBJECT_UNBOUND ? left : right;
-    if (negated || op == OPERATOR_EQUAL || op >= OPERATOR_IS) {
+    if ((negated || op == OPERATOR_EQUAL || op >= OPERATOR_IS) &&
+        (op >= OPERATOR_IS || (left->kind != OBJECT_ARRAY && right->kind != OBJECT_ARRAY))) {
         int holds = relation(op, left, right);
         result = holds < 0 ? NULL : object_boolean(arena, holds != negated);
     } else if (left->kind == OBJECT_NUMBER && right->kind == OBJECT_NUMBER) {
@@ -172,6 +187,8 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
         result = array_binary(arena, op, left, right);
     } else if (left->kind == OBJECT_TUPLE) {
         result = join_tuples(frontend, op, left, right);
+    } else if (right->kind == OBJECT_TUPLE && op == OPERATOR_MULTIPLY) {
+        result = join_tuples(frontend, op, right, left);
     } else if (left->kind == OBJECT_STRING && right->kind == OBJECT_STRING && op == OPERATOR_ADD) {
         result = object_text(arena, OBJECT_STRING, arena_format(arena, "%s%s", left->text, right->text));
     }
@@ -238,7 +255,7 @@ static const struct object *evaluate_call(struct frontend *frontend, struct site
     const struct object *callee = frontend_evaluate(frontend, site, function), *owner = NULL;
     if (callee->kind == OBJECT_UNBOUND && function->kind == NODE_ATTRIBUTE)
         owner = frontend_evaluate(frontend, site, node_child(function, 0));
-    if (callee->kind == OBJECT_UNBOUND && (!owner || owner->kind != OBJECT_ARRAY))
+    if (callee->kind == OBJECT_UNBOUND && (!owner || !object_form(owner)))
         return callee;
     struct arguments arguments;
     const struct object *failure = frontend_arguments(frontend, site, node, &arguments);
@@ -247,7 +264,8 @@ static const struct object *evaluate_call(struct frontend *frontend, struct site
     /* An array's method is NumPy's function of that name, with the array first. */
     struct arguments with_owner = {arguments.count + 1, arguments.values - 1, arguments.names - 1};
     with_owner.values[0] = owner;
-    return array_call(frontend, function->text, &with_owner);
+    const char *path = arena_format(frontend->arena, "numpy.%s", function->text);
+    return frontend_call(frontend, object_text(frontend->arena, OBJECT_PATH, path), &with_owner, node->position);
 }
 
 static const struct object *evaluate_lambda(struct frontend *frontend, struct site site, const struct node *node)

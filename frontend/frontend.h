@@ -16,6 +16,7 @@ struct frontend {
     bool (*is_builtin)(const char *path); /* what a star import from a library brings in */
     struct frame *main;
     struct map modules; /* path to frame */
+    struct site moment; /* where the program stands as a function's body reads outer names; no frame if unknown */
     int depth, steps;
     bool skips_arrays; /* while looking for kernels, when no array matters */
 };
@@ -24,6 +25,7 @@ struct frontend {
 struct frame {
     const struct scope *scope; /* NULL for a lambda */
     struct site outer;         /* where it was defined; no frame for a module */
+    struct site moment;        /* of the call */
     struct map arguments;
     const struct object **values; /* of the scope's bindings, filled on demand */
     const char *folder;           /* of a package, where its modules are */
@@ -61,6 +63,10 @@ const struct object *frontend_binding_value(struct frontend *frontend, struct fr
 
 /* What a function's body returns, in a frame that holds its arguments. */
 const struct object *frontend_result(struct frontend *frontend, struct frame *frame);
+
+/* The first launch of what a binding holds, which is when Numba reads the globals. No frame if the text does not tell.
+ */
+struct site frontend_first_launch(struct frontend *frontend, struct frame *frame, const struct binding *binding);
 
 /* What the caller bound to this name, or NULL. */
 const struct object *frontend_outside_value(struct frontend *frontend, const char *name);
@@ -109,6 +115,18 @@ const struct node *function_syntax(struct frontend *frontend, const struct funct
 const struct object *decorator_call(struct frontend *frontend, const struct object *callee,
                                     const struct arguments *arguments);
 
+/* ---- wrappers.c: jit that is applied out of the evaluator's sight. Each gives NULL where there is none. ---- */
+
+/* The function under the first cuda.jit in the text of a decorator of the user's. */
+const struct object *wrapper_apply(struct frontend *frontend, const struct object *wrapper,
+                                   const struct object *function);
+
+/* The function under a `jit(name)` or a `jit(...)(name)` whose result no plain name holds. */
+const struct object *wrapper_apply_stray(struct frontend *frontend, const struct object *function);
+
+/* What Numba's @overload gives in place of a plain function. */
+const struct object *wrapper_overload(struct frontend *frontend, const struct object *function);
+
 /* ---- library.c ---- */
 
 /* A constant such as math.pi, or NULL. */
@@ -120,10 +138,22 @@ const struct object *library_call(struct frontend *frontend, const char *path, c
 /* ---- array.c: each gives NULL where krn cannot ---- */
 
 const struct object *array_call(struct frontend *frontend, const char *name, const struct arguments *arguments);
+const struct object *array_convert(struct arena *arena, const struct object *source, krn_type type);
 const struct object *array_attribute(struct arena *arena, const struct constant_array *array, const char *name);
+const struct object *array_rows(struct arena *arena, const struct object *array);
 const struct object *array_item(struct arena *arena, const struct constant_array *array, int64_t index);
 const struct object *array_binary(struct arena *arena, enum python_operator op, const struct object *left,
                                   const struct object *right);
+
+/* ---- host_array.c ---- */
+
+/* An OBJECT_HOST_ARRAY from a library's function, or NULL. */
+const struct object *host_array_call(struct arena *arena, const char *path, const struct arguments *arguments,
+                                     struct position position);
+
+/* An unbound value that is known to have the type and shape of `form`. */
+const struct object *host_array_like(struct arena *arena, const struct object *unbound,
+                                     const struct constant_array *form);
 
 /* ---- kernels.c ---- */
 
@@ -131,6 +161,8 @@ struct found_kernel {
     const char *name;
     const struct function_object *function;
     int line;
+    struct frame *frame;
+    const struct binding *binding;
 };
 
 struct found_kernels {

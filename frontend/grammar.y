@@ -71,7 +71,7 @@ static void grammar_error(const struct position *position, struct parser *parser
 
 %token END 0 "the end"
 %token GOAL_EXPRESSION GOAL_STATEMENT GOAL_HEADER GOAL_FUNCTION
-%token NAME "a name" NUMBER STRING FAULT UNSUPPORTED_STATEMENT
+%token NAME "a name" NUMBER STRING FAULT UNSUPPORTED_STATEMENT OLD_PRINT
 %token NEWLINE "the end of the line" INDENT "an indented block" DEDENT
 %token FALSE NONE TRUE AND AS ASSERT ASYNC AWAIT BREAK CLASS CONTINUE DEF DEL ELIF ELSE "'else'" EXCEPT FINALLY FOR FROM
 %token GLOBAL IF IMPORT IN "'in'" IS LAMBDA NONLOCAL NOT OR PASS RAISE RETURN TRY WHILE WITH YIELD
@@ -172,7 +172,8 @@ simple_statement:
 | expressions ':' expression                { $$ = EMPTY(NODE_BLOCK, @$); }
 | yield                                     { $$ = NODE(NODE_EVALUATE, @$, $1); }
 | PASS                                      { $$ = EMPTY(NODE_BLOCK, @$); }
-| DEL targets                               { $$ = UNSUPPORTED(@$, "'del'", "remove it: a kernel's variables need no freeing"); }
+| DEL targets                               { $$ = parser_delete(parser, $2); }
+| old_print optional_comma                  { $$ = NODE(NODE_EVALUATE, @$, recast($1, NODE_CALL, @$)); }
 | BREAK                                     { $$ = EMPTY(NODE_BREAK, @$); }
 | CONTINUE                                  { $$ = EMPTY(NODE_CONTINUE, @$); }
 | RETURN                                    { $$ = NODE(NODE_RETURN, @$, NULL); }
@@ -184,6 +185,11 @@ simple_statement:
 | ASSERT expression ',' expression          { $$ = NODE(NODE_ASSERT, @$, $2, $4); }
 | GLOBAL names                              { $$ = $2; }
 | NONLOCAL names                            { $$ = $2; }
+;
+
+old_print:
+  OLD_PRINT expression     { $$ = NODE(NODE_CALL, @$, $1, $2); }
+| old_print ',' expression { $$ = APPEND($1, $3); }
 ;
 
 names:

@@ -18,16 +18,6 @@ static struct site definition_site(struct search *search, const struct scope *sc
     return (struct site){frame_for(search, scope->parent), definition->statement.first, definition->guard, false};
 }
 
-static const struct scope *scope_around(const struct scope *scope, int token)
-{
-    for (int i = 0; i < scope->bindings.count; i++) {
-        const struct binding *binding = scope->bindings.items[i];
-        if (binding->scope && binding->scope->header.end < token && token < binding->statement.end)
-            return scope_around(binding->scope, token);
-    }
-    return scope;
-}
-
 /* Counts the places where the file calls or mentions a definition, and keeps the last. */
 static int find_uses(const struct scope *scope, int *use)
 {
@@ -55,7 +45,7 @@ static struct frame *enter_factory(struct search *search, const struct scope *sc
         call.end = outline_find((struct token_range){call.tokens, call.first + 2, call.end}, ')');
         call.end += call.end < call.tokens->list.count - 1;
         const struct node *node = syntax_parse(frontend->report, call, GOAL_EXPRESSION, true);
-        struct frame *caller = frame_for(search, scope_around(frontend->main->scope, call.first));
+        struct frame *caller = frame_for(search, outline_scope_around(frontend->main->scope, call.first));
         /* The call may be in a loop, so its arguments count as read after every binding of that scope. */
         struct site site = {.frame = caller, .token = call.first, .late = true};
         known = node && !frontend_arguments(frontend, site, node, &arguments);
@@ -82,27 +72,29 @@ static struct frame *frame_for(struct search *search, const struct scope *scope)
     return frame;
 }
 
-/* Whether the file passes the definition straight to jit, or else whether it calls it. */
-static bool is_used_as(const struct scope *scope, bool jit_argument)
+static bool is_called(const struct scope *scope)
 {
     const struct tokens *tokens = scope->header.tokens;
-    for (int i = 2; i < tokens->list.count - 1; i++) {
-        if (i == scope->header.first + 1 || !token_is_word(tokens, i, scope->name))
-            continue;
-        if (jit_argument ? token_kind(tokens, i - 1) == '(' && token_is_word(tokens, i - 2, "jit")
-                         : token_kind(tokens, i + 1) == '(')
+    for (int i = 0; i < tokens->list.count - 1; i++)
+        if (i != scope->header.first + 1 && token_kind(tokens, i + 1) == '(' && token_is_word(tokens, i, scope->name))
             return true;
-    }
+    return false;
+}
+
+static bool returns_a_value(const struct scope *scope)
+{
+    for (const struct binding *at = scope ? map_get(&scope->latest, "return") : NULL; at; at = at->earlier)
+        if (at->statement.end > at->statement.first + 1 &&
+            (at->statement.end > at->statement.first + 2 ||
+             token_kind(at->statement.tokens, at->statement.first + 1) != TOKEN_NONE))
+            return true;
     return false;
 }
 
 /* Numba lets a function marked as a kernel be called as a helper; one that returns a value is nothing else. */
 static bool is_really_helper(const struct scope *scope)
 {
-    for (const struct binding *at = scope ? map_get(&scope->latest, "return") : NULL; at; at = at->earlier)
-        if (at->statement.end > at->statement.first + 1)
-            return is_used_as(scope, false);
-    return false;
+    return returns_a_value(scope) && is_called(scope);
 }
 
 static const struct object *kernel_of(struct search *search, const struct scope *scope, const struct binding *binding)
@@ -119,9 +111,10 @@ static const struct object *kernel_of(struct search *search, const struct scope 
     if (value->kind != OBJECT_FUNCTION)
         return NULL;
     /* As in `self.step = cuda.jit(step)`, where no plain name holds the kernel. */
-    if (defined && !value->function.marks.dialect && is_used_as(defined, true) && !map_get(&defined->latest, "return"))
-        value = decorator_call(frontend, frontend_path(frontend, "numba.cuda.jit"),
-                               &(struct arguments){1, &value, (const char *[]){NULL}});
+    const struct object *stray = defined && !value->function.marks.dialect && !returns_a_value(defined)
+                                     ? wrapper_apply_stray(frontend, value)
+                                     : NULL;
+    value = stray ? stray : value;
     return value->function.marks.is_kernel && (search->wanted || !is_really_helper(value->function.scope)) ? value
                                                                                                            : NULL;
 }
@@ -136,7 +129,8 @@ static void search_scope(struct search *search, const struct scope *scope, const
         const char *qualified = kernel || binding->scope ? arena_format(arena, "%s%s", prefix, binding->name) : NULL;
         if (kernel) {
             int line = token_position(binding->statement.tokens, binding->statement.first).line;
-            PUSH(arena, search->found.list, (struct found_kernel){binding->name, &kernel->function, line});
+            struct found_kernel found = {binding->name, &kernel->function, line, frame_for(search, scope), binding};
+            PUSH(arena, search->found.list, found);
             PUSH(arena, search->qualified, qualified);
             PUSH(arena, search->hidden, binding->scope ? NULL : kernel->function.scope);
         } else if (binding->scope && binding->scope->bindings.count) {
@@ -217,9 +211,17 @@ const struct found_kernel *frontend_find_kernel(struct frontend *frontend, const
 {
     const char *last_part = name && strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
     struct found_kernels kernels = search_file(frontend, last_part);
-    for (int i = 0; i < kernels.list.count; i++)
-        if (text_equal(kernels.list.items[i].name, name) || (kernels.list.count == 1 && last_part == name))
-            return &kernels.list.items[i];
+    for (int i = 0; i < kernels.list.count; i++) {
+        const struct found_kernel *found = &kernels.list.items[i];
+        if (!text_equal(found->name, name) && (kernels.list.count > 1 || last_part != name))
+            continue;
+        /* Numba compiles a kernel with a signature where it is defined. */
+        frontend->moment =
+            found->function->marks.signatures
+                ? (struct site){found->frame, found->binding->statement.end, found->binding->guard, false}
+                : frontend_first_launch(frontend, found->frame, found->binding);
+        return found;
+    }
     report_choice(frontend, name, name ? frontend_list_kernels(frontend) : kernels);
     return NULL;
 }

@@ -14,12 +14,13 @@ const struct object *library_constant(struct arena *arena, const char *path)
         const char *paths;
         double value;
     } reals[] = {
-        {"math.pi numpy.pi cmath.pi clyther.M_PI clyther.M_PI_F", M_PI},
+        {"math.pi numpy.pi cupy.pi scipy.constants.pi cmath.pi clyther.M_PI clyther.M_PI_F", M_PI},
         {"math.e numpy.e cmath.e clyther.M_E clyther.M_E_F", M_E},
         {"math.tau cmath.tau", 2 * M_PI},
-        {"math.inf cmath.inf numpy.inf numpy.Inf numpy.infty numpy.Infinity numpy.PINF clyther.INFINITY", INFINITY},
+        {"math.inf cmath.inf cupy.inf numpy.inf numpy.Inf numpy.infty numpy.Infinity numpy.PINF clyther.INFINITY",
+         INFINITY},
         {"numpy.NINF", -INFINITY},
-        {"math.nan cmath.nan numpy.nan numpy.NaN numpy.NAN clyther.NAN", NAN},
+        {"math.nan cmath.nan cupy.nan numpy.nan numpy.NaN numpy.NAN clyther.NAN", NAN},
         {"numpy.euler_gamma", 0.5772156649015329},
         {"sys.float_info.max", DBL_MAX},
         {"sys.float_info.min", DBL_MIN},
@@ -30,6 +31,7 @@ const struct object *library_constant(struct arena *arena, const char *path)
         int64_t value;
     } integers[] = {
         {"sys.maxsize", INT64_MAX},
+        {"numba.config.ENABLE_CUDASIM numba.cuda.config.ENABLE_CUDASIM", 0},
         {"clyther.CLK_LOCAL_MEM_FENCE krn.LOCAL_FENCE", 1},
         {"clyther.CLK_GLOBAL_MEM_FENCE krn.GLOBAL_FENCE", 2},
     };
@@ -107,8 +109,8 @@ static const struct object *call_math(struct arena *arena, const char *name, boo
     if (text_equal(name, "log") && second && !is_numpy)
         return object_number(arena, number_real(log(real_of(first)) / log(real_of(second))));
     bool rounds = text_in_words(name, "floor ceil trunc");
-    if (rounds && !is_numpy && object_is_integer(first))
-        return object_integer(arena, first->number.integer);
+    if (rounds && object_is_integer(first))
+        return is_numpy ? first : object_integer(arena, first->number.integer);
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (!text_in_words(name, functions[i].names) || arguments->count != (functions[i].one ? 1 : 2))
             continue;
@@ -259,13 +261,18 @@ static const struct object *call_on_type(struct arena *arena, const char *path, 
 {
     const struct object *first = arguments->values[0], *second = arguments_get(arguments, 1, "ndim");
     struct declared_type type;
+    if (text_equal(path, "numba.typeof") && (first->kind == OBJECT_NUMBER || object_form(first))) {
+        const struct constant_array *form = object_form(first);
+        return object_type(arena, form ? (struct declared_type){form->type, form->record, 0, form->rank, 'A'}
+                                       : (struct declared_type){.element = first->number.type});
+    }
     if (text_equal(path, "numpy.dtype") && first->kind == OBJECT_TUPLE) {
         const struct object *align = arguments_get(arguments, 1, "align");
         return record_type(arena, first, align && object_truth(align) > 0);
     }
     if (!type_from_object(first, &type))
         return NULL;
-    if (text_in_words(path, "numpy.dtype numba.from_dtype numba.np.numpy_support.from_dtype"))
+    if (text_in_words(path, "numpy.dtype numba.from_dtype"))
         return object_type(arena, type);
     if (text_in_words(path, "numpy.finfo numpy.iinfo") &&
         (type_is_integer(type.element) || type_is_float(type.element)))
@@ -300,10 +307,17 @@ static const struct object *call_python(struct frontend *frontend, const char *n
         return call_range(arena, arguments);
     if (text_equal(name, "bool"))
         return object_truth(first) < 0 ? NULL : object_boolean(arena, object_truth(first));
-    if (text_in_words(name, "tuple list"))
-        return first->kind == OBJECT_TUPLE ? first : NULL;
-    if (text_equal(name, "len") && (first->kind == OBJECT_TUPLE || first->kind == OBJECT_ARRAY))
-        return object_integer(arena, first->kind == OBJECT_TUPLE ? first->tuple.count : first->array.shape[0]);
+    if (text_in_words(name, "tuple list")) {
+        first = first->kind == OBJECT_ARRAY && !first->array.record ? array_rows(arena, first) : first;
+        struct object *copy = first->kind == OBJECT_TUPLE ? arena_copy(arena, first, sizeof *first) : NULL;
+        if (copy) {
+            copy->tuple.is_list = name[0] == 'l';
+            copy->tuple.class = NULL;
+        }
+        return copy;
+    }
+    if (text_equal(name, "len") && (first->kind == OBJECT_TUPLE || object_form(first)))
+        return object_integer(arena, first->kind == OBJECT_TUPLE ? first->tuple.count : object_form(first)->shape[0]);
     if (first->kind != OBJECT_STRING)
         return NULL;
     if (text_equal(name, "ord"))

@@ -2,7 +2,7 @@
 #include "frontend/frontend.h"
 #include "support/system.h"
 
-/* Other spellings of the same thing. The first prefix that matches is replaced. */
+/* Other spellings of the same thing. Each prefix that matches is replaced, in order. */
 static const struct {
     const char *from, *to;
 } aliases[] = {
@@ -11,6 +11,12 @@ static const struct {
     {"numba.cuda.types", "numba"},
     {"numba.core.types", "numba"},
     {"numba.types", "numba"},
+    {"numba.core.config", "numba.config"},
+    {"numba.cuda.core.config", "numba.config"},
+    {"numba.np.numpy_support", "numba"},
+    {"numba.cuda.np.numpy_support", "numba"},
+    {"numba.misc.special", "numba"},
+    {"numba.cuda.misc.special", "numba"},
     {"numba.numba_cuda", "numba.cuda"},
     {"numba.cuda.cuda", "numba.cuda"},
     {"krn.cuda", "numba.cuda"},
@@ -62,7 +68,7 @@ struct frame *frontend_open(struct frontend *frontend, const struct source *sour
     const struct scope *scope = outline_file(frontend->arena, lexer_run(frontend->arena, source));
     struct frame *frame = frame_new(frontend, scope, (struct site){0});
     const char *extension = strrchr(source->path, '.');
-    frame->has_krn_names = !extension || !text_in_words(extension, ".py .ipynb");
+    frame->has_krn_names = !extension || !text_in_words(extension, ".py .pyw .ipynb .PY .IPYNB");
     return frame;
 }
 

@@ -11,6 +11,7 @@ struct frame *frame_new(struct frontend *frontend, const struct scope *scope, st
     struct frame *frame = NEW(frontend->arena, struct frame);
     frame->scope = scope;
     frame->outer = outer;
+    frame->moment = outer.frame ? frontend->moment : (struct site){0};
     frame->values = NEW_ARRAY(frontend->arena, const struct object *, scope ? scope->bindings.count : 0);
     return frame;
 }
@@ -33,7 +34,7 @@ static struct site binding_site(struct frame *frame, const struct binding *bindi
 /* An unbound value keeps the first name that it reaches, which is the one to bind. */
 static const struct object *named(struct frontend *frontend, const struct object *value, const char *name)
 {
-    if (value->kind != OBJECT_UNBOUND || value->unbound.name || text_equal(name, "return"))
+    if (!object_is_unbound(value) || value->unbound.name || text_equal(name, "return"))
         return value;
     struct object *copy = arena_copy(frontend->arena, value, sizeof *value);
     copy->unbound.name = name;
@@ -70,9 +71,14 @@ static const struct object *assigned_value(struct frontend *frontend, struct sit
     const struct object *value = frontend_evaluate(frontend, site, last), *found = NULL;
     if (statement->kind == NODE_RETURN)
         return value;
-    if (statement->kind == NODE_AUGMENTED)
-        return frontend_binary(frontend, statement->op, frontend_lookup(frontend, site, binding->name), value,
-                               statement->position);
+    if (statement->kind == NODE_AUGMENTED) {
+        const struct object *before = frontend_lookup(frontend, site, binding->name);
+        value = frontend_binary(frontend, statement->op, before, value, statement->position);
+        /* An array is changed in place, so it keeps its type. */
+        return before->kind == OBJECT_ARRAY && value->kind == OBJECT_ARRAY
+                   ? array_convert(frontend->arena, value, before->array.type)
+                   : value;
+    }
     for (int i = 0; !found && i < statement->children.count - 1; i++)
         found = unpack(frontend, node_child(statement, i), value, binding->name);
     return found;
@@ -85,6 +91,8 @@ const struct object *frontend_binding_value(struct frontend *frontend, struct fr
         return frame->values[binding->index];
     frame->values[binding->index] = &circular;
     const struct object *value = NULL;
+    struct site moment = frontend->moment;
+    frontend->moment = frame->moment.frame ? frame->moment : binding_site(frame, binding);
     frontend->depth++;
     switch (frontend->depth > SYNTAX_DEEPEST ? BINDING_OPAQUE : binding->kind) {
     case BINDING_IMPORT:
@@ -100,6 +108,7 @@ const struct object *frontend_binding_value(struct frontend *frontend, struct fr
         break;
     }
     frontend->depth--;
+    frontend->moment = moment;
     if (!value)
         value = object_unbound(frontend->arena, binding_position(binding), "the host program sets it as it runs");
     return frame->values[binding->index] = named(frontend, value, binding->name);
@@ -149,13 +158,42 @@ static bool shares_loop(const struct guard *guard, struct site reader)
     return guard && ((guard->kind == GUARD_LOOP && encloses(guard, reader.guard)) || shares_loop(guard->outer, reader));
 }
 
-/* Numba reads a global at the first launch, so one that changes after a launch has no single value. */
-static bool launches_between(const struct tokens *tokens, int first, int end)
+/* Whether the scope's own statements between two tokens launch a kernel, or call a function that might. */
+static bool launches_between(struct arena *arena, const struct scope *scope, int first, int end)
 {
-    for (int i = first; i < end; i++)
-        if ((token_kind(tokens, i) == ']' && token_kind(tokens, i + 1) == '(') || token_is_word(tokens, i, "forall"))
-            return true;
+    const struct tokens *tokens = scope->header.tokens;
+    for (int i = first; i < end; i++) {
+        int kind = token_kind(tokens, i);
+        if (kind == TOKEN_DEF || kind == TOKEN_CLASS) {
+            i = token_skip_statement(tokens, i) - 1;
+        } else if (token_kind(tokens, i + 1) == '(') {
+            const char *name = token_text(arena, tokens, i);
+            const struct binding *callee = map_get(&scope->latest, name);
+            if (kind == ']' || text_equal(name, "forall") || (callee && callee->scope))
+                return true;
+        }
+    }
     return false;
+}
+
+struct site frontend_first_launch(struct frontend *frontend, struct frame *frame, const struct binding *binding)
+{
+    for (int i = binding->statement.end; i < binding->launch; i++)
+        if (token_is_word(binding->statement.tokens, i, binding->name))
+            return (struct site){0};
+    if (!binding->launch || has_run(frontend, binding->launch_guard, binding_site(frame, binding)) <= 0)
+        return (struct site){0};
+    return (struct site){.frame = frame, .token = binding->launch, .guard = binding->launch_guard};
+}
+
+/* Names that mean something outside a kernel only, which a star import must bring in too. */
+static bool is_host_function(const char *path)
+{
+    return text_in_words(path, "math cmath krn.kernel numba.cuda numba.jit numba.njit numba.cuda.jit numba.UniTuple "
+                               "numba.Tuple numba.Array numba.optional numba.from_dtype numpy.array numpy.asarray "
+                               "numpy.zeros numpy.ones numpy.full numpy.arange numpy.linspace numpy.dtype numpy.finfo "
+                               "numpy.iinfo clyther.kernel clyther.task clyther.global_work_size "
+                               "clyther.local_work_size");
 }
 
 static const struct object *star_imported(struct frontend *frontend, struct frame *frame, const struct binding *star,
@@ -175,8 +213,7 @@ static const struct object *star_imported(struct frontend *frontend, struct fram
     if (module->kind != OBJECT_PATH || text_in_words(name, "int float bool complex min max round"))
         return NULL;
     const struct object *member = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", module->text, name));
-    bool exists = member->kind != OBJECT_PATH || frontend->is_builtin(member->text) ||
-                  text_in_words(member->text, "numba.cuda numba.jit numba.njit numpy.array krn.kernel math cmath") ||
+    bool exists = member->kind != OBJECT_PATH || frontend->is_builtin(member->text) || is_host_function(member->text) ||
                   (text_equal(module->text, "numba") && text_equal(name, "types"));
     return exists ? member : NULL;
 }
@@ -184,6 +221,22 @@ static const struct object *star_imported(struct frontend *frontend, struct fram
 static const struct object *unsettled(struct frontend *frontend, const struct binding *binding, const char *reason)
 {
     return named(frontend, object_unbound(frontend->arena, binding_position(binding), "%s", reason), binding->name);
+}
+
+/* Whether it is safe to take `one` where either binding may be the last to have run. */
+static bool stands_for(struct frontend *frontend, struct frame *frame, const struct binding *one,
+                       const struct binding *other)
+{
+    const struct object *taken = frontend_binding_value(frontend, frame, one);
+    const struct object *left = frontend_binding_value(frontend, frame, other);
+    /* No kernel would compile with None in place of a module. */
+    if (left->kind == OBJECT_NONE && one->kind == BINDING_IMPORT)
+        return true;
+    if (taken->kind != left->kind || taken->kind == OBJECT_TUPLE)
+        return false;
+    bool same_type = taken->kind != OBJECT_NUMBER ||
+                     (taken->number.type == left->number.type && taken->number.untyped == left->number.untyped);
+    return same_type && object_equal(taken, left) == 1;
 }
 
 /* The value from the last binding that ran, or NULL. `*position` becomes that binding's token. */
@@ -200,12 +253,18 @@ static const struct object *bound_value(struct frontend *frontend, struct site s
         }
         int ran = has_run(frontend, binding->guard, site);
         bool fallback = is_under(binding->guard, GUARD_HANDLER);
-        if (ran && doubtful && !is_under(doubtful->guard, GUARD_HANDLER) && !fallback)
-            return unsettled(frontend, doubtful, "its value depends on the path that the host program takes");
+        const struct binding *candidate = binding;
+        if (ran && doubtful && !is_under(doubtful->guard, GUARD_HANDLER) && !fallback) {
+            if (stands_for(frontend, site.frame, doubtful, binding))
+                candidate = doubtful;
+            else if (!stands_for(frontend, site.frame, binding, doubtful))
+                return unsettled(frontend, doubtful, "its value depends on the path that the host program takes");
+            doubtful = NULL;
+        }
         if (ran > 0)
-            chosen = binding;
+            chosen = candidate;
         else if (ran < 0 && (!doubtful || !fallback))
-            doubtful = binding;
+            doubtful = candidate;
     }
     if (doubtful && !chosen && argument)
         return unsettled(frontend, doubtful, "its value depends on the path that the host program takes");
@@ -213,8 +272,11 @@ static const struct object *bound_value(struct frontend *frontend, struct site s
     chosen = chosen ? chosen : doubtful;
     if (!chosen)
         return argument;
+    /* Numba reads a global at the first launch, so one that changes after a launch has no single value. */
     if (site.late && chosen->earlier && chosen->statement.first > site.token &&
-        launches_between(chosen->statement.tokens, site.token, chosen->statement.first))
+        launches_between(frontend->arena, site.frame->scope, site.token, chosen->statement.first) &&
+        (chosen->earlier->earlier || !stands_for(frontend, site.frame, chosen, chosen->earlier)) &&
+        chosen->kind != BINDING_IMPORT)
         return unsettled(frontend, chosen, "it changes between launches");
     const struct object *value = frontend_binding_value(frontend, site.frame, chosen);
     /* An `except` that stands in for a failed import is passed over, but not one that picks another number. */
@@ -228,6 +290,7 @@ static const struct object *unless_changed(struct frontend *frontend, const stru
                                            const struct object *value)
 {
     const struct mutation *change = map_get(&scope->rebound, name);
+    const struct constant_array *form = change ? NULL : object_form(value);
     bool holds_items = value->kind == OBJECT_ARRAY || value->kind == OBJECT_DICTIONARY ||
                        (value->kind == OBJECT_TUPLE && (value->tuple.is_list || value->tuple.class));
     if (!change) {
@@ -236,7 +299,8 @@ static const struct object *unless_changed(struct frontend *frontend, const stru
             !(holds_items || (change->certain && (value->kind == OBJECT_CLASS || value->kind == OBJECT_MODULE))))
             return value;
     }
-    return named(frontend, object_unbound(frontend->arena, change->position, "the host program may change it"), name);
+    value = named(frontend, object_unbound(frontend->arena, change->position, "the host program may change it"), name);
+    return form ? host_array_like(frontend->arena, value, form) : value;
 }
 
 const struct object *frontend_outside_value(struct frontend *frontend, const char *name)
@@ -290,7 +354,12 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
         (value = frontend_outside_value(frontend, name)))
         return value;
     int position = -1;
-    value = bound_value(frontend, site, name, &position);
+    if (site.late && site.frame == frontend->moment.frame)
+        value = bound_value(frontend, frontend->moment, name, &position);
+    if (value)
+        site = frontend->moment;
+    else
+        value = bound_value(frontend, site, name, &position);
     for (const struct binding *star = map_get(&scope->latest, "*"); star && star->statement.first > position;
          star = star->earlier) {
         const struct object *imported =
@@ -309,9 +378,10 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
 static const struct object *implicit_value(struct frontend *frontend, const char *library, const char *name)
 {
     const struct object *value = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", library, name));
-    bool exists = value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
-                  text_in_words(value->text, "krn.kernel math cmath builtins.staticmethod builtins.property "
-                                             "builtins.object builtins.dict builtins.list");
+    bool exists =
+        value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
+        text_in_words(value->text, "krn.kernel math cmath builtins.staticmethod builtins.property "
+                                   "builtins.object builtins.dict builtins.list builtins.ord builtins.classmethod");
     return exists ? value : NULL;
 }
 
@@ -331,6 +401,10 @@ const struct object *frontend_lookup(struct frontend *frontend, struct site site
         site = site.frame->outer;
         site.late |= late;
     }
+    /* However it got there, what a file calls cuda is Numba's. */
+    if (value && text_equal(name, "cuda") &&
+        (value->kind == OBJECT_UNBOUND || (value->kind == OBJECT_PATH && !frontend_knows_library(value->text))))
+        value = frontend_path(frontend, "numba.cuda");
     if (!value && text_equal(name, "__name__"))
         value = object_text(frontend->arena, OBJECT_STRING, module == frontend->main ? "__main__" : "module");
     if (!value)

@@ -79,7 +79,7 @@ int object_truth(const struct object *object)
         return object->text[0] != '\0';
     if (object->kind == OBJECT_TUPLE || object->kind == OBJECT_DICTIONARY)
         return object->tuple.count != 0;
-    if (object->kind == OBJECT_UNBOUND || object->kind == OBJECT_ARRAY || object->kind == OBJECT_PATH)
+    if (object_is_unbound(object) || object->kind == OBJECT_ARRAY || object->kind == OBJECT_PATH)
         return -1;
     return object->kind != OBJECT_NONE;
 }
@@ -88,7 +88,7 @@ int object_equal(const struct object *left, const struct object *right)
 {
     struct declared_type one, other;
     struct number same;
-    if (left->kind == OBJECT_UNBOUND || right->kind == OBJECT_UNBOUND)
+    if (object_is_unbound(left) || object_is_unbound(right))
         return -1;
     if (left->kind == OBJECT_NONE || right->kind == OBJECT_NONE)
         return left->kind == right->kind;
@@ -103,6 +103,10 @@ int object_equal(const struct object *left, const struct object *right)
         return number_binary(OPERATOR_EQUAL, left->number, right->number, &same) ? (int)same.integer : -1;
     if (left->kind == OBJECT_STRING)
         return text_equal(left->text, right->text);
+    if (left->kind == OBJECT_MODULE)
+        return left->module == right->module;
+    if (left->kind == OBJECT_FUNCTION && left->function.syntax == right->function.syntax)
+        return 1;
     if (left->kind != OBJECT_TUPLE)
         return left == right ? 1 : -1;
     int equal = left->tuple.count == right->tuple.count;

@@ -74,10 +74,12 @@ struct unbound {
     const char *name;   /* NULL until the value reaches a name */
     const char *reason; /* NULL if the name is defined nowhere */
     struct position position;
+    const struct constant_array *form; /* of a host array, without data */
 };
 
 enum object_kind {
     OBJECT_UNBOUND,
+    OBJECT_HOST_ARRAY, /* unbound, but with a known type and shape */
     OBJECT_NONE,
     OBJECT_ELLIPSIS,
     OBJECT_NUMBER,
@@ -140,6 +142,19 @@ struct object *object_tuple(struct arena *arena, int count);
 static inline bool object_is_integer(const struct object *object)
 {
     return object && object->kind == OBJECT_NUMBER && type_is_whole(object->number.type);
+}
+
+static inline bool object_is_unbound(const struct object *object)
+{
+    return object->kind == OBJECT_UNBOUND || object->kind == OBJECT_HOST_ARRAY;
+}
+
+/* The type and shape of a constant array or a host array, else NULL. */
+static inline const struct constant_array *object_form(const struct object *object)
+{
+    return object->kind == OBJECT_ARRAY        ? &object->array
+           : object->kind == OBJECT_HOST_ARRAY ? object->unbound.form
+                                               : NULL;
 }
 
 bool object_is_path(const struct object *object, const char *path);

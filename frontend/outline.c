@@ -3,6 +3,7 @@
 #include "support/text.h"
 
 enum { DEEPEST_BLOCK = 100 }; /* as in CPython */
+enum { LONGEST_VIEW_CHAIN = 8, FARTHEST_BRACKET = 256 };
 
 struct outliner {
     struct arena *arena;
@@ -41,6 +42,23 @@ int outline_find(struct token_range range, int kind)
     return range.end;
 }
 
+struct binding *outline_nearest(const struct scope *scope, const char *name)
+{
+    while (scope && !map_get(&scope->latest, name) && !map_get(&scope->parameters, name))
+        scope = scope->parent;
+    return scope ? map_get(&scope->latest, name) : NULL;
+}
+
+const struct scope *outline_scope_around(const struct scope *scope, int token)
+{
+    for (int i = 0; i < scope->bindings.count; i++) {
+        const struct binding *binding = scope->bindings.items[i];
+        if (binding->scope && binding->scope->header.end < token && token < binding->statement.end)
+            return outline_scope_around(binding->scope, token);
+    }
+    return scope;
+}
+
 static struct mutation *mutation_at(const struct outliner *outliner, int index, bool certain)
 {
     struct mutation mutation = {token_position(outliner->tokens, index), certain};
@@ -65,29 +83,54 @@ static struct binding *bind(const struct outliner *outliner, enum binding_kind k
     return binding;
 }
 
-/* The change reaches out to the scope that owns the name. */
+/* The change reaches out to the scope that owns the name, and on to whatever that name is a view of. */
 static void note_mutation(const struct outliner *outliner, int index, bool certain)
 {
+    const struct tokens *tokens = outliner->tokens;
+    bool reshapes = certain && kind_at(outliner, index + 1) == '.' &&
+                    (token_is_word(tokens, index + 2, "shape") || token_is_word(tokens, index + 2, "resize"));
     const char *name = text_at(outliner, index);
-    for (struct scope *scope = outliner->scope; scope; scope = scope->parent) {
-        const struct mutation *known = map_get(&scope->mutations, name);
-        if (!known || (certain && !known->certain))
-            map_put(outliner->arena, &scope->mutations, name, mutation_at(outliner, index, certain));
-        if (map_get(&scope->latest, name) || map_get(&scope->parameters, name))
-            break;
+    for (int views = 0; name && views < LONGEST_VIEW_CHAIN; views++) {
+        for (struct scope *scope = outliner->scope; scope; scope = scope->parent) {
+            struct map *changes = reshapes ? &scope->rebound : &scope->mutations;
+            const struct mutation *known = map_get(changes, name);
+            if (!known || (certain && !known->certain))
+                map_put(outliner->arena, changes, name, mutation_at(outliner, index, certain));
+            if (map_get(&scope->latest, name) || map_get(&scope->parameters, name))
+                break;
+        }
+        const struct binding *binding = outline_nearest(outliner->scope, name);
+        name = binding ? binding->viewed : NULL;
     }
+}
+
+/* The name that an expression such as `a`, `a[1:].T` or `enumerate(a)` gives a view of, or NULL. */
+static const char *viewed_name(const struct outliner *outliner, struct token_range value)
+{
+    if (value.first + 2 < value.end && token_is_word(outliner->tokens, value.first, "enumerate"))
+        value = range_of(outliner, value.first + 2, value.end - 1);
+    if (value.first >= value.end || kind_at(outliner, value.first) != TOKEN_NAME)
+        return NULL;
+    for (int i = value.first + 1; i < value.end; i++) {
+        int kind = kind_at(outliner, i);
+        if (kind == '[' || (kind == '(' && i > value.first + 1))
+            i = outline_find(range_of(outliner, i + 1, value.end), kind == '[' ? ']' : ')');
+        else if (kind != '.' || !text_in_words(text_at(outliner, ++i), "T flat real imag ravel reshape view"))
+            return NULL;
+    }
+    return text_at(outliner, value.first);
 }
 
 /* Binds the bare names of a target list. A name with a subscript or an attribute is changed instead. */
 static void bind_targets(const struct outliner *outliner, struct token_range targets, enum binding_kind kind,
-                         struct token_range statement)
+                         struct token_range statement, const char *viewed)
 {
     for (int i = targets.first; i < targets.end; i++) {
         if (kind_at(outliner, i) != TOKEN_NAME)
             continue;
         int next = kind_at(outliner, i + 1);
         if (next != '.' && next != '[' && next != '(') {
-            bind(outliner, kind, text_at(outliner, i), statement);
+            bind(outliner, kind, text_at(outliner, i), statement)->viewed = viewed;
             continue;
         }
         note_mutation(outliner, i, true);
@@ -122,26 +165,86 @@ static void outline_import(const struct outliner *outliner, struct token_range s
     }
 }
 
-/* Looks through an expression for what it binds with := and what it may change. */
+static bool changes_an_argument(const struct scope *function)
+{
+    for (int i = 0; i < function->parameters.capacity; i++)
+        if (function->parameters.slots[i].key && map_get(&function->mutations, function->parameters.slots[i].key))
+            return true;
+    return false;
+}
+
+/* Whether the call whose bracket opens at this token may change what it is passed. One that is made only for its
+ * effect may, unless it is of a kind that shows, saves or checks things. */
+static bool call_may_change(const struct outliner *outliner, int bracket, bool result_unused)
+{
+    if (bracket < 1 || kind_at(outliner, bracket - 1) != TOKEN_NAME)
+        return result_unused;
+    int root = bracket - 1;
+    while (root >= 2 && kind_at(outliner, root - 1) == '.' && kind_at(outliner, root - 2) == TOKEN_NAME)
+        root -= 2;
+    const char *name = text_at(outliner, bracket - 1);
+    const struct binding *callee = root == bracket - 1 ? outline_nearest(outliner->scope, name) : NULL;
+    if (callee && callee->scope && callee->scope->kind == SCOPE_FUNCTION)
+        return changes_an_argument(callee->scope);
+    return result_unused && !text_after(name, "assert") && !text_after(name, "save") &&
+           !text_in_words(name, "print pprint display plot imshow scatter hist to_device") &&
+           !text_in_words(text_at(outliner, root), "plt logging logger");
+}
+
+static int enclosing_bracket(const struct outliner *outliner, int first, int index)
+{
+    for (int depth = 0; index > first && (depth += token_nesting(kind_at(outliner, --index))) <= 0;)
+        continue;
+    return index;
+}
+
+static void note_launch(const struct outliner *outliner, int index)
+{
+    struct binding *binding = map_get(&outliner->scope->latest, text_at(outliner, index));
+    if (binding && !binding->launch) {
+        binding->launch = index;
+        binding->launch_guard = outliner->guard;
+    }
+}
+
+/* Looks through an expression for what it binds with :=, what it may change and what it launches. */
 static void outline_effects(const struct outliner *outliner, struct token_range range, bool result_unused)
 {
     static const char changing_methods[] = "append extend insert pop remove clear sort reverse fill put resize update "
                                            "setdefault itemset partition setfield popitem";
-    result_unused = result_unused && !token_is_word(outliner->tokens, range.first, "print");
+    result_unused = result_unused && !token_is_word(outliner->tokens, range.first, "print") &&
+                    kind_at(outliner, range.first) != TOKEN_ASSERT;
     for (int i = range.first; i < range.end; i++) {
         int before = i > range.first ? kind_at(outliner, i - 1) : 0;
         if (kind_at(outliner, i) != TOKEN_NAME || before == '.')
             continue;
         int next = kind_at(outliner, i + 1);
         bool argument = (before == '(' || before == ',' || before == '=') && (next == ',' || next == ')');
-        if (next == TOKEN_WALRUS)
+        if (next == TOKEN_WALRUS) {
             bind(outliner, BINDING_OPAQUE, text_at(outliner, i), range);
-        else if (next == '.' && i + 3 < range.end && kind_at(outliner, i + 3) == '(' &&
-                 text_in_words(text_at(outliner, i + 2), changing_methods))
+        } else if (next == '[' || (next == '.' && token_is_word(outliner->tokens, i + 2, "forall"))) {
+            note_launch(outliner, i);
+        } else if (next == '.' && i + 3 < range.end && kind_at(outliner, i + 3) == '(' &&
+                   text_in_words(text_at(outliner, i + 2), changing_methods)) {
             note_mutation(outliner, i, true);
-        else if (argument && (result_unused || (before == '=' && token_is_word(outliner->tokens, i - 2, "out"))))
-            note_mutation(outliner, i, false);
+        } else if (argument) {
+            int bracket =
+                enclosing_bracket(outliner, i - FARTHEST_BRACKET > range.first ? i - FARTHEST_BRACKET : range.first, i);
+            if ((before == '=' && token_is_word(outliner->tokens, i - 2, "out")) ||
+                call_may_change(outliner, bracket, result_unused))
+                note_mutation(outliner, i, false);
+        }
     }
+}
+
+static void outline_augmented(const struct outliner *outliner, struct token_range statement, int sign)
+{
+    /* On an array this works in place, so it changes what the name is a view of. */
+    const struct binding *earlier = map_get(&outliner->scope->latest, text_at(outliner, statement.first));
+    if ((earlier && earlier->viewed) || map_get(&outliner->scope->parameters, text_at(outliner, statement.first)))
+        note_mutation(outliner, statement.first, false);
+    bind_targets(outliner, range_of(outliner, statement.first, sign), BINDING_ASSIGNMENT, statement,
+                 earlier ? earlier->viewed : NULL);
 }
 
 static void outline_assignment(const struct outliner *outliner, struct token_range statement)
@@ -150,7 +253,7 @@ static void outline_assignment(const struct outliner *outliner, struct token_ran
     int colon = outline_find(range_of(outliner, statement.first, equals), ':');
     outline_effects(outliner, statement, augmented == statement.end && equals == statement.end);
     if (augmented < equals) {
-        bind_targets(outliner, range_of(outliner, statement.first, augmented), BINDING_ASSIGNMENT, statement);
+        outline_augmented(outliner, statement, augmented);
         return;
     }
     if (colon < equals && colon == statement.first + 1) {
@@ -159,9 +262,11 @@ static void outline_assignment(const struct outliner *outliner, struct token_ran
     }
     for (int start = statement.first; equals < statement.end;) {
         int end = start == statement.first ? colon : equals;
-        bind_targets(outliner, range_of(outliner, start, end), BINDING_ASSIGNMENT, statement);
+        int next = outline_find(range_of(outliner, equals + 1, statement.end), '=');
+        bind_targets(outliner, range_of(outliner, start, end), BINDING_ASSIGNMENT, statement,
+                     viewed_name(outliner, range_of(outliner, equals + 1, next)));
         start = equals + 1;
-        equals = outline_find(range_of(outliner, start, statement.end), '=');
+        equals = next;
     }
 }
 
@@ -176,6 +281,7 @@ static void outline_line(const struct outliner *outliner, struct token_range lin
             for (int i = statement.first + 1; i < statement.end && outliner->scope->parent; i += 2)
                 map_put(outliner->arena, &outliner->scope->declared_outer, text_at(outliner, i), "");
         } else if (kind == TOKEN_RETURN) {
+            outline_effects(outliner, statement, false);
             bind(outliner, BINDING_ASSIGNMENT, "return", statement);
         } else if (kind != TOKEN_DEL) {
             outline_assignment(outliner, statement);
@@ -224,8 +330,11 @@ static const struct guard *outline_clause(const struct outliner *outliner, struc
         *otherwise = guard_new(outliner, GUARD_UNLESS, rest, outer);
         return guard_new(outliner, GUARD_IF, rest, outer);
     }
-    if (kind == TOKEN_FOR)
-        bind_targets(outliner, range_of(outliner, rest.first, outline_find(rest, TOKEN_IN)), BINDING_OPAQUE, header);
+    if (kind == TOKEN_FOR) {
+        int in = outline_find(rest, TOKEN_IN);
+        bind_targets(outliner, range_of(outliner, rest.first, in), BINDING_OPAQUE, header,
+                     viewed_name(outliner, range_of(outliner, in + 1, rest.end)));
+    }
     for (int i = rest.first; i + 1 < rest.end; i++)
         if (kind_at(outliner, i) == TOKEN_AS)
             bind(outliner, BINDING_OPAQUE, text_at(outliner, i + 1), header);
@@ -263,6 +372,7 @@ static void outline_block(const struct outliner *outliner, int at, int block_end
         inner.depth++;
         if (kind == '@') {
             PUSH(outliner->arena, pending.decorators, range_of(outliner, at + 1, line_end));
+            outliner->scope->has_overloads |= token_is_word(outliner->tokens, outline_find(line, '(') - 1, "overload");
         } else if (opens_block(kind) || kind_at(outliner, line_end - (line_end > at)) == ':') {
             struct token_range header = range_of(outliner, at, outline_find(line, ':'));
             if ((kind == TOKEN_DEF || kind == TOKEN_CLASS) && kind_at(outliner, at + 1) == TOKEN_NAME) {

@@ -29,6 +29,11 @@ struct binding {
     struct scope *scope;
     struct binding *earlier; /* of the same name in the same scope */
     int index;               /* among the scope's bindings */
+    const char *viewed;      /* the name whose items it may share, as in `row = table[0]` */
+
+    /* The first `name[...]` or `name.forall` in the same scope; the token is 0 if there is none. */
+    int launch;
+    const struct guard *launch_guard;
 };
 
 /* A statement that may change an object without binding its name again. */
@@ -52,9 +57,16 @@ struct scope {
     struct map rebound;              /* name to the mutation by which an inner scope binds it */
     LIST(const char *) annotated;    /* names with an annotation, which are a struct's fields */
     LIST(struct token_range) annotations;
+    bool has_overloads; /* a definition directly in it may have Numba's @overload */
 };
 
 struct scope *outline_file(struct arena *arena, const struct tokens *tokens);
+
+/* The binding of a name in the scope or in the nearest one around it, or NULL. */
+struct binding *outline_nearest(const struct scope *scope, const char *name);
+
+/* The innermost scope under this one whose body holds the token. */
+const struct scope *outline_scope_around(const struct scope *scope, int token);
 
 /* The first token of this kind in the range and outside brackets, or the range's end. */
 int outline_find(struct token_range range, int kind);

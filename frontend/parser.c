@@ -54,6 +54,16 @@ struct node *parser_check_target(struct parser *parser, struct node *target)
     return target;
 }
 
+struct node *parser_delete(struct parser *parser, const struct node *target)
+{
+    bool names_only = target->kind == NODE_NAME || target->kind == NODE_TUPLE;
+    for (int i = 0; i < target->children.count; i++)
+        names_only &= node_child(target, i)->kind == NODE_NAME;
+    return names_only ? parser_node(parser, NODE_BLOCK, target->position, 0, NULL)
+                      : parser_unsupported(parser, target->position, "'del' of an item",
+                                           "an array keeps its size; move the later elements, and keep a count");
+}
+
 static void explain_fault(struct parser *parser, const struct token *token, struct position position)
 {
     struct arena *arena = parser->report->arena;
@@ -92,8 +102,6 @@ static const char *syntax_hint(const struct tokens *tokens, int index)
         return kind == '&' ? "write 'and'" : "write 'or'";
     if (index > 1 && before == token_kind(tokens, index - 2) && (before == '+' || before == '-'))
         return before == '+' ? "write += 1" : "write -= 1";
-    if (index && token_is_word(tokens, index - 1, "print"))
-        return "write print(...) with brackets";
     if (kind == TOKEN_IF && before == TOKEN_ELSE)
         return "write 'elif'";
     if (kind == TOKEN_NAME && token_is_word(tokens, index, "f") && before == TOKEN_NUMBER)
@@ -188,6 +196,11 @@ int parser_next_token(struct node **value, struct position *position, struct par
             return parser->last_kind = TOKEN_UNSUPPORTED_STATEMENT;
     }
     *value = token_value(parser, index, *position);
+    /* Python 2's statement, which Clyther's kernels have. */
+    int next = token_kind(parser->range.tokens, index + 1);
+    if ((next == TOKEN_NAME || next == TOKEN_STRING || next == TOKEN_NUMBER) &&
+        token_is_word(parser->range.tokens, index, "print"))
+        return parser->last_kind = TOKEN_OLD_PRINT;
     return parser->last_kind = token_kind(parser->range.tokens, index);
 }
 

@@ -23,6 +23,9 @@ struct node *parser_append(struct parser *parser, struct node *node, struct node
 struct node *parser_unsupported(struct parser *parser, struct position position, const char *what, const char *hint);
 
 /* Reports an expression that cannot be assigned to. */
+/* Deleting a variable changes nothing that a kernel can see. */
+struct node *parser_delete(struct parser *parser, const struct node *target);
+
 struct node *parser_check_target(struct parser *parser, struct node *target);
 
 void parser_fail(struct parser *parser, struct position position, const char *hint, const char *message);

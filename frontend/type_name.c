@@ -33,6 +33,17 @@ static krn_type find_spelling(const char *name, bool c_name)
     return TYPE_NONE;
 }
 
+/* A name, or one of the letters that NumPy and Python's struct share, which go in the order of the table. */
+static krn_type find_code(const char *text)
+{
+    static const char letters[] = "?bhilBHILefdFD";
+    const char *letter = text[0] && !text[1] ? strchr(letters, text[0] == 'q'   ? 'l'
+                                                               : text[0] == 'Q' ? 'L'
+                                                                                : text[0])
+                                             : NULL;
+    return letter ? spellings[letter - letters].type : find_spelling(text, false);
+}
+
 /* float32x4, or with C's names float4. */
 static bool find_vector(const char *name, bool c_name, struct declared_type *type)
 {
@@ -67,12 +78,13 @@ bool type_from_path(const char *path, struct declared_type *type)
         return ((type->element = find_spelling(name, false)) && text_equal(name, krn_type_name(type->element)) &&
                 !text_equal(name, "bool")) ||
                (text_equal(name, "bool_") && type->element) || find_vector(name, false, type);
-    else if ((name = text_after(path, "opencl.cl_")) || (name = text_after(path, "clyther.cl_")))
+    else if ((name = text_after(path, "opencl.cl_")) || (name = text_after(path, "clyther.cl_")) ||
+             (name = text_after(path, "clyther.types.")))
         return find_vector(name, true, type) ||
                (*type = (struct declared_type){.element = find_spelling(name, true)}).element;
     else if ((name = text_after(path, "ctypes.c_")))
         type->element = find_spelling(name, true);
-    else if ((name = text_after(path, "numpy.")) ||
+    else if ((name = text_after(path, "numpy.")) || (name = text_after(path, "cupy.")) ||
              ((name = text_after(path, "numba.")) && !text_in_words(name, "int float complex")))
         type->element = find_spelling(name, false);
     return type->element != TYPE_NONE;
@@ -84,7 +96,7 @@ bool type_from_object(const struct object *object, struct declared_type *type)
     if (object->kind == OBJECT_TYPE)
         *type = object->type;
     else if (object->kind == OBJECT_STRING)
-        type->element = find_spelling(object->text + strspn(object->text, "<=|"), false);
+        type->element = find_code(object->text + strspn(object->text, "<=|"));
     else if (object->kind == OBJECT_PATH && text_after(object->text, "builtins."))
         type->element = find_spelling(text_after(object->text, "builtins."), false);
     return type->element != TYPE_NONE;

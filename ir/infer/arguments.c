@@ -225,7 +225,7 @@ static struct value *array_value(struct inference *inference, int index, const c
                                            expr_int64(arena, use->units));
         view->items[VIEW_SHAPE + rank + axis] = value_scalar(inference, stride, false);
     }
-    return view_load(inference, view);
+    return view;
 }
 
 /* Inferred as if it stood in the kernel's file, with krn's own names at hand. */
@@ -255,6 +255,5 @@ struct value *argument_value(struct inference *inference, int index, const char 
                                                            : expression_value(inference, given->text, name);
     inference->kernel->arguments[index].description =
         given->kind == ARGUMENT_EXPRESSION ? "compiled in" : value_describe(inference, value);
-    /* An array of rank 0 was loaded just now, and must not be loaded again after a store. */
-    return given->kind == ARGUMENT_ARRAY && !given->rank ? value_hold(inference, value, name) : value;
+    return value;
 }

@@ -51,8 +51,9 @@ static const struct class_object *class_of_record(struct inference *inference, c
     return NULL;
 }
 
-static struct value *array_property(struct inference *inference, struct value *array, const char *name)
+static struct value *array_property(struct inference *inference, struct value *array, const struct node *node)
 {
+    const char *name = node->text;
     struct declared_type type = array->view.type;
     struct arena *arena = inference->arena;
     if (text_in_words(name, "shape strides")) {
@@ -67,15 +68,23 @@ static struct value *array_property(struct inference *inference, struct value *a
         return value_scalar(inference, view_size(inference, array), false);
     if (text_equal(name, "ndim"))
         return value_integer(inference, type.rank);
-    if (text_equal(name, "itemsize"))
-        return value_integer(inference, type.record ? (int)type.record->size
-                                                    : type_size(type.element) * (type.width ? type.width : 1));
+    if (text_in_words(name, "itemsize nbytes")) {
+        int bytes = type.record ? (int)type.record->size : type_size(type.element) * (type.width ? type.width : 1);
+        struct expr *count = name[0] == 'n' ? view_size(inference, array) : expr_int64(arena, 1);
+        return value_scalar(inference, expr_binary(arena, OP_MULTIPLY, count, expr_int64(arena, bytes)), false);
+    }
+    if (text_equal(name, "flat"))
+        return view_reshape(inference, array,
+                            value_new(inference, VALUE_TUPLE, 1, (struct value *[]){value_integer(inference, -1)}),
+                            node);
+    if (text_equal(name, "view"))
+        return builtin_method(inference, array, "array_view");
     if (text_equal(name, "T"))
         return view_transpose(inference, array);
     type.rank = 0;
     if (text_equal(name, "dtype"))
         return value_static(inference, object_type(arena, type));
-    return text_in_words(name, "sum prod min max mean any all fill reshape ravel transpose")
+    return text_in_words(name, "sum prod min max mean var std argmin argmax any all fill reshape ravel transpose")
                ? builtin_method(inference, array, name)
                : NULL;
 }
@@ -101,11 +110,14 @@ static struct value *array_attribute_value(struct inference *inference, struct v
 {
     struct declared_type type = array->view.type, part = {.element = type_part(type.element), .rank = type.rank};
     int component = vector_component(node->text);
-    struct value *found = type.rank ? array_property(inference, array, node->text) : NULL;
+    /* As in Numba, a field hides an attribute of the same name only in one record. */
+    struct value *found = type.rank ? array_property(inference, array, node) : NULL;
     if (!found && type.record)
         found = view_field(inference, array, node->text);
     if (!found && type.record && !type.rank)
         found = class_member(inference, class_of_record(inference, type.record), array, node);
+    if (!found && !type.rank && node_child(node, 0)->kind == NODE_NAME && text_in_words(node->text, "shape size"))
+        found = array_property(inference, array, node);
     if (found)
         return found;
     if (type_is_complex(type.element) && text_in_words(node->text, "real imag"))
@@ -125,7 +137,9 @@ static struct value *number_attribute(struct inference *inference, struct value 
                           : value_scalar(inference, expr_zero(inference->arena, number->type), number->weak);
     if (text_equal(name, "dtype"))
         return value_static(inference, object_type(inference->arena, (struct declared_type){.element = number->type}));
-    return text_in_words(name, "conjugate conj view") ? builtin_method(inference, number, name) : NULL;
+    if (text_equal(name, "ndim"))
+        return value_integer(inference, 0);
+    return text_in_words(name, "conjugate conj view item bit_count") ? builtin_method(inference, number, name) : NULL;
 }
 
 /* .x, or several at once as in .xy. */

@@ -49,9 +49,11 @@ static struct value *extreme_of_two(struct inference *inference, enum op op, str
 static struct value *call_extreme(struct inference *inference, const struct call *call)
 {
     enum op op = call->builtin->detail;
+    static const char *const names[2][2] = {{"array_min", "array_nanmin"}, {"array_max", "array_nanmax"}};
     struct call items = *call;
     if (call->count == 1 && call->values[0]->kind == VALUE_ARRAY)
-        return call_prelude(inference, op == OP_MIN ? "array_min" : "array_max", 1, call->values, call->position);
+        return call_prelude(inference, names[op == OP_MAX][text_after(call->path, "builtins.") != NULL], 1,
+                            call->values, call->position);
     if (call->count == 1 && call->values[0]->kind != VALUE_TUPLE)
         return builtin_refuse(inference, call, 0, "a sequence or several numbers");
     if (call->count == 1) {
@@ -80,7 +82,8 @@ static struct value *call_round(struct inference *inference, const struct call *
         return number_cast(inference, rounded, value_is_whole(value) ? KRN_INT64 : value->type, value->weak);
     }
     if (value_is_whole(value))
-        return value;
+        return call->builtin->detail || value->type == KRN_UINT64 ? value
+                                                                  : number_cast(inference, value, KRN_INT64, false);
     value = math_apply(inference, "rint", &value);
     return call->builtin->detail ? value : number_cast(inference, value, KRN_INT64, false);
 }
@@ -108,6 +111,15 @@ static struct value *call_bit_count(struct inference *inference, const struct ca
     struct value *value = call->values[0];
     if (value->kind != VALUE_SCALAR || !type_is_integer(value->type))
         return builtin_refuse(inference, call, 0, "an integer");
+    /* Numba's threadIdx and its kin are int32, which shows nowhere else. */
+    const struct expr *source = value->expr;
+    if (source->kind == EXPR_VARIABLE && source->variable->definition)
+        source = source->variable->definition;
+    if (inference->dialect == DIALECT_NUMBA && source->kind == EXPR_THREAD && source->thread.query != THREAD_GLOBAL &&
+        source->thread.query != THREAD_GRID_SIZE && value->type == KRN_INT64)
+        value = number_cast(inference, value, KRN_INT32, false);
+    if (text_equal(call->builtin_name, "bit_count") && type_is_signed(value->type))
+        value = call_abs(inference, call);
     int bits = 8 * type_size(value->type);
     struct expr *operand = expr_cast(arena, bits == 64 ? KRN_UINT64 : KRN_UINT32,
                                      expr_cast(arena, type_integer(bits / 8, false), value->expr));
@@ -158,7 +170,7 @@ static struct value *call_select(struct inference *inference, const struct call 
     }
 #define UNARY(names, op) \
     { \
-        "operator. numpy. " FP16, names, "a", call_operator, op, NULL \
+        "operator. numpy. " FP16, names, "x", call_operator, op, NULL \
     }
 
 const struct builtin number_builtins[] = {
@@ -169,7 +181,7 @@ const struct builtin number_builtins[] = {
     {"numpy.", "round around", "a decimals?", call_round, 1, NULL},
     {"builtins. operator.", "pow ipow", "base exp", call_operator, OPERATOR_POWER, NULL},
     {"math. numpy. clyther. " LIBDEVICE, "ldexp ldexpf", "x i", call_ldexp, 0, NULL},
-    {"numba.cuda. krn. clyther. " LIBDEVICE, "popc popcll popcount", "x", call_bit_count, 0, "popc"},
+    {"numba.cuda. krn. clyther. method. " LIBDEVICE, "popc popcll popcount bit_count", "x", call_bit_count, 0, "popc"},
     {"numba.cuda. krn. clyther. " LIBDEVICE, "clz clzll", "x", call_bit_count, 0, "clz"},
     {"numba.cuda. krn. " LIBDEVICE, "ffs ffsll", "x", call_bit_count, 1, "first_set_bit"},
     {"numba.cuda. krn. " LIBDEVICE, "brev brevll", "x", call_bit_count, 1, "reverse_bits"},
@@ -206,7 +218,8 @@ const struct builtin number_builtins[] = {
     {"builtins. numpy.", "divmod", "a b", builtin_from_prelude, TAKES_ANY, "quotient_and_remainder"},
     {"builtins.", "sum", "iterable start?", builtin_from_prelude, TAKES_ANY, "sequence_sum"},
     {"builtins.", "any all", "iterable", builtin_from_prelude, TAKES_ANY, "sequence_%s"},
-    {"numpy. method.", "sum prod mean any all", "a", builtin_from_prelude, TAKES_ANY, "array_%s"},
+    {"numpy. method.", "sum prod mean var std argmin argmax any all", "a", builtin_from_prelude, TAKES_ANY, "array_%s"},
+    {"numpy.", "count_nonzero nansum nanprod nanmean nanmin nanmax", "a", builtin_from_prelude, TAKES_ANY, "array_%s"},
     {"method.", "fill", "self value", builtin_from_prelude, TAKES_ANY, "array_fill"},
     {"math. numpy. clyther.", "degrees rad2deg", "x", builtin_from_prelude, TAKES_FLOATS, "degrees"},
     {"math. numpy. clyther.", "radians deg2rad", "x", builtin_from_prelude, TAKES_FLOATS, "radians"},
@@ -214,7 +227,8 @@ const struct builtin number_builtins[] = {
     {"math. numpy.", "gcd", "a b", builtin_from_prelude, TAKES_ANY, "%s"},
     {"math.", "factorial isqrt", "n", builtin_from_prelude, TAKES_ANY, "%s"},
     {"numpy. clyther.", "sign square", "x", builtin_from_prelude, TAKES_ANY, "%s"},
-    {"numpy.", "minimum maximum logical_and logical_or logical_xor", "a b", builtin_from_prelude, TAKES_ANY, "%s"},
+    {"numpy.", "minimum maximum isclose logical_and logical_or logical_xor", "a b", builtin_from_prelude, TAKES_ANY,
+     "%s"},
     {"numpy. clyther. krn.", "clip clamp", "x low high", builtin_from_prelude, TAKES_ANY, "clamp"},
     {"clyther. krn.", "mix smoothstep", "a b x", builtin_from_prelude, TAKES_ANY, "%s"},
     {"clyther. krn.", "dot cross distance", "a b", builtin_from_prelude, TAKES_ANY, "%s"},
@@ -223,7 +237,15 @@ const struct builtin number_builtins[] = {
     {"clyther. " FP16, "native_recip half_recip hrcp", "x", builtin_from_prelude, TAKES_FLOATS, "reciprocal"},
     {"clyther. " LIBDEVICE, "native_divide half_divide fast_fdividef", "a b", builtin_from_prelude, TAKES_ANY,
      "divide_float32"},
-    {LIBDEVICE, "saturatef sincos sincosf", "x", builtin_from_prelude, TAKES_ANY, "%s"},
+    {LIBDEVICE,
+     "saturatef sincos sincosf fast_sincosf frexp frexpf modf modff isnanf isnand isinff isinfd finitef isfinited "
+     "signbitf signbitd normcdf normcdff rcbrt rcbrtf nearbyintf llrint llrintf llround llroundf float2int_rn "
+     "float2int_rz float2int_rd float2int_ru double2int_rn double2int_rz double2int_rd double2int_ru fsqrt_rn "
+     "dsqrt_rn frcp_rn drcp_rn frsqrt_rn",
+     "x", builtin_from_prelude, TAKES_ANY, "libdevice_%s"},
+    {LIBDEVICE, "powi powif scalbn scalbnf fdiv_rn ddiv_rn mulhi umulhi umul64hi mul64hi mul24 hadd rhadd", "x y",
+     builtin_from_prelude, TAKES_ANY, "libdevice_%s"},
+    {LIBDEVICE, "fma_rn fmaf_rn sad", "x y z", builtin_from_prelude, TAKES_ANY, "libdevice_%s"},
     {"numpy. method.", "conjugate conj", "x", builtin_from_prelude, TAKES_ANY, "conjugate"},
     {"numpy.", "real imag", "x", builtin_from_prelude, TAKES_ANY, "part_%s"},
     {"cmath. numpy.", "phase angle", "z", builtin_from_prelude, TAKES_COMPLEX, "complex_phase"},

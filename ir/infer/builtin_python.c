@@ -35,7 +35,8 @@ static struct value *call_complex(struct inference *inference, const struct call
 {
     struct value *parts[2];
     if (call->values[0] && call->values[0]->kind == VALUE_COMPLEX && !call->values[1])
-        return call->values[0];
+        return inference->numba_floats ? number_cast(inference, call->values[0], KRN_COMPLEX128, false)
+                                       : call->values[0];
     for (int i = 0; i < 2; i++) {
         parts[i] =
             call->values[i] ? call->values[i] : value_scalar(inference, expr_boolean(inference->arena, false), false);
@@ -59,7 +60,11 @@ static struct value *call_range(struct inference *inference, const struct call *
 {
     struct value *range = value_new(inference, VALUE_RANGE, 3,
                                     (struct value *[]){value_integer(inference, 0), NULL, value_integer(inference, 1)});
+    range->type = inference->dialect == DIALECT_NUMBA ? KRN_UINT64 : KRN_INT64;
     for (int i = 0; i < 3 && call->values[i]; i++) {
+        /* In Numba, bounds that are all unsigned give unsigned items. */
+        range->type = type_is_unsigned(call->values[i]->type) ? range->type : KRN_INT64;
+        call->values[i] = number_as_bound(inference, call->values[i]);
         if (!value_is_whole(call->values[i]))
             return infer_fail(inference, call->position,
                               call->values[i]->kind == VALUE_SCALAR ? "divide with //, or convert with int()" : NULL,
@@ -92,14 +97,16 @@ static struct value *call_reversed(struct inference *inference, const struct cal
 {
     struct value *sequence = call->values[0], *none = value_none(inference);
     if (sequence->kind == VALUE_RANGE) {
-        sequence = value_hold(inference, sequence, "bound");
+        sequence = value_with_items(inference, value_hold(inference, sequence, "bound"));
+        sequence->type = KRN_INT64;
         struct expr *last = expr_binary(inference->arena, OP_SUBTRACT, sequence_length(inference, sequence),
                                         expr_int64(inference->arena, 1));
         struct value *back = infer_unary(inference, OPERATOR_NEGATE, sequence->items[2], call->position);
         struct value *bounds[] = {sequence_item(inference, sequence, last, call->position),
                                   infer_binary(inference, OPERATOR_ADD, sequence->items[0], back, call->position),
                                   back};
-        return value_new(inference, VALUE_RANGE, 3, bounds);
+        memcpy(sequence->items, bounds, sizeof bounds);
+        return sequence;
     }
     struct value *backward =
         value_new(inference, VALUE_SLICE, 3, (struct value *[]){none, none, value_integer(inference, -1)});
@@ -112,6 +119,53 @@ static struct value *call_tuple(struct inference *inference, const struct call *
 {
     struct value *tuple = sequence_unpack(inference, call->values[0], -1, call->position);
     return tuple ? tuple : builtin_refuse(inference, call, 0, "a sequence of fixed length");
+}
+
+static bool is_instance(const struct value *value, const struct object *class)
+{
+    static const struct {
+        const char *paths;
+        krn_type first, last;
+    } families[] = {
+        {"numpy.integer numba.Integer", KRN_INT8, KRN_UINT64},
+        {"numpy.floating numba.Float", KRN_FLOAT16, KRN_FLOAT64},
+        {"numpy.number numba.Number", KRN_INT8, KRN_COMPLEX128},
+    };
+    struct declared_type type;
+    if (type_from_object(class, &type))
+        return value_is_number(value) &&
+               (value->type == type.element || (value->type == KRN_BOOL && object_is_path(class, "builtins.int")));
+    if (class->kind == OBJECT_CLASS)
+        return value->kind == VALUE_TUPLE && value->class == &class->class;
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (text_in_words(class->text, families[i].paths))
+            return value_is_number(value) && value->type >= families[i].first && value->type <= families[i].last;
+    return value->kind == (object_is_path(class, "builtins.tuple") ? VALUE_TUPLE : VALUE_ARRAY);
+}
+
+static struct value *call_isinstance(struct inference *inference, const struct call *call)
+{
+    struct value *classes = call->values[1];
+    bool found = false;
+    for (int i = 0; i < (classes->kind == VALUE_TUPLE ? classes->count : 1); i++) {
+        const struct value *class = classes->kind == VALUE_TUPLE ? classes->items[i] : classes;
+        bool is_family = value_is_static(class, OBJECT_PATH) &&
+                         (text_in_words(class->object->text, TYPE_FAMILIES) ||
+                          text_in_words(class->object->text,
+                                        "builtins.tuple builtins.int builtins.float builtins.bool builtins.complex"));
+        if (!is_family && !value_is_static(class, OBJECT_TYPE) && !value_is_static(class, OBJECT_CLASS))
+            return builtin_refuse(inference, call, 1, "a type or a tuple of types");
+        found |= is_instance(call->values[0], class->object);
+    }
+    return value_scalar(inference, expr_boolean(inference->arena, found), false);
+}
+
+static struct value *call_type_of(struct inference *inference, const struct call *call)
+{
+    if (!value_is_number(call->values[0]))
+        return builtin_refuse(inference, call, 0, "a number");
+    return value_static(inference,
+                        object_type(inference->arena, (struct declared_type){.element = call->values[0]->type}));
 }
 
 static struct value *call_identity(struct inference *inference, const struct call *call)
@@ -201,6 +255,9 @@ const struct builtin python_builtins[] = {
     {"builtins.", "zip", "*", call_iterator, VALUE_ZIP, NULL},
     {"builtins.", "reversed", "sequence", call_reversed, 0, NULL},
     {"builtins.", "tuple", "iterable", call_tuple, 0, NULL},
+    {"builtins.", "isinstance", "x class", call_isinstance, 0, NULL},
+    {"builtins. numba.", "type typeof", "x", call_type_of, 0, NULL},
+    {"method.", "item", "self", call_identity, 0, NULL},
     {"builtins.", "print", "*", call_print, 0, NULL},
     {"numba. numba.cuda.", "literal_unroll literally", "x", call_identity, 0, NULL},
     {"numba.cuda.const.", "array_like", "ndarray", call_identity, 0, NULL},

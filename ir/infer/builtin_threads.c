@@ -98,6 +98,33 @@ static struct value *call_declare(struct inference *inference, const struct call
     return array;
 }
 
+/* Dynamic shared memory is one buffer, so an array of another type over the same bytes is a view of it. */
+static struct value *call_array_view(struct inference *inference, const struct call *call)
+{
+    struct arena *arena = inference->arena;
+    struct value *array = call->values[0], *dtype = call->values[1];
+    struct declared_type own = array->view.type, type;
+    if (dtype->kind != VALUE_STATIC || !type_from_object(dtype->object, &type) || type.rank || type.record ||
+        type.width)
+        return builtin_refuse(inference, call, 1, "an element type such as float32");
+    if (own.element == type.element && !own.width)
+        return array;
+    if (array->view.memory_count > 1 || array->view.memories[0]->space != SPACE_DYNAMIC_SHARED || own.rank != 1 ||
+        own.record || own.width || !expr_is_value(view_stride(array, 0), 1 + type_is_complex(own.element)))
+        return infer_fail(inference, call->position, "view one element at a time, as in a[i].view(int32)",
+                          "only a contiguous part of dynamic shared memory can be viewed as another type");
+    type.rank = 1;
+    const char *name = inference->target_name ? inference->target_name : "buffer";
+    struct value *view = dynamic_shared(inference, view_dense(inference, name, SPACE_SHARED, type, (int64_t[]){0}));
+    for (int item = VIEW_OFFSET; item <= VIEW_SHAPE; item++) {
+        int from = type_size(item == VIEW_OFFSET ? type_part(own.element) : own.element);
+        int to = type_size(item == VIEW_OFFSET ? type_part(type.element) : type.element);
+        struct expr *bytes = expr_binary(arena, OP_MULTIPLY, array->items[item]->expr, expr_int64(arena, from));
+        view->items[item] = value_scalar(inference, expr_binary(arena, OP_DIVIDE, bytes, expr_int64(arena, to)), false);
+    }
+    return view;
+}
+
 static struct value *effect_result(struct inference *inference, struct stmt *effect, krn_type type, const char *name)
 {
     effect->variable = ir_variable(inference->kernel, name, type, VARIABLE_TEMPORARY);
@@ -156,6 +183,9 @@ static struct value *atomic_place(struct inference *inference, const struct call
     struct node *first = call->node && call->node->children.count > 1 ? node_child(call->node, 1)
                                                                       : &(struct node){.position = call->position};
     struct node subscript = {.kind = NODE_SUBSCRIPT, .position = call->position, .children = {&first, 1, 1}};
+    index = index->kind == VALUE_TUPLE ? value_with_items(inference, index) : number_as_bound(inference, index);
+    for (int i = 0; index->kind == VALUE_TUPLE && i < index->count; i++)
+        index->items[i] = number_as_bound(inference, index->items[i]);
     struct value *place = view_index(inference, array, index, &subscript);
     if (place == value_error)
         return place;
@@ -276,7 +306,8 @@ const struct builtin thread_builtins[] = {
     {CUDA "local.", "array", "shape dtype alignment?", call_declare, SPACE_PRIVATE, NULL},
     {"krn.", "shared", "shape dtype", call_declare, SPACE_SHARED, NULL},
     {"krn.", "private", "shape dtype", call_declare, SPACE_PRIVATE, NULL},
-    {"clyther. opencl.", "local_memory", "ctype shape", call_declare, SPACE_SHARED, NULL},
+    {"clyther. opencl.", "local_memory", "ctype shape ndim?", call_declare, SPACE_SHARED, NULL},
+    {"method.", "array_view", "self dtype", call_array_view, 0, NULL},
 
     {CUDA, "syncthreads", "", call_effect, EFFECT_BARRIER, NULL},
     {"krn. clyther.", "barrier", "flags?", call_effect, EFFECT_BARRIER, NULL},

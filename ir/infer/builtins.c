@@ -28,7 +28,7 @@ bool builtin_exists(const char *path)
         "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
         "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
         "numba.cuda.cg numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim numba.cuda.gridDim";
-    return find_row(path) || math_exists(path) || text_in_words(path, namespaces);
+    return find_row(path) || math_exists(path) || text_in_words(path, namespaces) || text_in_words(path, TYPE_FAMILIES);
 }
 
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion)
@@ -93,9 +93,10 @@ static bool order_arguments(struct inference *inference, struct call *call)
     return all_used;
 }
 
-struct value *builtin_call(struct inference *inference, const char *path, struct call *call)
+static struct value *call_row(struct inference *inference, const char *path, const struct call *call)
 {
     struct call matched = *call;
+    matched.path = path;
     matched.builtin = find_row(path);
     matched.builtin_name = last_part(path);
     if (!matched.builtin) {
@@ -113,6 +114,44 @@ struct value *builtin_call(struct inference *inference, const char *path, struct
                           call->names[call->count - 1]);
     return takes_any || order_arguments(inference, &matched) ? matched.builtin->handler(inference, &matched)
                                                              : value_error;
+}
+
+/* How many inputs one of NumPy's elementwise functions has, or 0 for any other builtin. */
+static int ufunc_arity(const char *path)
+{
+    const struct builtin *row = find_row(path);
+    if (!text_after(path, "numpy.") || text_in_words(last_part(path), "dot divmod modf frexp"))
+        return 0;
+    if (!row)
+        return math_exists(path) ? builtin_math(last_part(path))->arity : 0;
+    return text_equal(row->parameters, "a b") ? 2 : text_equal(row->parameters, "x");
+}
+
+/* In Numba these keep the type of integer operands, as NumPy's do. */
+static struct value *call_integer_ufunc(struct inference *inference, const char *path, const struct call *call)
+{
+    krn_type type = KRN_BOOL;
+    for (int i = 0; i < call->count; i++)
+        type = value_is_whole(call->values[i]) ? type_promote(type, call->values[i]->type) : KRN_FLOAT64;
+    if (type_is_integer(type) && text_in_words(last_part(path), "floor ceil trunc"))
+        return call->values[0];
+    struct value *result = call_row(inference, path, call);
+    bool wraps = type_is_integer(type) && value_is_whole(result) && result->type != KRN_BOOL;
+    return wraps ? number_cast(inference, result, type, false) : result;
+}
+
+struct value *builtin_call(struct inference *inference, const char *path, struct call *call)
+{
+    int arity = ufunc_arity(path);
+    if (arity && arity == call->count && inference->dialect == DIALECT_NUMBA)
+        return call_integer_ufunc(inference, path, call);
+    struct value *out = arity && arity < 3 && call->count == arity + 1 ? call->values[arity] : NULL;
+    if (!out || out->kind != VALUE_ARRAY ||
+        (call->names && call->names[arity] && !text_equal(call->names[arity], "out")))
+        return call_row(inference, path, call);
+    struct value *values[] = {value_static(inference, frontend_path(inference->frontend, path)), out, call->values[0],
+                              call->values[1]};
+    return call_prelude(inference, "array_apply", 2 + arity, values, call->position);
 }
 
 struct value *builtin_from_prelude(struct inference *inference, const struct call *call)

@@ -2,7 +2,7 @@
  * is inlined, so that later passes see every access, index and barrier of the kernel in one place. */
 #include "ir/infer/inference.h"
 
-extern const char prelude_numbers[], prelude_complex[], prelude_random[];
+extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[];
 
 enum { DEEPEST_CALL = 64 };
 
@@ -209,8 +209,15 @@ static struct value *call_function(struct inference *inference, const struct fun
         inference->errors++;
         return value_error;
     }
-    if (!activation.is_prelude)
-        return call_activation(inference, &activation, call, function->marks.signatures);
+    if (!activation.is_prelude) {
+        /* Numba compiles a helper with a signature where it is defined. */
+        struct site moment = inference->frontend->moment;
+        if (function->marks.signatures)
+            inference->frontend->moment = function->closure;
+        struct value *result = call_activation(inference, &activation, call, function->marks.signatures);
+        inference->frontend->moment = moment;
+        return result;
+    }
     /* The preludes are written in krn's own dialect, whoever calls them. */
     enum dialect dialect = inference->dialect;
     bool numba_floats = inference->numba_floats;
@@ -225,10 +232,22 @@ static struct value *call_function(struct inference *inference, const struct fun
 struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
                            struct position position)
 {
-    const char *text = text_after(name, "complex_")                                 ? prelude_complex
-                       : strstr(name, "xoroshiro") || text_after(name, "uint64_to") ? prelude_random
-                                                                                    : prelude_numbers;
-    const char *path = text == prelude_complex ? "complex.krn" : text == prelude_random ? "random.krn" : "numbers.krn";
+    /* A function's name says which file holds it, so that no other is read. The last row takes all the rest. */
+    static const struct {
+        const char *part, *path, *text;
+    } files[] = {
+        {"complex_", "complex.krn", prelude_complex},
+        {"xoroshiro", "random.krn", prelude_random},
+        {"uint64_to", "random.krn", prelude_random},
+        {"array_", "sequences.krn", prelude_sequences},
+        {"sequence_", "sequences.krn", prelude_sequences},
+        {"libdevice_", "libdevice.krn", prelude_libdevice},
+        {"", "numbers.krn", prelude_numbers},
+    };
+    size_t row = 0;
+    while (!strstr(name, files[row].part))
+        row++;
+    const char *path = files[row].path, *text = files[row].text;
     struct frame *module = map_get(&inference->preludes, path);
     if (!module) {
         struct source source = {.path = path, .text = text, .length = (int)strlen(text), .is_prelude = true};
@@ -292,7 +311,7 @@ struct value *infer_call(struct inference *inference, const struct node *node)
     for (int i = 1; i < node->children.count; i++) {
         const struct node *argument = node_child(node, i);
         bool wrapped = argument->kind == NODE_STAR || argument->kind == NODE_KEYWORD;
-        struct value *value = infer_after(inference, infer_optional, wrapped ? node_child(argument, 0) : argument,
+        struct value *value = infer_after(inference, infer_passed, wrapped ? node_child(argument, 0) : argument,
                                           values.items, values.count);
         struct value *spread = argument->kind == NODE_STAR && value != value_error
                                    ? sequence_unpack(inference, value, -1, argument->position)
@@ -305,22 +324,25 @@ struct value *infer_call(struct inference *inference, const struct node *node)
             PUSH(arena, names, wrapped ? argument->text : NULL);
         }
     }
-    bool is_users = values.items[0]->kind != VALUE_STATIC || values.items[0]->object->kind == OBJECT_FUNCTION;
+    const struct value *callee = values.items[0];
+    bool is_users = callee->kind == VALUE_CLOSURE || (callee->kind == VALUE_METHOD && callee->count == 2) ||
+                    value_is_static(callee, OBJECT_FUNCTION);
+    bool is_atomic = value_is_static(callee, OBJECT_PATH) && strstr(callee->object->text, ".atomic.");
     bool is_unknown = value_is_static(values.items[0], OBJECT_PATH) && !builtin_exists(values.items[0]->object->text);
     for (int i = 0; i < values.count && !is_unknown; i++) {
         if (values.items[i] == value_error)
             return value_error;
         if (values.items[i]->kind == VALUE_OPTIONAL && !is_users)
             values.items[i] = values.items[i]->items[1];
+        if (!is_users && (!is_atomic || i != 1))
+            values.items[i] = view_load(inference, values.items[i]);
     }
     inference->target_name = target_name;
-    struct call call = {node->position,
-                        node,
-                        infer_quote(inference, node_child(node, 0)),
-                        values.count - 1,
-                        values.items + 1,
-                        names.items + 1,
-                        NULL,
-                        NULL};
+    struct call call = {.position = node->position,
+                        .node = node,
+                        .name = infer_quote(inference, node_child(node, 0)),
+                        .count = values.count - 1,
+                        .values = values.items + 1,
+                        .names = names.items + 1};
     return call_value(inference, values.items[0], &call);
 }

@@ -81,7 +81,7 @@ static struct value *membership(struct inference *inference, struct value *item,
                                 struct position position)
 {
     if (sequence->kind != VALUE_TUPLE)
-        return call_prelude(inference, "contains", 2, (struct value *[]){sequence, item}, position);
+        return call_prelude(inference, "sequence_contains", 2, (struct value *[]){sequence, item}, position);
     struct expr *found = expr_boolean(inference->arena, false);
     item = value_hold(inference, item, "item");
     for (int i = 0; i < sequence->count; i++) {

@@ -172,6 +172,8 @@ static struct value *infer_subscript(struct inference *inference, const struct n
         return value_error;
     if (owner->kind == VALUE_ARRAY && (owner->view.type.rank || owner->view.type.record || owner->view.type.width))
         return view_index(inference, owner, index, node);
+    if (owner->kind == VALUE_ARRAY && selects_all(index))
+        return owner;
     if (owner->kind == VALUE_TUPLE || owner->kind == VALUE_VECTOR)
         return tuple_index(inference, owner, index, node);
     if (value_is_static(owner, OBJECT_DICTIONARY))
@@ -290,6 +292,11 @@ static struct value *infer_limited(struct inference *inference, const struct nod
 struct value *infer_optional(struct inference *inference, const struct node *node)
 {
     return view_load(inference, infer_limited(inference, node));
+}
+
+struct value *infer_passed(struct inference *inference, const struct node *node)
+{
+    return node->kind == NODE_NAME ? infer_limited(inference, node) : infer_optional(inference, node);
 }
 
 struct value *infer_expression(struct inference *inference, const struct node *node)

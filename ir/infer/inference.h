@@ -43,7 +43,7 @@ struct view {
 
 struct value {
     enum value_kind kind;
-    krn_type type; /* of a number, or of a vector's components */
+    krn_type type; /* of a number, or of a vector's components or a range's items */
     bool weak;     /* a float that takes the type of any other float that it meets */
     int count;
     struct value **items;
@@ -124,7 +124,7 @@ struct call {
     struct value **values;
     const char **names; /* NULL, or NULL for each that is passed by position */
     const struct builtin *builtin;
-    const char *builtin_name; /* the last part of its path */
+    const char *path, *builtin_name; /* the name is the last part of the path */
 };
 
 /* A function that krn knows. Its handler gets the arguments in the order of `parameters`, NULL where one is left out.
@@ -250,6 +250,9 @@ struct value *number_cast(struct inference *inference, struct value *value, krn_
 /* The float that a number becomes in a math function. */
 struct value *number_to_float(struct inference *inference, struct value *value);
 
+/* Numba truncates a float where it bounds a range or a slice, or places an atomic. Other values stay as they are. */
+struct value *number_as_bound(struct inference *inference, struct value *value);
+
 /* NULL after an error. */
 struct expr *infer_truth(struct inference *inference, struct value *value, struct position position);
 
@@ -269,6 +272,9 @@ struct value *infer_expression(struct inference *inference, const struct node *n
 
 /* Keeps a value that may be None as it is. */
 struct value *infer_optional(struct inference *inference, const struct node *node);
+
+/* Likewise, and keeps an array with no axes an array, for another name to hold. */
+struct value *infer_passed(struct inference *inference, const struct node *node);
 
 /* Keeps an array's element unloaded, as a place to store to. */
 struct value *infer_place(struct inference *inference, const struct node *node);
@@ -309,6 +315,12 @@ struct expr *view_size(struct inference *inference, const struct value *array);
 /* The number of items in range(start, stop, step). */
 struct expr *range_length(struct inference *inference, struct expr *start, struct expr *stop, struct expr *step);
 
+/* Whether it is () or ..., the indices of an array with no axes. */
+static inline bool selects_all(const struct value *index)
+{
+    return (index->kind == VALUE_TUPLE && !index->count) || value_is_static(index, OBJECT_ELLIPSIS);
+}
+
 static inline struct expr *view_extent(const struct value *array, int axis)
 {
     return array->items[VIEW_SHAPE + axis]->expr;
@@ -340,6 +352,9 @@ struct value *sequence_item(struct inference *inference, struct value *sequence,
                             struct position position);
 struct value *tuple_index(struct inference *inference, struct value *tuple, struct value *index,
                           const struct node *node);
+
+/* NULL unless the count is a small constant. */
+struct value *tuple_repeat(struct inference *inference, struct value *tuple, const struct value *count);
 
 /* The items of a sequence, as a tuple. `expected` is how many an array is taken to have, or -1. NULL if it cannot. */
 struct value *sequence_unpack(struct inference *inference, struct value *sequence, int expected,
@@ -388,6 +403,9 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
                                     struct position position);
 
 /* ---- builtins.c, and a file of handlers for each table ---- */
+
+/* What isinstance takes beside single types. */
+#define TYPE_FAMILIES "numpy.ndarray numpy.integer numpy.floating numpy.number numba.Integer numba.Float numba.Number"
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[];
 

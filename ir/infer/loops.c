@@ -60,8 +60,11 @@ static void infer_trip(struct inference *inference, struct loop *loop)
         struct expr *counter = expr_variable(arena, loop->counter);
         int slot = target->kind == NODE_NAME ? activation_slot(loop->activation, target->text) : -1;
         loop->exit = copy_variables(inference, loop->activation->variables);
-        if (loop->sequence->kind == VALUE_RANGE && slot >= 0)
+        if (loop->sequence->kind == VALUE_RANGE && loop->sequence->type == KRN_INT64 && slot >= 0)
             loop->activation->variables[slot] = value_scalar(inference, counter, false);
+        else if (loop->sequence->kind == VALUE_RANGE)
+            infer_assign(inference, target,
+                         value_scalar(inference, expr_cast(arena, loop->sequence->type, counter), false));
         else
             infer_assign(inference, target,
                          loop->sequence == value_error

@@ -91,7 +91,7 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
         const char *hint = import_hint(name)  ? import_hint(name)
                            : strlen(name) > 2 ? suggestion_hint(&suggestion, arena)
                                               : NULL;
-        if (text_in_words(name, "list dict set str sorted open input map filter type id iter next object"))
+        if (text_in_words(name, "list dict set str sorted open input map filter id iter next object"))
             hint = "kernels have numbers, tuples and arrays; write a loop over a local array";
         item.status = hint ? KRN_ERROR_SOURCE : KRN_ERROR_UNBOUND;
         item.hint = hint ? hint : item.hint;
@@ -116,7 +116,7 @@ struct report_item explain_path(struct arena *arena, const char *path, const str
          "a kernel cannot allocate; use cuda.local.array(shape, type), or pass an array in"},
         {"numba.cuda.", "device_array device_array_like to_device synchronize stream",
          "that is for host code; pass the array in as an argument"},
-        {"numpy.", "dot matmul mean std var argmin argmax cumsum sort cross where linalg.norm roll clip",
+        {"numpy.", "matmul cumsum sort argsort median cross linalg.norm linalg.solve roll ndindex nditer",
          "write it as a loop over the elements"},
         {"numpy.random.", NULL, "use the xoroshiro128p functions of numba.cuda.random"},
         {"random.", NULL, "use the xoroshiro128p functions of numba.cuda.random"},

@@ -77,6 +77,12 @@ struct value *number_to_float(struct inference *inference, struct value *value)
     return value_is_whole(value) ? value_literal(inference, value->expr) : value;
 }
 
+struct value *number_as_bound(struct inference *inference, struct value *value)
+{
+    bool truncates = inference->dialect == DIALECT_NUMBA && value->kind == VALUE_SCALAR && type_is_float(value->type);
+    return truncates ? number_cast(inference, value, KRN_INT64, false) : value;
+}
+
 struct expr *infer_truth(struct inference *inference, struct value *value, struct position position)
 {
     struct arena *arena = inference->arena;
@@ -295,6 +301,9 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
         result = value_new(inference, VALUE_TUPLE, left->count + right->count, NULL);
         for (int i = 0; i < result->count; i++)
             result->items[i] = i < left->count ? left->items[i] : right->items[i - left->count];
+    } else if (op == OPERATOR_MULTIPLY && (left->kind == VALUE_TUPLE || right->kind == VALUE_TUPLE)) {
+        result =
+            left->kind == VALUE_TUPLE ? tuple_repeat(inference, left, right) : tuple_repeat(inference, right, left);
     }
     if (result)
         return result;
@@ -331,7 +340,8 @@ struct value *infer_unary(struct inference *inference, enum python_operator op, 
     struct expr *result = expr_cast(arena, wide, operand->expr);
     if (op != OPERATOR_PLUS)
         result = expr_unary(arena, op == OPERATOR_NEGATE ? OP_NEGATE : OP_INVERT, result);
-    /* Numba keeps the operand's width here, though not in binary operators. */
-    bool keeps_width = inference->dialect == DIALECT_NUMBA && operand->type != KRN_BOOL;
-    return value_scalar(inference, keeps_width ? expr_cast(arena, operand->type, result) : result, operand->weak);
+    /* Numba wraps at the operand's width here, though not in binary operators. */
+    if (inference->dialect == DIALECT_NUMBA && operand->type != KRN_BOOL)
+        result = expr_cast(arena, wide, expr_cast(arena, operand->type, result));
+    return value_scalar(inference, result, operand->weak);
 }

@@ -91,6 +91,7 @@ struct value *value_conform(struct inference *inference, struct value *value, st
 {
     if (value == value_error)
         return value;
+    value = view_load(inference, value);
     if (value->kind == VALUE_ARRAY) {
         struct declared_type own = value->view.type;
         return own.element == type.element && own.rank == type.rank && own.width == type.width ? value : NULL;
@@ -112,7 +113,7 @@ static int signature_cost(struct inference *inference, const struct object *sign
     for (int i = 1; i < signature->tuple.count; i++) {
         const struct object *type = signature->tuple.items[i];
         const struct value *value = values[i - 1];
-        if (type->kind != OBJECT_TYPE)
+        if (type->kind != OBJECT_TYPE || !type->type.element)
             continue;
         if (!value_conform(inference, values[i - 1], type->type)) {
             *unsuited = i - 1;
@@ -158,7 +159,7 @@ const struct object *call_apply_signature(struct inference *inference, const str
         refuse_type(inference, position, node_child(parameters, unsuited), values[unsuited],
                     signature->tuple.items[unsuited + 1]->type);
     for (int i = 1; best && i < best->tuple.count; i++)
-        if (best->tuple.items[i]->kind == OBJECT_TYPE)
+        if (best->tuple.items[i]->kind == OBJECT_TYPE && best->tuple.items[i]->type.element)
             values[i - 1] = value_conform(inference, values[i - 1], best->tuple.items[i]->type);
     return best;
 }

@@ -14,7 +14,7 @@ static void resolve_object(struct resolver *resolver, const struct activation *a
 {
     struct frontend *frontend = resolver->frontend;
     struct report_item item = {0};
-    if (object->kind == OBJECT_UNBOUND)
+    if (object_is_unbound(object))
         item = explain_unbound(frontend, &object->unbound, node, activation->site, activation->names,
                                activation->local_count);
     else if (object->kind == OBJECT_PATH && !builtin_exists(object->text))

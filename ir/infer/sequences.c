@@ -71,10 +71,10 @@ struct value *sequence_item(struct inference *inference, struct value *sequence,
     struct value **items = sequence->items;
     if (sequence->kind == VALUE_ARRAY)
         return view_load(inference, view_row(inference, sequence, index));
-    if (sequence->kind == VALUE_RANGE)
-        return value_scalar(
-            inference,
-            expr_binary(arena, OP_ADD, items[0]->expr, expr_binary(arena, OP_MULTIPLY, index, items[2]->expr)), false);
+    if (sequence->kind == VALUE_RANGE) {
+        index = expr_binary(arena, OP_ADD, items[0]->expr, expr_binary(arena, OP_MULTIPLY, index, items[2]->expr));
+        return value_scalar(inference, expr_cast(arena, sequence->type, index), false);
+    }
     if (sequence->kind == VALUE_TUPLE || sequence->kind == VALUE_VECTOR)
         return tuple_item(inference, sequence, index, position);
     struct value *tuple = value_new(inference, VALUE_TUPLE, sequence->count, NULL);
@@ -130,6 +130,18 @@ struct value *tuple_index(struct inference *inference, struct value *tuple, stru
                     arena_format(arena, "index [\1] is out of bounds for '%s', whose length is \1", name), 2,
                     (struct expr *[]){given, count});
     return tuple_item(inference, tuple, expr_binary(arena, OP_WRAP, given, count), node->position);
+}
+
+struct value *tuple_repeat(struct inference *inference, struct value *tuple, const struct value *count)
+{
+    if (!value_is_constant(count) || count->expr->range.low * tuple->count > LONGEST_UNPACKED)
+        return NULL;
+    int length = count->expr->range.low > 0 ? (int)(count->expr->range.low * tuple->count) : 0;
+    struct value *repeated = value_new(inference, VALUE_TUPLE, length, NULL);
+    tuple = value_hold(inference, tuple, "item");
+    for (int i = 0; i < length; i++)
+        repeated->items[i] = tuple->items[i % tuple->count];
+    return repeated;
 }
 
 struct value *sequence_unpack(struct inference *inference, struct value *sequence, int expected,

@@ -27,11 +27,16 @@ static bool add_formula(struct formula_builder *builder, const struct expr *expr
     static const int kinds[OP_ANY + 1] = {[OP_ADD] = FORMULA_ADD,
                                           [OP_SUBTRACT] = FORMULA_SUBTRACT,
                                           [OP_MULTIPLY] = FORMULA_MULTIPLY,
+                                          [OP_DIVIDE] = FORMULA_FLOOR_DIVIDE,
                                           [OP_FLOOR_DIVIDE] = FORMULA_FLOOR_DIVIDE,
                                           [OP_MODULO] = FORMULA_MODULO,
                                           [OP_MIN] = FORMULA_MIN,
                                           [OP_MAX] = FORMULA_MAX};
     expr = look_through(expr);
+    /* Clyther's / is guarded against a divisor that no size has. */
+    if (expr_is_op(expr, OP_SELECT) && expr_is_op(expr->operands[1], OP_DIVIDE) &&
+        expr_is_op(expr->operands[2], OP_MULTIPLY) && expr->operands[1]->operands[1] == expr->operands[2]->operands[1])
+        expr = expr->operands[1];
     if (!type_is_whole(expr->type) || builder->steps.count >= FORMULA_LONGEST / 2)
         return false;
     if (expr->kind == EXPR_CONSTANT)
@@ -141,8 +146,9 @@ static bool add_stored_extents(struct inference *inference, struct formula_build
 void infer_size_rules(struct inference *inference, const struct marks *marks, struct value **parameters)
 {
     struct size_rules *rules = &inference->kernel->plan.rules;
-    rules->has_block = marks->block && read_rule(inference, marks->block, parameters, rules->block, "block");
-    if (marks->size) {
+    rules->has_block = marks->block && marks->block->kind != OBJECT_NONE &&
+                       read_rule(inference, marks->block, parameters, rules->block, "block");
+    if (marks->size && marks->size->kind != OBJECT_NONE) {
         rules->has_size = read_rule(inference, marks->size, parameters, rules->size, "size");
         rules->no_size_reason = "its size rule gives a negative number";
         return;

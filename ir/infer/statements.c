@@ -137,7 +137,8 @@ static void infer_assignment(struct inference *inference, const struct node *nod
 {
     int targets = node->children.count - 1;
     inference->target_name = node_child(node, 0)->kind == NODE_NAME ? node_child(node, 0)->text : NULL;
-    struct value *value = infer_optional(inference, node_child(node, targets));
+    bool renames = targets == 1 && inference->target_name;
+    struct value *value = (renames ? infer_passed : infer_optional)(inference, node_child(node, targets));
     inference->target_name = NULL;
     if (targets > 1)
         value = value_spill(inference, value, "value", is_not_constant, NULL);
@@ -151,7 +152,7 @@ static void infer_augmented(struct inference *inference, const struct node *node
     struct value *place = infer_place(inference, target), *earlier[] = {place, view_load(inference, place)};
     struct value *operand = infer_after(inference, infer_expression, node_child(node, 1), earlier, 2);
     struct value *result = infer_binary(inference, node->op, earlier[1], operand, node->position);
-    if (target->kind == NODE_NAME)
+    if (target->kind == NODE_NAME && place->kind != VALUE_ARRAY)
         infer_assign(inference, target, result);
     else
         store_to(inference, target, earlier[0], result);

@@ -144,7 +144,7 @@ struct value *value_from_object(struct inference *inference, const struct object
         return from_number(inference, object->number, node);
     if (object->kind == OBJECT_ARRAY)
         return from_array(inference, &object->array, node);
-    if (object->kind == OBJECT_UNBOUND) {
+    if (object_is_unbound(object)) {
         const struct activation *activation = inference->activation;
         struct report_item item = explain_unbound(inference->frontend, &object->unbound, node, activation->site,
                                                   activation->names, activation->local_count);
@@ -190,7 +190,8 @@ const char *value_describe(struct inference *inference, const struct value *valu
     case VALUE_VECTOR:
         return type_describe(text.arena, (struct declared_type){.element = value->type, .width = value->count});
     case VALUE_ARRAY:
-        return type_describe(text.arena, value->view.type);
+        return arena_format(text.arena, "%s%s", type_describe(text.arena, value->view.type),
+                            value->view.type.rank || value->view.type.record ? "" : "[()]");
     case VALUE_TUPLE:
         if (value->class)
             return value->class->name;

@@ -194,7 +194,7 @@ static bool add_slice(struct inference *inference, struct axes *axes, struct exp
     struct expr *parts[3] = {NULL, NULL, expr_int64(arena, 1)}, *zero = expr_int64(arena, 0);
     for (int i = 0; i < 3; i++)
         if (!value_is_static(slice->items[i], OBJECT_NONE) &&
-            !(parts[i] = checked_integer(inference, slice->items[i], node)))
+            !(parts[i] = checked_integer(inference, number_as_bound(inference, slice->items[i]), node)))
             return false;
     struct expr *step = infer_hold(inference, parts[2], "step"), *backward = expr_binary(arena, OP_LESS, step, zero);
     struct expr *lowest = expr_select(arena, backward, expr_int64(arena, -1), zero);
@@ -279,6 +279,8 @@ struct value *view_index(struct inference *inference, struct value *array, struc
     struct arena *arena = inference->arena;
     int rank = array->view.type.rank, count = index->kind == VALUE_TUPLE ? index->count : 1, spare = rank, axis = 0;
     struct value **items = index->kind == VALUE_TUPLE ? index->items : &index;
+    if (!rank && selects_all(index))
+        return array;
     if (!rank || (array->view.type.record && value_is_static(index, OBJECT_STRING)))
         return index_element(inference, array, index, node);
     for (int i = 0; i < count; i++)

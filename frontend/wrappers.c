@@ -1,0 +1,106 @@
+/* jit that is applied where evaluating the file does not lead: in a wrapper's methods or inner functions, into an
+ * attribute, or through @overload. It is found by its tokens. */
+#include "frontend/frontend.h"
+
+static int closing_bracket(const struct tokens *tokens, int opening)
+{
+    return outline_find((struct token_range){tokens, opening + 1, tokens->list.count - 1}, ')');
+}
+
+/* The function under the jit that is named at this token, with those of its options that can be worked out. */
+static const struct object *apply_jit_at(struct frontend *frontend, struct site site, const struct tokens *tokens,
+                                         int jit, const struct object *function)
+{
+    struct token_range range = {tokens, jit, jit + 1};
+    while (range.first >= 2 && token_kind(tokens, range.first - 1) == '.')
+        range.first -= 2;
+    const struct object *callee = frontend_evaluate_range(frontend, site, range);
+    if (!object_is_path(callee, "numba.cuda.jit"))
+        return NULL;
+    range.end = closing_bracket(tokens, jit + 1) + 1;
+    const struct node *call =
+        range.end < tokens->list.count ? syntax_parse(frontend->report, range, GOAL_EXPRESSION, true) : NULL;
+    struct arguments options = {0};
+    if (call && call->kind == NODE_CALL)
+        frontend_arguments(frontend, site, call, &options);
+    if (options.count && options.values[0]->kind == OBJECT_FUNCTION)
+        options.values[0] = object_new(frontend->arena, OBJECT_NONE);
+    return decorator_call(frontend, decorator_call(frontend, callee, &options),
+                          &(struct arguments){1, &function, (const char *[]){NULL}});
+}
+
+static bool calls_jit(const struct tokens *tokens, int index)
+{
+    return token_kind(tokens, index + 1) == '(' && token_is_word(tokens, index, "jit");
+}
+
+const struct object *wrapper_apply(struct frontend *frontend, const struct object *wrapper,
+                                   const struct object *function)
+{
+    struct frame *frame = wrapper->kind == OBJECT_CLASS      ? wrapper->class.frame
+                          : wrapper->kind == OBJECT_FUNCTION ? frontend_enter(frontend, &wrapper->function, NULL)
+                                                             : NULL;
+    if (!frame || !frame->scope)
+        return NULL;
+    struct token_range body = frame->scope->definition->statement;
+    const struct object *marked = NULL;
+    for (int i = body.first; !marked && i < body.end; i++)
+        if (calls_jit(body.tokens, i))
+            marked = apply_jit_at(frontend, frame_end(frame), body.tokens, i, function);
+    return marked;
+}
+
+const struct object *wrapper_apply_stray(struct frontend *frontend, const struct object *function)
+{
+    const struct scope *scope = function->function.scope;
+    const struct tokens *tokens = scope ? scope->header.tokens : NULL;
+    const struct object *marked = NULL;
+    for (int i = 0; tokens && !marked && i + 3 < tokens->list.count; i++) {
+        if (!calls_jit(tokens, i))
+            continue;
+        int closing = closing_bracket(tokens, i + 1);
+        bool is_second = closing + 2 < tokens->list.count && token_kind(tokens, closing + 1) == '(';
+        int name = is_second ? closing + 2 : i + 2;
+        /* As in jit(self.step), for a static method. */
+        if (scope->parent->kind == SCOPE_CLASS && name + 2 < tokens->list.count && token_kind(tokens, name + 1) == '.')
+            name += 2;
+        if (!token_is_word(tokens, name, scope->name))
+            continue;
+        /* Only names of the function's own scope are known here, so a signature in another's variables is dropped. */
+        struct site site = function->function.closure;
+        site.late = true;
+        marked = apply_jit_at(frontend, site, tokens, i, function);
+    }
+    return marked;
+}
+
+static bool overloads(const struct scope *scope, const char *name)
+{
+    for (int i = 0; scope && i < scope->decorators.count; i++) {
+        struct token_range range = scope->decorators.items[i];
+        int bracket = outline_find(range, '(');
+        if (bracket < range.end && token_is_word(range.tokens, bracket - 1, "overload") &&
+            token_is_word(range.tokens, bracket + 1, name))
+            return true;
+    }
+    return false;
+}
+
+const struct object *wrapper_overload(struct frontend *frontend, const struct object *function)
+{
+    const struct scope *scope = function->function.scope;
+    const struct object *found = NULL;
+    for (int i = scope->definition->index + 1; i < scope->parent->bindings.count; i++) {
+        const struct scope *other = scope->parent->bindings.items[i]->scope;
+        if (!overloads(other, scope->name))
+            continue;
+        struct site site = {function->function.closure.frame, other->header.first, other->definition->guard, false};
+        const struct object *chooser = frontend_define_plain(frontend, site, other);
+        if (found || chooser->kind != OBJECT_FUNCTION ||
+            (found = frontend_result(frontend, frontend_enter(frontend, &chooser->function, NULL)))->kind !=
+                OBJECT_FUNCTION)
+            return object_unbound(frontend->arena, token_position(other->header.tokens, other->header.first),
+                                  "Numba's @overload picks its body as the program runs");
+    }
+    return found;
+}
