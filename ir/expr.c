@@ -74,7 +74,8 @@ static struct expr *make(struct arena *arena, enum expr_kind kind, krn_type type
         expr->loads |= operands[i]->loads;
         expr->hash = expr->hash * 0x01000193U + operands[i]->hash;
         expr->size += expr->size < 1 << 24 ? operands[i]->size : 0;
-        expr->width = operands[i]->width > expr->width ? operands[i]->width : expr->width;
+        if (operands[i]->width > expr->width)
+            expr->width = operands[i]->width;
     }
     return expr;
 }
@@ -222,15 +223,15 @@ static wide_int fold_integers(enum op op, krn_type type, wide_int left, wide_int
         return (left < right) == (op == OP_MIN) ? left : right;
     if (op == OP_WRAP)
         return left < 0 ? left + right : left;
-    static const enum python_operator operators[] = {[OP_ADD] = OPERATOR_ADD,
-                                                     [OP_SUBTRACT] = OPERATOR_SUBTRACT,
-                                                     [OP_FLOOR_DIVIDE] = OPERATOR_FLOOR_DIVIDE,
-                                                     [OP_MODULO] = OPERATOR_MODULO,
-                                                     [OP_SHIFT_RIGHT] = OPERATOR_SHIFT_RIGHT,
-                                                     [OP_BIT_AND] = OPERATOR_BIT_AND,
-                                                     [OP_BIT_OR] = OPERATOR_BIT_OR,
-                                                     [OP_BIT_XOR] = OPERATOR_BIT_XOR};
-    struct number result, one = {.type = type, .integer = left}, other = {.type = type, .integer = right};
+    static const enum python_operator operators[OP_ANY + 1] = {[OP_ADD] = OPERATOR_ADD,
+                                                               [OP_SUBTRACT] = OPERATOR_SUBTRACT,
+                                                               [OP_FLOOR_DIVIDE] = OPERATOR_FLOOR_DIVIDE,
+                                                               [OP_MODULO] = OPERATOR_MODULO,
+                                                               [OP_SHIFT_RIGHT] = OPERATOR_SHIFT_RIGHT,
+                                                               [OP_BIT_AND] = OPERATOR_BIT_AND,
+                                                               [OP_BIT_OR] = OPERATOR_BIT_OR,
+                                                               [OP_BIT_XOR] = OPERATOR_BIT_XOR};
+    struct number result = {0}, one = {.type = type, .integer = left}, other = {.type = type, .integer = right};
     return number_binary(operators[op], one, other, &result) ? result.integer : 0;
 }
 
@@ -270,13 +271,15 @@ static struct expr *identity(enum op op, struct expr *left, struct expr *right)
 
 struct expr *expr_binary(struct arena *arena, enum op op, struct expr *left, struct expr *right)
 {
+    bool both_constant = right->kind == EXPR_CONSTANT && left->kind == EXPR_CONSTANT;
+    bool adds_negative = (op == OP_ADD || op == OP_SUBTRACT) && expr_is_integer(right) && right->range.low < 0 &&
+                         right->range.low > type_lowest(right->type);
     struct expr *result = type_is_whole(left->type) ? identity(op, left, right) : NULL;
     if (result)
         return result;
-    if (left->kind == EXPR_CONSTANT && right->kind == EXPR_CONSTANT)
+    if (both_constant)
         return fold(arena, op, left, right);
-    if ((op == OP_ADD || op == OP_SUBTRACT) && expr_is_integer(right) && right->range.low < 0 &&
-        right->range.low > type_lowest(right->type))
+    if (adds_negative)
         return expr_binary(arena, op == OP_ADD ? OP_SUBTRACT : OP_ADD, left, expr_unary(arena, OP_NEGATE, right));
     return operation(arena, op, op_is_comparison(op) ? KRN_BOOL : left->type, 2, (struct expr *[]){left, right});
 }
