@@ -74,9 +74,10 @@ static bool walk(struct arena *arena, const struct object *source, struct consta
 const struct object *array_convert(struct arena *arena, const struct object *source, krn_type type)
 {
     struct constant_array array = {.type = KRN_BOOL};
-    for (const struct object *inner = source; inner && is_sequence(inner) && array.rank < KRN_MAX_RANK;
-         inner = length_of(inner) ? item_of(arena, inner, 0) : NULL)
-        array.shape[array.rank++] = length_of(inner);
+    for (const struct object *inner = source; is_sequence(inner) && array.rank < KRN_MAX_RANK;
+         inner = item_of(arena, inner, 0))
+        if (!(array.shape[array.rank++] = length_of(inner)))
+            break;
     int64_t count = 0, copied = 0;
     if (!walk(arena, source, &array, 0, &count))
         return NULL;
@@ -270,6 +271,14 @@ const struct object *array_call(struct frontend *frontend, const char *name, con
     }
     if (text_in_words(name, "array asarray ascontiguousarray asfortranarray astype copy"))
         return array_convert(arena, first, type.element);
+    if (text_in_words(name, "eye identity") && arguments->count == 1 + (dtype != NULL)) {
+        struct constant_array square = {.type = dtype ? type.element : KRN_FLOAT64};
+        const struct object *result =
+            read_shape((const struct object *[]){first, first}, 2, &square) ? allocate(arena, square) : NULL;
+        for (int64_t i = 0; result && i < square.shape[0]; i++)
+            set_element(&result->array, i * (square.shape[0] + 1), number_real(1));
+        return result;
+    }
     if (text_in_words(name, "zeros ones"))
         return filled(arena, first, object_integer(arena, name[0] == 'o'), dtype ? type.element : KRN_FLOAT64);
     const struct object *value = arguments_get(arguments, 1, "fill_value");

@@ -255,16 +255,16 @@ static const struct object *evaluate_call(struct frontend *frontend, struct site
     const struct object *callee = frontend_evaluate(frontend, site, function), *owner = NULL;
     if (callee->kind == OBJECT_UNBOUND && function->kind == NODE_ATTRIBUTE)
         owner = frontend_evaluate(frontend, site, node_child(function, 0));
-    if (callee->kind == OBJECT_UNBOUND && (!owner || !object_form(owner)))
+    if (callee->kind == OBJECT_UNBOUND && (!owner || !(object_form(owner) || object_is_integer(owner))))
         return callee;
     struct arguments arguments;
     const struct object *failure = frontend_arguments(frontend, site, node, &arguments);
     if (failure || !owner)
         return failure ? failure : frontend_call(frontend, callee, &arguments, node->position);
-    /* An array's method is NumPy's function of that name, with the array first. */
+    /* A method is the library's function of that name, with its owner first. */
     struct arguments with_owner = {arguments.count + 1, arguments.values - 1, arguments.names - 1};
     with_owner.values[0] = owner;
-    const char *path = arena_format(frontend->arena, "numpy.%s", function->text);
+    const char *path = arena_format(frontend->arena, "%s.%s", object_form(owner) ? "numpy" : "int", function->text);
     return frontend_call(frontend, object_text(frontend->arena, OBJECT_PATH, path), &with_owner, node->position);
 }
 
@@ -329,6 +329,8 @@ static const struct object *evaluate_node(struct frontend *frontend, struct site
         return evaluate_comparison(frontend, site, node);
     case NODE_FUNCTION:
         return evaluate_lambda(frontend, site, node);
+    case NODE_UNSUPPORTED:
+        return node->children.count ? frontend_comprehension(frontend, site, node) : NULL;
     default: /* statements, and what needs a running program */
         return NULL;
     }

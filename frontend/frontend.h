@@ -87,6 +87,11 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
 /* Evaluates a type or a signature written as a string, where Numba's names need no import. */
 const struct object *frontend_evaluate_type_text(struct frontend *frontend, const char *text);
 
+/* ---- comprehension.c ---- */
+
+/* The list that a comprehension or a generator gives, an unbound value that it needs, or NULL. */
+const struct object *frontend_comprehension(struct frontend *frontend, struct site site, const struct node *node);
+
 /* ---- calls.c ---- */
 
 /* Evaluates the arguments of a NODE_CALL. Returns NULL, or the unbound value that kept it from unpacking them. */

@@ -146,7 +146,7 @@ statement:
 | WHILE named_expression ':' block else   { $$ = NODE(NODE_WHILE, @1, $2, $4, $5); }
 | FOR targets IN expressions ':' block else { $$ = NODE(NODE_FOR, @1, $4, $6, $7, TARGET($2)); }
 | UNSUPPORTED_STATEMENT
-| error NEWLINE                           { $$ = EMPTY(NODE_BLOCK, @$); }
+| error NEWLINE                           { yyerrok; $$ = EMPTY(NODE_BLOCK, @$); }
 | error NEWLINE INDENT statements DEDENT  { $$ = $4; }
 ;
 
@@ -394,12 +394,12 @@ pairs:
 | pairs ',' expression ':' expression { $$ = APPEND(APPEND($1, $3), $5); }
 ;
 
-comprehension: named_expression clauses { $$ = COMPREHENSION(@$); };
+comprehension: named_expression clauses { $$ = APPEND(APPEND(COMPREHENSION(@$), $1), $2); };
 
 clauses:
-  FOR targets IN disjunction
-| clauses FOR targets IN disjunction
-| clauses IF disjunction
+  FOR targets IN disjunction         { $$ = NODE(NODE_BLOCK, @$, NODE(NODE_FOR, @1, $4, $2)); }
+| clauses FOR targets IN disjunction { $$ = APPEND($1, NODE(NODE_FOR, @2, $5, $3)); }
+| clauses IF disjunction             { $$ = APPEND($1, NODE(NODE_IF, @2, $3)); }
 ;
 
 %%

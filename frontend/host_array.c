@@ -12,7 +12,7 @@ const struct object *host_array_like(struct arena *arena, const struct object *u
 
 static bool read_extents(const struct object **items, int count, struct constant_array *form)
 {
-    if (count == 1 && items[0] && items[0]->kind == OBJECT_TUPLE)
+    if (count == 1 && items[0]->kind == OBJECT_TUPLE)
         return read_extents(items[0]->tuple.items, items[0]->tuple.count, form);
     form->size = 1;
     for (form->rank = 0; form->rank < count; form->rank++) {
@@ -62,7 +62,7 @@ const struct object *host_array_call(struct arena *arena, const char *path, cons
     if (makers[row].shape == COPIED && object_form(arguments->values[0]))
         form = *object_form(arguments->values[0]);
     else if (makers[row].shape == SPREAD ? !read_extents(arguments->values, positional, &form)
-                                         : !read_extents(&shape, 1, &form))
+                                         : !shape || !read_extents(&shape, 1, &form))
         return NULL;
     const struct object *dtype = arguments_get(arguments, makers[row].dtype, "dtype");
     struct declared_type type = {.element = form.type, .record = form.record};

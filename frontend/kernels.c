@@ -179,6 +179,18 @@ struct found_kernels frontend_list_kernels(struct frontend *frontend)
     return search_file(frontend, NULL);
 }
 
+/* A definition whose decorator krn cannot see through, which is the likely reason for a file with no kernel. */
+static const struct binding *find_undecided(struct frontend *frontend)
+{
+    const struct scope *module = frontend->main->scope;
+    for (int i = 0; i < module->bindings.count; i++) {
+        const struct binding *binding = module->bindings.items[i];
+        if (binding->scope && frontend_binding_value(frontend, frontend->main, binding)->kind == OBJECT_UNBOUND)
+            return binding;
+    }
+    return NULL;
+}
+
 static void report_choice(struct frontend *frontend, const char *name, struct found_kernels kernels)
 {
     struct arena *arena = frontend->arena;
@@ -192,13 +204,18 @@ static void report_choice(struct frontend *frontend, const char *name, struct fo
     const char *hint = !kernels.list.count ? "mark one with @kernel, or with @cuda.jit after importing cuda from numba"
                        : suggestion.best   ? suggestion_hint(&suggestion, arena)
                                            : text_string(&names);
-    const struct binding *plain = name ? map_get(&frontend->main->scope->latest, name) : NULL;
+    const struct binding *plain = name                 ? map_get(&frontend->main->scope->latest, name)
+                                  : kernels.list.count ? NULL
+                                                       : find_undecided(frontend);
     if (plain && plain->scope) {
         const struct object *value = frontend_binding_value(frontend, frontend->main, plain);
         if (value->kind == OBJECT_UNBOUND && value->unbound.name && !value->unbound.reason)
-            hint = arena_format(arena, "its decorator uses '%s', which the file does not import", value->unbound.name);
+            hint = text_equal(value->unbound.name, "cuda")
+                       ? "add 'from numba import cuda'"
+                       : arena_format(arena, "its decorator uses '%s', which the file does not import",
+                                      value->unbound.name);
         report_error(frontend->report, token_position(plain->statement.tokens, plain->statement.first + 1), hint,
-                     "'%s' is not a kernel", name);
+                     "'%s' is not a kernel", plain->name);
         return;
     }
     report_add(frontend->report, KRN_ERROR_ARGUMENT, (struct position){0}, hint,

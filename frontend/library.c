@@ -109,19 +109,49 @@ static const struct object *call_math(struct arena *arena, const char *name, boo
     if (text_equal(name, "log") && second && !is_numpy)
         return object_number(arena, number_real(log(real_of(first)) / log(real_of(second))));
     bool rounds = text_in_words(name, "floor ceil trunc");
-    if (rounds && object_is_integer(first))
-        return is_numpy ? first : object_integer(arena, first->number.integer);
+    if (rounds && type_is_whole(first->number.type))
+        return is_numpy ? object_number(arena, first->number) : object_integer(arena, first->number.integer);
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (!text_in_words(name, functions[i].names) || arguments->count != (functions[i].one ? 1 : 2))
             continue;
         struct number result =
-            number_real(second ? functions[i].two(real_of(first), real_of(second)) : functions[i].one(real_of(first)));
+            number_real(functions[i].one ? functions[i].one(real_of(first))
+                                         : functions[i].two(real_of(first), real_of(arguments->values[1])));
         if (!is_numpy)
             return rounds ? integer_from_real(arena, result.real) : object_number(arena, result);
         bool keeps_type = type_is_float(first->number.type) && !second;
         return object_number(arena, number_convert(result, keeps_type ? first->number.type : KRN_FLOAT64));
     }
     return NULL;
+}
+
+/* NULL where the result would not fit. */
+static const struct object *call_on_integers(struct arena *arena, const char *name, const struct arguments *arguments)
+{
+    for (int i = 0; i < arguments->count; i++)
+        if (!type_is_whole(arguments->values[i]->number.type) || arguments->values[i]->number.integer < 0 ||
+            arguments->values[i]->number.integer > INT64_MAX)
+            return NULL;
+    wide_int n = arguments->values[0]->number.integer, other = arguments->values[arguments->count - 1]->number.integer;
+    wide_int result = 1;
+    if (arguments->count != 1 + text_equal(name, "gcd"))
+        return NULL;
+    if (text_equal(name, "gcd")) {
+        for (result = n; other; other = n % other, n = result)
+            result = other;
+    } else if (text_equal(name, "isqrt")) {
+        result = (wide_int)sqrt((double)n);
+        result -= result * result > n;
+    } else if (text_equal(name, "bit_length")) {
+        for (result = 0; n >> result;)
+            result++;
+    } else if (text_equal(name, "factorial") && n <= 30) {
+        for (; n > 1; n--)
+            result *= n;
+    } else {
+        return NULL;
+    }
+    return object_integer(arena, result);
 }
 
 /* min, max, sum and prod, of a tuple or of several arguments. */
@@ -179,7 +209,7 @@ static const struct object *call_on_number(struct frontend *frontend, const char
                                                     .imaginary = second ? real_of(second) : 0});
     if (second)
         return NULL;
-    if (text_in_words(name, "int round") && object_is_integer(first))
+    if (text_in_words(name, "int round") && type_is_whole(number.type))
         return object_integer(arena, number.integer);
     if (text_in_words(name, "int round"))
         return integer_from_real(arena, name[0] == 'i' ? number.real : nearbyint(number.real));
@@ -335,22 +365,26 @@ const struct object *library_call(struct frontend *frontend, const char *path, c
     if (!arguments->count || !strchr(path, '.'))
         return NULL;
     const char *name = strchr(path, '.') + 1;
-    const struct object *first = arguments->values[0], *result = call_on_type(arena, path, arguments);
+    const struct object *first = arguments->values[0];
+    enum object_kind kind = first->kind;
+    const struct object *result = call_on_type(arena, path, arguments);
     bool all_real = true, is_numpy = text_after(path, "numpy.");
     for (int i = 0; i < arguments->count; i++)
         all_real &= arguments->values[i]->kind == OBJECT_NUMBER && !arguments->names[i] &&
                     !type_is_complex(arguments->values[i]->number.type);
     if (!result && all_real && (is_numpy || text_after(path, "math.")))
         result = call_math(arena, name, is_numpy, arguments);
+    if (!result && all_real && (text_after(path, "math.") || text_after(path, "int.")))
+        result = call_on_integers(arena, name, arguments);
     if (!result && all_real && (text_after(path, "builtins.") || text_equal(path, "numpy.abs")))
         result = call_on_number(frontend, name, arguments);
     if (!result && text_after(path, "builtins."))
         result = call_python(frontend, name, arguments);
-    if (!result && text_in_words(path, "math.prod numpy.prod") && first->kind == OBJECT_TUPLE && arguments->count == 1)
+    if (!result && text_in_words(path, "math.prod numpy.prod") && kind == OBJECT_TUPLE && arguments->count == 1)
         result = call_fold(frontend, name, arguments);
-    if (!result && text_equal(path, "collections.namedtuple") && arguments->count == 2 && first->kind == OBJECT_STRING)
+    if (!result && text_equal(path, "collections.namedtuple") && arguments->count == 2 && kind == OBJECT_STRING)
         result = named_tuple(arena, first->text, arguments->values[1]);
-    if (!result && text_equal(path, "functools.partial") && first->kind == OBJECT_PATH)
+    if (!result && text_equal(path, "functools.partial") && kind == OBJECT_PATH)
         result = decorator_call(frontend, first,
                                 &(struct arguments){arguments->count - 1, arguments->values + 1, arguments->names + 1});
     return result || !is_numpy ? result : array_call(frontend, name, arguments);

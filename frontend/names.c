@@ -60,6 +60,23 @@ static const struct object *unpack(struct frontend *frontend, const struct node 
     return found;
 }
 
+/* What auto() gives in an enumeration that is not of flags. */
+static const struct object *next_member(struct frontend *frontend, struct frame *frame, const struct binding *binding)
+{
+    struct token_range header = frame->scope->header;
+    for (int i = header.first + 2; i < header.end; i++)
+        if (strstr(token_text(frontend->arena, header.tokens, i), "Flag"))
+            return NULL;
+    wide_int highest = 0;
+    for (int i = 0; i < binding->index; i++) {
+        const struct object *member = frontend_binding_value(frontend, frame, frame->scope->bindings.items[i]);
+        if (!object_is_integer(member))
+            return NULL;
+        highest = !i || member->number.integer > highest ? member->number.integer : highest;
+    }
+    return object_integer(frontend->arena, highest + 1);
+}
+
 static const struct object *assigned_value(struct frontend *frontend, struct site site, const struct binding *binding)
 {
     const struct node *statement = syntax_parse(frontend->report, binding->statement, GOAL_STATEMENT, true);
@@ -69,6 +86,9 @@ static const struct object *assigned_value(struct frontend *frontend, struct sit
     if (!last)
         return object_new(frontend->arena, OBJECT_NONE);
     const struct object *value = frontend_evaluate(frontend, site, last), *found = NULL;
+    if (value->kind == OBJECT_UNBOUND && last->kind == NODE_CALL && site.frame->scope->kind == SCOPE_CLASS &&
+        object_is_path(frontend_evaluate(frontend, site, node_child(last, 0)), "enum.auto"))
+        return next_member(frontend, site.frame, binding);
     if (statement->kind == NODE_RETURN)
         return value;
     if (statement->kind == NODE_AUGMENTED) {
@@ -378,10 +398,9 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
 static const struct object *implicit_value(struct frontend *frontend, const char *library, const char *name)
 {
     const struct object *value = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", library, name));
-    bool exists =
-        value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
-        text_in_words(value->text, "krn.kernel math cmath builtins.staticmethod builtins.property "
-                                   "builtins.object builtins.dict builtins.list builtins.ord builtins.classmethod");
+    bool exists = value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
+                  text_in_words(value->text, "krn.kernel math cmath builtins.staticmethod builtins.property "
+                                             "builtins.object builtins.dict builtins.list builtins.classmethod");
     return exists ? value : NULL;
 }
 
@@ -407,6 +426,8 @@ const struct object *frontend_lookup(struct frontend *frontend, struct site site
         value = frontend_path(frontend, "numba.cuda");
     if (!value && text_equal(name, "__name__"))
         value = object_text(frontend->arena, OBJECT_STRING, module == frontend->main ? "__main__" : "module");
+    if (!value && text_equal(name, "__debug__"))
+        value = object_boolean(frontend->arena, true);
     if (!value)
         value = implicit_value(frontend, "builtins", name);
     if (!value && has_krn_names)

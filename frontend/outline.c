@@ -65,8 +65,8 @@ static struct mutation *mutation_at(const struct outliner *outliner, int index, 
     return arena_copy(outliner->arena, &mutation, sizeof mutation);
 }
 
-static struct binding *bind(const struct outliner *outliner, enum binding_kind kind, const char *name,
-                            struct token_range statement)
+static struct binding *add_binding(const struct outliner *outliner, enum binding_kind kind, const char *name,
+                                   struct token_range statement)
 {
     struct scope *scope = outliner->scope;
     struct binding *binding = NEW(outliner->arena, struct binding);
@@ -130,7 +130,7 @@ static void bind_targets(const struct outliner *outliner, struct token_range tar
             continue;
         int next = kind_at(outliner, i + 1);
         if (next != '.' && next != '[' && next != '(') {
-            bind(outliner, kind, text_at(outliner, i), statement)->viewed = viewed;
+            add_binding(outliner, kind, text_at(outliner, i), statement)->viewed = viewed;
             continue;
         }
         note_mutation(outliner, i, true);
@@ -159,7 +159,7 @@ static void outline_import(const struct outliner *outliner, struct token_range s
             name = text_at(outliner, ++at);
         else if (!from) /* `import a.b` binds a */
             name = path = arena_string(outliner->arena, path, strcspn(path, "."));
-        struct binding *binding = bind(outliner, BINDING_IMPORT, name, statement);
+        struct binding *binding = add_binding(outliner, BINDING_IMPORT, name, statement);
         binding->module = from ? from : path;
         binding->member = from ? path : NULL;
     }
@@ -221,7 +221,7 @@ static void outline_effects(const struct outliner *outliner, struct token_range 
         int next = kind_at(outliner, i + 1);
         bool argument = (before == '(' || before == ',' || before == '=') && (next == ',' || next == ')');
         if (next == TOKEN_WALRUS) {
-            bind(outliner, BINDING_OPAQUE, text_at(outliner, i), range);
+            add_binding(outliner, BINDING_OPAQUE, text_at(outliner, i), range);
         } else if (next == '[' || (next == '.' && token_is_word(outliner->tokens, i + 2, "forall"))) {
             note_launch(outliner, i);
         } else if (next == '.' && i + 3 < range.end && kind_at(outliner, i + 3) == '(' &&
@@ -282,7 +282,7 @@ static void outline_line(const struct outliner *outliner, struct token_range lin
                 map_put(outliner->arena, &outliner->scope->declared_outer, text_at(outliner, i), "");
         } else if (kind == TOKEN_RETURN) {
             outline_effects(outliner, statement, false);
-            bind(outliner, BINDING_ASSIGNMENT, "return", statement);
+            add_binding(outliner, BINDING_ASSIGNMENT, "return", statement);
         } else if (kind != TOKEN_DEL) {
             outline_assignment(outliner, statement);
         }
@@ -303,7 +303,8 @@ static struct scope *outline_definition(const struct outliner *outliner, struct 
     scope->name = text_at(outliner, header.first + 1);
     scope->parent = outliner->scope;
     scope->header = header;
-    struct binding *binding = bind(outliner, BINDING_DEFINITION, scope->name, range_of(outliner, header.first, end));
+    struct binding *binding =
+        add_binding(outliner, BINDING_DEFINITION, scope->name, range_of(outliner, header.first, end));
     binding->scope = scope;
     scope->definition = binding;
     for (int i = header.first + 3; scope->kind == SCOPE_FUNCTION && i < header.end; i++) {
@@ -337,7 +338,7 @@ static const struct guard *outline_clause(const struct outliner *outliner, struc
     }
     for (int i = rest.first; i + 1 < rest.end; i++)
         if (kind_at(outliner, i) == TOKEN_AS)
-            bind(outliner, BINDING_OPAQUE, text_at(outliner, i + 1), header);
+            add_binding(outliner, BINDING_OPAQUE, text_at(outliner, i + 1), header);
     if (kind == TOKEN_FOR || kind == TOKEN_WHILE) {
         *otherwise = guard_new(outliner, GUARD_UNKNOWN, header, outer);
         return guard_new(outliner, GUARD_LOOP, header, outer);

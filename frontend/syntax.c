@@ -22,7 +22,7 @@ static void each_in_target(const struct node *target, void (*visit)(void *state,
 
 void syntax_each_bound(const struct node *node, void (*visit)(void *state, const struct node *name), void *state)
 {
-    if (!node)
+    if (!node || node->kind == NODE_UNSUPPORTED)
         return;
     if (node->kind == NODE_FUNCTION) {
         if (node->text)

@@ -63,7 +63,8 @@ enum node_kind {
     NODE_FUNCTION,    /* parameters, result annotation?, block; text. A lambda's block is one return */
     NODE_PARAMETERS,  /* parameters */
     NODE_PARAMETER,   /* annotation?, default?; text; op is OPERATOR_MULTIPLY for *name, OPERATOR_POWER for **name */
-    NODE_UNSUPPORTED, /* text says what it is, and the hint what to write; both are in `text`, with a newline between */
+    NODE_UNSUPPORTED, /* text says what it is, and the hint what to write; both are in `text`, with a newline between.
+                       * A comprehension has its element, then a block of NODE_FOR (sequence, target) and NODE_IF */
 
     NODE_BLOCK,     /* statements */
     NODE_EVALUATE,  /* expression */

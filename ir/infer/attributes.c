@@ -171,6 +171,11 @@ static const char *attribute_hint(struct inference *inference, const struct valu
         suggestion_offer(&suggestion, owner->class->fields.items[i]);
     if (!suggestion.best && text_in_words(name, "append extend insert pop copy"))
         return "a kernel cannot allocate; use a local array and a count";
+    if (text_equal(name, "format"))
+        return FORMAT_HINT;
+    if ((!suggestion.best || text_equal(name, "astype")) && owner->kind == VALUE_ARRAY && owner->view.type.rank &&
+        !record)
+        return "work on one element at a time, in a loop";
     return suggestion_hint(&suggestion, inference->arena);
 }
 
@@ -188,7 +193,8 @@ struct value *infer_attribute(struct inference *inference, struct value *owner, 
         if (text_equal(owner->class->fields.items[i], node->text))
             return owner->items[i];
     if (owner->kind == VALUE_TUPLE)
-        found = class_member(inference, owner->class, owner, node);
+        found = text_equal(node->text, "index") && !owner->class ? builtin_method(inference, owner, node->text)
+                                                                 : class_member(inference, owner->class, owner, node);
     if (owner->kind == VALUE_STATIC) {
         const struct object *member =
             frontend_attribute(inference->frontend, owner->object, node->text, node->position);

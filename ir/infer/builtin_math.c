@@ -114,6 +114,23 @@ void math_suggest(struct arena *arena, struct suggestion *suggestion)
         suggestion_offer(suggestion, arena_string(arena, functions[i].names, strcspn(functions[i].names, " ")));
 }
 
+/* So that sqrt(2) * x needs no float64 on the device, and int(sqrt(N)) can size an array. NULL if it cannot. */
+static struct expr *fold(struct inference *inference, const struct math_function *function, struct expr **operands)
+{
+    const struct object *numbers[3];
+    for (int i = 0; i < function->arity; i++) {
+        if (operands[i]->kind != EXPR_CONSTANT || operands[i]->type != KRN_FLOAT64)
+            return NULL;
+        numbers[i] = object_number(inference->arena, number_real(operands[i]->real));
+    }
+    const char *path =
+        arena_format(inference->arena, "numpy.%.*s", (int)strcspn(function->names, " "), function->names);
+    const struct object *result =
+        library_call(inference->frontend, path, &(struct arguments){function->arity, numbers, (const char *[3]){NULL}});
+    return result && result->kind == OBJECT_NUMBER ? expr_real(inference->arena, KRN_FLOAT64, result->number.real)
+                                                   : NULL;
+}
+
 static struct value *apply(struct inference *inference, const struct math_function *function, struct value **values,
                            krn_type type)
 {
@@ -125,13 +142,14 @@ static struct value *apply(struct inference *inference, const struct math_functi
     bool weak = !type && common->weak;
     type = type ? type : common->type;
     krn_type working = type == KRN_FLOAT16 ? KRN_FLOAT32 : type;
-    struct expr *operands[3];
+    struct expr **operands = NEW_ARRAY(inference->arena, struct expr *, function->arity);
     for (int i = 0; i < function->arity; i++)
         operands[i] = expr_cast(inference->arena, working, number_cast(inference, values[i], type, false)->expr);
     if (function->rule == RULE_FLOAT_TEST)
         return value_scalar(inference, expr_math(inference->arena, function, KRN_BOOL, operands), false);
-    return value_scalar(
-        inference, expr_cast(inference->arena, type, expr_math(inference->arena, function, working, operands)), weak);
+    struct expr *result = fold(inference, function, operands);
+    result = result ? result : expr_math(inference->arena, function, working, operands);
+    return value_scalar(inference, expr_cast(inference->arena, type, result), weak);
 }
 
 struct value *math_apply(struct inference *inference, const char *name, struct value **values)
@@ -143,7 +161,7 @@ static struct value *apply_to_vectors(struct inference *inference, const char *p
 {
     struct value *result = value_with_items(inference, call->values[0]);
     for (int part = 0; part < result->count; part++) {
-        struct value *components[3];
+        struct value **components = NEW_ARRAY(inference->arena, struct value *, call->count);
         struct call one = *call;
         for (int i = 0; i < call->count; i++)
             components[i] = call->values[i]->kind == VALUE_VECTOR && call->values[i]->count == result->count

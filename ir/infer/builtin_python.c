@@ -93,6 +93,29 @@ static struct value *call_iterator(struct inference *inference, const struct cal
     return iterator;
 }
 
+static struct value *call_ndindex(struct inference *inference, const struct call *call)
+{
+    const struct value *shape = call->count == 1 && call->values[0]->kind == VALUE_TUPLE ? call->values[0] : NULL;
+    struct value *indices =
+        value_new(inference, VALUE_INDICES, shape ? shape->count : call->count, shape ? shape->items : call->values);
+    for (int i = 0; i < indices->count; i++) {
+        if (!value_is_whole(indices->items[i]))
+            return builtin_refuse(inference, call, shape ? 0 : i, "a shape");
+        struct expr *extent = expr_cast(inference->arena, KRN_INT64, indices->items[i]->expr);
+        indices->items[i] = value_scalar(
+            inference, expr_binary(inference->arena, OP_MAX, extent, expr_int64(inference->arena, 0)), false);
+    }
+    return indices;
+}
+
+static struct value *call_slice(struct inference *inference, const struct call *call)
+{
+    struct value *none = value_none(inference), *parts[] = {none, none, none};
+    for (int i = 0; i < 3 && call->values[i]; i++)
+        parts[call->values[1] ? i : 1] = call->values[i];
+    return value_new(inference, VALUE_SLICE, 3, parts);
+}
+
 static struct value *call_reversed(struct inference *inference, const struct call *call)
 {
     struct value *sequence = call->values[0], *none = value_none(inference);
@@ -166,6 +189,19 @@ static struct value *call_type_of(struct inference *inference, const struct call
         return builtin_refuse(inference, call, 0, "a number");
     return value_static(inference,
                         object_type(inference->arena, (struct declared_type){.element = call->values[0]->type}));
+}
+
+/* A function of a type or a string, which the front end works out. */
+static struct value *call_on_static(struct inference *inference, const struct call *call)
+{
+    const struct value *type = call->values[0];
+    const struct object *result =
+        type->kind == VALUE_STATIC && call->node
+            ? library_call(inference->frontend, call->path,
+                           &(struct arguments){1, (const struct object *[]){type->object}, (const char *[]){NULL}})
+            : NULL;
+    return result ? value_from_object(inference, result, call->node)
+                  : builtin_refuse(inference, call, 0, call->builtin->text);
 }
 
 static struct value *call_identity(struct inference *inference, const struct call *call)
@@ -253,10 +289,14 @@ const struct builtin python_builtins[] = {
     {"builtins. numba.", "range xrange prange", "start stop? step?", call_range, 0, NULL},
     {"builtins.", "enumerate", "iterable start?", call_iterator, VALUE_ENUMERATE, NULL},
     {"builtins.", "zip", "*", call_iterator, VALUE_ZIP, NULL},
+    {"numpy.", "ndindex", "*", call_ndindex, 0, NULL},
+    {"builtins.", "slice", "start stop? step?", call_slice, 0, NULL},
     {"builtins.", "reversed", "sequence", call_reversed, 0, NULL},
     {"builtins.", "tuple", "iterable", call_tuple, 0, NULL},
     {"builtins.", "isinstance", "x class", call_isinstance, 0, NULL},
     {"builtins. numba.", "type typeof", "x", call_type_of, 0, NULL},
+    {"numpy.", "finfo iinfo dtype", "type", call_on_static, 0, "a number's type"},
+    {"builtins.", "ord", "c", call_on_static, 0, "one ASCII character"},
     {"method.", "item", "self", call_identity, 0, NULL},
     {"builtins.", "print", "*", call_print, 0, NULL},
     {"numba. numba.cuda.", "literal_unroll literally", "x", call_identity, 0, NULL},

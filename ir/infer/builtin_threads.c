@@ -64,7 +64,7 @@ static struct value *call_declare(struct inference *inference, const struct call
     struct declared_type type;
     if (dtype->kind != VALUE_STATIC || !type_from_object(dtype->object, &type) || type.rank)
         return builtin_refuse(inference, call, !type_first, "an element type such as float32");
-    int64_t extents[KRN_MAX_RANK];
+    int64_t extents[KRN_MAX_RANK] = {0};
     wide_int total = type.record ? (wide_int)type.record->size : 1;
     type.rank = shape->kind == VALUE_TUPLE ? shape->count : 1;
     for (int axis = 0; axis < type.rank; axis++) {

@@ -27,7 +27,8 @@ bool builtin_exists(const char *path)
     static const char namespaces[] =
         "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
         "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
-        "numba.cuda.cg numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim numba.cuda.gridDim";
+        "numba.cuda.cg numba.cuda.cg.grid numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim "
+        "numba.cuda.gridDim";
     return find_row(path) || math_exists(path) || text_in_words(path, namespaces) || text_in_words(path, TYPE_FAMILIES);
 }
 

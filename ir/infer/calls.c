@@ -328,8 +328,7 @@ struct value *infer_call(struct inference *inference, const struct node *node)
     bool is_users = callee->kind == VALUE_CLOSURE || (callee->kind == VALUE_METHOD && callee->count == 2) ||
                     value_is_static(callee, OBJECT_FUNCTION);
     bool is_atomic = value_is_static(callee, OBJECT_PATH) && strstr(callee->object->text, ".atomic.");
-    bool is_unknown = value_is_static(values.items[0], OBJECT_PATH) && !builtin_exists(values.items[0]->object->text);
-    for (int i = 0; i < values.count && !is_unknown; i++) {
+    for (int i = 0; i < values.count; i++) {
         if (values.items[i] == value_error)
             return value_error;
         if (values.items[i]->kind == VALUE_OPTIONAL && !is_users)

@@ -18,12 +18,13 @@ static struct value *construct_vector(struct inference *inference, struct declar
         return infer_fail(inference, call->position, NULL, "'%s' has %d components, but is given %d", call->name,
                           type.width, parts.count);
     struct value *vector = value_new(inference, VALUE_VECTOR, type.width, NULL);
-    struct value *same = !parts.count       ? number_cast(inference, value_integer(inference, 0), type.element, false)
-                         : parts.count == 1 ? value_hold(inference, parts.items[0], "component")
-                                            : NULL;
+    if (!parts.count)
+        PUSH(inference->arena, parts, number_cast(inference, value_integer(inference, 0), type.element, false));
+    if (parts.count == 1)
+        parts.items[0] = value_hold(inference, parts.items[0], "component");
     vector->type = type.element;
     for (int i = 0; i < type.width; i++)
-        vector->items[i] = same ? same : parts.items[i];
+        vector->items[i] = parts.items[i % parts.count];
     return vector;
 }
 

@@ -178,11 +178,6 @@ static struct value *infer_subscript(struct inference *inference, const struct n
         return tuple_index(inference, owner, index, node);
     if (value_is_static(owner, OBJECT_DICTIONARY))
         return index_static(inference, owner, index, node);
-    if (value_is_static(owner, OBJECT_PATH) && !builtin_exists(owner->object->text)) {
-        struct report_item item = explain_path(inference->arena, owner->object->text, node_child(node, 0));
-        infer_report(inference, item.status, item.position, item.hint, item.message);
-        return value_error;
-    }
     return infer_fail(
         inference, node->position,
         value_is_static(owner, OBJECT_FUNCTION) ? "a kernel cannot launch another; call it as a plain function" : NULL,
@@ -193,13 +188,7 @@ static struct value *infer_subscript(struct inference *inference, const struct n
 static struct value *infer_dotted(struct inference *inference, const struct node *node)
 {
     /* A chain on a name from outside is the front end's, which also knows what the caller bound. */
-    const struct node *root = node;
-    while (root->kind == NODE_ATTRIBUTE)
-        root = node_child(root, 0);
-    bool outside = root->kind == NODE_NAME;
-    for (const struct activation *owner = inference->activation; outside && owner; owner = owner->enclosing)
-        outside = activation_slot(owner, root->text) < 0;
-    if (outside) {
+    if (activation_is_outside(inference->activation, node)) {
         const struct object *object = frontend_evaluate(inference->frontend, inference->activation->site, node);
         enum object_kind owner =
             frontend_evaluate(inference->frontend, inference->activation->site, node_child(node, 0))->kind;
@@ -210,8 +199,22 @@ static struct value *infer_dotted(struct inference *inference, const struct node
     return infer_attribute(inference, infer_place(inference, node_child(node, 0)), node);
 }
 
+static bool is_literal(const struct inference *inference, const struct node *node)
+{
+    if (node->kind == NODE_UNARY)
+        return is_literal(inference, node_child(node, 0));
+    if (node->kind != NODE_BINARY || (node->op == OPERATOR_DIVIDE && inference->dialect == DIALECT_CLYTHER))
+        return node->kind == NODE_NUMBER;
+    return is_literal(inference, node_child(node, 1)) && is_literal(inference, node_child(node, 0));
+}
+
 static struct value *infer_operation(struct inference *inference, const struct node *node)
 {
+    /* Python works out arithmetic on literals before Numba sees it, so 2**64 - 1 does not wrap. */
+    const struct object *folded =
+        is_literal(inference, node) ? frontend_evaluate(inference->frontend, inference->activation->site, node) : NULL;
+    if (folded && folded->kind == OBJECT_NUMBER)
+        return value_from_object(inference, folded, node);
     struct value *left = infer_expression(inference, node_child(node, 0));
     struct value *right = infer_after(inference, infer_expression, node_child(node, 1), &left, 1);
     return infer_binary(inference, node->op, left, right, node->position);
@@ -284,6 +287,11 @@ static struct value *infer_limited(struct inference *inference, const struct nod
                      "the kernel grows too large as its helpers and tuple loops are expanded");
     struct value *value = infer_node(inference, node);
     inference->depth--;
+    if (value_is_static(value, OBJECT_PATH) && !builtin_exists(value->object->text)) {
+        struct report_item item = explain_path(inference->arena, value->object->text, node);
+        infer_report(inference, item.status, item.position, item.hint, item.message);
+        return value_error;
+    }
     /* Keeps trees shallow, however helpers nest them. */
     return value->kind == VALUE_SCALAR && value->expr->size > LARGEST_EXPR ? value_hold(inference, value, "part")
                                                                            : value;

@@ -21,6 +21,7 @@ enum value_kind {
     VALUE_RANGE,     /* start, stop, step */
     VALUE_ZIP,       /* sequences */
     VALUE_ENUMERATE, /* sequence, start */
+    VALUE_INDICES,   /* the extents of np.ndindex */
     VALUE_FORMAT     /* the pieces of an f-string */
 };
 
@@ -207,6 +208,9 @@ struct value *infer_name(struct inference *inference, const struct node *node);
 
 /* Its place in the activation's variables, or -1. */
 int activation_slot(const struct activation *activation, const char *name);
+
+/* Whether the node is a name from outside the function and those around it, or a chain of attributes on one. */
+bool activation_is_outside(const struct activation *activation, const struct node *node);
 
 /* Lists a function's parameters and the names that it assigns. */
 void activation_find_locals(struct arena *arena, struct activation *activation);
@@ -428,6 +432,8 @@ struct value *math_apply(struct inference *inference, const char *name, struct v
 
 /* Reports that an argument is not what the builtin wants. */
 struct value *builtin_refuse(struct inference *inference, const struct call *call, int index, const char *wanted);
+
+#define FORMAT_HINT "list the parts, as in print(\"n is\", n), or use an f-string"
 
 /* Appends a value as print shows it, with a byte 1 for each number. False if it cannot be shown. */
 struct formatted {

@@ -45,6 +45,15 @@ static struct variable *find_home(struct inference *inference, int slot, const c
     return by_type[type];
 }
 
+static void assign_home(struct inference *inference, struct block *block, struct position position,
+                        struct variable *home, struct expr *value)
+{
+    block_assign(inference->arena, block, position, home, value);
+    /* Size rules look through variables that only ever take one expression. */
+    bool only = !home->assignments++ || (home->definition && expr_equal(home->definition, value));
+    home->definition = only ? value : NULL;
+}
+
 static struct value *move_home(struct inference *inference, struct value *value, int slot, const char *name,
                                bool nested)
 {
@@ -57,12 +66,8 @@ static struct value *move_home(struct inference *inference, struct value *value,
         return copy;
     }
     struct variable *home = find_home(inference, slot, name, value->type);
-    if (value->expr->kind != EXPR_VARIABLE || value->expr->variable != home) {
-        block_assign(inference->arena, inference->block, inference->position, home, value->expr);
-        /* Size rules look through variables that only ever take one expression. */
-        bool only = !home->assignments++ || (home->definition && expr_equal(home->definition, value->expr));
-        home->definition = only ? value->expr : NULL;
-    }
+    if (value->expr->kind != EXPR_VARIABLE || value->expr->variable != home)
+        assign_home(inference, inference->block, inference->position, home, value->expr);
     bool known = value->expr->kind == EXPR_CONSTANT && !nested;
     struct value *leaf =
         value_scalar(inference, known ? value->expr : expr_variable(inference->arena, home), value->weak);
@@ -213,7 +218,7 @@ void value_transfer(struct inference *inference, struct block *block, const stru
         return;
     from = reform(inference, template, from);
     if (template->kind == VALUE_SCALAR && !expr_equal(template->expr, from->expr))
-        block_assign(inference->arena, block, (struct position){0}, template->expr->variable, from->expr);
+        assign_home(inference, block, (struct position){0}, template->expr->variable, from->expr);
     for (int i = 0; i < template->count; i++)
         value_transfer(inference, block, template->items[i], from->items[i]);
 }
@@ -281,8 +286,11 @@ struct value *edges_merge_results(struct inference *inference, const struct edge
 static struct value *select_into(struct inference *inference, struct expr *condition, struct value *template,
                                  struct value *one, struct value *other)
 {
-    one = reform(inference, template, one ? one : other);
-    other = other ? reform(inference, template, other) : one;
+    /* The side that is None has no value, so either will do. */
+    if (!one || !other)
+        return one ? reform(inference, template, one) : other ? reform(inference, template, other) : template;
+    one = reform(inference, template, one);
+    other = reform(inference, template, other);
     if (template->kind == VALUE_SCALAR)
         return value_scalar(inference, expr_select(inference->arena, condition, one->expr, other->expr),
                             template->weak);

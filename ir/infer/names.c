@@ -48,6 +48,21 @@ int activation_slot(const struct activation *activation, const char *name)
     return found ? (int)(found - activation->names) : -1;
 }
 
+static const struct activation *find_owner(const struct activation *activation, const char *name)
+{
+    while (activation_slot(activation, name) < 0)
+        if (!(activation = activation->enclosing))
+            break;
+    return activation;
+}
+
+bool activation_is_outside(const struct activation *activation, const struct node *node)
+{
+    while (node->kind == NODE_ATTRIBUTE)
+        node = node_child(node, 0);
+    return node->kind == NODE_NAME && !find_owner(activation, node->text);
+}
+
 static const char *import_hint(const char *name)
 {
     static const struct {
@@ -91,7 +106,7 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
         const char *hint = import_hint(name)  ? import_hint(name)
                            : strlen(name) > 2 ? suggestion_hint(&suggestion, arena)
                                               : NULL;
-        if (text_in_words(name, "list dict set str sorted open input map filter id iter next object"))
+        if (text_in_words(name, "set str sorted open input map filter id iter next getattr hasattr"))
             hint = "kernels have numbers, tuples and arrays; write a loop over a local array";
         item.status = hint ? KRN_ERROR_SOURCE : KRN_ERROR_UNBOUND;
         item.hint = hint ? hint : item.hint;
@@ -116,8 +131,9 @@ struct report_item explain_path(struct arena *arena, const char *path, const str
          "a kernel cannot allocate; use cuda.local.array(shape, type), or pass an array in"},
         {"numba.cuda.", "device_array device_array_like to_device synchronize stream",
          "that is for host code; pass the array in as an argument"},
-        {"numpy.", "matmul cumsum sort argsort median cross linalg.norm linalg.solve roll ndindex nditer",
+        {"numpy.", "matmul cumsum sort argsort median cross linalg.norm linalg.solve roll ndenumerate nditer",
          "write it as a loop over the elements"},
+        {"builtins.", "list dict object", "kernels have numbers, tuples and arrays; write a loop over a local array"},
         {"numpy.random.", NULL, "use the xoroshiro128p functions of numba.cuda.random"},
         {"random.", NULL, "use the xoroshiro128p functions of numba.cuda.random"},
     };
@@ -134,8 +150,13 @@ struct report_item explain_path(struct arena *arena, const char *path, const str
             arena_format(arena, "'%s' comes from '%.*s', which krn cannot find", read, (int)strcspn(path, "."), path);
         item.hint = arena_format(arena, "name its folder with -I, or give it a value with -D %s=VALUE", read);
     } else if (!item.hint && dot) {
-        struct suggestion suggestion = {.wanted = dot + 1};
-        builtin_suggest(arena, arena_string(arena, path, (size_t)(dot + 1 - path)), &suggestion);
+        /* The first part that krn does not know is the one that is misspelled. */
+        const char *known = arena_string(arena, path, (size_t)(dot - path));
+        while (strchr(known, '.') && !builtin_exists(known))
+            known = arena_string(arena, path, (size_t)(strrchr(known, '.') - known));
+        const char *rest = path + strlen(known) + 1;
+        struct suggestion suggestion = {.wanted = arena_string(arena, rest, strcspn(rest, "."))};
+        builtin_suggest(arena, arena_format(arena, "%s.", known), &suggestion);
         item.hint = suggestion.best ? suggestion_hint(&suggestion, arena) : "docs/language.md lists every builtin";
     }
     return item;
@@ -143,22 +164,19 @@ struct report_item explain_path(struct arena *arena, const char *path, const str
 
 struct value *infer_name(struct inference *inference, const struct node *node)
 {
-    for (const struct activation *owner = inference->activation; owner; owner = owner->enclosing) {
-        int slot = activation_slot(owner, node->text);
-        if (slot < 0)
-            continue;
-        if (!owner->variables)
-            return infer_fail(inference, node->position, "pass it as an argument",
-                              "'%s' belongs to a function that has returned", node->text);
-        struct value *value = owner->variables[slot];
-        if (!value)
-            return infer_fail(inference, node->position, NULL, "'%s' is read before it has a value", node->text);
-        if (value->kind == VALUE_CONFLICT)
-            return infer_fail(inference, node->position, "use two names, or make both the same type",
-                              "'%s' is %s on one path to here and %s on another", node->text,
-                              value_describe(inference, value->items[0]), value_describe(inference, value->items[1]));
-        return value;
-    }
-    return value_from_object(inference, frontend_lookup(inference->frontend, inference->activation->site, node->text),
-                             node);
+    const struct activation *owner = find_owner(inference->activation, node->text);
+    if (!owner)
+        return value_from_object(inference,
+                                 frontend_lookup(inference->frontend, inference->activation->site, node->text), node);
+    if (!owner->variables)
+        return infer_fail(inference, node->position, "pass it as an argument",
+                          "'%s' belongs to a function that has returned", node->text);
+    struct value *value = owner->variables[activation_slot(owner, node->text)];
+    if (!value)
+        return infer_fail(inference, node->position, NULL, "'%s' is read before it has a value", node->text);
+    if (value->kind == VALUE_CONFLICT)
+        return infer_fail(inference, node->position, "use two names, or make both the same type",
+                          "'%s' is %s on one path to here and %s on another", node->text,
+                          value_describe(inference, value->items[0]), value_describe(inference, value->items[1]));
+    return value;
 }

@@ -122,6 +122,8 @@ static struct value *expand_power(struct inference *inference, struct value *bas
                                   struct position position)
 {
     struct value *result = NULL;
+    if (!exponent)
+        return number_cast(inference, value_integer(inference, 1), base->type, base->weak);
     for (; exponent; exponent >>= 1) {
         base = exponent > 1 ? value_hold(inference, base, "base") : base;
         if (exponent & 1)
@@ -129,7 +131,7 @@ static struct value *expand_power(struct inference *inference, struct value *bas
         if (exponent > 1)
             base = infer_binary(inference, OPERATOR_MULTIPLY, base, base, position);
     }
-    return result ? result : number_cast(inference, value_integer(inference, 1), base->type, base->weak);
+    return result;
 }
 
 static struct value *power(struct inference *inference, struct value *base, struct value *exponent,
@@ -278,6 +280,8 @@ static struct value *vector_arithmetic(struct inference *inference, enum python_
 
 static const char *operator_hint(enum python_operator op, const struct value *left, const struct value *right)
 {
+    if (value_is_static(left, OBJECT_STRING) || value_is_static(right, OBJECT_STRING))
+        return FORMAT_HINT;
     if (left->kind == VALUE_ARRAY || right->kind == VALUE_ARRAY)
         return "operators work on numbers; index the array, in a loop if need be";
     if (op == OPERATOR_BIT_AND || op == OPERATOR_BIT_OR)

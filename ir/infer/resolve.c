@@ -31,13 +31,7 @@ static void resolve_object(struct resolver *resolver, const struct activation *a
 /* Whether the name, or the chain of attributes on one, came from outside the function and has been checked. */
 static bool resolve_outside(struct resolver *resolver, const struct activation *activation, const struct node *node)
 {
-    const struct node *root = node;
-    while (root->kind == NODE_ATTRIBUTE)
-        root = node_child(root, 0);
-    bool outside = root->kind == NODE_NAME;
-    for (const struct activation *owner = activation; outside && owner; owner = owner->enclosing)
-        outside = activation_slot(owner, root->text) < 0;
-    if (!outside)
+    if (!activation_is_outside(activation, node))
         return false;
     const struct object *object = frontend_evaluate(resolver->frontend, activation->site, node);
     if (object->kind == OBJECT_UNBOUND && node->kind == NODE_ATTRIBUTE) {

@@ -12,6 +12,12 @@ struct expr *sequence_length(struct inference *inference, struct value *sequence
         return sequence->view.type.rank ? view_extent(sequence, 0) : NULL;
     if (sequence->kind == VALUE_RANGE)
         return range_length(inference, items[0]->expr, items[1]->expr, items[2]->expr);
+    if (sequence->kind == VALUE_INDICES) {
+        struct expr *product = expr_int64(inference->arena, 1);
+        for (int i = 0; i < sequence->count; i++)
+            product = expr_binary(inference->arena, OP_MULTIPLY, product, items[i]->expr);
+        return product;
+    }
     if (sequence->kind != VALUE_ZIP && sequence->kind != VALUE_ENUMERATE)
         return NULL;
     struct expr *shortest = sequence_length(inference, items[0]);
@@ -78,6 +84,14 @@ struct value *sequence_item(struct inference *inference, struct value *sequence,
     if (sequence->kind == VALUE_TUPLE || sequence->kind == VALUE_VECTOR)
         return tuple_item(inference, sequence, index, position);
     struct value *tuple = value_new(inference, VALUE_TUPLE, sequence->count, NULL);
+    if (sequence->kind == VALUE_INDICES) {
+        for (int i = tuple->count - 1; i >= 0; i--) {
+            tuple->items[i] =
+                value_scalar(inference, i ? expr_binary(arena, OP_MODULO, index, items[i]->expr) : index, false);
+            index = expr_binary(arena, OP_FLOOR_DIVIDE, index, items[i]->expr);
+        }
+        return tuple;
+    }
     for (int i = 0; i < tuple->count; i++) {
         bool counts = sequence->kind == VALUE_ENUMERATE && i == 0;
         tuple->items[i] = counts

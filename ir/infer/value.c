@@ -17,8 +17,15 @@ void infer_report(struct inference *inference, krn_status status, struct positio
                   const char *message)
 {
     const struct activation *activation = inference->activation;
-    for (; activation && activation->is_prelude; activation = activation->caller)
+    /* The user never sees a prelude's text, so the fault is in what the builtin was given. */
+    for (; activation && activation->is_prelude; activation = activation->caller) {
         position = activation->call_position;
+        message = arena_format(inference->arena, "'%s' does not apply to %s",
+                               position_quote(inference->arena, position), describe_call(inference, activation));
+        hint = strstr(activation->name, "xoroshiro")
+                   ? "pass the states that xoroshiro:COUNT:SEED or krn_array_new_random_states makes, and an index"
+                   : NULL;
+    }
     inference->errors++;
     if (!report_add(inference->kernel->report, status, position, hint, message))
         return;
@@ -212,6 +219,7 @@ const char *value_describe(struct inference *inference, const struct value *valu
         return "a range";
     case VALUE_ZIP:
     case VALUE_ENUMERATE:
+    case VALUE_INDICES:
         return "an iterator";
     case VALUE_FORMAT:
         return "a string";

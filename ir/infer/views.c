@@ -132,7 +132,7 @@ struct value *view_reshape(struct inference *inference, struct value *array, str
     struct position position = node->position;
     int rank = array->view.type.rank;
     struct expr *size = infer_hold(inference, view_size(inference, array), "size"), *given = expr_int64(arena, 1);
-    struct expr *stride = view_stride(array, rank - 1), *extents[KRN_MAX_RANK];
+    struct expr *stride = view_stride(array, rank - 1), **extents = NEW_ARRAY(arena, struct expr *, shape->count);
     for (int axis = 0; axis < shape->count; axis++) {
         if (axis == KRN_MAX_RANK || !value_is_whole(shape->items[axis]))
             return infer_fail(inference, position, NULL, "a shape is up to %d integers, not %s", KRN_MAX_RANK,
