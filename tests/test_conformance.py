@@ -3,10 +3,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from harness import COMMAND, ROOT
+
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+needs_oclgrind = pytest.mark.skipif(not OCLGRIND.exists(), reason="Oclgrind is not installed")
 
 
 def run_cases(*flags):
@@ -23,3 +27,24 @@ def test_cases_run(device, flags):
 def test_cases_compile_for_both_targets():
     done = run_cases("--check")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs_oclgrind
+@pytest.mark.parametrize("flags", ["", "--remap=always"], ids=lambda flags: flags or "default")
+def test_cases_have_no_race_and_no_bad_access(flags):
+    done = run_cases("--oclgrind", f"--flags={flags}")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs_oclgrind
+@pytest.mark.parametrize(
+    ("statement", "finding"),
+    [("out[1] = grid(1)", "data race"), ("out[1] = out[grid(1) + 4]", "Invalid read")],
+    ids=["race", "bad access"],
+)
+def test_oclgrind_catches_a_faulty_kernel(tmp_path, statement, finding):
+    directives = "#: launch k[1, 4](out=zeros(4))\n#: expect out == out\n"
+    (tmp_path / "faulty.krn").write_text(f"@kernel\ndef k(out):\n    {statement}\n{directives}")
+    done = run_cases("--oclgrind", tmp_path)
+    assert done.returncode == 1
+    assert finding in done.stdout
