@@ -49,7 +49,8 @@ def test_a_value_serves_as_a_type(krn, value):
 
 def test_scalar_types_and_functions(krn):
     assert "double x" in krn("emit", "k.krn", "put", "out=float32[:]", "x=float64", "--target=cuda").stdout
-    assert "square" in krn("emit", "k.krn", "apply", "out=int64[:]", "function=square", "--target=cuda").stdout
+    words = ["emit", "k.krn", "apply", "out=int64[:]", "--target=cuda"]
+    assert krn(*words, "function=square").stdout == krn(*words, "function=lambda x: x * x").stdout
 
 
 def test_an_unknown_type(krn):

@@ -106,6 +106,8 @@ def test_loops_over_sequences(krn, device):
                 out[i, 2] += weight * i
             for n, (a, b) in enumerate(zip(table[i], PRIMES)):
                 out[i, 3] += a * b - n
+            for row, column in np.ndindex(table[slice(i)].shape):
+                out[i, 3] += table[row, column] * column - row
             out[i, 4] = PRIMES[2 * i] + PRIMES[-1 - i] + OFFSETS[i][0] + [4, 5, 6, 7][i]
             out[i, 5] = (i in (1, 3)) + 2 * (7 in table[i]) + 4 * (i not in range(1, 3))
             out[i, 6] = min(table[i]) + max(PRIMES) + min([i, 2]) + sum(table[i]) + any(table[i]) + all(table[i])

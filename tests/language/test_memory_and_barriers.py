@@ -23,7 +23,7 @@ def test_arrays_in_every_space(krn, device):
             t, i = cuda.threadIdx.x, cuda.grid(1)
             tile = cuda.shared.array(shape=SHAPE, dtype=data.dtype)
             flags = cuda.shared.array(WIDTH, "bool")
-            n = WIDTH // 2
+            n = int(math.sqrt(WIDTH))
             mine = cuda.local.array(dtype=numba.complex128, shape=(n, 2))
             small = cuda.local.array(n + 1, np.uint8)
             weights = cuda.const.array_like(WEIGHTS)
@@ -170,7 +170,7 @@ WARPS = """
             total += cuda.shfl_xor_sync(0xFFFFFFFF, total, step)
         out[i, 0] = total
         out[i, 1] = cuda.shfl_down_sync(-1, data[i], 1)
-        out[i, 2] = cuda.laneid + cuda.warpsize
+        out[i, 2] = cuda.laneid + cuda.warpsize * cuda.match_all_sync(-1, i // 32)[1] + cuda.match_all_sync(-1, i)[0]
         out[i, 3] = cuda.popc(cuda.ballot_sync(0xFFFFFFFF, data[i] % 3 == 0))
 """
 GRID_SYNC = """
