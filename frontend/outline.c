@@ -1,32 +1,6 @@
-#include "frontend/outline.h"
-
-#include "support/text.h"
+#include "frontend/outliner.h"
 
 enum { DEEPEST_BLOCK = 100 }; /* as in CPython */
-enum { LONGEST_VIEW_CHAIN = 8, FARTHEST_BRACKET = 256 };
-
-struct outliner {
-    struct arena *arena;
-    const struct tokens *tokens;
-    struct scope *scope;
-    const struct guard *guard;
-    int depth;
-};
-
-static int kind_at(const struct outliner *outliner, int index)
-{
-    return token_kind(outliner->tokens, index);
-}
-
-static const char *text_at(const struct outliner *outliner, int index)
-{
-    return token_text(outliner->arena, outliner->tokens, index);
-}
-
-static struct token_range range_of(const struct outliner *outliner, int first, int end)
-{
-    return (struct token_range){outliner->tokens, first, end};
-}
 
 int outline_find(struct token_range range, int kind)
 {
@@ -59,21 +33,21 @@ const struct scope *outline_scope_around(const struct scope *scope, int token)
     return scope;
 }
 
-static struct mutation *mutation_at(const struct outliner *outliner, int index, bool certain)
+struct mutation *outline_mutation_at(const struct outliner *outliner, int index, bool certain)
 {
     struct mutation mutation = {token_position(outliner->tokens, index), certain};
     return arena_copy(outliner->arena, &mutation, sizeof mutation);
 }
 
-static struct binding *add_binding(const struct outliner *outliner, enum binding_kind kind, const char *name,
-                                   struct token_range statement)
+struct binding *outline_bind(const struct outliner *outliner, enum binding_kind kind, const char *name,
+                             struct token_range statement)
 {
     struct scope *scope = outliner->scope;
     struct binding *binding = NEW(outliner->arena, struct binding);
     *binding = (struct binding){.kind = kind, .name = name, .statement = statement, .guard = outliner->guard};
     if (map_get(&scope->declared_outer, name)) {
         for (scope = scope->parent; scope; scope = scope->parent)
-            map_put(outliner->arena, &scope->rebound, name, mutation_at(outliner, statement.first, true));
+            map_put(outliner->arena, &scope->rebound, name, outline_mutation_at(outliner, statement.first, true));
         return binding;
     }
     binding->earlier = map_get(&scope->latest, name);
@@ -81,44 +55,6 @@ static struct binding *add_binding(const struct outliner *outliner, enum binding
     map_put(outliner->arena, &scope->latest, name, binding);
     PUSH(outliner->arena, scope->bindings, binding);
     return binding;
-}
-
-/* The change reaches out to the scope that owns the name, and on to whatever that name is a view of. */
-static void note_mutation(const struct outliner *outliner, int index, bool certain)
-{
-    const struct tokens *tokens = outliner->tokens;
-    bool reshapes = certain && kind_at(outliner, index + 1) == '.' &&
-                    (token_is_word(tokens, index + 2, "shape") || token_is_word(tokens, index + 2, "resize"));
-    const char *name = text_at(outliner, index);
-    for (int views = 0; name && views < LONGEST_VIEW_CHAIN; views++) {
-        for (struct scope *scope = outliner->scope; scope; scope = scope->parent) {
-            struct map *changes = reshapes ? &scope->rebound : &scope->mutations;
-            const struct mutation *known = map_get(changes, name);
-            if (!known || (certain && !known->certain))
-                map_put(outliner->arena, changes, name, mutation_at(outliner, index, certain));
-            if (map_get(&scope->latest, name) || map_get(&scope->parameters, name))
-                break;
-        }
-        const struct binding *binding = outline_nearest(outliner->scope, name);
-        name = binding ? binding->viewed : NULL;
-    }
-}
-
-/* The name that an expression such as `a`, `a[1:].T` or `enumerate(a)` gives a view of, or NULL. */
-static const char *viewed_name(const struct outliner *outliner, struct token_range value)
-{
-    if (value.first + 2 < value.end && token_is_word(outliner->tokens, value.first, "enumerate"))
-        value = range_of(outliner, value.first + 2, value.end - 1);
-    if (value.first >= value.end || kind_at(outliner, value.first) != TOKEN_NAME)
-        return NULL;
-    for (int i = value.first + 1; i < value.end; i++) {
-        int kind = kind_at(outliner, i);
-        if (kind == '[' || (kind == '(' && i > value.first + 1))
-            i = outline_find(range_of(outliner, i + 1, value.end), kind == '[' ? ']' : ')');
-        else if (kind != '.' || !text_in_words(text_at(outliner, ++i), "T flat real imag ravel reshape view"))
-            return NULL;
-    }
-    return text_at(outliner, value.first);
 }
 
 /* Binds the bare names of a target list. A name with a subscript or an attribute is changed instead. */
@@ -130,10 +66,10 @@ static void bind_targets(const struct outliner *outliner, struct token_range tar
             continue;
         int next = kind_at(outliner, i + 1);
         if (next != '.' && next != '[' && next != '(') {
-            add_binding(outliner, kind, text_at(outliner, i), statement)->viewed = viewed;
+            outline_bind(outliner, kind, text_at(outliner, i), statement)->viewed = viewed;
             continue;
         }
-        note_mutation(outliner, i, true);
+        outline_note_mutation(outliner, i, true);
         i = outline_find(range_of(outliner, i, targets.end), ',');
     }
 }
@@ -159,81 +95,9 @@ static void outline_import(const struct outliner *outliner, struct token_range s
             name = text_at(outliner, ++at);
         else if (!from) /* `import a.b` binds a */
             name = path = arena_string(outliner->arena, path, strcspn(path, "."));
-        struct binding *binding = add_binding(outliner, BINDING_IMPORT, name, statement);
+        struct binding *binding = outline_bind(outliner, BINDING_IMPORT, name, statement);
         binding->module = from ? from : path;
         binding->member = from ? path : NULL;
-    }
-}
-
-static bool changes_an_argument(const struct scope *function)
-{
-    for (int i = 0; i < function->parameters.capacity; i++)
-        if (function->parameters.slots[i].key && map_get(&function->mutations, function->parameters.slots[i].key))
-            return true;
-    return false;
-}
-
-/* Whether the call whose bracket opens at this token may change what it is passed. One that is made only for its
- * effect may, unless it is of a kind that shows, saves or checks things. */
-static bool call_may_change(const struct outliner *outliner, int bracket, bool result_unused)
-{
-    if (bracket < 1 || kind_at(outliner, bracket - 1) != TOKEN_NAME)
-        return result_unused;
-    int root = bracket - 1;
-    while (root >= 2 && kind_at(outliner, root - 1) == '.' && kind_at(outliner, root - 2) == TOKEN_NAME)
-        root -= 2;
-    const char *name = text_at(outliner, bracket - 1);
-    const struct binding *callee = root == bracket - 1 ? outline_nearest(outliner->scope, name) : NULL;
-    if (callee && callee->scope && callee->scope->kind == SCOPE_FUNCTION)
-        return changes_an_argument(callee->scope);
-    return result_unused && !text_after(name, "assert") && !text_after(name, "save") &&
-           !text_in_words(name, "print pprint display plot imshow scatter hist to_device") &&
-           !text_in_words(text_at(outliner, root), "plt logging logger");
-}
-
-static int enclosing_bracket(const struct outliner *outliner, int first, int index)
-{
-    for (int depth = 0; index > first && (depth += token_nesting(kind_at(outliner, --index))) <= 0;)
-        continue;
-    return index;
-}
-
-static void note_launch(const struct outliner *outliner, int index)
-{
-    struct binding *binding = map_get(&outliner->scope->latest, text_at(outliner, index));
-    if (binding && !binding->launch) {
-        binding->launch = index;
-        binding->launch_guard = outliner->guard;
-    }
-}
-
-/* Looks through an expression for what it binds with :=, what it may change and what it launches. */
-static void outline_effects(const struct outliner *outliner, struct token_range range, bool result_unused)
-{
-    static const char changing_methods[] = "append extend insert pop remove clear sort reverse fill put resize update "
-                                           "setdefault itemset partition setfield popitem";
-    result_unused = result_unused && !token_is_word(outliner->tokens, range.first, "print") &&
-                    kind_at(outliner, range.first) != TOKEN_ASSERT;
-    for (int i = range.first; i < range.end; i++) {
-        int before = i > range.first ? kind_at(outliner, i - 1) : 0;
-        if (kind_at(outliner, i) != TOKEN_NAME || before == '.')
-            continue;
-        int next = kind_at(outliner, i + 1);
-        bool argument = (before == '(' || before == ',' || before == '=') && (next == ',' || next == ')');
-        if (next == TOKEN_WALRUS) {
-            add_binding(outliner, BINDING_OPAQUE, text_at(outliner, i), range);
-        } else if (next == '[' || (next == '.' && token_is_word(outliner->tokens, i + 2, "forall"))) {
-            note_launch(outliner, i);
-        } else if (next == '.' && i + 3 < range.end && kind_at(outliner, i + 3) == '(' &&
-                   text_in_words(text_at(outliner, i + 2), changing_methods)) {
-            note_mutation(outliner, i, true);
-        } else if (argument) {
-            int bracket =
-                enclosing_bracket(outliner, i - FARTHEST_BRACKET > range.first ? i - FARTHEST_BRACKET : range.first, i);
-            if ((before == '=' && token_is_word(outliner->tokens, i - 2, "out")) ||
-                call_may_change(outliner, bracket, result_unused))
-                note_mutation(outliner, i, false);
-        }
     }
 }
 
@@ -242,7 +106,7 @@ static void outline_augmented(const struct outliner *outliner, struct token_rang
     /* On an array this works in place, so it changes what the name is a view of. */
     const struct binding *earlier = map_get(&outliner->scope->latest, text_at(outliner, statement.first));
     if ((earlier && earlier->viewed) || map_get(&outliner->scope->parameters, text_at(outliner, statement.first)))
-        note_mutation(outliner, statement.first, false);
+        outline_note_mutation(outliner, statement.first, false);
     bind_targets(outliner, range_of(outliner, statement.first, sign), BINDING_ASSIGNMENT, statement,
                  earlier ? earlier->viewed : NULL);
 }
@@ -264,7 +128,7 @@ static void outline_assignment(const struct outliner *outliner, struct token_ran
         int end = start == statement.first ? colon : equals;
         int next = outline_find(range_of(outliner, equals + 1, statement.end), '=');
         bind_targets(outliner, range_of(outliner, start, end), BINDING_ASSIGNMENT, statement,
-                     viewed_name(outliner, range_of(outliner, equals + 1, next)));
+                     outline_viewed_name(outliner, range_of(outliner, equals + 1, next)));
         start = equals + 1;
         equals = next;
     }
@@ -282,7 +146,7 @@ static void outline_line(const struct outliner *outliner, struct token_range lin
                 map_put(outliner->arena, &outliner->scope->declared_outer, text_at(outliner, i), "");
         } else if (kind == TOKEN_RETURN) {
             outline_effects(outliner, statement, false);
-            add_binding(outliner, BINDING_ASSIGNMENT, "return", statement);
+            outline_bind(outliner, BINDING_ASSIGNMENT, "return", statement);
         } else if (kind != TOKEN_DEL) {
             outline_assignment(outliner, statement);
         }
@@ -304,7 +168,7 @@ static struct scope *outline_definition(const struct outliner *outliner, struct 
     scope->parent = outliner->scope;
     scope->header = header;
     struct binding *binding =
-        add_binding(outliner, BINDING_DEFINITION, scope->name, range_of(outliner, header.first, end));
+        outline_bind(outliner, BINDING_DEFINITION, scope->name, range_of(outliner, header.first, end));
     binding->scope = scope;
     scope->definition = binding;
     for (int i = header.first + 3; scope->kind == SCOPE_FUNCTION && i < header.end; i++) {
@@ -334,11 +198,11 @@ static const struct guard *outline_clause(const struct outliner *outliner, struc
     if (kind == TOKEN_FOR) {
         int in = outline_find(rest, TOKEN_IN);
         bind_targets(outliner, range_of(outliner, rest.first, in), BINDING_OPAQUE, header,
-                     viewed_name(outliner, range_of(outliner, in + 1, rest.end)));
+                     outline_viewed_name(outliner, range_of(outliner, in + 1, rest.end)));
     }
     for (int i = rest.first; i + 1 < rest.end; i++)
         if (kind_at(outliner, i) == TOKEN_AS)
-            add_binding(outliner, BINDING_OPAQUE, text_at(outliner, i + 1), header);
+            outline_bind(outliner, BINDING_OPAQUE, text_at(outliner, i + 1), header);
     if (kind == TOKEN_FOR || kind == TOKEN_WHILE) {
         *otherwise = guard_new(outliner, GUARD_UNKNOWN, header, outer);
         return guard_new(outliner, GUARD_LOOP, header, outer);
