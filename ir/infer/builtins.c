@@ -120,9 +120,9 @@ static struct value *call_row(struct inference *inference, const char *path, con
 /* How many inputs one of NumPy's elementwise functions has, or 0 for any other builtin. */
 static int ufunc_arity(const char *path)
 {
-    const struct builtin *row = find_row(path);
     if (!text_after(path, "numpy.") || text_in_words(last_part(path), "dot divmod modf frexp"))
         return 0;
+    const struct builtin *row = find_row(path);
     if (!row)
         return math_exists(path) ? builtin_math(last_part(path))->arity : 0;
     return text_equal(row->parameters, "a b") ? 2 : text_equal(row->parameters, "x");

@@ -50,8 +50,25 @@ struct value *number_unify(struct inference *inference, const struct value *left
     return template_of(inference, type, false);
 }
 
-static struct expr *cast_real(struct arena *arena, krn_type type, struct expr *expr)
+/* Under Numba a negative float becomes 0 in an unsigned type, so a dark pixel stays dark. CUDA's own conversion does
+ * that, and works at 16 bits or more. */
+static struct expr *cast_to_unsigned(struct inference *inference, krn_type type, struct expr *expr)
 {
+    struct arena *arena = inference->arena;
+    if (inference->kernel->request->target->language == LANGUAGE_CUDA && expr->kind != EXPR_CONSTANT)
+        return expr_cast(arena, type, expr_cast(arena, type == KRN_UINT8 ? KRN_UINT16 : type, expr));
+    if (type == KRN_UINT64)
+        return expr_cast(arena, type, expr_binary(arena, OP_MAX, expr, expr_zero(arena, expr->type)));
+    expr = expr_cast(arena, type == KRN_UINT32 ? KRN_INT64 : KRN_INT32, expr);
+    return expr_cast(arena, type, expr_binary(arena, OP_MAX, expr, expr_zero(arena, expr->type)));
+}
+
+static struct expr *cast_real(struct inference *inference, krn_type type, struct expr *expr)
+{
+    struct arena *arena = inference->arena;
+    if (type_is_float(expr->type) && type_is_unsigned(type) && inference->dialect == DIALECT_NUMBA)
+        return cast_to_unsigned(inference, type,
+                                expr->type == KRN_FLOAT16 ? expr_cast(arena, KRN_FLOAT32, expr) : expr);
     /* A float goes through a wider integer, so that it wraps into a narrow one as integers do. */
     if (type_is_float(expr->type) && type_is_integer(type) && (type_size(type) < 4 || type == KRN_UINT32))
         expr = expr_cast(arena, type == KRN_UINT32 ? KRN_INT64 : KRN_INT32, expr);
@@ -69,7 +86,7 @@ struct value *number_cast(struct inference *inference, struct value *value, krn_
             number_cast(inference, has_parts ? value->items[1] : value_integer(inference, 0), type_part(type), weak));
     }
     struct expr *expr = value->kind == VALUE_COMPLEX ? infer_truth(inference, value, inference->position) : value->expr;
-    return value_scalar(inference, cast_real(inference->arena, type, expr), weak);
+    return value_scalar(inference, cast_real(inference, type, expr), weak);
 }
 
 struct value *number_to_float(struct inference *inference, struct value *value)

@@ -49,7 +49,7 @@ def test_builtins_and_operators_on_integers(krn, device):
     calls += [("(np.uint64(m) & (1 << 64) - 1) >> 60", "m % 2**64 >> 60")]
     calls += [f"operator.{name}(m, n & 7)" for name in ("lshift", "rshift", "and_", "or_", "xor")]
     calls += [(f"numba.{name}(m)", f"np.array(m).astype(np.{name})") for name in TYPES[1:8]]
-    calls += [(f"np.{name}(m * 1.5)", f"np.array(int(m * 1.5)).astype(np.{name})") for name in TYPES[1:8]]
+    calls += [(f"np.{name}(m % 80 * 1.5)", "int(m % 80 * 1.5)") for name in TYPES[1:9]]
     calls += [("np.add(np.int8(m), np.int8(n))", "np.add(np.array([m]).astype('i1'), np.array([n]).astype('i1'))[0]")]
     calls += [("type(m)(n / 2)", "int(n / 2)"), ("m_.dtype.type(n / 2)", "int(n / 2)"), ("numba.boolean(m)", "m != 0")]
     calls += [("np.float32(m).view(np.int32)", "np.float32(m).view(np.int32)")]
@@ -62,6 +62,13 @@ def test_builtins_and_operators_on_integers(krn, device):
         ("cuda.selp(m > n, m, 1)", "m if m > n else 1"),
     ]
     krn.evaluates(device, calls, np.int64, **INTEGERS)
+
+
+def test_a_negative_float_is_zero_in_an_unsigned_type(krn, device):
+    """Numba compiles these to PTX's cvt.rzi.u16, u32 and u64, which saturate."""
+    calls = [(f"numba.uint{bits}(y * 100)", f"max(int(y * 100), 0) % 2**{bits}") for bits in (8, 16, 32, 64)]
+    calls += [("np.uint8(np.float32(y))", "max(int(y), 0)"), ("np.uint8(-3.5)", "0"), ("np.int8(y)", "int(y)")]
+    krn.evaluates(device, calls, np.int64, **REALS)
 
 
 def test_libdevice(krn, device):
@@ -158,7 +165,7 @@ RULES = {
 }
 
 
-@pytest.mark.parametrize(("column", "decorator"), enumerate(["cuda.jit", "krn.kernel", "clyther.kernel"]))
+@pytest.mark.parametrize(("column", "decorator"), [(0, "cuda.jit"), (1, "krn.kernel"), (2, "clyther.kernel")])
 def test_result_types(krn, column, decorator):
     names = {"i8": "int8", "u8": "uint8", "i32": "int32", "i64": "int64", "u64": "uint64", "untyped": "0.5"}
     names |= {"f32": "float32", "f64": "float64"}
