@@ -4,6 +4,20 @@
 
 enum { LONGEST_VIEW_CHAIN = 8, FARTHEST_BRACKET = 256 };
 
+/* Such a function sees a read-only copy of what is outside it. */
+static bool is_compiled(const struct scope *scope)
+{
+    for (int i = 0; i < scope->decorators.count; i++) {
+        struct token_range range = scope->decorators.items[i];
+        int last = outline_find(range, '(') - 1;
+        if (token_is_word(range.tokens, last, "kernel") || token_is_word(range.tokens, last, "njit") ||
+            (token_is_word(range.tokens, last, "jit") && last > range.first + 1 &&
+             token_is_word(range.tokens, last - 2, "cuda")))
+            return true;
+    }
+    return false;
+}
+
 void outline_note_mutation(const struct outliner *outliner, int index, bool certain)
 {
     const struct tokens *tokens = outliner->tokens;
@@ -16,7 +30,7 @@ void outline_note_mutation(const struct outliner *outliner, int index, bool cert
             const struct mutation *known = map_get(changes, name);
             if (!known || (certain && !known->certain))
                 map_put(outliner->arena, changes, name, outline_mutation_at(outliner, index, certain));
-            if (map_get(&scope->latest, name) || map_get(&scope->parameters, name))
+            if (map_get(&scope->latest, name) || map_get(&scope->parameters, name) || is_compiled(scope))
                 break;
         }
         const struct binding *binding = outline_nearest(outliner->scope, name);

@@ -188,7 +188,7 @@ simple_statement:
 ;
 
 old_print:
-  OLD_PRINT expression     { $$ = NODE(NODE_CALL, @$, $1, $2); }
+  OLD_PRINT expression     { $$ = with_text(NODE(NODE_CALL, @$, $1, $2), "print"); }
 | old_print ',' expression { $$ = APPEND($1, $3); }
 ;
 

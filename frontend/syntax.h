@@ -51,7 +51,7 @@ enum node_kind {
     NODE_ATTRIBUTE,   /* owner; text */
     NODE_SUBSCRIPT,   /* owner, index */
     NODE_SLICE,       /* start?, stop?, step? */
-    NODE_CALL,        /* callee, arguments */
+    NODE_CALL,        /* callee, arguments; text is set for Python 2's print statement */
     NODE_KEYWORD,     /* value; text, which is NULL for **value */
     NODE_STAR,        /* value */
     NODE_UNARY,       /* operand; op */

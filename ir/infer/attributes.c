@@ -171,6 +171,8 @@ static const char *attribute_hint(struct inference *inference, const struct valu
         suggestion_offer(&suggestion, owner->class->fields.items[i]);
     if (!suggestion.best && text_in_words(name, "append extend insert pop copy"))
         return "a kernel cannot allocate; use a local array and a count";
+    if (owner->kind == VALUE_ARRAY && owner->view.type.rank == 1 && !record && vector_component(name) >= 0)
+        return "an array of vectors has a last axis of up to 16; as a type, write float32x2[:] or the like";
     if (text_equal(name, "format"))
         return FORMAT_HINT;
     if ((!suggestion.best || text_equal(name, "astype")) && owner->kind == VALUE_ARRAY && owner->view.type.rank &&

@@ -306,6 +306,9 @@ struct value *infer_call(struct inference *inference, const struct node *node)
     LIST(struct value *) values = {0};
     LIST(const char *) names = {0};
     const char *target_name = inference->target_name;
+    if (node->text && inference->dialect != DIALECT_CLYTHER)
+        return infer_fail(inference, node->position, "write print(...) with brackets",
+                          "'print' is not a statement in Python 3");
     PUSH(arena, values, infer_expression(inference, node_child(node, 0)));
     PUSH(arena, names, NULL);
     for (int i = 1; i < node->children.count; i++) {

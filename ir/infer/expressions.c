@@ -170,6 +170,10 @@ static struct value *infer_subscript(struct inference *inference, const struct n
     struct value *index = infer_after(inference, infer_expression, node_child(node, 1), &owner, 1);
     if (owner == value_error || index == value_error)
         return value_error;
+    /* NumPy would pick several items, where a tuple picks one. */
+    if (node_child(node, 1)->kind == NODE_LIST)
+        return infer_fail(inference, node->position, "index with one element at a time", "an index of '%s' is a list",
+                          infer_quote(inference, node_child(node, 0)));
     if (owner->kind == VALUE_ARRAY && (owner->view.type.rank || owner->view.type.record || owner->view.type.width))
         return view_index(inference, owner, index, node);
     if (owner->kind == VALUE_ARRAY && selects_all(index))

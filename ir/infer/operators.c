@@ -28,6 +28,11 @@ static struct value *promote_floats(struct inference *inference, const struct va
 
 struct value *number_promote(struct inference *inference, const struct value *left, const struct value *right)
 {
+    /* Numba's operators, unlike NumPy's, know no safe cast from uint16 to float32. */
+    if (inference->numba_floats && (left->type == KRN_UINT16 || right->type == KRN_UINT16) &&
+        type_is_whole(left->type) != type_is_whole(right->type))
+        return promote_floats(inference, left->type == KRN_UINT16 ? right : left,
+                              template_of(inference, KRN_INT32, false));
     if (!type_is_whole(left->type) || !type_is_whole(right->type))
         return promote_floats(inference, left, right);
     bool is_unsigned = inference->dialect == DIALECT_NUMBA

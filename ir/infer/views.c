@@ -196,6 +196,10 @@ static bool add_slice(struct inference *inference, struct axes *axes, struct exp
         if (!value_is_static(slice->items[i], OBJECT_NONE) &&
             !(parts[i] = checked_integer(inference, number_as_bound(inference, slice->items[i]), node)))
             return false;
+    if (expr_is_value(parts[2], 0)) {
+        infer_fail(inference, node->position, NULL, "the step of a slice cannot be 0");
+        return false;
+    }
     struct expr *step = infer_hold(inference, parts[2], "step"), *backward = expr_binary(arena, OP_LESS, step, zero);
     struct expr *lowest = expr_select(arena, backward, expr_int64(arena, -1), zero);
     struct expr *highest = expr_address(arena, OP_ADD, extent, lowest);

@@ -20,6 +20,11 @@ MISTAKES = [
     ("a[n / 2] = 1", "is float64, not an integer", "//"),
     ("a[math.floor(a[0])] = 1", "is float32, not an integer", "int()"),
     ("a[0] = n / 2**64", "'2**64' does not fit in 64 bits", "as a float"),
+    ("a[::0] = 1", "cannot be 0", ""),
+    ("m[[0, 1]] = 1", "is a list", "one element at a time"),
+    ("a[0] = m[0].x", "has no 'x'", "float32x2[:]"),
+    ("TABLE[0] += 1", "'TABLE' is a constant array", "as an argument"),
+    ("print n", "not a statement", "brackets"),
     ("a[0, 1] = 1", "has 1 axis, but is given 2", ""),
     ("a[0] = m[0]", "float32[:] cannot be stored", "an index for each axis"),
     ("a[0] = 1j", "complex128 cannot be stored", ".real"),
@@ -77,7 +82,7 @@ SYNTAX = [
 
 
 def kernel_with(krn, statements):
-    head = "scale = 2\ndef helper(x, scale=1):\n    return x\n@cuda.jit\ndef k(a, m, n):\n"
+    head = "scale, TABLE = 2, np.ones(2)\ndef helper(x, scale=1):\n    return x\n@cuda.jit\ndef k(a, m, n):\n"
     return krn.numba_file(head + textwrap.indent("\n".join(statements), "    "))
 
 

@@ -143,6 +143,7 @@ RULES = {
     "f32 * 0.5": ("float64", "float32", "float32"),
     "f32 * i32": ("float64", "float32", "float32"),
     "f32 * i8": ("float32", "float32", "float32"),
+    "f32 * np.uint16(u8)": ("float64", "float32", "float32"),
     "f32 / i64": ("float64", "float32", "float32"),
     "f32 + f64": ("float64", "float64", "float64"),
     "f32 ** 2": ("float32", "float32", "float32"),
