@@ -1,6 +1,8 @@
 /* Finds a file's kernels, at any depth. */
 #include "frontend/frontend.h"
 
+enum { DEEPEST_MAKER = 6 };
+
 struct search {
     struct frontend *frontend;
     const char *wanted; /* the last part of a name, or NULL for all */
@@ -32,6 +34,14 @@ static int find_uses(const struct scope *scope, int *use)
     return count;
 }
 
+static bool is_static_method(const struct scope *scope)
+{
+    for (int i = 0; i < scope->decorators.count; i++)
+        if (token_is_word(scope->header.tokens, scope->decorators.items[i].first, "staticmethod"))
+            return true;
+    return false;
+}
+
 /* A factory that the file calls once takes that call's arguments, and one that it never calls takes its defaults. */
 static struct frame *enter_factory(struct search *search, const struct scope *scope,
                                    const struct function_object *function)
@@ -39,18 +49,33 @@ static struct frame *enter_factory(struct search *search, const struct scope *sc
     struct frontend *frontend = search->frontend;
     struct token_range call = {scope->header.tokens, 0, scope->header.tokens->list.count - 1};
     struct arguments arguments = {0};
-    int uses = find_uses(scope, &call.first);
-    bool known = uses == 0 && scope->parent->kind != SCOPE_CLASS;
-    if (uses == 1 && token_kind(call.tokens, call.first + 1) == '(' && scope->parent->kind != SCOPE_CLASS) {
-        call.end = outline_find((struct token_range){call.tokens, call.first + 2, call.end}, ')');
-        call.end += call.end < call.tokens->list.count - 1;
-        const struct node *node = syntax_parse(frontend->report, call, GOAL_EXPRESSION, true);
-        struct frame *caller = frame_for(search, outline_scope_around(frontend->main->scope, call.first));
-        /* The call may be in a loop, so its arguments count as read after every binding of that scope. */
-        struct site site = {.frame = caller, .token = call.first, .late = true};
-        known = node && !frontend_arguments(frontend, site, node, &arguments);
+    bool is_method = scope->parent->kind == SCOPE_CLASS, constructs = is_method && text_equal(scope->name, "__init__");
+    int uses = find_uses(constructs ? scope->parent : scope, &call.first);
+    if (!uses && !is_method)
+        return frontend_enter(frontend, function, &arguments);
+    /* In Class.method(instance), the arguments are one place along. */
+    if (uses != 1 || token_kind(call.tokens, call.first + 1) != '(' ||
+        (is_method && !is_static_method(scope) && call.first >= 2 &&
+         token_is_word(call.tokens, call.first - 2, scope->parent->name)))
+        return frontend_enter(frontend, function, NULL);
+    call.end = outline_find((struct token_range){call.tokens, call.first + 2, call.end}, ')');
+    call.end += call.end < call.tokens->list.count - 1;
+    const struct node *node = syntax_parse(frontend->report, call, GOAL_EXPRESSION, true);
+    struct frame *caller = frame_for(search, outline_scope_around(frontend->main->scope, call.first));
+    /* The call may be in a loop, so an argument counts only if no later binding would change it. */
+    struct arguments later;
+    if (!node || frontend_arguments(frontend, (struct site){.frame = caller, .token = call.first}, node, &arguments) ||
+        frontend_arguments(frontend, (struct site){.frame = caller, .token = call.first, .late = true}, node, &later))
+        return frontend_enter(frontend, function, NULL);
+    for (int i = 0; i < arguments.count; i++)
+        if (later.count != arguments.count || object_is_unbound(later.values[i]) ||
+            !object_equal(arguments.values[i], later.values[i]))
+            arguments.values[i] = object_new(frontend->arena, OBJECT_UNBOUND);
+    if (is_method && !is_static_method(scope)) {
+        arguments = (struct arguments){arguments.count + 1, arguments.values - 1, arguments.names - 1};
+        arguments.values[0] = object_new(frontend->arena, OBJECT_UNBOUND);
     }
-    return frontend_enter(frontend, function, known ? &arguments : NULL);
+    return frontend_enter(frontend, function, &arguments);
 }
 
 static struct frame *frame_for(struct search *search, const struct scope *scope)
@@ -97,6 +122,43 @@ static bool is_really_helper(const struct scope *scope)
     return returns_a_value(scope) && is_called(scope);
 }
 
+static bool mentions_a_decorator(struct token_range range)
+{
+    static const char *const words[] = {"jit", "autojit", "kernel", "task"};
+    for (int i = range.first; i < range.end; i++)
+        for (size_t word = 0; word < COUNT_OF(words) && token_kind(range.tokens, i) == TOKEN_NAME; word++)
+            if (token_is_word(range.tokens, i, words[word]))
+                return true;
+    return false;
+}
+
+/* Whether a binding's value, or what calling it returns, may be a kernel. This follows only the name that each value
+ * starts with, so that listing kernels does not evaluate the host's arrays and functions. */
+static bool may_give_kernel(struct search *search, const struct scope *scope, const struct binding *binding, int depth)
+{
+    struct token_range rest = binding->statement;
+    if (mentions_a_decorator(rest))
+        return true;
+    if (binding->kind == BINDING_IMPORT)
+        return frontend_binding_value(search->frontend, frame_for(search, scope), binding)->kind != OBJECT_PATH;
+    if (depth == DEEPEST_MAKER || binding->kind == BINDING_OPAQUE)
+        return false;
+    if (binding->scope) {
+        const struct binding *result = map_get(&binding->scope->latest, "return");
+        return result && may_give_kernel(search, binding->scope, result, depth + 1);
+    }
+    rest.first += text_equal(binding->name, "return");
+    for (int equals; (equals = outline_find(rest, '=')) < rest.end;)
+        rest.first = equals + 1;
+    const char *name = token_text(search->frontend->arena, rest.tokens, rest.first);
+    const struct binding *source = outline_nearest(scope, name);
+    while (source && map_get(&scope->latest, name) != source)
+        scope = scope->parent;
+    /* What a star import brings in has no binding. */
+    return source ? may_give_kernel(search, scope, source, depth + 1)
+                  : token_kind(rest.tokens, rest.first + 1) == '(' && outline_nearest(scope, "*");
+}
+
 static const struct object *kernel_of(struct search *search, const struct scope *scope, const struct binding *binding)
 {
     struct frontend *frontend = search->frontend;
@@ -105,7 +167,8 @@ static const struct object *kernel_of(struct search *search, const struct scope 
         (defined && defined->kind != SCOPE_FUNCTION) || text_in_words(binding->name, "return *"))
         return NULL;
     if (binding->kind == BINDING_ASSIGNMENT && !search->wanted &&
-        outline_find(binding->statement, '(') == binding->statement.end)
+        (outline_find(binding->statement, '(') == binding->statement.end ||
+         !may_give_kernel(search, scope, binding, 0)))
         return NULL;
     const struct object *value = frontend_binding_value(frontend, frame_for(search, scope), binding);
     if (value->kind != OBJECT_FUNCTION)
@@ -179,13 +242,14 @@ struct found_kernels frontend_list_kernels(struct frontend *frontend)
     return search_file(frontend, NULL);
 }
 
-/* A definition whose decorator krn cannot see through, which is the likely reason for a file with no kernel. */
+/* A definition whose decorator is not defined, which is the likely reason for a file with no kernel. */
 static const struct binding *find_undecided(struct frontend *frontend)
 {
     const struct scope *module = frontend->main->scope;
     for (int i = 0; i < module->bindings.count; i++) {
         const struct binding *binding = module->bindings.items[i];
-        if (binding->scope && frontend_binding_value(frontend, frontend->main, binding)->kind == OBJECT_UNBOUND)
+        const struct object *value = binding->scope ? frontend_binding_value(frontend, frontend->main, binding) : NULL;
+        if (value && value->kind == OBJECT_UNBOUND && !value->unbound.reason)
             return binding;
     }
     return NULL;

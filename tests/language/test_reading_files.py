@@ -73,6 +73,8 @@ PLACES = {
     "a factory called once": "def make(N):\n"
     + nested(KERNEL + "return k\n")
     + "def main():\n    make(6 * 7)[1, 1]()\n",
+    "a constructor called once": "class A:\n    def __init__(self, M, N=1):\n" + nested(nested(KERNEL)) + "A(1, 42)\n",
+    "a method called once": "class A:\n    def build(self, N):\n" + nested(nested(KERNEL)) + "A().build(42)\n",
     "a factory with a default": "def make(N=42):\n" + nested(KERNEL + "return k\n"),
     "a factory's product": "def make(a, f):\n    N = f(a)\n"
     + nested(KERNEL.replace("k(", "j(") + "return j\n")
@@ -213,6 +215,12 @@ def test_a_global_that_changes_between_launches_from_a_function_is_unbound(krn):
     assert "changes between launches" in message
 
 
+def test_a_factorys_argument_that_is_assigned_again_is_unbound(krn):
+    source = "def make(N):\n" + nested(KERNEL + "return k\n") + "n = 1\nkept.append(make(n))\nn = 2\n"
+    [(_, _, hint)] = krn.errors("check", krn.write("k.py", HEAD + source))
+    assert "-D N=VALUE" in hint
+
+
 def test_binding_numbers_types_arrays_and_functions(krn, device):
     file = krn.numba_file("""
         def square(x):
@@ -327,3 +335,26 @@ SAVED = {
 def test_files_as_people_save_them(krn, device, form):
     (krn.folder / "k.py").write_bytes(SAVED[form])
     assert stored(krn, device, "k.py") == 42
+
+
+def test_host_arrays_that_no_kernel_reads_are_not_worked_out(krn, device):
+    """Together they would pass the compiler's limit on memory."""
+    arrays = "".join(f"a{n} = np.ones(10**6)\nb{n} = a{n}.astype(complex)\n" for n in range(40))
+    assert stored(krn, device, krn.write("k.py", f"{HEAD}{arrays}N = 42\n{KERNEL}")) == 42
+
+
+def test_kernels_are_listed_by_the_names_that_hold_them(krn):
+    krn.write("makers.py", HEAD + "def make(N):\n" + nested(KERNEL + "return k\n"))
+    source = """
+        import makers
+        from makers import make
+        def get():
+            return make(3)
+        first = makers.make(1)
+        build = make
+        second = build(2)
+        third = get()
+        size = len("abc")
+    """
+    listed = krn("check", krn.write("k.py", source)).stdout
+    assert listed == "k.py:5: first: ok\nk.py:7: second: ok\nk.py:8: third: ok\n"
