@@ -31,7 +31,7 @@ FAULTY = """
     def k(grid, at):
         x, y = cuda.grid(2)
         tile = cuda.shared.array(4, np.int64)
-        tile[x] = x
+        if y == 0: tile[x] = x
         if x == 2 and y == 1:
             assert at[0] < 5, f"{at[0]} is too many"
             grid[positive(at[1]), at[2]] = 1
@@ -57,7 +57,7 @@ FAULTS = {
 def run_faulty(krn, device, place, value, *flags, status=1):
     at = [1] * 8 + [0]
     at[place] = value
-    launch = ["--grid=1,2", "--block=4,1", f"--device={device}"]
+    launch = ["--grid=1", "--block=4,2", f"--device={device}"]
     return krn("run", krn.numba_file(FAULTY), "grid=zeros:2x4:int64", f"at={at}", *launch, *flags, status=status)
 
 
