@@ -1,17 +1,25 @@
 cmake_minimum_required(VERSION 3.18)
-project(krn VERSION 0.1.0 LANGUAGES C)
+project(krn VERSION 0.1.0 LANGUAGES C DESCRIPTION "A compiler and JIT for GPU kernels in a Python subset")
 
+string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
 option(KRN_WERROR "Treat warnings as errors" OFF)
 option(KRN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(KRN_TESTS "Build the tests, which need cmocka" ON)
+option(KRN_TESTS "Build the tests, the examples and the benchmark, which need cmocka" ${is_top_level})
 option(KRN_PORTABLE_COMMAND "Link libpng and Jansson statically, so that the command runs where they are missing" OFF)
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/library.cmake)
-include(cmake/programs.cmake)
+include(cmake/command.cmake)
+include(cmake/krn_add_kernels.cmake)
+
+if(is_top_level)
+    include(cmake/install.cmake)
+endif()
 
 if(KRN_TESTS)
     enable_testing()
+    add_subdirectory(bench)
+    add_subdirectory(examples)
     add_subdirectory(tests)
 endif()

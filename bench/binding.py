@@ -1,7 +1,7 @@
-"""The part of krn.h that the benchmark and the generated tests need, through ctypes."""
+"""The part of krn.h that the benchmark and the tests need, through ctypes."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from jobs import Input, Launch
 
-TYPE_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+TYPE_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
 TYPES = {name: number for number, name in enumerate(TYPE_NAMES.split(), 1)}
 ARG_SCALAR, ARG_ARRAY, GRID_THREADS, GRID_BLOCKS, DEVICE_IS_GPU = 1, 3, 1, 2, 0
 
@@ -27,7 +27,8 @@ class Grid(ctypes.Structure):
     _fields_ = (("kind", c_int32), ("count", c_int64 * 3), ("block", c_int64 * 3), ("shared_bytes", c_int64))
 
 
-ERROR = POINTER(c_void_p)
+ERROR, INTEGERS = POINTER(c_void_p), POINTER(c_int64)
+ALL_AXES = -(2**31)
 
 # The result and the parameters of each krn_ function.
 SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
@@ -39,8 +40,21 @@ SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "device_property": (c_int64, [c_void_p, c_int]),
     "wait": (c_int, [c_void_p, ERROR]),
     "close": (None, [c_void_p]),
-    "array_new": (c_void_p, [c_void_p, c_int, c_int, POINTER(c_int64), ERROR]),
-    "array_view": (c_void_p, [c_void_p, c_int64, c_int, POINTER(c_int64), POINTER(c_int64), ERROR]),
+    "array_new": (c_void_p, [c_void_p, c_int, c_int, INTEGERS, ERROR]),
+    "array_view": (c_void_p, [c_void_p, c_int64, c_int, INTEGERS, INTEGERS, ERROR]),
+    "array_wrap": (c_void_p, [c_void_p, c_void_p, c_int64, c_int, c_void_p, c_int, INTEGERS, INTEGERS, ERROR]),
+    "array_slice": (c_void_p, [c_void_p, c_int, c_int64, c_int64, c_int64, ERROR]),
+    "array_transpose": (c_void_p, [c_void_p, POINTER(c_int), ERROR]),
+    "array_reshape": (c_void_p, [c_void_p, c_int, INTEGERS, ERROR]),
+    "array_broadcast": (c_void_p, [c_void_p, c_int, INTEGERS, ERROR]),
+    "array_from_dlpack": (c_void_p, [c_void_p, c_void_p, ERROR]),
+    "array_to_dlpack": (c_void_p, [c_void_p, ERROR]),
+    "array_type": (c_int, [c_void_p]),
+    "array_rank": (c_int, [c_void_p]),
+    "array_shape": (INTEGERS, [c_void_p]),
+    "assign": (c_int, [c_void_p, c_void_p, Arg, ERROR]),
+    "elementwise": (c_int, [c_void_p, c_void_p, c_char_p, POINTER(Arg), c_size_t, POINTER(c_void_p), ERROR]),
+    "reduce": (c_int, [c_void_p, c_void_p, c_char_p, c_void_p, c_int, POINTER(Arg), POINTER(c_void_p), ERROR]),
     "array_write": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
     "array_read": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
     "array_free": (None, [c_void_p]),
@@ -110,7 +124,7 @@ class Library:
         return str(self.call("device_name", device).decode(errors="replace"))
 
     def zeros(self, device: Handle | None, spec: Input) -> Handle:
-        shape = (c_int64 * len(spec.shape))(*spec.shape)
+        shape = integers(spec.shape)
         return self.make("array_new", "array_free", device, TYPES[np.dtype(spec.dtype).name], len(shape), shape)
 
     def write(self, array: Handle, host: Any) -> None:
@@ -129,6 +143,10 @@ class Library:
         seconds = c_double()
         self.call("time", launch, repeats, ctypes.byref(seconds))
         return seconds.value
+
+
+def integers(numbers: Sequence[int]) -> "ctypes.Array[c_int64]":
+    return (c_int64 * len(numbers))(*numbers)
 
 
 def make_grid(launch: Launch) -> Grid:

@@ -126,7 +126,6 @@ def closing_rows(results: Results) -> Iterator[str]:
         yield from (mean_row(f"{group}: {way}", mean) for way, mean in means.items())
     for group, mean in results["numba_first_launch_over_krn"].items():
         yield mean_row(f"{group}: numba's first launch", mean)
-    if results.get("launch_cost"):
-        yield "\n" + results["launch_cost"]
+    yield from ("\n" + text for text in results["programs"].values())
     yield from (f"FAILED: {failure}" for failure in failures(results))
     yield f"\nTook {results['seconds']:.0f} s."

@@ -18,7 +18,7 @@ from translation import measure_translation
 from worker import Supervisor
 
 # What --ways can name besides the ways to run a kernel.
-EXTRAS = ("emit", "launch-cost")
+EXTRAS = ("emit", "launch-cost", "warm-start", "operations")
 
 
 def positive(text: str) -> int:
@@ -78,7 +78,7 @@ def empty_results(plan: Plan) -> Results:
         for job in plan.jobs
     }
     method = {"batches": plan.batches, "repeats": plan.repeats, "processes": 0}
-    return {"ways": plan.ways, **method, "absent": {}, "failures": [], "kernels": kernels}
+    return {"ways": plan.ways, **method, "absent": {}, "failures": [], "programs": {}, "kernels": kernels}
 
 
 def add_translation(plan: Plan, results: Results) -> None:
@@ -90,15 +90,15 @@ def add_translation(plan: Plan, results: Results) -> None:
             results["failures"].append(f"emitting {job.name}: {error}")
 
 
-def add_launch_cost(plan: Plan, results: Results) -> None:
+def add_program(results: Results, name: str, *command: str | Path) -> None:
     try:
-        done = subprocess.run([plan.build / "bench/launch_cost"], capture_output=True, text=True, timeout=60)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     except (OSError, subprocess.SubprocessError) as error:
-        results["failures"].append(f"launch_cost: {error}")
+        results["failures"].append(f"{name}: {error}")
         return
-    results["launch_cost"] = done.stdout.strip()
+    results["programs"][name] = done.stdout.strip()
     if done.returncode:
-        results["failures"].append(f"launch_cost: exit status {done.returncode}: {done.stderr.strip()}")
+        results["failures"].append(f"{name}: exit status {done.returncode}: {done.stderr.strip()}")
 
 
 def main() -> int:
@@ -125,7 +125,10 @@ def main() -> int:
     if "emit" in ways:
         add_translation(plan, results)
     if "launch-cost" in ways:
-        add_launch_cost(plan, results)
+        add_program(results, "launch-cost", plan.build / "bench/launch_cost")
+    for name, script in (("warm-start", "warm_start.py"), ("operations", "operations.py")):
+        if name in ways:
+            add_program(results, name, sys.executable, jobs.FOLDER / script, plan.build)
     save()
     print("\n".join(report.closing_rows(results)), flush=True)
     if options.chart:

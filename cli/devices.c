@@ -18,6 +18,10 @@ static json_t *device_to_json(const krn_device *device)
         {"shared_bytes", KRN_DEVICE_SHARED_BYTES, false},
         {"block_threads", KRN_DEVICE_BLOCK_THREADS, false},
         {"float64", KRN_DEVICE_HAS_FLOAT64, true},
+        {"float16", KRN_DEVICE_HAS_FLOAT16, true},
+        {"unified_memory", KRN_DEVICE_HAS_UNIFIED_MEMORY, true},
+        {"array_bytes", KRN_DEVICE_ARRAY_BYTES, false},
+        {"architecture", KRN_DEVICE_ARCHITECTURE, false},
     };
     json_t *object = json_pack("{ss so}", "id", krn_device_id(device), "name", text_to_json(krn_device_name(device)));
     for (size_t index = 0; index < sizeof properties / sizeof *properties; index++) {

@@ -8,6 +8,7 @@ static const char overview[] =
     "usage: krn run   FILE [KERNEL] NAME=VALUE...    launch a kernel; print or save what it wrote\n"
     "       krn emit  FILE [KERNEL] NAME=TYPE...     print a kernel as CUDA C, OpenCL C, PTX or IR\n"
     "       krn check FILE [KERNEL] [NAME=TYPE...]   find a file's errors; needs no device\n"
+    "       krn build FILE [KERNEL] NAME=TYPE... -o OUTPUT   compile kernels into C, or a shared library\n"
     "       krn devices                              list the devices\n"
     "       krn COMMAND --help\n"
     "       krn --version\n"
@@ -34,7 +35,13 @@ static const char run_usage[] =
     "\n"
     "results:\n"
     "  --save NAME=PATH      write an array to a .npy or .png file; a failed run changes no file\n"
-    "  --time                repeat the launch, and print its median time on standard error\n";
+    "  --time                repeat the launch, and print its median time on standard error\n"
+    "\n"
+    "array operations (KERNEL is a function or a lambda, and its array is named result):\n"
+    "  --elementwise         apply it to each element, with broadcasting; @vectorize needs no flag\n"
+    "  --reduce              fold one array with it\n"
+    "  --axis AXIS           fold only this axis\n"
+    "  --initial NUMBER      start from this value\n";
 
 static const char emit_usage[] =
     "usage: krn emit FILE [KERNEL] NAME=TYPE... --target cuda|opencl|ptx|ir [FLAGS]\n"
@@ -62,17 +69,32 @@ static const char check_usage[] =
     "output:\n"
     "  --json                print each kernel's name, line, status and diagnostics as JSON\n";
 
+static const char build_usage[] =
+    "usage: krn build FILE [KERNEL] [NAME=TYPE...] -o OUTPUT [FLAGS]\n"
+    "\n"
+    "Compiles one kernel, or all in the file, into a C file or a shared library, and writes a header\n"
+    "beside it with a plain function for each. Launch flags fix those functions' launch.\n"
+    "\n"
+    "example:\n"
+    "  krn build saxpy.krn a=float32 'x=float32[::1]' 'y=float32[::1]' -o libsaxpy.so\n"
+    "\n"
+    "output:\n"
+    "  -o OUTPUT             NAME.c, or libNAME.so, which needs a C compiler; functions are NAME_KERNEL\n"
+    "  --arch CAPABILITY     hold cubins for this GPU, as in 90, so that it needs no NVRTC; --device\n"
+    "                        names one too\n";
+
 static const char devices_usage[] = "usage: krn devices [--json]\n"
                                     "\n"
                                     "Lists the CUDA and OpenCL devices, by the names that --device takes.\n";
 
-static const char launch_flags[] = "\n"
-                                   "launch (without --size or --grid, the kernel's own size rule decides):\n"
-                                   "  --size X[,Y[,Z]]      run exactly this many threads\n"
-                                   "  --grid X[,Y[,Z]]      run this many blocks; needs --block\n"
-                                   "  --block X[,Y[,Z]]     threads in a block\n"
-                                   "  --shared BYTES        dynamic shared memory for each block\n"
-                                   "  --device DEVICE       auto, cuda[:N] or opencl[:N]; see `krn devices`\n";
+static const char launch_flags[] =
+    "\n"
+    "launch (without --size or --grid, the kernel's own size rule decides):\n"
+    "  --size X[,Y[,Z]]      run exactly this many threads\n"
+    "  --grid X[,Y[,Z]]      run this many blocks; needs --block\n"
+    "  --block X[,Y[,Z]]     threads in a block\n"
+    "  --shared BYTES        dynamic shared memory for each block\n"
+    "  --device DEVICE       auto, or cuda, opencl, gpu or cpu, with :N; see `krn devices`\n";
 
 static const char compiler_flags[] =
     "\n"
@@ -105,6 +127,7 @@ void print_help(enum command command)
         [COMMAND_RUN] = {run_usage, launch_flags, compiler_flags, values},
         [COMMAND_EMIT] = {emit_usage, launch_flags, compiler_flags, types, values},
         [COMMAND_CHECK] = {check_usage, compiler_flags, types, values},
+        [COMMAND_BUILD] = {build_usage, launch_flags, compiler_flags, types, values},
         [COMMAND_DEVICES] = {devices_usage},
         [COMMAND_NONE] = {overview},
     };

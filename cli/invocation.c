@@ -8,16 +8,17 @@
 #include "cli/output.h"
 #include "cli/value.h"
 
-static const char *const command_names[COMMAND_NONE] = {"run", "emit", "check", "devices"};
+static const char *const command_names[COMMAND_NONE] = {"run", "emit", "check", "build", "devices"};
 
 /* Sets of commands. */
 enum {
     RUN = 1 << COMMAND_RUN,
     EMIT = 1 << COMMAND_EMIT,
     CHECK = 1 << COMMAND_CHECK,
+    BUILD = 1 << COMMAND_BUILD,
     DEVICES = 1 << COMMAND_DEVICES,
-    LAUNCHING = RUN | EMIT,
-    COMPILING = RUN | EMIT | CHECK,
+    LAUNCHING = RUN | EMIT | BUILD,
+    COMPILING = LAUNCHING | CHECK,
     ALL = COMPILING | DEVICES | 1 << COMMAND_NONE
 };
 
@@ -35,6 +36,12 @@ enum flag {
     FLAG_DEVICE,
     FLAG_SAVE,
     FLAG_TIME,
+    FLAG_ELEMENTWISE,
+    FLAG_REDUCE,
+    FLAG_AXIS,
+    FLAG_INITIAL,
+    FLAG_OUTPUT,
+    FLAG_ARCH,
     FLAG_TARGET,
     FLAG_EXPLAIN,
     FLAG_JSON,
@@ -62,9 +69,15 @@ static const struct {
     [FLAG_GRID] = {"--grid", LAUNCHING, sizes_form},
     [FLAG_BLOCK] = {"--block", LAUNCHING, "one to three whole numbers above 0, as in 16,16"},
     [FLAG_SHARED] = {"--shared", LAUNCHING, "a number of bytes"},
-    [FLAG_DEVICE] = {"--device", LAUNCHING, "auto, cuda, cuda:N, opencl or opencl:N"},
+    [FLAG_DEVICE] = {"--device", LAUNCHING, "auto, or one of cuda, opencl, gpu and cpu, with :N for a later one"},
     [FLAG_SAVE] = {"--save", RUN, "NAME=PATH, where the path ends in .npy or .png"},
     [FLAG_TIME] = {"--time", RUN, NULL},
+    [FLAG_ELEMENTWISE] = {"--elementwise", RUN, NULL},
+    [FLAG_REDUCE] = {"--reduce", RUN, NULL},
+    [FLAG_AXIS] = {"--axis", RUN, "an axis, as in 0 or -1"},
+    [FLAG_INITIAL] = {"--initial", RUN, "a number"},
+    [FLAG_OUTPUT] = {"-o", BUILD, "a path that ends in .c or .so"},
+    [FLAG_ARCH] = {"--arch", BUILD, "a compute capability, as in 90"},
     [FLAG_TARGET] = {"--target", EMIT, "cuda, opencl, ptx or ir"},
     [FLAG_EXPLAIN] = {"--explain", EMIT, NULL},
     [FLAG_JSON] = {"--json", CHECK | DEVICES, NULL},
@@ -99,15 +112,19 @@ static bool is_one_of(const char *text, const char *const *choices)
     return *choices;
 }
 
+static bool is_number(const char *text, uint64_t most)
+{
+    uint64_t number = 0;
+    return scan_count(&text, most, &number) && !*text;
+}
+
 static bool is_device(const char *text)
 {
-    if (is_one_of(text, (const char *[]){"auto", "cuda", "opencl", NULL}))
-        return true;
-    if (strncmp(text, "cuda:", strlen("cuda:")) != 0 && strncmp(text, "opencl:", strlen("opencl:")) != 0)
-        return false;
-    const char *digits = text + strcspn(text, ":") + 1;
-    uint64_t index = 0;
-    return scan_count(&digits, INT32_MAX, &index) && !*digits;
+    const char *index = text + strcspn(text, ":");
+    char *kind = copy_text(text, (size_t)(index - text));
+    bool is_kind = is_one_of(kind, (const char *[]){"cuda", "opencl", "gpu", "cpu", NULL});
+    free(kind);
+    return strcmp(text, "auto") == 0 || (is_kind && (!*index || is_number(index + 1, INT32_MAX)));
 }
 
 static bool is_save(const char *text)
@@ -164,6 +181,19 @@ static bool apply_flag(struct invocation *invocation, enum flag flag, const char
     case FLAG_TARGET:
         invocation->target = value;
         return is_one_of(value, (const char *[]){"cuda", "opencl", "ptx", "ir", NULL});
+    case FLAG_AXIS:
+        invocation->axis = (int)strtol(value, NULL, 10);
+        return is_number(value + (*value == '-'), KRN_MAX_RANK);
+    case FLAG_INITIAL:
+        invocation->initial = value;
+        return *value;
+    case FLAG_OUTPUT:
+        invocation->output = value;
+        return strrchr(value, '.') && is_one_of(strrchr(value, '.'), (const char *[]){".c", ".so", NULL});
+    case FLAG_ARCH:
+        return strlen(value) > 1 && is_number(value, 999) && add(&invocation->architectures, value);
+    case FLAG_ELEMENTWISE:
+    case FLAG_REDUCE:
     case FLAG_CHECKED:
     case FLAG_FLOAT32:
     case FLAG_TIME:
@@ -219,7 +249,7 @@ static bool take_operand(struct parser *parser, const char *word)
             invocation->command = command;
     }
     return invocation->command != COMMAND_NONE ||
-           FAIL(NULL, "'%s' is not a command; the commands are run, emit, check and devices", word);
+           FAIL(NULL, "'%s' is not a command; the commands are run, emit, check, build and devices", word);
 }
 
 static bool take_word(struct parser *parser, int code, const char *word)
@@ -243,7 +273,7 @@ static bool read_words(struct parser *parser, int count, char **words)
             *next++ = (struct option){flags[flag].name + 2, flags[flag].form != NULL, NULL, FIRST_LONG_CODE + flag};
     }
     /* The leading "-" hands over operands in their order, and the ":" keeps getopt from printing. */
-    for (int code; (code = getopt_long(count, words, "-:D:I:O:h", options, NULL)) != -1;) {
+    for (int code; (code = getopt_long(count, words, "-:D:I:O:o:h", options, NULL)) != -1;) {
         if (!take_word(parser, code, words[optind - 1]))
             return false;
     }
@@ -261,7 +291,7 @@ static bool check_flags(const struct parser *parser)
     const bool *seen = parser->seen;
     enum command command = parser->invocation->command;
     if (command == COMMAND_NONE)
-        return FAIL(NULL, "a command is needed: run, emit, check or devices");
+        return FAIL(NULL, "a command is needed: run, emit, check, build or devices");
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
         if (seen[flag] && !(flags[flag].commands & 1U << command))
             return FAIL(NULL, "krn %s does not take %s", command_names[command], flags[flag].name);
@@ -270,6 +300,12 @@ static bool check_flags(const struct parser *parser)
         return FAIL(NULL, "--size counts threads and --grid counts blocks; give only one");
     if (seen[FLAG_GRID] && !seen[FLAG_BLOCK])
         return FAIL(NULL, "--grid counts blocks, so it needs --block; --size counts threads");
+    if (seen[FLAG_ELEMENTWISE] && seen[FLAG_REDUCE])
+        return FAIL(NULL, "give only one of --elementwise and --reduce");
+    if ((seen[FLAG_AXIS] || seen[FLAG_INITIAL]) && !seen[FLAG_REDUCE])
+        return FAIL(NULL, "--axis and --initial need --reduce");
+    if (command == COMMAND_BUILD && !seen[FLAG_OUTPUT])
+        return FAIL(NULL, "krn build needs -o: %s", flags[FLAG_OUTPUT].form);
     if (command == COMMAND_EMIT && !seen[FLAG_TARGET])
         return FAIL(NULL, "krn emit needs --target: %s", flags[FLAG_TARGET].form);
     return true;
@@ -288,7 +324,7 @@ static bool assign_operands(const struct parser *parser)
         const char *word = operands->items[index];
         if (is_assignment(word))
             add(&invocation->arguments, word);
-        else if (index == 1 && !strchr(word, '='))
+        else if (index == 1 && (!strchr(word, '=') || strncmp(word, "lambda", strlen("lambda")) == 0))
             invocation->kernel = word;
         else
             return FAIL(NULL, "'%s' is not of the form NAME=VALUE", word);
@@ -298,7 +334,7 @@ static bool assign_operands(const struct parser *parser)
 
 bool invocation_parse(struct invocation *invocation, int count, char **words)
 {
-    *invocation = (struct invocation){.command = COMMAND_NONE, .grid = krn_automatic()};
+    *invocation = (struct invocation){.command = COMMAND_NONE, .axis = KRN_ALL_AXES, .grid = krn_automatic()};
     struct parser parser = {.invocation = invocation};
     bool valid = read_words(&parser, count, words);
 
@@ -307,6 +343,8 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
     invocation->float32 = seen[FLAG_FLOAT32];
     invocation->explain = seen[FLAG_EXPLAIN];
     invocation->time = seen[FLAG_TIME];
+    invocation->elementwise = seen[FLAG_ELEMENTWISE];
+    invocation->reduce = seen[FLAG_REDUCE];
     invocation->json = seen[FLAG_JSON];
     invocation->help = seen[FLAG_HELP];
     invocation->version = seen[FLAG_VERSION];
@@ -329,4 +367,5 @@ void invocation_free(struct invocation *invocation)
     free(invocation->bindings.items);
     free(invocation->saves.items);
     free(invocation->folders.items);
+    free(invocation->architectures.items);
 }

@@ -4,7 +4,7 @@
 
 #include "cli/report.h"
 
-enum command { COMMAND_RUN, COMMAND_EMIT, COMMAND_CHECK, COMMAND_DEVICES, COMMAND_NONE };
+enum command { COMMAND_RUN, COMMAND_EMIT, COMMAND_CHECK, COMMAND_BUILD, COMMAND_DEVICES, COMMAND_NONE };
 
 struct strings {
     const char **items;
@@ -15,11 +15,12 @@ struct invocation {
     enum command command;
     const char *file, *kernel;
     struct strings arguments, bindings, saves; /* each is NAME=TEXT */
-    struct strings folders;
-    const char *device, *target, *remap;
+    struct strings folders, architectures;
+    const char *device, *target, *remap, *output, *initial;
+    int axis;
     krn_grid grid;
     bool has_launch; /* a flag described one */
-    bool unoptimized, checked, float32, explain, time, json, help, version;
+    bool unoptimized, checked, float32, explain, time, elementwise, reduce, json, help, version;
 };
 
 /* Reports what is wrong with the command line, if anything. The invocation is to be freed either way. */
@@ -33,6 +34,7 @@ void print_help(enum command command);
 enum exit_status run_command(const struct invocation *invocation);
 enum exit_status emit_command(const struct invocation *invocation);
 enum exit_status check_command(const struct invocation *invocation);
+enum exit_status build_command(const struct invocation *invocation);
 enum exit_status devices_command(const struct invocation *invocation);
 
 #endif

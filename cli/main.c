@@ -20,6 +20,8 @@ static enum exit_status perform(const struct invocation *invocation)
         return emit_command(invocation);
     case COMMAND_CHECK:
         return check_command(invocation);
+    case COMMAND_BUILD:
+        return build_command(invocation);
     case COMMAND_DEVICES:
         return devices_command(invocation);
     case COMMAND_NONE:

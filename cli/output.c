@@ -104,7 +104,7 @@ static bool is_standard_output(const char *path)
 bool output_plan(struct output *output, const char *path, const struct ndarray *array)
 {
     *output = (struct output){.path = path, .array = array, .format = format_of(path)};
-    if (output->format == FORMAT_PNG && !image_can_hold(path, array))
+    if (array && output->format == FORMAT_PNG && !image_can_hold(path, array))
         return false;
     if (output_is_stream(path)) {
         output->is_standard_output = is_standard_output(path);
@@ -114,13 +114,24 @@ bool output_plan(struct output *output, const char *path, const struct ndarray *
     return (output->target && can_replace(output->target)) || fail_to_write(output);
 }
 
+bool output_plan_bytes(struct output *output, const char *path, const char *bytes, size_t size)
+{
+    bool can_write = output_plan(output, path, NULL);
+    output->bytes = bytes;
+    output->size = size;
+    return can_write;
+}
+
 /* ---- Writing ---- */
 
 static bool write_array(const struct output *output, FILE *file)
 {
-    if (output->format == FORMAT_PNG)
+    if (!output->array)
+        fwrite(output->bytes, 1, output->size, file);
+    else if (output->format == FORMAT_PNG)
         return image_write(file, output->path, output->array);
-    npy_write(file, output->array);
+    else
+        npy_write(file, output->array);
     return true;
 }
 

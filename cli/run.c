@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/call.h"
+#include "cli/operation.h"
 #include "cli/output.h"
 #include "cli/print.h"
 
 struct run {
+    const struct invocation *invocation;
     struct call call;
+    const char *function; /* of an array operation, whose result is the last value */
     struct output *outputs;
     size_t output_count;
     krn_launch *launch;
@@ -79,7 +81,8 @@ static bool is_printed(const struct run *run, size_t argument)
         if (run->outputs[index].is_standard_output)
             return false;
     }
-    return run->call.values[argument].is_array && krn_launch_writes(run->launch, argument) && !is_saved(run, argument);
+    bool is_written = run->function ? argument == run->call.count - 1 : krn_launch_writes(run->launch, argument);
+    return run->call.values[argument].is_array && is_written && !is_saved(run, argument);
 }
 
 static bool download_results(struct run *run)
@@ -106,43 +109,87 @@ static int compare_seconds(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
+static bool time_operation(struct run *run, int repeats, double *seconds)
+{
+    krn_error *error = NULL;
+    krn_event *start = krn_event_record(run->call.device, &error);
+    bool started = true;
+    for (int index = 0; started && index < repeats; index++)
+        started = operation_start(&run->call, run->invocation, run->function);
+    krn_event *end = krn_event_record(run->call.device, &error);
+    *seconds = krn_event_seconds(start, end, &error) / repeats;
+    krn_event_free(start);
+    krn_event_free(end);
+    return report_if_failed(error) && started;
+}
+
+static bool time_batch(struct run *run, int repeats, double *seconds)
+{
+    if (run->function)
+        return time_operation(run, repeats, seconds);
+    krn_error *error = NULL;
+    krn_time(run->launch, repeats, seconds, &error);
+    return report_if_failed(error);
+}
+
 /* A short kernel is timed in batches, so that the cost of reading the clock vanishes. A long one is timed less. */
-static bool measure(krn_launch *launch, double *median)
+static bool measure(struct run *run, double *median)
 {
     enum { MAX_BATCHES = 7, MIN_BATCHES = 3, MAX_REPEATS = 100 };
     const double batch_seconds = 0.01;
     const double long_seconds = 0.25;
 
-    krn_error *error = NULL;
     double once = 0;
-    krn_time(launch, 1, &once, &error);
+    bool done = time_batch(run, 1, &once);
     int repeats = once * MAX_REPEATS > batch_seconds ? (int)ceil(batch_seconds / once) : MAX_REPEATS;
     size_t batches = once > long_seconds ? MIN_BATCHES : MAX_BATCHES;
     double seconds[MAX_BATCHES] = {0};
-    for (size_t batch = 0; batch < batches; batch++)
-        krn_time(launch, repeats, &seconds[batch], &error);
+    for (size_t batch = 0; done && batch < batches; batch++)
+        done = time_batch(run, repeats, &seconds[batch]);
     qsort(seconds, batches, sizeof *seconds, compare_seconds);
     *median = seconds[batches / 2];
-    return report_if_failed(error);
+    return done;
 }
 
-static bool prepare(struct run *run, const struct invocation *invocation)
+static bool open_and_upload(struct run *run)
 {
-    struct call *call = &run->call;
-    return call_parse(call, invocation, VALUE_FOR_LAUNCH) && call_load_or_report(call, invocation) &&
-           plan_outputs(run, &invocation->saves) && report_if_failed(call_open_device(call, invocation)) &&
-           call_upload(call, call->device);
+    return report_if_failed(call_open_device(&run->call, run->invocation)) && call_upload(&run->call, run->call.device);
+}
+
+/* The result's shape is known only afterwards, and so is whether it can be saved. */
+static bool operate(struct run *run)
+{
+    const struct invocation *invocation = run->invocation;
+    if (invocation->grid.kind != KRN_GRID_AUTOMATIC || invocation->grid.block[0] || invocation->grid.shared_bytes)
+        return FAIL(NULL, "'%s' is applied to whole arrays, so it takes no --size, --grid, --block or --shared",
+                    run->function);
+    if (!open_and_upload(run))
+        return false;
+    operation_prepare(&run->call);
+    return operation_start(&run->call, invocation, run->function) && plan_outputs(run, &invocation->saves);
+}
+
+static bool compute(struct run *run)
+{
+    const struct invocation *invocation = run->invocation;
+    if (!call_parse(&run->call, invocation, VALUE_FOR_LAUNCH) || !call_load_or_report(&run->call, invocation))
+        return false;
+    run->function = operation_function(&run->call, invocation);
+    if (run->function)
+        return operate(run);
+    if (invocation->elementwise || invocation->reduce)
+        return FAIL(invocation->file, "name the function to apply, after the file");
+    return plan_outputs(run, &invocation->saves) && open_and_upload(run) && launch_once(run, invocation);
 }
 
 enum exit_status run_command(const struct invocation *invocation)
 {
-    struct run run = {0};
+    struct run run = {.invocation = invocation};
     double seconds = 0;
 
     /* The results are fetched before the timed launches change them, and files change last of all. */
-    bool done = prepare(&run, invocation) && launch_once(&run, invocation) && download_results(&run) &&
-                (!invocation->time || measure(run.launch, &seconds)) && print_results(&run) &&
-                output_write_all(run.outputs, run.output_count);
+    bool done = compute(&run) && download_results(&run) && (!invocation->time || measure(&run, &seconds)) &&
+                print_results(&run) && output_write_all(run.outputs, run.output_count);
     if (done && invocation->time)
         fprintf(stderr, "kernel: %.2f us\n", seconds * 1e6);
 

@@ -1,7 +1,9 @@
 # Settings that hold for every target.
 
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE AND is_top_level)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+    add_compile_options(-O2)
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 

@@ -9,6 +9,7 @@ file(GLOB llvm_folders /usr/lib/llvm-*/include)
 list(SORT llvm_folders COMPARE NATURAL ORDER DESCENDING)
 find_path(LIBCLANG_INCLUDE_DIR clang-c/Index.h HINTS ${llvm_folders} REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated}/frontend ${generated}/ir)
@@ -26,10 +27,10 @@ bison_target(grammar ${PROJECT_SOURCE_DIR}/frontend/grammar.y ${generated}/front
     DEFINES_FILE ${generated}/frontend/grammar.h
     COMPILE_FLAGS "-Wall -Werror")
 
-file(GLOB preludes CONFIGURE_DEPENDS ir/prelude/*.krn)
+file(GLOB preludes CONFIGURE_DEPENDS ir/prelude/*.krn runtime/*.krn)
 add_custom_command(
     OUTPUT ${generated}/ir/preludes.c
-    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/ir/prelude -DOUTPUT=${generated}/ir/preludes.c
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${preludes}" -DOUTPUT=${generated}/ir/preludes.c
             -P ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
     DEPENDS ${preludes} ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
     VERBATIM)
@@ -43,11 +44,14 @@ set(system_libraries m ${CMAKE_DL_LIBS} Threads::Threads)
 add_library(krn_objects OBJECT ${library_sources} ${generated_sources})
 add_dependencies(krn_objects krn_generated)
 target_include_directories(krn_objects PUBLIC ${generated})
-target_include_directories(krn_objects SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
+target_include_directories(krn_objects SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(krn_objects PUBLIC ${system_libraries})
 
 add_library(krn SHARED $<TARGET_OBJECTS:krn_objects>)
 target_link_libraries(krn PRIVATE ${system_libraries})
+# Every release keeps the ABI, so the soname stays.
+set_target_properties(krn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(krn PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 if(NOT KRN_SANITIZE)
     target_link_options(krn PRIVATE LINKER:--no-undefined)
 endif()
@@ -65,5 +69,9 @@ add_library(krn_static STATIC ${joined})
 set_target_properties(krn_static PROPERTIES OUTPUT_NAME krn LINKER_LANGUAGE C)
 target_link_libraries(krn_static INTERFACE ${system_libraries})
 
-install(TARGETS krn krn_static)
-install(FILES include/krn.h TYPE INCLUDE)
+foreach(library krn krn_static)
+    target_include_directories(${library} INTERFACE
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+add_library(krn::krn ALIAS krn)
+add_library(krn::static ALIAS krn_static)

@@ -109,6 +109,7 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
 
 void artifact_free(struct artifact *artifact)
 {
-    arena_free(&artifact->arena);
+    if (artifact)
+        arena_free(&artifact->arena);
     free(artifact);
 }

@@ -24,6 +24,11 @@ struct parameter {
     size_t data_size;
 };
 
+static inline size_t parameter_size(const struct parameter *parameter)
+{
+    return parameter->kind == PARAMETER_VALUE ? (size_t)type_size(parameter->type) : sizeof(uint64_t);
+}
+
 /* A kernel that fails makes the first word of its fault buffer non-zero, and fills the rest. */
 enum { FAULT_SITE = 0, FAULT_THREAD = 1, FAULT_VALUES = 4, FAULT_WORDS = FAULT_VALUES + 2 * KRN_MAX_RANK };
 
@@ -32,6 +37,8 @@ struct fault_site {
     const char *message; /* each byte 1 stands for the next value */
 };
 
+enum { ARTIFACT_MOST_FOLDERS = 32 };
+
 struct artifact {
     struct arena arena;
     struct target target;
@@ -39,6 +46,12 @@ struct artifact {
     struct place place;
     const char *entry; /* the name in `source` */
     const char *source;
+
+    const void *image; /* a cubin that was built ahead of time, or NULL */
+
+    bool handwritten; /* so a vendor's complaints are about the user's own text */
+    int folder_count; /* where its #include lines look */
+    const char *const *folders;
 
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
     bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */
@@ -53,6 +66,8 @@ struct artifact {
     const struct assumption *assumptions;
     const struct fault_site *fault_sites;
     struct launch_plan plan;
+    const struct argument *given; /* the types of the arguments, with no names or text */
+    krn_type result_type;         /* that an array operation's driver names */
 };
 
 /* The physical launch. No thread runs if any extent of the grid is 0. */
@@ -78,6 +93,7 @@ void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64
 /* Reports what a fault buffer holds. */
 krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error);
 
+/* Accepts NULL. */
 void artifact_free(struct artifact *artifact);
 
 #endif

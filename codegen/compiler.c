@@ -21,6 +21,25 @@ const struct target *compiler_typical_target(enum language language)
     return language == LANGUAGE_CUDA ? &cuda : &opencl;
 }
 
+const struct target *compiler_typical_cpu(void)
+{
+    static const struct target cpu = {.language = LANGUAGE_OPENCL,
+                                      .name = "a CPU",
+                                      .is_cpu = true,
+                                      .has_float64 = true,
+                                      .has_int64_atomics = true,
+                                      .compute_units = 8,
+                                      .block_threads = 1024,
+                                      .block_limit = {1024, 1024, 1024},
+                                      .grid_limit = {INT32_MAX, INT32_MAX, INT32_MAX},
+                                      .static_shared_bytes = 48 << 10,
+                                      .shared_bytes = 48 << 10,
+                                      .thread_private_bytes = 512 << 10,
+                                      .block_private_bytes = 512 << 10,
+                                      .parameter_bytes = 1024};
+    return &cpu;
+}
+
 /* ---- Moving the result out of the job's arena ---- */
 
 #define KEEP(arena, items, count) arena_copy(arena, items, sizeof *(items) * (size_t)(count))
@@ -51,6 +70,14 @@ static void keep_parts(struct artifact *artifact)
         uses[i].parameter = keep_text(arena, uses[i].parameter);
     artifact->arguments = uses;
 
+    struct argument *given = KEEP(arena, artifact->given, artifact->argument_count);
+    for (int i = 0; i < artifact->argument_count; i++)
+        given[i] = (struct argument){.kind = given[i].kind,
+                                     .type = given[i].type,
+                                     .rank = given[i].rank,
+                                     .record = record_copy(arena, given[i].record)};
+    artifact->given = given;
+
     struct parameter *parameters = KEEP(arena, artifact->parameters, artifact->parameter_count);
     for (int i = 0; i < artifact->parameter_count; i++)
         if (parameters[i].data)
@@ -65,6 +92,7 @@ static void keep_parts(struct artifact *artifact)
     artifact->fault_sites = sites;
 
     struct size_rules *rules = &artifact->plan.rules;
+    rules->no_size_reason = keep_text(arena, rules->no_size_reason);
     for (int axis = 0; axis < 3; axis++) {
         rules->size[axis].steps = KEEP(arena, rules->size[axis].steps, rules->size[axis].count);
         rules->block[axis].steps = KEEP(arena, rules->block[axis].steps, rules->block[axis].count);
@@ -82,7 +110,7 @@ static void check_parameters(struct kernel *kernel, const struct artifact *artif
 {
     int64_t bytes = 0;
     for (int i = 0; i < artifact->parameter_count; i++) {
-        int64_t size = artifact->parameters[i].kind == PARAMETER_VALUE ? type_size(artifact->parameters[i].type) : 8;
+        int64_t size = (int64_t)parameter_size(&artifact->parameters[i]);
         bytes = ((bytes + size - 1) & -size) + size;
     }
     if (bytes > artifact->target.parameter_bytes)
@@ -92,13 +120,33 @@ static void check_parameters(struct kernel *kernel, const struct artifact *artif
                                 (long long)artifact->target.parameter_bytes));
 }
 
+/* The library's own kernel takes the rules of the user's function, which is its first argument. */
+static const struct found_kernel *find_driver(struct frontend *frontend, const struct request *request)
+{
+    struct arena *arena = frontend->arena;
+    struct source source = {.path = "<array operation>",
+                            .text = request->driver,
+                            .length = (int)strlen(request->driver),
+                            .is_prelude = true};
+    struct frame *module = frontend_open(frontend, arena_copy(arena, &source, sizeof source));
+    const struct object *driver = frontend_lookup_here(frontend, frame_end(module), request->kernel);
+    const struct object *own = frontend_lookup_here(frontend, frame_end(frontend->main), request->arguments[0].text);
+    struct function_object *function = arena_copy(arena, &driver->function, sizeof *function);
+    const struct marks *marks = own && own->kind == OBJECT_FUNCTION ? &own->function.marks : &function->marks;
+    function->marks = (struct marks){
+        .dialect = marks->dialect ? marks->dialect : DIALECT_KRN, .is_kernel = true, .fast_math = marks->fast_math};
+    return arena_copy(arena, &(struct found_kernel){.name = request->kernel, .function = function},
+                      sizeof(struct found_kernel));
+}
+
 static void compile(struct job *job, void *state)
 {
     const struct compilation *compilation = state;
     const struct request *request = compilation->request;
     struct kernel kernel = {
         .arena = &job->arena, .report = &job->report, .request = request, .settings = job->frontend.settings};
-    const struct found_kernel *found = frontend_find_kernel(&job->frontend, request->kernel);
+    const struct found_kernel *found =
+        request->driver ? find_driver(&job->frontend, request) : frontend_find_kernel(&job->frontend, request->kernel);
     if (!found || !infer_kernel(&kernel, &job->frontend, found) || !passes_run(&kernel))
         return;
     struct artifact *artifact = compilation->artifact;
@@ -116,7 +164,9 @@ static void compile(struct job *job, void *state)
                                   .assumption_count = kernel.assumptions.count,
                                   .arguments = kernel.uses,
                                   .assumptions = kernel.assumptions.items,
-                                  .plan = kernel.plan};
+                                  .plan = kernel.plan,
+                                  .given = kernel.given,
+                                  .result_type = kernel.result_type};
     print_kernel(&kernel, artifact);
     check_parameters(&kernel, artifact);
     if (request->wants_ir)
@@ -161,5 +211,34 @@ krn_status compiler_resolve(struct program *program, const char *kernel, bool *f
     struct resolution resolution = {kernel, false};
     krn_status status = program_run(program, resolve, &resolution, NULL, error);
     *fully_typed = resolution.fully_typed;
+    return status;
+}
+
+struct listing {
+    const char *kernel;
+    struct kernel_parameters *parameters;
+};
+
+static void list_parameters(struct job *job, void *state)
+{
+    const struct listing *listing = state;
+    const struct found_kernel *found = frontend_find_kernel(&job->frontend, listing->kernel);
+    const struct node *node = found ? function_syntax(&job->frontend, found->function) : NULL;
+    struct arena *arena = listing->parameters->arena;
+    arena->escape = job->arena.escape;
+    for (int i = 0; node && i < node_child(node, 0)->children.count; i++) {
+        const struct node *parameter = node_child(node_child(node, 0), i);
+        const char *name = parameter->op ? NULL : keep_text(arena, parameter->text);
+        if (name)
+            PUSH(arena, listing->parameters->names, name);
+    }
+}
+
+krn_status compiler_parameters(struct program *program, const char *kernel, struct kernel_parameters *parameters,
+                               krn_error **error)
+{
+    jmp_buf *escape = parameters->arena->escape;
+    krn_status status = program_run(program, list_parameters, &(struct listing){kernel, parameters}, NULL, error);
+    parameters->arena->escape = escape;
     return status;
 }

@@ -15,6 +15,7 @@ struct program *program_new(const char *path, const char *text, size_t length, c
 struct kernel_entry {
     const char *name;
     int line;
+    bool is_vectorized; /* and so no kernel. These come last */
 };
 
 const struct kernel_entry *program_kernels(const struct program *program, int *count);
@@ -24,6 +25,8 @@ void program_free(struct program *program);
 /* A typical GPU, for when there is no device to ask. */
 const struct target *compiler_typical_target(enum language language);
 
+const struct target *compiler_typical_cpu(void);
+
 /* The request's facts may hold FACT_AUTOMATIC. The artifact fits them once they are completed. Remarks go to `notes`,
  * which may be NULL. */
 struct artifact *compiler_compile(struct program *program, const struct request *request, krn_error **notes,
@@ -32,5 +35,13 @@ struct artifact *compiler_compile(struct program *program, const struct request 
 /* Checks a kernel's syntax and names, with no types. Says whether the file declares a type or a default for every
  * parameter, in which case it can be compiled for PURPOSE_EXPORT with no arguments. */
 krn_status compiler_resolve(struct program *program, const char *kernel, bool *fully_typed, krn_error **error);
+
+struct kernel_parameters {
+    struct arena *arena;
+    LIST(const char *) names;
+};
+
+krn_status compiler_parameters(struct program *program, const char *kernel, struct kernel_parameters *parameters,
+                               krn_error **error);
 
 #endif

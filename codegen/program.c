@@ -125,10 +125,12 @@ static void list_kernels(struct job *job, void *unused)
     struct program *program = job->program;
     program->arena.escape = job->arena.escape;
     job->frontend.skips_arrays = true;
-    struct found_kernels found = frontend_list_kernels(&job->frontend);
-    for (int i = 0; i < found.list.count; i++) {
-        const char *name = arena_format(&program->arena, "%s", found.list.items[i].name);
-        PUSH(&program->arena, program->kernels, (struct kernel_entry){name, found.list.items[i].line});
+    for (int vectorized = 0; vectorized < 2; vectorized++) {
+        struct found_kernels found = (vectorized ? frontend_list_vectorized : frontend_list_kernels)(&job->frontend);
+        for (int i = 0; i < found.list.count; i++) {
+            const char *name = arena_format(&program->arena, "%s", found.list.items[i].name);
+            PUSH(&program->arena, program->kernels, (struct kernel_entry){name, found.list.items[i].line, vectorized});
+        }
     }
     job->report.items.count = 0; /* only what a kernel reaches can be an error */
 }

@@ -6,9 +6,11 @@ static const struct {
     struct marks marks;
 } decorators[] = {
     {"numba.cuda.jit numba.cuda.autojit", {.dialect = DIALECT_NUMBA, .is_kernel = true}},
-    {"numba.jit numba.njit numba.autojit numba.vectorize numba.extending.register_jitable "
+    {"numba.jit numba.njit numba.autojit numba.extending.register_jitable "
      "numba.cuda.extending.register_jitable numba.core.extending.register_jitable",
      {.dialect = DIALECT_NUMBA}},
+    {"numba.vectorize numba.cuda.vectorize", {.dialect = DIALECT_NUMBA, .is_vectorized = true}},
+    {"krn.vectorize", {.dialect = DIALECT_KRN, .is_vectorized = true}},
     {"krn.kernel", {.dialect = DIALECT_KRN, .is_kernel = true}},
     {"clyther.kernel", {.dialect = DIALECT_CLYTHER, .is_kernel = true}},
     {"clyther.task", {.dialect = DIALECT_CLYTHER, .is_kernel = true, .is_task = true}},
@@ -73,6 +75,7 @@ static const struct object *apply(struct frontend *frontend, const struct marks 
     if (added->dialect) {
         marks->dialect = added->dialect;
         marks->is_kernel = added->is_kernel;
+        marks->is_vectorized = added->is_vectorized;
         marks->is_task = added->is_task;
         marks->fast_math = added->fast_math;
         marks->max_registers = added->max_registers;
@@ -106,7 +109,7 @@ const struct object *decorator_call(struct frontend *frontend, const struct obje
             return NULL;
         marks = decorators[row].marks;
         read_options(frontend, &marks, arguments);
-        marks.is_kernel &= !text_equal(callee->text, "numba.vectorize");
+        marks.is_kernel &= !marks.is_vectorized;
         if (decorates)
             return apply(frontend, &marks, first);
     }

@@ -176,6 +176,9 @@ struct found_kernels {
 
 struct found_kernels frontend_list_kernels(struct frontend *frontend);
 
+/* The file's own functions that @vectorize marks. */
+struct found_kernels frontend_list_vectorized(struct frontend *frontend);
+
 /* NULL after an error. A NULL name asks for the file's only kernel. */
 const struct found_kernel *frontend_find_kernel(struct frontend *frontend, const char *name);
 

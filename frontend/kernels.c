@@ -255,6 +255,24 @@ static const struct binding *find_undecided(struct frontend *frontend)
     return NULL;
 }
 
+struct found_kernels frontend_list_vectorized(struct frontend *frontend)
+{
+    struct found_kernels found = {0};
+    const struct scope *scope = frontend->main->scope;
+    for (int i = 0; i < scope->bindings.count; i++) {
+        const struct binding *binding = scope->bindings.items[i];
+        if (!binding->scope || binding->scope->kind != SCOPE_FUNCTION ||
+            map_get(&scope->latest, binding->name) != binding)
+            continue;
+        const struct object *value = frontend_binding_value(frontend, frontend->main, binding);
+        int line = token_position(binding->statement.tokens, binding->statement.first).line;
+        if (value->kind == OBJECT_FUNCTION && value->function.marks.is_vectorized)
+            PUSH(frontend->arena, found.list,
+                 (struct found_kernel){.name = binding->name, .function = &value->function, .line = line});
+    }
+    return found;
+}
+
 static void report_choice(struct frontend *frontend, const char *name, struct found_kernels kernels)
 {
     struct arena *arena = frontend->arena;

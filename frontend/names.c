@@ -398,9 +398,10 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
 static const struct object *implicit_value(struct frontend *frontend, const char *library, const char *name)
 {
     const struct object *value = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", library, name));
-    bool exists = value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
-                  text_in_words(value->text, "krn.kernel math cmath builtins.staticmethod builtins.property "
-                                             "builtins.object builtins.dict builtins.list builtins.classmethod");
+    bool exists =
+        value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
+        text_in_words(value->text, "krn.kernel krn.vectorize math cmath builtins.staticmethod builtins.property "
+                                   "builtins.object builtins.dict builtins.list builtins.classmethod");
     return exists ? value : NULL;
 }
 

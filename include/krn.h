@@ -15,7 +15,7 @@
  * that needs another keeps it alive. Strings and buffers passed in are copied, unless a comment says otherwise.
  *
  * Threads. Every call is safe from any thread, except that one krn_options, krn_record or krn_launch must not be
- * changed while another thread uses it. */
+ * changed, nor one array mapped or acquired, while another thread uses it. */
 #ifndef KRN_H
 #define KRN_H
 
@@ -121,10 +121,19 @@ KRN_API void krn_record_free(krn_record *record);
 typedef struct krn_device krn_device;
 typedef struct krn_options krn_options;
 
-/* Opens "auto", "cuda", "cuda:N", "opencl" or "opencl:N". "auto", or NULL, is the first CUDA device if NVRTC is
+/* Opens a device by its back end ("cuda", "opencl") or its kind ("gpu", "cpu"), with an optional index, as in "cuda:1".
+ * "auto", or NULL, is the one that the environment's KRN_DEVICE names, else the first CUDA device if NVRTC is
  * installed, else the first OpenCL device, where GPUs come first. CUDA uses the device's primary context. `options` may
  * be NULL. */
 KRN_API krn_device *krn_open(const char *which, const krn_options *options, krn_error **error);
+
+/* The device whose work goes to the program's own queue, in that queue's context: for "cuda" a CUstream, which must
+ * outlive the device, and for "opencl" an in-order cl_command_queue. */
+KRN_API krn_device *krn_adopt(const char *back_end, void *queue, const krn_options *options, krn_error **error);
+
+/* A CUcontext and a CUstream, or a cl_context and a cl_command_queue. They stay krn's. */
+KRN_API void *krn_device_context(const krn_device *device);
+KRN_API void *krn_device_queue(const krn_device *device);
 
 /* The name that krn_open takes for this very device, such as "cuda:0". */
 KRN_API const char *krn_device_id(const krn_device *device);
@@ -138,16 +147,58 @@ typedef enum krn_property {
     KRN_DEVICE_MEMORY_BYTES = 2,
     KRN_DEVICE_SHARED_BYTES = 3, /* the most shared memory for one block */
     KRN_DEVICE_BLOCK_THREADS = 4,
-    KRN_DEVICE_HAS_FLOAT64 = 5
+    KRN_DEVICE_HAS_FLOAT64 = 5,
+    KRN_DEVICE_HAS_FLOAT16 = 6, /* in hardware; krn computes float16 in float32 on every device */
+    KRN_DEVICE_HAS_UNIFIED_MEMORY = 7,
+    KRN_DEVICE_SHARES_GL = 8,     /* an OpenGL buffer can be used with no copy */
+    KRN_DEVICE_ARRAY_BYTES = 9,   /* the most for one array */
+    KRN_DEVICE_ARCHITECTURE = 10, /* CUDA's compute capability, such as 90; else 0 */
+    KRN_DEVICE_BLOCK_X = 11,      /* the most threads in a block along each axis */
+    KRN_DEVICE_BLOCK_Y = 12,
+    KRN_DEVICE_BLOCK_Z = 13,
+    KRN_DEVICE_GRID_X = 14, /* the most blocks */
+    KRN_DEVICE_GRID_Y = 15,
+    KRN_DEVICE_GRID_Z = 16
 } krn_property;
 
 /* -1 for a property that this version does not know. */
 KRN_API int64_t krn_device_property(const krn_device *device, krn_property property);
 
-/* Waits for all work started on the device, and reports a kernel that failed an assert or a check. */
+/* Waits for all work started on the device and its streams, or on one stream, and reports a kernel that failed an
+ * assert or a check. */
 KRN_API krn_status krn_wait(krn_device *device, krn_error **error);
 
 KRN_API void krn_close(krn_device *device);
+
+/* ---- Streams and events ---- */
+
+/* Another queue of a device. It serves wherever a device does, shares its arrays, and is freed by krn_close. Work on
+ * one queue runs in order, and streams may overlap each other. Work on the device's own queue comes after all that was
+ * started before it on any stream, and before all that is started after it. */
+typedef krn_device krn_stream;
+
+KRN_API krn_stream *krn_stream_new(krn_device *device, krn_error **error);
+
+/* The program's own queue, of the device's context, as krn_adopt takes it. */
+KRN_API krn_stream *krn_stream_adopt(krn_device *device, void *queue, krn_error **error);
+
+/* A point in a queue, which is reached when all work before it is done. */
+typedef struct krn_event krn_event;
+
+KRN_API krn_event *krn_event_record(krn_stream *stream, krn_error **error);
+
+/* Holds the stream's later work back until the event is reached, and returns at once. */
+KRN_API krn_status krn_stream_wait_for(krn_stream *stream, const krn_event *event, krn_error **error);
+
+KRN_API krn_status krn_event_wait(const krn_event *event, krn_error **error);
+
+/* Does not wait. 0 after an error. */
+KRN_API int krn_event_is_reached(const krn_event *event, krn_error **error);
+
+/* Waits for both, and gives the time between them by the device's clock. 0 after an error. */
+KRN_API double krn_event_seconds(const krn_event *start, const krn_event *end, krn_error **error);
+
+KRN_API void krn_event_free(krn_event *event);
 
 /* ---- Arrays ---- */
 
@@ -165,8 +216,64 @@ KRN_API krn_array *krn_array_new_records(krn_device *device, const krn_record *r
 KRN_API krn_array *krn_array_new_random_states(krn_device *device, int64_t count, uint64_t seed,
                                                uint64_t subsequence_start, krn_error **error);
 
-/* Another view of the same memory, `offset` elements from this array's first. It must lie within that memory.
- * NULL strides are those of C order. */
+typedef enum krn_memory {
+    KRN_MEMORY_DEVICE = 0,
+    KRN_MEMORY_PINNED = 1, /* on the host, where krn_assign can copy to and from the device without waiting */
+    KRN_MEMORY_UNIFIED = 2 /* CUDA's managed memory or OpenCL's SVM, which krn_array_map gives with no copy */
+} krn_memory;
+
+/* A zeroed array in memory of that kind. `record` is NULL unless `type` is KRN_RECORD. */
+KRN_API krn_array *krn_array_new_in(krn_device *device, krn_memory memory, krn_type type, const krn_record *record,
+                                    int rank, const int64_t *shape, krn_error **error);
+
+/* The program's own memory: a CUDA device pointer, a cl_mem of the device's context, or with a NULL device a host
+ * pointer. A pointer's memory must outlive the array, its views, and the work on them. The first element lies `offset`
+ * bytes into it. NULL strides are those of C order. */
+KRN_API krn_array *krn_array_wrap(krn_device *device, void *memory, int64_t offset, krn_type type,
+                                  const krn_record *record, int rank, const int64_t *shape, const int64_t *strides,
+                                  krn_error **error);
+
+/* The reverse: the pointer or the cl_mem, and in `*offset` the bytes from there to the first element. */
+KRN_API void *krn_array_memory(const krn_array *array, int64_t *offset);
+
+/* DLPack 1.x. An array takes the tensor over, unless it fails, and calls its deleter once all work on it is done. A
+ * tensor in host memory needs no device. An exported tensor keeps the array's memory alive until its deleter is called.
+ * Neither call waits: order the two sides' work with krn_wait, or by sharing a stream. */
+struct DLManagedTensorVersioned;
+KRN_API krn_array *krn_array_from_dlpack(krn_device *device, struct DLManagedTensorVersioned *tensor,
+                                         krn_error **error);
+KRN_API struct DLManagedTensorVersioned *krn_array_to_dlpack(const krn_array *array, krn_error **error);
+
+/* A buffer of the current OpenGL context, in C order. It is OpenGL's, except between krn_gl_acquire and krn_gl_release.
+ * That context must be current for all three calls, and when the last user of the array is freed. */
+KRN_API krn_array *krn_array_from_gl(krn_device *device, unsigned buffer, krn_type type, int rank, const int64_t *shape,
+                                     krn_error **error);
+KRN_API krn_status krn_gl_acquire(krn_stream *stream, krn_array *array, krn_error **error);
+KRN_API krn_status krn_gl_release(krn_stream *stream, krn_array *array, krn_error **error);
+
+/* Views share their array's memory. In these, a negative axis or index counts from the end. */
+
+/* For a slice's start or stop, where Python would leave it out. */
+#define KRN_NONE INT64_MIN
+
+/* Python's array[start:stop:step] along an axis, except that a bound out of range is an error. */
+KRN_API krn_array *krn_array_slice(const krn_array *array, int axis, int64_t start, int64_t stop, int64_t step,
+                                   krn_error **error);
+
+/* The view's axis i is the array's axes[i]. NULL reverses them. */
+KRN_API krn_array *krn_array_transpose(const krn_array *array, const int *axes, krn_error **error);
+
+/* The same elements in C order. One extent may be -1. It is an error where that would need a copy. */
+KRN_API krn_array *krn_array_reshape(const krn_array *array, int rank, const int64_t *shape, krn_error **error);
+
+/* Repeats the elements by NumPy's rules. Nothing may write to a view whose elements repeat. */
+KRN_API krn_array *krn_array_broadcast(const krn_array *array, int rank, const int64_t *shape, krn_error **error);
+
+/* The same elements, which nothing may write through this view or a view of it. */
+KRN_API krn_array *krn_array_read_only(const krn_array *array, krn_error **error);
+
+/* Any other view, `offset` elements from this array's first. It must lie within the memory. NULL strides are those of
+ * C order. */
 KRN_API krn_array *krn_array_view(const krn_array *array, int64_t offset, int rank, const int64_t *shape,
                                   const int64_t *strides, krn_error **error);
 
@@ -179,6 +286,13 @@ KRN_API const int64_t *krn_array_strides(const krn_array *array);
  * all the elements. A read reports a failed kernel as krn_wait does. */
 KRN_API krn_status krn_array_write(krn_array *array, const void *data, size_t bytes, krn_error **error);
 KRN_API krn_status krn_array_read(const krn_array *array, void *data, size_t bytes, krn_error **error);
+
+typedef enum krn_access { KRN_READ = 1, KRN_READ_WRITE = 3 } krn_access;
+
+/* Waits for the device, and gives the first element in host memory, where the others follow by the array's strides.
+ * Until it is unmapped, nothing else may use the array's memory. */
+KRN_API void *krn_array_map(krn_array *array, krn_access access, krn_error **error);
+KRN_API krn_status krn_array_unmap(krn_array *array, krn_error **error);
 
 KRN_API void krn_array_free(krn_array *array);
 
@@ -305,14 +419,21 @@ static inline krn_arg krn_named(const char *name, krn_arg arg)
 
 KRN_API krn_options *krn_options_new(krn_error **error);
 
-/* | name     | values                       | meaning                                                     |
- * |----------|------------------------------|-------------------------------------------------------------|
- * | optimize | "1" (default), "0"           | "0" compiles one plain variant that assumes nothing         |
- * | remap    | "auto", "always", "never"    | whether krn may choose the physical threads                 |
- * | checked  | "0" (default), "1"           | report a bad index or an integer division by zero           |
- * | float32  | "0" (default), "1"           | give Numba kernels the float rules of krn's own dialect     |
- * | explain  | "0" (default), "1"           | krn_emit lists each rewrite, made or not, with the reason   |
- * | include  | a folder; may be set again   | where imports are looked for, after the file's own folder   | */
+/* | name         | values                    | meaning                                                            |
+ * |--------------|---------------------------|--------------------------------------------------------------------|
+ * | optimize     | "1" (default), "0"        | "0" compiles one plain variant that assumes nothing                |
+ * | remap        | "auto", "always", "never" | whether krn may choose the physical threads                        |
+ * | checked      | "0" (default), "1"        | report a bad index or an integer division by zero                  |
+ * | float32      | "0" (default), "1"        | give Numba kernels the float rules of krn's own dialect            |
+ * | explain      | "0" (default), "1"        | krn_emit lists each rewrite, made or not, with the reason          |
+ * | include      | a folder; may be repeated | where imports are looked for, after the file's own folder          |
+ * | prefix       | a C name                  | begins the names in krn_emit's "c" and "h"; the default is "kernels" |
+ * | architecture | as "90"; may be repeated  | krn_emit's "c" holds cubins for this compute capability            |
+ *
+ * Those are for a module, and these for a device:
+ *
+ * | cache        | "1" (default), "0"        | keep compiled kernels on disk                                      |
+ * | opengl       | "0" (default), "1"        | share an OpenCL context with the current OpenGL one, if it can     | */
 KRN_API krn_status krn_options_set(krn_options *options, const char *name, const char *value, krn_error **error);
 
 /* Gives a value to a name that kernels read from outside themselves, in place of any that the file gives it. The value
@@ -327,6 +448,7 @@ KRN_API void krn_options_free(krn_options *options);
  * refused: pass the text of its code cells to krn_load_text. */
 typedef struct krn_module krn_module;
 
+/* A name that ends in .cu or .cl is that of hand-written CUDA C or OpenCL C, for that back end alone. */
 KRN_API krn_module *krn_load_file(const char *path, const krn_options *options, krn_error **error);
 
 /* `name` stands for the file in diagnostics, and its folder is where imports are looked for. */
@@ -337,6 +459,12 @@ KRN_API krn_module *krn_load_text(const char *name, const char *text, size_t len
 KRN_API size_t krn_kernel_count(const krn_module *module);
 KRN_API const char *krn_kernel_name(const krn_module *module, size_t index);
 KRN_API int krn_kernel_line(const krn_module *module, size_t index);
+
+/* The file's @vectorize functions, for krn_elementwise. NULL past the last. */
+KRN_API const char *krn_vectorized_name(const krn_module *module, size_t index);
+
+/* The kernels that `krn build` stored in a C file, which calls this. The data must outlive the module. */
+KRN_API krn_module *krn_load_built(const void *data, size_t size, krn_error **error);
 
 KRN_API void krn_module_free(krn_module *module);
 
@@ -388,6 +516,10 @@ static inline krn_grid krn_blocks(int64_t count, int64_t block)
 KRN_API krn_status krn_run(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
                            const krn_arg *args, size_t count, krn_error **error);
 
+/* The same without the wait, unless an array is in host memory. */
+KRN_API krn_status krn_submit(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
+                              const krn_arg *args, size_t count, krn_error **error);
+
 /* A kernel, its grid and its arguments, compiled and checked once to be started many times. It keeps its arrays alive,
  * but borrows the memory of krn_host arguments. */
 typedef struct krn_launch krn_launch;
@@ -404,13 +536,50 @@ KRN_API krn_status krn_time(krn_launch *launch, int repeats, double *seconds, kr
 /* Whether the kernel may write to the array that was passed at this index. */
 KRN_API int krn_launch_writes(const krn_launch *launch, size_t index);
 
+typedef enum krn_kernel_property {
+    KRN_KERNEL_BLOCK_THREADS = 0,      /* the most in a block */
+    KRN_KERNEL_BEST_BLOCK_THREADS = 1, /* that keep the device fullest */
+    KRN_KERNEL_SHARED_BYTES = 2,       /* that it declares, for a block */
+    KRN_KERNEL_PRIVATE_BYTES = 3,      /* for a thread */
+    KRN_KERNEL_REGISTERS = 4           /* for a thread; 0 where the driver does not say */
+} krn_kernel_property;
+
+/* Of the code that the launch runs. Its threads are the source's only where the option "remap" is "never". -1 after an
+ * error. */
+KRN_API int64_t krn_launch_property(const krn_launch *launch, krn_kernel_property property, krn_error **error);
+
 KRN_API void krn_launch_free(krn_launch *launch);
+
+/* ---- Array operations ----
+ *
+ * They are queued on a device or a stream, and wait only where an array is in host memory. A plain copy to or
+ * from the device's pinned memory does not wait either. They give
+ * NumPy's results where their arrays overlap. `function` is Python text that is evaluated in the module: a function's
+ * name, a builtin such as "max" or "math.hypot", or a lambda. The module may be NULL. Where `*out` is NULL, it becomes
+ * a new array of the function's own result type. */
+
+/* target[...] = source, for a number or an array, which is broadcast and converted. */
+KRN_API krn_status krn_assign(krn_device *device, krn_array *target, krn_arg source, krn_error **error);
+
+/* out[i] = function(args[0][i], ...), for numbers and arrays that broadcast together. */
+KRN_API krn_status krn_elementwise(krn_device *device, krn_module *module, const char *function, const krn_arg *args,
+                                   size_t count, krn_array **out, krn_error **error);
+
+/* For krn_reduce's axis. */
+#define KRN_ALL_AXES INT32_MIN
+
+/* Folds an axis, or the whole array, with a function of two values, in the type of `*out`. The function must be
+ * associative and commutative. `initial`, a number, may be NULL unless there are no elements to fold. */
+KRN_API krn_status krn_reduce(krn_device *device, krn_module *module, const char *function, const krn_array *array,
+                              int axis, const krn_arg *initial, krn_array **out, krn_error **error);
 
 /* ---- Reading the output ---- */
 
 /* The kernel as "cuda", "opencl", "ptx" or "ir" text, to be freed with krn_text_free. With a NULL grid the output
  * keeps the kernel's own thread mapping, so other code can launch it. With a grid it is what a launch would compile,
- * for `device`, or for a typical GPU if that is NULL. */
+ * for `device`, or for a typical GPU if that is NULL.
+ *
+ * "c" and "h" are the two files of `krn build`. For them a NULL kernel means every kernel of the module. */
 KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char *kernel, const char *target,
                        const krn_grid *grid, const krn_arg *args, size_t count, krn_error **error);
 

@@ -70,6 +70,9 @@ static void choose_block(const struct size_rules *rules, const struct target *ta
     for (int axis = 2; axis >= 0; axis--)
         while (block[0] * block[1] * block[2] > most && block[axis] > 1)
             block[axis] /= 2;
+    for (int axis = 0; rules->fits_block_to_size && axis < 3; axis++)
+        while (size[axis] % block[axis])
+            block[axis]--;
 }
 
 const char *size_rules_apply(const struct size_rules *rules, const struct target *target, int64_t *facts)

@@ -69,6 +69,7 @@ bool question_answer(const struct assumption *question, const int64_t *facts, co
 struct size_rules {
     bool has_size, has_block;
     bool needs_whole_blocks;
+    bool fits_block_to_size; /* any block will do, if it divides the size */
     struct formula size[3], block[3];
     const char *no_size_reason; /* why the size rule is missing, or can come out negative */
     int64_t private_bytes;      /* of one thread, which can limit a block */

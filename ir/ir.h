@@ -250,6 +250,7 @@ struct kernel {
     int labels;
     bool fast_math;
     int max_registers;
+    krn_type result_type; /* that an array operation's driver names */
 
     int argument_count, fact_count;
     const struct argument *given; /* the request's arguments, with made-up ones in place of bare types */

@@ -31,7 +31,7 @@ struct argument {
     bool untyped; /* a Python float or complex number */
     int rank;
     const struct record *record;
-    const char *text; /* of an expression or a type */
+    const char *text; /* of an expression or a type; NULL for the type that the file declares, if it does */
 };
 
 /* The rest of a launch is one array of int64, its facts: those of the grid, then those of each argument in turn. */
@@ -65,8 +65,11 @@ enum purpose {
 
 struct request {
     const char *kernel; /* NULL for the file's only one */
+    const char *driver; /* NULL, or the text in which the kernel stands, in place of the file */
     const struct target *target;
     enum purpose purpose;
+    /* What an argument that is only a type stands for: a modest array, or a large one. */
+    enum { SAMPLES_MODEST, SAMPLES_ALIGNED, SAMPLES_RAGGED } samples;
     bool wants_ir; /* print the IR in place of C */
     int argument_count;
     const struct argument *arguments;

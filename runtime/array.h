@@ -1,33 +1,34 @@
-/* Arrays, and the memory that views of them share. */
+/* An array is a layout over some memory. */
 #ifndef KRN_RUNTIME_ARRAY_H
 #define KRN_RUNTIME_ARRAY_H
 
-#include "runtime/backend.h"
 #include "runtime/layout.h"
-#include "runtime/references.h"
-#include "support/system.h"
-
-struct memory {
-    struct references owners; /* arrays and launches */
-    krn_device *device;       /* NULL for host memory */
-    union buffer buffer;
-    char *host;
-    int64_t bytes;
-    krn_type type;
-    const struct record *record;
-    struct arena arena; /* holds the record */
-    struct lock lock;   /* held by a write, which may put back the gaps of a view */
-};
+#include "runtime/memory.h"
 
 struct krn_array {
     struct memory *memory;
     int64_t offset; /* of the first element, in bytes */
     struct layout layout;
+    bool read_only;
 };
 
-struct memory *memory_retain(struct memory *memory);
+/* A copy on the heap. It takes one reference to the memory, even if it fails. */
+krn_array *array_keep(krn_array array, krn_error **error);
 
-/* Accepts NULL. */
-void memory_release(struct memory *memory);
+/* Checks a type from the user, and gives the size of an element. 0 after an error. */
+int64_t array_element_size(krn_type type, const krn_record *record, krn_error **error);
+
+/* In C order, with elements like the model's unless `type` is another. They are not zeroed. */
+krn_array *array_new_like(krn_device *device, const krn_array *model, krn_type type, int rank, const int64_t *shape,
+                          krn_error **error);
+
+/* Why nothing may write to it, to follow "is", or NULL. */
+const char *array_protection(const krn_array *array);
+
+/* Whether the array is there to be used now, and if `writes` to be written. `what` names it in the error. */
+bool array_admits(const krn_array *array, const char *what, bool writes, krn_error **error);
+
+/* Whether their spans share a byte. */
+bool arrays_overlap(const krn_array *one, const krn_array *other);
 
 #endif

@@ -11,10 +11,31 @@ union buffer {
     void *object;  /* OpenCL's cl_mem */
 };
 
+/* What a back end needs to free or share a buffer. */
+struct allocation {
+    enum {
+        ALLOCATION_NONE,
+        ALLOCATION_DEVICE,
+        ALLOCATION_PINNED,
+        ALLOCATION_UNIFIED,
+        ALLOCATION_FOREIGN,
+        ALLOCATION_GL
+    } kind;
+    union buffer buffer;
+    char *host;     /* of pinned and unified memory */
+    void *resource; /* CUDA's registration of an OpenGL buffer */
+};
+
 struct device_description {
     char name[256];
-    int64_t memory_bytes;
+    int index;
+    int64_t memory_bytes, array_bytes;
+    bool has_float16, has_unified_memory, shares_gl;
     struct target target; /* the back end leaves its name alone */
+};
+
+struct device_settings {
+    bool skips_cache, shares_gl;
 };
 
 /* One launch, ready for the driver. */
@@ -25,35 +46,70 @@ struct dispatch {
     void **parameters; /* a pointer to the value of each */
 };
 
+/* A "context" here is one queue of an open device. */
 struct backend {
     const char *name;
 
     /* Devices count from 0, with the best first. */
-    krn_status (*open)(int index, void **context, struct device_description *description, krn_error **error);
-    void (*close)(void *context);
+    krn_status (*open)(int index, struct device_settings settings, void **context,
+                       struct device_description *description, krn_error **error);
+    krn_status (*adopt)(void *queue, struct device_settings settings, void **context,
+                        struct device_description *description, krn_error **error);
 
-    /* Sizes are never 0, and those of `allocate` and `zero` are multiples of 4. Queued work may still be using a
-     * buffer that is released. `write` and `read` are done with `data` when they return. */
-    krn_status (*allocate)(void *context, size_t bytes, union buffer *buffer, krn_error **error);
-    void (*release)(void *context, union buffer buffer);
+    /* Another queue, which is closed first. `queue` points to the program's own, or is NULL for a new one. */
+    krn_status (*open_stream)(void *context, void *const *queue, void **stream, krn_error **error);
+    void (*close)(void *context);
+    void *(*handle)(const void *context, bool of_queue);
+    krn_status (*finish)(void *context, krn_error **error);
+
+    /* `reach` waits unless it is given `reached`. */
+    krn_status (*record)(void *context, void **event, krn_error **error);
+    krn_status (*follow)(void *context, void *event, krn_error **error);
+    krn_status (*reach)(void *context, void *event, bool *reached, krn_error **error);
+    krn_status (*measure)(void *context, void *start, void *end, double *seconds, krn_error **error);
+    void (*forget)(void *context, void *event);
+
+    /* Sizes are never 0, and those of `allocate` and `zero` are multiples of 4. The caller sets an allocation's kind.
+     * Queued work may still be using ALLOCATION_DEVICE when it is released, but no other kind. */
+    krn_status (*allocate)(void *context, size_t bytes, struct allocation *allocation, krn_error **error);
+    void (*release)(void *context, struct allocation allocation);
+
+    /* `*start` is where the foreign memory begins in the allocation, and `*bytes` its size, or -1 if that is unknown.
+     */
+    krn_status (*wrap)(void *context, void *foreign, struct allocation *allocation, int64_t *start, int64_t *bytes,
+                       krn_error **error);
+
+    /* With `waits`, `write` and `read` are done with `data` when they return. */
     krn_status (*zero)(void *context, union buffer buffer, size_t bytes, krn_error **error);
-    krn_status (*write)(void *context, union buffer buffer, size_t offset, const void *data, size_t bytes,
+    krn_status (*write)(void *context, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
                         krn_error **error);
-    krn_status (*read)(void *context, union buffer buffer, size_t offset, void *data, size_t bytes, krn_error **error);
+    krn_status (*read)(void *context, union buffer buffer, size_t offset, void *data, size_t bytes, bool waits,
+                       krn_error **error);
+    krn_status (*copy)(void *context, union buffer to, size_t to_offset, union buffer from, size_t from_offset,
+                       size_t bytes, krn_error **error);
+
+    /* NULL where the back end has no mapping of its own. */
+    krn_status (*map)(void *context, union buffer buffer, size_t offset, size_t bytes, bool writes, char **host,
+                      krn_error **error);
+    krn_status (*unmap)(void *context, union buffer buffer, char *host, krn_error **error);
+
+    /* `share_gl` is false where the buffer must be copied instead. Acquiring may move the buffer. */
+    bool (*share_gl)(void *context, unsigned name, struct allocation *allocation);
+    krn_status (*pass_gl)(void *context, struct allocation *allocation, bool acquires, krn_error **error);
 
     /* A binary depends only on the artifact's source, entry, fast_math and max_registers. It must be idle when it is
      * unloaded. */
     krn_status (*build)(void *context, const struct artifact *artifact, void **binary, krn_error **error);
     void (*unload)(void *context, void *binary);
+    krn_status (*inquire)(void *context, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
+                          krn_error **error);
 
-    /* Checks the limits that only the binary knows, and readies it for the dispatch. May be NULL. */
+    /* Checks the limits that only the binary knows, and readies it for the dispatch. */
     krn_status (*admit)(void *context, const struct dispatch *dispatch, krn_error **error);
 
     /* These take a dispatch that was admitted, and whose grid is not empty. `time` gives the time of all repeats. */
     krn_status (*launch)(void *context, const struct dispatch *dispatch, krn_error **error);
     krn_status (*time)(void *context, const struct dispatch *dispatch, int repeats, double *seconds, krn_error **error);
-
-    krn_status (*finish)(void *context, krn_error **error);
 };
 
 extern const struct backend cuda_backend, opencl_backend;

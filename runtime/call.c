@@ -32,7 +32,8 @@ static void add_operand(struct call *call, int index, int fact)
     } else {
         operand->memory = arg->as.array->memory;
         operand->offset = arg->as.array->offset;
-        operand->on_host = !operand->memory->device;
+        operand->protection = array_protection(arg->as.array);
+        operand->on_host = operand->memory->host;
         operand->host = operand->on_host ? operand->memory->host + operand->offset : NULL;
     }
     int rank = operand->layout.rank;
@@ -82,8 +83,9 @@ krn_status call_describe(struct call *call, struct arena *arena, const krn_grid 
     return grid_describe(grid, call->facts, error);
 }
 
-void call_place(struct call *call, const struct operand *operand, enum language language, union buffer buffer)
+void call_place(struct call *call, struct operand *operand, enum language language, union buffer buffer)
 {
+    operand->buffer = buffer;
     bool by_address = language == LANGUAGE_CUDA;
     call->facts[operand->fact + ARRAY_BUFFER] = by_address ? 0 : (int64_t)buffer.bits;
     call->facts[operand->fact + ARRAY_OFFSET] = (by_address ? (int64_t)buffer.bits : 0) + operand->offset;
@@ -97,12 +99,11 @@ krn_status call_blame(const struct call *call, int index, krn_module *module, co
     if (!name) {
         krn_error *ignored = NULL;
         struct request request = call_request(call, kernel, compiler_typical_target(LANGUAGE_CUDA), PURPOSE_GENERAL);
-        artifact = compiler_compile(module->program, &request, NULL, &ignored);
+        artifact = module_compile(module, &request, NULL, &ignored);
         krn_error_free(ignored);
     }
     krn_status status = report(index, artifact ? artifact->arguments[index].parameter : name, problem, error);
-    if (artifact)
-        artifact_free(artifact);
+    artifact_free(artifact);
     return status;
 }
 
@@ -111,12 +112,13 @@ krn_status call_check_values(const struct call *call, const krn_device *device, 
 {
     for (int i = 0; i < call->count; i++) {
         const krn_arg *arg = &call->args[i];
-        const krn_device *home = arg->kind == KRN_ARG_ARRAY ? arg->as.array->memory->device : NULL;
+        const krn_device *home =
+            arg->kind == KRN_ARG_ARRAY && !arg->as.array->memory->host ? arg->as.array->memory->device : NULL;
         char problem[192];
         if (!argument_is_in_range(arg))
             snprintf(problem, sizeof problem, "is %" PRId64 ", which does not fit in %s", arg->as.integer,
                      krn_type_name((krn_type)arg->type));
-        else if (device && home && home != device)
+        else if (device && home && home != device->root)
             snprintf(problem, sizeof problem,
                      "is an array of another krn_device (%s) than the one that the kernel runs on (%s)", home->id,
                      device->id);
@@ -133,6 +135,7 @@ struct request call_request(const struct call *call, const char *kernel, const s
                             enum purpose purpose)
 {
     return (struct request){.kernel = kernel,
+                            .driver = call->driver,
                             .target = target,
                             .purpose = purpose,
                             .argument_count = call->count,

@@ -7,7 +7,9 @@
 /* An argument that is an array. */
 struct operand {
     int argument, fact;
-    struct memory *memory; /* NULL for a krn_host argument */
+    struct memory *memory;  /* NULL for a krn_host argument */
+    const char *protection; /* why it may not be written, or NULL */
+    union buffer buffer;    /* where call_place put it */
     bool on_host;
     char *host; /* the first element, if it is on the host */
     struct layout layout;
@@ -17,6 +19,7 @@ struct operand {
 
 struct call {
     const krn_arg *args; /* borrowed, as the descriptions are: valid only while the caller's function runs */
+    const char *driver;  /* of an array operation */
     int count, operand_count;
     struct argument *arguments;
     struct operand *operands;
@@ -28,7 +31,7 @@ krn_status call_describe(struct call *call, struct arena *arena, const krn_grid 
                          size_t count, krn_error **error);
 
 /* Fills those for one array. */
-void call_place(struct call *call, const struct operand *operand, enum language language, union buffer buffer);
+void call_place(struct call *call, struct operand *operand, enum language language, union buffer buffer);
 
 /* Checks that integers fit their types, and, if there is a device to run on, that it can use each argument. */
 krn_status call_check_values(const struct call *call, const krn_device *device, krn_module *module, const char *kernel,

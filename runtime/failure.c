@@ -29,6 +29,9 @@ krn_status failure_hand_over(krn_error *failure, krn_error **error)
 
 krn_status failure_of_output(const struct artifact *artifact, const char *tool, const char *log, krn_error **error)
 {
+    if (artifact->handwritten)
+        return error_set(error, KRN_ERROR_SOURCE, "%s could not compile '%s' of %s%s%s", tool, artifact->kernel,
+                         artifact->place.file, log && *log ? ":\n" : "", log ? log : "");
     krn_status status = error_at(error, KRN_ERROR_INTERNAL, &artifact->place,
                                  "this is a fault in krn: please report it, with the kernel and the message that "
                                  "KRN_DEBUG=1 gives",
@@ -36,4 +39,19 @@ krn_status failure_of_output(const struct artifact *artifact, const char *tool, 
     if (log && text_equal(system_environment("KRN_DEBUG"), "1"))
         error_add(error, status, &(struct diagnostic){.is_note = true, .message = log});
     return status;
+}
+
+krn_status failure_of_count(const struct artifact *artifact, int wanted, krn_error **error)
+{
+    return error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, NULL, "'%s' takes %d %s, but is given %d",
+                    artifact->kernel, wanted, wanted == 1 ? "argument" : "arguments", artifact->argument_count);
+}
+
+krn_status failure_of_argument(const struct artifact *artifact, int index, krn_error **error)
+{
+    const struct parameter *parameter = &artifact->parameters[index];
+    return error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, "a hand-written kernel's arguments are not converted",
+                    "argument %d is %s%s, which is not what '%s' takes there", index + 1,
+                    parameter->kind == PARAMETER_VALUE ? "" : "an array of ", krn_type_name(parameter->type),
+                    artifact->kernel);
 }

@@ -17,7 +17,11 @@ krn_status failure_refusal(krn_error *const *error);
 krn_status failure_hand_over(krn_error *failure, krn_error **error);
 
 /* `tool` refused the code that krn emitted. Its log speaks of code that the user never wrote, so it is attached only
- * on request. The log may be NULL. */
+ * on request, unless the kernel is hand-written. The log may be NULL. */
 krn_status failure_of_output(const struct artifact *artifact, const char *tool, const char *log, krn_error **error);
+
+/* A hand-written kernel takes another number of arguments, or at that index another kind. */
+krn_status failure_of_count(const struct artifact *artifact, int wanted, krn_error **error);
+krn_status failure_of_argument(const struct artifact *artifact, int index, krn_error **error);
 
 #endif

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "codegen/validate.h"
+#include "runtime/build.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/device.h"
 #include "runtime/failure.h"
@@ -63,7 +64,7 @@ static struct artifact *compile(struct inspection *inspection, const struct targ
     imagine_buffers(&inspection->call, target->language);
     struct request request = call_request(&inspection->call, inspection->kernel, target, purpose);
     request.wants_ir = wants_ir;
-    return compiler_compile(inspection->module->program, &request, notes, &inspection->failure);
+    return module_compile(inspection->module, &request, notes, &inspection->failure);
 }
 
 /* ---- krn_emit ---- */
@@ -115,15 +116,19 @@ char *krn_emit(const krn_device *device, krn_module *module, const char *kernel,
 {
     if (!failure_admits(module, "module", error) || !failure_admits(target, "target", error))
         return NULL;
-    if (!text_in_words(target, "cuda opencl ptx ir")) {
-        error_set(error, KRN_ERROR_ARGUMENT, "the target is cuda, opencl, ptx or ir, not '%s'", target);
+    if (!text_in_words(target, "cuda opencl ptx ir c h")) {
+        error_set(error, KRN_ERROR_ARGUMENT, "the target is cuda, opencl, ptx, ir, c or h, not '%s'", target);
         return NULL;
     }
     struct inspection inspection = {.module = module, .kernel = kernel};
     krn_grid automatic = krn_automatic();
     char *text = NULL;
-    if (inspection_start(&inspection, grid ? grid : &automatic, args, count))
-        text = emit(&inspection, choose_target(device, target), target, grid != NULL);
+    bool builds = text_in_words(target, "c h");
+    if (((!builds && !text_equal(target, "ir")) || module_has_source(module, "that target", &inspection.failure)) &&
+        inspection_start(&inspection, grid ? grid : &automatic, args, count))
+        text = builds ? build_text(module, kernel, &inspection.call, grid ? grid : &automatic, *target == 'h',
+                                   &inspection.failure)
+                      : emit(&inspection, choose_target(device, target), target, grid != NULL);
     inspection_end(&inspection, error);
     return text;
 }
@@ -177,10 +182,12 @@ static void validate_outputs(const struct artifact *cuda, const struct artifact 
     if (!has_clang)
         add_note(notes, "libclang did not validate the output, since it or its headers are not installed",
                  "install libclang, of a version from 14 to 20 (the package libclang-dev)");
+    struct image image = {0};
     if (nvrtc_is_installed())
-        free(nvrtc_compile_for_device(cuda, NVRTC_ANY_DRIVER, error));
+        nvrtc_compile_for_device(cuda, NVRTC_ANY_DRIVER, &image, error);
     else
         add_note(notes, "NVRTC did not validate the CUDA output, since it is not installed", NVRTC_INSTALL_HINT);
+    free(image.data);
 }
 
 static void check(struct inspection *inspection, krn_error **notes)
@@ -195,8 +202,7 @@ static void check(struct inspection *inspection, krn_error **notes)
         excuse_opencl(inspection, notes);
     if (!inspection->failure)
         validate_outputs(cuda, opencl, notes, &inspection->failure);
-    if (opencl)
-        artifact_free(opencl);
+    artifact_free(opencl);
     artifact_free(cuda);
 }
 
@@ -205,7 +211,7 @@ krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args
 {
     if (notes)
         *notes = NULL;
-    if (!failure_admits(module, "module", error))
+    if (!failure_admits(module, "module", error) || !module_has_source(module, "a check", error))
         return failure_refusal(error);
     struct inspection inspection = {.module = module, .kernel = kernel};
     krn_grid automatic = krn_automatic();

@@ -1,4 +1,5 @@
-/* Prepares launches and starts them. */
+#include "runtime/launch.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
 
@@ -17,7 +18,9 @@ struct krn_launch {
     bool is_empty;
     struct staging staging;
     krn_module *module;
+    const char *driver;
     struct call call;
+    uint64_t *cells; /* the parameters' values */
     struct arena arena;
     jmp_buf escape;
 };
@@ -29,9 +32,9 @@ static krn_status place_arrays(krn_launch *launch, const char *kernel, krn_error
     if (status == KRN_OK)
         status = stage_allocate(&launch->staging, launch->device, error);
     for (int i = 0; status == KRN_OK && i < call->operand_count; i++) {
-        const struct operand *operand = &call->operands[i];
+        struct operand *operand = &call->operands[i];
         call_place(call, operand, launch->device->description.target.language,
-                   operand->on_host ? operand->stage->buffer : operand->memory->buffer);
+                   operand->on_host ? operand->stage->buffer : operand->memory->allocation.buffer);
     }
     return status;
 }
@@ -40,7 +43,7 @@ static void pack_parameters(krn_launch *launch)
 {
     const struct variant *variant = launch->variant;
     int count = variant->artifact->parameter_count;
-    uint64_t *cells = NEW_ARRAY(&launch->arena, uint64_t, count);
+    uint64_t *cells = launch->cells = NEW_ARRAY(&launch->arena, uint64_t, count);
     launch->dispatch.parameters = NEW_ARRAY(&launch->arena, void *, count);
     for (int i = 0; i < count; i++) {
         cells[i] = variant->buffers[i].bits;
@@ -49,12 +52,55 @@ static void pack_parameters(krn_launch *launch)
     artifact_pack(variant->artifact, launch->call.facts, cells);
 }
 
+static krn_status blame(const krn_launch *launch, const struct operand *operand, const char *lead, const char *problem,
+                        krn_error **error)
+{
+    const struct artifact *artifact = launch->dispatch.artifact;
+    return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' is %s%s",
+                     artifact->arguments[operand->argument].parameter, artifact->kernel, lead, problem);
+}
+
+/* What a hand-written kernel writes is not known. */
+static krn_status check_writes(const krn_launch *launch, krn_error **error)
+{
+    const struct artifact *artifact = launch->dispatch.artifact;
+    for (int i = 0; i < launch->call.operand_count && !artifact->handwritten; i++) {
+        const struct operand *operand = &launch->call.operands[i];
+        if (operand->protection && artifact->arguments[operand->argument].written)
+            return blame(launch, operand, "written, but is ", operand->protection, error);
+    }
+    return KRN_OK;
+}
+
+/* An array may have been mapped or released since the launch was prepared, and an OpenGL buffer may have moved. */
+static krn_status check_arrays(krn_launch *launch, krn_error **error)
+{
+    struct call *call = &launch->call;
+    const struct artifact *artifact = launch->dispatch.artifact;
+    for (int i = 0; i < call->operand_count; i++) {
+        struct operand *operand = &call->operands[i];
+        const char *hindrance = operand->memory ? memory_hindrance(operand->memory) : NULL;
+        if (hindrance)
+            return blame(launch, operand, "", hindrance, error);
+        if (!operand->memory || operand->on_host || operand->buffer.bits == operand->memory->allocation.buffer.bits)
+            continue;
+        call_place(call, operand, artifact->target.language, operand->memory->allocation.buffer);
+        if (!artifact_fits(artifact, call->facts)) {
+            operand->buffer.bits = 0;
+            return blame(launch, operand, "", "no longer where it was: prepare the launch again", error);
+        }
+        artifact_pack(artifact, call->facts, launch->cells);
+    }
+    return KRN_OK;
+}
+
 static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *grid, const krn_arg *args, size_t count,
                        krn_error **error)
 {
     krn_device *device = launch->device;
     struct dispatch *dispatch = &launch->dispatch;
     krn_status status = call_describe(&launch->call, &launch->arena, grid, args, count, error);
+    launch->call.driver = launch->driver;
     if (status == KRN_OK)
         status = call_check_values(&launch->call, device, launch->module, kernel, error);
     if (status == KRN_OK)
@@ -63,7 +109,8 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
         return status;
 
     krn_error *failure = NULL;
-    launch->variant = variant_for_call(device, launch->module, kernel, &launch->call, &dispatch->geometry, &failure);
+    launch->variant =
+        variant_for_call(device->root, launch->module, kernel, &launch->call, &dispatch->geometry, &failure);
     if (!launch->variant)
         return failure_hand_over(failure, error);
     dispatch->artifact = launch->variant->artifact;
@@ -71,9 +118,8 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
     pack_parameters(launch);
     stage_reserve(&launch->staging, &launch->call, dispatch->artifact, &launch->arena);
     launch->is_empty = !dispatch->geometry.grid[0] || !dispatch->geometry.grid[1] || !dispatch->geometry.grid[2];
-    if (launch->is_empty || !device->backend->admit)
-        return KRN_OK;
-    return device->backend->admit(device->context, dispatch, error);
+    status = check_writes(launch, error);
+    return status != KRN_OK || launch->is_empty ? status : device->backend->admit(device->context, dispatch, error);
 }
 
 /* Whatever this takes is recorded in the launch at once, so `clear` can release it after a jump too. */
@@ -96,9 +142,11 @@ static void clear(krn_launch *launch)
 static krn_status run_and_wait(krn_launch *launch, int repeats, double *seconds, krn_error **error)
 {
     krn_device *device = launch->device;
-    if (launch->is_empty)
+    krn_status status = check_arrays(launch, error);
+    if (status == KRN_OK && launch->is_empty)
         return queue_wait(device, error);
-    krn_status status = stage_upload(&launch->call, launch->dispatch.artifact, device, error);
+    if (status == KRN_OK)
+        status = stage_upload(&launch->call, launch->dispatch.artifact, device, error);
     if (status == KRN_OK)
         status = queue_run(device, launch->variant, &launch->dispatch, repeats, seconds, error);
     if (status == KRN_OK)
@@ -106,18 +154,42 @@ static krn_status run_and_wait(krn_launch *launch, int repeats, double *seconds,
     return status;
 }
 
+static krn_status start(krn_launch *launch, krn_error **error)
+{
+    if (launch->staging.stages)
+        return run_and_wait(launch, 1, NULL, error);
+    krn_status status = check_arrays(launch, error);
+    return status != KRN_OK || launch->is_empty
+               ? status
+               : queue_start(launch->device, launch->variant, &launch->dispatch, error);
+}
+
+krn_status launch_once(const struct launch_order *order, bool waits, krn_error **error)
+{
+    if (!failure_admits(order->device, "device", error) || !failure_admits(order->module, "module", error))
+        return failure_refusal(error);
+    alignas(max_align_t) char stack[STACK_BYTES];
+    krn_launch launch = {.device = order->device,
+                         .module = order->module,
+                         .driver = order->driver,
+                         .arena = {.next = stack, .end = stack + sizeof stack}};
+    krn_status status = prepare(&launch, order->kernel, &order->grid, order->args, order->count, error);
+    if (status == KRN_OK)
+        status = waits ? run_and_wait(&launch, 1, NULL, error) : start(&launch, error);
+    clear(&launch);
+    return status;
+}
+
 krn_status krn_run(krn_device *device, krn_module *module, const char *kernel, krn_grid grid, const krn_arg *args,
                    size_t count, krn_error **error)
 {
-    if (!failure_admits(device, "device", error) || !failure_admits(module, "module", error))
-        return failure_refusal(error);
-    alignas(max_align_t) char stack[STACK_BYTES];
-    krn_launch launch = {.device = device, .module = module, .arena = {.next = stack, .end = stack + sizeof stack}};
-    krn_status status = prepare(&launch, kernel, &grid, args, count, error);
-    if (status == KRN_OK)
-        status = run_and_wait(&launch, 1, NULL, error);
-    clear(&launch);
-    return status;
+    return launch_once(&(struct launch_order){device, module, NULL, kernel, grid, args, count}, true, error);
+}
+
+krn_status krn_submit(krn_device *device, krn_module *module, const char *kernel, krn_grid grid, const krn_arg *args,
+                      size_t count, krn_error **error)
+{
+    return launch_once(&(struct launch_order){device, module, NULL, kernel, grid, args, count}, false, error);
 }
 
 krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kernel, krn_grid grid, const krn_arg *args,
@@ -146,11 +218,7 @@ krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kern
 
 krn_status krn_start(krn_launch *launch, krn_error **error)
 {
-    if (!failure_admits(launch, "launch", error))
-        return failure_refusal(error);
-    if (launch->staging.stages)
-        return run_and_wait(launch, 1, NULL, error);
-    return launch->is_empty ? KRN_OK : queue_start(launch->device, launch->variant, &launch->dispatch, error);
+    return failure_admits(launch, "launch", error) ? start(launch, error) : failure_refusal(error);
 }
 
 krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error)
@@ -169,6 +237,19 @@ krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error 
 int krn_launch_writes(const krn_launch *launch, size_t index)
 {
     return launch && index < (size_t)launch->call.count && launch->dispatch.artifact->arguments[index].written;
+}
+
+int64_t krn_launch_property(const krn_launch *launch, krn_kernel_property property, krn_error **error)
+{
+    int64_t value = -1;
+    if (!failure_admits(launch, "launch", error))
+        return -1;
+    if ((unsigned)property > KRN_KERNEL_REGISTERS)
+        error_set(error, KRN_ERROR_ARGUMENT, "%d is not a property of a kernel", (int)property);
+    else if (launch->device->backend->inquire(launch->device->context, &launch->dispatch, property, &value, error) !=
+             KRN_OK)
+        return -1;
+    return value;
 }
 
 void krn_launch_free(krn_launch *launch)

@@ -1,6 +1,8 @@
 #include "runtime/layout.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "support/error.h"
@@ -97,6 +99,74 @@ bool layout_is_packed(const struct layout *layout)
         if (layout->shape[axis] > 1 && layout->strides[axis] != packed.strides[axis])
             return layout_bytes(layout) == 0;
     return true;
+}
+
+bool layout_resolve_axis(const struct layout *layout, int *axis, krn_error **error)
+{
+    if (*axis < -layout->rank || *axis >= layout->rank) {
+        error_set(error, KRN_ERROR_ARGUMENT, "axis %d is out of range for an array of %d %s", *axis, layout->rank,
+                  layout->rank == 1 ? "axis" : "axes");
+        return false;
+    }
+    *axis += *axis < 0 ? layout->rank : 0;
+    return true;
+}
+
+const char *layout_text(int rank, const int64_t *shape, char text[LAYOUT_TEXT_SIZE])
+{
+    int length = snprintf(text, LAYOUT_TEXT_SIZE, "(");
+    for (int axis = 0; axis < rank; axis++)
+        length +=
+            snprintf(text + length, (size_t)(LAYOUT_TEXT_SIZE - length), "%s%" PRId64, axis ? ", " : "", shape[axis]);
+    snprintf(text + length, (size_t)(LAYOUT_TEXT_SIZE - length), rank == 1 ? ",)" : ")");
+    return text;
+}
+
+bool layout_broadcast(struct layout *layout, const struct layout *other, const char *what, krn_error **error)
+{
+    struct layout wide = {.element_size = layout->element_size, .rank = other->rank};
+    memcpy(wide.shape, other->shape, sizeof wide.shape);
+    for (int own = 0, axis = other->rank - layout->rank; own < layout->rank; own++, axis++) {
+        if (axis < 0 || (layout->shape[own] != 1 && layout->shape[own] != other->shape[axis])) {
+            char from[LAYOUT_TEXT_SIZE], to[LAYOUT_TEXT_SIZE];
+            error_set(error, KRN_ERROR_ARGUMENT, "%s has the shape %s, which does not broadcast to %s", what,
+                      layout_text(layout->rank, layout->shape, from), layout_text(other->rank, other->shape, to));
+            return false;
+        }
+        wide.strides[axis] = layout->shape[own] == 1 ? 0 : layout->strides[own];
+    }
+    *layout = wide;
+    return true;
+}
+
+void layouts_simplify(struct layout *const *layouts, int count)
+{
+    const struct layout first = *layouts[0];
+    int order[KRN_MAX_RANK], kept = 0;
+    for (int axis = 0; axis < first.rank; axis++) {
+        if (first.shape[axis] == 1)
+            continue;
+        int at = kept++;
+        for (; at && llabs(first.strides[order[at - 1]]) < llabs(first.strides[axis]); at--)
+            order[at] = order[at - 1];
+        order[at] = axis;
+    }
+    bool joins[KRN_MAX_RANK] = {false}; /* the axis before it */
+    for (int at = 1; at < kept; at++) {
+        joins[at] = true;
+        for (int i = 0; i < count; i++)
+            joins[at] &=
+                layouts[i]->strides[order[at - 1]] == (wide_int)layouts[i]->strides[order[at]] * first.shape[order[at]];
+    }
+    for (int i = 0; i < count; i++) {
+        struct layout simple = {.element_size = layouts[i]->element_size, .rank = !kept, .shape = {1}, .strides = {1}};
+        for (int at = 0; at < kept; at++) {
+            int axis = joins[at] ? simple.rank - 1 : simple.rank++;
+            simple.shape[axis] = first.shape[order[at]] * (joins[at] ? simple.shape[axis] : 1);
+            simple.strides[axis] = layouts[i]->strides[order[at]];
+        }
+        *layouts[i] = simple;
+    }
 }
 
 void layout_copy(char *to, const struct layout *to_layout, const char *from, const struct layout *from_layout)

@@ -36,6 +36,21 @@ struct span layout_span(const struct layout *layout);
 /* Whether the elements are in C order with no gaps. */
 bool layout_is_packed(const struct layout *layout);
 
+/* Makes a negative axis count from the end, or reports one that the layout lacks. */
+bool layout_resolve_axis(const struct layout *layout, int *axis, krn_error **error);
+
+/* Gives the layout the other's shape, by NumPy's rules, or reports that `what` cannot take it. */
+bool layout_broadcast(struct layout *layout, const struct layout *other, const char *what, krn_error **error);
+
+/* Rewrites layouts of one shape so that they pair the same elements, with as few axes as can be and at least one. The
+ * first layout's strides then fall from axis to axis. */
+void layouts_simplify(struct layout *const *layouts, int count);
+
+enum { LAYOUT_TEXT_SIZE = 24 * KRN_MAX_RANK };
+
+/* A shape as Python writes it. */
+const char *layout_text(int rank, const int64_t *shape, char text[LAYOUT_TEXT_SIZE]);
+
 /* Copies every element between layouts of one shape. The pointers are to first elements. */
 void layout_copy(char *to, const struct layout *to_layout, const char *from, const struct layout *from_layout);
 

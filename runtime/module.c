@@ -4,16 +4,17 @@
 #include <string.h>
 #include <strings.h>
 
+#include "codegen/bundle.h"
 #include "runtime/device.h"
 #include "runtime/failure.h"
+#include "runtime/handwritten.h"
 
 struct observation {
     struct observation *next;
     krn_device *device;
 };
 
-static krn_module *load(const char *path, const char *text, size_t length, const krn_options *options,
-                        krn_error **error)
+static krn_module *module_new(krn_error **error)
 {
     krn_module *module = calloc(1, sizeof *module);
     if (!module) {
@@ -22,14 +23,40 @@ static krn_module *load(const char *path, const char *text, size_t length, const
     }
     references_start(&module->owners);
     lock_create(&module->lock);
-    krn_error *failure = NULL;
-    if (!options || options_copy(&module->options, options, &failure) == KRN_OK)
-        module->program = program_new(path, text, length, &module->options.settings, &failure);
-    if (module->program)
+    return module;
+}
+
+static krn_module *hand_out(krn_module *module, krn_error *failure, krn_error **error)
+{
+    if (failure_hand_over(failure, error) == KRN_OK)
         return module;
     krn_module_free(module);
-    failure_hand_over(failure, error);
     return NULL;
+}
+
+static krn_module *load(const char *path, const char *text, size_t length, const krn_options *options,
+                        krn_error **error)
+{
+    krn_error *failure = NULL;
+    krn_module *module = module_new(&failure);
+    if (!module || (options && options_copy(&module->options, options, &failure) != KRN_OK))
+        return hand_out(module, failure, error);
+    if (handwritten_is_named(path))
+        module->handwritten = handwritten_new(path, text, length, &module->options.settings, &failure);
+    else
+        module->program = program_new(path, text, length, &module->options.settings, &failure);
+    return hand_out(module, failure, error);
+}
+
+krn_module *krn_load_built(const void *data, size_t size, krn_error **error)
+{
+    if (!failure_admits(data, "data", error))
+        return NULL;
+    krn_error *failure = NULL;
+    krn_module *module = module_new(&failure);
+    if (module)
+        module->bundle = bundle_read(data, size, &failure);
+    return hand_out(module, failure, error);
 }
 
 krn_module *krn_load_file(const char *path, const krn_options *options, krn_error **error)
@@ -53,19 +80,55 @@ krn_module *krn_load_text(const char *name, const char *text, size_t length, con
     return load(name, text, length, options, error);
 }
 
+bool module_has_source(const krn_module *module, const char *what, krn_error **error)
+{
+    if (!module->program)
+        error_set(error, KRN_ERROR_ARGUMENT, "the module is %s, and %s needs one in the kernel language",
+                  module->bundle ? "built ahead of time" : "hand-written", what);
+    return module->program;
+}
+
+struct artifact *module_compile(krn_module *module, const struct request *request, krn_error **notes, krn_error **error)
+{
+    if (request->driver && !module_has_source(module, "an array operation", error))
+        return NULL;
+    return module->program  ? compiler_compile(module->program, request, notes, error)
+           : module->bundle ? bundle_artifact(module->bundle, request, error)
+                            : handwritten_artifact(module->handwritten, request, error);
+}
+
+/* Its kernels, and then its vectorized functions. */
+static const struct kernel_entry *entries_of(const krn_module *module, int *count)
+{
+    *count = module && module->bundle ? module->bundle->entries.count : 0;
+    return !module           ? NULL
+           : module->program ? program_kernels(module->program, count)
+           : module->bundle  ? module->bundle->entries.items
+                             : handwritten_kernels(module->handwritten, count);
+}
+
 size_t krn_kernel_count(const krn_module *module)
 {
     int count = 0;
-    if (module)
-        program_kernels(module->program, &count);
+    const struct kernel_entry *entries = entries_of(module, &count);
+    while (count && entries[count - 1].is_vectorized)
+        count--;
     return (size_t)count;
 }
 
 static struct kernel_entry kernel_at(const krn_module *module, size_t index)
 {
     int count = 0;
-    return index < krn_kernel_count(module) ? program_kernels(module->program, &count)[index]
-                                            : (struct kernel_entry){0};
+    const struct kernel_entry *entries = entries_of(module, &count);
+    return index < (size_t)count && !entries[index].is_vectorized ? entries[index] : (struct kernel_entry){0};
+}
+
+const char *krn_vectorized_name(const krn_module *module, size_t index)
+{
+    int count = 0;
+    const struct kernel_entry *entries = entries_of(module, &count);
+    size_t first = krn_kernel_count(module);
+    return index < (size_t)count - first ? entries[first + index].name : NULL;
 }
 
 const char *krn_kernel_name(const krn_module *module, size_t index)
@@ -129,6 +192,8 @@ void krn_module_free(krn_module *module)
     }
     if (module->program)
         program_free(module->program);
+    handwritten_free(module->handwritten);
+    bundle_free(module->bundle);
     arena_free(&module->options.arena);
     lock_destroy(&module->lock);
     free(module);

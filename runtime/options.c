@@ -13,10 +13,12 @@ static const struct {
     size_t offset;
     bool inverted;
 } switches[] = {
-    {"optimize", offsetof(struct settings, unoptimized), true},
-    {"checked", offsetof(struct settings, checked), false},
-    {"float32", offsetof(struct settings, float32), false},
-    {"explain", offsetof(struct settings, explain), false},
+    {"optimize", offsetof(krn_options, settings.unoptimized), true},
+    {"checked", offsetof(krn_options, settings.checked), false},
+    {"float32", offsetof(krn_options, settings.float32), false},
+    {"explain", offsetof(krn_options, settings.explain), false},
+    {"cache", offsetof(krn_options, device.skips_cache), true},
+    {"opengl", offsetof(krn_options, device.shares_gl), false},
 };
 
 static const char *const remap_modes[] = {[REMAP_AUTO] = "auto", [REMAP_ALWAYS] = "always", [REMAP_NEVER] = "never"};
@@ -62,6 +64,26 @@ static krn_status set_remap(krn_options *options, const char *value, krn_error *
     return error_set(error, KRN_ERROR_ARGUMENT, "the option 'remap' is auto, always or never, not '%s'", value);
 }
 
+static krn_status set_prefix(krn_options *options, const char *value, krn_error **error)
+{
+    if (!text_is_c_name(value) || strlen(value) >= sizeof options->prefix)
+        return error_set(error, KRN_ERROR_ARGUMENT, "the option 'prefix' is a C name of under %zu characters, not '%s'",
+                         sizeof options->prefix, value);
+    memcpy(options->prefix, value, strlen(value) + 1);
+    return KRN_OK;
+}
+
+static krn_status add_architecture(krn_options *options, const char *value, krn_error **error)
+{
+    size_t digits = strspn(value, "0123456789");
+    if (digits < 2 || digits > 3 || value[digits] || options->architecture_count == COUNT_OF(options->architectures))
+        return error_set(error, KRN_ERROR_ARGUMENT,
+                         "the option 'architecture' is one of at most %zu compute capabilities, such as 90, not '%s'",
+                         COUNT_OF(options->architectures), value);
+    options->architectures[options->architecture_count++] = (int)strtol(value, NULL, 10);
+    return KRN_OK;
+}
+
 krn_status krn_options_set(krn_options *options, const char *name, const char *value, krn_error **error)
 {
     if (!failure_admits(options, "options object", error) || !failure_admits(name, "option's name", error) ||
@@ -69,6 +91,10 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
         return failure_refusal(error);
     if (text_equal(name, "include"))
         return add_folder(options, value, error);
+    if (text_equal(name, "prefix"))
+        return set_prefix(options, value, error);
+    if (text_equal(name, "architecture"))
+        return add_architecture(options, value, error);
     if (text_equal(name, "remap"))
         return set_remap(options, value, error);
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
@@ -76,12 +102,13 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
             continue;
         if (!text_equal(value, "0") && !text_equal(value, "1"))
             return error_set(error, KRN_ERROR_ARGUMENT, "the option '%s' is 0 or 1, not '%s'", name, value);
-        *(bool *)((char *)&options->settings + switches[i].offset) = text_equal(value, "1") != switches[i].inverted;
+        *(bool *)((char *)options + switches[i].offset) = text_equal(value, "1") != switches[i].inverted;
         return KRN_OK;
     }
-    return error_at(error, KRN_ERROR_ARGUMENT, NULL,
-                    "the options are optimize, remap, checked, float32, explain and include", "there is no option '%s'",
-                    name);
+    return error_at(
+        error, KRN_ERROR_ARGUMENT, NULL,
+        "the options are optimize, remap, checked, float32, explain, include, prefix, architecture, cache and opengl",
+        "there is no option '%s'", name);
 }
 
 /* ---- Bindings ---- */
@@ -173,7 +200,10 @@ krn_status krn_options_bind(krn_options *options, const char *name, krn_arg valu
 krn_status options_copy(krn_options *copy, const krn_options *options, krn_error **error)
 {
     /* Adding the items again makes the settings point to the copy's own lists. */
-    copy->settings = options->settings;
+    *copy = *options;
+    copy->arena = (struct arena){0};
+    memset(&copy->folders, 0, sizeof copy->folders);
+    memset(&copy->bindings, 0, sizeof copy->bindings);
     krn_status status = KRN_OK;
     for (int i = 0; status == KRN_OK && i < options->folders.count; i++)
         status = add_folder(copy, options->folders.items[i], error);

@@ -3,12 +3,15 @@
 #define KRN_RUNTIME_OPTIONS_H
 
 #include "frontend/settings.h"
-#include "support/arena.h"
+#include "runtime/backend.h"
 
 /* Zeroed, it holds the defaults. */
 struct krn_options {
     struct arena arena;
     struct settings settings; /* its lists are the two below */
+    struct device_settings device;
+    char prefix[64];
+    int architecture_count, architectures[16];
     LIST(const char *) folders;
     LIST(struct outside_binding) bindings;
 };

@@ -6,17 +6,6 @@
 #include "runtime/layout.h"
 #include "support/text.h"
 
-const struct record *record_copy(struct arena *arena, const struct record *record)
-{
-    if (!record)
-        return NULL;
-    struct record *copy = arena_copy(arena, record, sizeof *record);
-    copy->fields = arena_copy(arena, record->fields, sizeof *record->fields * (size_t)record->field_count);
-    for (int i = 0; i < copy->field_count; i++)
-        copy->fields[i].name = arena_string(arena, record->fields[i].name, strlen(record->fields[i].name));
-    return copy;
-}
-
 krn_record *krn_record_new(size_t size, krn_error **error)
 {
     if (error_pending(error))

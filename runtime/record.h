@@ -11,7 +11,4 @@ struct krn_record {
     int field_capacity;
 };
 
-/* NULL for NULL. */
-const struct record *record_copy(struct arena *arena, const struct record *record);
-
 #endif

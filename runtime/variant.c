@@ -11,12 +11,13 @@
 /* Launches that keep changing must not keep compiling, so the variant after these is the general one. */
 enum { MOST_TUNED_VARIANTS = 8 };
 
+/* The variants for one module, one kernel and one list of argument types. */
 struct family {
     struct family *next;
     struct arena arena;
     uint64_t hash;
     const krn_module *module;
-    const char *kernel;
+    const char *kernel, *driver;
     int argument_count;
     const struct argument *arguments;
 
@@ -24,7 +25,23 @@ struct family {
     struct lock lock;
     atomic_int variant_count;
     struct variant *variants[MOST_TUNED_VARIANTS + 1];
+    krn_type result_type;
 };
+
+enum { VARIANT_BUCKETS = 256 };
+
+struct variant_table {
+    struct lock lock;
+    struct family *buckets[VARIANT_BUCKETS];
+};
+
+struct variant_table *variant_table_new(void)
+{
+    struct variant_table *table = calloc(1, sizeof *table);
+    if (table)
+        lock_create(&table->lock);
+    return table;
+}
 
 /* ---- One variant ---- */
 
@@ -124,7 +141,7 @@ static bool arguments_equal(const struct argument *left, const struct argument *
 static bool family_matches(const struct family *family, const struct family *key)
 {
     if (family->hash != key->hash || family->module != key->module || family->argument_count != key->argument_count ||
-        !text_equal(family->kernel, key->kernel))
+        !text_equal(family->kernel, key->kernel) || !text_equal(family->driver, key->driver))
         return false;
     for (int i = 0; i < key->argument_count; i++)
         if (!arguments_equal(&family->arguments[i], &key->arguments[i]))
@@ -153,6 +170,7 @@ static bool family_keep_key(struct family *family)
     }
     family->arguments = kept;
     family->kernel = keep_text(arena, family->kernel);
+    family->driver = keep_text(arena, family->driver);
     return true;
 }
 
@@ -186,16 +204,17 @@ static struct family *family_for_call(krn_device *device, krn_module *module, co
     struct family key = {.hash = hash_key(module, kernel, call),
                          .module = module,
                          .kernel = kernel,
+                         .driver = call->driver,
                          .argument_count = call->count,
                          .arguments = call->arguments};
-    lock_acquire(&device->variants.lock);
-    struct family **link = &device->variants.buckets[key.hash % VARIANT_BUCKETS];
+    lock_acquire(&device->variants->lock);
+    struct family **link = &device->variants->buckets[key.hash % VARIANT_BUCKETS];
     while (*link && !family_matches(*link, &key))
         link = &(*link)->next;
     if (!*link)
         *link = family_new(device, module, &key);
     struct family *family = *link;
-    lock_release(&device->variants.lock);
+    lock_release(&device->variants->lock);
     return family;
 }
 
@@ -227,7 +246,7 @@ static struct variant *compile_variant(krn_device *device, krn_module *module, s
     bool general = count == MOST_TUNED_VARIANTS || module->options.settings.unoptimized;
     struct request request =
         call_request(call, family->kernel, &device->description.target, general ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
-    struct artifact *artifact = compiler_compile(module->program, &request, NULL, error);
+    struct artifact *artifact = module_compile(module, &request, NULL, error);
     if (!artifact)
         return NULL;
     /* A launch that cannot run must neither use up a place nor reach the vendor's compiler. */
@@ -270,6 +289,26 @@ struct variant *variant_for_call(krn_device *device, krn_module *module, const c
     return variant;
 }
 
+krn_type variant_result_type(krn_device *device, krn_module *module, const char *kernel, const struct call *call,
+                             krn_error **error)
+{
+    struct family *family = family_for_call(device, module, kernel, call);
+    if (!family) {
+        error_out_of_memory(error);
+        return TYPE_NONE;
+    }
+    lock_acquire(&family->lock);
+    struct request request = call_request(call, kernel, &device->description.target, PURPOSE_GENERAL);
+    struct artifact *artifact = family->result_type ? NULL : module_compile(module, &request, NULL, error);
+    if (artifact) {
+        family->result_type = artifact->result_type;
+        artifact_free(artifact);
+    }
+    krn_type type = family->result_type;
+    lock_release(&family->lock);
+    return type;
+}
+
 /* ---- Releasing ---- */
 
 static void free_families(krn_device *device, struct family *family)
@@ -284,9 +323,9 @@ static void free_families(krn_device *device, struct family *family)
 void variant_release_module(krn_device *device, const krn_module *module)
 {
     struct family *removed = NULL;
-    lock_acquire(&device->variants.lock);
+    lock_acquire(&device->variants->lock);
     for (int i = 0; i < VARIANT_BUCKETS; i++) {
-        for (struct family **link = &device->variants.buckets[i]; *link;) {
+        for (struct family **link = &device->variants->buckets[i]; *link;) {
             struct family *family = *link;
             if (family->module == module) {
                 *link = family->next;
@@ -297,13 +336,15 @@ void variant_release_module(krn_device *device, const krn_module *module)
             }
         }
     }
-    lock_release(&device->variants.lock);
+    lock_release(&device->variants->lock);
     queue_drain(device);
     free_families(device, removed);
 }
 
-void variant_release_all(krn_device *device)
+void variant_table_free(krn_device *device)
 {
     for (int i = 0; i < VARIANT_BUCKETS; i++)
-        free_families(device, device->variants.buckets[i]);
+        free_families(device, device->variants->buckets[i]);
+    lock_destroy(&device->variants->lock);
+    free(device->variants);
 }

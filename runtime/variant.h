@@ -1,4 +1,4 @@
-/* The compiled variants of kernels on one device. */
+/* The compiled variants of kernels on one device, which is always a root. */
 #ifndef KRN_RUNTIME_VARIANT_H
 #define KRN_RUNTIME_VARIANT_H
 
@@ -12,19 +12,14 @@ struct variant {
     union buffer fault_buffer; /* no buffer if the kernel cannot fail */
 
     /* The queue's own. */
-    bool is_started;
+    krn_device *started_on;
     struct variant *next_started;
 
     union buffer buffers[]; /* for each parameter, the one that the runtime supplies, if any */
 };
 
-enum { VARIANT_BUCKETS = 256 };
-
-/* A family holds the variants for one module, one kernel and one list of argument types. */
-struct variant_table {
-    struct lock lock;
-    struct family *buckets[VARIANT_BUCKETS];
-};
+/* NULL if memory ran out. */
+struct variant_table *variant_table_new(void);
 
 struct call;
 
@@ -33,9 +28,13 @@ struct call;
 struct variant *variant_for_call(krn_device *device, krn_module *module, const char *kernel, struct call *call,
                                  struct geometry *geometry, krn_error **error);
 
+/* The type of the value that an array operation's driver names with _result. It is compiled once, and never built. */
+krn_type variant_result_type(krn_device *device, krn_module *module, const char *kernel, const struct call *call,
+                             krn_error **error);
+
 void variant_release_module(krn_device *device, const krn_module *module);
 
 /* The device must be idle. */
-void variant_release_all(krn_device *device);
+void variant_table_free(krn_device *device);
 
 #endif

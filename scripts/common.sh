@@ -40,6 +40,12 @@ need_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# For the tests and the examples: OpenGL without a display, MPI, and the tools that an installation is tried with.
+need_test_packages() {
+    need_packages oclgrind libegl-dev libopengl-dev libgl-dev libegl-mesa0 libgl1-mesa-dri libopenmpi-dev openmpi-bin \
+        g++ git make pkg-config dpkg-dev file man-db
+}
+
 # Prefers the LLVM that PoCL uses, since two versions in one process can clash.
 need_libclang() {
     command -v apt-get >/dev/null || return 0
@@ -69,7 +75,7 @@ need_python() {
 
 # Configures the build folder. Any arguments go to CMake.
 configure() {
-    need_packages gcc libc6-dev cmake ninja-build re2c bison libpng-dev libjansson-dev libcmocka-dev \
+    need_packages gcc libc6-dev cmake ninja-build re2c bison libpng-dev libjansson-dev libcmocka-dev libxxhash-dev \
         opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
     need_libclang
     CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B "$build" --log-level=WARNING "$@" >/dev/null

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <iconv.h>
+#include <link.h>
 #include <locale.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -126,6 +127,29 @@ void *system_library_open_beside(void *library, const char *symbol, const char *
     char path[SYSTEM_PATH_SIZE];
     int length = snprintf(path, sizeof path, "%.*s/%s", (int)(slash - found.dli_fname), found.dli_fname, name);
     return length < (int)sizeof path ? system_library_open(path) : NULL;
+}
+
+static int has_name(struct dl_phdr_info *library, size_t size, void *name)
+{
+    (void)size;
+    const char *slash = strrchr(library->dlpi_name, '/');
+    return slash && strncmp(slash + 1, name, strlen(name)) == 0;
+}
+
+bool system_library_is_loaded(const char *name)
+{
+    return dl_iterate_phdr(has_name, (void *)name);
+}
+
+void *system_library_symbol(void *library, const char *symbol)
+{
+    return library ? dlsym(library, symbol) : NULL;
+}
+
+bool system_library_path(const void *address, char path[SYSTEM_PATH_SIZE])
+{
+    Dl_info found;
+    return address && dladdr(address, &found) && found.dli_fname && realpath(found.dli_fname, path);
 }
 
 const char *system_library_bind(void *library, const struct entry_point *entries, size_t count, void *table)

@@ -1,4 +1,4 @@
-/* Every call to the operating system, so that a port changes one file. */
+/* The calls to the operating system, apart from those in folder.h, so that a port changes two files. */
 #ifndef KRN_SUPPORT_SYSTEM_H
 #define KRN_SUPPORT_SYSTEM_H
 
@@ -52,6 +52,15 @@ void *system_library_open(const char *name);
 
 /* Opens the library `name` in the folder of the one that exports `symbol`. */
 void *system_library_open_beside(void *library, const char *symbol, const char *name);
+
+/* Whether the process has loaded a library whose file's name begins so. It opens no file. */
+bool system_library_is_loaded(const char *name);
+
+/* NULL if there is none. */
+void *system_library_symbol(void *library, const char *symbol);
+
+/* The real path of the library that holds an address. */
+bool system_library_path(const void *address, char path[SYSTEM_PATH_SIZE]);
 
 /* A function to look up, and where its pointer goes in a table of them. */
 struct entry_point {

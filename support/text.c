@@ -142,3 +142,23 @@ const char *suggestion_hint(const struct suggestion *suggestion, struct arena *a
 {
     return suggestion->best ? arena_format(arena, "did you mean '%s'?", suggestion->best) : NULL;
 }
+
+static bool is_name(const char *text, bool allows_unicode)
+{
+    bool valid = *text && !(*text >= '0' && *text <= '9');
+    for (; valid && *text; text++)
+        valid = *text & 0x80 ? allows_unicode
+                             : *text == '_' || (*text >= '0' && *text <= '9') ||
+                                   ((*text | 0x20) >= 'a' && (*text | 0x20) <= 'z');
+    return valid;
+}
+
+bool text_is_c_name(const char *text)
+{
+    return is_name(text, false);
+}
+
+bool text_is_python_name(const char *text)
+{
+    return is_name(text, true);
+}

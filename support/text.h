@@ -49,4 +49,10 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 /* NULL if no candidate came close. */
 const char *suggestion_hint(const struct suggestion *suggestion, struct arena *arena);
 
+/* Letters, digits and underscores of ASCII, and no digit first. */
+bool text_is_c_name(const char *text);
+
+/* The same, with any byte beyond ASCII as a letter. */
+bool text_is_python_name(const char *text);
+
 #endif

@@ -127,3 +127,14 @@ void type_write_float(krn_type type, void *data, double value)
     else
         memcpy(data, &value, sizeof value);
 }
+
+const struct record *record_copy(struct arena *arena, const struct record *record)
+{
+    if (!record)
+        return NULL;
+    struct record *copy = arena_copy(arena, record, sizeof *record);
+    copy->fields = arena_copy(arena, record->fields, sizeof *record->fields * (size_t)record->field_count);
+    for (int i = 0; i < copy->field_count; i++)
+        copy->fields[i].name = arena_string(arena, record->fields[i].name, strlen(record->fields[i].name));
+    return copy;
+}

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "krn.h"
+#include "support/arena.h"
 
 /* Holds any int64 or uint64, and the product of two int64. */
 __extension__ typedef __int128 wide_int;
@@ -24,6 +25,9 @@ struct record {
     int field_count;
     struct record_field *fields;
 };
+
+/* NULL for NULL. */
+const struct record *record_copy(struct arena *arena, const struct record *record);
 
 bool record_equal(const struct record *left, const struct record *right);
 

@@ -5,7 +5,7 @@ set(KRN_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE STRING "A Python wit
 set(KRN_POCL_CACHE ${PROJECT_BINARY_DIR}/pocl-cache CACHE PATH "Where PoCL keeps the tests' compiled kernels")
 file(MAKE_DIRECTORY ${KRN_POCL_CACHE})
 
-set(test_environment KRN=${PROJECT_BINARY_DIR}/krn KRN_VERIFY=1 POCL_CACHE_DIR=${KRN_POCL_CACHE})
+set(test_environment KRN=${PROJECT_BINARY_DIR}/krn KRN_VERIFY=1 KRN_CACHE=0 POCL_CACHE_DIR=${KRN_POCL_CACHE})
 if(KRN_SANITIZE)
     # A report must not pass for krn's own exit status of 1. The CUDA driver maps memory in ASan's shadow gap.
     list(APPEND test_environment

@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = Path(os.environ.get("KRN", ROOT / "build" / "krn")).resolve()
@@ -17,6 +18,9 @@ TIMEOUT_SECONDS = 300
 INTEGER_TYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 TYPES = ["bool", *INTEGER_TYPES, "float16", "float32", "float64", "complex64", "complex128"]
 
+unsanitized = pytest.mark.skipif(SANITIZED, reason="a plain program cannot load a sanitized libkrn")
+
+os.environ.setdefault("KRN_CACHE", "0")
 os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
 
 

@@ -8,12 +8,9 @@ import numpy as np
 import pytest
 
 import jobs
-from harness import BUILD, ROOT, SANITIZED
+from harness import BUILD, ROOT, unsanitized
 from translation import emit_peak_megabytes
 
-unsanitized = pytest.mark.skipif(
-    SANITIZED, reason="Python cannot load a sanitized libkrn, whose memory use differs too"
-)
 JOBS = {job.name: job for job in jobs.all_jobs(jobs.GPU)}
 
 

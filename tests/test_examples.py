@@ -1,10 +1,13 @@
 """The programs and kernels in examples/."""
 
+import os
 import subprocess
+import sys
 
 import numpy as np
+import pytest
 
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, SANITIZED, TIMEOUT_SECONDS, unsanitized
 
 EXAMPLES = ROOT / "examples"
 
@@ -34,3 +37,47 @@ def test_julia_set_of_zero_is_the_unit_disc(krn, device):
     row, column = np.indices((20, 30))
     inside = np.hypot(column - 15, row - 10) * 3.3 / 30 < 1
     np.testing.assert_array_equal(after["image"][:, :, 1] > 1.49, inside)
+
+
+def run_example(name, device, *words, before=()):
+    if not (BUILD / "examples" / name).exists():
+        pytest.skip(f"{name} was not built, since a library that it needs is missing")
+    environment = os.environ | {"KRN_DEVICE": device}
+    if SANITIZED and (name.startswith("gl_") or before):
+        environment["ASAN_OPTIONS"] += ":detect_leaks=0"  # Mesa and Open MPI leak
+    command = [*before, BUILD / "examples" / name, *words]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, env=environment, timeout=TIMEOUT_SECONDS)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.endswith("The result is right.\n")
+    return done
+
+
+@pytest.mark.parametrize("name", ["arrays", "laplace", "gl_invert", "gl_wave"])
+def test_example_checks_itself(name, device):
+    run_example(name, device)
+
+
+def test_heat_shows_progress_and_saves_a_picture(device, tmp_path):
+    assert "] 100%" in run_example("heat", device, tmp_path / "heat.png").stderr
+    assert (tmp_path / "heat.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_unified_blur_saves_a_picture(tmp_path):
+    run_example("unified_blur", "gpu" if "KRN_TEST_UNIFIED" in os.environ else "cpu", tmp_path / "blurred.png")
+    assert (tmp_path / "blurred.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_heat_across_ranks(device, ranks):
+    """These flags let Open MPI run as root, on few cores, and with no network."""
+    flags = "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader --mca plm isolated"
+    flags += " --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
+    run_example("mpi_heat", device, before=["mpirun", *flags.split(), "-n", str(ranks)])
+
+
+@unsanitized
+def test_numpy_array_is_doubled_through_ctypes(krn, device):
+    krn("build", EXAMPLES / "twice.krn", "-o", "libarrays.so")
+    command = [sys.executable, EXAMPLES / "twice.py", krn.folder / "libarrays.so"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"KRN_DEVICE": device})
+    assert (done.returncode, done.stdout) == (0, "The result is right.\n"), done.stderr

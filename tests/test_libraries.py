@@ -16,7 +16,7 @@ def tool_output(*command):
 
 @pytest.mark.parametrize(("library", "scope"), [("libkrn.a", "--extern-only"), ("libkrn.so", "--dynamic")])
 def test_exports_are_the_functions_of_the_header(library, scope):
-    exported = re.findall(r"^\w+ \w (\S+)$", tool_output("nm", scope, "--defined-only", BUILD / library), re.M)
+    exported = re.findall(r"^\w+ [^A] ([^\s@]+)\S*$", tool_output("nm", scope, "--defined-only", BUILD / library), re.M)
     declared = re.findall(r"^KRN_API .*?(krn_\w+)\(", (ROOT / "include/krn.h").read_text(), re.M)
     assert sorted(exported) == sorted(declared)
 

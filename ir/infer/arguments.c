@@ -28,6 +28,8 @@ bool infer_is_fully_typed(struct frontend *frontend, const struct function_objec
     return header;
 }
 
+enum { LARGE_SAMPLE_BITS = 24 };
+
 struct preparation {
     struct kernel *kernel;
     LIST(struct argument) arguments;
@@ -38,6 +40,7 @@ struct preparation {
 static void add_sample(struct preparation *preparation, const char *name, struct declared_type type)
 {
     struct arena *arena = preparation->kernel->arena;
+    const struct request *request = preparation->kernel->request;
     int rank = type.rank + (type.rank && type.width);
     bool is_array = rank || type.record;
     PUSH(arena, preparation->arguments,
@@ -46,7 +49,7 @@ static void add_sample(struct preparation *preparation, const char *name, struct
                            .type = type.element,
                            .rank = rank,
                            .record = type.record});
-    bool is_cuda = preparation->kernel->request->target->language == LANGUAGE_CUDA;
+    bool is_cuda = request->target->language == LANGUAGE_CUDA;
     int64_t place = is_array ? (int64_t)preparation->arguments.count << 44 : 0, shape[KRN_MAX_RANK + 1],
             strides[KRN_MAX_RANK + 1];
     PUSH(arena, preparation->facts, is_cuda ? 0 : place);
@@ -56,10 +59,12 @@ static void add_sample(struct preparation *preparation, const char *name, struct
     strides[type.rank] = 1;
     for (int i = 0; i < type.rank; i++) {
         int axis = type.order == 'F' ? i : type.rank - 1 - i;
-        int64_t launched =
-            preparation->kernel->request->purpose == PURPOSE_LAUNCH ? preparation->facts.items[FACT_SIZE + i % 3] : 0;
+        int64_t launched = request->purpose == PURPOSE_LAUNCH ? preparation->facts.items[FACT_SIZE + i % 3] : 0;
         shape[axis] = launched > 32 && type.rank <= 2 ? launched : type.rank <= 2 ? 1024 : type.rank <= 4 ? 64 : 8;
-        strides[axis] = stride = type.order == 'A' ? stride + 2 : stride;
+        if (request->samples && launched <= 32)
+            shape[axis] = ((int64_t)1 << LARGE_SAMPLE_BITS / type.rank) + (request->samples == SAMPLES_RAGGED);
+        /* What is built ahead of time is mostly called with plain arrays. */
+        strides[axis] = stride = type.order == 'A' && !request->samples ? stride + 2 : stride;
         stride *= shape[axis];
     }
     for (int i = 0; i < 2 * rank; i++)
@@ -89,17 +94,18 @@ static bool add_given(struct preparation *preparation, struct frontend *frontend
     return true;
 }
 
-/* Output that is only read needs no argument for a parameter whose type the file declares. */
+/* Output that is only read needs no argument for a parameter whose type the file declares. With a name, only that one
+ * is added. */
 static void add_declared(struct preparation *preparation, struct frontend *frontend,
-                         const struct function_object *function)
+                         const struct function_object *function, const char *name)
 {
     const struct request *request = preparation->kernel->request;
     const struct node *parameters = node_child(function_header(frontend, function), 0);
     for (int index = 0; index < parameters->children.count; index++) {
         const struct node *parameter = node_child(parameters, index);
         struct declared_type type;
-        bool given = parameter->op;
-        for (int i = 0; i < request->argument_count; i++)
+        bool given = parameter->op || (name && !text_equal(name, parameter->text));
+        for (int i = 0; !name && i < request->argument_count; i++)
             given |= request->arguments[i].name ? text_equal(request->arguments[i].name, parameter->text) : i == index;
         if (!given && declared_for(frontend, function, index, &type) &&
             (type.rank ? type.rank < KRN_MAX_RANK : !type.width))
@@ -117,11 +123,13 @@ bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const s
     for (int i = 0, fact = FACT_ARGUMENTS; i < request->argument_count;
          fact += argument_fact_count(&request->arguments[i++])) {
         has_samples |= request->arguments[i].kind == ARGUMENT_TYPE;
-        if (!add_given(&preparation, frontend, &request->arguments[i], request->facts + fact))
+        if (request->arguments[i].kind == ARGUMENT_TYPE && !request->arguments[i].text)
+            add_declared(&preparation, frontend, found->function, request->arguments[i].name);
+        else if (!add_given(&preparation, frontend, &request->arguments[i], request->facts + fact))
             return false;
     }
     if (has_samples)
-        add_declared(&preparation, frontend, found->function);
+        add_declared(&preparation, frontend, found->function, NULL);
     kernel->given = preparation.arguments.items;
     kernel->argument_count = preparation.arguments.count;
     kernel->facts = preparation.facts.items;

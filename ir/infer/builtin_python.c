@@ -280,7 +280,18 @@ static struct value *call_print(struct inference *inference, const struct call *
     return value_none(inference);
 }
 
+/* An array operation's driver asks what type the user's function gives. */
+static struct value *call_result(struct inference *inference, const struct call *call)
+{
+    if (!inference->kernel->request->driver || !value_is_number(call->values[0]))
+        return infer_fail(inference, call->position, NULL, "the function must give a number, not %s",
+                          value_describe(inference, call->values[0]));
+    inference->kernel->result_type = call->values[0]->type;
+    return value_none(inference);
+}
+
 const struct builtin python_builtins[] = {
+    {"krn.", "_result", "x", call_result, 0, NULL},
     {"builtins.", "int", "x?", call_int, 0, NULL},
     {"builtins.", "float", "x?", call_float, 0, NULL},
     {"builtins. operator.", "bool truth", "x", call_bool, 0, NULL},

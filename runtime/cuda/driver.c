@@ -7,6 +7,8 @@
 
 #define CUDA_ENTRY(name, parameters) {#name, offsetof(struct cuda_driver, name)},
 static const struct entry_point entry_points[] = {CUDA_FUNCTIONS(CUDA_ENTRY)};
+static const struct entry_point parameter_points[] = {CUDA_PARAMETER_FUNCTIONS(CUDA_ENTRY)};
+static const struct entry_point gl_points[] = {CUDA_GL_FUNCTIONS(CUDA_ENTRY)};
 
 static struct once loaded = ONCE_INITIAL;
 static struct cuda_driver driver;
@@ -30,6 +32,9 @@ static void load(void)
         snprintf(problem, sizeof problem, "the CUDA driver is too old: it lacks %s", missing);
         return;
     }
+    system_library_bind(library, parameter_points, COUNT_OF(parameter_points), &driver);
+    if (system_library_bind(library, gl_points, COUNT_OF(gl_points), &driver))
+        driver.cuGraphicsGLRegisterBuffer = NULL;
     cuda_result result = driver.cuInit(0);
     if (result == CUDA_OK)
         result = driver.cuDriverGetVersion(&driver.version);

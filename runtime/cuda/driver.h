@@ -11,15 +11,18 @@ typedef struct CUmod_st *cuda_module;
 typedef struct CUfunc_st *cuda_function;
 typedef struct CUstream_st *cuda_stream;
 typedef struct CUevent_st *cuda_event;
+typedef struct CUgraphicsResource_st *cuda_resource;
 
 enum {
     CUDA_OK = 0,
+    CUDA_INVALID_VALUE = 1,
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_STUB_LIBRARY = 34,
     CUDA_NO_DEVICE = 100,
     CUDA_INVALID_IMAGE = 200,
     CUDA_NO_BINARY_FOR_GPU = 209,
     CUDA_UNSUPPORTED_PTX_VERSION = 222,
+    CUDA_NOT_READY = 600,
     CUDA_ILLEGAL_ADDRESS = 700,
     CUDA_LAUNCH_OUT_OF_RESOURCES = 701,
     CUDA_HARDWARE_STACK_ERROR = 714, /* from here to CUDA_LAUNCH_FAILED, a kernel crashed */
@@ -34,6 +37,7 @@ enum {
     CUDA_DEVICE_MULTIPROCESSORS = 16,
     CUDA_DEVICE_MAJOR = 75,
     CUDA_DEVICE_MINOR = 76,
+    CUDA_DEVICE_MANAGED_MEMORY = 83,
     CUDA_DEVICE_COOPERATIVE = 95,
     CUDA_DEVICE_OPT_IN_SHARED_BYTES = 97
 };
@@ -41,8 +45,17 @@ enum {
 enum {
     CUDA_FUNCTION_BLOCK_THREADS = 0,
     CUDA_FUNCTION_STATIC_SHARED_BYTES = 1,
+    CUDA_FUNCTION_LOCAL_BYTES = 3,
     CUDA_FUNCTION_REGISTERS = 4,
     CUDA_FUNCTION_DYNAMIC_SHARED_LIMIT = 8
+};
+
+enum {
+    CUDA_ATTACH_GLOBAL = 1,
+    CUDA_HOST_PORTABLE = 1,
+    CUDA_POINTER_MEMORY_TYPE = 2,
+    CUDA_POINTER_DEVICE = 9,
+    CUDA_MEMORY_HOST = 1
 };
 
 /* The library keeps each function's first version under its plain name, so the suffix matters. */
@@ -58,34 +71,57 @@ enum {
     X(cuDevicePrimaryCtxRetain, (cuda_context *, int)) \
     X(cuDevicePrimaryCtxRelease_v2, (int)) \
     X(cuCtxGetCurrent, (cuda_context *)) \
+    X(cuCtxGetDevice, (int *)) \
     X(cuCtxSetCurrent, (cuda_context)) \
     X(cuCtxPushCurrent_v2, (cuda_context)) \
     X(cuCtxPopCurrent_v2, (cuda_context *)) \
     X(cuMemAlloc_v2, (cuda_address *, size_t)) \
     X(cuMemFree_v2, (cuda_address)) \
-    X(cuMemsetD32_v2, (cuda_address, unsigned, size_t)) \
-    X(cuMemcpyHtoD_v2, (cuda_address, const void *, size_t)) \
-    X(cuMemcpyDtoH_v2, (void *, cuda_address, size_t)) \
+    X(cuMemAllocManaged, (cuda_address *, size_t, unsigned)) \
+    X(cuMemHostAlloc, (void **, size_t, unsigned)) \
+    X(cuMemFreeHost, (void *)) \
+    X(cuPointerGetAttribute, (void *, unsigned, cuda_address)) \
+    X(cuMemsetD32Async, (cuda_address, unsigned, size_t, cuda_stream)) \
+    X(cuMemcpyHtoDAsync_v2, (cuda_address, const void *, size_t, cuda_stream)) \
+    X(cuMemcpyDtoHAsync_v2, (void *, cuda_address, size_t, cuda_stream)) \
+    X(cuMemcpyDtoDAsync_v2, (cuda_address, cuda_address, size_t, cuda_stream)) \
     X(cuModuleLoadData, (cuda_module *, const void *)) \
     X(cuModuleUnload, (cuda_module)) \
     X(cuModuleGetFunction, (cuda_function *, cuda_module, const char *)) \
     X(cuFuncGetAttribute, (int *, unsigned, cuda_function)) \
     X(cuFuncSetAttribute, (cuda_function, unsigned, int)) \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cuda_function, int, size_t)) \
+    X(cuOccupancyMaxPotentialBlockSize, (int *, int *, cuda_function, size_t (*)(int), size_t, int)) \
     X(cuLaunchKernel, (cuda_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
                        cuda_stream, void **, void **)) \
     X(cuLaunchCooperativeKernel, \
       (cuda_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, cuda_stream, void **)) \
+    X(cuStreamCreate, (cuda_stream *, unsigned)) \
+    X(cuStreamDestroy_v2, (cuda_stream)) \
+    X(cuStreamGetCtx, (cuda_stream, cuda_context *)) \
+    X(cuStreamWaitEvent, (cuda_stream, cuda_event, unsigned)) \
     X(cuStreamSynchronize, (cuda_stream)) \
     X(cuEventCreate, (cuda_event *, unsigned)) \
     X(cuEventRecord, (cuda_event, cuda_stream)) \
+    X(cuEventQuery, (cuda_event)) \
     X(cuEventSynchronize, (cuda_event)) \
     X(cuEventElapsedTime, (float *, cuda_event, cuda_event)) \
     X(cuEventDestroy_v2, (cuda_event))
 
+/* A driver may lack each of these groups, whose first function is then NULL. */
+#define CUDA_PARAMETER_FUNCTIONS(X) X(cuFuncGetParamInfo, (cuda_function, size_t, size_t *, size_t *))
+#define CUDA_GL_FUNCTIONS(X) \
+    X(cuGraphicsGLRegisterBuffer, (cuda_resource *, unsigned, unsigned)) \
+    X(cuGraphicsUnregisterResource, (cuda_resource)) \
+    X(cuGraphicsMapResources, (unsigned, cuda_resource *, cuda_stream)) \
+    X(cuGraphicsUnmapResources, (unsigned, cuda_resource *, cuda_stream)) \
+    X(cuGraphicsResourceGetMappedPointer_v2, (cuda_address *, size_t *, cuda_resource))
+
 struct cuda_driver {
 #define CUDA_MEMBER(name, parameters) cuda_result(*name) parameters;
     CUDA_FUNCTIONS(CUDA_MEMBER)
+    CUDA_PARAMETER_FUNCTIONS(CUDA_MEMBER)
+    CUDA_GL_FUNCTIONS(CUDA_MEMBER)
 #undef CUDA_MEMBER
     int version; /* such as 13000 */
     int device_count;

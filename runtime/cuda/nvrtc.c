@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/failure.h"
 #include "support/system.h"
@@ -21,6 +22,8 @@ enum { MOST_ARCHITECTURES = 64 };
       (nvrtc_program *, const char *, const char *, int, const char *const *, const char *const *)) \
     X(nvrtcDestroyProgram, (nvrtc_program *)) \
     X(nvrtcCompileProgram, (nvrtc_program, int, const char *const *)) \
+    X(nvrtcAddNameExpression, (nvrtc_program, const char *)) \
+    X(nvrtcGetLoweredName, (nvrtc_program, const char *, const char **)) \
     X(nvrtcGetProgramLogSize, (nvrtc_program, size_t *)) \
     X(nvrtcGetProgramLog, (nvrtc_program, char *)) \
     X(nvrtcGetCUBINSize, (nvrtc_program, size_t *)) \
@@ -32,6 +35,7 @@ struct nvrtc {
 #define NVRTC_MEMBER(name, parameters) nvrtc_result(*name) parameters;
     NVRTC_FUNCTIONS(NVRTC_MEMBER)
     bool works;
+    void *library;
     int major, minor;
     int architecture_count, architectures[MOST_ARCHITECTURES];
 };
@@ -64,6 +68,7 @@ static void load(struct nvrtc *nvrtc, const char *name)
     void *library = find_library(name);
     if (!library || system_library_bind(library, entry_points, COUNT_OF(entry_points), nvrtc))
         return;
+    nvrtc->library = library;
     nvrtc->works = nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) == NVRTC_OK &&
                    nvrtc->nvrtcGetNumSupportedArchs(&nvrtc->architecture_count) == NVRTC_OK &&
                    nvrtc->architecture_count <= MOST_ARCHITECTURES &&
@@ -104,6 +109,16 @@ bool nvrtc_is_installed(void)
     return open_version(true) || open_version(false);
 }
 
+static bool path_of(const struct nvrtc *nvrtc, char path[SYSTEM_PATH_SIZE])
+{
+    return nvrtc && system_library_path(system_library_symbol(nvrtc->library, "nvrtcVersion"), path);
+}
+
+bool nvrtc_path(int driver_version, int architecture, char path[SYSTEM_PATH_SIZE])
+{
+    return path_of(open_best(driver_version, architecture), path);
+}
+
 /* ---- Compiling ---- */
 
 /* The latest that the device can run, or 0. */
@@ -116,16 +131,39 @@ static int choose_architecture(const struct nvrtc *nvrtc, int device)
     return best;
 }
 
+/* Hand-written code may include the toolkit's headers, which lie beside its libraries. Returns the options' count. */
+static int add_folders(const struct nvrtc *nvrtc, const struct artifact *artifact, char headers[SYSTEM_PATH_SIZE],
+                       const char **options)
+{
+    int count = 0;
+    for (int i = 0; i < artifact->folder_count; i++) {
+        options[count++] = "-I";
+        options[count++] = artifact->folders[i];
+    }
+    char library[SYSTEM_PATH_SIZE];
+    if (path_of(nvrtc, library) && snprintf(headers, SYSTEM_PATH_SIZE, "%.*s/../include",
+                                            (int)(strrchr(library, '/') - library), library) < SYSTEM_PATH_SIZE) {
+        options[count++] = "-I";
+        options[count++] = headers;
+    }
+    return count;
+}
+
 static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program program, const struct artifact *artifact,
                                     int architecture, bool to_ptx)
 {
-    char target[48], registers[48];
+    char target[48], registers[48], headers[SYSTEM_PATH_SIZE];
     snprintf(target, sizeof target, "--gpu-architecture=%s_%d", to_ptx ? "compute" : "sm", architecture);
     snprintf(registers, sizeof registers, "--maxrregcount=%d", artifact->max_registers);
-    const char *options[6] = {target};
+    const char *options[12 + 2 * ARTIFACT_MOST_FOLDERS] = {target};
     int count = 1;
-    if (nvrtc->major > 12 || nvrtc->minor >= 4)
+    if (artifact->handwritten)
+        count += add_folders(nvrtc, artifact, headers, options + count);
+    else if (nvrtc->major > 12 || nvrtc->minor >= 4)
         options[count++] = "--minimal";
+    /* krn has a cache of its own, and NVRTC would start the driver for its one. */
+    if (nvrtc->major > 12 || nvrtc->minor >= 9)
+        options[count++] = "--no-cache";
     if (artifact->max_registers > 0)
         options[count++] = registers;
     /* Numba's fastmath. --use_fast_math would replace every math function with an approximation as well. */
@@ -139,16 +177,16 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
 
 /* Each output of a program has a function for its size and one for its bytes. */
 static nvrtc_result fetch(nvrtc_program program, nvrtc_result (*get_size)(nvrtc_program, size_t *),
-                          nvrtc_result (*get)(nvrtc_program, char *), char **output)
+                          nvrtc_result (*get)(nvrtc_program, char *), const char *entry, struct image *output)
 {
-    size_t size = 0;
+    size_t size = 0, entry_size = strlen(entry) + 1;
     nvrtc_result result = get_size(program, &size);
     if (result != NVRTC_OK)
         return result;
-    char *bytes = calloc(size + 1, 1);
+    char *bytes = calloc(size + 1 + entry_size, 1);
     result = bytes ? get(program, bytes) : NVRTC_OUT_OF_MEMORY;
     if (result == NVRTC_OK)
-        *output = bytes;
+        *output = (struct image){bytes, size + 1 + entry_size, memcpy(bytes + size + 1, entry, entry_size)};
     else
         free(bytes);
     return result;
@@ -163,51 +201,60 @@ static void report(const struct nvrtc *nvrtc, nvrtc_program program, nvrtc_resul
         error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC could not load libnvrtc-builtins.so.%d.%d",
                  nvrtc->major, nvrtc->minor);
     } else {
-        char *log = NULL;
+        struct image log = {0};
         if (program)
-            fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &log);
-        failure_of_output(artifact, "NVRTC", log, error);
-        free(log);
+            fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, "", &log);
+        failure_of_output(artifact, "NVRTC", log.data, error);
+        free(log.data);
     }
 }
 
-static char *compile(const struct artifact *artifact, int driver_version, bool wants_ptx, krn_error **error)
+static bool compile(const struct artifact *artifact, int driver_version, bool wants_ptx, struct image *image,
+                    krn_error **error)
 {
     int device = artifact->target.architecture;
     const struct nvrtc *nvrtc = open_best(driver_version, device);
     if (!nvrtc) {
         error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC, which compiles CUDA C, is not installed");
-        return NULL;
+        return false;
     }
     int architecture = choose_architecture(nvrtc, device);
     if (!architecture) {
         error_at(error, KRN_ERROR_UNSUPPORTED, NULL, "install an older NVRTC, or use the device through OpenCL",
                  "NVRTC %d.%d does not compile for %s, whose compute capability is %d.%d", nvrtc->major, nvrtc->minor,
                  artifact->target.name, device / 10, device % 10);
-        return NULL;
+        return false;
     }
     bool to_ptx = wants_ptx || architecture != device;
-    char *output = NULL;
     nvrtc_program program = NULL;
-    nvrtc_result result = nvrtc->nvrtcCreateProgram(&program, artifact->source, "kernel.cu", 0, NULL, NULL);
+    const char *entry = artifact->entry, *file = artifact->handwritten ? artifact->place.file : "kernel.cu";
+    nvrtc_result result = nvrtc->nvrtcCreateProgram(&program, artifact->source, file, 0, NULL, NULL);
+    /* C++ gives a kernel another name, unless it is extern "C". */
+    if (result == NVRTC_OK && artifact->handwritten)
+        result = nvrtc->nvrtcAddNameExpression(program, artifact->entry);
     if (result == NVRTC_OK)
         result = compile_program(nvrtc, program, artifact, architecture, to_ptx);
+    if (result == NVRTC_OK && artifact->handwritten)
+        result = nvrtc->nvrtcGetLoweredName(program, artifact->entry, &entry);
     if (result == NVRTC_OK)
-        result = to_ptx ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &output)
-                        : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &output);
+        result = to_ptx ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, entry, image)
+                        : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, entry, image);
     if (result != NVRTC_OK)
         report(nvrtc, program, result, artifact, error);
     if (program)
         nvrtc->nvrtcDestroyProgram(&program);
-    return output;
+    return result == NVRTC_OK;
 }
 
-char *nvrtc_compile_for_device(const struct artifact *artifact, int driver_version, krn_error **error)
+bool nvrtc_compile_for_device(const struct artifact *artifact, int driver_version, struct image *image,
+                              krn_error **error)
 {
-    return compile(artifact, driver_version, false, error);
+    return compile(artifact, driver_version, false, image, error);
 }
 
 char *nvrtc_compile_to_ptx(const struct artifact *artifact, krn_error **error)
 {
-    return compile(artifact, NVRTC_ANY_DRIVER, true, error);
+    struct image image = {0};
+    compile(artifact, NVRTC_ANY_DRIVER, true, &image, error);
+    return image.data;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "runtime/cache.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -53,6 +54,8 @@ static void describe_features(struct inquiry *inquiry, struct device_description
         snprintf(description->name, sizeof description->name, "%s", name);
         description->target.has_float64 = text_in_words("cl_khr_fp64", extensions);
         description->target.has_int64_atomics = text_in_words("cl_khr_int64_base_atomics", extensions);
+        description->has_float16 = text_in_words("cl_khr_fp16", extensions);
+        traits->can_share_gl = text_in_words("cl_khr_gl_sharing", extensions);
         traits->is_nvidia = text_in_words("cl_nv_compiler_options", extensions);
         traits->is_oclgrind = text_after(name, "Oclgrind") != NULL;
     }
@@ -63,7 +66,7 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     free(extensions);
     /* Oclgrind claims to be of every type. It stands for a GPU, whose code is the one worth checking for races. */
     int64_t type = ask_number(inquiry, CL_DEVICE_TYPE, sizeof(cl_device_type));
-    description->target.is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU);
+    description->target.is_cpu = traits->is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU);
     int64_t float_features = ask_number(inquiry, CL_DEVICE_SINGLE_FP_CONFIG, sizeof(cl_device_fp_config));
     traits->rounds_correctly = (float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 }
@@ -96,6 +99,21 @@ static void describe_limits(struct inquiry *inquiry, struct target *target, cons
     }
 }
 
+static void identify(struct inquiry *inquiry, struct opencl_traits *traits)
+{
+    static const cl_device_info texts[] = {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        char *text = ask_text(inquiry, texts[i]);
+        digest_add_text(&traits->identity, text);
+        free(text);
+    }
+    /* By cl_khr_icd, a platform begins with a table of functions, which lie in its driver's library. */
+    char library[SYSTEM_PATH_SIZE];
+    if (inquiry->result == CL_SUCCESS && traits->platform &&
+        system_library_path((*(void *const **)traits->platform)[1], library))
+        cache_key_add_file(&traits->identity, library);
+}
+
 cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, struct device_description *description,
                        struct opencl_traits *traits)
 {
@@ -106,5 +124,15 @@ cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, 
     description->memory_bytes = ask_number(&inquiry, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong));
     ask(&inquiry, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &traits->largest_buffer, sizeof traits->largest_buffer);
     ask(&inquiry, CL_DEVICE_PLATFORM, &traits->platform, sizeof(cl_platform_id));
+    identify(&inquiry, traits);
+    description->array_bytes = (int64_t)traits->largest_buffer;
+    while (description->index < driver->device_count - 1 && driver->devices[description->index] != device)
+        description->index++;
+
+    /* A device of OpenCL 1.2 refuses the question. */
+    struct inquiry optional = inquiry;
+    int64_t svm = driver->clSVMAlloc ? ask_number(&optional, OPENCL_SVM_CAPABILITIES, sizeof(cl_bitfield)) : 0;
+    description->has_unified_memory = svm & OPENCL_SVM_COARSE;
+    traits->has_fine_svm = svm & OPENCL_SVM_FINE;
     return inquiry.result;
 }

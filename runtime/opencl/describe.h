@@ -4,12 +4,14 @@
 
 #include "runtime/backend.h"
 #include "runtime/opencl/driver.h"
+#include "support/digest.h"
 
 /* What the back end needs to know, beyond the target. */
 struct opencl_traits {
     cl_platform_id platform;
-    bool is_nvidia, is_oclgrind, is_pocl, rounds_correctly;
+    bool is_nvidia, is_oclgrind, is_pocl, is_cpu, rounds_correctly, can_share_gl, has_fine_svm;
     cl_ulong largest_buffer;
+    struct digest identity; /* of the device and its compiler */
 };
 
 cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, struct device_description *description,

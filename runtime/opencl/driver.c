@@ -6,6 +6,7 @@
 
 #define OPENCL_ENTRY(name) {#name, offsetof(struct opencl_driver, name)},
 static const struct entry_point entry_points[] = {OPENCL_FUNCTIONS(OPENCL_ENTRY)};
+static const struct entry_point svm_points[] = {OPENCL_ENTRY(clSVMFree) OPENCL_ENTRY(clSVMAlloc)};
 
 static const struct {
     cl_int result;
@@ -18,6 +19,7 @@ static const struct {
     {CL_OUT_OF_RESOURCES, KRN_ERROR_DEVICE, "the device failed, or is out of resources"},
     {CL_OUT_OF_HOST_MEMORY, KRN_ERROR_MEMORY, "the host is out of memory"},
     {CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, KRN_ERROR_DEVICE, "earlier work failed"},
+    {CL_PROFILING_INFO_NOT_AVAILABLE, KRN_ERROR_UNSUPPORTED, "the queue was made without CL_QUEUE_PROFILING_ENABLE"},
     {CL_INVALID_COMMAND_QUEUE, KRN_ERROR_DEVICE, "the device's queue no longer works"},
     {CL_INVALID_GLOBAL_WORK_SIZE, KRN_ERROR_UNSUPPORTED, "the grid is too large for the device"},
 };
@@ -53,6 +55,7 @@ static void load(void)
         snprintf(problem, sizeof problem, "the OpenCL loader is too old: it lacks %s", missing);
         return;
     }
+    system_library_bind(library, svm_points, COUNT_OF(svm_points), &driver);
     cl_platform_id platforms[16];
     cl_uint count = 0;
     if (driver.clGetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS)

@@ -4,6 +4,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <CL/cl_gl.h>
 
 #include "support/error.h"
 
@@ -31,15 +32,41 @@
     X(clWaitForEvents) \
     X(clGetEventProfilingInfo) \
     X(clReleaseEvent) \
+    X(clGetPlatformInfo) \
+    X(clRetainContext) \
+    X(clRetainCommandQueue) \
+    X(clGetCommandQueueInfo) \
+    X(clRetainMemObject) \
+    X(clGetMemObjectInfo) \
+    X(clEnqueueCopyBuffer) \
+    X(clEnqueueMapBuffer) \
+    X(clEnqueueUnmapMemObject) \
+    X(clEnqueueMarkerWithWaitList) \
+    X(clEnqueueBarrierWithWaitList) \
+    X(clGetEventInfo) \
+    X(clCreateProgramWithBinary) \
+    X(clGetProgramInfo) \
+    X(clGetKernelInfo) \
+    X(clGetKernelArgInfo) \
+    X(clGetKernelWorkGroupInfo) \
+    X(clCreateFromGLBuffer) \
+    X(clEnqueueAcquireGLObjects) \
+    X(clEnqueueReleaseGLObjects) \
     X(clFlush) \
     X(clFinish)
 
 enum { OPENCL_MOST_DEVICES = 64 };
 
+/* From OpenCL 2.0. */
+enum { OPENCL_SVM_CAPABILITIES = 0x1053, OPENCL_SVM_COARSE = 1, OPENCL_SVM_FINE = 2, OPENCL_MEMORY_FINE = 1 << 10 };
+
 struct opencl_driver {
 #define OPENCL_MEMBER(name) __typeof__(name) *name;
     OPENCL_FUNCTIONS(OPENCL_MEMBER)
 #undef OPENCL_MEMBER
+    /* Of OpenCL 2.0, so they may be NULL. */
+    void *(*clSVMAlloc)(cl_context, cl_bitfield, size_t, cl_uint);
+    void (*clSVMFree)(cl_context, void *);
     int device_count;
     cl_device_id devices[OPENCL_MOST_DEVICES]; /* of every platform, GPUs first */
 };

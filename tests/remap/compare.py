@@ -18,13 +18,9 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "bench"))
 
-from binding import GRID_THREADS, Grid, KrnError, Library, make_args  # noqa: E402
+from binding import GRID_THREADS, Grid, KrnError, Library, integers, make_args  # noqa: E402
 from generator import View, generate  # noqa: E402
 from jobs import Input  # noqa: E402
-
-
-def sizes(numbers):
-    return (ctypes.c_int64 * len(numbers))(*numbers)
 
 
 @functools.cache
@@ -46,10 +42,10 @@ class Trial:
                 array = library.zeros(device, Input(view.buffer.shape, view.buffer.dtype.type))
                 library.write(array, view.buffer)
                 self.buffers[id(view)] = name, view.buffer.copy(), array
-            layout = view.offset, len(view.shape), sizes(view.shape), sizes(view.strides)
+            layout = view.offset, len(view.shape), integers(view.shape), integers(view.strides)
             self.values[name] = library.make("array_view", "array_free", self.buffers[id(view)][2], *layout)
         self.module = library.load(Path("generated.py"), case.source.encode(), explain="1", **settings)
-        self.grid = Grid(GRID_THREADS, sizes((*case.threads, 1, 1)[:3]), sizes((*case.block, 1, 1)[:3]), 0)
+        self.grid = Grid(GRID_THREADS, integers((*case.threads, 1, 1)[:3]), integers((*case.block, 1, 1)[:3]), 0)
         self.args = make_args(self.values)
 
     def run(self):

@@ -3,7 +3,8 @@ target_include_directories(runtime_harness SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
 target_link_options(runtime_harness INTERFACE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=dlopen,--wrap=compiler_compile)
 
-foreach(topic arrays faults features inspect launch mock_cuda modules no_libraries threads validate variants)
+foreach(topic arrays faults features handwritten inspect launch memory mock_cuda modules no_libraries operations streams
+        threads validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
 endforeach()
@@ -13,3 +14,9 @@ add_library(mock_cuda MODULE mock_cuda.c)
 set_target_properties(mock_cuda PROPERTIES C_VISIBILITY_PRESET default)
 target_link_options(mock_cuda PRIVATE LINKER:-soname,libcuda.so.1)
 add_dependencies(test_mock_cuda mock_cuda)
+
+find_package(OpenGL QUIET COMPONENTS OpenGL EGL)
+if(TARGET OpenGL::OpenGL AND TARGET OpenGL::EGL)
+    krn_add_cmocka_test(test_gl test_gl.c)
+    target_link_libraries(test_gl PRIVATE runtime_harness OpenGL::OpenGL OpenGL::EGL)
+endif()

@@ -115,3 +115,9 @@ krn_array *view_1d(const krn_array *array, int64_t offset, int64_t count, int64_
     assert_no_error();
     return view;
 }
+
+void harness_free_arrays(krn_array **arrays, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        krn_array_free(arrays[i]);
+}

@@ -28,6 +28,14 @@ extern krn_error *error;
 /* Runs the tests once on each device that is present, and returns the exit status. */
 int harness_run_on_devices(const struct CMUnitTest *tests, size_t count);
 
+#define FREE_ARRAYS(...) harness_free_arrays((krn_array *[]){__VA_ARGS__}, COUNT_OF(((krn_array *[]){__VA_ARGS__})))
+void harness_free_arrays(krn_array **arrays, size_t count);
+
+static inline bool device_is_cuda(void)
+{
+    return strncmp(krn_device_id(device), "cuda", 4) == 0;
+}
+
 #define SKIP(reason) \
     do { \
         print_message("skipped: %s\n", reason); \

@@ -1,5 +1,6 @@
 #include "tests/runtime/mock_cuda.h"
 
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,10 @@ struct CUfunc_st {
 
 struct CUmod_st {
     struct CUfunc_st function;
+};
+
+struct CUstream_st {
+    cuda_context context;
 };
 
 struct CUevent_st {
@@ -114,6 +119,7 @@ cuda_result cuDeviceGetAttribute(int *value, unsigned attribute, int device)
                           [8] = MOCK_SHARED_BYTES,
                           [16] = MOCK_MULTIPROCESSORS,
                           [75] = device == 0 ? 9 : 99,
+                          [83] = 1,
                           [95] = 1,
                           [97] = MOCK_OPT_IN_SHARED_BYTES};
     if (attribute >= COUNT_OF(values))
@@ -148,6 +154,12 @@ cuda_result cuCtxGetCurrent(cuda_context *context)
 {
     *context = stack[depth];
     return CUDA_OK;
+}
+
+cuda_result cuCtxGetDevice(int *device)
+{
+    *device = has_context() ? (int)(stack[depth] - contexts) : 0;
+    return in_context();
 }
 
 cuda_result cuCtxSetCurrent(cuda_context context)
@@ -194,27 +206,64 @@ cuda_result cuMemFree_v2(cuda_address address)
     return CUDA_OK;
 }
 
-cuda_result cuMemsetD32_v2(cuda_address address, unsigned value, size_t count)
+cuda_result cuMemAllocManaged(cuda_address *address, size_t bytes, unsigned flags)
 {
-    REQUIRE(in_context());
+    REQUIRE(flags == 1 ? cuMemAlloc_v2(address, bytes) : INVALID_VALUE);
+    mock_cuda.last_managed = pointer_to(*address);
+    return CUDA_OK;
+}
+
+cuda_result cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
+{
+    cuda_address address = 0;
+    REQUIRE(flags <= 7 ? cuMemAlloc_v2(&address, bytes) : INVALID_VALUE);
+    *memory = pointer_to(address);
+    return CUDA_OK;
+}
+
+cuda_result cuMemFreeHost(void *memory)
+{
+    return cuMemFree_v2((uintptr_t)memory);
+}
+
+/* Whatever is as aligned as the mock's own memory counts as that of device 0. */
+cuda_result cuPointerGetAttribute(void *value, unsigned attribute, cuda_address address)
+{
+    *(int *)value = attribute == 2 ? 2 : 0;
+    return address % 256 ? INVALID_VALUE : in_context();
+}
+
+static cuda_result on_stream(cuda_stream stream)
+{
+    mock_cuda.last_stream = stream;
+    return stream && stream->context != stack[depth] ? INVALID_CONTEXT : in_context();
+}
+
+cuda_result cuMemsetD32Async(cuda_address address, unsigned value, size_t count, cuda_stream stream)
+{
+    REQUIRE(on_stream(stream));
     unsigned *words = pointer_to(address);
     for (size_t i = 0; i < count; i++)
         words[i] = value;
     return CUDA_OK;
 }
 
-cuda_result cuMemcpyHtoD_v2(cuda_address address, const void *data, size_t bytes)
+cuda_result cuMemcpyHtoDAsync_v2(cuda_address address, const void *data, size_t bytes, cuda_stream stream)
 {
-    REQUIRE(in_context());
+    REQUIRE(on_stream(stream));
     memcpy(pointer_to(address), data, bytes);
+    mock_cuda.copies++;
     return CUDA_OK;
 }
 
-cuda_result cuMemcpyDtoH_v2(void *data, cuda_address address, size_t bytes)
+cuda_result cuMemcpyDtoHAsync_v2(void *data, cuda_address address, size_t bytes, cuda_stream stream)
 {
-    REQUIRE(in_context());
-    memcpy(data, pointer_to(address), bytes);
-    return CUDA_OK;
+    return cuMemcpyHtoDAsync_v2((uintptr_t)data, pointer_to(address), bytes, stream);
+}
+
+cuda_result cuMemcpyDtoDAsync_v2(cuda_address to, cuda_address from, size_t bytes, cuda_stream stream)
+{
+    return cuMemcpyHtoDAsync_v2(to, pointer_to(from), bytes, stream);
 }
 
 /* ---- Modules and launches ---- */
@@ -271,13 +320,21 @@ cuda_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_functi
     return threads > 0 ? in_context() : INVALID_VALUE;
 }
 
+cuda_result cuOccupancyMaxPotentialBlockSize(int *blocks, int *threads, cuda_function function, size_t (*rule)(int),
+                                             size_t bytes, int most)
+{
+    *blocks = MOCK_MULTIPROCESSORS;
+    *threads = 768;
+    return function && !rule && !most && bytes <= MOCK_OPT_IN_SHARED_BYTES ? in_context() : INVALID_VALUE;
+}
+
 cuda_result cuLaunchKernel(cuda_function function, unsigned x, unsigned y, unsigned z, unsigned block_x,
                            unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream,
                            void **parameters, void **extra)
 {
-    REQUIRE(in_context());
-    if (!x || !y || !z || y > 65535 || z > 65535 || block_x * block_y * block_z > 1024 || block_z > 64 || stream ||
-        extra || shared_bytes > (unsigned)function->dynamic_shared_limit)
+    REQUIRE(on_stream(stream));
+    if (!x || !y || !z || y > 65535 || z > 65535 || block_x * block_y * block_z > 1024 || block_z > 64 || extra ||
+        shared_bytes > (unsigned)function->dynamic_shared_limit)
         return INVALID_VALUE;
     mock_cuda.last =
         (struct mock_launch){{x, y, z}, {block_x, block_y, block_z}, shared_bytes, false, stack[depth], parameters};
@@ -294,9 +351,41 @@ cuda_result cuLaunchCooperativeKernel(cuda_function function, unsigned x, unsign
     return CUDA_OK;
 }
 
+/* ---- Streams ---- */
+
+cuda_result cuStreamCreate(cuda_stream *stream, unsigned flags)
+{
+    REQUIRE(flags ? INVALID_VALUE : in_context());
+    *stream = malloc(sizeof **stream);
+    if (!*stream)
+        return CUDA_OUT_OF_MEMORY;
+    (*stream)->context = stack[depth];
+    mock_cuda.live_streams++;
+    return CUDA_OK;
+}
+
+cuda_result cuStreamDestroy_v2(cuda_stream stream)
+{
+    free(stream);
+    mock_cuda.live_streams--;
+    return CUDA_OK;
+}
+
+cuda_result cuStreamGetCtx(cuda_stream stream, cuda_context *context)
+{
+    *context = stream ? stream->context : stack[depth];
+    return *context ? counted() : INVALID_CONTEXT;
+}
+
+cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
+{
+    return event && !flags ? on_stream(stream) : INVALID_VALUE;
+}
+
 cuda_result cuStreamSynchronize(cuda_stream stream)
 {
-    return stream ? INVALID_VALUE : in_context();
+    mock_cuda.waits++;
+    return on_stream(stream);
 }
 
 /* ---- Events, by whose clock each launch takes 2 ms ---- */
@@ -312,7 +401,12 @@ cuda_result cuEventCreate(cuda_event *event, unsigned flags)
 cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
 {
     event->launches = mock_cuda.launches;
-    return stream ? INVALID_VALUE : in_context();
+    return on_stream(stream);
+}
+
+cuda_result cuEventQuery(cuda_event event)
+{
+    return cuEventSynchronize(event);
 }
 
 cuda_result cuEventSynchronize(cuda_event event)

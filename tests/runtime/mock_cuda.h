@@ -29,8 +29,10 @@ struct mock_cuda {
 
     /* Read by a test. */
     int calls; /* those that release something are not counted, and never fail */
-    int launches, modules_loaded;
-    int live_contexts, live_buffers, live_modules, live_events;
+    int launches, modules_loaded, copies, waits;
+    cuda_stream last_stream;
+    void *last_managed;
+    int live_contexts, live_buffers, live_modules, live_events, live_streams;
     bool loaded_ptx;
     struct mock_launch last;
 };

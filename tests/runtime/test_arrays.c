@@ -32,7 +32,8 @@ TEST(auto_is_a_gpu_if_there_is_one)
 
 TEST(bad_device_names_are_refused)
 {
-    const char *names[] = {"", "gpu", "cuda:", "cuda0", "opencl:-1", "opencl:1x", "opencl:99999999999999999999"};
+    const char *names[] = {
+        "", "tpu", "gpu:", "cuda:", "cuda0", "opencl:-1", "opencl:1x", "opencl:99999999999999999999"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_null(krn_open(names[i], NULL, &error));
         assert_error(KRN_ERROR_ARGUMENT, "is not the name of a device");

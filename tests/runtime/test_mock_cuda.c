@@ -32,7 +32,9 @@ static int close_device(void **state)
     krn_close(device);
     krn_error_free(error);
     error = NULL;
-    return mock->live_contexts || mock->live_buffers || mock->live_modules || mock->live_events ? -1 : 0;
+    return mock->live_contexts || mock->live_buffers || mock->live_modules || mock->live_events || mock->live_streams
+               ? -1
+               : 0;
 }
 
 static krn_module *load_for_nvrtc(const char *text)
@@ -281,6 +283,48 @@ TEST(any_call_may_fail_without_a_leak)
     krn_module_free(module);
 }
 
+TEST(managed_memory_is_mapped_and_launched_on_with_no_copy)
+{
+    krn_module *module = load_for_nvrtc(add);
+    krn_stream *stream = krn_stream_new(device, &error);
+    krn_array *values = krn_array_new_in(device, KRN_MEMORY_UNIFIED, KRN_FLOAT32, NULL, 1, INTS(64), &error);
+    int waits = mock->waits;
+    const float *first = krn_array_map(values, KRN_READ_WRITE, &error);
+    assert_no_error();
+    assert_ptr_equal(first, mock->last_managed);
+    assert_true(first[63] == 0 && mock->waits > waits);
+    krn_array_unmap(values, &error);
+    krn_launch *launch =
+        krn_prepare(stream, module, NULL, krn_blocks(1, 64), ARGS(krn_array_arg(values), krn_f32(1)), &error);
+    krn_start(launch, &error);
+    assert_no_error();
+    assert_ptr_equal(*(void **)mock->last.parameters[0], first);
+    assert_true(mock->last_stream && mock->last_stream == krn_device_queue(stream));
+    assert_int_equal(mock->copies, 0);
+    krn_launch_free(launch);
+    krn_array_free(values);
+    krn_close(stream);
+    krn_module_free(module);
+}
+
+TEST(only_a_copy_with_pinned_memory_returns_without_waiting)
+{
+    krn_stream *stream = krn_stream_new(device, &error);
+    krn_array *pinned = krn_array_new_in(device, KRN_MEMORY_PINNED, KRN_INT32, NULL, 1, INTS(4), &error);
+    krn_array *on_device = counting(device, 4), *on_host = counting(NULL, 4);
+    int waits = mock->waits;
+    krn_assign(stream, pinned, krn_array_arg(on_device), &error);
+    krn_assign(stream, on_device, krn_array_arg(pinned), &error);
+    assert_int_equal(mock->waits, waits);
+    krn_assign(stream, on_device, krn_array_arg(on_host), &error);
+    assert_int_equal(mock->waits, waits + 1);
+    assert_elements(pinned, 0, 1, 2, 3);
+    krn_array_free(pinned);
+    krn_array_free(on_device);
+    krn_array_free(on_host);
+    krn_close(stream);
+}
+
 /* The mock lies beside this program. */
 static struct mock_cuda *load_mock(const char *program)
 {
@@ -311,6 +355,10 @@ int main(int count, char **arguments)
         cmocka_unit_test_setup_teardown(a_grid_that_synchronises_must_be_resident, open_device, close_device),
         cmocka_unit_test_setup_teardown(fast_math_and_register_limits_reach_nvrtc, open_device, close_device),
         cmocka_unit_test_setup_teardown(a_crash_suggests_checked_code, open_device, close_device),
+        cmocka_unit_test_setup_teardown(managed_memory_is_mapped_and_launched_on_with_no_copy, open_device,
+                                        close_device),
+        cmocka_unit_test_setup_teardown(only_a_copy_with_pinned_memory_returns_without_waiting, open_device,
+                                        close_device),
         cmocka_unit_test_setup_teardown(any_call_may_fail_without_a_leak, open_device, close_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

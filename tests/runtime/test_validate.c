@@ -57,10 +57,10 @@ static enum validation judge(enum language language, const char *source)
 
 static bool nvrtc_accepts(const char *source)
 {
-    struct artifact artifact = {.target = {.architecture = 80}, .kernel = "k", .source = source};
-    char *image = nvrtc_compile_for_device(&artifact, NVRTC_ANY_DRIVER, NULL);
-    bool accepted = image != NULL;
-    free(image);
+    struct artifact artifact = {.target = {.architecture = 80}, .kernel = "k", .entry = "k", .source = source};
+    struct image image = {0};
+    bool accepted = nvrtc_compile_for_device(&artifact, NVRTC_ANY_DRIVER, &image, NULL);
+    free(image.data);
     return accepted;
 }
 

@@ -1,4 +1,4 @@
-# The command, the examples and the benchmark's C part.
+# The krn command.
 
 # What was found under the other setting must be forgotten.
 if(NOT KRN_PORTABLE_COMMAND STREQUAL "${KRN_FOUND_AS_PORTABLE}")
@@ -20,15 +20,11 @@ add_executable(krn_command ${command_sources})
 set_target_properties(krn_command PROPERTIES OUTPUT_NAME krn)
 target_include_directories(krn_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(krn_command PRIVATE krn_static PNG::PNG ${JANSSON_LIBRARY})
-install(TARGETS krn_command)
+add_executable(krn::command ALIAS krn_command)
 
-file(GLOB programs CONFIGURE_DEPENDS examples/*.c bench/*.c)
-foreach(source IN LISTS programs)
-    get_filename_component(name ${source} NAME_WE)
-    get_filename_component(folder ${source} DIRECTORY)
-    get_filename_component(folder ${folder} NAME)
-    add_executable(${name} ${source})
-    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-    target_include_directories(${name} SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
-    target_link_libraries(${name} PRIVATE krn ${system_libraries})
-endforeach()
+# `krn build` finds krn.h and libkrn.a from where the command lies: beside it here, and by these paths once installed.
+file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(krn_command PRIVATE
+    KRN_HEADERS_FROM_COMMAND="${headers}" KRN_LIBRARIES_FROM_COMMAND="${libraries}")
+configure_file(include/krn.h include/krn.h COPYONLY)

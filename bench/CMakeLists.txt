@@ -1,0 +1,7 @@
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS programs)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_include_directories(${name} SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+    target_link_libraries(${name} PRIVATE krn ${system_libraries})
+endforeach()

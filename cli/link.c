@@ -1,0 +1,112 @@
+#include "cli/link.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/report.h"
+
+/* The folder that holds the file: that of the command itself in a build folder, or else the one that an installation
+ * puts it in. Both are relative to the command, so either may be moved. */
+static char *find_folder(const char *in_build, const char *installed, const char *name)
+{
+    char own[PATH_MAX] = "";
+    if (!realpath("/proc/self/exe", own))
+        return NULL;
+    *strrchr(own, '/') = '\0';
+    for (int attempt = 0; attempt < 2; attempt++) {
+        char *path = format_text("%s/%s/%s", own, attempt ? installed : in_build, name);
+        if (access(path, R_OK) == 0) {
+            *strrchr(path, '/') = '\0';
+            return path;
+        }
+        free(path);
+    }
+    return NULL;
+}
+
+/* No shell sees the words. libkrn goes in whole and hidden, so the library needs nothing beside it. */
+static bool compile(char *source, char *library)
+{
+    char *headers = find_folder("include", KRN_HEADERS_FROM_COMMAND, "krn.h"),
+         *libraries = find_folder(".", KRN_LIBRARIES_FROM_COMMAND, "libkrn.a");
+    char *compiler = getenv("CC") && *getenv("CC") ? getenv("CC") : "cc";
+    char *words[] = {compiler,
+                     "-shared",
+                     "-fPIC",
+                     "-O1",
+                     "-I",
+                     headers,
+                     source,
+                     "-L",
+                     libraries,
+                     "-l:libkrn.a",
+                     "-Wl,--exclude-libs,ALL",
+                     "-lm",
+                     "-ldl",
+                     "-pthread",
+                     "-o",
+                     library,
+                     NULL};
+    pid_t child = 0;
+    int status = 0, failure = 0;
+    bool done = headers && libraries;
+    if (!done)
+        report(NULL, "krn.h and libkrn.a are not installed beside this command; build a .c file instead");
+    else if ((failure = posix_spawnp(&child, compiler, NULL, NULL, words, environ)))
+        done = FAIL(NULL, "cannot run the C compiler '%s': %s; set CC, or build a .c file instead", compiler,
+                    strerror(failure));
+    else if (waitpid(child, &status, 0) != child || status != 0)
+        done = FAIL(NULL, "the C compiler '%s' failed", compiler);
+    free(headers);
+    free(libraries);
+    return done;
+}
+
+static bool write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    bool done = file && fputs(text, file) >= 0;
+    return (file && fclose(file) == 0 && done) || FAIL(path, "cannot write it: %s", strerror(errno));
+}
+
+static char *read_bytes(const char *path, size_t *size)
+{
+    FILE *file = fopen(path, "rb");
+    long length = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    char *bytes = length > 0 && fseek(file, 0, SEEK_SET) == 0 ? allocate(*size = (size_t)length, 1) : NULL;
+    bool done = bytes && fread(bytes, 1, *size, file) == *size;
+    if (file)
+        fclose(file);
+    if (done)
+        return bytes;
+    report(path, "the C compiler left no library here");
+    free(bytes);
+    return NULL;
+}
+
+char *link_library(const char *source, size_t *size)
+{
+    const char *base = getenv("TMPDIR");
+    char *folder = format_text("%s/krn-XXXXXX", base && *base == '/' ? base : "/tmp"), *bytes = NULL;
+    if (!mkdtemp(folder)) {
+        report(folder, "cannot make this folder: %s", strerror(errno));
+        free(folder);
+        return NULL;
+    }
+    char *c_file = format_text("%s/kernels.c", folder), *library = format_text("%s/kernels.so", folder);
+    if (write_text(c_file, source) && compile(c_file, library))
+        bytes = read_bytes(library, size);
+    unlink(c_file);
+    unlink(library);
+    rmdir(folder);
+    free(c_file);
+    free(library);
+    free(folder);
+    return bytes;
+}

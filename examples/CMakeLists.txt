@@ -1,0 +1,21 @@
+# Examples whose libraries are missing are left out, and their tests say so.
+find_package(OpenGL QUIET COMPONENTS OpenGL EGL)
+find_package(MPI QUIET COMPONENTS C)
+
+function(add_example name)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE krn m ${ARGN})
+endfunction()
+
+add_example(saxpy)
+add_example(arrays)
+add_example(laplace)
+add_example(heat PNG::PNG)
+add_example(unified_blur PNG::PNG)
+if(TARGET OpenGL::OpenGL AND TARGET OpenGL::EGL)
+    add_example(gl_invert OpenGL::OpenGL OpenGL::EGL)
+    add_example(gl_wave OpenGL::OpenGL OpenGL::EGL)
+endif()
+if(MPI_C_FOUND)
+    add_example(mpi_heat MPI::MPI_C)
+endif()

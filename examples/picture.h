@@ -1,0 +1,19 @@
+/* Saves gray pixels as a PNG. */
+#ifndef EXAMPLES_PICTURE_H
+#define EXAMPLES_PICTURE_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include <png.h>
+
+static inline bool save_picture(const char *path, const unsigned char *pixels, int rows, int columns)
+{
+    png_image image = {
+        .version = PNG_IMAGE_VERSION, .width = (unsigned)columns, .height = (unsigned)rows, .format = PNG_FORMAT_GRAY};
+    bool saved = png_image_write_to_file(&image, path, 0, pixels, 0, NULL);
+    fprintf(saved ? stdout : stderr, "%s: %s\n", path, saved ? "saved" : image.message);
+    return saved;
+}
+
+#endif

@@ -1,0 +1,113 @@
+/* Chooses the device that a name stands for. */
+#include <stdlib.h>
+
+#include "runtime/cuda/image.h"
+#include "runtime/device.h"
+#include "runtime/failure.h"
+#include "runtime/options.h"
+#include "support/text.h"
+
+static const struct backend *const backends[] = {&cuda_backend, &opencl_backend};
+
+static krn_device *open_device(const struct backend *backend, int index, struct device_settings settings,
+                               krn_error **error)
+{
+    void *context = NULL;
+    struct device_description description = {0};
+    if (backend->open(index, settings, &context, &description, error) != KRN_OK)
+        return NULL;
+    return device_new(backend, context, &description, NULL, error);
+}
+
+/* NVIDIA's driver comes without NVRTC, but with an OpenCL compiler for the same GPU. */
+static bool can_compile(const krn_device *cuda, struct device_settings settings)
+{
+    return cuda && image_has_compiler(cuda->description.target.architecture, !settings.skips_cache);
+}
+
+static krn_device *open_best(struct device_settings settings, krn_error **error)
+{
+    krn_error *no_cuda = NULL, *no_opencl = NULL;
+    krn_device *cuda = open_device(&cuda_backend, 0, settings, &no_cuda);
+    krn_device *opencl = can_compile(cuda, settings) ? NULL : open_device(&opencl_backend, 0, settings, &no_opencl);
+    if (!cuda && !opencl)
+        error_at(error, KRN_ERROR_DEVICE, NULL,
+                 "install your GPU's driver, or PoCL (the package pocl-opencl-icd) to run kernels on the CPU",
+                 "no device was found: %s; %s", krn_error_part(no_cuda, 0, KRN_PART_MESSAGE),
+                 krn_error_part(no_opencl, 0, KRN_PART_MESSAGE));
+    krn_error_free(no_cuda);
+    krn_error_free(no_opencl);
+    krn_close(opencl ? cuda : NULL);
+    return opencl ? opencl : cuda;
+}
+
+/* GPUs are CUDA's where it has any, so that none is counted twice. */
+static krn_device *open_kind(bool gpu, int index, struct device_settings settings, krn_error **error)
+{
+    krn_device *device = gpu ? open_device(&cuda_backend, 0, settings, NULL) : NULL;
+    bool is_cuda = can_compile(device, settings);
+    if (is_cuda && !index)
+        return device;
+    krn_close(device);
+    if (is_cuda)
+        return open_device(&cuda_backend, index, settings, error);
+    int seen = 0;
+    for (int i = 0; (device = open_device(&opencl_backend, i, settings, NULL)); i++) {
+        if (device->description.target.is_cpu != gpu && seen++ == index)
+            return device;
+        krn_close(device);
+    }
+    error_at(error, KRN_ERROR_DEVICE, NULL,
+             gpu ? "install your GPU's driver" : "install PoCL (the package pocl-opencl-icd)",
+             "there is no device %s:%d, since krn finds %d of that kind", gpu ? "gpu" : "cpu", index, seen);
+    return NULL;
+}
+
+/* The number in "WORD" or "WORD:N", else -1. */
+static int parse_index(const char *name, const char *word)
+{
+    const char *text = text_after(name, word);
+    if (!text || !*text)
+        return text ? 0 : -1;
+    size_t digits = strspn(text + 1, "0123456789");
+    return text[0] == ':' && digits >= 1 && digits <= 9 && !text[1 + digits] ? (int)strtol(text + 1, NULL, 10) : -1;
+}
+
+krn_device *krn_open(const char *which, const krn_options *options, krn_error **error)
+{
+    if (error_pending(error))
+        return NULL;
+    struct device_settings settings = options ? options->device : (struct device_settings){0};
+    bool is_automatic = !which || text_equal(which, "auto");
+    const char *name = is_automatic ? system_environment("KRN_DEVICE") : which;
+    if (!name || text_equal(name, "auto"))
+        return open_best(settings, error);
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        if (parse_index(name, backends[i]->name) >= 0)
+            return open_device(backends[i], parse_index(name, backends[i]->name), settings, error);
+    int gpu = parse_index(name, "gpu"), cpu = parse_index(name, "cpu");
+    if (gpu >= 0 || cpu >= 0)
+        return open_kind(gpu >= 0, gpu >= 0 ? gpu : cpu, settings, error);
+    error_at(error, KRN_ERROR_ARGUMENT, NULL,
+             "write auto, or one of cuda, opencl, gpu and cpu, with :N for a later one",
+             "'%s'%s is not the name of a device", name, is_automatic ? ", which KRN_DEVICE gives," : "");
+    return NULL;
+}
+
+krn_device *krn_adopt(const char *back_end, void *queue, const krn_options *options, krn_error **error)
+{
+    if (!failure_admits(back_end, "back end", error))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        if (!text_equal(back_end, backends[i]->name))
+            continue;
+        void *context = NULL;
+        struct device_description description = {0};
+        struct device_settings settings = options ? options->device : (struct device_settings){0};
+        if (backends[i]->adopt(queue, settings, &context, &description, error) != KRN_OK)
+            return NULL;
+        return device_new(backends[i], context, &description, NULL, error);
+    }
+    error_set(error, KRN_ERROR_ARGUMENT, "the back end is cuda or opencl, not '%s'", back_end);
+    return NULL;
+}

@@ -1,0 +1,77 @@
+/* One stream of an open CUDA device, and the back end's parts. */
+#ifndef KRN_RUNTIME_CUDA_CONTEXT_H
+#define KRN_RUNTIME_CUDA_CONTEXT_H
+
+#include "runtime/backend.h"
+#include "runtime/cuda/driver.h"
+
+struct context {
+    const struct cuda_driver *driver;
+    cuda_context handle;
+    cuda_stream stream; /* NULL is the legacy default stream, which is ordered with all that krn makes */
+    bool owns_handle, owns_stream, stays_current;
+    struct device_settings settings;
+    int index, device;
+    int64_t multiprocessors, usual_shared_bytes, most_shared_bytes, can_cooperate;
+};
+
+/* Makes the context current on this thread. A context of the host program's is put back by `leave`. Where the thread
+ * has none, that of device 0 stays, as CUDA's runtime API would have it, which spares later calls the change. */
+static inline cuda_result enter(const struct context *context, bool *pushed)
+{
+    const struct cuda_driver *driver = context->driver;
+    cuda_context current = NULL;
+    *pushed = false;
+    cuda_result result = driver->cuCtxGetCurrent(&current);
+    if (result != CUDA_OK || current == context->handle)
+        return result;
+    if (!current && context->stays_current)
+        return driver->cuCtxSetCurrent(context->handle);
+    result = driver->cuCtxPushCurrent_v2(context->handle);
+    *pushed = result == CUDA_OK;
+    return result;
+}
+
+/* Returns the first failure. */
+static inline cuda_result leave(const struct context *context, bool pushed, cuda_result result)
+{
+    cuda_context popped = NULL;
+    cuda_result left = pushed ? context->driver->cuCtxPopCurrent_v2(&popped) : CUDA_OK;
+    return result != CUDA_OK ? result : left;
+}
+
+/* Sets `result` to that of `call`, made with the context current. */
+#define IN_CONTEXT(context, result, call) \
+    do { \
+        bool pushed = false; \
+        (result) = enter(context, &pushed); \
+        (result) = leave(context, pushed, (result) == CUDA_OK ? (call) : (result)); \
+    } while (0)
+
+/* ---- memory.c ---- */
+
+krn_status cuda_allocate(void *opened, size_t bytes, struct allocation *allocation, krn_error **error);
+void cuda_release(void *opened, struct allocation allocation);
+krn_status cuda_wrap(void *opened, void *foreign, struct allocation *allocation, int64_t *start, int64_t *bytes,
+                     krn_error **error);
+krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, krn_error **error);
+krn_status cuda_write(void *opened, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
+                      krn_error **error);
+krn_status cuda_read(void *opened, union buffer buffer, size_t offset, void *data, size_t bytes, bool waits,
+                     krn_error **error);
+krn_status cuda_copy(void *opened, union buffer to, size_t to_offset, union buffer from, size_t from_offset,
+                     size_t bytes, krn_error **error);
+bool cuda_share_gl(void *opened, unsigned name, struct allocation *allocation);
+krn_status cuda_pass_gl(void *opened, struct allocation *allocation, bool acquires, krn_error **error);
+
+/* ---- kernel.c ---- */
+
+krn_status cuda_build(void *opened, const struct artifact *artifact, void **built, krn_error **error);
+void cuda_unload(void *opened, void *built);
+krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
+                        krn_error **error);
+krn_status cuda_admit(void *opened, const struct dispatch *dispatch, krn_error **error);
+krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error **error);
+krn_status cuda_time(void *opened, const struct dispatch *dispatch, int repeats, double *seconds, krn_error **error);
+
+#endif

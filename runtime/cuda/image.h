@@ -1,0 +1,13 @@
+/* Cubins from the cache, or else from NVRTC. Loading NVRTC takes far longer than a hit, so a hit does without it. */
+#ifndef KRN_RUNTIME_CUDA_IMAGE_H
+#define KRN_RUNTIME_CUDA_IMAGE_H
+
+#include "runtime/cuda/nvrtc.h"
+
+bool image_obtain(const struct artifact *artifact, int driver_version, bool uses_cache, struct image *image,
+                  krn_error **error);
+
+/* Whether NVRTC is installed. */
+bool image_has_compiler(int architecture, bool uses_cache);
+
+#endif

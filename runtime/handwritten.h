@@ -1,0 +1,23 @@
+/* A file of CUDA C or OpenCL C. Each argument is one parameter, as it is. */
+#ifndef KRN_RUNTIME_HANDWRITTEN_H
+#define KRN_RUNTIME_HANDWRITTEN_H
+
+#include "codegen/compiler.h"
+
+struct handwritten;
+
+/* Whether the name ends in .cu or .cl. */
+bool handwritten_is_named(const char *path);
+
+/* As program_new. */
+struct handwritten *handwritten_new(const char *path, const char *text, size_t length, const struct settings *settings,
+                                    krn_error **error);
+
+const struct kernel_entry *handwritten_kernels(const struct handwritten *file, int *count);
+
+/* The artifact borrows from the file. */
+struct artifact *handwritten_artifact(const struct handwritten *file, const struct request *request, krn_error **error);
+
+void handwritten_free(struct handwritten *file);
+
+#endif

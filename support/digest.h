@@ -1,0 +1,19 @@
+/* 128-bit hashes, by xxHash. */
+#ifndef KRN_SUPPORT_DIGEST_H
+#define KRN_SUPPORT_DIGEST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zeroed, it is that of nothing. */
+struct digest {
+    uint64_t low, high;
+};
+
+/* Where one piece ends and the next begins counts too. */
+void digest_add(struct digest *digest, const void *data, size_t size);
+
+/* NULL counts as "". */
+void digest_add_text(struct digest *digest, const char *text);
+
+#endif
