@@ -1,6 +1,7 @@
 #include "cli/link.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -18,13 +19,14 @@ static char *find_folder(const char *in_build, const char *installed, const char
     char own[PATH_MAX] = "";
     if (!realpath("/proc/self/exe", own))
         return NULL;
-    *strrchr(own, '/') = '\0';
+    const char *folder = dirname(own);
     for (int attempt = 0; attempt < 2; attempt++) {
-        char *path = format_text("%s/%s/%s", own, attempt ? installed : in_build, name);
-        if (access(path, R_OK) == 0) {
-            *strrchr(path, '/') = '\0';
+        char *path = format_text("%s/%s", folder, attempt ? installed : in_build),
+             *file = format_text("%s/%s", path, name);
+        bool is_there = access(file, R_OK) == 0;
+        free(file);
+        if (is_there)
             return path;
-        }
         free(path);
     }
     return NULL;
@@ -55,9 +57,9 @@ static bool compile(char *source, char *library)
                      NULL};
     pid_t child = 0;
     int status = 0, failure = 0;
-    bool done = headers && libraries;
-    if (!done)
-        report(NULL, "krn.h and libkrn.a are not installed beside this command; build a .c file instead");
+    bool done = true;
+    if (!headers || !libraries)
+        done = FAIL(NULL, "krn.h and libkrn.a are not installed beside this command; build a .c file instead");
     else if ((failure = posix_spawnp(&child, compiler, NULL, NULL, words, environ)))
         done = FAIL(NULL, "cannot run the C compiler '%s': %s; set CC, or build a .c file instead", compiler,
                     strerror(failure));

@@ -74,7 +74,7 @@ static void optional_text(struct stream *stream, const char **text)
     size_t size = *text ? strlen(*text) + 1 : 0;
     bytes(stream, &data, &size);
     *text = size ? data : NULL;
-    require(stream, !size || !(*text)[size - 1]);
+    require(stream, !*text || !(*text)[size - 1]);
 }
 
 static void text(struct stream *stream, const char **text)

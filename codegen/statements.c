@@ -129,7 +129,7 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
         indent(printer, depth);
     }
     text_add(printer->out, stmt->kind == STMT_WHILE ? "while (" : "for (");
-    if (stmt->kind == STMT_FOR) {
+    if (stmt->variable) {
         declare(printer, stmt->variable);
         print_update(printer, NULL, stmt->operands[0]);
         text_add(printer->out, "; ");

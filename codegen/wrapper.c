@@ -23,7 +23,7 @@ static const char *constant_of(struct arena *arena, krn_type type)
 {
     char *name = arena_format(arena, "KRN_%s", krn_type_name(type));
     for (char *at = name; *at; at++)
-        *at = *at >= 'a' && *at <= 'z' ? (char)(*at - 'a' + 'A') : *at;
+        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
     return name;
 }
 

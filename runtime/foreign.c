@@ -10,10 +10,12 @@
 static int64_t alignment_of(const krn_array *array)
 {
     const struct record *record = array->memory->record;
-    int64_t size = record ? 1 : type_size(type_part(array->memory->type));
-    for (int i = 0; record && i < record->field_count; i++) {
+    if (!record)
+        return type_size(type_part(array->memory->type));
+    int64_t size = 1;
+    for (int i = 0; i < record->field_count; i++) {
         int64_t own = type_size(type_part(record->fields[i].type));
-        size = own > size && (record->fields[i].offset | record->size) % (size_t)own == 0 ? own : size;
+        size = own > size && ((record->fields[i].offset | record->size) & (size_t)(own - 1)) == 0 ? own : size;
     }
     return size;
 }

@@ -10,7 +10,8 @@
 extern const char prelude_operations[];
 
 enum {
-    BLOCK = 256, /* as in fold_rows */
+    BLOCK = 256,
+    SMALL_BLOCK = 64, /* where there are rows enough to fill the device, so that each thread has more to load */
     BLOCKS_PER_UNIT = 4,
     CPU_THREADS_PER_UNIT = 512,
     SHORTEST_PART = 32, /* elements for each thread, below which a second launch costs more than it gains */
@@ -43,17 +44,24 @@ static krn_status fold(const struct reduction *reduction, krn_arg initial, krn_a
     const int64_t *shape = out->layout.shape;
     krn_arg args[] = {krn_expression(reduction->function),
                       krn_expression(out->memory->type == KRN_BOOL ? "bool_" : krn_type_name(out->memory->type)),
-                      initial, krn_array_arg(out), krn_array_arg(a)};
+                      initial,
+                      krn_array_arg(out),
+                      krn_array_arg(a),
+                      {0}};
     struct launch_order order = {reduction->device,
                                  reduction->module,
                                  prelude_operations,
                                  "fold_flat",
                                  krn_threads(shape[0] * shape[1] * shape[2]),
                                  args,
-                                 COUNT_OF(args)};
+                                 COUNT_OF(args) - 1};
     if (suits_blocks(reduction->device, &a->layout)) {
+        bool is_small = shape[0] * SMALL_BLOCK >=
+                        (int64_t)reduction->device->description.target.compute_units * BLOCKS_PER_UNIT * BLOCK;
+        args[order.count++] = krn_expression(is_small ? "6" : "8"); /* the levels of a block's tree */
         order.kernel = "fold_rows";
-        order.grid = krn_blocks_3d(shape[1], smaller(shape[0], LONGEST_GRID_AXIS), 1, BLOCK, 1, 1);
+        order.grid =
+            krn_blocks_3d(shape[1], smaller(shape[0], LONGEST_GRID_AXIS), 1, is_small ? SMALL_BLOCK : BLOCK, 1, 1);
     } else if (shape[2] >= SHORTEST_ROW && shape[0] * shape[1] <= LONGEST_GRID_AXIS) {
         order.kernel = "fold_wide";
         order.grid = krn_threads_3d(shape[2], shape[0] * shape[1], 1);

@@ -91,7 +91,7 @@ static char *map(krn_array *array, bool writes, krn_error **error)
     krn_device *device = memory->device;
     struct span span = layout_span(&array->layout);
     struct mapping mapping = {.start = array->offset + span.start, .bytes = span.bytes, .writes = writes};
-    if (memory->host || (memory->allocation.kind == ALLOCATION_UNIFIED && !device->backend->map))
+    if (!device || memory->host || (memory->allocation.kind == ALLOCATION_UNIFIED && !device->backend->map))
         return (memory->host ? memory->host : memory->allocation.host) + array->offset;
     mapping.is_copy = !device->backend->map || !span.bytes;
     krn_status status = mapping.is_copy

@@ -62,9 +62,12 @@ static void opencl_close(void *opened)
 {
     struct context *context = opened, *root = context->root;
     lock_acquire(&root->lock);
-    for (struct context *before = root; before; before = before->next)
-        if (before->next == context)
-            before->next = context->next;
+    for (struct context **link = &root->next; *link; link = &(*link)->next) {
+        if (*link == context) {
+            *link = context->next;
+            break;
+        }
+    }
     root->has_streams = root->next != NULL;
     lock_release(&root->lock);
     if (context->queue)

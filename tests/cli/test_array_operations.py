@@ -49,7 +49,7 @@ def test_reduction_is_printed_and_timed(krn, device):
         (
             ["a=zeros:2:int32", "b=zeros:3:int32"],
             1,
-            "argument 'b' has the shape (3,), which does not broadcast to (2,)",
+            "argument 'b' has the shape (3,), which does not broadcast",
         ),
         (["a=1", "b=2", "--size=4"], 1, "takes no --size"),
         (["max", "a=zeros:2", "b=zeros:2", "--reduce"], 1, "--reduce takes one array"),

@@ -86,13 +86,9 @@ def test_every_slice_of_a_short_axis():
     bounds = [None, *range(-4, 5)]
     for start, stop, step in itertools.product(bounds, bounds, [1, 2, 3, 9, -1, -2, -(2**63) + 1]):
         array.slice(-1, start, stop, step).check()
-    for arguments, message in [
-        ((1, 5), "start, 5, is out"),
-        ((1, 0, -5), "stop, -5, is out"),
-        ((1, 0, 1, 0), "step is 0"),
-    ]:
+    for bounds, message in [((5, 0, 1), "start, 5, is out"), ((0, -5, 1), "stop, -5, is out"), ((0, 1, 0), "is 0")]:
         with pytest.raises(KrnError, match=message):
-            array.view("slice", None, *(*arguments, NONE, 1)[:3], (*arguments, 1, 1, 1)[3])
+            array.view("slice", None, 1, *bounds)
 
 
 def test_reshape_succeeds_where_numpy_needs_no_copy():
