@@ -3,8 +3,8 @@ target_include_directories(runtime_harness SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
 target_link_options(runtime_harness INTERFACE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=dlopen,--wrap=compiler_compile)
 
-foreach(topic arrays faults features handwritten inspect launch memory mock_cuda modules no_libraries operations streams
-        threads validate variants)
+foreach(topic arrays faults features handwritten inspect large launch memory mock_cuda modules no_libraries operations
+        streams threads validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
 endforeach()

@@ -30,6 +30,16 @@ static int run_on_device(const struct CMUnitTest *tests, size_t count)
     return failures;
 }
 
+int harness_run_on(const char *name, const struct CMUnitTest *tests, size_t count)
+{
+    device = krn_open(name, NULL, &error);
+    print_error("%s", krn_error_message(error));
+    int failures = device ? run_on_device(tests, count) : 1;
+    forget_error(NULL);
+    krn_close(device);
+    return failures > 0;
+}
+
 int harness_run_on_devices(const struct CMUnitTest *tests, size_t count)
 {
     const char *kinds[] = {"cuda", "opencl"};

@@ -28,6 +28,9 @@ extern krn_error *error;
 /* Runs the tests once on each device that is present, and returns the exit status. */
 int harness_run_on_devices(const struct CMUnitTest *tests, size_t count);
 
+/* The same on one device, which must be present. */
+int harness_run_on(const char *name, const struct CMUnitTest *tests, size_t count);
+
 #define FREE_ARRAYS(...) harness_free_arrays((krn_array *[]){__VA_ARGS__}, COUNT_OF(((krn_array *[]){__VA_ARGS__})))
 void harness_free_arrays(krn_array **arrays, size_t count);
 

@@ -230,6 +230,8 @@ TEST(fast_math_and_register_limits_reach_nvrtc)
     assert_contains(exact, ".target sm_90");
     assert_contains(fast, ".ftz.f32");
     assert_null(strstr(fast, "div.rn"));
+    krn_run(device, module, "fast", krn_blocks(1, 1), ARGS(krn_host_f32((float[]){1, 2}, 2)), &error);
+    assert_no_error();
     assert_int_equal(spy.last_artifact->max_registers, 40);
     krn_text_free(exact);
     krn_text_free(fast);
