@@ -6,6 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* AddressSanitizer sees only chunks, so it is told of each allocation, and of a gap after it. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define IS_SANITIZED
+#endif
+#endif
+#if defined(IS_SANITIZED) || defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+enum { GAP = 8 };
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) (void)0
+enum { GAP = 0 };
+#endif
+
 enum { FIRST_CHUNK = 4096, LARGEST_CHUNK = 64 * 1024 };
 
 struct arena_chunk {
@@ -31,17 +46,19 @@ static void add_chunk(struct arena *arena, size_t size)
     arena->total += size;
     arena->next = (char *)chunk->data;
     arena->end = arena->next + size;
+    ASAN_POISON_MEMORY_REGION(arena->next, size);
 }
 
 void *arena_allocate(struct arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 4)
         longjmp(*arena->escape, ARENA_OUT_OF_MEMORY);
-    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (!arena->next || size > (size_t)(arena->end - arena->next))
-        add_chunk(arena, size);
+    size_t taken = (size + GAP + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->next || taken > (size_t)(arena->end - arena->next))
+        add_chunk(arena, taken);
     void *memory = arena->next;
-    arena->next += size;
+    arena->next += taken;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memset(memory, 0, size);
 }
 
