@@ -158,7 +158,8 @@ typedef enum krn_property {
     KRN_DEVICE_BLOCK_Z = 13,
     KRN_DEVICE_GRID_X = 14, /* the most blocks */
     KRN_DEVICE_GRID_Y = 15,
-    KRN_DEVICE_GRID_Z = 16
+    KRN_DEVICE_GRID_Z = 16,
+    KRN_DEVICE_FREE_BYTES = 17 /* at this moment; -1 where the driver does not say */
 } krn_property;
 
 /* -1 for a property that this version does not know. */
@@ -179,7 +180,8 @@ typedef krn_device krn_stream;
 
 KRN_API krn_stream *krn_stream_new(krn_device *device, krn_error **error);
 
-/* The program's own queue, of the device's context, as krn_adopt takes it. */
+/* The program's own queue, of the device's context, as krn_adopt takes it. It need outlive only the calls that name it.
+ */
 KRN_API krn_stream *krn_stream_adopt(krn_device *device, void *queue, krn_error **error);
 
 /* A point in a queue, which is reached when all work before it is done. */

@@ -62,6 +62,13 @@ struct backend {
     void *(*handle)(const void *context, bool of_queue);
     krn_status (*finish)(void *context, krn_error **error);
 
+    /* For a wait that the program did not ask of this queue, which may be its own and already destroyed. NULL where
+     * `finish` is as safe. */
+    krn_status (*finish_unasked)(void *context);
+
+    /* -1 or NULL where the driver does not say. */
+    int64_t (*free_bytes)(const void *context);
+
     /* `reach` waits unless it is given `reached`. */
     krn_status (*record)(void *context, void **event, krn_error **error);
     krn_status (*follow)(void *context, void *event, krn_error **error);

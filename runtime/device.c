@@ -90,6 +90,8 @@ int64_t krn_device_property(const krn_device *device, krn_property property)
     case KRN_DEVICE_GRID_Y:
     case KRN_DEVICE_GRID_Z:
         return target->grid_limit[property - KRN_DEVICE_GRID_X];
+    case KRN_DEVICE_FREE_BYTES:
+        return device->backend->free_bytes ? device->backend->free_bytes(device->context) : -1;
     }
     return -1;
 }

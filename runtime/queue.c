@@ -20,6 +20,14 @@ void queue_open(krn_device *device)
     lock_release(lock_of(device));
 }
 
+/* Returns whether the device has failed. */
+static bool finish_unasked(krn_device *device)
+{
+    const struct backend *backend = device->backend;
+    return KRN_OK != (backend->finish_unasked ? backend->finish_unasked(device->context)
+                                              : backend->finish(device->context, NULL));
+}
+
 /* ---- With the lock held ---- */
 
 static void gather_fault(krn_device *device, const struct variant *variant)
@@ -52,7 +60,7 @@ static void gather(krn_device *device, bool has_failed)
 /* A device that fails here fails the next wait too. */
 static void settle(krn_device *device)
 {
-    gather(device, device->backend->finish(device->context, NULL) != KRN_OK);
+    gather(device, finish_unasked(device));
 }
 
 static void pass_faults_to_root(krn_device *stream)
@@ -151,7 +159,7 @@ void queue_drain(krn_device *root)
 
 void queue_close(krn_device *device)
 {
-    bool has_failed = device->backend->finish(device->context, NULL) != KRN_OK;
+    bool has_failed = finish_unasked(device);
     if (device == device->root) {
         if (device->queue.started)
             system_flush_output();

@@ -153,6 +153,25 @@ static krn_status cuda_finish(void *opened, krn_error **error)
     return cuda_driver_report(result, "wait for the device", error);
 }
 
+static krn_status cuda_finish_unasked(void *opened)
+{
+    const struct context *context = opened;
+    if (context->owns_stream || !context->stream)
+        return cuda_finish(opened, NULL);
+    cuda_result result;
+    IN_CONTEXT(context, result, context->driver->cuCtxSynchronize());
+    return result == CUDA_OK ? KRN_OK : KRN_ERROR_DEVICE;
+}
+
+static int64_t cuda_free_bytes(const void *opened)
+{
+    const struct context *context = opened;
+    size_t unused = 0, total = 0;
+    cuda_result result;
+    IN_CONTEXT(context, result, context->driver->cuMemGetInfo_v2(&unused, &total));
+    return result == CUDA_OK ? (int64_t)unused : -1;
+}
+
 /* ---- Events ---- */
 
 static void cuda_forget(void *opened, void *event)
@@ -214,6 +233,8 @@ const struct backend cuda_backend = {
     .close = cuda_close,
     .handle = cuda_handle,
     .finish = cuda_finish,
+    .finish_unasked = cuda_finish_unasked,
+    .free_bytes = cuda_free_bytes,
     .record = cuda_record,
     .follow = cuda_follow,
     .reach = cuda_reach,

@@ -75,6 +75,8 @@ enum {
     X(cuCtxSetCurrent, (cuda_context)) \
     X(cuCtxPushCurrent_v2, (cuda_context)) \
     X(cuCtxPopCurrent_v2, (cuda_context *)) \
+    X(cuCtxSynchronize, (void)) \
+    X(cuMemGetInfo_v2, (size_t *, size_t *)) \
     X(cuMemAlloc_v2, (cuda_address *, size_t)) \
     X(cuMemFree_v2, (cuda_address)) \
     X(cuMemAllocManaged, (cuda_address *, size_t, unsigned)) \

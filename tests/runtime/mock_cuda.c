@@ -382,6 +382,19 @@ cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned fla
     return event && !flags ? on_stream(stream) : INVALID_VALUE;
 }
 
+cuda_result cuCtxSynchronize(void)
+{
+    mock_cuda.waits++;
+    return in_context();
+}
+
+cuda_result cuMemGetInfo_v2(size_t *unused, size_t *total)
+{
+    *unused = (size_t)5 << 30;
+    *total = (size_t)8 << 30;
+    return in_context();
+}
+
 cuda_result cuStreamSynchronize(cuda_stream stream)
 {
     mock_cuda.waits++;

@@ -57,6 +57,7 @@ TEST(devices_are_counted_and_described)
     assert_int_equal(krn_device_property(device, KRN_DEVICE_IS_GPU), 1);
     assert_int_equal(krn_device_property(device, KRN_DEVICE_COMPUTE_UNITS), MOCK_MULTIPROCESSORS);
     assert_int_equal(krn_device_property(device, KRN_DEVICE_MEMORY_BYTES), (int64_t)8 << 30);
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_FREE_BYTES), (int64_t)5 << 30);
     assert_int_equal(krn_device_property(device, KRN_DEVICE_SHARED_BYTES), MOCK_OPT_IN_SHARED_BYTES);
     assert_int_equal(krn_device_property(device, KRN_DEVICE_BLOCK_THREADS), 1024);
     assert_null(krn_open("cuda:2", NULL, &error));
@@ -268,6 +269,19 @@ static int use_everything(krn_module *module)
     return calls;
 }
 
+TEST(a_stream_that_the_program_has_destroyed_is_left_alone)
+{
+    krn_stream *own = krn_stream_new(device, &error), *again = krn_stream_adopt(device, krn_device_queue(own), &error);
+    krn_close(own);
+    mock->last_stream = NULL;
+    mock->waits = 0;
+    krn_wait(device, &error);
+    krn_close(again);
+    assert_no_error();
+    assert_null(mock->last_stream);
+    assert_int_equal(mock->waits, 3);
+}
+
 TEST(any_call_may_fail_without_a_leak)
 {
     krn_module *module = load_for_nvrtc("@kernel\ndef k(a, b):\n    assert a[0] == 0\n    b[grid(1)] = a[1]\n");
@@ -360,6 +374,8 @@ int main(int count, char **arguments)
         cmocka_unit_test_setup_teardown(managed_memory_is_mapped_and_launched_on_with_no_copy, open_device,
                                         close_device),
         cmocka_unit_test_setup_teardown(only_a_copy_with_pinned_memory_returns_without_waiting, open_device,
+                                        close_device),
+        cmocka_unit_test_setup_teardown(a_stream_that_the_program_has_destroyed_is_left_alone, open_device,
                                         close_device),
         cmocka_unit_test_setup_teardown(any_call_may_fail_without_a_leak, open_device, close_device),
     };
