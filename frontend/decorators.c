@@ -53,6 +53,9 @@ static void read_options(struct frontend *frontend, struct marks *marks, const s
     const struct object *option = arguments_get(arguments, -1, "target");
     if (option && option->kind == OBJECT_STRING && text_in_words(option->text, "cuda gpu"))
         marks->is_kernel = true;
+    /* Only a program that was written for Numba names a target. */
+    if (option && marks->is_vectorized)
+        marks->dialect = DIALECT_NUMBA;
     option = arguments_get(arguments, marks->is_kernel && marks->dialect == DIALECT_NUMBA ? 1 : -1, "device");
     if (option && object_truth(option) > 0)
         marks->is_kernel = false;

@@ -25,6 +25,10 @@ static const struct {
     {KRN_COMPLEX128, "complex128 c16 cdouble complex complex_", ""},
 };
 
+/* Those of Numba's short names that the Python package has too. */
+static const char other_krn_names[] =
+    "bool_ boolean b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16 double int_ intc intp uintc uintp";
+
 static krn_type find_spelling(const char *name, bool c_name)
 {
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
@@ -77,7 +81,7 @@ bool type_from_path(const char *path, struct declared_type *type)
     else if ((name = text_after(path, "krn.")))
         return ((type->element = find_spelling(name, false)) && text_equal(name, krn_type_name(type->element)) &&
                 !text_equal(name, "bool")) ||
-               (text_equal(name, "bool_") && type->element) || find_vector(name, false, type);
+               (text_in_words(name, other_krn_names) && type->element) || find_vector(name, false, type);
     else if ((name = text_after(path, "opencl.cl_")) || (name = text_after(path, "clyther.cl_")) ||
              (name = text_after(path, "clyther.types.")))
         return find_vector(name, true, type) ||

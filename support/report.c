@@ -1,5 +1,7 @@
 #include "support/report.h"
 
+#include <stdlib.h>
+
 #include "support/text.h"
 
 enum { MOST_ITEMS = 60, LONGEST_QUOTE = 60, LONGEST_LINE = 400 };
@@ -17,6 +19,24 @@ static int count_characters(const char *from, const char *to)
     return count;
 }
 
+/* Generated text that opens with a line "# krn: line 12 of FILE" says so before each part that it took from a file. */
+static void follow_origin(struct arena *arena, const char *text, const char *line, struct place *place)
+{
+    static const char marker[] = "# krn: line ";
+    if (!text_after(text, marker))
+        return;
+    int distance = -1;
+    for (; line > text && (line[-1] != '\n' || !text_after(line, marker)); line--)
+        distance += line[-1] == '\n';
+    const char *number = line + strlen(marker);
+    size_t digits = strspn(number, "0123456789");
+    const char *file = digits && digits < 9 && distance >= 0 ? text_after(number + digits, " of ") : NULL;
+    if (!file)
+        return;
+    place->file = arena_string(arena, file, strcspn(file, "\n"));
+    place->line = (int)strtol(number, NULL, 10) + distance;
+}
+
 struct place position_place(struct arena *arena, struct position position)
 {
     if (!position.source)
@@ -24,13 +44,15 @@ struct place position_place(struct arena *arena, struct position position)
     const char *at = position.source->text + position.offset, *start = at, *end = at + strcspn(at, "\n");
     while (start > position.source->text && start[-1] != '\n')
         start--;
-    return (struct place){
+    struct place place = {
         .file = arena_format(arena, "%s", position.source->path),
         .line = position.line,
         .column = 1 + count_characters(start, at),
         .line_text = end - start > LONGEST_LINE ? NULL : arena_string(arena, start, (size_t)(end - start)),
         .width = count_characters(at, at + position.length < end ? at + position.length : end),
     };
+    follow_origin(arena, position.source->text, start, &place);
+    return place;
 }
 
 const char *position_quote(struct arena *arena, struct position position)

@@ -116,9 +116,9 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
     const char *subject = rest && (!*rest || *rest == '.') ? arena_format(arena, "'%s'", read)
                                                            : arena_format(arena, "'%s' needs '%s', which", read, name);
     item.message = arena_format(arena, "%s has no fixed value: %s", subject, unbound->reason);
-    if (unbound->position.source)
-        item.message =
-            arena_format(arena, "%s (%s:%d)", item.message, unbound->position.source->path, unbound->position.line);
+    struct place place = position_place(arena, unbound->position);
+    if (place.file)
+        item.message = arena_format(arena, "%s (%s:%d)", item.message, place.file, place.line);
     return item;
 }
 

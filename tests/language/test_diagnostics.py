@@ -169,3 +169,13 @@ def test_a_kernels_name_and_arguments(krn):
 
 def test_a_file_that_forgets_to_import_cuda(krn):
     assert "from numba import cuda" in krn("check", krn.write("k.py", "@cuda.jit\ndef k(a): pass"), status=1).stderr
+
+
+def test_generated_text_names_the_files_that_it_came_from(krn):
+    parts = [
+        "# krn: line 40 of helpers.py\ndef half(x):\n\n    return x / tow\n",
+        "# krn: line 7 of my model.py\n@kernel\ndef k(a):\n    a[0] = half(a[0])\n",
+    ]
+    message = krn("check", krn.write("k.krn", "".join(parts)), "a=float32[:]", status=1).stderr
+    assert "helpers.py:42:16: error: 'tow' is not defined" in message
+    assert "my model.py:9:12: note" in message
