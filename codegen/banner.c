@@ -108,7 +108,7 @@ static void print_launch(struct printer *printer)
 void print_banner(struct printer *printer, const struct signature *signature)
 {
     const struct kernel *kernel = printer->kernel;
-    const char *path = position_place(printer->arena, kernel->entry->position).file, *slash = strrchr(path, '/');
+    const char *path = position_origin(kernel->entry->position).file, *slash = strrchr(path, '/');
     comment(printer, " ",
             arena_format(printer->arena, "%s, from %s, by krn.", kernel->entry->name, slash ? slash + 1 : path));
     comment(printer, "", "");

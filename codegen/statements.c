@@ -13,8 +13,9 @@ static void end_line(struct printer *printer, const char *ending, const struct s
     const struct source *source = stmt->position.source;
     text_add(printer->out, ending);
     lines_fold_last(printer->out);
-    if (source && !source->is_prelude && stmt->position.line != printer->line) {
-        printer->line = stmt->position.line;
+    int line = position_origin(stmt->position).line;
+    if (source && !source->is_prelude && line != printer->line) {
+        printer->line = line;
         text_format(printer->out, " // line %d", printer->line);
     }
     text_add(printer->out, "\n");

@@ -63,6 +63,7 @@ const struct source *source_decode(struct report *report, const char *path, cons
             text[kept++] = (char)(text[i] == '\r' ? '\n' : text[i]);
     text[kept] = '\0';
     struct source source = {.path = arena_format(arena, "%s", path), .text = text, .length = kept};
+    source_read_origins(arena, &source);
     return arena_copy(arena, &source, sizeof source);
 }
 

@@ -28,7 +28,7 @@ void kernel_explain(struct kernel *kernel, struct position position, const char 
     va_start(arguments, format);
     const char *reason = arena_format_list(kernel->arena, format, arguments);
     va_end(arguments);
-    int line = position.source ? position.line : kernel->entry->position.line;
+    int line = position_origin(position.source ? position : kernel->entry->position).line;
     const char *text =
         arena_format(kernel->arena, "line %d: %s: %s: %s", line, rewrite, made ? "made" : "not made", reason);
     for (int i = 0; i < kernel->explanations.count; i++)

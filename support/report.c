@@ -20,21 +20,35 @@ static int count_characters(const char *from, const char *to)
 }
 
 /* Generated text that opens with a line "# krn: line 12 of FILE" says so before each part that it took from a file. */
-static void follow_origin(struct arena *arena, const char *text, const char *line, struct place *place)
+void source_read_origins(struct arena *arena, struct source *source)
 {
     static const char marker[] = "# krn: line ";
-    if (!text_after(text, marker))
+    if (!text_after(source->text, marker))
         return;
-    int distance = -1;
-    for (; line > text && (line[-1] != '\n' || !text_after(line, marker)); line--)
-        distance += line[-1] == '\n';
-    const char *number = line + strlen(marker);
-    size_t digits = strspn(number, "0123456789");
-    const char *file = digits && digits < 9 && distance >= 0 ? text_after(number + digits, " of ") : NULL;
-    if (!file)
-        return;
-    place->file = arena_string(arena, file, strcspn(file, "\n"));
-    place->line = (int)strtol(number, NULL, 10) + distance;
+    source->origin_count = 2;
+    for (int i = 0; i < source->length; i++)
+        source->origin_count += source->text[i] == '\n';
+    struct origin *origins = NEW_ARRAY(arena, struct origin, source->origin_count), next = {source->path, 1};
+    const char *at = source->text, *end = at + source->length;
+    for (int line = 1; line < source->origin_count; line++) {
+        origins[line] = next;
+        next.line++;
+        const char *number = text_after(at, marker), *newline = memchr(at, '\n', (size_t)(end - at));
+        size_t digits = number ? strspn(number, "0123456789") : 0;
+        const char *file = digits && digits < 9 ? text_after(number + digits, " of ") : NULL;
+        if (file)
+            next = (struct origin){arena_string(arena, file, strcspn(file, "\n")), (int)strtol(number, NULL, 10)};
+        at = newline ? newline + 1 : end;
+    }
+    source->origins = origins;
+}
+
+struct origin position_origin(struct position position)
+{
+    const struct source *source = position.source;
+    if (source && position.line > 0 && position.line < source->origin_count)
+        return source->origins[position.line];
+    return (struct origin){source ? source->path : NULL, position.line};
 }
 
 struct place position_place(struct arena *arena, struct position position)
@@ -44,15 +58,13 @@ struct place position_place(struct arena *arena, struct position position)
     const char *at = position.source->text + position.offset, *start = at, *end = at + strcspn(at, "\n");
     while (start > position.source->text && start[-1] != '\n')
         start--;
-    struct place place = {
-        .file = arena_format(arena, "%s", position.source->path),
-        .line = position.line,
+    return (struct place){
+        .file = arena_format(arena, "%s", position_origin(position).file),
+        .line = position_origin(position).line,
         .column = 1 + count_characters(start, at),
         .line_text = end - start > LONGEST_LINE ? NULL : arena_string(arena, start, (size_t)(end - start)),
         .width = count_characters(at, at + position.length < end ? at + position.length : end),
     };
-    follow_origin(arena, position.source->text, start, &place);
-    return place;
 }
 
 const char *position_quote(struct arena *arena, struct position position)

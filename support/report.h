@@ -4,13 +4,22 @@
 
 #include "support/error.h"
 
+struct origin {
+    const char *file;
+    int line;
+};
+
 /* UTF-8 with plain newlines, and a NUL after it. */
 struct source {
     const char *path;
     const char *text;
     int length;
-    bool is_prelude; /* part of krn, so diagnostics point at the user's call instead */
+    bool is_prelude;              /* part of krn, so diagnostics point at the user's call instead */
+    const struct origin *origins; /* by line, for generated text */
+    int origin_count;
 };
+
+void source_read_origins(struct arena *arena, struct source *source);
 
 /* Zeroed, it is no position. */
 struct position {
@@ -18,6 +27,9 @@ struct position {
     int line;
     int offset, length; /* in bytes */
 };
+
+/* The file and the line to show to the user. */
+struct origin position_origin(struct position position);
 
 struct place position_place(struct arena *arena, struct position position);
 

@@ -116,7 +116,7 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
     const char *subject = rest && (!*rest || *rest == '.') ? arena_format(arena, "'%s'", read)
                                                            : arena_format(arena, "'%s' needs '%s', which", read, name);
     item.message = arena_format(arena, "%s has no fixed value: %s", subject, unbound->reason);
-    struct place place = position_place(arena, unbound->position);
+    struct origin place = position_origin(unbound->position);
     if (place.file)
         item.message = arena_format(arena, "%s (%s:%d)", item.message, place.file, place.line);
     return item;
