@@ -132,7 +132,11 @@ static void list_kernels(struct job *job, void *unused)
             PUSH(&program->arena, program->kernels, (struct kernel_entry){name, found.list.items[i].line, vectorized});
         }
     }
-    job->report.items.count = 0; /* only what a kernel reaches can be an error */
+    /* Only what a kernel reaches can be an error, but an import that memory ran out for may have hidden a kernel. */
+    for (int i = 0; i < job->report.items.count; i++)
+        if (job->report.items.items[i].status == KRN_ERROR_MEMORY)
+            longjmp(*job->arena.escape, ARENA_OUT_OF_MEMORY);
+    job->report.items.count = 0;
 }
 
 struct program *program_new(const char *path, const char *text, size_t length, const struct settings *settings,
