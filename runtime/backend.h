@@ -34,6 +34,14 @@ struct device_description {
     struct target target; /* the back end leaves its name alone */
 };
 
+enum { BACKEND_MOST_DEVICES = 64 };
+
+/* A back end's devices count from 0, with the best first. */
+struct roster {
+    int count;
+    bool is_cpu[BACKEND_MOST_DEVICES];
+};
+
 struct device_settings {
     bool skips_cache, shares_gl;
 };
@@ -48,9 +56,10 @@ struct dispatch {
 
 /* A "context" here is one queue of an open device. */
 struct backend {
-    const char *name;
+    const char *name, *title;
 
-    /* Devices count from 0, with the best first. */
+    /* It fails where there is no driver that works. `open` takes the index of a device that was listed. */
+    krn_status (*list)(struct roster *roster, krn_error **error);
     krn_status (*open)(int index, struct device_settings settings, void **context,
                        struct device_description *description, krn_error **error);
     krn_status (*adopt)(void *queue, struct device_settings settings, void **context,
@@ -64,7 +73,7 @@ struct backend {
 
     /* For a wait that the program did not ask of this queue, which may be its own and already destroyed. NULL where
      * `finish` is as safe. */
-    krn_status (*finish_unasked)(void *context);
+    krn_status (*finish_unasked)(void *context, krn_error **error);
 
     /* -1 or NULL where the driver does not say. */
     int64_t (*free_bytes)(const void *context);

@@ -12,6 +12,14 @@ static const struct backend *const backends[] = {&cuda_backend, &opencl_backend}
 static krn_device *open_device(const struct backend *backend, int index, struct device_settings settings,
                                krn_error **error)
 {
+    struct roster roster = {0};
+    if (backend->list(&roster, error) != KRN_OK)
+        return NULL;
+    if (index >= roster.count) {
+        error_set(error, KRN_ERROR_DEVICE, "there is no device %s:%d, since %s finds %d", backend->name, index,
+                  backend->title, roster.count);
+        return NULL;
+    }
     void *context = NULL;
     struct device_description description = {0};
     if (backend->open(index, settings, &context, &description, error) != KRN_OK)
@@ -19,44 +27,62 @@ static krn_device *open_device(const struct backend *backend, int index, struct 
     return device_new(backend, context, &description, NULL, error);
 }
 
-/* NVIDIA's driver comes without NVRTC, but with an OpenCL compiler for the same GPU. */
-static bool can_compile(const krn_device *cuda, struct device_settings settings)
+/* Empty where there is no driver. */
+static struct roster roster_of(const struct backend *backend)
 {
-    return cuda && image_has_compiler(cuda->description.target.architecture, !settings.skips_cache);
+    struct roster roster = {0};
+    backend->list(&roster, NULL);
+    return roster;
+}
+
+/* Returns whether the answer is CUDA's, be it a device or an error: a GPU that fails to open must not send the work to
+ * the CPU unseen. NVIDIA's driver comes without NVRTC, but with an OpenCL compiler for the same GPU. */
+static bool try_cuda(int index, struct device_settings settings, krn_device **device, krn_error **error)
+{
+    if (!roster_of(&cuda_backend).count)
+        return false;
+    krn_error *failure = NULL;
+    *device = open_device(&cuda_backend, index, settings, &failure);
+    if (*device ? image_has_compiler((*device)->description.target.architecture, !settings.skips_cache)
+                : nvrtc_is_installed()) {
+        failure_hand_over(failure, error);
+        return true;
+    }
+    krn_close(*device);
+    krn_error_free(failure);
+    return false;
 }
 
 static krn_device *open_best(struct device_settings settings, krn_error **error)
 {
+    krn_device *device = NULL;
+    if (try_cuda(0, settings, &device, error))
+        return device;
     krn_error *no_cuda = NULL, *no_opencl = NULL;
-    krn_device *cuda = open_device(&cuda_backend, 0, settings, &no_cuda);
-    krn_device *opencl = can_compile(cuda, settings) ? NULL : open_device(&opencl_backend, 0, settings, &no_opencl);
-    if (!cuda && !opencl)
+    bool has_opencl = opencl_backend.list(&(struct roster){0}, &no_opencl) == KRN_OK;
+    /* Without NVRTC, CUDA still runs what was built ahead of time. */
+    device = open_device(has_opencl ? &opencl_backend : &cuda_backend, 0, settings, has_opencl ? error : &no_cuda);
+    if (!device && !has_opencl)
         error_at(error, KRN_ERROR_DEVICE, NULL,
                  "install your GPU's driver, or PoCL (the package pocl-opencl-icd) to run kernels on the CPU",
                  "no device was found: %s; %s", krn_error_part(no_cuda, 0, KRN_PART_MESSAGE),
                  krn_error_part(no_opencl, 0, KRN_PART_MESSAGE));
     krn_error_free(no_cuda);
     krn_error_free(no_opencl);
-    krn_close(opencl ? cuda : NULL);
-    return opencl ? opencl : cuda;
+    return device;
 }
 
 /* GPUs are CUDA's where it has any, so that none is counted twice. */
 static krn_device *open_kind(bool gpu, int index, struct device_settings settings, krn_error **error)
 {
-    krn_device *device = gpu ? open_device(&cuda_backend, 0, settings, NULL) : NULL;
-    bool is_cuda = can_compile(device, settings);
-    if (is_cuda && !index)
+    krn_device *device = NULL;
+    if (gpu && try_cuda(index, settings, &device, error))
         return device;
-    krn_close(device);
-    if (is_cuda)
-        return open_device(&cuda_backend, index, settings, error);
+    struct roster roster = roster_of(&opencl_backend);
     int seen = 0;
-    for (int i = 0; (device = open_device(&opencl_backend, i, settings, NULL)); i++) {
-        if (device->description.target.is_cpu != gpu && seen++ == index)
-            return device;
-        krn_close(device);
-    }
+    for (int i = 0; i < roster.count; i++)
+        if (roster.is_cpu[i] != gpu && seen++ == index)
+            return open_device(&opencl_backend, i, settings, error);
     error_at(error, KRN_ERROR_DEVICE, NULL,
              gpu ? "install your GPU's driver" : "install PoCL (the package pocl-opencl-icd)",
              "there is no device %s:%d, since krn finds %d of that kind", gpu ? "gpu" : "cpu", index, seen);

@@ -221,6 +221,8 @@ krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args
         compiler_resolve(module->program, kernel, &has_types, &inspection.failure);
     if (has_types && !inspection.failure && inspection_start(&inspection, &automatic, args, count))
         check(&inspection, &remarks);
+    if (krn_error_status(remarks) == KRN_ERROR_MEMORY)
+        error_out_of_memory(&inspection.failure);
     failure_hand_over(remarks, inspection.failure ? NULL : notes);
     return inspection_end(&inspection, error);
 }

@@ -20,29 +20,33 @@ void queue_open(krn_device *device)
     lock_release(lock_of(device));
 }
 
-/* Returns whether the device has failed. */
-static bool finish_unasked(krn_device *device)
+static krn_status finish_unasked(krn_device *device, krn_error **error)
 {
     const struct backend *backend = device->backend;
-    return KRN_OK != (backend->finish_unasked ? backend->finish_unasked(device->context)
-                                              : backend->finish(device->context, NULL));
+    return (backend->finish_unasked ? backend->finish_unasked : backend->finish)(device->context, error);
+}
+
+/* The queue to read through after such a wait, since the device's own may be gone. */
+static krn_device *unasked_reader(krn_device *device)
+{
+    return device->backend->finish_unasked ? device->root : device;
 }
 
 /* ---- With the lock held ---- */
 
-static void gather_fault(krn_device *device, const struct variant *variant)
+static void gather_fault(krn_device *device, krn_device *reader, struct variant *variant)
 {
-    static const uint64_t zeroes[FAULT_WORDS];
     uint64_t words[FAULT_WORDS];
     krn_error **faults = &device->queue.faults;
-    if (device_read(device, variant->fault_buffer, 0, words, sizeof words, faults) != KRN_OK || !words[FAULT_SITE])
+    if (device_read(reader, variant->fault_buffer, 0, words, sizeof words, faults) != KRN_OK)
         return;
-    artifact_report_fault(variant->artifact, words, faults);
-    device_write(device, variant->fault_buffer, 0, zeroes, sizeof zeroes, faults);
+    if (words[FAULT_SITE])
+        artifact_report_fault(variant->artifact, words, faults);
+    variant->may_hold_fault = words[FAULT_SITE] != 0;
 }
 
-/* A device that has failed is not asked for more. */
-static void gather(krn_device *device, bool has_failed)
+/* A device that has failed is not asked for more, and has no reader. */
+static void gather(krn_device *device, krn_device *reader)
 {
     struct queue *queue = &device->queue;
     while (queue->started) {
@@ -50,53 +54,64 @@ static void gather(krn_device *device, bool has_failed)
         queue->started = variant->next_started;
         variant->next_started = NULL;
         variant->started_on = NULL;
-        if (variant->fault_buffer.bits && !has_failed)
-            gather_fault(device, variant);
+        if (variant->fault_buffer.bits && reader)
+            gather_fault(device, reader, variant);
         if (variant->artifact->prints)
             system_flush_output();
     }
 }
 
-/* A device that fails here fails the next wait too. */
-static void settle(krn_device *device)
+/* A failure of the device is kept for the next wait, as a kernel's is. */
+static bool settle(krn_device *device)
 {
-    gather(device, finish_unasked(device));
+    bool is_idle = finish_unasked(device, device->queue.faults ? NULL : &device->queue.faults) == KRN_OK;
+    gather(device, is_idle ? unasked_reader(device) : NULL);
+    return is_idle;
 }
 
-static void pass_faults_to_root(krn_device *stream)
+static void pass_to_root(krn_device *stream, krn_error **faults)
 {
     if (stream->root->queue.faults)
         return;
-    stream->root->queue.faults = stream->queue.faults;
-    stream->queue.faults = NULL;
+    stream->root->queue.faults = *faults;
+    *faults = NULL;
 }
 
-static void watch(krn_device *device, struct variant *variant)
+static krn_status watch(krn_device *device, struct variant *variant, krn_error **error)
 {
     /* Some drivers write past C's buffer, and the host's earlier output must come first. */
     if (variant->artifact->prints)
         system_flush_output();
     if (variant->started_on == device)
-        return;
+        return KRN_OK;
     if (variant->started_on)
         settle(variant->started_on);
+    /* This launch must not be blamed for an earlier one's fault, whether or not that could be read. */
+    if (variant->may_hold_fault) {
+        krn_status status =
+            device->backend->zero(device->context, variant->fault_buffer, FAULT_WORDS * sizeof(uint64_t), error);
+        if (status != KRN_OK)
+            return status;
+    }
+    variant->may_hold_fault = variant->fault_buffer.bits != 0;
     variant->started_on = device;
     struct variant **last = &device->queue.started;
     while (*last)
         last = &(*last)->next_started;
     *last = variant;
+    return KRN_OK;
 }
 
 /* `status` is that of the wait. */
 static krn_status report(krn_device *device, krn_status status, krn_error **error)
 {
-    gather(device, status != KRN_OK);
+    gather(device, status == KRN_OK ? device : NULL);
     if (status != KRN_OK)
         return status;
     for (krn_device *stream = device == device->root ? device->queue.next_stream : NULL; stream;
          stream = stream->queue.next_stream) {
         settle(stream);
-        pass_faults_to_root(stream);
+        pass_to_root(stream, &stream->queue.faults);
     }
     krn_error *faults = device->queue.faults;
     device->queue.faults = NULL;
@@ -115,8 +130,9 @@ krn_status queue_start(krn_device *device, struct variant *variant, const struct
     if (!is_watched(variant))
         return device->backend->launch(device->context, dispatch, error);
     lock_acquire(lock_of(device));
-    watch(device, variant);
-    krn_status status = device->backend->launch(device->context, dispatch, error);
+    krn_status status = watch(device, variant, error);
+    if (status == KRN_OK)
+        status = device->backend->launch(device->context, dispatch, error);
     lock_release(lock_of(device));
     return status;
 }
@@ -126,12 +142,12 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
 {
     const struct backend *backend = device->backend;
     bool watched = is_watched(variant);
-    if (watched) {
+    if (watched)
         lock_acquire(lock_of(device));
-        watch(device, variant);
-    }
-    krn_status status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
-                                : backend->launch(device->context, dispatch, error);
+    krn_status status = watched ? watch(device, variant, error) : KRN_OK;
+    if (status == KRN_OK)
+        status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
+                         : backend->launch(device->context, dispatch, error);
     if (!watched)
         return status == KRN_OK ? queue_wait(device, error) : status;
     if (status == KRN_OK)
@@ -149,30 +165,36 @@ krn_status queue_wait(krn_device *device, krn_error **error)
     return status;
 }
 
-void queue_drain(krn_device *root)
+bool queue_drain(krn_device *root)
 {
+    bool is_idle = true;
     lock_acquire(lock_of(root));
     for (krn_device *device = root; device; device = device->queue.next_stream)
-        settle(device);
+        is_idle &= settle(device);
     lock_release(lock_of(root));
+    return is_idle;
 }
 
 void queue_close(krn_device *device)
 {
-    bool has_failed = finish_unasked(device);
+    /* A stream waits before it takes the lock, so that it holds no other queue up. */
+    krn_error *failure = NULL;
+    finish_unasked(device, &failure);
     if (device == device->root) {
         if (device->queue.started)
             system_flush_output();
         lock_destroy(lock_of(device));
     } else {
         lock_acquire(lock_of(device));
-        gather(device, has_failed);
-        pass_faults_to_root(device);
+        gather(device, failure ? NULL : unasked_reader(device));
+        pass_to_root(device, &device->queue.faults);
+        pass_to_root(device, &failure);
         krn_device *before = device->root;
         while (before->queue.next_stream != device)
             before = before->queue.next_stream;
         before->queue.next_stream = device->queue.next_stream;
         lock_release(lock_of(device));
     }
+    krn_error_free(failure);
     krn_error_free(device->queue.faults);
 }

@@ -27,8 +27,8 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
 krn_status queue_wait(krn_device *device, krn_error **error);
 
 /* Waits for a root and its streams, and keeps any fault for the next queue_wait, so that what they use may be released.
- */
-void queue_drain(krn_device *root);
+ * False if the device itself failed, which is kept too. */
+bool queue_drain(krn_device *root);
 
 /* Waits. A stream leaves its fault to the root. A root drops it, and reads no variant, since their modules may be gone.
  */

@@ -33,10 +33,11 @@ static krn_status write_elements(const krn_array *array, const void *data, krn_e
     struct layout packed = layout_packed(&array->layout);
     struct span span = layout_span(&array->layout);
     if (memory->host) {
-        if (memory->device)
-            queue_drain(memory->device);
-        layout_copy(memory->host + array->offset, &array->layout, data, &packed);
-        return KRN_OK;
+        /* A copy from pinned memory may be under way. A kernel's fault is not this call's to report. */
+        krn_status status = !memory->device || queue_drain(memory->device) ? KRN_OK : queue_wait(memory->device, error);
+        if (status == KRN_OK)
+            layout_copy(memory->host + array->offset, &array->layout, data, &packed);
+        return status;
     }
     if (layout_is_packed(&array->layout))
         return device_write(memory->device, buffer, array->offset, data, span.bytes, error);

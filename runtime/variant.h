@@ -14,6 +14,7 @@ struct variant {
     /* The queue's own. */
     krn_device *started_on;
     struct variant *next_started;
+    bool may_hold_fault; /* in its fault buffer */
 
     union buffer buffers[]; /* for each parameter, the one that the runtime supplies, if any */
 };

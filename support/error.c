@@ -82,8 +82,9 @@ krn_status error_add(krn_error **error, krn_status status, const struct diagnost
     if (!error)
         return status;
     if (*error) {
-        if (*error != &no_memory)
-            append(*error, diagnostic);
+        /* An error that lacks a later diagnostic is still true. Notes that lack one would pass for the whole. */
+        if (*error != &no_memory && !append(*error, diagnostic) && (*error)->status == KRN_OK)
+            (*error)->status = KRN_ERROR_MEMORY;
         return (*error)->status;
     }
     krn_error *made = calloc(1, sizeof *made);

@@ -112,6 +112,17 @@ void once_run(struct once *once, void (*function)(void))
     pthread_once(&once->state, function);
 }
 
+bool startup_run(struct startup *startup, bool (*start)(void *state), void *state)
+{
+    if (startup->is_done)
+        return true;
+    pthread_mutex_lock(&startup->mutex);
+    bool is_done = startup->is_done || start(state);
+    startup->is_done = is_done;
+    pthread_mutex_unlock(&startup->mutex);
+    return is_done;
+}
+
 void *system_library_open(const char *name)
 {
     return dlopen(name, RTLD_NOW | RTLD_LOCAL);

@@ -3,6 +3,7 @@
 #define KRN_SUPPORT_SYSTEM_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -46,6 +47,20 @@ struct once {
 
 /* Calls `function` the first time only. Every other caller waits until it has returned. */
 void once_run(struct once *once, void (*function)(void));
+
+/* Work that needs doing once, but may fail for a passing reason. */
+struct startup {
+    pthread_mutex_t mutex;
+    atomic_bool is_done;
+};
+
+#define STARTUP_INITIAL \
+    { \
+        PTHREAD_MUTEX_INITIALIZER, false \
+    }
+
+/* Calls `start`, on one thread at a time, unless it has returned true before. Says whether it has now. */
+bool startup_run(struct startup *startup, bool (*start)(void *state), void *state);
 
 /* Opens a shared library for good, without offering its symbols to other libraries. NULL if it cannot be opened. */
 void *system_library_open(const char *name);

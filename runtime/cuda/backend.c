@@ -59,9 +59,8 @@ static cuda_result describe(struct context *context, struct device_description *
 static void cuda_close(void *opened)
 {
     struct context *context = opened;
-    bool pushed = false;
-    if (context->owns_stream && enter(context, &pushed) == CUDA_OK)
-        leave(context, pushed, context->driver->cuStreamDestroy_v2(context->stream));
+    if (context->owns_stream)
+        RELEASE_IN_CONTEXT(context, context->driver->cuStreamDestroy_v2(context->stream));
     if (context->owns_handle)
         context->driver->cuDevicePrimaryCtxRelease_v2(context->device);
     free(context);
@@ -77,15 +76,19 @@ static krn_status hand_out(struct context *context, cuda_result result, const ch
     return cuda_driver_report(result, action, error);
 }
 
-static krn_status cuda_open(int index, struct device_settings settings, void **opened,
-                            struct device_description *description, krn_error **error)
+static krn_status cuda_list(struct roster *roster, krn_error **error)
 {
     const struct cuda_driver *driver = cuda_driver_get(error);
     if (!driver)
         return KRN_ERROR_DEVICE;
-    if (index >= driver->device_count)
-        return error_set(error, KRN_ERROR_DEVICE, "there is no device cuda:%d, since CUDA finds %d", index,
-                         driver->device_count);
+    roster->count = driver->device_count < BACKEND_MOST_DEVICES ? driver->device_count : BACKEND_MOST_DEVICES;
+    return KRN_OK;
+}
+
+static krn_status cuda_open(int index, struct device_settings settings, void **opened,
+                            struct device_description *description, krn_error **error)
+{
+    const struct cuda_driver *driver = cuda_driver_get(NULL);
     struct context *context = malloc(sizeof *context);
     if (!context)
         return error_out_of_memory(error);
@@ -153,14 +156,14 @@ static krn_status cuda_finish(void *opened, krn_error **error)
     return cuda_driver_report(result, "wait for the device", error);
 }
 
-static krn_status cuda_finish_unasked(void *opened)
+static krn_status cuda_finish_unasked(void *opened, krn_error **error)
 {
     const struct context *context = opened;
     if (context->owns_stream || !context->stream)
-        return cuda_finish(opened, NULL);
+        return cuda_finish(opened, error);
     cuda_result result;
     IN_CONTEXT(context, result, context->driver->cuCtxSynchronize());
-    return result == CUDA_OK ? KRN_OK : KRN_ERROR_DEVICE;
+    return cuda_driver_report(result, "wait for the device", error);
 }
 
 static int64_t cuda_free_bytes(const void *opened)
@@ -177,9 +180,7 @@ static int64_t cuda_free_bytes(const void *opened)
 static void cuda_forget(void *opened, void *event)
 {
     const struct context *context = opened;
-    bool pushed = false;
-    if (enter(context, &pushed) == CUDA_OK)
-        leave(context, pushed, context->driver->cuEventDestroy_v2(event));
+    RELEASE_IN_CONTEXT(context, context->driver->cuEventDestroy_v2(event));
 }
 
 static krn_status cuda_record(void *opened, void **recorded, krn_error **error)
@@ -227,6 +228,8 @@ static krn_status cuda_measure(void *opened, void *start, void *end, double *sec
 
 const struct backend cuda_backend = {
     .name = "cuda",
+    .title = "CUDA",
+    .list = cuda_list,
     .open = cuda_open,
     .adopt = cuda_adopt,
     .open_stream = cuda_open_stream,

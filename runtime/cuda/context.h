@@ -32,12 +32,12 @@ static inline cuda_result enter(const struct context *context, bool *pushed)
     return result;
 }
 
-/* Returns the first failure. */
-static inline cuda_result leave(const struct context *context, bool pushed, cuda_result result)
+/* A failure here does not undo the call before it, so it must not pass for that call's: what that made would leak. */
+static inline void leave(const struct context *context, bool pushed)
 {
     cuda_context popped = NULL;
-    cuda_result left = pushed ? context->driver->cuCtxPopCurrent_v2(&popped) : CUDA_OK;
-    return result != CUDA_OK ? result : left;
+    if (pushed)
+        context->driver->cuCtxPopCurrent_v2(&popped);
 }
 
 /* Sets `result` to that of `call`, made with the context current. */
@@ -45,7 +45,17 @@ static inline cuda_result leave(const struct context *context, bool pushed, cuda
     do { \
         bool pushed = false; \
         (result) = enter(context, &pushed); \
-        (result) = leave(context, pushed, (result) == CUDA_OK ? (call) : (result)); \
+        (result) = (result) == CUDA_OK ? (call) : (result); \
+        leave(context, pushed); \
+    } while (0)
+
+/* A release gets no second chance, so it is tried even where the context could not be made current. */
+#define RELEASE_IN_CONTEXT(context, call) \
+    do { \
+        bool pushed = false; \
+        enter(context, &pushed); \
+        (call); \
+        leave(context, pushed); \
     } while (0)
 
 /* ---- memory.c ---- */

@@ -1,7 +1,5 @@
 #include "runtime/cuda/driver.h"
 
-#include <stdio.h>
-
 #include "runtime/failure.h"
 #include "support/system.h"
 
@@ -10,9 +8,8 @@ static const struct entry_point entry_points[] = {CUDA_FUNCTIONS(CUDA_ENTRY)};
 static const struct entry_point parameter_points[] = {CUDA_PARAMETER_FUNCTIONS(CUDA_ENTRY)};
 static const struct entry_point gl_points[] = {CUDA_GL_FUNCTIONS(CUDA_ENTRY)};
 
-static struct once loaded = ONCE_INITIAL;
+static struct startup startup = STARTUP_INITIAL;
 static struct cuda_driver driver;
-static char problem[256]; /* empty if the driver works */
 
 static const char *result_text(cuda_result result)
 {
@@ -20,18 +17,14 @@ static const char *result_text(cuda_result result)
     return driver.cuGetErrorString(result, &text) == CUDA_OK && text ? text : "unknown error";
 }
 
-static void load(void)
+static krn_status load(krn_error **error)
 {
     void *library = system_library_open("libcuda.so.1");
-    if (!library) {
-        snprintf(problem, sizeof problem, "the CUDA driver, libcuda.so.1, is not installed");
-        return;
-    }
+    if (!library)
+        return error_set(error, KRN_ERROR_DEVICE, "the CUDA driver, libcuda.so.1, is not installed");
     const char *missing = system_library_bind(library, entry_points, COUNT_OF(entry_points), &driver);
-    if (missing) {
-        snprintf(problem, sizeof problem, "the CUDA driver is too old: it lacks %s", missing);
-        return;
-    }
+    if (missing)
+        return error_set(error, KRN_ERROR_DEVICE, "the CUDA driver is too old: it lacks %s", missing);
     system_library_bind(library, parameter_points, COUNT_OF(parameter_points), &driver);
     if (system_library_bind(library, gl_points, COUNT_OF(gl_points), &driver))
         driver.cuGraphicsGLRegisterBuffer = NULL;
@@ -41,18 +34,21 @@ static void load(void)
     if (result == CUDA_OK)
         result = driver.cuDeviceGetCount(&driver.device_count);
     if (result == CUDA_STUB_LIBRARY)
-        snprintf(problem, sizeof problem, "libcuda.so.1 is the CUDA toolkit's stub, and not a driver");
-    else if (result != CUDA_OK && result != CUDA_NO_DEVICE)
-        snprintf(problem, sizeof problem, "the CUDA driver did not start: %s (error %u)", result_text(result), result);
+        return error_set(error, KRN_ERROR_DEVICE, "libcuda.so.1 is the CUDA toolkit's stub, and not a driver");
+    if (result == CUDA_OK || result == CUDA_NO_DEVICE)
+        return KRN_OK;
+    return error_set(error, KRN_ERROR_DEVICE, "the CUDA driver did not start: %s (error %u)", result_text(result),
+                     result);
+}
+
+static bool start(void *error)
+{
+    return load(error) == KRN_OK;
 }
 
 const struct cuda_driver *cuda_driver_get(krn_error **error)
 {
-    once_run(&loaded, load);
-    if (!*problem)
-        return &driver;
-    error_set(error, KRN_ERROR_DEVICE, "%s", problem);
-    return NULL;
+    return startup_run(&startup, start, error) ? &driver : NULL;
 }
 
 krn_status cuda_driver_report(cuda_result result, const char *action, krn_error **error)

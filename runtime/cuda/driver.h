@@ -129,7 +129,7 @@ struct cuda_driver {
     int device_count;
 };
 
-/* Opens and starts the driver on the first call. NULL if there is none that works. */
+/* Opens and starts the driver, unless an earlier call did. NULL if there is none that works. */
 const struct cuda_driver *cuda_driver_get(krn_error **error);
 
 /* KRN_OK for CUDA_OK. `action` completes "CUDA could not". */

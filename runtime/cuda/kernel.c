@@ -18,9 +18,8 @@ void cuda_unload(void *opened, void *built)
 {
     const struct context *context = opened;
     struct binary *binary = built;
-    bool pushed = false;
-    if (binary->module && enter(context, &pushed) == CUDA_OK)
-        leave(context, pushed, context->driver->cuModuleUnload(binary->module));
+    if (binary->module)
+        RELEASE_IN_CONTEXT(context, context->driver->cuModuleUnload(binary->module));
     free(binary);
 }
 

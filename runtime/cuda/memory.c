@@ -30,13 +30,12 @@ void cuda_release(void *opened, struct allocation allocation)
 {
     const struct context *context = opened;
     const struct cuda_driver *driver = context->driver;
-    bool pushed = false;
-    if (allocation.kind == ALLOCATION_FOREIGN || enter(context, &pushed) != CUDA_OK)
-        return;
-    leave(context, pushed,
-          allocation.kind == ALLOCATION_GL       ? driver->cuGraphicsUnregisterResource(allocation.resource)
-          : allocation.kind == ALLOCATION_PINNED ? driver->cuMemFreeHost(allocation.host)
-                                                 : driver->cuMemFree_v2(allocation.buffer.bits));
+    if (allocation.kind == ALLOCATION_GL)
+        RELEASE_IN_CONTEXT(context, driver->cuGraphicsUnregisterResource(allocation.resource));
+    else if (allocation.kind == ALLOCATION_PINNED)
+        RELEASE_IN_CONTEXT(context, driver->cuMemFreeHost(allocation.host));
+    else if (allocation.kind != ALLOCATION_FOREIGN)
+        RELEASE_IN_CONTEXT(context, driver->cuMemFree_v2(allocation.buffer.bits));
 }
 
 /* A kernel that touched a plain host pointer would spoil the context for good, so the driver is asked first. */

@@ -10,7 +10,7 @@
 typedef unsigned nvrtc_result;
 typedef struct nvrtc_program_object *nvrtc_program;
 
-enum { NVRTC_OK = 0, NVRTC_OUT_OF_MEMORY = 1, NVRTC_BUILTINS_FAILED = 7 };
+enum { NVRTC_OK = 0, NVRTC_OUT_OF_MEMORY = 1, NVRTC_NO_PROGRAM = 2, NVRTC_BUILTINS_FAILED = 7, NVRTC_BROKEN = 11 };
 
 enum { MOST_ARCHITECTURES = 64 };
 
@@ -34,7 +34,8 @@ enum { MOST_ARCHITECTURES = 64 };
 struct nvrtc {
 #define NVRTC_MEMBER(name, parameters) nvrtc_result(*name) parameters;
     NVRTC_FUNCTIONS(NVRTC_MEMBER)
-    bool works;
+    const char *name;
+    struct startup startup;
     void *library;
     int major, minor;
     int architecture_count, architectures[MOST_ARCHITECTURES];
@@ -45,8 +46,8 @@ static const struct entry_point entry_points[] = {NVRTC_FUNCTIONS(NVRTC_ENTRY)};
 
 /* ---- Finding it ---- */
 
-static struct once loaded_13 = ONCE_INITIAL, loaded_12 = ONCE_INITIAL;
-static struct nvrtc nvrtc_13, nvrtc_12;
+static struct nvrtc nvrtc_13 = {.name = "libnvrtc.so.13", .startup = STARTUP_INITIAL},
+                    nvrtc_12 = {.name = "libnvrtc.so.12", .startup = STARTUP_INITIAL};
 
 static void *find_library(const char *name)
 {
@@ -63,37 +64,27 @@ static void *find_library(const char *name)
     return library;
 }
 
-static void load(struct nvrtc *nvrtc, const char *name)
+static bool start(void *state)
 {
-    void *library = find_library(name);
-    if (!library || system_library_bind(library, entry_points, COUNT_OF(entry_points), nvrtc))
-        return;
-    nvrtc->library = library;
-    nvrtc->works = nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) == NVRTC_OK &&
-                   nvrtc->nvrtcGetNumSupportedArchs(&nvrtc->architecture_count) == NVRTC_OK &&
-                   nvrtc->architecture_count <= MOST_ARCHITECTURES &&
-                   nvrtc->nvrtcGetSupportedArchs(nvrtc->architectures) == NVRTC_OK;
+    struct nvrtc *nvrtc = state;
+    nvrtc->library = find_library(nvrtc->name);
+    if (!nvrtc->library || system_library_bind(nvrtc->library, entry_points, COUNT_OF(entry_points), nvrtc) ||
+        nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) != NVRTC_OK ||
+        nvrtc->nvrtcGetNumSupportedArchs(&nvrtc->architecture_count) != NVRTC_OK ||
+        nvrtc->architecture_count > MOST_ARCHITECTURES ||
+        nvrtc->nvrtcGetSupportedArchs(nvrtc->architectures) != NVRTC_OK)
+        return false;
     /* NVRTC asks for its builtins by their bare name, and does not look beside itself. */
     char builtins[64];
     snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", nvrtc->major, nvrtc->minor);
-    system_library_open_beside(library, "nvrtcVersion", builtins);
-}
-
-static void load_13(void)
-{
-    load(&nvrtc_13, "libnvrtc.so.13");
-}
-
-static void load_12(void)
-{
-    load(&nvrtc_12, "libnvrtc.so.12");
+    system_library_open_beside(nvrtc->library, "nvrtcVersion", builtins);
+    return true;
 }
 
 static const struct nvrtc *open_version(bool newer)
 {
-    once_run(newer ? &loaded_13 : &loaded_12, newer ? load_13 : load_12);
-    const struct nvrtc *nvrtc = newer ? &nvrtc_13 : &nvrtc_12;
-    return nvrtc->works ? nvrtc : NULL;
+    struct nvrtc *nvrtc = newer ? &nvrtc_13 : &nvrtc_12;
+    return startup_run(&nvrtc->startup, start, nvrtc) ? nvrtc : NULL;
 }
 
 /* Version 13 needs a driver of its own age, and a GPU of architecture 75 or later. */
@@ -200,6 +191,9 @@ static void report(const struct nvrtc *nvrtc, nvrtc_program program, nvrtc_resul
     } else if (result == NVRTC_BUILTINS_FAILED) {
         error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC could not load libnvrtc-builtins.so.%d.%d",
                  nvrtc->major, nvrtc->minor);
+    } else if (result == NVRTC_NO_PROGRAM || result == NVRTC_BROKEN) {
+        error_at(error, KRN_ERROR_DEVICE, &artifact->place, NULL, "NVRTC failed while it compiled '%s' (error %u)",
+                 artifact->kernel, result);
     } else {
         struct image log = {0};
         if (program)

@@ -129,19 +129,24 @@ static cl_int create_queue(struct context *context)
     return result;
 }
 
-static krn_status opencl_open(int index, struct device_settings settings, void **opened,
-                              struct device_description *description, krn_error **error)
+static krn_status opencl_list(struct roster *roster, krn_error **error)
 {
     const struct opencl_driver *driver = opencl_driver_get(error);
     if (!driver)
         return KRN_ERROR_DEVICE;
-    if (index >= driver->device_count)
-        return error_set(error, KRN_ERROR_DEVICE, "there is no device opencl:%d, since OpenCL finds %d", index,
-                         driver->device_count);
+    for (roster->count = 0; roster->count < driver->device_count; roster->count++)
+        roster->is_cpu[roster->count] = opencl_is_cpu(driver->devices[roster->count].type);
+    return KRN_OK;
+}
+
+static krn_status opencl_open(int index, struct device_settings settings, void **opened,
+                              struct device_description *description, krn_error **error)
+{
+    const struct opencl_driver *driver = opencl_driver_get(NULL);
     struct context *context = root_new(driver, settings);
     if (!context)
         return error_out_of_memory(error);
-    context->device = driver->devices[index];
+    context->device = driver->devices[index].handle;
     cl_int result = opencl_describe(driver, context->device, description, &context->traits);
     if (result == CL_SUCCESS)
         result = create_context(context);
@@ -168,6 +173,14 @@ static krn_status examine_queue(const struct opencl_driver *driver, cl_command_q
     return opencl_driver_report(result, "describe the queue", NULL, error);
 }
 
+/* The context holds only what it has a reference to, since closing it gives that up. */
+static cl_int keep_queue(struct context *context, cl_command_queue queue)
+{
+    cl_int result = context->driver->clRetainCommandQueue(queue);
+    context->queue = result == CL_SUCCESS ? queue : NULL;
+    return result;
+}
+
 static krn_status opencl_adopt(void *queue, struct device_settings settings, void **opened,
                                struct device_description *description, krn_error **error)
 {
@@ -181,9 +194,12 @@ static krn_status opencl_adopt(void *queue, struct device_settings settings, voi
     if (!context)
         return error_out_of_memory(error);
     context->device = device;
-    driver->clRetainContext(context->handle = handle);
-    driver->clRetainCommandQueue(context->queue = queue);
-    cl_int result = opencl_describe(driver, device, description, &context->traits);
+    cl_int result = driver->clRetainContext(handle);
+    context->handle = result == CL_SUCCESS ? handle : NULL;
+    if (result == CL_SUCCESS)
+        result = keep_queue(context, queue);
+    if (result == CL_SUCCESS)
+        result = opencl_describe(driver, device, description, &context->traits);
     /* The program may have made its context for sharing. If not, sharing a buffer fails, and that is copied. */
     description->shares_gl = context->settings.shares_gl = context->traits.can_share_gl;
     return hand_out(context, result, "describe the device", opened, error);
@@ -205,12 +221,11 @@ static krn_status opencl_open_stream(void *opened, void *const *queue, void **st
     *context = (struct context){.driver = root->driver,
                                 .device = device,
                                 .handle = handle,
-                                .queue = queue ? *queue : NULL,
                                 .traits = root->traits,
                                 .settings = root->settings,
                                 .root = root,
                                 .trails = true};
-    cl_int result = queue ? root->driver->clRetainCommandQueue(context->queue) : create_queue(context);
+    cl_int result = queue ? keep_queue(context, *queue) : create_queue(context);
     lock_acquire(&root->lock);
     context->next = root->next;
     root->next = context;
@@ -289,6 +304,8 @@ static krn_status opencl_measure(void *opened, void *start, void *end, double *s
 
 const struct backend opencl_backend = {
     .name = "opencl",
+    .title = "OpenCL",
+    .list = opencl_list,
     .open = opencl_open,
     .adopt = opencl_adopt,
     .open_stream = opencl_open_stream,

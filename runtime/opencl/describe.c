@@ -64,9 +64,8 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     free(version);
     free(name);
     free(extensions);
-    /* Oclgrind claims to be of every type. It stands for a GPU, whose code is the one worth checking for races. */
     int64_t type = ask_number(inquiry, CL_DEVICE_TYPE, sizeof(cl_device_type));
-    description->target.is_cpu = traits->is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU);
+    description->target.is_cpu = traits->is_cpu = opencl_is_cpu((cl_device_type)type);
     int64_t float_features = ask_number(inquiry, CL_DEVICE_SINGLE_FP_CONFIG, sizeof(cl_device_fp_config));
     traits->rounds_correctly = (float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 }
@@ -126,7 +125,7 @@ cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, 
     ask(&inquiry, CL_DEVICE_PLATFORM, &traits->platform, sizeof(cl_platform_id));
     identify(&inquiry, traits);
     description->array_bytes = (int64_t)traits->largest_buffer;
-    while (description->index < driver->device_count - 1 && driver->devices[description->index] != device)
+    while (description->index < driver->device_count - 1 && driver->devices[description->index].handle != device)
         description->index++;
 
     /* A device of OpenCL 1.2 refuses the question. */
@@ -134,5 +133,5 @@ cl_int opencl_describe(const struct opencl_driver *driver, cl_device_id device, 
     int64_t svm = driver->clSVMAlloc ? ask_number(&optional, OPENCL_SVM_CAPABILITIES, sizeof(cl_bitfield)) : 0;
     description->has_unified_memory = svm & OPENCL_SVM_COARSE;
     traits->has_fine_svm = svm & OPENCL_SVM_FINE;
-    return inquiry.result;
+    return opencl_is_exhausted(optional.result) ? optional.result : inquiry.result;
 }

@@ -1,7 +1,5 @@
 #include "runtime/opencl/driver.h"
 
-#include <stdio.h>
-
 #include "support/system.h"
 
 #define OPENCL_ENTRY(name) {#name, offsetof(struct opencl_driver, name)},
@@ -24,58 +22,58 @@ static const struct {
     {CL_INVALID_GLOBAL_WORK_SIZE, KRN_ERROR_UNSUPPORTED, "the grid is too large for the device"},
 };
 
-static struct once loaded = ONCE_INITIAL;
+static struct startup startup = STARTUP_INITIAL;
 static struct opencl_driver driver;
-static char problem[128]; /* empty if the driver works */
 
-/* A platform that fails is passed over, since the others may work. */
-static void add_devices(cl_platform_id platform, bool gpus)
+/* A platform that fails is passed over whole, since the others may work. */
+static void add_devices(cl_platform_id platform)
 {
-    cl_device_id found[OPENCL_MOST_DEVICES];
-    cl_uint count = 0;
-    if (driver.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, COUNT_OF(found), found, &count) != CL_SUCCESS)
+    cl_device_id found[BACKEND_MOST_DEVICES];
+    cl_device_type types[COUNT_OF(found)];
+    cl_uint count = 0, room = (cl_uint)(BACKEND_MOST_DEVICES - driver.device_count);
+    if (!room || driver.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, found, &count) != CL_SUCCESS)
         return;
-    for (cl_uint i = 0; i < count && i < COUNT_OF(found) && driver.device_count < OPENCL_MOST_DEVICES; i++) {
-        cl_device_type type = 0;
-        if (driver.clGetDeviceInfo(found[i], CL_DEVICE_TYPE, sizeof type, &type, NULL) == CL_SUCCESS &&
-            ((type & CL_DEVICE_TYPE_GPU) != 0) == gpus)
-            driver.devices[driver.device_count++] = found[i];
+    count = count < room ? count : room;
+    for (cl_uint i = 0; i < count; i++)
+        if (driver.clGetDeviceInfo(found[i], CL_DEVICE_TYPE, sizeof *types, &types[i], NULL) != CL_SUCCESS)
+            return;
+    for (cl_uint i = 0; i < count; i++) {
+        int at = driver.device_count++;
+        for (; at && types[i] & CL_DEVICE_TYPE_GPU && !(driver.devices[at - 1].type & CL_DEVICE_TYPE_GPU); at--)
+            driver.devices[at] = driver.devices[at - 1];
+        driver.devices[at] = (struct opencl_device){found[i], types[i]};
     }
 }
 
-static void load(void)
+static bool start(void *error)
 {
+    static const char hint[] =
+        "install your GPU's OpenCL driver, or PoCL (the package pocl-opencl-icd) to run kernels on the CPU";
     void *library = system_library_open("libOpenCL.so.1");
     if (!library) {
-        snprintf(problem, sizeof problem, "the OpenCL loader, libOpenCL.so.1, is not installed");
-        return;
+        error_at(error, KRN_ERROR_DEVICE, NULL, hint, "the OpenCL loader, libOpenCL.so.1, is not installed");
+        return false;
     }
     const char *missing = system_library_bind(library, entry_points, COUNT_OF(entry_points), &driver);
     if (missing) {
-        snprintf(problem, sizeof problem, "the OpenCL loader is too old: it lacks %s", missing);
-        return;
+        error_at(error, KRN_ERROR_DEVICE, NULL, hint, "the OpenCL loader is too old: it lacks %s", missing);
+        return false;
     }
     system_library_bind(library, svm_points, COUNT_OF(svm_points), &driver);
     cl_platform_id platforms[16];
     cl_uint count = 0;
     if (driver.clGetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS)
         count = 0;
-    for (int pass = 0; pass < 2; pass++)
-        for (cl_uint i = 0; i < count && i < COUNT_OF(platforms); i++)
-            add_devices(platforms[i], pass == 0);
-    if (driver.device_count == 0)
-        snprintf(problem, sizeof problem, "no OpenCL driver with a device is installed");
+    for (cl_uint i = 0; i < count && i < COUNT_OF(platforms); i++)
+        add_devices(platforms[i]);
+    if (!driver.device_count)
+        error_at(error, KRN_ERROR_DEVICE, NULL, hint, "no OpenCL driver with a device is installed");
+    return driver.device_count > 0;
 }
 
 const struct opencl_driver *opencl_driver_get(krn_error **error)
 {
-    once_run(&loaded, load);
-    if (!*problem)
-        return &driver;
-    error_at(error, KRN_ERROR_DEVICE, NULL,
-             "install your GPU's OpenCL driver, or PoCL (the package pocl-opencl-icd) to run kernels on the CPU", "%s",
-             problem);
-    return NULL;
+    return startup_run(&startup, start, error) ? &driver : NULL;
 }
 
 krn_status opencl_driver_report(cl_int result, const char *action, const char *hint, krn_error **error)

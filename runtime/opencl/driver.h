@@ -6,7 +6,7 @@
 #include <CL/cl.h>
 #include <CL/cl_gl.h>
 
-#include "support/error.h"
+#include "runtime/backend.h"
 
 #define OPENCL_FUNCTIONS(X) \
     X(clGetPlatformIDs) \
@@ -32,7 +32,6 @@
     X(clWaitForEvents) \
     X(clGetEventProfilingInfo) \
     X(clReleaseEvent) \
-    X(clGetPlatformInfo) \
     X(clRetainContext) \
     X(clRetainCommandQueue) \
     X(clGetCommandQueueInfo) \
@@ -55,10 +54,25 @@
     X(clFlush) \
     X(clFinish)
 
-enum { OPENCL_MOST_DEVICES = 64 };
-
 /* From OpenCL 2.0. */
 enum { OPENCL_SVM_CAPABILITIES = 0x1053, OPENCL_SVM_COARSE = 1, OPENCL_SVM_FINE = 2, OPENCL_MEMORY_FINE = 1 << 10 };
+
+struct opencl_device {
+    cl_device_id handle;
+    cl_device_type type;
+};
+
+/* Oclgrind claims to be of every type. It stands for a GPU, whose code is the one worth checking for races. */
+static inline bool opencl_is_cpu(cl_device_type type)
+{
+    return (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU);
+}
+
+/* Any call may fail so, and that says nothing of its arguments or of what the device supports. */
+static inline bool opencl_is_exhausted(cl_int result)
+{
+    return result == CL_OUT_OF_HOST_MEMORY || result == CL_OUT_OF_RESOURCES;
+}
 
 struct opencl_driver {
 #define OPENCL_MEMBER(name) __typeof__(name) *name;
@@ -68,10 +82,10 @@ struct opencl_driver {
     void *(*clSVMAlloc)(cl_context, cl_bitfield, size_t, cl_uint);
     void (*clSVMFree)(cl_context, void *);
     int device_count;
-    cl_device_id devices[OPENCL_MOST_DEVICES]; /* of every platform, GPUs first */
+    struct opencl_device devices[BACKEND_MOST_DEVICES]; /* of every platform, GPUs first */
 };
 
-/* Opens the loader on the first call. NULL if there is none, or if it finds no device. */
+/* Opens the loader, unless an earlier call did. NULL if there is none, or if it finds no device. */
 const struct opencl_driver *opencl_driver_get(krn_error **error);
 
 /* KRN_OK for CL_SUCCESS. `action` completes "OpenCL could not". The hint may be NULL. */

@@ -16,21 +16,23 @@ static cl_int set_argument(const struct context *context, const struct dispatch 
 }
 
 /* The driver would follow a number that stood in for a buffer. */
-static bool suits(const struct context *context, const struct dispatch *dispatch, int index)
+static cl_int try_argument(const struct context *context, const struct dispatch *dispatch, int index)
 {
     struct binary *binary = dispatch->binary;
     enum parameter_kind kind = dispatch->artifact->parameters[index].kind;
     cl_kernel_arg_address_qualifier space = 0;
-    if (context->driver->clGetKernelArgInfo(binary->kernel, (cl_uint)index, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
-                                            sizeof space, &space, NULL) == CL_SUCCESS &&
-        kind != (space == CL_KERNEL_ARG_ADDRESS_PRIVATE ? PARAMETER_VALUE
-                 : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? PARAMETER_SHARED
-                                                        : PARAMETER_ARRAY))
-        return false;
+    cl_int result = context->driver->clGetKernelArgInfo(binary->kernel, (cl_uint)index, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
+                                                        sizeof space, &space, NULL);
+    if (opencl_is_exhausted(result))
+        return result;
+    if (result == CL_SUCCESS && kind != (space == CL_KERNEL_ARG_ADDRESS_PRIVATE ? PARAMETER_VALUE
+                                         : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? PARAMETER_SHARED
+                                                                                : PARAMETER_ARRAY))
+        return CL_INVALID_ARG_VALUE;
     lock_acquire(&binary->lock);
-    cl_int result = set_argument(context, dispatch, index);
+    result = set_argument(context, dispatch, index);
     lock_release(&binary->lock);
-    return result == CL_SUCCESS;
+    return result;
 }
 
 krn_status opencl_admit(void *opened, const struct dispatch *dispatch, krn_error **error)
@@ -46,10 +48,12 @@ krn_status opencl_admit(void *opened, const struct dispatch *dispatch, krn_error
         return opencl_driver_report(result, "describe the kernel", NULL, error);
     if ((int)count != artifact->parameter_count)
         return failure_of_count(artifact, (int)count - (artifact->parameter_count - artifact->argument_count), error);
-    for (int i = 0; i < artifact->parameter_count; i++)
-        if (!suits(context, dispatch, i))
+    for (int i = 0; result == CL_SUCCESS && i < artifact->parameter_count; i++) {
+        result = try_argument(context, dispatch, i);
+        if (result != CL_SUCCESS && !opencl_is_exhausted(result))
             return failure_of_argument(artifact, i, error);
-    return KRN_OK;
+    }
+    return opencl_driver_report(result, "describe the kernel", NULL, error);
 }
 
 krn_status opencl_inquire(void *opened, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
@@ -84,30 +88,6 @@ krn_status opencl_inquire(void *opened, const struct dispatch *dispatch, krn_ker
     return opencl_driver_report(result, "describe the kernel", NULL, error);
 }
 
-/* `first` and `last` may be NULL. With one repeat, only `last` is set. */
-static cl_int enqueue(struct context *context, const struct dispatch *dispatch, int repeats, cl_event *first,
-                      cl_event *last)
-{
-    struct binary *binary = dispatch->binary;
-    size_t global[3], local[3];
-    for (int axis = 0; axis < 3; axis++) {
-        local[axis] = (size_t)dispatch->geometry.block[axis];
-        global[axis] = (size_t)dispatch->geometry.grid[axis] * local[axis];
-    }
-    cl_int result = opencl_before_work(context);
-    lock_acquire(&binary->lock);
-    for (int i = 0; result == CL_SUCCESS && i < dispatch->artifact->parameter_count; i++)
-        result = set_argument(context, dispatch, i);
-    for (int i = 0; result == CL_SUCCESS && i < repeats; i++) {
-        cl_event *event = i == repeats - 1 ? last : i == 0 ? first : NULL;
-        result = context->driver->clEnqueueNDRangeKernel(context->queue, binary->kernel, 3, NULL, global, local, 0,
-                                                         NULL, event);
-    }
-    lock_release(&binary->lock);
-    atomic_store_explicit(&binary->was_launched, true, memory_order_relaxed);
-    return opencl_after_work(context, result);
-}
-
 /* What a driver states as a kernel's largest block may be less than it runs, so only its refusal counts. */
 static krn_status report_launch(cl_int result, const struct dispatch *dispatch, krn_error **error)
 {
@@ -121,12 +101,39 @@ static krn_status report_launch(cl_int result, const struct dispatch *dispatch, 
                     artifact->target.name, artifact->kernel, block[0] * block[1] * block[2], result);
 }
 
+/* `first` and `last` may be NULL. With one repeat, only `last` is set. */
+static krn_status enqueue(struct context *context, const struct dispatch *dispatch, int repeats, cl_event *first,
+                          cl_event *last, krn_error **error)
+{
+    struct binary *binary = dispatch->binary;
+    size_t global[3], local[3];
+    for (int axis = 0; axis < 3; axis++) {
+        local[axis] = (size_t)dispatch->geometry.block[axis];
+        global[axis] = (size_t)dispatch->geometry.grid[axis] * local[axis];
+    }
+    cl_int result = opencl_before_work(context);
+    lock_acquire(&binary->lock);
+    for (int i = 0; result == CL_SUCCESS && i < dispatch->artifact->parameter_count; i++)
+        result = set_argument(context, dispatch, i);
+    bool is_ready = result == CL_SUCCESS;
+    for (int i = 0; result == CL_SUCCESS && i < repeats; i++) {
+        cl_event *event = i == repeats - 1 ? last : i == 0 ? first : NULL;
+        result = context->driver->clEnqueueNDRangeKernel(context->queue, binary->kernel, 3, NULL, global, local, 0,
+                                                         NULL, event);
+    }
+    lock_release(&binary->lock);
+    if (!is_ready)
+        return opencl_driver_report(result, "prepare the launch", NULL, error);
+    atomic_store_explicit(&binary->was_launched, true, memory_order_relaxed);
+    return report_launch(opencl_after_work(context, result), dispatch, error);
+}
+
 krn_status opencl_launch(void *opened, const struct dispatch *dispatch, krn_error **error)
 {
     struct context *context = opened;
-    cl_int result = enqueue(context, dispatch, 1, NULL, NULL);
-    if (result != CL_SUCCESS)
-        return report_launch(result, dispatch, error);
+    krn_status status = enqueue(context, dispatch, 1, NULL, NULL, error);
+    if (status != KRN_OK)
+        return status;
     /* A driver may hold work back until it is flushed. */
     return opencl_driver_report(context->driver->clFlush(context->queue), "start the kernel", NULL, error);
 }
@@ -148,7 +155,7 @@ krn_status opencl_time(void *opened, const struct dispatch *dispatch, int repeat
     struct context *context = opened;
     const struct opencl_driver *driver = context->driver;
     cl_event first = NULL, last = NULL;
-    krn_status status = report_launch(enqueue(context, dispatch, repeats, &first, &last), dispatch, error);
+    krn_status status = enqueue(context, dispatch, repeats, &first, &last, error);
     if (status == KRN_OK)
         status = opencl_driver_report(time_between(driver, first ? first : last, last, seconds), "time the kernel",
                                       FAILURE_CHECKED_HINT, error);
