@@ -18,7 +18,7 @@ class Cache:
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith("KRN_CACHE")}
         self.environment["XDG_CACHE_HOME"] = str(self.folder.parent)
         if device == "mock":
-            (krn.folder / "libcuda.so.1").symlink_to(BUILD / "tests/runtime/libmock_cuda.so")
+            (krn.folder / "libcuda.so.1").symlink_to(BUILD / "tests/runtime/libmock_drivers.so")
             self.environment["LD_LIBRARY_PATH"] = f"{krn.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"
             self.device = "auto"
 

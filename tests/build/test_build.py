@@ -105,7 +105,7 @@ def test_built_in_cubin_needs_no_nvrtc(krn):
     environment = os.environ | {"KRN_DEVICE": "cuda", "LD_DEBUG": "libs"}
     has_gpu = "cuda:0" in device_ids()
     if not has_gpu:
-        (krn.folder / "libcuda.so.1").symlink_to(BUILD / "tests/runtime/libmock_cuda.so")
+        (krn.folder / "libcuda.so.1").symlink_to(BUILD / "tests/runtime/libmock_drivers.so")
         environment["LD_LIBRARY_PATH"] = str(krn.folder)
     done = call(link_program(krn, "--device=cuda" if has_gpu else "--arch=90"), env=environment)
     assert "libnvrtc" not in done.stderr

@@ -1,19 +1,23 @@
-add_library(runtime_harness OBJECT harness.c spy.c)
-target_include_directories(runtime_harness SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
-target_link_options(runtime_harness INTERFACE
-    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=dlopen,--wrap=compiler_compile)
+# ThreadSanitizer must not take the mocks' counters for locks, which would hide the library's races.
+add_library(mock_drivers MODULE mock.c mock_cuda.c mock_gl.c mock_nvrtc.c mock_opencl.c)
+set_target_properties(mock_drivers PROPERTIES C_VISIBILITY_PRESET default)
+target_include_directories(mock_drivers SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+target_compile_options(mock_drivers PRIVATE -fno-sanitize=thread)
+target_link_options(mock_drivers PRIVATE LINKER:-Bsymbolic)
 
-foreach(topic arrays faults features handwritten inspect large launch memory mock_cuda modules no_libraries operations
-        streams threads validate variants)
+add_library(runtime_harness OBJECT harness.c spy.c)
+add_dependencies(runtime_harness mock_drivers)
+target_include_directories(runtime_harness SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
+foreach(function malloc calloc realloc strdup free dlopen system_library_is_loaded compiler_compile)
+    target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
+endforeach()
+
+foreach(topic arrays faults features handwritten injection inspect large launch memory mock_cuda modules no_libraries
+        operations streams threads validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
 endforeach()
-
-# Once a test has loaded it by its path, the loader takes it for the driver, whose name it bears inside.
-add_library(mock_cuda MODULE mock_cuda.c)
-set_target_properties(mock_cuda PROPERTIES C_VISIBILITY_PRESET default)
-target_link_options(mock_cuda PRIVATE LINKER:-soname,libcuda.so.1)
-add_dependencies(test_mock_cuda mock_cuda)
+target_sources(test_injection PRIVATE sweep.c)
 
 find_package(OpenGL QUIET COMPONENTS OpenGL EGL)
 if(TARGET OpenGL::OpenGL AND TARGET OpenGL::EGL)

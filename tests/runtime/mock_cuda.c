@@ -2,7 +2,6 @@
 
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, NOT_FOUND = 500, UNKNOWN = 999 };
@@ -10,13 +9,16 @@ enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, NOT_FOUND = 500, UNKNOWN = 999 
 /* Holds each definition to the library's own declaration. */
 #define DECLARE(name, parameters) cuda_result name parameters;
 CUDA_FUNCTIONS(DECLARE)
+CUDA_PARAMETER_FUNCTIONS(DECLARE)
+CUDA_GL_FUNCTIONS(DECLARE)
 
 struct CUctx_st {
-    int owners;
+    atomic_int owners;
 };
 
 struct CUfunc_st {
     int dynamic_shared_limit;
+    uint64_t code;
 };
 
 struct CUmod_st {
@@ -31,15 +33,19 @@ struct CUevent_st {
     int launches;
 };
 
+struct CUgraphicsResource_st {
+    bool is_mapped;
+};
+
 struct mock_cuda mock_cuda;
 
 static struct CUctx_st contexts[2];
 static _Thread_local cuda_context stack[8];
 static _Thread_local int depth;
 
-static cuda_result counted(void)
+static cuda_result outcome_of(const char *function)
 {
-    return ++mock_cuda.calls == mock_cuda.failing_call ? UNKNOWN : CUDA_OK;
+    return !mock_fails(function) ? CUDA_OK : mock.is_out_of_memory ? CUDA_OUT_OF_MEMORY : UNKNOWN;
 }
 
 static bool has_context(void)
@@ -47,19 +53,29 @@ static bool has_context(void)
     return stack[depth] && stack[depth]->owners > 0;
 }
 
-static cuda_result in_context(void)
+static cuda_result outcome_in_context(const char *function)
 {
     if (!has_context())
         return INVALID_CONTEXT;
-    return mock_cuda.crash && mock_cuda.launches ? mock_cuda.crash : counted();
+    return mock_cuda.crash && mock.launches ? mock_cuda.crash : outcome_of(function);
 }
+
+static cuda_result outcome_on_stream(cuda_stream stream, const char *function)
+{
+    mock_cuda.last_stream = stream;
+    return stream && stream->context != stack[depth] ? INVALID_CONTEXT : outcome_in_context(function);
+}
+
+#define OUTCOME() outcome_of(__func__)
+#define IN_CONTEXT() outcome_in_context(__func__)
+#define ON_STREAM(stream) outcome_on_stream(stream, __func__)
 
 /* Leaves the function unless the check gives CUDA_OK. */
 #define REQUIRE(check) \
     do { \
-        cuda_result outcome = (check); \
-        if (outcome != CUDA_OK) \
-            return outcome; \
+        cuda_result checked = (check); \
+        if (checked != CUDA_OK) \
+            return checked; \
     } while (0)
 
 static void *pointer_to(cuda_address address)
@@ -73,13 +89,13 @@ static void *pointer_to(cuda_address address)
 
 cuda_result cuInit(unsigned flags)
 {
-    return flags ? INVALID_VALUE : CUDA_OK;
+    return flags ? INVALID_VALUE : OUTCOME();
 }
 
 cuda_result cuDriverGetVersion(int *version)
 {
     *version = 13000;
-    return CUDA_OK;
+    return OUTCOME();
 }
 
 cuda_result cuGetErrorString(cuda_result result, const char **text)
@@ -91,19 +107,19 @@ cuda_result cuGetErrorString(cuda_result result, const char **text)
 cuda_result cuDeviceGetCount(int *count)
 {
     *count = COUNT_OF(contexts);
-    return CUDA_OK;
+    return OUTCOME();
 }
 
 cuda_result cuDeviceGet(int *device, int index)
 {
     *device = index;
-    return counted();
+    return OUTCOME();
 }
 
 cuda_result cuDeviceGetName(char *name, int size, int device)
 {
     snprintf(name, (size_t)size, "Mock GPU %d", device);
-    return counted();
+    return OUTCOME();
 }
 
 cuda_result cuDeviceGetAttribute(int *value, unsigned attribute, int device)
@@ -125,33 +141,34 @@ cuda_result cuDeviceGetAttribute(int *value, unsigned attribute, int device)
     if (attribute >= COUNT_OF(values))
         return INVALID_VALUE;
     *value = values[attribute];
-    return counted();
+    return OUTCOME();
 }
 
 cuda_result cuDeviceTotalMem_v2(size_t *bytes, int device)
 {
     *bytes = (size_t)(8 + device) << 30;
-    return counted();
+    return OUTCOME();
 }
 
 cuda_result cuDevicePrimaryCtxRetain(cuda_context *context, int device)
 {
-    REQUIRE(counted());
+    REQUIRE(OUTCOME());
     *context = &contexts[device];
     contexts[device].owners++;
-    mock_cuda.live_contexts++;
+    mock.handles++;
     return CUDA_OK;
 }
 
 cuda_result cuDevicePrimaryCtxRelease_v2(int device)
 {
     contexts[device].owners--;
-    mock_cuda.live_contexts--;
-    return CUDA_OK;
+    mock.handles--;
+    return OUTCOME();
 }
 
 cuda_result cuCtxGetCurrent(cuda_context *context)
 {
+    REQUIRE(OUTCOME());
     *context = stack[depth];
     return CUDA_OK;
 }
@@ -159,19 +176,19 @@ cuda_result cuCtxGetCurrent(cuda_context *context)
 cuda_result cuCtxGetDevice(int *device)
 {
     *device = has_context() ? (int)(stack[depth] - contexts) : 0;
-    return in_context();
+    return IN_CONTEXT();
 }
 
 cuda_result cuCtxSetCurrent(cuda_context context)
 {
+    REQUIRE(OUTCOME());
     stack[depth] = context;
     return CUDA_OK;
 }
 
 cuda_result cuCtxPushCurrent_v2(cuda_context context)
 {
-    if (depth + 1 == COUNT_OF(stack))
-        return INVALID_CONTEXT;
+    REQUIRE(depth + 1 == COUNT_OF(stack) ? INVALID_CONTEXT : OUTCOME());
     stack[++depth] = context;
     return CUDA_OK;
 }
@@ -181,34 +198,46 @@ cuda_result cuCtxPopCurrent_v2(cuda_context *context)
     if (depth == 0)
         return INVALID_CONTEXT;
     *context = stack[depth--];
-    return CUDA_OK;
+    return OUTCOME();
 }
 
 /* ---- Memory ---- */
 
+static cuda_result allocate(cuda_address *address, size_t bytes, cuda_result outcome)
+{
+    REQUIRE(!bytes ? INVALID_VALUE : bytes > (size_t)1 << 30 ? CUDA_OUT_OF_MEMORY : outcome);
+    *address = (uintptr_t)memset(mock_new(bytes), 0xAB, bytes);
+    return CUDA_OK;
+}
+
+static cuda_result release(void *handle, cuda_result outcome)
+{
+    /* A failure may have kept the context from being made current. */
+    REQUIRE(has_context() || mock.failed ? CUDA_OK : INVALID_CONTEXT);
+    mock_free(handle);
+    return outcome;
+}
+
+cuda_result cuMemGetInfo_v2(size_t *unused, size_t *total)
+{
+    *unused = (size_t)5 << 30;
+    *total = (size_t)8 << 30;
+    return IN_CONTEXT();
+}
+
 cuda_result cuMemAlloc_v2(cuda_address *address, size_t bytes)
 {
-    REQUIRE(bytes ? in_context() : INVALID_VALUE);
-    void *memory = NULL;
-    if (bytes > (size_t)1 << 30 || posix_memalign(&memory, 256, bytes) != 0)
-        return CUDA_OUT_OF_MEMORY;
-    memset(memory, 0xAB, bytes);
-    memcpy(address, &memory, sizeof memory);
-    mock_cuda.live_buffers++;
-    return CUDA_OK;
+    return allocate(address, bytes, IN_CONTEXT());
 }
 
 cuda_result cuMemFree_v2(cuda_address address)
 {
-    REQUIRE(has_context() ? CUDA_OK : INVALID_CONTEXT);
-    free(pointer_to(address));
-    mock_cuda.live_buffers--;
-    return CUDA_OK;
+    return release(pointer_to(address), OUTCOME());
 }
 
 cuda_result cuMemAllocManaged(cuda_address *address, size_t bytes, unsigned flags)
 {
-    REQUIRE(flags == 1 ? cuMemAlloc_v2(address, bytes) : INVALID_VALUE);
+    REQUIRE(allocate(address, bytes, flags == 1 ? IN_CONTEXT() : INVALID_VALUE));
     mock_cuda.last_managed = pointer_to(*address);
     return CUDA_OK;
 }
@@ -216,68 +245,100 @@ cuda_result cuMemAllocManaged(cuda_address *address, size_t bytes, unsigned flag
 cuda_result cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
 {
     cuda_address address = 0;
-    REQUIRE(flags <= 7 ? cuMemAlloc_v2(&address, bytes) : INVALID_VALUE);
+    REQUIRE(allocate(&address, bytes, flags <= 7 ? IN_CONTEXT() : INVALID_VALUE));
     *memory = pointer_to(address);
     return CUDA_OK;
 }
 
 cuda_result cuMemFreeHost(void *memory)
 {
-    return cuMemFree_v2((uintptr_t)memory);
+    return release(memory, OUTCOME());
 }
 
 /* Whatever is as aligned as the mock's own memory counts as that of device 0. */
 cuda_result cuPointerGetAttribute(void *value, unsigned attribute, cuda_address address)
 {
     *(int *)value = attribute == 2 ? 2 : 0;
-    return address % 256 ? INVALID_VALUE : in_context();
-}
-
-static cuda_result on_stream(cuda_stream stream)
-{
-    mock_cuda.last_stream = stream;
-    return stream && stream->context != stack[depth] ? INVALID_CONTEXT : in_context();
+    return address % 256 ? INVALID_VALUE : IN_CONTEXT();
 }
 
 cuda_result cuMemsetD32Async(cuda_address address, unsigned value, size_t count, cuda_stream stream)
 {
-    REQUIRE(on_stream(stream));
+    REQUIRE(ON_STREAM(stream));
     unsigned *words = pointer_to(address);
     for (size_t i = 0; i < count; i++)
         words[i] = value;
     return CUDA_OK;
 }
 
-cuda_result cuMemcpyHtoDAsync_v2(cuda_address address, const void *data, size_t bytes, cuda_stream stream)
+static cuda_result copy(void *to, const void *from, size_t bytes, cuda_result outcome)
 {
-    REQUIRE(on_stream(stream));
-    memcpy(pointer_to(address), data, bytes);
+    REQUIRE(outcome);
+    memcpy(to, from, bytes);
     mock_cuda.copies++;
     return CUDA_OK;
 }
 
+cuda_result cuMemcpyHtoDAsync_v2(cuda_address address, const void *data, size_t bytes, cuda_stream stream)
+{
+    return copy(pointer_to(address), data, bytes, ON_STREAM(stream));
+}
+
 cuda_result cuMemcpyDtoHAsync_v2(void *data, cuda_address address, size_t bytes, cuda_stream stream)
 {
-    return cuMemcpyHtoDAsync_v2((uintptr_t)data, pointer_to(address), bytes, stream);
+    return copy(data, pointer_to(address), bytes, ON_STREAM(stream));
 }
 
 cuda_result cuMemcpyDtoDAsync_v2(cuda_address to, cuda_address from, size_t bytes, cuda_stream stream)
 {
-    return cuMemcpyHtoDAsync_v2(to, pointer_to(from), bytes, stream);
+    return copy(pointer_to(to), pointer_to(from), bytes, ON_STREAM(stream));
+}
+
+/* ---- OpenGL ---- */
+
+cuda_result cuGraphicsGLRegisterBuffer(cuda_resource *resource, unsigned name, unsigned flags)
+{
+    REQUIRE(name == MOCK_GL_BUFFER && !flags ? IN_CONTEXT() : INVALID_VALUE);
+    *resource = mock_new(sizeof **resource);
+    return CUDA_OK;
+}
+
+cuda_result cuGraphicsUnregisterResource(cuda_resource resource)
+{
+    return release(resource, OUTCOME());
+}
+
+cuda_result cuGraphicsMapResources(unsigned count, cuda_resource *resources, cuda_stream stream)
+{
+    REQUIRE(count == 1 && !(*resources)->is_mapped ? ON_STREAM(stream) : INVALID_VALUE);
+    (*resources)->is_mapped = true;
+    return CUDA_OK;
+}
+
+cuda_result cuGraphicsUnmapResources(unsigned count, cuda_resource *resources, cuda_stream stream)
+{
+    REQUIRE(count == 1 && (*resources)->is_mapped ? ON_STREAM(stream) : INVALID_VALUE);
+    (*resources)->is_mapped = false;
+    return CUDA_OK;
+}
+
+cuda_result cuGraphicsResourceGetMappedPointer_v2(cuda_address *address, size_t *bytes, cuda_resource resource)
+{
+    *address = (uintptr_t)mock_gl_memory;
+    *bytes = MOCK_GL_BYTES;
+    return resource->is_mapped ? IN_CONTEXT() : INVALID_VALUE;
 }
 
 /* ---- Modules and launches ---- */
 
 cuda_result cuModuleLoadData(cuda_module *module, const void *image)
 {
-    REQUIRE(in_context());
+    REQUIRE(IN_CONTEXT());
     mock_cuda.loaded_ptx = memcmp(image, "\177ELF", 4) != 0;
     if (mock_cuda.loaded_ptx && !strstr(image, ".entry"))
         return CUDA_INVALID_IMAGE;
-    *module = malloc(sizeof **module);
-    if (!*module)
-        return CUDA_OUT_OF_MEMORY;
-    (*module)->function.dynamic_shared_limit = MOCK_SHARED_BYTES;
+    *module = mock_new(sizeof **module);
+    (*module)->function = (struct CUfunc_st){MOCK_SHARED_BYTES, mock_hash(0, image, strlen(image))};
     mock_cuda.modules_loaded++;
     mock_cuda.live_modules++;
     return CUDA_OK;
@@ -285,16 +346,14 @@ cuda_result cuModuleLoadData(cuda_module *module, const void *image)
 
 cuda_result cuModuleUnload(cuda_module module)
 {
-    REQUIRE(has_context() ? CUDA_OK : INVALID_CONTEXT);
-    free(module);
-    mock_cuda.live_modules--;
-    return CUDA_OK;
+    mock_cuda.live_modules -= has_context();
+    return release(module, OUTCOME());
 }
 
 cuda_result cuModuleGetFunction(cuda_function *function, cuda_module module, const char *name)
 {
     *function = &module->function;
-    return name && *name ? in_context() : NOT_FOUND;
+    return name && *name ? IN_CONTEXT() : NOT_FOUND;
 }
 
 cuda_result cuFuncGetAttribute(int *value, unsigned attribute, cuda_function function)
@@ -304,12 +363,20 @@ cuda_result cuFuncGetAttribute(int *value, unsigned attribute, cuda_function fun
     if (!function || attribute >= COUNT_OF(values))
         return INVALID_VALUE;
     *value = values[attribute];
-    return in_context();
+    return IN_CONTEXT();
+}
+
+cuda_result cuFuncGetParamInfo(cuda_function function, size_t index, size_t *offset, size_t *size)
+{
+    REQUIRE(IN_CONTEXT());
+    *offset = 0;
+    *size = sizeof(cuda_address);
+    return function && index == 0 ? CUDA_OK : INVALID_VALUE;
 }
 
 cuda_result cuFuncSetAttribute(cuda_function function, unsigned attribute, int value)
 {
-    REQUIRE(attribute == 8 && value <= MOCK_OPT_IN_SHARED_BYTES ? in_context() : INVALID_VALUE);
+    REQUIRE(attribute == 8 && value <= MOCK_OPT_IN_SHARED_BYTES ? IN_CONTEXT() : INVALID_VALUE);
     function->dynamic_shared_limit = value;
     return CUDA_OK;
 }
@@ -317,7 +384,7 @@ cuda_result cuFuncSetAttribute(cuda_function function, unsigned attribute, int v
 cuda_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_function function, int threads, size_t bytes)
 {
     *blocks = bytes <= (size_t)function->dynamic_shared_limit ? MOCK_RESIDENT_BLOCKS : 0;
-    return threads > 0 ? in_context() : INVALID_VALUE;
+    return threads > 0 ? IN_CONTEXT() : INVALID_VALUE;
 }
 
 cuda_result cuOccupancyMaxPotentialBlockSize(int *blocks, int *threads, cuda_function function, size_t (*rule)(int),
@@ -325,117 +392,111 @@ cuda_result cuOccupancyMaxPotentialBlockSize(int *blocks, int *threads, cuda_fun
 {
     *blocks = MOCK_MULTIPROCESSORS;
     *threads = 768;
-    return function && !rule && !most && bytes <= MOCK_OPT_IN_SHARED_BYTES ? in_context() : INVALID_VALUE;
+    return function && !rule && !most && bytes <= MOCK_OPT_IN_SHARED_BYTES ? IN_CONTEXT() : INVALID_VALUE;
+}
+
+static cuda_result launch(cuda_function function, struct mock_launch launch, cuda_result outcome)
+{
+    const unsigned *grid = launch.grid, *block = launch.block;
+    REQUIRE(outcome);
+    if (!grid[0] || !grid[1] || !grid[2] || grid[1] > 65535 || grid[2] > 65535 ||
+        block[0] * block[1] * block[2] > 1024 || block[2] > 64 ||
+        launch.shared_bytes > (unsigned)function->dynamic_shared_limit)
+        return INVALID_VALUE;
+    mock_cuda.last = launch;
+    mock.last_launch = mock_hash(mock_hash(function->code, grid, sizeof launch.grid), block, sizeof launch.block);
+    mock.launches++;
+    return CUDA_OK;
 }
 
 cuda_result cuLaunchKernel(cuda_function function, unsigned x, unsigned y, unsigned z, unsigned block_x,
                            unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream,
                            void **parameters, void **extra)
 {
-    REQUIRE(on_stream(stream));
-    if (!x || !y || !z || y > 65535 || z > 65535 || block_x * block_y * block_z > 1024 || block_z > 64 || extra ||
-        shared_bytes > (unsigned)function->dynamic_shared_limit)
-        return INVALID_VALUE;
-    mock_cuda.last =
-        (struct mock_launch){{x, y, z}, {block_x, block_y, block_z}, shared_bytes, false, stack[depth], parameters};
-    mock_cuda.launches++;
-    return CUDA_OK;
+    struct mock_launch plain = {{x, y, z}, {block_x, block_y, block_z}, shared_bytes, false, stack[depth], parameters};
+    return launch(function, plain, extra ? INVALID_VALUE : ON_STREAM(stream));
 }
 
 cuda_result cuLaunchCooperativeKernel(cuda_function function, unsigned x, unsigned y, unsigned z, unsigned block_x,
                                       unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream,
                                       void **parameters)
 {
-    REQUIRE(cuLaunchKernel(function, x, y, z, block_x, block_y, block_z, shared_bytes, stream, parameters, NULL));
-    mock_cuda.last.cooperative = true;
-    return CUDA_OK;
+    struct mock_launch whole = {{x, y, z}, {block_x, block_y, block_z}, shared_bytes, true, stack[depth], parameters};
+    return launch(function, whole, ON_STREAM(stream));
 }
 
 /* ---- Streams ---- */
 
 cuda_result cuStreamCreate(cuda_stream *stream, unsigned flags)
 {
-    REQUIRE(flags ? INVALID_VALUE : in_context());
-    *stream = malloc(sizeof **stream);
-    if (!*stream)
-        return CUDA_OUT_OF_MEMORY;
+    REQUIRE(flags ? INVALID_VALUE : IN_CONTEXT());
+    *stream = mock_new(sizeof **stream);
     (*stream)->context = stack[depth];
-    mock_cuda.live_streams++;
     return CUDA_OK;
 }
 
 cuda_result cuStreamDestroy_v2(cuda_stream stream)
 {
-    free(stream);
-    mock_cuda.live_streams--;
-    return CUDA_OK;
+    mock_free(stream);
+    return OUTCOME();
 }
 
 cuda_result cuStreamGetCtx(cuda_stream stream, cuda_context *context)
 {
     *context = stream ? stream->context : stack[depth];
-    return *context ? counted() : INVALID_CONTEXT;
+    return *context ? OUTCOME() : INVALID_CONTEXT;
 }
 
 cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
 {
-    return event && !flags ? on_stream(stream) : INVALID_VALUE;
+    return event && !flags ? ON_STREAM(stream) : INVALID_VALUE;
 }
 
 cuda_result cuCtxSynchronize(void)
 {
     mock_cuda.waits++;
-    return in_context();
-}
-
-cuda_result cuMemGetInfo_v2(size_t *unused, size_t *total)
-{
-    *unused = (size_t)5 << 30;
-    *total = (size_t)8 << 30;
-    return in_context();
+    return IN_CONTEXT();
 }
 
 cuda_result cuStreamSynchronize(cuda_stream stream)
 {
     mock_cuda.waits++;
-    return on_stream(stream);
+    return ON_STREAM(stream);
 }
 
 /* ---- Events, by whose clock each launch takes 2 ms ---- */
 
 cuda_result cuEventCreate(cuda_event *event, unsigned flags)
 {
-    REQUIRE(flags ? INVALID_VALUE : in_context());
-    *event = calloc(1, sizeof **event);
-    mock_cuda.live_events += *event != NULL;
-    return *event ? CUDA_OK : CUDA_OUT_OF_MEMORY;
+    REQUIRE(flags ? INVALID_VALUE : IN_CONTEXT());
+    *event = mock_new(sizeof **event);
+    return CUDA_OK;
 }
 
 cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
 {
-    event->launches = mock_cuda.launches;
-    return on_stream(stream);
+    event->launches = mock.launches;
+    return ON_STREAM(stream);
 }
 
 cuda_result cuEventQuery(cuda_event event)
 {
-    return cuEventSynchronize(event);
+    return event ? IN_CONTEXT() : INVALID_VALUE;
 }
 
 cuda_result cuEventSynchronize(cuda_event event)
 {
-    return event ? in_context() : INVALID_VALUE;
+    return event ? IN_CONTEXT() : INVALID_VALUE;
 }
 
 cuda_result cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event end)
 {
     *milliseconds = 2.0f * (float)(end->launches - start->launches);
-    return in_context();
+    return IN_CONTEXT();
 }
 
 cuda_result cuEventDestroy_v2(cuda_event event)
 {
-    free(event);
-    mock_cuda.live_events--;
-    return CUDA_OK;
+    mock_free(event);
+    return OUTCOME();
 }

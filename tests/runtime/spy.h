@@ -5,15 +5,33 @@
 #include <stdatomic.h>
 
 #include "codegen/compiler.h"
+#include "tests/runtime/mock.h"
+
+#define SPY_ALL_DRIVERS "libcuda.so.1 libnvrtc.so.13 libOpenCL.so.1 libEGL.so.1"
 
 struct spy {
     atomic_int allocations, libraries_sought, compilations, general_compilations;
     _Atomic(const struct artifact *) last_artifact;
+    int first_failure, last_failure; /* allocations fail while their count is in this range */
     bool hides_libraries;
+    struct mock *mock; /* NULL until spy_use_mocks */
 };
 
 extern struct spy spy;
 
 void spy_reset_counts(void);
+
+/* From now on libmock_drivers.so stands in for these libraries, whose names are parted by spaces. Returns its handle.
+ */
+void *spy_use_mocks(const char *names);
+
+/* What the process holds: a leak shows as a rise. */
+struct holdings {
+    int64_t bytes;   /* that the library and the test have from malloc */
+    int descriptors; /* of open files */
+    int handles;     /* of the mock drivers */
+};
+
+struct holdings spy_holdings(void);
 
 #endif

@@ -6,11 +6,10 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <pthread.h>
-#include <stdio.h>
 
 #include "runtime/cuda/nvrtc.h"
 
-static struct mock_cuda *mock;
+static struct mock_cuda *cuda;
 
 static const char add[] = "from numba import cuda\n"
                           "@cuda.jit\n"
@@ -20,7 +19,8 @@ static const char add[] = "from numba import cuda\n"
 static int open_device(void **state)
 {
     (void)state;
-    *mock = (struct mock_cuda){0};
+    *cuda = (struct mock_cuda){0};
+    *spy.mock = (struct mock){0};
     device = krn_open("cuda", NULL, NULL);
     return device ? 0 : -1;
 }
@@ -32,9 +32,7 @@ static int close_device(void **state)
     krn_close(device);
     krn_error_free(error);
     error = NULL;
-    return mock->live_contexts || mock->live_buffers || mock->live_modules || mock->live_events || mock->live_streams
-               ? -1
-               : 0;
+    return spy.mock->handles ? -1 : 0;
 }
 
 static krn_module *load_for_nvrtc(const char *text)
@@ -83,7 +81,7 @@ static const void *passed(enum parameter_kind kind, krn_type type)
     const struct artifact *artifact = spy.last_artifact;
     for (int i = 0; i < artifact->parameter_count; i++)
         if (artifact->parameters[i].kind == kind && (kind != PARAMETER_VALUE || artifact->parameters[i].type == type))
-            return mock->last.parameters[i];
+            return cuda->last.parameters[i];
     fail_msg("the kernel has no such parameter");
     return NULL;
 }
@@ -94,13 +92,13 @@ TEST(a_start_is_one_launch_of_a_cubin)
     krn_array *base = counting(device, 100), *values = view_1d(base, 4, 96, 1);
     krn_launch *launch =
         krn_prepare(device, module, NULL, krn_blocks(3, 32), ARGS(krn_array_arg(values), krn_f32(2.5f)), &error);
-    mock->calls = 0;
+    spy.mock->calls = 0;
     krn_start(launch, &error);
     assert_no_error();
-    assert_int_equal(mock->calls, 1);
-    assert_false(mock->loaded_ptx);
-    assert_memory_equal(mock->last.grid, ((unsigned[]){3, 1, 1}), sizeof mock->last.grid);
-    assert_memory_equal(mock->last.block, ((unsigned[]){32, 1, 1}), sizeof mock->last.block);
+    assert_int_equal(spy.mock->calls, 2); /* the other asks which context is current */
+    assert_false(cuda->loaded_ptx);
+    assert_memory_equal(cuda->last.grid, ((unsigned[]){3, 1, 1}), sizeof cuda->last.grid);
+    assert_memory_equal(cuda->last.block, ((unsigned[]){32, 1, 1}), sizeof cuda->last.block);
     assert_memory_equal(passed(PARAMETER_VALUE, KRN_FLOAT32), &(float){2.5f}, sizeof(float));
     const int32_t *address = NULL;
     memcpy(&address, passed(PARAMETER_ARRAY, KRN_INT32), sizeof address);
@@ -122,9 +120,9 @@ TEST(a_device_newer_than_nvrtc_gets_ptx)
     krn_device *newer = krn_open("cuda:1", NULL, &error);
     run_add(newer, module, krn_blocks(1, 32));
     assert_no_error();
-    assert_true(mock->loaded_ptx);
+    assert_true(cuda->loaded_ptx);
     krn_close(newer);
-    assert_int_equal(mock->live_modules, 0);
+    assert_int_equal(cuda->live_modules, 0);
     krn_module_free(module);
 }
 
@@ -141,7 +139,7 @@ TEST(any_thread_may_launch_and_the_hosts_context_stays_current)
     assert_int_equal(pthread_create(&thread, NULL, run_on_new_thread, module), 0);
     pthread_join(thread, NULL);
     assert_no_error();
-    cuda_context own = mock->last.context, hosts = NULL, current = NULL;
+    cuda_context own = cuda->last.context, hosts = NULL, current = NULL;
 
     const struct cuda_driver *driver = cuda_driver_get(NULL);
     driver->cuDevicePrimaryCtxRetain(&hosts, 1);
@@ -151,7 +149,7 @@ TEST(any_thread_may_launch_and_the_hosts_context_stays_current)
     driver->cuCtxSetCurrent(NULL);
     driver->cuDevicePrimaryCtxRelease_v2(1);
     assert_no_error();
-    assert_ptr_equal(mock->last.context, own);
+    assert_ptr_equal(cuda->last.context, own);
     assert_ptr_equal(current, hosts);
     krn_module_free(module);
 }
@@ -170,9 +168,9 @@ TEST(variants_with_one_source_share_a_binary)
         sources[count++] = spy.last_artifact->source;
         distinct += is_new;
     }
-    assert_int_equal(mock->modules_loaded, distinct);
+    assert_int_equal(cuda->modules_loaded, distinct);
     krn_module_free(module);
-    assert_int_equal(mock->live_modules, 0);
+    assert_int_equal(cuda->live_modules, 0);
 }
 
 TEST(large_shared_memory_is_asked_for)
@@ -188,17 +186,17 @@ TEST(large_shared_memory_is_asked_for)
     grid.shared_bytes = MOCK_OPT_IN_SHARED_BYTES;
     run_add(device, module, grid);
     assert_no_error();
-    assert_int_equal(mock->last.shared_bytes, MOCK_OPT_IN_SHARED_BYTES);
+    assert_int_equal(cuda->last.shared_bytes, MOCK_OPT_IN_SHARED_BYTES);
     krn_module_free(module);
 }
 
 TEST(a_block_must_fit_in_the_registers)
 {
     krn_module *module = load_for_nvrtc(add);
-    mock->block_threads = 256;
+    cuda->block_threads = 256;
     run_add(device, module, krn_blocks(1, 512));
     assert_error(KRN_ERROR_UNSUPPORTED, "a block can have 256 threads on Mock GPU 0, not 512");
-    assert_int_equal(mock->launches, 0);
+    assert_int_equal(spy.mock->launches, 0);
     krn_module_free(module);
 }
 
@@ -211,7 +209,7 @@ TEST(a_grid_that_synchronises_must_be_resident)
                                         "    cuda.cg.this_grid().sync()\n");
     run_add(device, module, krn_blocks(MOCK_MULTIPROCESSORS * MOCK_RESIDENT_BLOCKS, 32));
     assert_no_error();
-    assert_true(mock->last.cooperative);
+    assert_true(cuda->last.cooperative);
     run_add(device, module, krn_blocks(MOCK_MULTIPROCESSORS * MOCK_RESIDENT_BLOCKS + 1, 32));
     assert_error(KRN_ERROR_UNSUPPORTED, "all its 9 blocks must run at once, but Mock GPU 0 holds only 8");
     krn_module_free(module);
@@ -242,60 +240,72 @@ TEST(fast_math_and_register_limits_reach_nvrtc)
 TEST(a_crash_suggests_checked_code)
 {
     krn_module *module = load_for_nvrtc(add);
-    mock->crash = CUDA_ILLEGAL_ADDRESS;
+    cuda->crash = CUDA_ILLEGAL_ADDRESS;
     run_add(device, module, krn_blocks(1, 32));
     assert_contains(krn_error_message(error), "illegal memory access");
     assert_error(KRN_ERROR_DEVICE, "--checked");
     krn_module_free(module);
 }
 
-/* Returns how many calls it made before it began to free. */
-static int use_everything(krn_module *module)
+TEST(a_fault_that_could_not_be_read_is_not_blamed_on_a_later_launch)
 {
-    double seconds = 0;
-    int32_t data[2] = {0};
-    krn_device *own = krn_open("cuda", NULL, &error);
-    krn_array *array = krn_array_new(own, KRN_INT32, 1, INTS(2), &error);
-    krn_array_write(array, data, sizeof data, &error);
-    krn_launch *launch = krn_prepare(own, module, NULL, krn_threads(2),
-                                     ARGS(krn_array_arg(array), krn_host(KRN_INT32, data, 2)), &error);
-    krn_start(launch, &error);
-    krn_time(launch, 2, &seconds, &error);
-    krn_array_read(array, data, sizeof data, &error);
-    int calls = mock->calls;
+    krn_module *module = load_for_nvrtc("@kernel\ndef k(n):\n    assert n > 0, 'too small'\n");
+    krn_launch *launch = krn_prepare(device, module, NULL, krn_threads(1), ARGS(krn_i32(1)), &error);
+    for (int wait_fails = 0; wait_fails < 2; wait_fails++) {
+        krn_start(launch, &error);
+        assert_no_error();
+        uint64_t *fault = *(uint64_t *const *)passed(PARAMETER_FAULT, KRN_UINT64);
+        fault[FAULT_SITE] = 1;
+        cuda->crash = wait_fails ? CUDA_LAUNCH_FAILED : CUDA_OK;
+        krn_wait(device, &error);
+        assert_error(wait_fails ? KRN_ERROR_DEVICE : KRN_ERROR_KERNEL, wait_fails ? "crashed" : "too small");
+        cuda->crash = CUDA_OK;
+        krn_start(launch, &error);
+        krn_wait(device, &error);
+        assert_no_error();
+    }
     krn_launch_free(launch);
-    krn_array_free(array);
-    krn_close(own);
-    return calls;
+    krn_module_free(module);
+}
+
+TEST(a_failure_while_something_is_freed_comes_from_the_next_wait)
+{
+    krn_module *module = load_for_nvrtc(add);
+    run_add(device, module, krn_blocks(1, 32));
+    assert_no_error();
+    cuda->crash = CUDA_LAUNCH_FAILED;
+    krn_module_free(module);
+    cuda->crash = CUDA_OK;
+    krn_wait(device, &error);
+    assert_error(KRN_ERROR_DEVICE, "crashed");
+    assert_int_equal(krn_wait(device, NULL), KRN_OK);
 }
 
 TEST(a_stream_that_the_program_has_destroyed_is_left_alone)
 {
     krn_stream *own = krn_stream_new(device, &error), *again = krn_stream_adopt(device, krn_device_queue(own), &error);
     krn_close(own);
-    mock->last_stream = NULL;
-    mock->waits = 0;
+    cuda->last_stream = NULL;
+    cuda->waits = 0;
     krn_wait(device, &error);
     krn_close(again);
     assert_no_error();
-    assert_null(mock->last_stream);
-    assert_int_equal(mock->waits, 3);
+    assert_null(cuda->last_stream);
+    assert_int_equal(cuda->waits, 3);
 }
 
-TEST(any_call_may_fail_without_a_leak)
+TEST(nor_is_a_fault_read_through_it)
 {
-    krn_module *module = load_for_nvrtc("@kernel\ndef k(a, b):\n    assert a[0] == 0\n    b[grid(1)] = a[1]\n");
-    mock->calls = 0;
-    int calls = use_everything(module);
+    krn_module *module = load_for_nvrtc("@kernel\ndef k(n):\n    assert n > 0, 'too small'\n");
+    krn_stream *own = krn_stream_new(device, &error), *again = krn_stream_adopt(device, krn_device_queue(own), &error);
+    krn_submit(again, module, NULL, krn_threads(1), ARGS(krn_i32(1)), &error);
+    krn_close(own);
+    int copies = cuda->copies;
+    krn_wait(device, &error);
     assert_no_error();
-    for (int failing = 1; failing <= calls; failing++) {
-        mock->calls = 0;
-        mock->failing_call = failing;
-        use_everything(module);
-        assert_error(KRN_ERROR_DEVICE, "(error 999)");
-        assert_int_equal(mock->live_contexts, 1);
-        assert_int_equal(mock->live_buffers + mock->live_modules + mock->live_events, 0);
-    }
+    assert_int_equal(cuda->copies, copies + 1);
+    assert_null(cuda->last_stream);
+    krn_close(again);
     krn_module_free(module);
 }
 
@@ -304,19 +314,19 @@ TEST(managed_memory_is_mapped_and_launched_on_with_no_copy)
     krn_module *module = load_for_nvrtc(add);
     krn_stream *stream = krn_stream_new(device, &error);
     krn_array *values = krn_array_new_in(device, KRN_MEMORY_UNIFIED, KRN_FLOAT32, NULL, 1, INTS(64), &error);
-    int waits = mock->waits;
+    int waits = cuda->waits;
     const float *first = krn_array_map(values, KRN_READ_WRITE, &error);
     assert_no_error();
-    assert_ptr_equal(first, mock->last_managed);
-    assert_true(first[63] == 0 && mock->waits > waits);
+    assert_ptr_equal(first, cuda->last_managed);
+    assert_true(first[63] == 0 && cuda->waits > waits);
     krn_array_unmap(values, &error);
     krn_launch *launch =
         krn_prepare(stream, module, NULL, krn_blocks(1, 64), ARGS(krn_array_arg(values), krn_f32(1)), &error);
     krn_start(launch, &error);
     assert_no_error();
-    assert_ptr_equal(*(void **)mock->last.parameters[0], first);
-    assert_true(mock->last_stream && mock->last_stream == krn_device_queue(stream));
-    assert_int_equal(mock->copies, 0);
+    assert_ptr_equal(*(void **)cuda->last.parameters[0], first);
+    assert_true(cuda->last_stream && cuda->last_stream == krn_device_queue(stream));
+    assert_int_equal(cuda->copies, 0);
     krn_launch_free(launch);
     krn_array_free(values);
     krn_close(stream);
@@ -328,12 +338,12 @@ TEST(only_a_copy_with_pinned_memory_returns_without_waiting)
     krn_stream *stream = krn_stream_new(device, &error);
     krn_array *pinned = krn_array_new_in(device, KRN_MEMORY_PINNED, KRN_INT32, NULL, 1, INTS(4), &error);
     krn_array *on_device = counting(device, 4), *on_host = counting(NULL, 4);
-    int waits = mock->waits;
+    int waits = cuda->waits;
     krn_assign(stream, pinned, krn_array_arg(on_device), &error);
     krn_assign(stream, on_device, krn_array_arg(pinned), &error);
-    assert_int_equal(mock->waits, waits);
+    assert_int_equal(cuda->waits, waits);
     krn_assign(stream, on_device, krn_array_arg(on_host), &error);
-    assert_int_equal(mock->waits, waits + 1);
+    assert_int_equal(cuda->waits, waits + 1);
     assert_elements(pinned, 0, 1, 2, 3);
     krn_array_free(pinned);
     krn_array_free(on_device);
@@ -341,43 +351,29 @@ TEST(only_a_copy_with_pinned_memory_returns_without_waiting)
     krn_close(stream);
 }
 
-/* The mock lies beside this program. */
-static struct mock_cuda *load_mock(const char *program)
-{
-    char path[4096];
-    const char *slash = strrchr(program, '/');
-    snprintf(path, sizeof path, "%.*s/libmock_cuda.so", slash ? (int)(slash - program) : 1, slash ? program : ".");
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    return library ? dlsym(library, "mock_cuda") : NULL;
-}
+#define WITH_DEVICE(test) cmocka_unit_test_setup_teardown(test, open_device, close_device)
 
-int main(int count, char **arguments)
+int main(void)
 {
-    mock = count > 0 ? load_mock(arguments[0]) : NULL;
-    if (!mock) {
-        print_error("the mock driver did not load: %s\n", dlerror());
-        return 1;
-    }
+    cuda = dlsym(spy_use_mocks("libcuda.so.1"), "mock_cuda");
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(devices_are_counted_and_described, open_device, close_device),
-        cmocka_unit_test_setup_teardown(memory_is_zeroed_copied_and_limited, open_device, close_device),
-        cmocka_unit_test_setup_teardown(a_start_is_one_launch_of_a_cubin, open_device, close_device),
-        cmocka_unit_test_setup_teardown(a_device_newer_than_nvrtc_gets_ptx, open_device, close_device),
-        cmocka_unit_test_setup_teardown(any_thread_may_launch_and_the_hosts_context_stays_current, open_device,
-                                        close_device),
-        cmocka_unit_test_setup_teardown(variants_with_one_source_share_a_binary, open_device, close_device),
-        cmocka_unit_test_setup_teardown(large_shared_memory_is_asked_for, open_device, close_device),
-        cmocka_unit_test_setup_teardown(a_block_must_fit_in_the_registers, open_device, close_device),
-        cmocka_unit_test_setup_teardown(a_grid_that_synchronises_must_be_resident, open_device, close_device),
-        cmocka_unit_test_setup_teardown(fast_math_and_register_limits_reach_nvrtc, open_device, close_device),
-        cmocka_unit_test_setup_teardown(a_crash_suggests_checked_code, open_device, close_device),
-        cmocka_unit_test_setup_teardown(managed_memory_is_mapped_and_launched_on_with_no_copy, open_device,
-                                        close_device),
-        cmocka_unit_test_setup_teardown(only_a_copy_with_pinned_memory_returns_without_waiting, open_device,
-                                        close_device),
-        cmocka_unit_test_setup_teardown(a_stream_that_the_program_has_destroyed_is_left_alone, open_device,
-                                        close_device),
-        cmocka_unit_test_setup_teardown(any_call_may_fail_without_a_leak, open_device, close_device),
+        WITH_DEVICE(devices_are_counted_and_described),
+        WITH_DEVICE(memory_is_zeroed_copied_and_limited),
+        WITH_DEVICE(a_start_is_one_launch_of_a_cubin),
+        WITH_DEVICE(a_device_newer_than_nvrtc_gets_ptx),
+        WITH_DEVICE(any_thread_may_launch_and_the_hosts_context_stays_current),
+        WITH_DEVICE(variants_with_one_source_share_a_binary),
+        WITH_DEVICE(large_shared_memory_is_asked_for),
+        WITH_DEVICE(a_block_must_fit_in_the_registers),
+        WITH_DEVICE(a_grid_that_synchronises_must_be_resident),
+        WITH_DEVICE(fast_math_and_register_limits_reach_nvrtc),
+        WITH_DEVICE(a_crash_suggests_checked_code),
+        WITH_DEVICE(a_fault_that_could_not_be_read_is_not_blamed_on_a_later_launch),
+        WITH_DEVICE(a_failure_while_something_is_freed_comes_from_the_next_wait),
+        WITH_DEVICE(a_stream_that_the_program_has_destroyed_is_left_alone),
+        WITH_DEVICE(nor_is_a_fault_read_through_it),
+        WITH_DEVICE(managed_memory_is_mapped_and_launched_on_with_no_copy),
+        WITH_DEVICE(only_a_copy_with_pinned_memory_returns_without_waiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

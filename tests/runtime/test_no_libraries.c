@@ -1,4 +1,4 @@
-/* A machine with no driver, no NVRTC and no libclang. Each is sought once, so the order of these tests matters. */
+/* A machine with no driver, no NVRTC and no libclang. The first test must stay first. */
 #include "tests/runtime/harness.h"
 #include "tests/runtime/spy.h"
 

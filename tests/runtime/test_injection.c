@@ -1,0 +1,431 @@
+/* Every allocation and every driver call fails in turn, on the mock drivers. sweep.h says what must hold. */
+#include "tests/runtime/spy.h"
+#include "tests/runtime/sweep.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/dlpack.h"
+#include "runtime/opencl/driver.h"
+#include "support/folder.h"
+
+static const char *device_name;
+static char cache_path[] = "/tmp/krn-test-XXXXXX";
+
+static const char add[] = "@kernel\ndef add(a: int32[::1]):\n    a[grid(1)] += 1\n";
+
+static bool is_cuda(void)
+{
+    return strncmp(device_name, "cuda", 4) == 0;
+}
+
+static krn_device *open_with(const char *option, const char *value)
+{
+    krn_options *options = NULL;
+    krn_device *opened = NULL;
+    STEP(options = krn_options_new(errors));
+    DO(krn_options_set(options, option, value, errors));
+    STEP(opened = krn_open(device_name, options, errors));
+    sweep_note_text(krn_device_id(opened));
+    krn_options_free(options);
+    return opened;
+}
+
+static krn_device *open_device(void)
+{
+    return open_with("cache", "0");
+}
+
+static krn_module *load_text(const char *name, const char *text)
+{
+    krn_module *module = NULL;
+    STEP(module = krn_load_text(name, text, strlen(text), NULL, errors));
+    return module;
+}
+
+static krn_module *load_whole(void)
+{
+    krn_options *options = NULL;
+    krn_array *offsets = NULL;
+    krn_module *module = NULL;
+    STEP(options = krn_options_new(errors));
+    STEP(offsets = krn_array_new(NULL, KRN_INT32, 1, INTS(2), errors));
+    DO(krn_options_set(options, "include", "examples", errors));
+    DO(krn_options_bind(options, "OFFSETS", krn_array_arg(offsets), errors));
+    STEP(module = krn_load_file("tests/runtime/kernels/whole.krn", options, errors));
+    assert_true(!module || krn_kernel_count(module) == 2);
+    krn_array_free(offsets);
+    krn_options_free(options);
+    return module;
+}
+
+static krn_array *new_counting(krn_device *home, krn_memory memory)
+{
+    krn_array *array = NULL;
+    STEP(array = krn_array_new_in(home, memory, KRN_INT32, NULL, 1, INTS(4), errors));
+    DO(krn_array_write(array, (int32_t[]){1, 2, 3, 4}, 16, errors));
+    return array;
+}
+
+static void note_elements(const krn_array *array, size_t bytes)
+{
+    char elements[64] = {0};
+    DO(krn_array_read(array, elements, bytes, errors));
+    sweep_note(elements, bytes);
+}
+
+/* ---- Stories with a device ---- */
+
+static void launching(void)
+{
+    krn_device *own = open_device();
+    krn_module *module = load_whole();
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE);
+    krn_launch *launch = NULL;
+    int32_t host[4] = {5, 6, 7, 8};
+    double seconds = 0;
+    DO(krn_run(own, module, "step", krn_threads(4),
+               ARGS(krn_host(KRN_INT32, host, 4), krn_array_arg(values), krn_i32(1)), errors));
+    sweep_note(host, sizeof host);
+    krn_grid grid = krn_blocks(1, 4);
+    grid.shared_bytes = is_cuda() ? 64 << 10 : 16;
+    STEP(launch = krn_prepare(own, module, "reverse", grid, ARGS(krn_array_arg(values)), errors));
+    DO(krn_start(launch, errors));
+    DO(krn_time(launch, 2, &seconds, errors));
+    sweep_note(&seconds, sizeof seconds);
+    STEP(krn_launch_property(launch, KRN_KERNEL_BEST_BLOCK_THREADS, errors) > 0);
+    krn_launch_free(launch);
+    krn_module_free(module);
+    note_elements(values, 16);
+    krn_array_free(values);
+    krn_close(own);
+}
+
+static void synchronising_the_grid(void)
+{
+    krn_device *own = open_device();
+    krn_module *module = load_text("all.py", "from numba import cuda\n@cuda.jit\ndef k():\n"
+                                             "    cuda.cg.this_grid().sync()\n");
+    if (is_cuda())
+        DO(krn_run(own, module, NULL, krn_blocks(2, 32), NULL, 0, errors));
+    else
+        REFUSED(KRN_ERROR_UNSUPPORTED, krn_run(own, module, NULL, krn_blocks(2, 32), NULL, 0, errors));
+    krn_close(own);
+    krn_module_free(module);
+}
+
+static bool set_first(krn_array *array, int32_t value)
+{
+    int32_t *first = krn_array_map(array, KRN_READ_WRITE, errors);
+    if (first)
+        *first = value;
+    return first && krn_array_unmap(array, errors) == KRN_OK;
+}
+
+static void moving_data(void)
+{
+    krn_device *own = open_device();
+    krn_array *plain = new_counting(own, KRN_MEMORY_DEVICE), *pinned = new_counting(own, KRN_MEMORY_PINNED),
+              *unified = new_counting(own, KRN_MEMORY_UNIFIED), *odd = NULL, *states = NULL;
+    STEP(odd = krn_array_slice(plain, 0, 1, KRN_NONE, 2, errors));
+    DO(krn_array_write(odd, (int32_t[]){20, 40}, 8, errors));
+    note_elements(odd, 8);
+    STEP(set_first(plain, 10));
+    DO(krn_assign(own, unified, krn_array_arg(plain), errors));
+    STEP(set_first(unified, 11));
+    DO(krn_assign(own, pinned, krn_array_arg(unified), errors));
+    DO(krn_assign(own, plain, krn_array_arg(pinned), errors));
+    FREE_ARRAYS(pinned, unified, odd);
+    note_elements(plain, 16);
+    STEP(states = krn_array_new_random_states(own, 2, 1, 0, errors));
+    note_elements(states, 32);
+    int64_t room = krn_device_property(own, KRN_DEVICE_FREE_BYTES);
+    assert_true(room == (int64_t)5 << 30 || (room == -1 && (!own || !is_cuda() || spy.mock->failed)));
+    FREE_ARRAYS(plain, states);
+    krn_close(own);
+}
+
+static void using_streams(void)
+{
+    krn_device *own = open_device();
+    krn_module *module = load_text("add.krn", add);
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE);
+    krn_stream *first = NULL, *second = NULL;
+    krn_event *start = NULL, *end = NULL;
+    STEP(first = krn_stream_new(own, errors));
+    STEP(second = krn_stream_new(own, errors));
+    STEP(start = krn_event_record(first, errors));
+    DO(krn_submit(first, module, NULL, krn_automatic(), ARGS(krn_array_arg(values)), errors));
+    STEP(end = krn_event_record(first, errors));
+    DO(krn_stream_wait_for(second, end, errors));
+    STEP(krn_event_seconds(start, end, errors) > 0);
+    STEP(krn_event_is_reached(end, errors));
+    DO(krn_wait(own, errors));
+    krn_close(first);
+    note_elements(values, 16);
+    krn_close(own);
+    krn_event_free(start);
+    krn_module_free(module);
+    krn_array_free(values);
+    krn_close(second);
+    krn_event_free(end);
+}
+
+static void borrowing(void)
+{
+    krn_device *own = open_device(), *adopted = NULL;
+    krn_stream *stream = NULL, *again = NULL;
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE), *wrapped = NULL, *imported = NULL;
+    struct DLManagedTensorVersioned *tensor = NULL;
+    STEP(stream = krn_stream_new(own, errors));
+    STEP(adopted = krn_adopt(is_cuda() ? "cuda" : "opencl", krn_device_queue(stream), NULL, errors));
+    STEP(again = krn_stream_adopt(own, krn_device_queue(stream), errors));
+    STEP(wrapped =
+             krn_array_wrap(adopted, krn_array_memory(values, NULL), 4, KRN_INT32, NULL, 1, INTS(3), NULL, errors));
+    note_elements(wrapped, 12);
+    STEP(tensor = krn_array_to_dlpack(values, errors));
+    STEP(imported = krn_array_from_dlpack(own, tensor, errors));
+    if (tensor && !imported)
+        tensor->deleter(tensor);
+    note_elements(imported, 16);
+    FREE_ARRAYS(wrapped, imported, values);
+    krn_close(again);
+    krn_close(adopted);
+    krn_close(stream);
+    krn_close(own);
+}
+
+static void sharing_with_opengl(void)
+{
+    krn_device *own = open_with("opengl", "1");
+    krn_array *array = NULL;
+    STEP(array = krn_array_from_gl(own, MOCK_GL_BUFFER, KRN_INT32, 1, INTS(4), errors));
+    DO(krn_gl_acquire(own, array, errors));
+    DO(krn_array_write(array, (int32_t[]){1, 2, 3, 4}, 16, errors));
+    DO(krn_gl_release(own, array, errors));
+    DO(krn_gl_acquire(own, array, errors));
+    note_elements(array, 16);
+    krn_array_free(array);
+    krn_close(own);
+}
+
+static void operating(void)
+{
+    krn_device *own = open_device();
+    krn_array *values = NULL, *reversed = NULL, *made = NULL, *total = NULL;
+    STEP(values = krn_array_new(own, KRN_INT32, 1, INTS(1 << 14), errors));
+    STEP(reversed = krn_array_slice(values, 0, KRN_NONE, KRN_NONE, -1, errors));
+    DO(krn_assign(own, values, krn_array_arg(reversed), errors));
+    DO(krn_elementwise(own, NULL, "max", ARGS(krn_array_arg(values), krn_host(KRN_INT8, &(int8_t){1}, 1)), &made,
+                       errors));
+    DO(krn_reduce(own, NULL, "max", made, KRN_ALL_AXES, NULL, &total, errors));
+    FREE_ARRAYS(values, reversed, made, total);
+    krn_close(own);
+}
+
+static void running_handwritten_code(void)
+{
+    const char *name = is_cuda() ? "own.cu" : "own.cl";
+    krn_device *own = open_device();
+    krn_module *good = load_text(name, "__global__ kernel void k(int *a) {}"),
+               *bad = load_text(name, MOCK_BAD_SOURCE "\n__global__ kernel void k(int *a) {}");
+    krn_arg values = krn_host(KRN_INT32, (int32_t[]){1, 2}, 2);
+    DO(krn_run(own, good, NULL, krn_threads(2), &values, 1, errors));
+    REFUSED(KRN_ERROR_SOURCE, krn_run(own, bad, NULL, krn_threads(2), &values, 1, errors));
+    krn_module_free(good);
+    krn_module_free(bad);
+    krn_close(own);
+}
+
+/* The first round fills the cache, and the second reads it. */
+static void caching(void)
+{
+    struct folder folder;
+    for (int round = 0; round < 2; round++) {
+        krn_device *own = open_with("cache", "1");
+        krn_module *module = load_text("add.krn", add);
+        DO(krn_run(own, module, NULL, krn_automatic(), ARGS(krn_host(KRN_INT32, (int32_t[]){1, 2}, 2)), errors));
+        krn_module_free(module);
+        krn_close(own);
+    }
+    spy.first_failure = spy.last_failure = 0;
+    assert_true(folder_open(&folder, cache_path, false));
+    int allocations = spy.allocations;
+    folder_trim(folder, "", 0);
+    spy.allocations = allocations;
+    folder_close(folder);
+}
+
+/* No failure may pass for a missing device, and send the work to another. */
+static void choosing(void)
+{
+    krn_close(open_device());
+}
+
+/* ---- Stories with none ---- */
+
+static void note_output(krn_module *module, const char *target)
+{
+    char *text = NULL;
+    STEP(text = krn_emit(NULL, module, "reverse", target, NULL, ARGS(krn_typed("int32[:]")), errors));
+    sweep_note_text(text);
+    krn_text_free(text);
+}
+
+static void emitting(void)
+{
+    krn_module *module = load_whole();
+    note_output(module, "opencl");
+    note_output(module, "ptx");
+    note_output(module, "ir");
+    krn_module_free(module);
+}
+
+static void checking(void)
+{
+    krn_module *good = load_text("add.krn", add), *bad = load_text("bad.krn", "@kernel\ndef k(a):\n    a[0] = (\n");
+    krn_error *notes = NULL;
+    DO(krn_check(good, NULL, NULL, 0, &notes, errors));
+    sweep_note_text(krn_error_message(notes));
+    krn_error_free(notes);
+    REFUSED(KRN_ERROR_SOURCE, krn_check(bad, NULL, NULL, 0, NULL, errors));
+    REFUSED(KRN_ERROR_ARGUMENT, krn_check(good, NULL, ARGS(krn_integer(KRN_INT8, 999)), NULL, errors));
+    krn_module_free(good);
+    krn_module_free(bad);
+}
+
+/* The bytes of the one array in the C file of `krn build`. */
+static size_t parse_built(const char *source, unsigned char *bytes, size_t room)
+{
+    char *at = source ? strstr(source, "built[] = {") + strlen("built[] = {") : "}";
+    size_t size = 0;
+    while (*(at += strspn(at, ", \n")) != '}' && size < room)
+        bytes[size++] = (unsigned char)strtol(at, &at, 10);
+    return size;
+}
+
+static void building(void)
+{
+    static unsigned char bytes[1 << 16];
+    krn_options *options = NULL;
+    krn_module *module = NULL, *built = NULL;
+    char *source = NULL;
+    STEP(options = krn_options_new(errors));
+    DO(krn_options_set(options, "architecture", "90", errors));
+    STEP(module = krn_load_text("add.krn", add, strlen(add), options, errors));
+    STEP(source = krn_emit(NULL, module, NULL, "c", NULL, NULL, 0, errors));
+    sweep_note_text(source);
+    size_t size = parse_built(source, bytes, sizeof bytes);
+    STEP(built = krn_load_built(bytes, size, errors));
+    krn_device *own = open_device();
+    DO(krn_run(own, built, NULL, krn_automatic(), ARGS(krn_host(KRN_INT32, (int32_t[]){1, 2}, 2)), errors));
+    krn_close(own);
+    krn_module_free(built);
+    krn_text_free(source);
+    krn_module_free(module);
+    krn_options_free(options);
+}
+
+/* ---- The tests ---- */
+
+/* Each attempt gets one call further. This comes first, since a driver that has started stays so. */
+TEST(a_driver_that_fails_to_start_is_tried_again)
+{
+    krn_module *module = load(add);
+    for (int which = 0; which < 3; which++) {
+        bool has_started = false;
+        int failing = 0;
+        while (!has_started) {
+            assert_in_range(++failing, 1, 100);
+            *spy.mock = (struct mock){.first_failure = failing, .last_failure = failing};
+            char *text = which == 2 ? krn_emit(NULL, module, NULL, "ptx", NULL, NULL, 0, &error) : NULL;
+            krn_device *opened = which < 2 ? krn_open(which ? "opencl:1" : "cuda", NULL, &error) : NULL;
+            has_started = text || opened;
+            assert_error(has_started ? KRN_OK : KRN_ERROR_DEVICE, "");
+            krn_text_free(text);
+            krn_close(opened);
+            sweep_note_failure(spy.mock->failed);
+        }
+        assert_true(failing > 3);
+    }
+    krn_module_free(module);
+}
+
+static void sweep_on(const char *const *names, void (*story)(void))
+{
+    for (; *names; names++) {
+        device_name = *names;
+        sweep(story);
+    }
+}
+
+#define SWEEP(story, ...) \
+    TEST(failures_in_##story) \
+    { \
+        sweep_on((const char *const[]){__VA_ARGS__, NULL}, story); \
+    }
+
+/* cuda:1 has to be made current for each call, and opencl:1 is a CPU. */
+SWEEP(launching, "cuda:0", "opencl:0")
+SWEEP(synchronising_the_grid, "cuda:1", "opencl:0")
+SWEEP(moving_data, "cuda:0", "opencl:0")
+SWEEP(using_streams, "cuda:1", "opencl:0")
+SWEEP(borrowing, "cuda:0", "opencl:0")
+SWEEP(sharing_with_opengl, "cuda:0", "opencl:0", "opencl:1")
+SWEEP(operating, "cuda:0")
+SWEEP(running_handwritten_code, "cuda:0", "opencl:0")
+SWEEP(caching, "cuda:0", "opencl:0", "opencl:1")
+SWEEP(choosing, "auto", "gpu", "gpu:1", "cpu")
+SWEEP(emitting, "none")
+SWEEP(checking, "none")
+SWEEP(building, "cuda:0")
+
+TEST(every_function_of_the_drivers_has_failed)
+{
+#define CUDA_NAME(name, parameters) #name,
+#define OPENCL_NAME(name) #name,
+    static const char *const names[] = {CUDA_FUNCTIONS(CUDA_NAME) CUDA_PARAMETER_FUNCTIONS(CUDA_NAME)
+                                            CUDA_GL_FUNCTIONS(CUDA_NAME) OPENCL_FUNCTIONS(OPENCL_NAME)};
+    int missed = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        /* The mock's cuGetErrorString fails for every error that a sweep gives. */
+        if (sweep_has_failed(names[i]) || strcmp(names[i], "cuGetErrorString") == 0)
+            continue;
+        print_error("no story calls %s\n", names[i]);
+        missed++;
+    }
+    assert_int_equal(missed, 0);
+    sweep_print_totals();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_driver_that_fails_to_start_is_tried_again),
+        cmocka_unit_test(failures_in_launching),
+        cmocka_unit_test(failures_in_synchronising_the_grid),
+        cmocka_unit_test(failures_in_moving_data),
+        cmocka_unit_test(failures_in_using_streams),
+        cmocka_unit_test(failures_in_borrowing),
+        cmocka_unit_test(failures_in_sharing_with_opengl),
+        cmocka_unit_test(failures_in_operating),
+        cmocka_unit_test(failures_in_running_handwritten_code),
+        cmocka_unit_test(failures_in_caching),
+        cmocka_unit_test(failures_in_choosing),
+        cmocka_unit_test(failures_in_emitting),
+        cmocka_unit_test(failures_in_checking),
+        cmocka_unit_test(failures_in_building),
+        cmocka_unit_test(every_function_of_the_drivers_has_failed),
+    };
+    if (!mkdtemp(cache_path))
+        return 1;
+    setenv("KRN_CACHE_DIR", cache_path, 1);
+    unsetenv("KRN_CACHE");
+    unsetenv("KRN_DEVICE");
+    spy.hides_libraries = true;
+    spy_use_mocks(SPY_ALL_DRIVERS);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    rmdir(cache_path);
+    return failures;
+}
