@@ -11,6 +11,7 @@ if(KRN_SANITIZE)
     list(APPEND test_environment
         KRN_SANITIZED=1
         ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:protect_shadow_gap=0
+        TSAN_OPTIONS=exitcode=99:second_deadlock_stack=1
         UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
         LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0)
 endif()

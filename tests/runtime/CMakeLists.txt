@@ -12,12 +12,14 @@ foreach(function malloc calloc realloc strdup free dlopen system_library_is_load
     target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
 endforeach()
 
-foreach(topic arrays faults features handwritten injection inspect large launch memory mock_cuda modules no_libraries
+foreach(topic arrays endurance faults features handwritten injection inspect large launch memory mock_cuda modules no_libraries
         operations streams threads validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
 endforeach()
 target_sources(test_injection PRIVATE sweep.c)
+krn_add_test(test_threads_on_mocks test_threads --mock)
+krn_add_test(test_endurance_on_mocks test_endurance --mock --full cuda opencl)
 
 find_package(OpenGL QUIET COMPONENTS OpenGL EGL)
 if(TARGET OpenGL::OpenGL AND TARGET OpenGL::EGL)

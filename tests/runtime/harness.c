@@ -1,6 +1,8 @@
 #include "tests/runtime/harness.h"
 
+#include <dirent.h>
 #include <stdio.h>
+#include <unistd.h>
 
 krn_device *device;
 krn_error *error;
@@ -30,14 +32,24 @@ static int run_on_device(const struct CMUnitTest *tests, size_t count)
     return failures;
 }
 
-int harness_run_on(const char *name, const struct CMUnitTest *tests, size_t count)
+int harness_run_on(char **names, const struct CMUnitTest *tests, size_t count)
 {
-    device = krn_open(name, NULL, &error);
-    print_error("%s", krn_error_message(error));
-    int failures = device ? run_on_device(tests, count) : 1;
-    forget_error(NULL);
-    krn_close(device);
+    int failures = *names ? 0 : harness_run_on_devices(tests, count);
+    for (; *names; names++) {
+        device = krn_open(*names, NULL, &error);
+        print_error("%s", krn_error_message(error));
+        failures += device ? run_on_device(tests, count) : 1;
+        forget_error(NULL);
+        krn_close(device);
+    }
     return failures > 0;
+}
+
+bool harness_takes_flag(char ***arguments, const char *flag)
+{
+    bool is_there = **arguments && strcmp(**arguments, flag) == 0;
+    *arguments += is_there;
+    return is_there;
 }
 
 int harness_run_on_devices(const struct CMUnitTest *tests, size_t count)
@@ -62,6 +74,33 @@ int harness_run_on_devices(const struct CMUnitTest *tests, size_t count)
     if (devices == 0)
         print_error("there is no device to test on\n");
     return failures > 0 || devices == 0;
+}
+
+static char cache_path[4096];
+
+void harness_make_cache(void)
+{
+    snprintf(cache_path, sizeof cache_path, "%s/krn-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    assert_non_null(mkdtemp(cache_path));
+    setenv("KRN_CACHE_DIR", cache_path, 1);
+    unsetenv("KRN_CACHE");
+}
+
+void harness_empty_cache(void)
+{
+    DIR *listing = opendir(cache_path);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
+void harness_remove_cache(void)
+{
+    harness_empty_cache();
+    rmdir(cache_path);
+    setenv("KRN_CACHE", "0", 1);
 }
 
 void harness_check(krn_status status, const char *text, const char *file, int line)

@@ -28,8 +28,16 @@ extern krn_error *error;
 /* Runs the tests once on each device that is present, and returns the exit status. */
 int harness_run_on_devices(const struct CMUnitTest *tests, size_t count);
 
-/* The same on one device, which must be present. */
-int harness_run_on(const char *name, const struct CMUnitTest *tests, size_t count);
+/* The same on the named devices, which must be present, or with no names on all. */
+int harness_run_on(char **names, const struct CMUnitTest *tests, size_t count);
+
+/* Takes the flag off the front of a program's arguments, if it is there. */
+bool harness_takes_flag(char ***arguments, const char *flag);
+
+/* Switches the cache on in a new folder, empties that, and switches it off again. */
+void harness_make_cache(void);
+void harness_empty_cache(void);
+void harness_remove_cache(void);
 
 #define FREE_ARRAYS(...) harness_free_arrays((krn_array *[]){__VA_ARGS__}, COUNT_OF(((krn_array *[]){__VA_ARGS__})))
 void harness_free_arrays(krn_array **arrays, size_t count);

@@ -2,16 +2,11 @@
 #include "tests/runtime/spy.h"
 #include "tests/runtime/sweep.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 #include "runtime/cuda/driver.h"
 #include "runtime/dlpack.h"
 #include "runtime/opencl/driver.h"
-#include "support/folder.h"
 
 static const char *device_name;
-static char cache_path[] = "/tmp/krn-test-XXXXXX";
 
 static const char add[] = "@kernel\ndef add(a: int32[::1]):\n    a[grid(1)] += 1\n";
 
@@ -241,7 +236,6 @@ static void running_handwritten_code(void)
 /* The first round fills the cache, and the second reads it. */
 static void caching(void)
 {
-    struct folder folder;
     for (int round = 0; round < 2; round++) {
         krn_device *own = open_with("cache", "1");
         krn_module *module = load_text("add.krn", add);
@@ -249,12 +243,7 @@ static void caching(void)
         krn_module_free(module);
         krn_close(own);
     }
-    spy.first_failure = spy.last_failure = 0;
-    assert_true(folder_open(&folder, cache_path, false));
-    int allocations = spy.allocations;
-    folder_trim(folder, "", 0);
-    spy.allocations = allocations;
-    folder_close(folder);
+    harness_empty_cache();
 }
 
 /* No failure may pass for a missing device, and send the work to another. */
@@ -418,14 +407,11 @@ int main(void)
         cmocka_unit_test(failures_in_building),
         cmocka_unit_test(every_function_of_the_drivers_has_failed),
     };
-    if (!mkdtemp(cache_path))
-        return 1;
-    setenv("KRN_CACHE_DIR", cache_path, 1);
-    unsetenv("KRN_CACHE");
+    harness_make_cache();
     unsetenv("KRN_DEVICE");
     spy.hides_libraries = true;
     spy_use_mocks(SPY_ALL_DRIVERS);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    rmdir(cache_path);
+    harness_remove_cache();
     return failures;
 }

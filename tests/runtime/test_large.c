@@ -260,8 +260,5 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_tall_grid_is_right_or_refused),
         cmocka_unit_test(a_tall_operation_is_always_right),
     };
-    int status = count > 1 ? 0 : harness_run_on_devices(tests, COUNT_OF(tests));
-    for (int i = 1; i < count; i++)
-        status |= harness_run_on(arguments[i], tests, COUNT_OF(tests));
-    return status;
+    return harness_run_on(arguments + (count > 0), tests, COUNT_OF(tests));
 }

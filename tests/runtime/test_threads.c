@@ -1,8 +1,13 @@
-/* Many threads at one device. cmocka cannot fail from another thread, so workers count what went wrong. */
+/* Many threads at one device. cmocka cannot fail from another thread, so workers count what went wrong.
+ *
+ * usage: test_threads [--mock] [DEVICE...]
+ *
+ * The mock drivers take no locks, which in a real one could hide a race from ThreadSanitizer. */
 #include "tests/runtime/harness.h"
 #include "tests/runtime/spy.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 enum { THREADS = 8, ROUNDS = 25 };
 
@@ -18,10 +23,26 @@ struct worker {
     krn_array *shared;
 };
 
+static pthread_barrier_t all_ready;
+
+/* What an element that began as 0 holds, given that the mock drivers run no kernel. */
+static int32_t computed(int32_t value)
+{
+    return spy.mock ? 0 : value;
+}
+
+static void tally(struct worker *worker, bool is_right, krn_error *failure)
+{
+    fputs(krn_error_message(failure), stderr);
+    worker->mistakes += failure || !is_right;
+    krn_error_free(failure);
+}
+
 static void run_workers(void *(*work)(void *), krn_module *module, krn_array *shared)
 {
     struct worker workers[THREADS];
     int mistakes = 0;
+    pthread_barrier_init(&all_ready, NULL, THREADS);
     for (int i = 0; i < THREADS; i++) {
         workers[i] = (struct worker){.number = i, .module = module, .shared = shared};
         assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
@@ -30,6 +51,7 @@ static void run_workers(void *(*work)(void *), krn_module *module, krn_array *sh
         pthread_join(workers[i].thread, NULL);
         mistakes += workers[i].mistakes;
     }
+    pthread_barrier_destroy(&all_ready);
     assert_int_equal(mistakes, 0);
 }
 
@@ -39,13 +61,13 @@ static void *start_many(void *context)
     int32_t amount = 100 + worker->number, result[2] = {0};
     krn_error *failure = NULL;
     krn_array *values = krn_array_new(device, KRN_INT32, 1, INTS(2), &failure);
+    pthread_barrier_wait(&all_ready);
     krn_launch *launch = krn_prepare(device, worker->module, NULL, krn_automatic(),
                                      ARGS(krn_array_arg(values), krn_i32(amount)), &failure);
     for (int i = 0; i < ROUNDS; i++)
         krn_start(launch, &failure);
     krn_array_read(values, result, sizeof result, &failure);
-    worker->mistakes = failure || result[0] != ROUNDS * amount || result[1] != ROUNDS * amount;
-    krn_error_free(failure);
+    tally(worker, result[0] == computed(ROUNDS * amount) && result[1] == result[0], failure);
     krn_launch_free(launch);
     krn_array_free(values);
     return NULL;
@@ -63,13 +85,13 @@ TEST(threads_share_one_compilation_but_not_arguments)
 static void *fail_if_odd(void *context)
 {
     struct worker *worker = context;
-    bool fails = worker->number % 2;
+    bool fails = worker->number % 2 && !spy.mock;
     int32_t value = 0;
     for (int i = 0; i < ROUNDS; i++)
         worker->mistakes += krn_run(device, worker->module, NULL, krn_automatic(),
                                     ARGS(krn_host(KRN_INT32, &value, 1), krn_i32(fails ? 0 : 2)),
                                     NULL) != (fails ? KRN_ERROR_KERNEL : KRN_OK);
-    worker->mistakes += value != (fails ? 0 : 2 * ROUNDS);
+    worker->mistakes += value != (fails ? 0 : computed(2 * ROUNDS));
     return NULL;
 }
 
@@ -111,7 +133,7 @@ static void *load_run_and_free(void *context)
         krn_run(device, module, NULL, krn_automatic(), ARGS(krn_host(KRN_INT32, &value, 1), krn_i32(3)), NULL);
         krn_module_free(module);
     }
-    worker->mistakes = value != 6;
+    worker->mistakes = value != computed(6);
     return NULL;
 }
 
@@ -120,13 +142,135 @@ TEST(modules_come_and_go_on_many_threads)
     run_workers(load_run_and_free, NULL, NULL);
 }
 
-int main(void)
+static const krn_type whole_types[] = {KRN_INT8, KRN_INT16, KRN_INT32, KRN_INT64};
+
+/* Each worker starts at another type, so that some compile side by side while others wait for them. */
+static void *run_every_type(void *context)
 {
+    struct worker *worker = context;
+    pthread_barrier_wait(&all_ready);
+    for (int i = 0; i < ROUNDS; i++) {
+        int64_t value = 0;
+        krn_error *failure = NULL;
+        krn_type type = whole_types[(size_t)(worker->number + i) % COUNT_OF(whole_types)];
+        krn_run(device, worker->module, NULL, krn_automatic(), ARGS(krn_host(type, &value, 1), krn_i32(5)), &failure);
+        tally(worker, value == computed(5), failure);
+    }
+    return NULL;
+}
+
+TEST(each_variant_compiles_once)
+{
+    krn_module *module = load(add);
+    int by_vendor = spy.mock ? spy.mock->compilations : 0;
+    spy_reset_counts();
+    run_workers(run_every_type, module, NULL);
+    assert_int_equal(spy.compilations, COUNT_OF(whole_types));
+    if (spy.mock)
+        assert_int_equal(spy.mock->compilations - by_vendor, COUNT_OF(whole_types));
+    krn_module_free(module);
+}
+
+static void *use_own_stream(void *context)
+{
+    struct worker *worker = context;
+    pthread_barrier_wait(&all_ready);
+    for (int32_t i = 1; i <= ROUNDS / 5; i++) {
+        int32_t last = 0, total = 0;
+        krn_error *failure = NULL;
+        krn_stream *stream = krn_stream_new(device, &failure);
+        krn_array *values = krn_array_new(stream, KRN_INT32, 1, INTS(4096), &failure), *sum = NULL;
+        krn_array *end = krn_array_slice(values, 0, -1, KRN_NONE, 1, &failure);
+        krn_submit(stream, worker->module, NULL, krn_automatic(), ARGS(krn_array_arg(values), krn_i32(100 + i)),
+                   &failure);
+        krn_event *added = krn_event_record(stream, &failure);
+        krn_stream_wait_for(device, added, &failure);
+        krn_elementwise(device, NULL, "lambda a, b: a + b", ARGS(krn_array_arg(values), krn_array_arg(worker->shared)),
+                        &values, &failure);
+        krn_reduce(i % 2 ? device : stream, NULL, "max", values, KRN_ALL_AXES, NULL, &sum, &failure);
+        krn_close(stream);
+        krn_array_read(end, &last, sizeof last, &failure);
+        krn_array_read(sum, &total, sizeof total, &failure);
+        tally(worker, last == computed(100 + i + 4095) && (spy.mock || total == last), failure);
+        krn_event_free(added);
+        FREE_ARRAYS(values, end, sum);
+    }
+    return NULL;
+}
+
+TEST(streams_events_and_operations_mix)
+{
+    krn_module *module = load(add);
+    krn_array *shared = counting(device, 4096);
+    run_workers(use_own_stream, module, shared);
+    krn_array_free(shared);
+    krn_module_free(module);
+}
+
+static void *inspect(void *context)
+{
+    struct worker *worker = context;
+    krn_error *failure = NULL;
+    pthread_barrier_wait(&all_ready);
+    char *text = krn_emit(device, worker->module, "reverse", worker->number % 2 ? "cuda" : "opencl", NULL,
+                          ARGS(krn_typed("int32[:]")), &failure);
+    krn_check(worker->module, "reverse", ARGS(krn_typed("int32[:]")), NULL, &failure);
+    tally(worker, text && strstr(text, "reverse"), failure);
+    krn_text_free(text);
+    return NULL;
+}
+
+TEST(one_module_is_emitted_and_checked_on_many_threads)
+{
+    krn_module *module = krn_load_file("tests/runtime/kernels/whole.krn", NULL, &error);
+    assert_no_error();
+    run_workers(inspect, module, NULL);
+    krn_module_free(module);
+}
+
+/* Each frees its neighbour's module while that neighbour closes the device that holds the module's variants. */
+static void *open_run_and_close(void *context)
+{
+    static krn_module *modules[THREADS];
+    struct worker *worker = context;
+    int32_t value = 0;
+    krn_error *failure = NULL;
+    krn_module *module = modules[worker->number] = krn_load_text("own.krn", add, strlen(add), NULL, &failure);
+    pthread_barrier_wait(&all_ready);
+    krn_device *own = krn_open(worker->number % 2 ? "opencl" : "auto", NULL, &failure);
+    krn_run(own, module, NULL, krn_automatic(), ARGS(krn_host(KRN_INT32, &value, 1), krn_i32(3)), &failure);
+    tally(worker, value == computed(3), failure);
+    pthread_barrier_wait(&all_ready);
+    if (worker->number % 2)
+        krn_close(own);
+    krn_module_free(modules[worker->number ^ 1]);
+    if (worker->number % 2 == 0)
+        krn_close(own);
+    return NULL;
+}
+
+TEST(drivers_start_and_devices_close_on_many_threads)
+{
+    run_workers(open_run_and_close, NULL, NULL);
+}
+
+int main(int count, char **arguments)
+{
+    const struct CMUnitTest first[] = {cmocka_unit_test(drivers_start_and_devices_close_on_many_threads)};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_share_one_compilation_but_not_arguments),
         cmocka_unit_test(a_run_reports_its_own_fault),
         cmocka_unit_test(writes_to_interleaved_views_are_all_kept),
         cmocka_unit_test(modules_come_and_go_on_many_threads),
+        cmocka_unit_test(each_variant_compiles_once),
+        cmocka_unit_test(streams_events_and_operations_mix),
+        cmocka_unit_test(one_module_is_emitted_and_checked_on_many_threads),
     };
-    return harness_run_on_devices(tests, COUNT_OF(tests));
+    arguments += count > 0;
+    if (harness_takes_flag(&arguments, "--mock"))
+        spy_use_mocks(SPY_ALL_DRIVERS);
+    harness_make_cache();
+    int failures = cmocka_run_group_tests(first, NULL, NULL);
+    harness_remove_cache();
+    return harness_run_on(arguments, tests, COUNT_OF(tests)) || failures;
 }
