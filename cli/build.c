@@ -6,6 +6,7 @@
 
 #include "cli/call.h"
 #include "cli/link.h"
+#include "cli/memory.h"
 #include "cli/output.h"
 
 enum { LONGEST_PREFIX = 48 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
 #include "cli/notebook.h"
 
 static bool set_options(struct call *call, const struct invocation *invocation)

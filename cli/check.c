@@ -33,9 +33,9 @@ static json_t *part_to_json(const krn_error *error, size_t index, krn_part part)
 static json_t *with_line(json_t *object, const char *file, int line)
 {
     struct cell_line place = notebook_locate(file, line);
-    if (json_object_set_new(object, "line", json_integer(place.line)) != 0 ||
-        (place.cell && json_object_set_new(object, "cell", json_integer(place.cell)) != 0))
-        exit_out_of_memory();
+    json_object_set_new(object, "line", json_integer(place.line));
+    if (place.cell)
+        json_object_set_new(object, "cell", json_integer(place.cell));
     return object;
 }
 
@@ -52,8 +52,8 @@ static void append_diagnostics(json_t *list, const krn_error *error)
             diagnostic_to_json(part_to_json(error, index, KRN_PART_SEVERITY), part_to_json(error, index, KRN_PART_FILE),
                                krn_error_column(error, index), part_to_json(error, index, KRN_PART_MESSAGE),
                                part_to_json(error, index, KRN_PART_HINT));
-        append_json(list,
-                    with_line(diagnostic, krn_error_part(error, index, KRN_PART_FILE), krn_error_line(error, index)));
+        json_array_append_new(
+            list, with_line(diagnostic, krn_error_part(error, index, KRN_PART_FILE), krn_error_line(error, index)));
     }
 }
 
@@ -61,8 +61,8 @@ static json_t *verdict_to_json(const struct verdict *verdict, const char *file)
 {
     json_t *diagnostics = json_array();
     if (verdict->notebook_fault)
-        append_json(diagnostics, diagnostic_to_json(text_to_json("error"), text_to_json(file), 0,
-                                                    text_to_json(verdict->notebook_fault), text_to_json("")));
+        json_array_append_new(diagnostics, diagnostic_to_json(text_to_json("error"), text_to_json(file), 0,
+                                                              text_to_json(verdict->notebook_fault), text_to_json("")));
     append_diagnostics(diagnostics, verdict->error);
     append_diagnostics(diagnostics, verdict->notes);
     json_t *kernel = verdict->kernel ? text_to_json(verdict->kernel) : json_null();
@@ -89,7 +89,7 @@ static void print_verdict(const struct verdict *verdict, const char *file)
 static bool deliver(struct verdict verdict, const char *file, json_t *list)
 {
     if (list)
-        append_json(list, verdict_to_json(&verdict, file));
+        json_array_append_new(list, verdict_to_json(&verdict, file));
     else
         print_verdict(&verdict, file);
     bool good = !verdict.error && !verdict.notebook_fault;

@@ -4,6 +4,7 @@
 
 #include "cli/invocation.h"
 #include "cli/json.h"
+#include "cli/memory.h"
 
 static json_t *device_to_json(const krn_device *device)
 {
@@ -51,7 +52,7 @@ static int list_devices(const char *back_end, json_t *list, krn_error **error)
         if (!device)
             return index;
         if (list)
-            append_json(list, device_to_json(device));
+            json_array_append_new(list, device_to_json(device));
         else
             print_device(device);
         krn_close(device);
@@ -67,10 +68,12 @@ enum exit_status devices_command(const struct invocation *invocation)
     count += list_devices("opencl", list, &opencl);
     if (list)
         print_json(list);
-    if (!count)
+    /* A device that there was no memory to open is not a missing one. */
+    bool is_whole = krn_error_status(cuda) != KRN_ERROR_MEMORY && krn_error_status(opencl) != KRN_ERROR_MEMORY;
+    if (!count || !is_whole)
         fprintf(stderr, "%s%s", krn_error_message(cuda), krn_error_message(opencl));
     json_decref(list);
     krn_error_free(cuda);
     krn_error_free(opencl);
-    return count ? EXIT_OK : EXIT_FAULT;
+    return count && is_whole ? EXIT_OK : EXIT_FAULT;
 }

@@ -20,7 +20,7 @@ struct session {
 static void on_error(png_structp png, png_const_charp message)
 {
     const struct session *session = png_get_error_ptr(png);
-    report(session->path, "%s: %s", session->failure, message);
+    report(session->path, "%s: %s", strcasestr(message, "memory") ? "libpng failed" : session->failure, message);
     png_longjmp(png, 1);
 }
 
@@ -88,7 +88,8 @@ static bool decode(struct session *session, struct ndarray *array)
         return FAIL(session->path, "this is not a PNG file");
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, session, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
-    bool done = info ? try_to_read(png, info, session, array) : FAIL(session->path, "libpng could not be started");
+    bool done = info ? try_to_read(png, info, session, array)
+                     : FAIL(session->path, "there is not enough memory to start libpng");
     png_destroy_read_struct(&png, &info, NULL);
     return done;
 }
@@ -187,7 +188,8 @@ bool image_write(FILE *file, const char *path, const struct ndarray *array)
     png_infop info = png_create_info_struct(png);
     unsigned char *row = malloc((size_t)(array->shape.extents[1] * channel_count(array) * bit_depth(array) / 8));
     png_set_write_fn(png, file, write_output, NULL);
-    bool done = info && row ? try_to_write(png, info, array, row) : FAIL(path, "libpng could not be started");
+    bool done =
+        info && row ? try_to_write(png, info, array, row) : FAIL(path, "there is not enough memory to start libpng");
     png_destroy_write_struct(&png, &info);
     free(row);
     return done;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/generate.h"
+#include "cli/memory.h"
 #include "cli/output.h"
 #include "cli/value.h"
 

@@ -3,7 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/report.h"
+#include "cli/memory.h"
+
+static void *allocate_for_json(size_t size)
+{
+    return allocate(size, 1);
+}
+
+void start_json(void)
+{
+    json_set_alloc_funcs(allocate_for_json, free);
+}
 
 json_t *text_to_json(const char *text)
 {
@@ -20,15 +30,8 @@ json_t *text_to_json(const char *text)
     return string;
 }
 
-void append_json(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) != 0)
-        exit_out_of_memory();
-}
-
 void print_json(const json_t *value)
 {
-    if (json_dumpf(value, stdout, JSON_INDENT(2)) != 0 && !ferror(stdout))
-        exit_out_of_memory();
+    json_dumpf(value, stdout, JSON_INDENT(2));
     putchar('\n');
 }

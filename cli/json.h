@@ -3,11 +3,11 @@
 
 #include <jansson.h>
 
+/* Has Jansson end the process when memory runs out. It would return NULL, or cut a string short as it parses. */
+void start_json(void);
+
 /* A JSON string for any text. If that is not UTF-8, as a file's name need not be, bytes beyond ASCII become "?". */
 json_t *text_to_json(const char *text);
-
-/* Takes over the item. A NULL item is Jansson's sign that memory ran out, which ends the process. */
-void append_json(json_t *list, json_t *item);
 
 /* Prints to standard output. */
 void print_json(const json_t *value);

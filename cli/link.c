@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/formats.h"
+#include "cli/memory.h"
 #include "cli/report.h"
 
 /* The folder that holds the file: that of the command itself in a build folder, or else the one that an installation
@@ -80,14 +82,13 @@ static bool write_text(const char *path, const char *text)
 static char *read_bytes(const char *path, size_t *size)
 {
     FILE *file = fopen(path, "rb");
-    long length = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    char *bytes = length > 0 && fseek(file, 0, SEEK_SET) == 0 ? allocate(*size = (size_t)length, 1) : NULL;
-    bool done = bytes && fread(bytes, 1, *size, file) == *size;
+    unsigned char *bytes = NULL;
+    bool done = file ? read_up_to(file, path, PTRDIFF_MAX, &bytes, size)
+                     : FAIL(path, "cannot read the C compiler's library: %s", strerror(errno));
     if (file)
         fclose(file);
-    if (done)
-        return bytes;
-    report(path, "the C compiler left no library here");
+    if (done && (*size || FAIL(path, "the C compiler left no library here")))
+        return (char *)bytes;
     free(bytes);
     return NULL;
 }

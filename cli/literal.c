@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
 #include "cli/report.h"
 
 /* Far more than an array may have axes, and little enough for the stack. */

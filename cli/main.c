@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/invocation.h"
+#include "cli/json.h"
 
 static enum exit_status perform(const struct invocation *invocation)
 {
@@ -36,6 +37,7 @@ int main(int count, char **words)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
+    start_json();
     struct invocation invocation;
     enum exit_status status = invocation_parse(&invocation, count, words) ? perform(&invocation) : EXIT_USAGE;
     invocation_free(&invocation);

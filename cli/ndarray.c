@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/memory.h"
 #include "cli/report.h"
 
 bool shape_bytes(const struct shape *shape, size_t element_size, size_t *bytes)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cli/memory.h"
 #include "cli/report.h"
 
 static struct {
@@ -40,35 +41,20 @@ static bool is_python(const char *code)
            strncmp(end - 3, ".py", 3) == 0;
 }
 
-static FILE *open_text(char **text, size_t *length)
-{
-    FILE *stream = open_memstream(text, length);
-    if (!stream)
-        exit_out_of_memory();
-    return stream;
-}
-
-static void close_text(FILE *stream)
-{
-    if (fclose(stream) != 0)
-        exit_out_of_memory();
-}
-
 /* The source is a string or a list of them. NULL if it is anything else. */
 static char *cell_code(const json_t *cell)
 {
     const json_t *source = json_object_get(cell, "source");
     source = source ? source : json_object_get(cell, "input"); /* before version 4 */
     bool valid = json_is_string(source) || json_is_array(source);
-    char *code = NULL;
-    size_t length;
-    FILE *stream = open_text(&code, &length);
+    struct draft draft;
+    FILE *stream = draft_open(&draft);
     for (size_t i = 0; valid && i < (json_is_array(source) ? json_array_size(source) : 1); i++) {
         const char *piece = json_string_value(json_is_array(source) ? json_array_get(source, i) : source);
         valid = piece;
         fputs(piece ? piece : "", stream);
     }
-    close_text(stream);
+    char *code = draft_close(&draft);
     if (valid)
         return code;
     free(code);
@@ -96,9 +82,8 @@ static int write_cell(FILE *stream, const char *code)
 
 static char *join_cells(const char *path, const json_t *cells, char **fault)
 {
-    char *text = NULL;
-    size_t length;
-    FILE *stream = open_text(&text, &length);
+    struct draft draft;
+    FILE *stream = draft_open(&draft);
     /* JSON is UTF-8 whatever a cell's coding line says, and the first one counts. */
     fputs("# coding: utf-8\n", stream);
     notebook.path = path;
@@ -114,7 +99,7 @@ static char *join_cells(const char *path, const json_t *cells, char **fault)
             line += write_cell(stream, code);
         free(code);
     }
-    close_text(stream);
+    char *text = draft_close(&draft);
     if (!*fault)
         return text;
     free(text);
@@ -165,9 +150,9 @@ static int read_line_number(const char **at)
 
 char *notebook_relocate(const char *text)
 {
-    char *copy = NULL;
-    size_t length, path_length = notebook.path ? strlen(notebook.path) : 0;
-    FILE *stream = open_text(&copy, &length);
+    struct draft draft;
+    size_t path_length = notebook.path ? strlen(notebook.path) : 0;
+    FILE *stream = draft_open(&draft);
     int cited = 0; /* the notebook's line that a diagnostic is at, whose number the quoted line repeats */
     for (const char *at = text; *at;) {
         bool starts_line = at == text || at[-1] == '\n';
@@ -188,6 +173,5 @@ char *notebook_relocate(const char *text)
             fputc(*at++, stream);
         }
     }
-    close_text(stream);
-    return copy;
+    return draft_close(&draft);
 }

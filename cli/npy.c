@@ -5,6 +5,7 @@
 
 #include "cli/formats.h"
 #include "cli/literal.h"
+#include "cli/memory.h"
 #include "cli/report.h"
 
 static const char magic[] = "\x93NUMPY";
@@ -319,11 +320,8 @@ static void write_fields(FILE *header, const struct ndarray *array)
 
 static char *header_text(const struct ndarray *array)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *header = open_memstream(&text, &length);
-    if (!header)
-        exit_out_of_memory();
+    struct draft draft;
+    FILE *header = draft_open(&draft);
     fputs("{'descr': ", header);
     if (array->type == KRN_RECORD)
         write_fields(header, array);
@@ -332,9 +330,7 @@ static char *header_text(const struct ndarray *array)
     fprintf(header, ", 'fortran_order': %s, 'shape': ", array->fortran_order ? "True" : "False");
     write_shape(header, &array->shape);
     fputs(", }", header);
-    if (fclose(header) != 0)
-        exit_out_of_memory();
-    return text;
+    return draft_close(&draft);
 }
 
 /* The oldest version that can hold the header: 2 has room for a long one, and 3 for UTF-8. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
 #include "cli/report.h"
 
 /* An element's low bytes are taken to come first. */

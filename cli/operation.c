@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
+
 static const char result_name[] = "result";
 
 const char *operation_function(const struct call *call, const struct invocation *invocation)

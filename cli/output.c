@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/memory.h"
 #include "cli/report.h"
 
 enum { MAX_LINKS = 40 };
@@ -198,6 +199,16 @@ static bool settle(struct output *output, bool keep)
     return keep;
 }
 
+/* Those that replace_files is at work on, since running out of memory ends the process there and then. */
+static struct output *unsettled;
+static size_t unsettled_count;
+
+__attribute__((destructor)) static void remove_temporaries(void)
+{
+    for (size_t index = 0; index < unsettled_count; index++)
+        settle(&unsettled[index], false);
+}
+
 static volatile sig_atomic_t held_signal;
 
 static void hold_signal(int number)
@@ -218,11 +229,14 @@ static bool replace_files(struct output *outputs, size_t count)
             sigaction(signals[index], &hold, NULL);
     }
 
+    unsettled = outputs;
+    unsettled_count = count;
     bool done = true;
     for (size_t index = 0; done && index < count; index++)
         done = (!outputs[index].target || write_temporary(&outputs[index])) && !held_signal;
     for (size_t index = 0; index < count; index++)
         done = settle(&outputs[index], done);
+    unsettled_count = 0;
 
     for (int index = 0; index < SIGNAL_COUNT; index++)
         sigaction(signals[index], &before[index], NULL);

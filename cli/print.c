@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/column.h"
+#include "cli/memory.h"
 #include "cli/report.h"
 
 /* NumPy's defaults: past THRESHOLD elements, only EDGE_ITEMS at each end of an axis are shown. */
@@ -96,11 +97,8 @@ static void print_field(const struct column *column, const struct block *block, 
 
 static char *element_text(const struct printer *printer, const unsigned char *data)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *file = open_memstream(&text, &length);
-    if (!file)
-        exit_out_of_memory();
+    struct draft draft;
+    FILE *file = draft_open(&draft);
     bool is_record = printer->array->type == KRN_RECORD;
     fputs(is_record ? "(" : "", file);
     for (size_t which = 0; which < printer->field_count; which++) {
@@ -110,9 +108,7 @@ static char *element_text(const struct printer *printer, const unsigned char *da
     }
     if (is_record)
         fputs(printer->field_count == 1 ? ",)" : ")", file);
-    if (fclose(file) != 0)
-        exit_out_of_memory();
-    return text;
+    return draft_close(&draft);
 }
 
 /* ---- Rows and brackets ---- */

@@ -3,7 +3,6 @@
 #define KRN_CLI_REPORT_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #include "krn.h"
 
@@ -23,12 +22,5 @@ bool report_if_failed(krn_error *error);
 
 /* Flushes standard output, and says whether all that was written to it arrived. */
 bool flush_output(void);
-
-/* For small things only: these end the process when memory runs out. New memory from `allocate` is zeroed. */
-__attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
-__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
-__attribute__((returns_nonnull)) char *copy_text(const char *text, size_t length);
-__attribute__((returns_nonnull, format(printf, 1, 2))) char *format_text(const char *format, ...);
-_Noreturn void exit_out_of_memory(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
 #include "cli/operation.h"
 #include "cli/output.h"
 #include "cli/print.h"

@@ -7,6 +7,7 @@
 
 #include "cli/formats.h"
 #include "cli/generate.h"
+#include "cli/memory.h"
 #include "cli/report.h"
 
 enum { MAX_PLACE_LENGTH = 100 };
