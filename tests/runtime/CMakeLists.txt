@@ -1,8 +1,9 @@
-# ThreadSanitizer must not take the mocks' counters for locks, which would hide the library's races.
+# ThreadSanitizer must not take the mocks' counters for locks, which would hide the library's races. Their
+# thread-local data must need no allocation, since the loader aborts where that fails.
 add_library(mock_drivers MODULE mock.c mock_cuda.c mock_gl.c mock_nvrtc.c mock_opencl.c)
 set_target_properties(mock_drivers PROPERTIES C_VISIBILITY_PRESET default)
 target_include_directories(mock_drivers SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
-target_compile_options(mock_drivers PRIVATE -fno-sanitize=thread)
+target_compile_options(mock_drivers PRIVATE -fno-sanitize=thread -ftls-model=initial-exec)
 target_link_options(mock_drivers PRIVATE LINKER:-Bsymbolic)
 
 add_library(runtime_harness OBJECT harness.c spy.c)
