@@ -25,6 +25,11 @@ static void make_path(const char *path)
     }
 }
 
+static bool only_owner_writes(const struct stat *status)
+{
+    return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
 bool folder_open(struct folder *folder, const char *path, bool creates)
 {
     folder->descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -35,8 +40,7 @@ bool folder_open(struct folder *folder, const char *path, bool creates)
     if (folder->descriptor < 0)
         return false;
     struct stat status;
-    if (fstat(folder->descriptor, &status) == 0 && status.st_uid == geteuid() &&
-        !(status.st_mode & (S_IWGRP | S_IWOTH)))
+    if (fstat(folder->descriptor, &status) == 0 && only_owner_writes(&status))
         return true;
     close(folder->descriptor);
     return false;
@@ -79,7 +83,9 @@ void *folder_read(struct folder folder, const char *name, size_t limit, size_t *
         return NULL;
     struct stat status;
     char *data = NULL;
-    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= limit) {
+    /* The folder may once have been open to others. */
+    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && only_owner_writes(&status) &&
+        (size_t)status.st_size <= limit) {
         *size = (size_t)status.st_size;
         data = malloc(*size + 1);
         if (data && !read_all(file, data, *size)) {

@@ -1,4 +1,4 @@
-/* A folder of files that processes share, and that only its owner can reach. */
+/* A folder of files that processes share, and that only its owner can write to or read from. */
 #ifndef KRN_SUPPORT_FOLDER_H
 #define KRN_SUPPORT_FOLDER_H
 
@@ -14,7 +14,7 @@ struct folder {
 bool folder_open(struct folder *folder, const char *path, bool creates);
 void folder_close(struct folder folder);
 
-/* From malloc, or NULL. It counts as a use of the file. */
+/* From malloc, or NULL, as for a file that anyone else could have written. It counts as a use of the file. */
 void *folder_read(struct folder folder, const char *name, size_t limit, size_t *size);
 
 /* The file, which is a head and a body, appears whole or not at all. */

@@ -104,6 +104,45 @@ def test_folder_that_cannot_be_used_costs_only_a_compilation(cuda_cache):
     assert not cuda_cache.entries()
 
 
+def test_whatever_the_umask_only_the_user_can_reach_it(cuda_cache):
+    cuda_cache.run(limit=lambda: os.umask(0))
+    modes = {stat.S_IMODE(path.stat().st_mode) for path in [cuda_cache.folder.parent, cuda_cache.folder]}
+    assert modes == {0o700}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in cuda_cache.entries()} == {0o600}
+
+
+def give_away(path):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file to another user")
+    os.chown(path, 12345, -1)
+
+
+def let_group_write(path):
+    path.chmod(path.stat().st_mode | stat.S_IWGRP)
+
+
+def replace_by_link(path):
+    path.symlink_to(path.rename(path.parent.parent / "moved"))
+
+
+@pytest.mark.parametrize("expose", [give_away, let_group_write])
+def test_folder_that_another_user_can_write_is_neither_read_nor_written(cuda_cache, expose):
+    cuda_cache.run()
+    entries = cuda_cache.entries()
+    expose(cuda_cache.folder)
+    assert "libnvrtc" in cuda_cache.run(LD_DEBUG="libs").stderr
+    assert cuda_cache.entries() == entries
+
+
+@pytest.mark.parametrize("expose", [give_away, let_group_write, replace_by_link])
+def test_entry_that_another_user_could_have_written_is_replaced(cuda_cache, expose):
+    cuda_cache.run()
+    entry = cuda_cache.largest()
+    expose(entry)
+    assert "libnvrtc" in cuda_cache.run(LD_DEBUG="libs").stderr
+    assert (entry.lstat().st_uid, entry.lstat().st_mode) == (os.geteuid(), stat.S_IFREG | 0o600)
+
+
 def test_processes_may_fill_it_together(cuda_cache):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(cuda_cache.run, ["float32"] * 6))
