@@ -2,7 +2,7 @@
 #ifndef KRN_RUNTIME_GRID_H
 #define KRN_RUNTIME_GRID_H
 
-#include "ir/request.h"
+#include "codegen/artifact.h"
 
 /* Writes the facts below FACT_ARGUMENTS. The device's limits are not its concern. */
 krn_status grid_describe(const krn_grid *grid, int64_t *facts, krn_error **error);

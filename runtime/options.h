@@ -2,7 +2,7 @@
 #ifndef KRN_RUNTIME_OPTIONS_H
 #define KRN_RUNTIME_OPTIONS_H
 
-#include "frontend/settings.h"
+#include "codegen/compiler.h"
 #include "runtime/backend.h"
 
 /* Zeroed, it holds the defaults. */
