@@ -39,7 +39,7 @@ static bool compile(char *source, char *library)
 {
     char *headers = find_folder("include", KRN_HEADERS_FROM_COMMAND, "krn.h"),
          *libraries = find_folder(".", KRN_LIBRARIES_FROM_COMMAND, "libkrn.a");
-    char *compiler = getenv("CC") && *getenv("CC") ? getenv("CC") : "cc";
+    char *chosen = getenv("CC"), *compiler = chosen && *chosen ? chosen : "cc";
     char *words[] = {compiler,
                      "-shared",
                      "-fPIC",

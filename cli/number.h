@@ -25,6 +25,7 @@ krn_type type_component(krn_type type);
 /* The type with this NumPy name, or 0. */
 krn_type type_named(const char *name, size_t length);
 
+struct number number_bool(bool value);
 struct number number_unsigned(uint64_t value);
 struct number number_real(double value);
 

@@ -188,7 +188,7 @@ struct clang {
 #define CLANG_ENTRY(result, name, parameters) {#name, offsetof(struct clang, name)},
 static const struct entry_point entry_points[] = {CLANG_FUNCTIONS(CLANG_ENTRY)};
 
-static struct once loaded = ONCE_INITIAL;
+static struct startup startup = STARTUP_INITIAL;
 static struct clang clang;
 
 /* Debian's two spellings, then those of other systems. */
@@ -205,8 +205,9 @@ static void *open_version(int version)
     return library;
 }
 
-static void load(void)
+static bool load(void *unused)
 {
+    (void)unused;
     void *library = NULL;
     for (int version = NEWEST_VERSION; !library && version >= OLDEST_VERSION; version--)
         library = open_version(version);
@@ -214,11 +215,12 @@ static void load(void)
     if (!library)
         library = system_library_open("libclang.so.13");
     if (!library || system_library_bind(library, entry_points, COUNT_OF(entry_points), &clang))
-        return;
+        return false;
     lock_create(&clang.lock);
     clang.index = clang.clang_createIndex(0, 0);
     /* A new index takes over the process's signal handlers, the host's and PoCL's too. This gives them back. */
     clang.clang_toggleCrashRecovery(0);
+    return true;
 }
 
 static bool log_errors(void *unit, char *log, size_t log_size)
@@ -260,8 +262,7 @@ static bool accepts(enum language language, const char *source, char *log, size_
 
 enum validation validate_source(enum language language, const char *source, char *log, size_t log_size)
 {
-    once_run(&loaded, load);
-    if (!clang.index)
+    if (!startup_run(&startup, load, NULL) || !clang.index)
         return VALIDATION_UNAVAILABLE;
     enum validation outcome = VALIDATION_PASSED;
     char unused[1];

@@ -11,9 +11,7 @@
 
 enum {
     MOST_INPUTS = 32,
-    LONGEST_GRID_AXIS = 65535, /* along y and z, on every device */
-    SHORTEST_ROW = 32,         /* below this, threads along x would idle */
-    LEADING = 2                /* the kernel's arguments before the inputs: the function and the output */
+    LEADING = 2 /* the kernel's arguments before the inputs: the function and the output */
 };
 
 struct input {

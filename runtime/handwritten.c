@@ -1,8 +1,6 @@
 #include "runtime/handwritten.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "support/system.h"
@@ -15,78 +13,13 @@ struct handwritten {
     enum language language;
     const char *path, *text;
     LIST(const char *) folders;
-    LIST(struct kernel_entry) kernels;
+    struct kernel_list kernels;
 };
 
 bool handwritten_is_named(const char *path)
 {
     const char *ending = strrchr(path, '.');
     return ending && text_in_words(ending, ".cu .cl");
-}
-
-/* ---- Finding the kernels, without a preprocessor. One that this misses can still be launched by its name. ---- */
-
-struct reader {
-    const char *at;
-    int line;
-};
-
-static void skip_past(struct reader *reader, size_t opening, const char *closing)
-{
-    for (reader->at += opening; *reader->at && !text_after(reader->at, closing); reader->at++) {
-        reader->at += *reader->at == '\\' && reader->at[1];
-        reader->line += *reader->at == '\n';
-    }
-    reader->at += *reader->at && *closing != '\n' ? strlen(closing) : 0;
-}
-
-/* The length of the next name or sign, which then lies just behind the reader. 0 at the end. */
-static size_t read_token(struct reader *reader)
-{
-    for (;;) {
-        if (text_after(reader->at, "//") || *reader->at == '#')
-            skip_past(reader, 1, "\n");
-        else if (text_after(reader->at, "/*"))
-            skip_past(reader, 2, "*/");
-        else if (*reader->at == '"')
-            skip_past(reader, 1, "\"");
-        else if (isspace((unsigned char)*reader->at))
-            reader->line += *reader->at++ == '\n';
-        else
-            break;
-    }
-    size_t length = 0;
-    while (isalnum((unsigned char)reader->at[length]) || reader->at[length] == '_')
-        length++;
-    length += !length && *reader->at;
-    reader->at += length;
-    return length;
-}
-
-/* A kernel's name is the last word that opens a parenthesis between its mark and its body. */
-static void find_kernels(struct handwritten *file)
-{
-    struct reader reader = {file->text, 1};
-    struct kernel_entry entry = {0};
-    char word[128] = "", before[sizeof word];
-    bool is_marked = false;
-    int depth = 0;
-    for (size_t length; (length = read_token(&reader));) {
-        memcpy(before, word, sizeof word);
-        snprintf(word, sizeof word, "%.*s", (int)length, reader.at - length);
-        if (text_in_words(word, file->language == LANGUAGE_CUDA ? "__global__" : "__kernel kernel"))
-            is_marked = true;
-        else if (is_marked && *word == '(' && !depth++ && !text_after(before, "__"))
-            entry = (struct kernel_entry){arena_format(&file->arena, "%s", before), reader.line, false};
-        depth -= is_marked && *word == ')';
-        if (*word == '{' && is_marked && entry.name)
-            PUSH(&file->arena, file->kernels, entry);
-        if (*word == '{' || *word == ';') {
-            is_marked = false;
-            entry.name = NULL;
-            depth = 0;
-        }
-    }
 }
 
 static bool fill(struct handwritten *file, const char *path, const char *text, size_t length,
@@ -98,14 +31,14 @@ static bool fill(struct handwritten *file, const char *path, const char *text, s
     if (setjmp(escape))
         return false;
     file->language = text_equal(strrchr(path, '.'), ".cu") ? LANGUAGE_CUDA : LANGUAGE_OPENCL;
-    file->path = arena_format(arena, "%s", path);
+    file->path = arena_keep(arena, path);
     file->text = arena_string(arena, text, length);
     file->text += text_after(file->text, "\xEF\xBB\xBF") ? 3 : 0;
     const char *slash = strrchr(path, '/'), *own = slash ? arena_string(arena, path, (size_t)(slash + 1 - path)) : ".";
     PUSH(arena, file->folders, own);
     for (int i = 0; i < settings->folder_count; i++)
         PUSH(arena, file->folders, settings->folders[i]);
-    find_kernels(file);
+    file->kernels = handwritten_find(arena, file->text, file->language);
     return true;
 }
 
@@ -229,7 +162,7 @@ static bool describe(struct artifact *artifact, const struct handwritten *file, 
     if (setjmp(escape))
         return false;
     artifact->kernel = artifact->entry =
-        arena_format(&artifact->arena, "%s", request->kernel ? request->kernel : file->kernels.items[0].name);
+        arena_keep(&artifact->arena, request->kernel ? request->kernel : file->kernels.items[0].name);
     for (int i = 0; i < file->kernels.count; i++)
         artifact->place.line = text_equal(file->kernels.items[i].name, artifact->kernel) ? file->kernels.items[i].line
                                                                                          : artifact->place.line;

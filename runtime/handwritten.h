@@ -9,6 +9,14 @@ struct handwritten;
 /* Whether the name ends in .cu or .cl. */
 bool handwritten_is_named(const char *path);
 
+struct kernel_list {
+    struct kernel_entry *items;
+    int count, capacity;
+};
+
+/* A kernel that this misses can still be launched by its name. */
+struct kernel_list handwritten_find(struct arena *arena, const char *text, enum language language);
+
 /* As program_new. */
 struct handwritten *handwritten_new(const char *path, const char *text, size_t length, const struct settings *settings,
                                     krn_error **error);

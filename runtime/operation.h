@@ -5,6 +5,11 @@
 #include "runtime/array.h"
 #include "runtime/launch.h"
 
+enum {
+    LONGEST_GRID_AXIS = 65535, /* along y and z, on every device */
+    SHORTEST_ROW = 32          /* below this, threads along x would idle */
+};
+
 /* The module itself, or for NULL an empty one that the device keeps. NULL after an error. */
 krn_module *operation_module(krn_device *device, krn_module *module, krn_error **error);
 

@@ -46,7 +46,7 @@ static krn_status add_folder(krn_options *options, const char *folder, krn_error
     options->arena.escape = &escape;
     if (setjmp(escape))
         return error_out_of_memory(error);
-    const char *copy = arena_string(&options->arena, folder, strlen(folder));
+    const char *copy = arena_keep(&options->arena, folder);
     PUSH(&options->arena, options->folders, copy);
     options->settings.folders = options->folders.items;
     options->settings.folder_count = options->folders.count;
@@ -132,10 +132,10 @@ static krn_status add_binding(krn_options *options, const struct outside_binding
     struct arena *arena = &options->arena;
     struct outside_binding copy = *binding;
     size_t bytes = binding_bytes(binding);
-    copy.name = arena_string(arena, binding->name, strlen(binding->name));
+    copy.name = arena_keep(arena, binding->name);
     copy.record = record_copy(arena, binding->record);
     if (binding->expression) {
-        copy.expression = arena_string(arena, binding->expression, strlen(binding->expression));
+        copy.expression = arena_keep(arena, binding->expression);
     } else if (source) {
         void *elements = arena_allocate(arena, bytes);
         krn_status status = krn_array_read(source, elements, bytes, error);

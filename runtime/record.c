@@ -33,7 +33,7 @@ static krn_status append_field(krn_record *record, const struct record_field *fi
         layout->fields =
             arena_grow(&record->arena, layout->fields, layout->field_count, &record->field_capacity, sizeof *field);
     layout->fields[layout->field_count] = *field;
-    layout->fields[layout->field_count].name = arena_string(&record->arena, field->name, strlen(field->name));
+    layout->fields[layout->field_count].name = arena_keep(&record->arena, field->name);
     layout->field_count++;
     return KRN_OK;
 }

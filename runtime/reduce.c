@@ -14,9 +14,7 @@ enum {
     SMALL_BLOCK = 64, /* where there are rows enough to fill the device, so that each thread has more to load */
     BLOCKS_PER_UNIT = 4,
     CPU_THREADS_PER_UNIT = 512,
-    SHORTEST_PART = 32, /* elements for each thread, below which a second launch costs more than it gains */
-    LONGEST_GRID_AXIS = 65535,
-    SHORTEST_ROW = 32
+    SHORTEST_PART = 32 /* elements for each thread, below which a second launch costs more than it gains */
 };
 
 struct reduction {

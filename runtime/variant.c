@@ -149,11 +149,6 @@ static bool family_matches(const struct family *family, const struct family *key
     return true;
 }
 
-static const char *keep_text(struct arena *arena, const char *text)
-{
-    return text ? arena_string(arena, text, strlen(text)) : NULL;
-}
-
 /* Replaces what the family borrows from the caller with copies. */
 static bool family_keep_key(struct family *family)
 {
@@ -164,13 +159,13 @@ static bool family_keep_key(struct family *family)
     struct arena *arena = &family->arena;
     struct argument *kept = arena_copy(arena, family->arguments, sizeof *kept * (size_t)family->argument_count);
     for (int i = 0; i < family->argument_count; i++) {
-        kept[i].name = keep_text(arena, kept[i].name);
-        kept[i].text = keep_text(arena, kept[i].text);
+        kept[i].name = arena_keep(arena, kept[i].name);
+        kept[i].text = arena_keep(arena, kept[i].text);
         kept[i].record = record_copy(arena, kept[i].record);
     }
     family->arguments = kept;
-    family->kernel = keep_text(arena, family->kernel);
-    family->driver = keep_text(arena, family->driver);
+    family->kernel = arena_keep(arena, family->kernel);
+    family->driver = arena_keep(arena, family->driver);
     return true;
 }
 

@@ -74,6 +74,11 @@ char *arena_string(struct arena *arena, const char *text, size_t length)
     return length ? memcpy(copy, text, length) : copy;
 }
 
+char *arena_keep(struct arena *arena, const char *string)
+{
+    return string ? arena_string(arena, string, strlen(string)) : NULL;
+}
+
 char *arena_format_list(struct arena *arena, const char *format, va_list arguments)
 {
     char buffer[256];

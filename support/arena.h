@@ -25,6 +25,7 @@ struct arena {
 void *arena_allocate(struct arena *arena, size_t size);
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_string(struct arena *arena, const char *text, size_t length);
+char *arena_keep(struct arena *arena, const char *string); /* NULL gives NULL */
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 char *arena_format_list(struct arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void arena_free(struct arena *arena);

@@ -55,11 +55,6 @@ static void render(struct text *text, const struct diagnostic *diagnostic)
         text_format(text, "  hint: %s\n", diagnostic->hint);
 }
 
-static const char *keep(struct arena *arena, const char *string)
-{
-    return string ? arena_string(arena, string, strlen(string)) : NULL;
-}
-
 static bool append(krn_error *error, const struct diagnostic *diagnostic)
 {
     jmp_buf escape;
@@ -68,10 +63,10 @@ static bool append(krn_error *error, const struct diagnostic *diagnostic)
     if (setjmp(escape))
         return false;
     struct diagnostic copy = *diagnostic;
-    copy.place.file = keep(arena, copy.place.file);
+    copy.place.file = arena_keep(arena, copy.place.file);
     copy.place.line_text = NULL;
-    copy.message = keep(arena, copy.message);
-    copy.hint = keep(arena, copy.hint);
+    copy.message = arena_keep(arena, copy.message);
+    copy.hint = arena_keep(arena, copy.hint);
     render(&error->message, diagnostic);
     PUSH(arena, error->diagnostics, copy);
     return true;

@@ -107,11 +107,6 @@ double system_parse_real(const char *text, char **end)
     return value;
 }
 
-void once_run(struct once *once, void (*function)(void))
-{
-    pthread_once(&once->state, function);
-}
-
 bool startup_run(struct startup *startup, bool (*start)(void *state), void *state)
 {
     if (startup->is_done)

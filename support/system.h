@@ -36,18 +36,6 @@ ptrdiff_t system_to_utf8(const char *encoding, const char *input, size_t length,
 /* strtod, whatever the host's locale. */
 double system_parse_real(const char *text, char **end);
 
-struct once {
-    pthread_once_t state;
-};
-
-#define ONCE_INITIAL \
-    { \
-        PTHREAD_ONCE_INIT \
-    }
-
-/* Calls `function` the first time only. Every other caller waits until it has returned. */
-void once_run(struct once *once, void (*function)(void));
-
 /* Work that needs doing once, but may fail for a passing reason. */
 struct startup {
     pthread_mutex_t mutex;

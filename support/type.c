@@ -135,6 +135,6 @@ const struct record *record_copy(struct arena *arena, const struct record *recor
     struct record *copy = arena_copy(arena, record, sizeof *record);
     copy->fields = arena_copy(arena, record->fields, sizeof *record->fields * (size_t)record->field_count);
     for (int i = 0; i < copy->field_count; i++)
-        copy->fields[i].name = arena_string(arena, record->fields[i].name, strlen(record->fields[i].name));
+        copy->fields[i].name = arena_keep(arena, record->fields[i].name);
     return copy;
 }

@@ -23,7 +23,12 @@ struct context {
     struct binary *unsaved; /* that are not yet in the cache */
 };
 
-/* OpenCL's queues are unordered, so these two order the root with its streams, as CUDA does. */
+/* ---- order.c ---- */
+
+/* An event that any queue may wait for. It may be set even after a failure. */
+cl_int opencl_mark(const struct context *context, cl_event *event);
+
+/* These two surround whatever is queued. */
 cl_int opencl_before_work(struct context *context);
 cl_int opencl_after_work(struct context *context, cl_int result);
 
