@@ -34,39 +34,39 @@ static char *find_folder(const char *in_build, const char *installed, const char
     return NULL;
 }
 
-/* No shell sees the words. libkrn goes in whole and hidden, so the library needs nothing beside it. */
+enum { MOST_WORDS = 64, OWN_WORDS = 16 };
+
+/* $CC may hold a launcher or flags, parted by spaces, as for make. No shell sees the words. */
+static bool run_compiler(char *const own[OWN_WORDS])
+{
+    const char *chosen = getenv("CC"), *compiler = chosen && chosen[strspn(chosen, " \t")] ? chosen : "cc";
+    char *text = format_text("%s", compiler), *rest = NULL, *words[MOST_WORDS + OWN_WORDS] = {text};
+    /* A path with a space in it is one word. */
+    size_t count = access(compiler, X_OK) == 0;
+    for (char *word = count ? NULL : strtok_r(text, " \t", &rest); word && count < MOST_WORDS;
+         word = strtok_r(NULL, " \t", &rest))
+        words[count++] = word;
+    memcpy(words + count, own, sizeof *own * OWN_WORDS);
+    pid_t child = 0;
+    int status = 0, failure = count < MOST_WORDS ? posix_spawnp(&child, words[0], NULL, NULL, words, environ) : E2BIG;
+    free(text);
+    if (failure)
+        return FAIL(NULL, "cannot run the C compiler '%s': %s; set CC, or build a .c file instead", compiler,
+                    strerror(failure));
+    return (waitpid(child, &status, 0) == child && status == 0) || FAIL(NULL, "the C compiler '%s' failed", compiler);
+}
+
+/* libkrn goes in whole and hidden, so the library needs nothing beside it. */
 static bool compile(char *source, char *library)
 {
     char *headers = find_folder("include", KRN_HEADERS_FROM_COMMAND, "krn.h"),
          *libraries = find_folder(".", KRN_LIBRARIES_FROM_COMMAND, "libkrn.a");
-    char *chosen = getenv("CC"), *compiler = chosen && *chosen ? chosen : "cc";
-    char *words[] = {compiler,
-                     "-shared",
-                     "-fPIC",
-                     "-O1",
-                     "-I",
-                     headers,
-                     source,
-                     "-L",
-                     libraries,
-                     "-l:libkrn.a",
-                     "-Wl,--exclude-libs,ALL",
-                     "-lm",
-                     "-ldl",
-                     "-pthread",
-                     "-o",
-                     library,
-                     NULL};
-    pid_t child = 0;
-    int status = 0, failure = 0;
-    bool done = true;
-    if (!headers || !libraries)
-        done = FAIL(NULL, "krn.h and libkrn.a are not installed beside this command; build a .c file instead");
-    else if ((failure = posix_spawnp(&child, compiler, NULL, NULL, words, environ)))
-        done = FAIL(NULL, "cannot run the C compiler '%s': %s; set CC, or build a .c file instead", compiler,
-                    strerror(failure));
-    else if (waitpid(child, &status, 0) != child || status != 0)
-        done = FAIL(NULL, "the C compiler '%s' failed", compiler);
+    char *words[OWN_WORDS] = {
+        "-shared", "-fPIC", "-O1",      "-I", headers, source, "-L", libraries, "-l:libkrn.a", "-Wl,--exclude-libs,ALL",
+        "-lm",     "-ldl",  "-pthread", "-o", library, NULL};
+    bool done = headers && libraries
+                    ? run_compiler(words)
+                    : FAIL(NULL, "krn.h and libkrn.a are not installed beside this command; build a .c file instead");
     free(headers);
     free(libraries);
     return done;

@@ -113,6 +113,13 @@ def test_built_in_cubin_needs_no_nvrtc(krn):
     assert "libnvrtc" in call(link_program(krn, "--arch=75"), env=environment).stderr
 
 
+@unsanitized
+def test_cc_may_hold_a_launcher_and_flags(krn):
+    environment = os.environ | {"CC": " env  cc -Wl,-soname,chosen.so"}
+    krn("build", ROOT / "examples/twice.krn", "-o", "out.so", env=environment)
+    assert "chosen.so" in call("objdump", "-p", krn.folder / "out.so").stdout
+
+
 def test_header_suits_c_and_cpp(krn):
     krn("build", HERE / "kernels.py", "-o", "2 kinds.c")
     call("cc", "-std=c99", *STRICT, "-fsyntax-only", "-x", "c", krn.folder / "2 kinds.h")
