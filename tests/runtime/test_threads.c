@@ -237,7 +237,7 @@ static void *open_run_and_close(void *context)
     krn_error *failure = NULL;
     krn_module *module = modules[worker->number] = krn_load_text("own.krn", add, strlen(add), NULL, &failure);
     pthread_barrier_wait(&all_ready);
-    krn_device *own = krn_open(worker->number % 2 ? "opencl" : "auto", NULL, &failure);
+    krn_device *own = krn_open(spy.mock && worker->number % 2 ? "opencl" : "auto", NULL, &failure);
     krn_run(own, module, NULL, krn_automatic(), ARGS(krn_host(KRN_INT32, &value, 1), krn_i32(3)), &failure);
     tally(worker, value == computed(3), failure);
     pthread_barrier_wait(&all_ready);
