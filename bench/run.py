@@ -18,7 +18,7 @@ from translation import measure_translation
 from worker import Supervisor
 
 # What --ways can name besides the ways to run a kernel.
-EXTRAS = ("emit", "launch-cost", "warm-start", "operations")
+EXTRAS = ("emit", "launch-cost", "warm-start", "operations", "package")
 
 
 def positive(text: str) -> int:
@@ -126,9 +126,9 @@ def main() -> int:
         add_translation(plan, results)
     if "launch-cost" in ways:
         add_program(results, "launch-cost", plan.build / "bench/launch_cost")
-    for name, script in (("warm-start", "warm_start.py"), ("operations", "operations.py")):
+    for name in ("warm-start", "operations", "package"):
         if name in ways:
-            add_program(results, name, sys.executable, jobs.FOLDER / script, plan.build)
+            add_program(results, name, sys.executable, jobs.FOLDER / f"{name.replace('-', '_')}.py", plan.build)
     save()
     print("\n".join(report.closing_rows(results)), flush=True)
     if options.chart:

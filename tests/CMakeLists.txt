@@ -39,6 +39,10 @@ endforeach()
 
 # Each pytest file is a test of its own, so that ctest runs them side by side.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+if(KRN_SANITIZE)
+    # A plain Python cannot load a sanitized extension.
+    list(FILTER files EXCLUDE REGEX ^python/)
+endif()
 foreach(file IN LISTS files)
     krn_add_test(${file} ${KRN_PYTHON} -m pytest -q tests/${file})
 endforeach()

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -20,6 +21,9 @@ TYPES = ["bool", *INTEGER_TYPES, "float16", "float32", "float64", "complex64", "
 
 unsanitized = pytest.mark.skipif(SANITIZED, reason="a plain program cannot load a sanitized libkrn")
 
+# For the tests of the Python package, and the programs that they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 os.environ.setdefault("KRN_CACHE", "0")
 os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
 

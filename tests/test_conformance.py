@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import COMMAND, ROOT
+from harness import COMMAND, ROOT, unsanitized
 
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 needs_oclgrind = pytest.mark.skipif(not OCLGRIND.exists(), reason="Oclgrind is not installed")
@@ -21,6 +21,12 @@ def run_cases(*flags):
 @pytest.mark.parametrize("flags", ["", "-O0", "--checked", "--remap=always"], ids=lambda flags: flags or "default")
 def test_cases_run(device, flags):
     done = run_cases(f"--device={device}", f"--flags={flags}")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@unsanitized
+def test_cases_run_through_the_python_package(device):
+    done = run_cases(f"--device={device}", "--package")
     assert done.returncode == 0, done.stdout + done.stderr
 
 

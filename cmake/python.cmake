@@ -1,0 +1,33 @@
+# The Python package. pip builds it into a wheel; any other build leaves it in python/, ready for PYTHONPATH.
+
+if(KRN_PYTHON)
+    set(Python_EXECUTABLE ${KRN_PYTHON})
+endif()
+if(SKBUILD)
+    find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+else()
+    find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+endif()
+if(NOT Python_FOUND)
+    return()
+endif()
+
+file(GLOB extension_sources CONFIGURE_DEPENDS python/native/*.c)
+add_library(krn_python MODULE ${extension_sources})
+set(package ${PROJECT_BINARY_DIR}/python/krn)
+set_target_properties(krn_python PROPERTIES
+    OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
+target_link_libraries(krn_python PRIVATE krn_static Python::Module)
+# The process may hold another libkrn, such as that of a library from `krn build`.
+target_link_options(krn_python PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+    install(TARGETS krn_python DESTINATION krn)
+    return()
+endif()
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/krn python/krn/*.py python/krn/cuda)
+foreach(part IN LISTS parts)
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/krn/${part} ${package}/${part} SYMBOLIC)
+endforeach()

@@ -1,0 +1,152 @@
+"""Any Python value as a kernel's argument. The extension itself reads numbers and device arrays."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _foreign, _native, _values, types
+from ._arrays import DeviceNDArray, to_device
+from ._devices import Device, get_current_device
+from ._elements import CODES, Axes, DType, NDArray, address_of, as_steps, order_of, wrap_host
+from ._errors import ArgumentError, Error
+from ._function import as_function
+from ._streams import Stream
+
+
+class Expression(NamedTuple):
+    """An argument for a kernel of krn.load: Python text that is evaluated in the kernel's file, and compiled in."""
+
+    text: str
+
+
+class InOut:
+    """A host array that is copied back if the kernel writes to it, as any is."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Out(InOut):
+    """The same, since the elements that the kernel leaves alone keep their values."""
+
+
+class In(InOut):
+    """A host array that is never copied back."""
+
+
+def wrap_arg(value: Any, default: type[InOut] = InOut) -> InOut:
+    return value if isinstance(value, InOut) else default(value)
+
+
+class _Element:
+    """The bytes of one record of an array. NumPy's own views of it are copies, or cannot be written."""
+
+    def __init__(self, record: np.void) -> None:
+        self.record = record
+        data = address_of(np.frombuffer(record, np.uint8)), not record.flags.writeable
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (record.itemsize,), "data": data}
+
+
+_PYTHON_NUMBERS = {bool: types.boolean, float: types.float64, complex: types.complex128}
+_NUMBERS = {dtype: types.Number(dtype.name) for dtype in CODES}
+
+
+def _array_type(dtype: DType, shape: Axes, steps: Axes) -> types.Type:
+    element = _NUMBERS.get(dtype) or types.from_dtype(dtype)
+    if not dtype.isnative:
+        raise TypeError(f"a kernel cannot use elements of {dtype}")
+    return element if dtype.names and not shape else types.Array(element, len(shape), order_of(shape, steps))
+
+
+class Arguments:
+    """`values` are what the library takes: one for each number, array or constant, with tuples laid flat."""
+
+    def __init__(self, device: Device, stream: Stream | None) -> None:
+        self.device, self.stream = device, stream
+        self.values: list[object] = []
+        self.waits = False
+        self.afterwards: list[Callable[[], None]] = []
+
+    def add(self, value: Any, name: str, kernel: str) -> types.Type:
+        try:
+            return self._add(value)
+        except (TypeError, ValueError, OverflowError, BufferError, RuntimeError) as error:
+            kind = type(error) if isinstance(error, Error) else ArgumentError
+            raise kind(f"argument '{name}' of '{kernel}': {error}") from None
+
+    def _keep(self, value: object, kind: types.Type) -> types.Type:
+        self.values.append(value)
+        return kind
+
+    def _add(self, value: Any) -> types.Type:
+        if isinstance(value, DeviceNDArray):
+            return self._keep(value._handle, _array_type(value.dtype, value.shape, value._steps))
+        if isinstance(value, np.ndarray):
+            return self._host(value)
+        if isinstance(value, np.void):
+            return self._host(np.asarray(_Element(value)).view(value.dtype).reshape(()))
+        if isinstance(value, enum.Enum):
+            return self._add(value.value)
+        if isinstance(value, np.generic) and not isinstance(value, str):
+            return self._keep(value.dtype.type(value), types.from_dtype(value.dtype))
+        for kind, named in _PYTHON_NUMBERS.items():
+            if isinstance(value, kind):
+                return self._keep(kind(value), named)
+        if isinstance(value, int):
+            if not -(2**63) <= value < 2**64:
+                raise OverflowError("the integer does not fit in 64 bits")
+            return self._keep(operator.index(int(value)), types.int64 if value < 2**63 else types.uint64)
+        if isinstance(value, InOut):
+            is_copied = isinstance(value, In) and isinstance(value.value, (np.ndarray, np.void))
+            return self._add(to_device(value.value, self.stream) if is_copied else value.value)
+        return self._other(value)
+
+    def _other(self, value: Any) -> types.Type:
+        if borrowed := _foreign.borrow(value, self.device, self.stream):
+            # The default stream is ordered with the others, so only a second stream needs waits.
+            if borrowed.stream and borrowed.stream.handle and borrowed.stream is not self.stream:
+                borrowed.stream.synchronize()
+                self.waits = True
+            return self._keep(
+                borrowed.handle, _array_type(borrowed.dtype, *_native.array_describe(borrowed.handle)[1:3])
+            )
+        if (host := _foreign.on_host(value)) is not value:
+            return self._host(host)
+        is_constant = value is None or isinstance(value, (str, Expression))
+        if is_constant or _values.as_type(value) or _values.as_library(value) or as_function(value):
+            return self._keep(None, types._Constant(value))
+        fields = _values.fields_of(type(value))
+        if isinstance(value, tuple) or (fields and all(hasattr(value, field) for field in fields)):
+            items = value if isinstance(value, tuple) else [getattr(value, field) for field in fields]
+            return types.Tuple([self._add(item) for item in items], type(value) if fields else tuple)
+        advice = ": make it an array or a tuple" if isinstance(value, (list, range)) else ""
+        raise TypeError(f"a kernel cannot take a {type(value).__name__}{advice}")
+
+    def _host(self, host: NDArray) -> types.Type:
+        if isinstance(host, np.ma.MaskedArray):
+            raise TypeError("a kernel cannot take a masked array")
+        types.from_dtype(host.dtype)
+        steps = as_steps(host.shape, host.strides, host.dtype)
+        if steps is not None and host.dtype.isnative:
+            return self._keep(wrap_host(host), _array_type(host.dtype, host.shape, steps))
+        copy = host.astype(host.dtype.newbyteorder("="), "C")
+        copy.flags.writeable = host.flags.writeable
+        before = copy.tobytes()
+
+        def copy_back() -> None:
+            if copy.tobytes() != before:
+                host[...] = copy
+
+        self.afterwards.append(copy_back)
+        return self._host(copy)
+
+
+def typeof(value: Any) -> types.Type:
+    """The type that a kernel would see."""
+    kind = Arguments(get_current_device(), None)._add(value)
+    return types.none if kind == types._Constant(None) else kind

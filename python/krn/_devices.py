@@ -1,0 +1,194 @@
+"""Devices, and which one each thread uses."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import operator
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import _native
+from ._errors import DeviceError, Error
+
+if TYPE_CHECKING:
+    from ._native import Handle
+
+# Those of krn_property.
+_IS_GPU, _MEMORY_BYTES, _ARCHITECTURE, _FREE_BYTES = 0, 2, 10, 17
+
+
+class MemoryInfo(NamedTuple):
+    free: int
+    total: int
+
+
+class Device:
+    """An open device, which also serves as Numba's context. `with device:` selects it for a while."""
+
+    def __init__(self, queue: Handle) -> None:
+        def ask(number: int) -> int:
+            return _native.device_property(queue, number)
+
+        self._queue = queue
+        self.krn_name, name, _ = _native.queue_describe(queue)
+        self.name = name.decode(errors="replace")
+        self._back_end, _, index = self.krn_name.partition(":")
+        self.id = int(index)
+        self.is_gpu = bool(ask(_IS_GPU))
+        self.compute_capability = divmod(ask(_ARCHITECTURE), 10)
+        self.supports_float16 = True
+        self.WARP_SIZE = 32
+        self.MULTIPROCESSOR_COUNT, self.MAX_THREADS_PER_BLOCK = ask(1), ask(4)
+        self.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = ask(3)
+        self.MAX_SHARED_MEMORY_PER_BLOCK = min(ask(3), 48 << 10)
+        self.MAX_BLOCK_DIM_X, self.MAX_BLOCK_DIM_Y, self.MAX_BLOCK_DIM_Z = ask(11), ask(12), ask(13)
+        self.MAX_GRID_DIM_X, self.MAX_GRID_DIM_Y, self.MAX_GRID_DIM_Z = ask(14), ask(15), ask(16)
+
+    @property
+    def device(self) -> Device:
+        return self
+
+    def synchronize(self) -> None:
+        _native.queue_wait(self._queue)
+
+    def get_memory_info(self) -> MemoryInfo:
+        """OpenCL does not say how much is free, so there it is the total."""
+        free, total = (_native.device_property(self._queue, number) for number in (_FREE_BYTES, _MEMORY_BYTES))
+        return MemoryInfo(total if free < 0 else free, total)
+
+    def reset(self) -> None:
+        """Waits. Memory is freed when its arrays are."""
+        self.synchronize()
+
+    def __enter__(self) -> Device:
+        _thread.outer = [*_thread.outer, get_current_device()]
+        _select(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        *_thread.outer, last = _thread.outer
+        _select(last)
+
+    def __repr__(self) -> str:
+        return f"<device {self.krn_name} '{self.name}'>"
+
+
+class _Thread(threading.local):
+    device: Device | None = None
+    outer: list[Device] = []  # noqa: RUF012  It is replaced, never changed.
+
+
+_thread = _Thread()
+_lock = threading.RLock()
+_opened: dict[str, Device] = {}
+
+
+def open_device(name: str) -> Device:
+    """Each device is opened once, so that all its arrays work together."""
+    with _lock:
+        if name not in _opened:
+            device = Device(_native.open_device(name))
+            device = _opened.setdefault(device.krn_name, device)
+            if name == "auto":
+                _native.use_device(device._queue, True)
+            _opened[name] = device
+        return _opened[name]
+
+
+def _select(device: Device) -> Device:
+    _native.use_device(device._queue, False)
+    _thread.device = device
+    return device
+
+
+def get_current_device() -> Device:
+    """The one that this thread selected, else the one that KRN_DEVICE names, else the best."""
+    return _thread.device or _opened.get("auto") or open_device("auto")
+
+
+class _Devices:
+    """Those of the current device's back end. A subscript may also be a name, such as "cpu" or "opencl:1"."""
+
+    def __getitem__(self, which: int | str) -> Device:
+        if isinstance(which, str):
+            return open_device(which)
+        index = operator.index(which)
+        if index < 0:
+            return list(self)[index]
+        try:
+            return open_device(f"{get_current_device()._back_end}:{index}")
+        except DeviceError as error:
+            raise IndexError(str(error)) from None
+
+    def __iter__(self) -> Iterator[Device]:
+        with contextlib.suppress(IndexError):
+            for index in range(sys.maxsize):
+                yield self[index]
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    @property
+    def current(self) -> Device:
+        return get_current_device()
+
+    def __repr__(self) -> str:
+        return ", ".join(map(repr, self))
+
+
+gpus = _Devices()
+
+
+def select_device(device_id: int | str) -> Device:
+    """Chooses this thread's device, by its number in `gpus` or by a name such as "cpu"."""
+    return _select(gpus[device_id])
+
+
+def current_context(devnum: int | None = None) -> Device:
+    return get_current_device() if devnum is None else select_device(devnum)
+
+
+def list_devices() -> _Devices:
+    return gpus
+
+
+def is_available() -> bool:
+    try:
+        get_current_device()
+    except DeviceError:
+        return False
+    return True
+
+
+def detect() -> bool:
+    """Prints the devices, and returns whether there is one."""
+    print(f"Found {len(gpus)} devices")
+    for device in gpus:
+        print(f"  {device.krn_name}: {device.name}")
+    return len(gpus) > 0
+
+
+def synchronize() -> None:
+    """Waits for the current device and its streams, and raises the failure of any kernel."""
+    get_current_device().synchronize()
+
+
+def close() -> None:
+    """Waits for the current device. Its arrays stay valid."""
+    synchronize()
+
+
+@atexit.register
+def _finish(process: int = os.getpid()) -> None:
+    """A driver that is unloaded under a running kernel may crash, and the kernel's output would be lost. The child of a
+    fork has none of the driver's threads to wait for."""
+    for device in set(_opened.values()) if os.getpid() == process else ():
+        try:
+            device.synchronize()
+        except Error as error:
+            print(f"krn: a failure was never collected: {error}", file=sys.stderr)
+    _native.leave()

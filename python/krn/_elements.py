@@ -1,0 +1,81 @@
+"""NumPy's element types and layouts, as the library takes them. A "step" is a stride that counts elements."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+
+Axes: TypeAlias = tuple[int, ...]
+DType: TypeAlias = np.dtype[Any]
+NDArray: TypeAlias = np.ndarray[Any, Any]
+if TYPE_CHECKING:
+    from ._native import Element, Handle
+
+# In the order of krn_type, which counts from 1.
+NUMBERS = tuple(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]))
+CODES = {dtype: code for code, dtype in enumerate(NUMBERS, 1)}
+RECORD = 15
+
+
+@functools.cache
+def element_of(dtype: DType) -> Element:
+    """Any other type is a record. Fields that a kernel cannot use are left out, but their bytes are still copied."""
+    if dtype in CODES:
+        return CODES[dtype], None
+    if dtype.hasobject or not dtype.itemsize:
+        raise TypeError(f"a device cannot hold elements of {dtype!r}")
+    fields = tuple(
+        (name, offset, CODES[field.base], field.shape)
+        for name, field, offset in ((name, *dtype.fields[name][:2]) for name in dtype.names or () if dtype.fields)
+        if field.base in CODES
+    )
+    return RECORD, _native.record_new(dtype.itemsize, fields or (("_bytes", 0, CODES[NUMBERS[5]], (dtype.itemsize,)),))
+
+
+def as_shape(shape: Any) -> Axes:
+    try:
+        return tuple(map(operator.index, shape)) if np.iterable(shape) else (operator.index(shape),)
+    except TypeError:
+        raise TypeError(f"a shape is an integer or a tuple of them, not {shape!r}") from None
+
+
+def packed_steps(shape: Axes, order: str = "C") -> Axes:
+    steps, step = [], 1
+    for extent in shape if order == "F" else reversed(shape):
+        steps.append(step)
+        step *= max(extent, 1)
+    return tuple(steps if order == "F" else reversed(steps))
+
+
+def is_packed(shape: Axes, steps: Axes, order: str) -> bool:
+    return 0 in shape or all(n == 1 or one == other for n, one, other in zip(shape, steps, packed_steps(shape, order)))
+
+
+def order_of(shape: Axes, steps: Axes) -> str:
+    return "C" if is_packed(shape, steps, "C") else "F" if is_packed(shape, steps, "F") else "A"
+
+
+def as_steps(shape: Axes, strides: Axes, dtype: DType) -> Axes | None:
+    """None where a stride is not a whole number of elements."""
+    size = dtype.itemsize
+    if any(stride % size for extent, stride in zip(shape, strides) if extent > 1):
+        return None
+    return tuple(stride // size for stride in strides)
+
+
+def address_of(host: NDArray) -> int:
+    return int(host.__array_interface__["data"][0])
+
+
+def wrap_host(host: NDArray) -> Handle:
+    """Over the array's own memory, or over a copy where its strides do not count elements."""
+    element = element_of(host.dtype)
+    steps = as_steps(host.shape, host.strides, host.dtype)
+    if steps is None:
+        return wrap_host(host.copy())
+    return _native.array_wrap(None, address_of(host), 0, element, host.shape, steps, not host.flags.writeable, host)

@@ -1,0 +1,98 @@
+"""Makes a module whose kernel is a live function, for one list of argument types."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import types
+from ._arguments import Expression
+from ._errors import ArgumentError
+from ._function import Function
+from ._program import Program, origin
+
+if TYPE_CHECKING:
+    from ._native import Handle
+
+
+class Marking(NamedTuple):
+    """A decorator, by its path, with its options, and the module's settings."""
+
+    path: str
+    options: dict[str, Any]
+    settings: dict[str, str]
+
+
+class Entry(NamedTuple):
+    """The kernel takes `captured` first, and then the arguments laid flat, in which `constants` stand for each None."""
+
+    module: Handle
+    name: str
+    constants: tuple[str, ...] = ()
+    captured: dict[str, object] = {}  # noqa: RUF012  It is never changed.
+    is_wrapped: bool = False
+    program: Program | None = None
+
+
+def leaves_of(kinds: Sequence[types.Type]) -> Iterator[types.Type]:
+    for kind in kinds:
+        yield from leaves_of(kind.types) if isinstance(kind, types.Tuple) else [kind]
+
+
+def decorator_of(program: Program, marking: Marking, signatures: Sequence[types.Signature]) -> str:
+    options = "".join(f"{name}={program.express(value)}, " for name, value in marking.options.items())
+    return f"{program.library(marking.path)}({program.signatures(signatures)}{options})"
+
+
+def _constants(program: Program, kinds: Sequence[types.Type]) -> tuple[str, ...]:
+    values = [kind.value for kind in leaves_of(kinds) if isinstance(kind, types._Constant)]
+    return tuple(value.text if isinstance(value, Expression) else program.name("_argument", value) for value in values)
+
+
+def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
+    """The library takes no tuples and no globals, so a kernel of our own takes their parts and calls the user's."""
+    program = Program(marking.path.startswith("krn"))
+    name, body = program.reserve(function.name), program.reserve(f"{function.name}_body")
+    program.add_function(body, function, "")
+    constants, parameters = _constants(program, kinds), list(program.captured)
+    positional = len(kinds) - len(names)
+    spare = (f"argument{number}" for number in itertools.count(len(function.parameters) + 1))
+    labels = [*itertools.islice(itertools.chain(function.parameters, spare), positional), *names]
+    places: dict[str, int] = {}
+
+    def gather(label: str, kind: types.Type) -> str:
+        if isinstance(kind, types.Tuple):
+            return program.construct(kind._class, [gather(f"{label}_{i}", item) for i, item in enumerate(kind.types)])
+        parameters.append(program.reserve(label))
+        if label in function.parameters:
+            places[parameters[-1]] = function.parameters.index(label)
+        return parameters[-1]
+
+    passed = [
+        f"{label}=" * (i >= positional) + gather(label, kind) for i, (label, kind) in enumerate(zip(labels, kinds))
+    ]
+    unknown = types.Optional(types.void)
+    signatures = [
+        types.Signature(None, tuple(each.args[places[label]] if label in places else unknown for label in parameters))
+        for each in function.signatures
+    ]
+    decorator, code = decorator_of(program, marking, signatures), function.live.__code__
+    marker = origin(code.co_filename, code.co_firstlineno)
+    text = f"{marker}@{decorator}\n{marker}def {name}({', '.join(parameters)}):\n{''.join(program.inner_parts)}"
+    text += f"{marker}    {body}({', '.join(passed)})\n"
+    return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program)
+
+
+def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
+    """`names` belong to the last of the kinds."""
+    if not all(name.isidentifier() for name in names):
+        raise ArgumentError(f"'{function.name}' has no parameters named {names}")
+    if not any(isinstance(kind, types.Tuple) for kind in kinds):
+        program = Program(marking.path.startswith("krn"))
+        name = program.reserve(function.name)
+        program.add_function(name, function, decorator_of(program, marking, function.signatures))
+        constants = _constants(program, kinds)
+        if not program.captured:
+            return Entry(program.load(marking.settings), name, constants, program=program)
+    return _wrapped(function, marking, kinds, names)

@@ -1,0 +1,32 @@
+"""Names that mean something only in a kernel."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+
+class Intrinsic:
+    """Stands for one of the compiler's builtins, or a group of them, by its dotted path."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.__name__ = path.rpartition(".")[2]
+
+    def __getattr__(self, name: str) -> Intrinsic:
+        if name.startswith("_") or name == "py_func":
+            raise AttributeError(name)
+        return Intrinsic(f"{self._path}.{name}")
+
+    def __call__(self, *arguments: object, **named: object) -> NoReturn:
+        raise NotImplementedError(f"{self._path} can be used only in a kernel")
+
+    def __repr__(self) -> str:
+        return f"<intrinsic {self._path}>"
+
+
+def look_up(module: dict[str, Any], library: str, name: str, is_intrinsic: bool, other: object = None) -> Any:
+    """For a module's __getattr__. `library` is the compiler's name for the module."""
+    found = Intrinsic(f"{library}.{name}") if is_intrinsic else other
+    if found is None:
+        raise AttributeError(f"module '{module['__name__']}' has no attribute '{name}'")
+    return module.setdefault(name, found)

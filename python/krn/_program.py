@@ -1,0 +1,315 @@
+"""Joins live functions, and the values that they read, into one text for the compiler.
+
+Each function keeps its text and layout, under a line that names its file, so diagnostics point into the user's code.
+All share one namespace, in which a name is changed only if it stands for two things.
+"""
+
+from __future__ import annotations
+
+import ast
+import enum
+import itertools
+import math
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native, _values, types
+from ._elements import DType, wrap_host
+from ._errors import CompileError, raised_classes
+from ._function import MISSING, Function, _local_names, as_function, body_of, outside_reads, parameters_of
+from ._source import Definition
+from ._values import Library
+
+if TYPE_CHECKING:
+    from ._native import Handle
+
+
+class Unusable(Exception):
+    """A value that no kernel can hold. That is an error only if the compiler reaches it."""
+
+
+def origin(file: str, line: int) -> str:
+    return f"# krn: line {max(line, 0)} of {' '.join(file.encode(errors='replace').decode().splitlines())}\n"
+
+
+class _Text:
+    """A function's lines, and changes to them that keep each line's number."""
+
+    def __init__(self, lines: list[str], node: Definition) -> None:
+        self.first = node.lineno
+        self.lines = [line.encode() for line in lines[node.lineno - 1 : node.end_lineno]]
+        self.lines[-1] = self.lines[-1][: node.end_col_offset]
+        if isinstance(node, ast.Lambda):
+            self.lines[0] = b" " * node.col_offset + self.lines[0][node.col_offset :]
+        self.changes: list[tuple[int, int, int, int, str]] = []
+
+    def replace(self, node: ast.expr, text: str) -> None:
+        last = node.end_lineno or node.lineno
+        self.changes.append(
+            (node.lineno - self.first, node.col_offset, last - self.first, node.end_col_offset or 0, text)
+        )
+
+    def __str__(self) -> str:
+        lines = self.lines.copy()
+        for first, start, last, end, text in sorted(self.changes, reverse=True):
+            text = text if first == last else "(" + text + "\n" * (last - first) + ")"
+            lines[first : last + 1] = (lines[first][:start] + text.encode() + lines[last][end:]).split(b"\n")
+        return b"\n".join(lines).decode() + "\n"
+
+
+class Program:
+    def __init__(self, reads_annotations: bool) -> None:
+        self._reads_annotations = reads_annotations
+        self._values: dict[str, object] = {}
+        self._tables: dict[str, Handle] = {}
+        self._parts: list[str] = []
+        self._unusable: dict[str, str] = {}
+
+        # A global device array becomes a parameter of the kernel, so whatever reads one is defined inside the kernel.
+        self.captured: dict[str, object] = {}
+        self.inner_parts: list[str] = []
+        self._inner_names: set[str] = set()
+        self._inner_reads = 0
+
+    # ---- Names ----
+
+    def reserve(self, wanted: str) -> str:
+        """A name that the caller will define."""
+        return self.name(wanted, object(), defines=False)
+
+    def name(self, wanted: str, value: object, avoided: Iterable[str] = (), defines: bool = True) -> str:
+        """The name under which the text has this value."""
+        value = _values.as_library(value) or value
+        for number in itertools.count(1):
+            name = wanted if number == 1 else f"{wanted}_{number}"
+            if name in avoided:
+                continue
+            if name not in self._values:
+                self._values[name] = value
+                if defines:
+                    self._define(name, value)
+            if self._values[name] is value or (isinstance(value, Library) and value == self._values[name]):
+                break
+        self._inner_reads += name in self._inner_names
+        return name
+
+    def add(self, name: str, text: str, reads_before: int) -> None:
+        if self._inner_reads == reads_before:
+            self._parts.append(text)
+        else:
+            self._inner_names.add(name)
+            self.inner_parts.append(re.sub(r"(?m)^(?!# krn: |$)", "    ", text))
+
+    def _define(self, name: str, value: Any) -> None:
+        reads_before = self._inner_reads
+        if value is MISSING or (isinstance(value, Library) and value.path == f"builtins.{name}"):
+            return
+        try:
+            if _values.is_on_device(value):
+                self.captured[name] = value
+                self._inner_names.add(name)
+            elif isinstance(value, (np.ndarray, np.void)):
+                self._tables[name] = self._table(np.asarray(value))
+            elif _values.is_overloaded(value):
+                raise Unusable("a function of Numba's extension API")
+            elif not isinstance(value, Library) and (function := as_function(value)):
+                self.add_function(name, function)
+            else:
+                self.add(name, origin("<globals>", 1) + self._statement(name, value) + "\n", reads_before)
+        except Unusable as reason:
+            self._unusable[name] = str(reason)
+
+    def _table(self, table: Any) -> Handle:
+        if not _values.as_type(table.dtype) or table.ndim > 8:
+            raise Unusable(f"an array of {table.dtype} with {table.ndim} axes")
+        return wrap_host(table.astype(table.dtype.newbyteorder("="), copy=False))
+
+    def _statement(self, name: str, value: Any) -> str:
+        if isinstance(value, Library):
+            module, _, member = value.path.rpartition(".")
+            return f"from {module} import {member} as {name}" if module else f"import {member} as {name}"
+        if not isinstance(value, type) or _values.as_type(value):
+            return f"{name} = {self.express(value)}"
+        if issubclass(value, BaseException):
+            raised_classes[name] = value
+            return f"class {name}(Exception): pass"
+        if issubclass(value, enum.Enum):
+            members = "".join(
+                f"\n    {key} = {self.express(member.value)}" for key, member in value.__members__.items()
+            )
+            return f"class {name}(Enum):{members}\n    pass"
+        return self._struct(name, value)
+
+    def _struct(self, name: str, kind: type) -> str:
+        fields = _values.fields_of(kind)
+        if not fields:
+            raise Unusable("a class with no annotated fields")
+        lines, annotations = [f"class {name}:"], getattr(kind, "__annotations__", {})
+        defaults = getattr(kind, "_field_defaults", vars(kind))
+        for field in fields:
+            declared = _values.as_type(annotations.get(field)) if not issubclass(kind, tuple) else None
+            default = f" = {self.express(defaults[field])}" if isinstance(defaults.get(field), (int, float)) else ""
+            lines.append(f"    {field}: {self.express(declared)}{default}")
+        for member, value in vars(kind).items():
+            wrapper = type(value).__name__ if isinstance(value, (property, staticmethod)) else ""
+            value = getattr(value, "fget", getattr(value, "__func__", value))
+            if not member.startswith("_") and member not in fields and as_function(value):
+                lines.append(f"    {member} = {wrapper}({self.name(f'{name}_{member}', value)})")
+        return "\n".join(lines)
+
+    # ---- Values ----
+
+    def library(self, path: str) -> str:
+        return self.name(f"_{path.rpartition('.')[2]}", Library(path))
+
+    def _real(self, value: float) -> str:
+        if math.isfinite(value):
+            return repr(value)
+        return "-" * (value < 0) + self.library("math.nan" if math.isnan(value) else "math.inf")
+
+    def express(self, value: Any) -> str:
+        """An expression for the value."""
+        if isinstance(value, enum.Enum):
+            return self.express(value.value)
+        if isinstance(value, (np.number, np.bool_)) and (kind := _values.as_type(value.dtype)):
+            return f"{self.express(kind)}({self.express(value.item())})"
+        if value is None or isinstance(value, bool):
+            return repr(value)
+        if isinstance(value, (int, str)):
+            return repr(int(value) if isinstance(value, int) else str(value))
+        if isinstance(value, float):
+            return self._real(float(value))
+        if isinstance(value, complex):
+            return f"{self.library('builtins.complex')}({self._real(value.real)}, {self._real(value.imag)})"
+        if kind := _values.as_type(value):
+            return self._type(kind)
+        if library := _values.as_library(value):
+            return self.library(library.path)
+        if isinstance(value, (np.ndarray, np.void, type)) or _values.is_on_device(value) or as_function(value):
+            wanted = getattr(value, "__name__", "")
+            return self.name(f"_{wanted}" if wanted.isidentifier() else "_value", value)
+        return self._collection(value)
+
+    def _collection(self, value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + "".join(f"{self.express(key)}: {self.express(item)}, " for key, item in value.items()) + "}"
+        if isinstance(value, (tuple, list, range)):
+            return self.construct(type(value), [self.express(item) for item in value])
+        fields = _values.fields_of(type(value))
+        if not fields or not all(hasattr(value, field) for field in fields):
+            raise Unusable(f"of the class {type(value).__name__}")
+        return self.construct(type(value), [self.express(getattr(value, field)) for field in fields])
+
+    def construct(self, kind: type, items: list[str]) -> str:
+        listed = "".join(f"{item}, " for item in items)
+        return f"{self.express(kind)}({listed})" if _values.fields_of(kind) else f"({listed})"
+
+    def _record(self, dtype: DType) -> str:
+        fields = [(name, dtype[name].base, dtype[name].shape) for name in dtype.names or ()]
+        aligned = np.dtype(fields) != dtype
+        if np.dtype(fields, align=aligned) != dtype:
+            raise Unusable("a record type with offsets of its own")
+        items = [field if field[2] else field[:2] for field in fields]
+        return f"{self.library('numpy.dtype')}({self.express(items)}, align={aligned})"
+
+    def _type(self, kind: types.Type) -> str:
+        if isinstance(kind, types.Number):
+            return self.library("numpy.bool_" if kind == types.boolean else f"numpy.{kind}")
+        if isinstance(kind, types.Record):
+            return self._record(kind.dtype)
+        if isinstance(kind, types._Named):
+            return self.library(f"krn.{kind}")
+        if isinstance(kind, types.Array) and kind.ndim:
+            return self._type(kind.dtype) + "[" + repr(kind).rpartition("[")[2]
+        return self.any_type()
+
+    def any_type(self) -> str:
+        """In a signature, it lets an argument keep its own type."""
+        return f"{self.library('numba.Optional')}()"
+
+    def signatures(self, signatures: Iterable[types.Signature]) -> str:
+        def spell(signature: types.Signature) -> str:
+            parameters = "".join(f"{self._type(each)}, " for each in signature.args)
+            return f"{self._type(signature.return_type)}({parameters})" if signature.return_type else f"({parameters})"
+
+        listed = ", ".join(map(spell, signatures))
+        return f"[{listed}], " if listed else ""
+
+    # ---- Functions ----
+
+    def _bind_reads(self, function: Function, text: _Text, roots: list[ast.AST], node: Definition) -> None:
+        local_names = _local_names(node)
+        all_names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | local_names
+        for root, attributes in outside_reads(roots, local_names):
+            value, wanted = function.read(root.id), root.id
+            last: ast.expr = root
+            for attribute in attributes if value is not MISSING else ():
+                inner = _values.attribute_of(value, attribute.attr, MISSING)
+                if inner is MISSING:
+                    break
+                value, wanted, last = inner, f"{wanted}_{attribute.attr}", attribute
+            name = self.name(wanted, value, all_names - {root.id})
+            if name != root.id:
+                text.replace(last, name)
+
+    def _bind_header(self, function: Function, text: _Text, node: Definition) -> None:
+        """Python worked the defaults and the annotations out when it defined the function."""
+        live = function.live
+        named = [(live.__kwdefaults__ or {}).get(each.arg) for each in node.args.kwonlyargs]
+        for default, value in (*zip(node.args.defaults, live.__defaults__ or ()), *zip(node.args.kw_defaults, named)):
+            if default:
+                text.replace(default, self.name("_default", value))
+        if isinstance(node, ast.Lambda) or not self._reads_annotations:
+            return
+        for key, annotation in (
+            *((each.arg, each.annotation) for each in parameters_of(node)),
+            ("return", node.returns),
+        ):
+            value = live.__annotations__.get(key)
+            if annotation and isinstance(value, str):
+                self._bind_reads(function, text, [annotation], node)
+            elif annotation:
+                is_known = _values.as_type(value) or _values.as_library(value) or isinstance(value, type)
+                text.replace(annotation, self.name("_declared", value) if is_known else "None")
+
+    def add_function(self, name: str, function: Function, decorator: str | None = None) -> None:
+        """With no decorator it is a helper."""
+        lines, node = function.locate()
+        text, reads_before = _Text(lines, node), self._inner_reads
+        self._bind_header(function, text, node)
+        self._bind_reads(function, text, body_of(node), node)
+        if decorator is None and function.signatures:
+            if self._inner_reads != reads_before:
+                raise Unusable("a function that both has a signature and reads a global device array")
+            decorator = f"{self.library('numba.cuda.jit')}({self.signatures(function.signatures)}device=True)"
+        if isinstance(node, ast.Lambda):
+            head, body = [f"{name} = {decorator or ''}("], f"{text})\n"
+        else:
+            indent, _, body = str(text).partition("def")
+            head = ["if True:"] * bool(indent) + [f"{indent}@{decorator}"] * bool(decorator)
+            body = f"{indent}def {name}{body.partition(node.name)[2]}"
+        marker = origin(function.live.__code__.co_filename, node.lineno)
+        self.add(name, "".join(f"{marker}{line}\n" for line in head) + marker + body, reads_before)
+
+    # ---- The whole ----
+
+    def load(self, settings: dict[str, str], last_part: str = "") -> Handle:
+        text = "".join(self._parts) + last_part
+        pairs = tuple((name, value.encode()) for name, value in settings.items())
+        return _native.module_load(b"<python>.py", text, pairs, tuple(self._tables), tuple(self._tables.values()))
+
+    def explain(self, error: CompileError) -> None:
+        """The compiler sees an unusable value as a name with no definition."""
+        text = str(error)
+        for name, reason in self._unusable.items():
+            text = re.sub(
+                rf"'{name}' is not defined(\n.*\|.*\n.*\|.*)?(\n  hint: .*)?",
+                lambda found, name=name, reason=reason: (  # type: ignore[misc]
+                    f"'{name}' is {reason}, which a kernel cannot use{found[1] or ''}"
+                ),
+                text,
+            )
+        error.args = (text,)

@@ -1,0 +1,117 @@
+"""Finds the text of a live function."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import linecache
+import re
+import sys
+import time
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple, TypeAlias
+
+from ._errors import CompileError
+
+Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+
+_IMPORTED_AT = time.time()
+
+
+class Source(NamedTuple):
+    text: str
+    may_be_stale: bool
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _essence(code: CodeType) -> list[object]:
+    return [
+        (each.co_name, each.co_firstlineno, each.co_code, each.co_names, each.co_varnames, each.co_freevars)
+        for each in _nested(code)
+    ] + [repr(constant) for each in _nested(code) for constant in each.co_consts if not isinstance(constant, CodeType)]
+
+
+def _compiles_to(text: str, code: CodeType) -> bool:
+    with warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
+        warnings.simplefilter("ignore")
+        whole = compile(text, "kernel", "exec", dont_inherit=True)
+        return any(each.co_name == code.co_name and _essence(each) == _essence(code) for each in _nested(whole))
+    return False
+
+
+def _keep_text(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "compile" and isinstance(arguments[0], (bytes, str)) and str(arguments[1]).startswith("<"):
+        _executed.appendleft(arguments[0])
+
+
+# Python keeps nothing of what `exec` is given, and programs do generate kernels that way.
+_executed: deque[bytes | str] = deque(maxlen=1024)
+sys.addaudithook(_keep_text)
+
+
+def capture(function: FunctionType) -> Source | None:
+    """The whole file or cell that holds the function. It is cheap, so that a decorator can do it."""
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    if lines:
+        entry = linecache.cache.get(code.co_filename, ())
+        changed_at = entry[1] if len(entry) > 1 else None
+        return Source("".join(lines), changed_at is not None and changed_at > _IMPORTED_AT)
+    keyword = "lambda" if code.co_name == "<lambda>" else code.co_name
+    texts = (each if isinstance(each, str) else each.decode(errors="replace") for each in (*_executed, *sys.orig_argv))
+    return next((Source(text, False) for text in texts if keyword in text and _compiles_to(text, code)), None)
+
+
+@functools.lru_cache(maxsize=16)
+def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
+    """By the name and the first line that their code objects have."""
+    found: dict[tuple[str, int], list[Definition]] = {}
+    with warnings.catch_warnings(), contextlib.suppress(SyntaxError):
+        warnings.simplefilter("ignore")
+        for node in ast.walk(ast.parse(text, "kernel")):
+            if isinstance(node, ast.Lambda):
+                found.setdefault(("<lambda>", node.lineno), []).append(node)
+            elif isinstance(node, ast.FunctionDef):
+                found[node.name, (node.decorator_list[0] if node.decorator_list else node).lineno] = [node]
+    return found
+
+
+def _holds(node: Definition, code: CodeType) -> bool:
+    """Tells lambdas on one line apart. Before Python 3.11, only their parameters can."""
+    names = tuple(each.arg for each in (*node.args.posonlyargs, *node.args.args))
+    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    return names == code.co_varnames[: code.co_argcount] and all(
+        start <= (line, column) and (last_line, last_column) <= end
+        for line, last_line, column, last_column in getattr(code, "co_positions", tuple)()
+        if last_column
+    )
+
+
+def locate(function: FunctionType, source: Source | None) -> tuple[list[str], Definition]:
+    """The lines of the source, and the function's place in them."""
+    code = function.__code__
+    place = f"{code.co_filename}:{code.co_firstlineno}: error: "
+    if not source:
+        raise CompileError(
+            f"{place}Python did not keep the text of '{code.co_name}'\n  hint: define it in a file or a notebook"
+        )
+    nodes = _definitions(source.text).get((code.co_name, code.co_firstlineno), [])
+    if not nodes or (source.may_be_stale and not _compiles_to(source.text, code)):
+        raise CompileError(f"{place}the file has changed since '{code.co_name}' was defined\n  hint: import it again")
+    if len(nodes) > 1:
+        nodes = [node for node in nodes if _holds(node, code)]
+        if not nodes or (len(nodes) > 1 and not hasattr(code, "co_positions")):
+            raise CompileError(f"{place}this line has several lambdas\n  hint: give each a line of its own")
+    # ast.walk goes outside in, so the last is the innermost.
+    return re.split("\r\n?|\n", source.text), nodes[-1]

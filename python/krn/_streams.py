@@ -1,0 +1,149 @@
+"""Streams and events."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from . import _native
+from ._devices import Device, get_current_device
+
+if TYPE_CHECKING:
+    from ._native import Handle
+
+# What CUDA's array interface and DLPack call the legacy default stream.
+LEGACY_STREAM = 1
+
+
+class Stream:
+    """A queue of a device. `handle` is its CUstream or cl_command_queue."""
+
+    def __init__(self, device: Device, queue: Handle, external: bool = False) -> None:
+        self._device, self._queue, self.external = device, queue, external
+        self.handle = _native.queue_describe(queue)[2]
+
+    def synchronize(self) -> None:
+        _native.queue_wait(self._queue)
+
+    @contextlib.contextmanager
+    def auto_synchronize(self) -> Iterator[Stream]:
+        yield self
+        self.synchronize()
+
+    def add_callback(self, callback: Callable[[Stream, int, Any], object], arg: Any = None) -> None:
+        """Waits for the stream, and then calls `callback(stream, 0, arg)` on this thread."""
+        self.synchronize()
+        callback(self, 0, arg)
+
+    def async_done(self) -> Awaitable[Stream]:
+        """Resolves to the stream once the work that is now on it is done."""
+        import asyncio  # It takes longer to import than all of krn.
+
+        reached = _native.event_record(self._queue)
+
+        def wait() -> Stream:
+            _native.event_reach(reached, True)
+            return self
+
+        return asyncio.get_running_loop().run_in_executor(None, wait)
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        require_cuda(self._device, "a CUDA stream", TypeError)
+        return 0, self.handle
+
+    def __int__(self) -> int:
+        return self.handle
+
+    def __repr__(self) -> str:
+        return f"<{'external ' * self.external}stream {self.handle:#x} on {self._device.krn_name}>"
+
+
+StreamLike: TypeAlias = Stream | Literal[0] | None
+
+
+def require_cuda(device: Device, what: str, error: type[Exception]) -> None:
+    if device._back_end != "cuda":
+        raise error(f"{what} needs a CUDA device, and this one is {device.krn_name}")
+
+
+def stream() -> Stream:
+    device = get_current_device()
+    return Stream(device, _native.stream_new(device._queue, None, None))
+
+
+def default_stream() -> Stream:
+    """Work here comes after all that was started on any of the device's streams, and before all that follows."""
+    device = get_current_device()
+    return Stream(device, device._queue)
+
+
+def adopt(device: Device, pointer: int, owner: object) -> Stream:
+    require_cuda(device, "another library's stream", TypeError)
+    if pointer in (0, LEGACY_STREAM):
+        return Stream(device, device._queue, True)
+    return Stream(device, _native.stream_new(device._queue, pointer, owner), True)
+
+
+def external_stream(ptr: int) -> Stream:
+    """Another library's CUDA stream, by its pointer."""
+    if not isinstance(ptr, int):
+        raise TypeError(f"a stream's pointer is an int, not {ptr!r}")
+    return adopt(get_current_device(), ptr, None)
+
+
+def as_stream(given: Any) -> Stream | None:
+    """None for the default stream. Streams of CuPy, PyTorch and cuda.core serve too."""
+    if given is None or isinstance(given, Stream):
+        return given
+    if isinstance(given, int) and given == 0:
+        return None
+    if hasattr(given, "__cuda_stream__"):
+        return adopt(get_current_device(), given.__cuda_stream__()[1], given)
+    pointer = getattr(given, "cuda_stream", getattr(given, "ptr", None))
+    if not isinstance(pointer, int) or "Stream" not in type(given).__name__:
+        raise TypeError(f"the stream must be one from cuda.stream(), or 0, not {given!r}")
+    return adopt(get_current_device(), pointer, given)
+
+
+def place_of(given: Any) -> tuple[Device, Handle]:
+    """The device and the queue that a `stream` parameter stands for."""
+    chosen = as_stream(given)
+    device = chosen._device if chosen else get_current_device()
+    return device, (chosen or device)._queue
+
+
+class Event:
+    """A point in a stream. Until it is recorded, it counts as reached."""
+
+    def __init__(self) -> None:
+        self._handle: Handle | None = None
+
+    def record(self, stream: StreamLike = 0) -> None:
+        self._handle = _native.event_record(place_of(stream)[1])
+
+    def query(self) -> bool:
+        return self._handle is None or _native.event_reach(self._handle, False)
+
+    def synchronize(self) -> None:
+        if self._handle is not None:
+            _native.event_reach(self._handle, True)
+
+    def wait(self, stream: StreamLike = 0) -> None:
+        """Holds the stream's later work back until the event is reached."""
+        if self._handle is not None:
+            _native.stream_wait_for(place_of(stream)[1], self._handle)
+
+    def elapsed_time(self, evtend: Event) -> float:
+        """Waits for both events, and gives the milliseconds between them."""
+        if self._handle is None or evtend._handle is None:
+            raise ValueError("both events must have been recorded")
+        return 1e3 * _native.event_seconds(self._handle, evtend._handle)
+
+
+def event(timing: bool = True) -> Event:
+    return Event()
+
+
+def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
+    return evtstart.elapsed_time(evtend)

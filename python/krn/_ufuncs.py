@@ -1,0 +1,181 @@
+"""Functions of numbers, applied to whole arrays: vectorize and reduce."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from . import _native, types
+from ._arrays import DeviceNDArray, allocate, as_device_or_host, to_device
+from ._devices import Device
+from ._elements import NUMBERS, DType, wrap_host
+from ._entry import Entry, Marking, decorator_of
+from ._errors import ArgumentError, UnsupportedError
+from ._function import Function, as_function, require_function
+from ._jit import marking_of
+from ._kernel import explained
+from ._program import Program
+from ._streams import StreamLike, as_stream, place_of
+
+_ALL_AXES = -(2**31)  # KRN_ALL_AXES
+
+
+def operand_of(value: Any, device: Device, label: str) -> Any:
+    """A Python number, a DeviceNDArray or a NumPy array."""
+    if type(value) in (bool, int, float, complex):
+        return value
+    array = as_device_or_host(value, device)
+    if isinstance(array, np.ndarray) and not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    if array.dtype not in NUMBERS and not array.dtype.names:
+        raise ArgumentError(f"{label} has elements of {array.dtype}, which a kernel cannot use")
+    return array
+
+
+def _for_library(operand: Any) -> object:
+    if isinstance(operand, np.ndarray):
+        return wrap_host(operand) if operand.ndim or operand.dtype.names else operand[()]
+    return operand
+
+
+def _cost(operand: Any, wanted: DType) -> float:
+    """A number, unlike an array, may lose precision, but only if no signature holds it."""
+    dtype = getattr(operand, "dtype", None) or np.dtype(type(operand))
+    if dtype == wanted:
+        return 0
+    is_number = not getattr(operand, "ndim", 0)
+    is_close = np.can_cast(dtype, wanted, "same_kind") or (dtype.kind in "iu" and wanted.kind in "iu")
+    if is_number and is_close:
+        return 1 if np.can_cast(dtype, wanted) else 2
+    return 1000 if np.can_cast(dtype, wanted) else np.inf
+
+
+def dtype_of(kind: types.Type) -> DType:
+    element = kind.dtype if isinstance(kind, types.Array) else kind
+    if not isinstance(element, (types.Number, types.Record)):
+        raise TypeError(f"{kind} is not the type of a number or an array")
+    return element.dtype
+
+
+def choose_signature(name: str, signatures: Sequence[types.Signature], operands: Sequence[Any]) -> types.Signature:
+    """The first that fits best."""
+
+    def cost(signature: types.Signature) -> float:
+        return sum(_cost(operand, dtype_of(kind)) for operand, kind in zip(operands, signature.args))
+
+    best = min(signatures, key=cost)
+    if cost(best) == np.inf:
+        given = ", ".join(str(getattr(operand, "dtype", type(operand).__name__)) for operand in operands)
+        raise ArgumentError(f"no signature of '{name}' takes ({given}); it has {', '.join(map(str, signatures))}")
+    return best
+
+
+class Vectorized:
+    """A function of numbers that broadcasts over arrays. The result is on the device if any argument is."""
+
+    __name__: str
+
+    def _entry_for(self, operands: Sequence[Any]) -> Entry:
+        raise NotImplementedError
+
+    def _operate(self, operands: Sequence[Any], out: Any, stream: StreamLike, *axis: int) -> Any:
+        chosen = as_stream(stream)
+        device, queue = place_of(chosen)
+        entry, values = self._entry_for([operands[0]] * 2 if axis else operands), tuple(map(_for_library, operands))
+        if out is not None:
+            out = as_device_or_host(out, device)
+        target = None if out is None else wrap_host(out) if isinstance(out, np.ndarray) else out._handle
+        with explained(entry):
+            made = _native.operate(queue, entry.module, entry.name, values, target, *axis)
+        if out is not None:
+            return out
+        result = DeviceNDArray(device, made, NUMBERS[_native.array_describe(made)[0] - 1], chosen)
+        is_kept = any(isinstance(each, DeviceNDArray) for each in operands) and (result.shape or not axis)
+        return result if is_kept else result.copy_to_host()[()]
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+        device = place_of(stream)[0]
+        labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
+        return self._operate([operand_of(value, device, label) for value, label in zip(arguments, labels)], out, stream)
+
+    def reduce(self, array: Any, stream: StreamLike = 0, *, axis: int | None = 0) -> Any:
+        """Folds an axis, or with None all. The function must be associative and commutative."""
+        operand = operand_of(array, place_of(stream)[0], f"the array of '{self.__name__}'")
+        return self._operate([operand], None, stream, _ALL_AXES if axis is None else axis)
+
+    def __repr__(self) -> str:
+        return f"<vectorized {self.__name__}>"
+
+
+class LiveVectorized(Vectorized):
+    def __init__(self, function: Function, marking: Marking) -> None:
+        self._function, self._marking = function, marking
+        self._entries: dict[types.Signature | None, Entry] = {}
+        self.py_func = function.live
+        functools.update_wrapper(self, function.live, updated=())
+
+    def _entry_for(self, operands: Sequence[Any]) -> Entry:
+        function = self._function
+        if function.signatures and len(operands) != len(function.parameters):
+            raise ArgumentError(f"'{self.__name__}' takes {len(function.parameters)} arguments, not {len(operands)}")
+        signature = choose_signature(self.__name__, function.signatures, operands) if function.signatures else None
+        if signature not in self._entries:
+            program = Program(self._marking.path.startswith("krn"))
+            name = program.reserve(function.name)
+            program.add_function(name, function, decorator_of(program, self._marking, [signature] if signature else []))
+            if program.captured:
+                raise UnsupportedError(f"'{name}' reads a global device array: pass it to a kernel instead")
+            self._entries[signature] = Entry(program.load(self._marking.settings), name, program=program)
+        return self._entries[signature]
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+        if out is None and self._function.signatures and len(arguments) == len(self._function.parameters) + 1:
+            return super().__call__(*arguments[:-1], out=arguments[-1], stream=stream)
+        return super().__call__(*arguments, out=out, stream=stream)
+
+
+def _vectorize(path: str, given: Any, options: dict[str, Any]) -> Any:
+    options.pop("identity", None)
+    marking = marking_of(path, options)
+    if as_function(given):
+        return LiveVectorized(require_function(given), marking)
+    signatures = types._signatures(given or None)
+    return lambda function: LiveVectorized(require_function(function, signatures), marking)
+
+
+@overload
+def vectorize(ftylist_or_function: Callable[..., Any], **options: Any) -> Vectorized: ...
+@overload
+def vectorize(ftylist_or_function: Any = None, **options: Any) -> Callable[[Callable[..., Any]], Vectorized]: ...
+def vectorize(ftylist_or_function: Any = None, **options: Any) -> Any:
+    """In krn's own dialect, or in Numba's if it names a `target`. It always runs on the current device."""
+    return _vectorize("numba.vectorize" if "target" in options else "krn.vectorize", ftylist_or_function, options)
+
+
+def cuda_vectorize(ftylist_or_function: Any = None, **options: Any) -> Any:
+    """Numba's vectorize, with the target "cuda"."""
+    return _vectorize("numba.vectorize", ftylist_or_function, options)
+
+
+class Reduce:
+    """Folds an array with a function of two values, which must be associative and commutative."""
+
+    def __init__(self, functor: Callable[[Any, Any], Any]) -> None:
+        self._folder = LiveVectorized(require_function(functor), marking_of("numba.vectorize", {}))
+
+    def __call__(
+        self, arr: Any, size: int | None = None, res: DeviceNDArray | None = None, init: Any = 0, stream: StreamLike = 0
+    ) -> Any:
+        """Folds `init` and the first `size` elements, in the array's type. With `res` it stores res[0] and returns."""
+        array = to_device(arr, stream)
+        if array.ndim != 1:
+            raise ArgumentError(f"reduce takes an array of 1 axis, not one of the shape {array.shape}")
+        total = allocate(array._device, (), array.dtype, "C", as_stream(stream))
+        self._folder._operate([array[:size], np.asarray(init, array.dtype)], total, stream, _ALL_AXES)
+        if res is None:
+            return total[()]
+        res.setitem(0, total, stream)
+        return None

@@ -1,0 +1,107 @@
+"""Stands for numba.cuda, on any device."""
+
+import contextlib as _contextlib
+from typing import Any as _Any
+
+from .. import _intrinsics, types
+from .._arguments import In, InOut, Out, wrap_arg
+from .._arrays import (
+    DeviceNDArray,
+    as_cuda_array,
+    device_array,
+    device_array_like,
+    from_cuda_array_interface,
+    from_dlpack,
+    is_cuda_array,
+    to_device,
+)
+from .._devices import (
+    Device,
+    close,
+    current_context,
+    detect,
+    get_current_device,
+    gpus,
+    is_available,
+    list_devices,
+    select_device,
+    synchronize,
+)
+from .._gufuncs import guvectorize
+from .._jit import jit
+from .._pinned import mapped, mapped_array, mapped_array_like, pinned, pinned_array, pinned_array_like
+from .._streams import Event, Stream, default_stream, event, event_elapsed_time, external_stream, stream
+from .._ufuncs import Reduce
+from .._ufuncs import cuda_vectorize as vectorize
+from . import devicearray, libdevice, random
+
+reduce = Reduce
+managed_array = mapped_array
+legacy_default_stream = per_thread_default_stream = default_stream
+defer_cleanup = _contextlib.nullcontext
+
+_IN_KERNELS = """
+    grid gridsize threadIdx blockIdx blockDim gridDim laneid warpsize shared local const atomic cg fp16 syncthreads
+    syncthreads_count syncthreads_and syncthreads_or syncwarp threadfence threadfence_block threadfence_system
+    shfl_sync shfl_up_sync shfl_down_sync shfl_xor_sync all_sync any_sync eq_sync ballot_sync match_any_sync
+    match_all_sync activemask lanemask_lt nanosleep selp popc brev clz ffs fma cbrt literal_unroll
+"""
+
+__all__ = [
+    "Device",
+    "DeviceNDArray",
+    "Event",
+    "In",
+    "InOut",
+    "Out",
+    "Reduce",
+    "Stream",
+    "as_cuda_array",
+    "close",
+    "current_context",
+    "default_stream",
+    "defer_cleanup",
+    "detect",
+    "device_array",
+    "device_array_like",
+    "devicearray",
+    "event",
+    "event_elapsed_time",
+    "external_stream",
+    "from_cuda_array_interface",
+    "from_dlpack",
+    "get_current_device",
+    "gpus",
+    "guvectorize",
+    "is_available",
+    "is_cuda_array",
+    "jit",
+    "legacy_default_stream",
+    "libdevice",
+    "list_devices",
+    "managed_array",
+    "mapped",
+    "mapped_array",
+    "mapped_array_like",
+    "per_thread_default_stream",
+    "pinned",
+    "pinned_array",
+    "pinned_array_like",
+    "random",
+    "reduce",
+    "select_device",
+    "stream",
+    "synchronize",
+    "to_device",
+    "types",
+    "vectorize",
+    "wrap_arg",
+]
+__all__ += _IN_KERNELS.split()
+
+
+def __getattr__(name: str) -> _Any:
+    """The builtins of kernels, and the types."""
+    kind = getattr(types, name, None)
+    kind = kind if isinstance(kind, types.Type) else types._vector(name, True)
+    return _intrinsics.look_up(globals(), "numba.cuda", name, name in _IN_KERNELS.split(), kind)

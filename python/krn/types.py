@@ -1,0 +1,193 @@
+"""The types of signatures and annotations, spelled as in Numba."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+class Type:
+    """Subscript one for an array of it. Call one with types for a signature, or with a number to convert it."""
+
+    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
+        axes = axes if isinstance(axes, tuple) else (axes,)
+        if not axes or not all(isinstance(axis, slice) for axis in axes):
+            raise KeyError(f"write an array's type as {self}[:] or {self}[:, ::1]")
+        return Array(self, len(axes), "C" if axes[-1].step == 1 else "F" if axes[0].step == 1 else "A")
+
+    def __call__(self, *parameters: Any) -> Any:
+        return Signature(self, tuple(as_type(each) for each in parameters))
+
+    # Subscripts would otherwise make it look like a sequence.
+    __iter__ = None
+
+
+@dataclass(frozen=True, repr=False)
+class Number(Type):
+    name: str
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.name)
+
+    @property
+    def bitwidth(self) -> int:
+        return 8 * self.dtype.itemsize
+
+    @property
+    def underlying_float(self) -> Number:
+        return Number(np.finfo(self.dtype).dtype.name)
+
+    def __call__(self, *parameters: Any) -> Any:
+        if len(parameters) == 1 and isinstance(parameters[0], (int, float, complex, np.generic)):
+            return self.dtype.type(parameters[0])
+        return super().__call__(*parameters)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, repr=False)
+class _Named(Type):
+    """A vector's type, or void, which the compiler knows by this name."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Record(Type):
+    dtype: np.dtype[Any]
+    aligned: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Array(Type):
+    """`layout` is "C", "F" or "A" for any."""
+
+    dtype: Type
+    ndim: int
+    layout: str
+    readonly: bool = False
+    aligned: bool = True
+
+    def __repr__(self) -> str:
+        unit = {"C": self.ndim - 1, "F": 0}.get(self.layout)
+        return f"{self.dtype}[{', '.join('::1' if axis == unit else ':' for axis in range(self.ndim)) or '()'}]"
+
+
+@dataclass(frozen=True, init=False)
+class Tuple(Type):
+    types: tuple[Type, ...]
+    _class: type
+
+    def __init__(self, types: Any, _class: type = tuple) -> None:
+        vars(self).update(types=tuple(as_type(each) for each in types), _class=_class)
+
+
+def UniTuple(dtype: Type, count: int) -> Tuple:
+    return Tuple([dtype] * count)
+
+
+@dataclass(frozen=True)
+class Optional(Type):
+    type: Type
+
+
+@dataclass(frozen=True)
+class _Constant(Type):
+    """An argument that is compiled in: None, a string, a function or a type."""
+
+    value: object
+
+
+@dataclass(frozen=True, repr=False)
+class Signature:
+    return_type: Type | None
+    args: tuple[Type, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.return_type or ''}({', '.join(map(repr, self.args))})"
+
+
+void = none = _Named("void")
+boolean = bool_ = b1 = Number("bool")
+int8 = i1 = char = Number("int8")
+int16 = i2 = short = Number("int16")
+int32 = i4 = intc = Number("int32")
+int64 = i8 = intp = int_ = long_ = longlong = Number("int64")
+uint8 = u1 = byte = uchar = Number("uint8")
+uint16 = u2 = ushort = Number("uint16")
+uint32 = u4 = uintc = Number("uint32")
+uint64 = u8 = uintp = uint = ulong = ulonglong = size_t = Number("uint64")
+float16 = f2 = Number("float16")
+float32 = f4 = Number("float32")
+float64 = f8 = double = Number("float64")
+complex64 = c8 = Number("complex64")
+complex128 = c16 = Number("complex128")
+
+
+def from_dtype(dtype: Any) -> Type:
+    dtype = np.dtype(dtype)
+    if dtype.names:
+        return Record(dtype, dtype.isalignedstruct)
+    if dtype.kind not in "biufc" or dtype.char in "gG":
+        raise TypeError(f"a kernel cannot use elements of {dtype}")
+    return Number(dtype.name)
+
+
+def as_type(given: Any) -> Type:
+    """One of these types for one of these, of Numba's or of NumPy's."""
+    if isinstance(given, Type):
+        return given
+    kind = type(given).__name__
+    if not type(given).__module__.startswith("numba."):
+        if not isinstance(given, (np.dtype, type)):
+            raise TypeError(f"{given!r} is not a type")
+        return from_dtype(given)
+    if kind == "Array":
+        return Array(as_type(given.dtype), given.ndim, given.layout, not given.mutable)
+    if kind == "Record":
+        return from_dtype(given.dtype)
+    if kind.endswith("Tuple"):
+        return Tuple(given.types)
+    if kind == "Optional":
+        return Optional(as_type(given.type))
+    if kind in ("Boolean", "Integer", "Float", "Complex", "NoneType"):
+        return void if kind == "NoneType" else Number(given.name)
+    raise TypeError(f"krn has no type like Numba's {given}")
+
+
+def _signature(given: Any) -> Signature:
+    """From any of the spellings that Numba takes."""
+    if isinstance(given, str):
+        try:
+            given = eval(given, {"__builtins__": {}}, globals() | {"bool": boolean})
+        except (NameError, SyntaxError) as error:
+            raise TypeError(f"'{given}' is not a signature: {error}") from None
+    if hasattr(given, "return_type"):
+        result = None if given.return_type is None else as_type(given.return_type)
+        return Signature(result, tuple(map(as_type, given.args)))
+    return Signature(None, tuple(map(as_type, given if isinstance(given, tuple) else (given,))))
+
+
+def _signatures(given: Any) -> tuple[Signature, ...]:
+    is_several = isinstance(given, list) or (
+        isinstance(given, tuple) and any(isinstance(each, (str, tuple)) or hasattr(each, "args") for each in given)
+    )
+    return () if given is None else tuple(map(_signature, given if is_several else [given]))
+
+
+def _vector(name: str, has_c_names: bool) -> Type | None:
+    """float32x4 and its like, or with C's names float4 too."""
+    stem, cross, width = name.rpartition("x")
+    if has_c_names and not cross:
+        stem, width = name[:-1], name[-1:]
+        stem = {"int": "int32", "uint": "uint32", "long": "int64", "float": "float32"}.get(stem, stem)
+    element = globals().get(stem) if cross or has_c_names else None
+    is_vector = isinstance(element, Number) and element.dtype.kind in "iuf" and width in ("1", "2", "3", "4", "8", "16")
+    return _Named(f"{element}x{width}") if is_vector else None

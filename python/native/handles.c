@@ -1,0 +1,127 @@
+/* The library's objects as capsules, and its errors as exceptions. */
+#include "python/native/native.h"
+
+static const char names[][12] = {[HANDLE_QUEUE] = "krn.queue",
+                                 [HANDLE_EVENT] = "krn.event",
+                                 [HANDLE_RECORD] = "krn.record",
+                                 [HANDLE_ARRAY] = "krn.array",
+                                 [HANDLE_MODULE] = "krn.module"};
+
+static PyObject *make_exception;
+static bool is_leaving;
+
+static void release(enum handle_kind kind, void *object)
+{
+    switch (kind) {
+    case HANDLE_QUEUE:
+        krn_close(object);
+        break;
+    case HANDLE_EVENT:
+        krn_event_free(object);
+        break;
+    case HANDLE_RECORD:
+        krn_record_free(object);
+        break;
+    case HANDLE_ARRAY:
+        krn_array_free(object);
+        break;
+    case HANDLE_MODULE:
+        krn_module_free(object);
+        break;
+    }
+}
+
+static void destroy(PyObject *handle)
+{
+    if (is_leaving)
+        return;
+    const char *name = PyCapsule_GetName(handle);
+    enum handle_kind kind = HANDLE_QUEUE;
+    while (names[kind] != name)
+        kind++;
+    void *object = PyCapsule_GetPointer(handle, name);
+    PyObject *owner = PyCapsule_GetContext(handle), *type, *value, *traceback;
+    /* Freeing may run another library's deleter, which must not see an exception that is on its way up. */
+    PyErr_Fetch(&type, &value, &traceback);
+    WITHOUT_GIL(release(kind, object));
+    Py_XDECREF(owner);
+    PyErr_Restore(type, value, traceback);
+}
+
+PyObject *handle_new(enum handle_kind kind, void *object, PyObject *owner, krn_error *error)
+{
+    PyObject *handle = error ? NULL : PyCapsule_New(object, names[kind], destroy);
+    if (!handle) {
+        release(kind, object);
+        return error ? conclude(error) : NULL;
+    }
+    PyCapsule_SetContext(handle, Py_XNewRef(owner));
+    return handle;
+}
+
+void *handle_get(PyObject *handle, enum handle_kind kind)
+{
+    return PyCapsule_GetPointer(handle, names[kind]);
+}
+
+#define CONVERTER(name, kind) \
+    int name(PyObject *handle, void *place) \
+    { \
+        void *object = handle == Py_None ? NULL : handle_get(handle, kind); \
+        memcpy(place, &object, sizeof object); \
+        return object || handle == Py_None; \
+    }
+
+CONVERTER(to_queue, HANDLE_QUEUE)
+CONVERTER(to_event, HANDLE_EVENT)
+CONVERTER(to_record, HANDLE_RECORD)
+CONVERTER(to_array, HANDLE_ARRAY)
+CONVERTER(to_module, HANDLE_MODULE)
+
+/* The texts go as bytes, since a file's name or line need not be UTF-8. */
+static PyObject *exception_of(const krn_error *error)
+{
+    PyObject *diagnostics = PyTuple_New((Py_ssize_t)krn_error_count(error));
+    for (size_t i = 0; diagnostics && i < krn_error_count(error); i++) {
+        PyObject *item =
+            Py_BuildValue("yyiiyy", krn_error_part(error, i, KRN_PART_SEVERITY),
+                          krn_error_part(error, i, KRN_PART_FILE), krn_error_line(error, i), krn_error_column(error, i),
+                          krn_error_part(error, i, KRN_PART_MESSAGE), krn_error_part(error, i, KRN_PART_HINT));
+        if (!item || PyTuple_SetItem(diagnostics, (Py_ssize_t)i, item) < 0)
+            Py_CLEAR(diagnostics);
+    }
+    return diagnostics ? PyObject_CallFunction(make_exception, "iyN", (int)krn_error_status(error),
+                                               krn_error_message(error), diagnostics)
+                       : NULL;
+}
+
+PyObject *conclude(krn_error *error)
+{
+    if (!error)
+        Py_RETURN_NONE;
+    PyObject *exception = exception_of(error);
+    krn_error_free(error);
+    if (exception)
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    Py_XDECREF(exception);
+    return NULL;
+}
+
+static PyObject *set_exception_maker(PyObject *Py_UNUSED(self), PyObject *function)
+{
+    make_exception = Py_NewRef(function);
+    Py_RETURN_NONE;
+}
+
+/* Once the interpreter is ending, other libraries and the drivers may be gone. The system takes everything back. */
+static PyObject *leave(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(nothing))
+{
+    is_leaving = true;
+    Py_RETURN_NONE;
+}
+
+PyMethodDef handle_functions[] = {
+    {"set_exception_maker", set_exception_maker, METH_O, NULL},
+    {"leave", leave, METH_NOARGS, NULL},
+    {0},
+};

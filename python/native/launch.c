@@ -1,0 +1,243 @@
+/* kernel[grid, block](arguments). The first launch with each list of types goes through the kernel's Python method
+ * `_launch`, which teaches the dispatcher what to run. Later ones stay here. */
+#include "python/native/native.h"
+
+struct dispatcher {
+    PyObject head;
+    PyObject *known; /* from the key of some arguments to a module, a kernel's name as bytes, and whether to wait */
+};
+
+struct launcher {
+    PyObject head;
+    struct dispatcher *dispatcher;
+    PyObject *stream, *queue; /* the stream and its handle, or NULL for this thread's device */
+    krn_grid grid;
+};
+
+static PyTypeObject *launcher_type;
+static PyObject *queue_name;
+
+/* ---- The launcher ---- */
+
+int to_grid(PyObject *launcher, void *place)
+{
+    bool is_launcher = Py_IS_TYPE(launcher, launcher_type);
+    *(const krn_grid **)place = is_launcher ? &((struct launcher *)launcher)->grid : NULL;
+    return is_launcher || launcher == Py_None || PyErr_Format(PyExc_TypeError, "%R is not a launch", launcher);
+}
+
+/* `target` is one of the dispatcher's `known`. */
+static PyObject *submit(const struct launcher *launcher, PyObject *target, struct arguments *arguments)
+{
+    krn_device *queue = launcher->queue ? handle_get(launcher->queue, HANDLE_QUEUE) : current_device();
+    krn_module *module = handle_get(PyTuple_GetItem(target, 0), HANDLE_MODULE);
+    const char *kernel = module ? PyBytes_AsString(PyTuple_GetItem(target, 1)) : NULL;
+    bool waits = PyTuple_GetItem(target, 2) == Py_True;
+    krn_error *error = NULL;
+    if (kernel)
+        WITHOUT_GIL((waits ? krn_run : krn_submit)(queue, module, kernel, launcher->grid, arguments->args,
+                                                   (size_t)arguments->count, &error));
+    arguments_clear(arguments);
+    return kernel ? conclude(error) : NULL;
+}
+
+static PyObject *find_target(const struct dispatcher *dispatcher, uint64_t hash)
+{
+    PyObject *key = dispatcher->known ? PyLong_FromUnsignedLongLong(hash) : NULL;
+    PyObject *target = key ? Py_XNewRef(PyDict_GetItem(dispatcher->known, key)) : NULL;
+    Py_XDECREF(key);
+    return target;
+}
+
+static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named)
+{
+    struct launcher *launcher = (struct launcher *)self;
+    struct arguments arguments;
+    bool has_names = named && PyDict_Size(named);
+    if (!has_names && arguments_from_plain(&arguments, values)) {
+        PyObject *target = find_target(launcher->dispatcher, arguments.key);
+        if (target) {
+            PyObject *result = submit(launcher, target, &arguments);
+            Py_DECREF(target);
+            return result;
+        }
+        arguments_clear(&arguments);
+        PyErr_Clear();
+    }
+    return PyObject_CallMethod((PyObject *)launcher->dispatcher, "_launch", "OOOO", self,
+                               launcher->stream ? launcher->stream : Py_None, values, has_names ? named : Py_None);
+}
+
+static bool remember(struct dispatcher *dispatcher, PyObject *values, PyObject *target)
+{
+    struct arguments arguments;
+    if (!arguments_from_plain(&arguments, values))
+        return true;
+    PyObject *key = PyLong_FromUnsignedLongLong(arguments.key);
+    arguments_clear(&arguments);
+    if (key && !dispatcher->known)
+        dispatcher->known = PyDict_New();
+    bool is_kept = key && dispatcher->known && PyDict_SetItem(dispatcher->known, key, target) == 0;
+    Py_XDECREF(key);
+    return is_kept;
+}
+
+/* If the launch succeeds, later ones with the types of `example` will run the same target. */
+static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
+{
+    struct launcher *launcher = (struct launcher *)self;
+    PyObject *target, *values, *names, *example;
+    struct arguments arguments;
+    if (!PyArg_ParseTuple(parameters, "O!OOO", &PyTuple_Type, &target, &values, &names, &example))
+        return NULL;
+    if (PyTuple_Size(target) != 3)
+        return PyErr_Format(PyExc_TypeError, "a target has 3 parts");
+    PyObject *result = arguments_from(&arguments, values, names) ? submit(launcher, target, &arguments) : NULL;
+    if (result && example != Py_None && !remember(launcher->dispatcher, example, target))
+        Py_CLEAR(result);
+    return result;
+}
+
+static int launcher_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(((struct launcher *)self)->dispatcher);
+    Py_VISIT(((struct launcher *)self)->stream);
+    Py_VISIT(Py_TYPE(self));
+    return 0;
+}
+
+static void launcher_free(PyObject *self)
+{
+    struct launcher *launcher = (struct launcher *)self;
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(launcher->dispatcher);
+    Py_XDECREF(launcher->stream);
+    Py_XDECREF(launcher->queue);
+    PyObject_GC_Del(self);
+    Py_DECREF(launcher_type);
+}
+
+/* ---- Reading a configuration ---- */
+
+static bool read_integer(PyObject *value, PyObject *whole, const char *what, int64_t *number)
+{
+    *number = PyLong_AsLongLong(value);
+    if (*number != -1 || !PyErr_Occurred())
+        return true;
+    bool is_too_large = PyErr_ExceptionMatches(PyExc_OverflowError);
+    PyErr_Clear();
+    PyErr_Format(is_too_large ? PyExc_ValueError : PyExc_TypeError,
+                 is_too_large ? "the %s is too large: %R" : "the %s must be given in integers, not as %R", what, whole);
+    return false;
+}
+
+static bool read_sizes(PyObject *value, const char *what, int64_t *sizes)
+{
+    sizes[1] = sizes[2] = 1;
+    if (PyLong_CheckExact(value) || !PySequence_Check(value))
+        return read_integer(value, value, what, sizes);
+    Py_ssize_t count = PySequence_Size(value);
+    if (count < 0) { /* an array with no axes */
+        PyErr_Clear();
+        return read_integer(value, value, what, sizes);
+    }
+    if (count < 1 || count > 3)
+        return PyErr_Format(PyExc_ValueError, "the %s must have 1, 2 or 3 sizes, not those of %R", what, value);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PySequence_GetItem(value, i);
+        bool is_read = item && read_integer(item, value, what, &sizes[i]);
+        Py_XDECREF(item);
+        if (!is_read)
+            return false;
+    }
+    return true;
+}
+
+/* Another library's stream, or a mistake, is left to the dispatcher's Python method. */
+static bool read_stream(struct launcher *launcher, PyObject *stream)
+{
+    if (stream == Py_None || (PyLong_CheckExact(stream) && !PyObject_IsTrue(stream)))
+        return true;
+    launcher->queue = PyObject_GetAttr(stream, queue_name);
+    if (launcher->queue) {
+        launcher->stream = Py_NewRef(stream);
+    } else {
+        PyErr_Clear();
+        launcher->stream = PyObject_CallMethod((PyObject *)launcher->dispatcher, "_as_stream", "(O)", stream);
+        launcher->queue = launcher->stream ? PyObject_GetAttr(launcher->stream, queue_name) : NULL;
+    }
+    return launcher->queue && handle_get(launcher->queue, HANDLE_QUEUE);
+}
+
+/* `parts` are a size, a block, a stream and shared bytes, of which the last two may be left out. */
+static PyObject *configure(PyObject *dispatcher, int kind, PyObject *parts)
+{
+    struct launcher *launcher = (struct launcher *)PyType_GenericAlloc(launcher_type, 0);
+    if (!launcher)
+        return NULL;
+    launcher->dispatcher = (struct dispatcher *)Py_NewRef(dispatcher);
+    krn_grid *grid = &launcher->grid;
+    grid->kind = kind;
+    Py_ssize_t count = PyTuple_Size(parts);
+    PyObject *size = PyTuple_GetItem(parts, 0), *block = PyTuple_GetItem(parts, 1),
+             *shared = count > 3 ? PyTuple_GetItem(parts, 3) : NULL;
+    if (block &&
+        (kind == KRN_GRID_AUTOMATIC || read_sizes(size, kind == KRN_GRID_BLOCKS ? "grid" : "size", grid->count)) &&
+        ((kind != KRN_GRID_BLOCKS && block == Py_None) || read_sizes(block, "block", grid->block)) &&
+        (count < 3 || read_stream(launcher, PyTuple_GetItem(parts, 2))) &&
+        (!shared || read_integer(shared, shared, "shared memory", &grid->shared_bytes)))
+        return (PyObject *)launcher;
+    Py_DECREF(launcher);
+    return NULL;
+}
+
+/* ---- The dispatcher ---- */
+
+static PyObject *dispatcher_subscript(PyObject *self, PyObject *parts)
+{
+    if (!PyTuple_Check(parts) || PyTuple_Size(parts) < 2 || PyTuple_Size(parts) > 4)
+        return PyErr_Format(PyExc_ValueError,
+                            "a launch is kernel[grid, block], then perhaps a stream and shared bytes, not kernel[%R]",
+                            parts);
+    return configure(self, KRN_GRID_BLOCKS, parts);
+}
+
+static PyObject *dispatcher_by_size(PyObject *self, PyObject *parts)
+{
+    PyObject *size = PyTuple_GetItem(parts, 0);
+    return size ? configure(self, size == Py_None ? KRN_GRID_AUTOMATIC : KRN_GRID_THREADS, parts) : NULL;
+}
+
+static void dispatcher_free(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    Py_XDECREF(((struct dispatcher *)self)->known);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+bool launch_add_types(PyObject *module)
+{
+    static PyMethodDef launcher_methods[] = {{"_submit", launcher_submit, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef dispatcher_methods[] = {{"_by_size", dispatcher_by_size, METH_VARARGS, NULL}, {0}};
+    PyType_Slot launcher_slots[] = {{Py_tp_call, launcher_call},
+                                    {Py_tp_methods, launcher_methods},
+                                    {Py_tp_traverse, launcher_traverse},
+                                    {Py_tp_dealloc, launcher_free},
+                                    {0}};
+    PyType_Slot dispatcher_slots[] = {{Py_mp_subscript, dispatcher_subscript},
+                                      {Py_tp_methods, dispatcher_methods},
+                                      {Py_tp_dealloc, dispatcher_free},
+                                      {0}};
+    launcher_type = (PyTypeObject *)PyType_FromSpec(
+        &(PyType_Spec){"krn._native.Launcher", sizeof(struct launcher), 0,
+                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, launcher_slots});
+    PyObject *dispatcher_type =
+        PyType_FromSpec(&(PyType_Spec){"krn._native.Dispatcher", sizeof(struct dispatcher), 0,
+                                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, dispatcher_slots});
+    queue_name = PyUnicode_InternFromString("_queue");
+    bool is_added = launcher_type && dispatcher_type && queue_name && PyModule_AddType(module, launcher_type) == 0 &&
+                    PyModule_AddType(module, (PyTypeObject *)dispatcher_type) == 0;
+    Py_XDECREF(dispatcher_type);
+    return is_added;
+}

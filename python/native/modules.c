@@ -1,0 +1,149 @@
+/* Loading modules, reading their output, and the array operations. */
+#include "python/native/native.h"
+
+/* `settings` holds pairs of a name and a value, and `names` belongs to `bound`. */
+static bool fill_options(krn_options *options, PyObject *settings, PyObject *names, PyObject *bound, krn_error **error)
+{
+    for (Py_ssize_t i = 0; i < PyTuple_Size(settings); i++) {
+        const char *name, *value;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(settings, i), "sy", &name, &value))
+            return false;
+        krn_options_set(options, name, value, error);
+    }
+    struct arguments arguments;
+    if (!arguments_from(&arguments, bound, names))
+        return false;
+    for (Py_ssize_t i = 0; i < arguments.count; i++)
+        WITHOUT_GIL(krn_options_bind(options, arguments.args[i].name, arguments.args[i], error));
+    arguments_clear(&arguments);
+    return true;
+}
+
+static PyObject *module_load(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    const char *path, *text;
+    Py_ssize_t length;
+    PyObject *settings, *names, *bound;
+    if (!PyArg_ParseTuple(values, "yz#O!OO", &path, &text, &length, &PyTuple_Type, &settings, &names, &bound))
+        return NULL;
+    krn_error *error = NULL;
+    krn_options *options = krn_options_new(&error);
+    bool is_filled = fill_options(options, settings, names, bound, &error);
+    krn_module *module = NULL;
+    if (is_filled)
+        WITHOUT_GIL(module = text ? krn_load_text(path, text, (size_t)length, options, &error)
+                                  : krn_load_file(path, options, &error));
+    krn_options_free(options);
+    if (is_filled)
+        return handle_new(HANDLE_MODULE, module, NULL, error);
+    krn_error_free(error);
+    return NULL;
+}
+
+static PyObject *module_name(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_module *module;
+    Py_ssize_t index;
+    int is_vectorized;
+    if (!PyArg_ParseTuple(values, "O&np", to_module, &module, &index, &is_vectorized))
+        return NULL;
+    return Py_BuildValue("z", (is_vectorized ? krn_vectorized_name : krn_kernel_name)(module, (size_t)index));
+}
+
+static PyObject *emit(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *device;
+    krn_module *module;
+    const char *kernel, *target;
+    const krn_grid *grid;
+    PyObject *given, *names;
+    struct arguments arguments;
+    if (!PyArg_ParseTuple(values, "O&O&ssO&OO", to_queue, &device, to_module, &module, &kernel, &target, to_grid, &grid,
+                          &given, &names) ||
+        !arguments_from(&arguments, given, names))
+        return NULL;
+    krn_error *error = NULL;
+    char *text;
+    WITHOUT_GIL(text = krn_emit(device, module, kernel, target, grid, arguments.args, (size_t)arguments.count, &error));
+    arguments_clear(&arguments);
+    PyObject *result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : conclude(error);
+    krn_text_free(text);
+    return result;
+}
+
+static PyObject *kernel_property(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *device;
+    krn_module *module;
+    const char *kernel;
+    int property;
+    PyObject *given;
+    struct arguments arguments;
+    if (!PyArg_ParseTuple(values, "O&O&sOi", to_queue, &device, to_module, &module, &kernel, &given, &property) ||
+        !arguments_from(&arguments, given, NULL))
+        return NULL;
+    krn_error *error = NULL;
+    krn_launch *launch;
+    WITHOUT_GIL(launch = krn_prepare(device, module, kernel, krn_blocks(1, 1), arguments.args, (size_t)arguments.count,
+                                     &error));
+    int64_t value = krn_launch_property(launch, (krn_kernel_property)property, &error);
+    WITHOUT_GIL(krn_launch_free(launch));
+    arguments_clear(&arguments);
+    return error ? conclude(error) : PyLong_FromLongLong(value);
+}
+
+static PyObject *assign(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *queue;
+    krn_array *target;
+    PyObject *source;
+    if (!PyArg_ParseTuple(values, "O&O&O", to_queue, &queue, to_array, &target, &source))
+        return NULL;
+    struct arguments arguments;
+    PyObject *given = PyTuple_Pack(1, source);
+    bool is_taken = given && arguments_from(&arguments, given, NULL);
+    Py_XDECREF(given);
+    if (!is_taken)
+        return NULL;
+    krn_error *error = NULL;
+    WITHOUT_GIL(krn_assign(queue, target, arguments.args[0], &error));
+    arguments_clear(&arguments);
+    return conclude(error);
+}
+
+/* With an axis it reduces: the values are then the array, and perhaps the initial value. */
+static PyObject *operate(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *queue;
+    krn_module *module;
+    const char *function;
+    PyObject *given;
+    krn_array *out;
+    int axis = 0;
+    struct arguments arguments;
+    if (!PyArg_ParseTuple(values, "O&O&sOO&|i", to_queue, &queue, to_module, &module, &function, &given, to_array, &out,
+                          &axis) ||
+        !arguments_from(&arguments, given, NULL))
+        return NULL;
+    krn_error *error = NULL;
+    krn_array *result = out;
+    const krn_arg *args = arguments.args;
+    size_t count = (size_t)arguments.count;
+    if (PyTuple_Size(values) == 5)
+        WITHOUT_GIL(krn_elementwise(queue, module, function, args, count, &result, &error));
+    else
+        WITHOUT_GIL(krn_reduce(queue, module, function, count && args->kind == KRN_ARG_ARRAY ? args->as.array : NULL,
+                               axis, count > 1 ? &args[1] : NULL, &result, &error));
+    arguments_clear(&arguments);
+    return out ? conclude(error) : handle_new(HANDLE_ARRAY, result, NULL, error);
+}
+
+PyMethodDef module_functions[] = {
+    {"module_load", module_load, METH_VARARGS, NULL},
+    {"module_name", module_name, METH_VARARGS, NULL},
+    {"emit", emit, METH_VARARGS, NULL},
+    {"kernel_property", kernel_property, METH_VARARGS, NULL},
+    {"assign", assign, METH_VARARGS, NULL},
+    {"operate", operate, METH_VARARGS, NULL},
+    {0},
+};

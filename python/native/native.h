@@ -1,0 +1,86 @@
+/* The extension module krn._native: krn.h for Python, and the launch path. _native.pyi lists what it offers. */
+#ifndef KRN_PYTHON_NATIVE_NATIVE_H
+#define KRN_PYTHON_NATIVE_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x030A0000
+#include <Python.h>
+
+#include <stdbool.h>
+
+#include "krn.h"
+
+/* Any call that may wait or compile lets other threads run. */
+#define WITHOUT_GIL(statement) \
+    do { \
+        PyThreadState *thread_state = PyEval_SaveThread(); \
+        statement; \
+        PyEval_RestoreThread(thread_state); \
+    } while (0)
+
+/* ---- handles.c: the library's objects, each in a capsule that frees it ---- */
+
+enum handle_kind { HANDLE_QUEUE, HANDLE_EVENT, HANDLE_RECORD, HANDLE_ARRAY, HANDLE_MODULE };
+
+/* Raises `error` if there is one. `owner`, which may be NULL, lives until the object has been freed. */
+PyObject *handle_new(enum handle_kind kind, void *object, PyObject *owner, krn_error *error);
+
+/* NULL, with an exception, for anything else. */
+void *handle_get(PyObject *handle, enum handle_kind kind);
+
+/* For "O&". None gives NULL, which the library refuses where it needs the object. */
+int to_queue(PyObject *handle, void *place);
+int to_event(PyObject *handle, void *place);
+int to_record(PyObject *handle, void *place);
+int to_array(PyObject *handle, void *place);
+int to_module(PyObject *handle, void *place);
+
+/* Returns None if there is no error. Else it frees the error, and raises it. */
+PyObject *conclude(krn_error *error);
+
+extern PyMethodDef handle_functions[];
+
+/* ---- arguments.c ---- */
+
+enum { USUAL_ARGUMENTS = 24 };
+
+struct arguments {
+    Py_ssize_t count;
+    krn_arg *args;
+    PyObject **held; /* each array's handle, which another thread could otherwise drop */
+    uint64_t key;    /* a hash of the types, which include each array's order */
+    krn_arg usual_args[USUAL_ARGUMENTS];
+    PyObject *usual_held[USUAL_ARGUMENTS];
+};
+
+/* Numbers and device arrays alone. False, with no exception, for anything else. */
+bool arguments_from_plain(struct arguments *arguments, PyObject *values);
+
+/* Those, handles of arrays, str for an expression and bytes for a type. `names`, a tuple, belongs to the last of the
+ * values, and may be NULL. */
+bool arguments_from(struct arguments *arguments, PyObject *values, PyObject *names);
+
+/* Needed only after success. */
+void arguments_clear(struct arguments *arguments);
+
+extern PyMethodDef argument_functions[];
+
+/* ---- queues.c ---- */
+
+/* This thread's device, which is never closed. NULL until one is chosen. */
+krn_device *current_device(void);
+
+extern PyMethodDef queue_functions[];
+
+/* ---- launch.c ---- */
+
+bool launch_add_types(PyObject *module);
+
+/* For "O&": a launcher's grid, or NULL for None. */
+int to_grid(PyObject *launcher, void *place);
+
+/* ---- arrays.c, dlpack.c, modules.c ---- */
+
+extern PyMethodDef array_functions[], dlpack_functions[], module_functions[];
+
+#endif
