@@ -141,9 +141,17 @@ static struct value *call_integer_ufunc(struct inference *inference, const char 
     return wraps ? number_cast(inference, result, type, false) : result;
 }
 
+/* NumPy has these for complex numbers, where Python's operators and cmath do not. */
+#define COMPLEX_UFUNCS "less less_equal greater greater_equal minimum maximum fmin fmax log2"
+
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call)
 {
     int arity = ufunc_arity(path);
+    bool has_complex = arity && arity == call->count &&
+                       (call->values[0]->kind == VALUE_COMPLEX || call->values[arity - 1]->kind == VALUE_COMPLEX);
+    if (has_complex && text_in_words(last_part(path), COMPLEX_UFUNCS))
+        return call_prelude(inference, arena_format(inference->arena, "complex_%s", last_part(path)), arity,
+                            call->values, call->position);
     if (arity && arity == call->count && inference->dialect == DIALECT_NUMBA)
         return call_integer_ufunc(inference, path, call);
     struct value *out = arity && arity < 3 && call->count == arity + 1 ? call->values[arity] : NULL;

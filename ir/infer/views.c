@@ -125,6 +125,12 @@ struct expr *view_size(struct inference *inference, const struct value *array)
     return size;
 }
 
+/* An extent of -1 is left for reshape to work out. */
+static struct expr *unless_open(struct arena *arena, struct expr *extent, struct expr *otherwise)
+{
+    return expr_select(arena, expr_binary(arena, OP_EQUAL, extent, expr_int64(arena, -1)), otherwise, extent);
+}
+
 struct value *view_reshape(struct inference *inference, struct value *array, struct value *shape,
                            const struct node *node)
 {
@@ -138,7 +144,7 @@ struct value *view_reshape(struct inference *inference, struct value *array, str
             return infer_fail(inference, position, NULL, "a shape is up to %d integers, not %s", KRN_MAX_RANK,
                               value_describe(inference, shape));
         extents[axis] = infer_hold(inference, expr_cast(arena, KRN_INT64, shape->items[axis]->expr), "extent");
-        given = expr_is_value(extents[axis], -1) ? given : expr_binary(arena, OP_MULTIPLY, given, extents[axis]);
+        given = expr_binary(arena, OP_MULTIPLY, given, unless_open(arena, extents[axis], expr_int64(arena, 1)));
     }
     struct expr *wrong = expr_boolean(arena, false), *total = expr_int64(arena, 1);
     for (int axis = 0; axis + 1 < rank; axis++) {
@@ -149,8 +155,8 @@ struct value *view_reshape(struct inference *inference, struct value *array, str
     struct axes axes = axes_from(array, KRN_MAX_RANK);
     axes.rank = shape->count;
     for (int axis = shape->count - 1; axis >= 0; axis--) {
-        axes.shape[axis] =
-            expr_is_value(extents[axis], -1) ? expr_binary(arena, OP_FLOOR_DIVIDE, size, given) : extents[axis];
+        axes.shape[axis] = infer_hold(
+            inference, unless_open(arena, extents[axis], expr_binary(arena, OP_FLOOR_DIVIDE, size, given)), "extent");
         axes.strides[axis] = expr_address(arena, OP_MULTIPLY, stride, total);
         total = expr_binary(arena, OP_MULTIPLY, total, axes.shape[axis]);
     }

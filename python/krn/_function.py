@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 from collections.abc import Iterator
 from types import FunctionType
@@ -13,6 +14,8 @@ from ._source import Definition
 from .types import Signature, _signatures
 
 MISSING = object()
+
+Follower = ast.Attribute | ast.Subscript
 
 
 class Function:
@@ -43,7 +46,7 @@ class Function:
             with contextlib.suppress(ValueError):
                 return self.live.__closure__[free.index(name)].cell_contents
             return MISSING
-        return self.live.__globals__.get(name, self.live.__builtins__.get(name, MISSING))
+        return self.live.__globals__.get(name, getattr(builtins, name, MISSING))
 
 
 def as_function(value: Any) -> Function | None:
@@ -104,11 +107,11 @@ def _local_names(node: Definition) -> set[str]:
     return names - declared
 
 
-def outside_reads(roots: list[ast.AST], local_names: set[str]) -> Iterator[tuple[ast.Name, list[ast.Attribute]]]:
-    """Each read of a name from outside, with the attributes that follow it: `a` and then `a.b` and `a.b.c`."""
-    followers: dict[ast.AST, list[ast.Attribute]] = {}
+def outside_reads(roots: list[ast.AST], local_names: set[str]) -> Iterator[tuple[ast.Name, list[Follower]]]:
+    """Each read of a name from outside, with what follows it: `a`, and then `a.b` and `a.b[c]`."""
+    followers: dict[ast.AST, list[Follower]] = {}
     for node in _own_nodes(roots):
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+        if isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.ctx, ast.Load):
             followers[node.value] = [node, *followers.get(node, [])]
         elif isinstance(node, ast.Name) and node.id not in local_names:
             yield node, followers.get(node, [])

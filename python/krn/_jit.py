@@ -92,7 +92,7 @@ class Dispatcher(LiveKernel):
 
     def __init__(self, function: Function, marking: Marking) -> None:
         self._is_device = marking.options.get("device", False)
-        options = dict(marking.options, device=False)
+        options: dict[str, Any] = marking.options | {"device": False}
         self.extensions: list[Any] = list(options.pop("extensions", ()))
         super().__init__(function, marking._replace(options=options))
         self.specializations: dict[Types, Dispatcher] = {}

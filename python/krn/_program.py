@@ -19,7 +19,7 @@ import numpy as np
 from . import _native, _values, types
 from ._elements import DType, wrap_host
 from ._errors import CompileError, raised_classes
-from ._function import MISSING, Function, _local_names, as_function, body_of, outside_reads, parameters_of
+from ._function import MISSING, Follower, Function, _local_names, as_function, body_of, outside_reads, parameters_of
 from ._source import Definition
 from ._values import Library
 
@@ -33,6 +33,14 @@ class Unusable(Exception):
 
 def origin(file: str, line: int) -> str:
     return f"# krn: line {max(line, 0)} of {' '.join(file.encode(errors='replace').decode().splitlines())}\n"
+
+
+def _key_of(follower: Follower, owner: object) -> str:
+    """The attribute that is read, if any. Colour["red"] is Colour.red."""
+    if isinstance(follower, ast.Attribute):
+        return follower.attr
+    is_member = isinstance(owner, enum.EnumMeta) and isinstance(follower.slice, ast.Constant)
+    return str(ast.literal_eval(follower.slice)) if is_member else ""
 
 
 class _Text:
@@ -243,14 +251,15 @@ class Program:
     def _bind_reads(self, function: Function, text: _Text, roots: list[ast.AST], node: Definition) -> None:
         local_names = _local_names(node)
         all_names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | local_names
-        for root, attributes in outside_reads(roots, local_names):
+        for root, followers in outside_reads(roots, local_names):
             value, wanted = function.read(root.id), root.id
             last: ast.expr = root
-            for attribute in attributes if value is not MISSING else ():
-                inner = _values.attribute_of(value, attribute.attr, MISSING)
+            for follower in followers if value is not MISSING else ():
+                key = _key_of(follower, value)
+                inner = _values.attribute_of(value, key, MISSING) if key.isidentifier() else MISSING
                 if inner is MISSING:
                     break
-                value, wanted, last = inner, f"{wanted}_{attribute.attr}", attribute
+                value, wanted, last = inner, f"{wanted}_{key}", follower
             name = self.name(wanted, value, all_names - {root.id})
             if name != root.id:
                 text.replace(last, name)

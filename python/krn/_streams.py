@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import functools
+import os
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -14,14 +17,40 @@ if TYPE_CHECKING:
 
 # What CUDA's array interface and DLPack call the legacy default stream.
 LEGACY_STREAM = 1
+_PER_THREAD_STREAM = 2
+
+
+def _is_readable(address: int) -> bool:
+    """The driver would crash on a wild pointer, where the system only refuses it."""
+    ends = os.pipe()
+    try:
+        return address > 0 and os.write(ends[1], (ctypes.c_char * 8).from_address(address)) > 0
+    except (OSError, OverflowError):
+        return False
+    finally:
+        for end in ends:
+            os.close(end)
 
 
 class Stream:
     """A queue of a device. `handle` is its CUstream or cl_command_queue."""
 
-    def __init__(self, device: Device, queue: Handle, external: bool = False) -> None:
-        self._device, self._queue, self.external = device, queue, external
-        self.handle = _native.queue_describe(queue)[2]
+    def __init__(self, device: Device, queue: Handle | int, owner: object = None) -> None:
+        """An int is another library's pointer, which `owner` keeps valid."""
+        self._device, self._owner, self.external = device, owner, isinstance(queue, int)
+        if isinstance(queue, int):
+            self.handle = 0 if queue == LEGACY_STREAM else queue
+        else:
+            self._queue, self.handle = queue, _native.queue_describe(queue)[2]
+
+    @functools.cached_property
+    def _queue(self) -> Handle:
+        """Another library's stream is adopted when it is first used."""
+        if not self.handle:
+            return self._device._queue
+        if self.handle != _PER_THREAD_STREAM and not _is_readable(self.handle):
+            raise ValueError(f"{self.handle:#x} is not the pointer of a CUDA stream")
+        return _native.stream_new(self._device._queue, self.handle, self._owner)
 
     def synchronize(self) -> None:
         _native.queue_wait(self._queue)
@@ -80,9 +109,7 @@ def default_stream() -> Stream:
 
 def adopt(device: Device, pointer: int, owner: object) -> Stream:
     require_cuda(device, "another library's stream", TypeError)
-    if pointer in (0, LEGACY_STREAM):
-        return Stream(device, device._queue, True)
-    return Stream(device, _native.stream_new(device._queue, pointer, owner), True)
+    return Stream(device, pointer, owner)
 
 
 def external_stream(ptr: int) -> Stream:

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 
-class Type:
+class _Value:
+    """Compares and hashes by its attributes. Dataclasses would take a third of the package's time to import."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        shown = (repr(value) for name, value in vars(self).items() if not name.startswith("_"))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class Type(_Value):
     """Subscript one for an array of it. Call one with types for a signature, or with a number to convert it."""
 
     def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
@@ -24,9 +37,9 @@ class Type:
     __iter__ = None
 
 
-@dataclass(frozen=True, repr=False)
 class Number(Type):
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -49,66 +62,56 @@ class Number(Type):
         return self.name
 
 
-@dataclass(frozen=True, repr=False)
 class _Named(Type):
     """A vector's type, or void, which the compiler knows by this name."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     def __repr__(self) -> str:
         return self.name
 
 
-@dataclass(frozen=True)
 class Record(Type):
-    dtype: np.dtype[Any]
-    aligned: bool = False
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype, self.aligned = dtype, dtype.isalignedstruct
 
 
-@dataclass(frozen=True, repr=False)
 class Array(Type):
-    """`layout` is "C", "F" or "A" for any."""
+    """`layout` is "C", "F" or "A" for any. Each launch finds out for itself what is read-only or aligned."""
 
-    dtype: Type
-    ndim: int
-    layout: str
-    readonly: bool = False
-    aligned: bool = True
+    def __init__(self, dtype: Type, ndim: int, layout: str, readonly: bool = False, aligned: bool = True) -> None:
+        self.dtype, self.ndim, self.layout = dtype, ndim, layout
 
     def __repr__(self) -> str:
         unit = {"C": self.ndim - 1, "F": 0}.get(self.layout)
         return f"{self.dtype}[{', '.join('::1' if axis == unit else ':' for axis in range(self.ndim)) or '()'}]"
 
 
-@dataclass(frozen=True, init=False)
 class Tuple(Type):
-    types: tuple[Type, ...]
-    _class: type
-
     def __init__(self, types: Any, _class: type = tuple) -> None:
-        vars(self).update(types=tuple(as_type(each) for each in types), _class=_class)
+        self.types, self._class = tuple(as_type(each) for each in types), _class
 
 
 def UniTuple(dtype: Type, count: int) -> Tuple:
     return Tuple([dtype] * count)
 
 
-@dataclass(frozen=True)
 class Optional(Type):
-    type: Type
+    def __init__(self, type: Type) -> None:
+        self.type = type
 
 
-@dataclass(frozen=True)
 class _Constant(Type):
     """An argument that is compiled in: None, a string, a function or a type."""
 
-    value: object
+    def __init__(self, value: object) -> None:
+        self.value = value
 
 
-@dataclass(frozen=True, repr=False)
-class Signature:
-    return_type: Type | None
-    args: tuple[Type, ...]
+class Signature(_Value):
+    def __init__(self, return_type: Type | None, args: tuple[Type, ...]) -> None:
+        self.return_type, self.args = return_type, args
 
     def __repr__(self) -> str:
         return f"{self.return_type or ''}({', '.join(map(repr, self.args))})"
@@ -134,7 +137,7 @@ complex128 = c16 = Number("complex128")
 def from_dtype(dtype: Any) -> Type:
     dtype = np.dtype(dtype)
     if dtype.names:
-        return Record(dtype, dtype.isalignedstruct)
+        return Record(dtype)
     if dtype.kind not in "biufc" or dtype.char in "gG":
         raise TypeError(f"a kernel cannot use elements of {dtype}")
     return Number(dtype.name)
@@ -150,7 +153,7 @@ def as_type(given: Any) -> Type:
             raise TypeError(f"{given!r} is not a type")
         return from_dtype(given)
     if kind == "Array":
-        return Array(as_type(given.dtype), given.ndim, given.layout, not given.mutable)
+        return Array(as_type(given.dtype), given.ndim, given.layout)
     if kind == "Record":
         return from_dtype(given.dtype)
     if kind.endswith("Tuple"):

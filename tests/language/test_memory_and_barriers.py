@@ -208,6 +208,14 @@ def test_what_only_cuda_has(krn, device, source):
     np.testing.assert_array_equal(got["out"].T, wanted)
 
 
+def test_a_short_warp_can_agree(krn, device):
+    if not device.startswith("cuda"):
+        pytest.skip("warp operations need CUDA")
+    file = krn.numba_file("@cuda.jit\ndef k(out):\n    out[cuda.grid(1)] = cuda.match_all_sync(-1, out.size)[0]\n")
+    got = krn.launch(file, "--grid=1", "--block=10", f"--device={device}", out=np.zeros(10, np.int64))
+    assert got["out"].tolist() == [2**10 - 1] * 10
+
+
 @pytest.mark.parametrize("source", [WARPS, GRID_SYNC], ids=["warp operations", "grid sync"])
 def test_what_only_cuda_has_passes_the_check(krn, source):
     assert krn("check", krn.numba_file(source), "out=int64[:,:]", "data=int64[:]").stdout == "k.py:6: k: ok\n"

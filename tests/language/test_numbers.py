@@ -120,6 +120,8 @@ def test_complex_numbers(krn, device, dtype):
     calls += ["cmath.polar(z)[0]", "cmath.polar(z)[1]", "cmath.rect(z.real, w.imag)", "cmath.log(z, w)", "np.exp(z)"]
     calls += ["z + w - 1", "z * w", "z / w", "2 / z", "z ** 2", "z ** w", "2 ** z", "z ** -1", "-z * 1j", "abs(z)"]
     calls += ["z.conjugate()", "complex(z.imag, 2)", "complex(w)", "z == w", "z != 0", "bool(z)", "np.angle(w)"]
+    ordering = "less less_equal greater greater_equal minimum maximum fmin fmax"
+    calls += ["np.log2(z)", "np.less(0.5, z)", *(f"np.{name}(z, w)" for name in ordering.split())]
     z, w = np.array([0.5 + 0.25j, -1.5 + 2j, -0.75 - 1j, 3j], dtype), np.array([2 - 1j, -1.5 + 2j, 0.5j, -2], dtype)
     krn.evaluates(device, calls, dtype, z=z, w=w)
 

@@ -24,6 +24,7 @@ def test_rows_and_negative_indices(krn, device):
             cube[i][0][i - 4] += 100
             out[i, :6] = total(row), total(plane[:, 2]), last_row(plane)[-2], plane.T[3, 2], plane[..., 1][2], row.size
             out[i, 6:] = plane.ravel()[5], plane.reshape(2, -1)[1, 1], plane.flat[7], plane[None, 1].shape[0]
+            out[i, 0] += plane.reshape(2 * i - 1, 12 if i < 2 else -1)[-1, 2]
     """
     krn.agrees(device, source, 1, 3, out=np.zeros((3, 10), np.int64), cube=np.arange(36).reshape(3, 3, 4))
 

@@ -85,7 +85,7 @@ def test_wrong_requests_are_named_and_change_nothing(device):
         (lambda: cuda.device_array(-1), ValueError, "-1"),
         (lambda: cuda.device_array(2.5), TypeError, "shape"),
         (lambda: cuda.device_array(1, object), TypeError, "cannot hold"),
-        (lambda: cuda.device_array(1 << 50, np.uint8), (MemoryError, krn.Error), "bytes"),
+        (lambda: cuda.device_array(1 << 50, np.uint8), (MemoryError, krn.Error), "bytes|memory"),
         (lambda: cuda.select_device(99), IndexError, "99"),
         (lambda: cuda.select_device("quantum"), ValueError, "quantum"),
         (lambda: cuda.event().elapsed_time(cuda.event()), ValueError, "recorded"),

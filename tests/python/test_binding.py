@@ -50,7 +50,7 @@ def test_values_of_every_kind(device):
     def k(out):
         out[0] = SCALE + TABLE[1, 0] + limits.low
         out[1] = limits[1]
-        out[2] = settings.inner.step * root(16.0) + Colour.red
+        out[2] = settings.inner.step * root(16.0) + Colour.red * Colour["green"].value
         out[3] = (turn * turn).imag + max(huge, 2)
         out[4] = nested[0][1] + nested[1][0][0, 1] + nested[1][1] + kind(100)
 

@@ -96,6 +96,11 @@ def test_an_interface_keeps_its_owner_and_its_protection(on_cuda):
     assert owner() is None
 
 
+def test_a_wild_stream_pointer_is_refused(on_cuda):
+    with pytest.raises(ValueError, match="0x1234 is not the pointer of a CUDA stream"):
+        add[1, 1, cuda.external_stream(0x1234)](np.zeros((1, 1)), 1)
+
+
 def test_cupy_both_ways(on_cuda):
     cupy = pytest.importorskip("cupy")
     theirs, ours = cupy.zeros((4, 4), order="F"), cuda.to_device(np.zeros((4, 4)))

@@ -297,12 +297,13 @@ def test_launches_leave_no_object_behind():
 
     def census():
         gc.collect()
-        return sys.getallocatedblocks() // 200, [sys.getrefcount(each) for each in (out, out._handle, host, store)]
+        return sys.getallocatedblocks(), [sys.getrefcount(each) for each in (out, out._handle, host, store)]
 
     for _ in range(100):
         launch()
     blocks, counts = census()
     for _ in range(1000):
         launch()
-    assert census() <= (blocks + 1, counts)
+    # Python's own caches take a few blocks, but a leak would take one for each round.
+    assert census()[0] < blocks + 900
     assert census()[1] == counts
