@@ -1,0 +1,137 @@
+/* From a file's text to emitted code. Whatever krn accepts, libclang must accept too.
+ *
+ * A line "#types float32[:] int64" gives the arguments' types in order. The text's digest picks the settings, the
+ * target and the launch. */
+#include "codegen/compiler.h"
+#include "codegen/validate.h"
+#include "support/digest.h"
+#include "support/text.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { MOST_KERNELS = 2, MOST_ARGUMENTS = 16, REMEMBERED = 1 << 20 };
+
+static unsigned take_choice(uint64_t *choices, unsigned count)
+{
+    unsigned choice = (unsigned)(*choices % count);
+    *choices /= count;
+    return choice;
+}
+
+/* libclang takes far longer than krn, and many inputs give the same code under other comments. */
+static bool is_new(const char *source)
+{
+    static uint64_t seen[REMEMBERED];
+    struct digest digest = {0};
+    for (const char *line = source, *end; *line; line = end + (*end != '\0')) {
+        end = line + strcspn(line, "\n");
+        const char *comment = memmem(line, (size_t)(end - line), " // line ", strlen(" // line "));
+        digest_add(&digest, line,
+                   (size_t)((comment && !memchr(line, '"', (size_t)(end - line)) ? comment : end) - line));
+    }
+    bool was_seen = seen[digest.low % REMEMBERED] == digest.high;
+    seen[digest.low % REMEMBERED] = digest.high;
+    return !was_seen;
+}
+
+static void validate(const struct artifact *artifact)
+{
+    char log[4096];
+    if (!is_new(artifact->source))
+        return;
+    enum validation outcome = validate_source(artifact->target.language, artifact->source, log, sizeof log);
+    require(outcome != VALIDATION_UNAVAILABLE, "libclang is installed", "");
+    if (outcome == VALIDATION_FAILED)
+        puts(artifact->source);
+    require(outcome == VALIDATION_PASSED, "libclang accepts the output", log);
+}
+
+/* Cuts the line into words. Where it has too few, each of a few usual types takes its turn. */
+static void read_types(char *text, const char *types[MOST_ARGUMENTS])
+{
+    static const char *const usual[] = {"float32[::1]", "int32[:,::1]", "int64", "float64[:]", "float"};
+    char *line = strstr(text, "#types "), *rest = NULL;
+    if (line) {
+        line[strcspn(line, "\n")] = '\0';
+        strtok_r(line, " ", &rest);
+    }
+    for (size_t i = 0; i < MOST_ARGUMENTS; i++) {
+        const char *word = line ? strtok_r(NULL, " ", &rest) : NULL;
+        types[i] = word ? word : usual[i % COUNT_OF(usual)];
+    }
+}
+
+static int count_parameters(struct program *program, const char *kernel)
+{
+    struct arena arena = {0};
+    struct kernel_parameters parameters = {.arena = &arena};
+    krn_error *error = NULL;
+    compiler_parameters(program, kernel, &parameters, &error);
+    accept_refusal(&error);
+    arena_free(&arena);
+    return parameters.names.count < MOST_ARGUMENTS ? parameters.names.count : MOST_ARGUMENTS;
+}
+
+static void compile(struct program *program, const char *kernel, const char **types, uint64_t choices)
+{
+    static const int64_t launches[][FACT_ARGUMENTS] = {
+        {1 << 20, 1, 1, 256, 1, 1, 0},
+        {1024, 1024, 1, 16, 16, 1, 64},
+        {1000, 30, 7, FACT_AUTOMATIC, FACT_AUTOMATIC, FACT_AUTOMATIC, 0},
+        {FACT_AUTOMATIC, FACT_AUTOMATIC, FACT_AUTOMATIC, FACT_AUTOMATIC, FACT_AUTOMATIC, FACT_AUTOMATIC, 0}};
+    static const enum purpose purposes[] = {PURPOSE_LAUNCH, PURPOSE_LAUNCH, PURPOSE_LAUNCH, PURPOSE_GENERAL,
+                                            PURPOSE_EXPORT};
+    const struct target *targets[] = {compiler_typical_target(LANGUAGE_CUDA), compiler_typical_target(LANGUAGE_OPENCL),
+                                      compiler_typical_cpu()};
+    struct argument arguments[MOST_ARGUMENTS];
+    for (int i = 0; i < MOST_ARGUMENTS; i++) /* a word such as =None is a value */
+        arguments[i] = types[i][0] == '=' ? (struct argument){.kind = ARGUMENT_EXPRESSION, .text = types[i] + 1}
+                                          : (struct argument){.kind = ARGUMENT_TYPE, .text = types[i]};
+    struct request request = {
+        .kernel = kernel, .argument_count = count_parameters(program, kernel), .arguments = arguments};
+    request.target = targets[take_choice(&choices, COUNT_OF(targets))];
+    request.purpose = purposes[take_choice(&choices, COUNT_OF(purposes))];
+    request.facts = launches[take_choice(&choices, COUNT_OF(launches))];
+    request.samples = take_choice(&choices, SAMPLES_RAGGED + 1);
+    request.wants_ir = !take_choice(&choices, 16);
+
+    krn_error *notes = NULL, *error = NULL;
+    struct artifact *artifact = compiler_compile(program, &request, &notes, &error);
+    require(!artifact != !error, "there is either output or an error", "");
+    if (artifact && !request.wants_ir)
+        validate(artifact);
+    artifact_free(artifact);
+    krn_error_free(notes);
+    accept_refusal(&error);
+    bool fully_typed;
+    if (!take_choice(&choices, 4))
+        compiler_resolve(program, kernel, &fully_typed, &error);
+    accept_refusal(&error);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct digest digest = {0};
+    digest_add(&digest, data, size);
+    struct settings settings = {0};
+    settings.unoptimized = !take_choice(&digest.low, 8);
+    settings.checked = !take_choice(&digest.low, 6);
+    settings.float32 = !take_choice(&digest.low, 4);
+    settings.explain = !take_choice(&digest.low, 4);
+    settings.remap = take_choice(&digest.low, 2) ? REMAP_ALWAYS : REMAP_AUTO;
+
+    char *text = copy_input(data, size);
+    krn_error *error = NULL;
+    struct program *program = program_new("/no-such-folder/fuzzed.krn", text, size, &settings, &error);
+    accept_refusal(&error);
+    if (program) {
+        const char *types[MOST_ARGUMENTS];
+        read_types(text, types);
+        int count;
+        const struct kernel_entry *kernels = program_kernels(program, &count);
+        for (int i = 0; i < MOST_KERNELS && (i < count || !i); i++)
+            compile(program, count ? kernels[i].name : NULL, types, digest.high);
+        program_free(program);
+    }
+    free(text);
+    return 0;
+}
