@@ -14,7 +14,8 @@ static const char reserved[] =
     "llabs any select barrier mem_fence NULL NAN INFINITY MAXFLOAT EOF fault votes dynamic_shared kernel_exec "
     "sqrt rsqrt cbrt exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan sinpi cospi asin acos atan sinh cosh tanh "
     "asinh acosh atanh erf erfc tgamma lgamma fabs floor ceil trunc rint round logb pow atan2 hypot fmod remainder "
-    "copysign nextafter fdim fmin fmax fma isnan isinf isfinite signbit ldexp popcount clz";
+    "copysign nextafter fdim fmin fmax fma isnan isinf isfinite signbit ldexp popcount clz "
+    "INTTYPE MAX_KERNEL_ARGS MAX_KERNEL_NAME_LENGTH MAX_WORK_DIM uintptr_t";
 
 /* A local variable may hide these, but a function or a table may not share their names. */
 static const char built_in[] =
@@ -28,11 +29,12 @@ static const char built_in[] =
     "dim3 ballot syncthreads trap brkpt mulhi vprintf wait_group_events read_mem_fence write_mem_fence";
 
 static const char *const reserved_prefixes[] = {
-    "M_",     "FLT_",       "DBL_",        "HALF_",       "CL_",        "CLK_",    "INT_",  "UINT_",    "LONG_",
-    "ULONG_", "SHRT_",      "USHRT_",      "CHAR_",       "SCHAR_",     "UCHAR_",  "FP_",   "HUGE_",    "CUDA",
-    "CU_",    "POCL_",      "LLVM_",       "CLANG_",      "cl_",        "cuda",    "as_",   "convert_", "vload",
-    "vstore", "get_",       "atomic",      "atom_",       "make_",      "native_", "half_", "co_",      "krn_",
-    "async_", "read_image", "write_image", "work_group_", "sub_group_", "memory_"};
+    "M_",         "FLT_",     "DBL_",  "HALF_",  "CL_",    "CLK_",       "INT_",        "UINT_",
+    "LONG_",      "ULONG_",   "SHRT_", "USHRT_", "CHAR_",  "SCHAR_",     "UCHAR_",      "FP_",
+    "HUGE_",      "CUDA",     "CU_",   "POCL_",  "LLVM_",  "CLANG_",     "cl_",         "cuda",
+    "as_",        "convert_", "vload", "vstore", "get_",   "atomic",     "atom_",       "make_",
+    "native_",    "half_",    "co_",   "krn_",   "async_", "read_image", "write_image", "work_group_",
+    "sub_group_", "memory_",  "KRN_",  "IMG_",   "SPIR_",  "ATOMIC_"};
 
 static bool is_vector_type(const char *name, size_t length)
 {

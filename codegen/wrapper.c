@@ -35,6 +35,7 @@ static struct wrapper wrapper_start(struct text *text, const char *prefix, const
                                       "uint8_t", "uint16_t", "uint32_t", "uint64_t"};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         names_claim(&wrapper.names, own[i], false);
+    names_claim(&wrapper.names, arena_format(text->arena, "%s_module", prefix), false);
     return wrapper;
 }
 
@@ -45,7 +46,12 @@ static bool needs_size(const struct wrapper *wrapper, const struct artifact *art
 
 static const char *write_parameter(struct wrapper *wrapper, const char *type, const char *name, const char *suffix)
 {
-    name = names_claim(&wrapper->names, arena_format(wrapper->arena, "%s%s", name, suffix), false);
+    /* Any header may make a macro of a word that starts with a capital. */
+    char *wanted = arena_format(wrapper->arena, "%s%s", name, suffix), *first = wanted + strspn(wanted, "_");
+    bool is_capital = *first >= 'A' && *first <= 'Z' && strlen(name) > 1;
+    for (char *at = first; is_capital && *at; at++)
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    name = names_claim(&wrapper->names, wanted, false);
     text_format(wrapper->out, "%s%s%s", wrapper->out->data[wrapper->out->length - 1] == '(' ? "" : ", ", type, name);
     return name;
 }
