@@ -221,6 +221,18 @@ static struct value *integer_division(struct inference *inference, enum python_o
                         false);
 }
 
+/* These take several steps, but float16 is rounded only once. */
+static struct value *float_division(struct inference *inference, enum python_operator op, struct value *left,
+                                    struct value *right, struct position position)
+{
+    krn_type working = left->type == KRN_FLOAT16 ? KRN_FLOAT32 : left->type;
+    struct value *operands[] = {number_cast(inference, left, working, left->weak),
+                                number_cast(inference, right, working, left->weak)};
+    struct value *result =
+        call_prelude(inference, op == OPERATOR_MODULO ? "float_modulo" : "float_floor_divide", 2, operands, position);
+    return number_cast(inference, result, left->type, left->weak);
+}
+
 static struct value *complex_arithmetic(struct inference *inference, enum python_operator op, struct value *left,
                                         struct value *right, struct position position)
 {
@@ -271,8 +283,7 @@ static struct value *arithmetic(struct inference *inference, enum python_operato
     if (whole && op >= OPERATOR_DIVIDE && op <= OPERATOR_MODULO)
         return integer_division(inference, op, left, right, position);
     if (op == OPERATOR_FLOOR_DIVIDE || op == OPERATOR_MODULO)
-        return call_prelude(inference, op == OPERATOR_MODULO ? "float_modulo" : "float_floor_divide", 2,
-                            (struct value *[]){left, right}, position);
+        return float_division(inference, op, left, right, position);
     return real_operation(inference,
                           op >= OPERATOR_BIT_AND ? OP_BIT_AND + (op - OPERATOR_BIT_AND) : OP_ADD + (op - OPERATOR_ADD),
                           left, right);

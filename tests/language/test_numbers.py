@@ -201,3 +201,13 @@ def test_float32_flag_keeps_numba_kernels_in_float32(krn, device):
     assert krn.launch(file, "--size=1", f"--device={device}", **arguments)["out"] == 3 * 0.1
     assert krn.launch(file, "--size=1", f"--device={device}", "--float32", **arguments)["out"] == np.float32(3) * 0.1
     assert "k.py:7:5: note: this computes in float64" in krn("check", file, "out=float64[:]", "x=float32").stderr
+
+
+@pytest.mark.parametrize(("dtype", "largest"), [(np.float16, 2**11), (np.float32, 2**24), (np.float64, 2**53)])
+def test_floor_division_with_a_quotient_of_as_many_digits_as_the_type_has(krn, device, dtype, largest):
+    numbers = np.random.default_rng(0)
+    a, b = (numbers.uniform(-size, size, 2000).astype(dtype) for size in (largest, 4))
+    file = krn.write("k.krn", "@kernel\ndef k(a, b):\n    i = grid(1)\n    a[i], b[i] = a[i] // b[i], a[i] % b[i]\n")
+    got = krn.launch(file, f"--device={device}", a=a, b=b)
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal([got["a"], got["b"]], np.divmod(a, b))
