@@ -120,6 +120,23 @@ static void check_parameters(struct kernel *kernel, const struct artifact *artif
                                 (long long)artifact->target.parameter_bytes));
 }
 
+static void check_nesting(struct kernel *kernel, const char *source)
+{
+    int depths[2] = {0}; /* of braces, and of other brackets */
+    for (const char *at = source; (at = strpbrk(at, "()[]{}\"/")); at++) {
+        if (*at == '"') {
+            for (at++; *at != '"'; at++)
+                at += *at == '\\';
+        } else if (*at == '/') {
+            at += at[1] == '/' ? strcspn(at, "\n") : 0;
+        } else if ((depths[*at < '{'] += *at == '(' || *at == '[' || *at == '{' ? 1 : -1) > LIMIT_EMITTED_NESTING) {
+            report_fatal(kernel->report, kernel->entry->position, "split its deepest statements into several",
+                         "with its helpers inlined, '%s' is nested more than %d deep", kernel->entry->name,
+                         LIMIT_EMITTED_NESTING);
+        }
+    }
+}
+
 /* The library's own kernel takes the rules of the user's function, which is its first argument. */
 static const struct found_kernel *find_driver(struct frontend *frontend, const struct request *request)
 {
@@ -169,6 +186,7 @@ static void compile(struct job *job, void *state)
                                   .result_type = kernel.result_type};
     print_kernel(&kernel, artifact);
     check_parameters(&kernel, artifact);
+    check_nesting(&kernel, artifact->source);
     if (request->wants_ir)
         artifact->source = ir_dump(&kernel);
     keep_parts(artifact);

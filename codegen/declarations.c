@@ -64,43 +64,54 @@ static bool reads(const struct stmt *stmt, const struct variable *variable)
     return false;
 }
 
-static bool touches(const struct stmt *stmt, void *variable)
+/* It is always safe to start a variable at zero, so the search for its first assignment may stop early. */
+enum { MOST_SEARCHED = 256 };
+
+struct search {
+    const struct variable *variable;
+    int statements;
+};
+
+static bool touches(const struct stmt *stmt, void *state)
 {
-    return stmt->variable == variable || reads(stmt, variable);
+    struct search *search = state;
+    return ++search->statements > MOST_SEARCHED || stmt->variable == search->variable || reads(stmt, search->variable);
 }
 
-static bool always_assigns(const struct stmt *stmt, struct variable *variable);
+static bool always_assigns(const struct stmt *stmt, struct search *search);
 
-static bool block_assigns(const struct block *block, struct variable *variable)
+static bool block_assigns(const struct block *block, struct search *search)
 {
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
-        if (stmt_find(stmt, touches, variable))
-            return always_assigns(stmt, variable);
+        if (stmt_find(stmt, touches, search))
+            return always_assigns(stmt, search);
     return block_jumps(block);
 }
 
 /* Whether every path to the statement's end assigns the variable, and none reads it before that. */
-static bool always_assigns(const struct stmt *stmt, struct variable *variable)
+static bool always_assigns(const struct stmt *stmt, struct search *search)
 {
-    if (reads(stmt, variable))
+    if (search->statements > MOST_SEARCHED || reads(stmt, search->variable))
         return false;
     if (stmt->kind == STMT_IF)
-        return block_assigns(&stmt->body, variable) && block_assigns(&stmt->otherwise, variable);
-    return stmt->variable == variable;
+        return block_assigns(&stmt->body, search) && block_assigns(&stmt->otherwise, search);
+    return stmt->variable == search->variable;
 }
 
-struct declaration **declarations_place(struct kernel *kernel, const struct block *body)
+struct declaration **declarations_place(struct printer *printer, const struct block *body)
 {
-    struct arena *arena = kernel->arena;
-    struct placer placer = {.arena = arena,
-                            .homes = NEW_ARRAY(arena, const struct place_in_text *, kernel->variables.count)};
+    struct arena *arena = printer->arena;
+    /* No variable belongs to two functions, so one table serves them all. */
+    if (!printer->homes)
+        printer->homes = NEW_ARRAY(arena, const struct place_in_text *, printer->kernel->variables.count);
+    struct placer placer = {.arena = arena, .homes = printer->homes};
     visit(&placer, body, NULL);
     struct declaration **declarations = NEW_ARRAY(arena, struct declaration *, placer.count);
     for (int i = placer.seen.count - 1; i >= 0; i--) {
         struct declaration *declaration = NEW(arena, struct declaration);
         struct variable *variable = declaration->variable = placer.seen.items[i];
         const struct place_in_text *home = placer.homes[variable->id];
-        if (always_assigns(home->stmt, variable)) {
+        if (always_assigns(home->stmt, &(struct search){variable, 0})) {
             declaration->form = home->stmt->variable == variable ? DECLARE_IN_PLACE : DECLARE_BARE;
         } else {
             /* It may hold a value from an earlier trip. */

@@ -356,14 +356,6 @@ static enum precedence print_operation(struct printer *printer, const struct exp
     }
 }
 
-static const char *function_name(const struct printer *printer, const struct function *function)
-{
-    int i = 0;
-    while (printer->kernel->functions.items[i] != function)
-        i++;
-    return printer->function_names[i];
-}
-
 static enum precedence print_bare(struct printer *printer, const struct expr *expr, bool converted)
 {
     switch (expr->kind) {
@@ -387,7 +379,7 @@ static enum precedence print_bare(struct printer *printer, const struct expr *ex
         print_load(printer, expr);
         return PRECEDENCE_UNARY;
     case EXPR_CALL:
-        print_call(printer, function_name(printer, expr->function), expr->count, expr->operands);
+        print_call(printer, printer->function_names[expr->function->id], expr->count, expr->operands);
         break;
     }
     return PRECEDENCE_POSTFIX;

@@ -36,7 +36,8 @@ struct printer {
     bool uses_float64, uses_int64_atomics, uses_votes, uses_grid_barrier, prints;
     LIST(struct fault_site) fault_sites;
 
-    struct declaration **declarations; /* by statement, in the order of the text */
+    struct declaration **declarations;  /* by statement, in the order of the text */
+    const struct place_in_text **homes; /* by variable, for declarations_place */
     int statement, line;
 };
 
@@ -72,7 +73,7 @@ void lines_fold_last(struct text *text);
 
 /* ---- declarations.c ---- */
 
-struct declaration **declarations_place(struct kernel *kernel, const struct block *body);
+struct declaration **declarations_place(struct printer *printer, const struct block *body);
 
 /* ---- expressions.c ---- */
 

@@ -3,13 +3,11 @@
 #include "codegen/program.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "ir/infer.h"
 #include "support/system.h"
-
-/* Far above any real kernel, and well below what would trouble the host. */
-enum { JOB_BYTES = 192 << 20 };
 
 struct file {
     struct file *next;
@@ -41,15 +39,23 @@ static int file_new(const char *path, const char *text, size_t length, struct fi
     struct file *file = calloc(1, sizeof *file);
     int failure = file && (file->path = strdup(path)) ? 0 : ENOMEM;
     if (!failure && !text)
-        failure = system_read_file(path, SOURCE_LARGEST, &file->bytes, &file->length);
+        failure = system_read_file(path, LIMIT_FILE_BYTES, &file->bytes, &file->length);
     else if (!failure)
-        failure = length > SOURCE_LARGEST ? EFBIG : (file->bytes = calloc(length + 1, 1)) ? 0 : ENOMEM;
+        failure = length > LIMIT_FILE_BYTES ? EFBIG : (file->bytes = calloc(length + 1, 1)) ? 0 : ENOMEM;
     if (!failure && text)
         memcpy(file->bytes, text, file->length = length);
     if (failure)
         file_free(file);
     *made = failure ? NULL : file;
     return failure;
+}
+
+static const char *explain_failure(int failure, char *buffer, size_t size)
+{
+    if (failure != EFBIG)
+        return system_error_text(failure, buffer, size);
+    snprintf(buffer, size, "it is larger than the limit of %d MiB", LIMIT_FILE_BYTES >> 20);
+    return buffer;
 }
 
 static const struct source *load_import(void *state, struct report *report, const char *path)
@@ -69,7 +75,7 @@ static const struct source *load_import(void *state, struct report *report, cons
     char buffer[128];
     report_add(
         report, failure == ENOMEM ? KRN_ERROR_MEMORY : KRN_ERROR_FILE, (struct position){0}, NULL,
-        arena_format(report->arena, "cannot read %s: %s", path, system_error_text(failure, buffer, sizeof buffer)));
+        arena_format(report->arena, "cannot read %s: %s", path, explain_failure(failure, buffer, sizeof buffer)));
     return NULL;
 }
 
@@ -93,8 +99,8 @@ static krn_status attempt(struct job *job, void (*work)(struct job *job, void *s
     case ARENA_OUT_OF_MEMORY:
         return error_out_of_memory(error);
     case ARENA_OVER_LIMIT:
-        return error_set(error, KRN_ERROR_SOURCE, "%s is too large to compile: it needs over %d MB",
-                         job->program->main->path, JOB_BYTES >> 20);
+        return error_at(error, KRN_ERROR_SOURCE, NULL, TOO_LARGE_HINT, "%s is too large to compile in %d MiB",
+                        job->program->main->path, LIMIT_JOB_BYTES >> 20);
     default:
         break;
     }
@@ -108,7 +114,7 @@ krn_status program_run(struct program *program, void (*work)(struct job *job, vo
 {
     jmp_buf escape;
     struct job job = {
-        .arena = {.limit = JOB_BYTES, .escape = &escape}, .report = {.arena = &job.arena}, .program = program};
+        .arena = {.limit = LIMIT_JOB_BYTES, .escape = &escape}, .report = {.arena = &job.arena}, .program = program};
     job.frontend = (struct frontend){.arena = &job.arena,
                                      .report = &job.report,
                                      .settings = program->settings,
@@ -154,7 +160,7 @@ struct program *program_new(const char *path, const char *text, size_t length, c
     if (failure == ENOMEM)
         error_out_of_memory(error);
     else if (failure)
-        error_set(error, KRN_ERROR_FILE, "cannot read %s: %s", path, system_error_text(failure, buffer, sizeof buffer));
+        error_set(error, KRN_ERROR_FILE, "cannot read %s: %s", path, explain_failure(failure, buffer, sizeof buffer));
     if (!failure && program_run(program, list_kernels, NULL, NULL, error) == KRN_OK)
         return program;
     program_free(program);

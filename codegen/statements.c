@@ -205,7 +205,7 @@ static void print_block(struct printer *printer, const struct block *block, int 
 
 void print_body(struct printer *printer, const struct block *body)
 {
-    printer->declarations = declarations_place(printer->kernel, body);
+    printer->declarations = declarations_place(printer, body);
     printer->statement = printer->line = 0;
     print_block(printer, body, 1);
 }

@@ -23,11 +23,13 @@ static void set_element(const struct constant_array *array, int64_t index, struc
 /* Gives zeroed elements to an array that has its type and shape. */
 static const struct object *allocate(struct arena *arena, struct constant_array array)
 {
-    array.size = 1;
-    for (int axis = 0; axis < array.rank; axis++)
+    int64_t span = array.size = 1; /* an empty array has strides too */
+    for (int axis = 0; axis < array.rank; axis++) {
         if (array.shape[axis] < 0 || array.shape[axis] > LARGEST_ARRAY ||
-            (array.size *= array.shape[axis]) > LARGEST_ARRAY)
+            (span *= array.shape[axis] ? array.shape[axis] : 1) > LARGEST_ARRAY)
             return NULL;
+        array.size *= array.shape[axis];
+    }
     if (array.type == KRN_RECORD || !array.rank)
         return NULL;
     array.data = arena_allocate(arena, (size_t)array.size * element_size(&array));

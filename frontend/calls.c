@@ -71,6 +71,8 @@ struct frame *frontend_enter(struct frontend *frontend, const struct function_ob
     struct frame *frame = frame_new(frontend, function->scope, function->closure);
     const struct node *header = function_header(frontend, function);
     bool by_position = true;
+    frontend_spend(frontend,
+                   header && arguments ? (int64_t)node_child(header, 0)->children.count * arguments->count / 4 : 0);
     for (int i = 0; header && i < node_child(header, 0)->children.count; i++) {
         const struct node *parameter = node_child(node_child(header, 0), i);
         const struct object *value = NULL;
@@ -174,9 +176,7 @@ const struct object *frontend_call(struct frontend *frontend, const struct objec
         result = library_call(frontend, callee->text, arguments);
     if (!result && callee->kind == OBJECT_PATH)
         result = host_array_call(frontend->arena, callee->text, arguments, position);
-    return result ? result
-                  : object_unbound(frontend->arena, position, "krn cannot work out '%s' without running the program",
-                                   position_quote(frontend->arena, position));
+    return result ? result : frontend_unknown(frontend, position);
 }
 
 /* A struct's fields are those of ctypes' _fields_, else the annotated names. */

@@ -33,7 +33,7 @@ static bool run_from(struct comprehension *comprehension, struct site site, int 
     if (value->kind == OBJECT_UNBOUND)
         comprehension->unbound = value;
     /* A function would see its loop's variable as the loop leaves it. */
-    if (object_is_unbound(value) || value->kind == OBJECT_FUNCTION || index > SYNTAX_DEEPEST)
+    if (object_is_unbound(value) || value->kind == OBJECT_FUNCTION || index > LIMIT_NESTING)
         return false;
     if (!clause) {
         PUSH(frontend->arena, comprehension->items, value);

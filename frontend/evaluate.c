@@ -1,9 +1,22 @@
 /* Expressions outside kernels. */
 #include "frontend/frontend.h"
 
-enum { MOST_STEPS = 1000000, LONGEST_TUPLE = 1 << 16 };
+enum { LONGEST_TUPLE = 1 << 16, LONGEST_STRING = 1 << 16 };
 
-static const struct object *cannot(struct frontend *frontend, struct position position)
+void frontend_spend(struct frontend *frontend, int64_t steps)
+{
+    if ((frontend->steps += steps) > LIMIT_STEPS)
+        report_fatal(frontend->report, (struct position){0}, TOO_LARGE_HINT, "%s is too large to compile in %d steps",
+                     frontend->main->scope->header.tokens->source->path, LIMIT_STEPS);
+}
+
+const struct object *frontend_too_deep(struct frontend *frontend, struct position position)
+{
+    return object_unbound(frontend->arena, position, "its definitions, calls and imports are nested more than %d deep",
+                          LIMIT_NESTING);
+}
+
+const struct object *frontend_unknown(struct frontend *frontend, struct position position)
 {
     return object_unbound(frontend->arena, position, "krn cannot work out '%s' without running the program",
                           position_quote(frontend->arena, position));
@@ -59,7 +72,7 @@ const struct object *frontend_attribute(struct frontend *frontend, const struct 
     if (!value && owner->kind == OBJECT_MODULE)
         return object_unbound(frontend->arena, position, "%s does not define '%s'",
                               owner->module->scope->header.tokens->source->path, name);
-    return value ? value : cannot(frontend, position);
+    return value ? value : frontend_unknown(frontend, position);
 }
 
 /* float32[:, ::1] */
@@ -85,6 +98,7 @@ static const struct object *slice_tuple(struct frontend *frontend, const struct 
         if (parts[i]->kind != OBJECT_NONE && (!object_is_integer(parts[i]) || (i == 2 && !object_truth(parts[i]))))
             return NULL;
     wide_int count = tuple->tuple.count, step = parts[2]->kind == OBJECT_NONE ? 1 : parts[2]->number.integer;
+    step = step > count ? count + 1 : step < -count ? -count - 1 : step; /* so that no sum overflows */
     wide_int lowest = step < 0 ? -1 : 0, highest = count + lowest;
     wide_int bounds[] = {step < 0 ? highest : lowest, step < 0 ? lowest : highest};
     for (int i = 0; i < 2; i++) {
@@ -106,7 +120,7 @@ static const struct object *known_item(struct frontend *frontend, const struct o
     if (owner->kind == OBJECT_TYPE)
         return array_type(frontend, owner->type, index);
     for (int i = owner->kind == OBJECT_DICTIONARY ? owner->tuple.count - 2 : -1; i >= 0; i -= 2) {
-        int equal = object_equal(owner->tuple.items[i], index);
+        int equal = object_equal_counted(owner->tuple.items[i], index, &frontend->steps);
         if (equal)
             return equal > 0 ? owner->tuple.items[i + 1] : NULL;
     }
@@ -136,7 +150,7 @@ const struct object *frontend_subscript(struct frontend *frontend, const struct 
     if (owner->kind == OBJECT_UNBOUND || index->kind == OBJECT_UNBOUND)
         return owner->kind == OBJECT_UNBOUND ? owner : index;
     const struct object *item = known_item(frontend, owner, index);
-    return item ? item : cannot(frontend, position);
+    return item ? item : frontend_unknown(frontend, position);
 }
 
 static const struct object *join_tuples(struct frontend *frontend, enum python_operator op, const struct object *left,
@@ -158,14 +172,30 @@ static const struct object *join_tuples(struct frontend *frontend, enum python_o
 }
 
 /* 1, 0 or -1 for ==, is and in. */
-static int relation(enum python_operator op, const struct object *left, const struct object *right)
+static int relation(struct frontend *frontend, enum python_operator op, const struct object *left,
+                    const struct object *right)
 {
     if (op != OPERATOR_IN && op != OPERATOR_NOT_IN)
-        return object_equal(left, right);
+        return object_equal_counted(left, right, &frontend->steps);
     int found = right->kind == OBJECT_TUPLE ? 0 : -1;
     for (int i = 0; !found && i < right->tuple.count; i++)
-        found = object_equal(left, right->tuple.items[i]);
+        found = object_equal_counted(left, right->tuple.items[i], &frontend->steps);
     return found;
+}
+
+/* Explains arithmetic on numbers that has failed. NULL if its size was not the reason. */
+static const struct object *overflow(struct frontend *frontend, enum python_operator op, const struct object *left,
+                                     const struct object *right, struct position position)
+{
+    bool grows =
+        op <= OPERATOR_MULTIPLY || ((op == OPERATOR_POWER || op == OPERATOR_SHIFT_LEFT) && right->number.integer > 0);
+    if (!grows || !object_is_integer(left) || !object_is_integer(right))
+        return NULL;
+    struct object *unbound = (struct object *)object_unbound(
+        frontend->arena, position, "'%s' does not fit in the 128 bits that constants are worked out in",
+        position_quote(frontend->arena, position));
+    unbound->unbound.is_too_large = true;
+    return unbound;
 }
 
 const struct object *frontend_binary(struct frontend *frontend, enum python_operator op, const struct object *left,
@@ -179,20 +209,24 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
         return left->kind == OBJECT_UNBOUND ? left : right;
     if ((negated || op == OPERATOR_EQUAL || op >= OPERATOR_IS) &&
         (op >= OPERATOR_IS || (left->kind != OBJECT_ARRAY && right->kind != OBJECT_ARRAY))) {
-        int holds = relation(op, left, right);
+        int holds = relation(frontend, op, left, right);
+        frontend_spend(frontend, 0);
         result = holds < 0 ? NULL : object_boolean(arena, holds != negated);
     } else if (left->kind == OBJECT_NUMBER && right->kind == OBJECT_NUMBER) {
-        result = number_binary(op, left->number, right->number, &number) ? object_number(arena, number) : NULL;
+        result = number_binary(op, left->number, right->number, &number)
+                     ? object_number(arena, number)
+                     : overflow(frontend, op, left, right, position);
     } else if (left->kind == OBJECT_ARRAY || right->kind == OBJECT_ARRAY) {
         result = array_binary(arena, op, left, right);
     } else if (left->kind == OBJECT_TUPLE) {
         result = join_tuples(frontend, op, left, right);
     } else if (right->kind == OBJECT_TUPLE && op == OPERATOR_MULTIPLY) {
         result = join_tuples(frontend, op, right, left);
-    } else if (left->kind == OBJECT_STRING && right->kind == OBJECT_STRING && op == OPERATOR_ADD) {
+    } else if (left->kind == OBJECT_STRING && right->kind == OBJECT_STRING && op == OPERATOR_ADD &&
+               strnlen(left->text, LONGEST_STRING) + strnlen(right->text, LONGEST_STRING) < LONGEST_STRING) {
         result = object_text(arena, OBJECT_STRING, arena_format(arena, "%s%s", left->text, right->text));
     }
-    return result ? result : cannot(frontend, position);
+    return result ? result : frontend_unknown(frontend, position);
 }
 
 static const struct object *evaluate_unary(struct frontend *frontend, const struct node *node,
@@ -338,17 +372,18 @@ static const struct object *evaluate_node(struct frontend *frontend, struct site
 
 const struct object *frontend_evaluate(struct frontend *frontend, struct site site, const struct node *node)
 {
-    const struct object *value = NULL;
-    if (++frontend->depth <= SYNTAX_DEEPEST && ++frontend->steps <= MOST_STEPS)
-        value = evaluate_node(frontend, site, node);
+    frontend_spend(frontend, STEPS_FOR_A_NODE);
+    const struct object *value = ++frontend->depth <= LIMIT_NESTING ? evaluate_node(frontend, site, node)
+                                                                    : frontend_too_deep(frontend, node->position);
     frontend->depth--;
-    return value ? value : cannot(frontend, node->position);
+    return value ? value : frontend_unknown(frontend, node->position);
 }
 
 const struct object *frontend_evaluate_range(struct frontend *frontend, struct site site, struct token_range range)
 {
     const struct node *node = syntax_parse(frontend->report, range, GOAL_EXPRESSION, true);
-    return node ? frontend_evaluate(frontend, site, node) : cannot(frontend, token_position(range.tokens, range.first));
+    return node ? frontend_evaluate(frontend, site, node)
+                : frontend_unknown(frontend, token_position(range.tokens, range.first));
 }
 
 const struct object *frontend_evaluate_type_text(struct frontend *frontend, const char *text)

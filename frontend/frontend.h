@@ -17,7 +17,8 @@ struct frontend {
     struct frame *main;
     struct map modules; /* path to frame */
     struct site moment; /* where the program stands as a function's body reads outer names; no frame if unknown */
-    int depth, steps;
+    int depth, suggestions;
+    int64_t steps;
     bool skips_arrays; /* while looking for kernels, when no array matters */
 };
 
@@ -30,6 +31,9 @@ struct frame {
     const struct object **values; /* of the scope's bindings, filled on demand */
     const char *folder;           /* of a package, where its modules are */
     bool has_krn_names;           /* a .krn file or a prelude, which needs no imports */
+    struct {
+        int from, found; /* tokens */
+    } next_launch;       /* the last that was looked for */
 };
 
 /* ---- modules.c ---- */
@@ -71,9 +75,18 @@ struct site frontend_first_launch(struct frontend *frontend, struct frame *frame
 /* What the caller bound to this name, or NULL. */
 const struct object *frontend_outside_value(struct frontend *frontend, const char *name);
 
-void frontend_suggest(struct site site, struct suggestion *suggestion);
+/* Offers the names that a site sees, after `local_count` others. */
+void frontend_suggest(struct frontend *frontend, struct site site, const char *const *locals, int local_count,
+                      struct suggestion *suggestion);
 
 /* ---- evaluate.c ---- */
+
+/* Counts work, and abandons the compilation once there has been too much. */
+void frontend_spend(struct frontend *frontend, int64_t steps);
+
+/* What stands for a value that krn cannot work out, and for one that lies too deep. */
+const struct object *frontend_unknown(struct frontend *frontend, struct position position);
+const struct object *frontend_too_deep(struct frontend *frontend, struct position position);
 
 const struct object *frontend_evaluate(struct frontend *frontend, struct site site, const struct node *node);
 const struct object *frontend_evaluate_range(struct frontend *frontend, struct site site, struct token_range range);

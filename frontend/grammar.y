@@ -65,7 +65,7 @@ static struct node *recast(struct node *node, enum node_kind kind, struct positi
 static void grammar_error(const struct position *position, struct parser *parser, const char *message)
 {
     (void)message; /* with custom syntax errors, only a full stack comes here */
-    parser_fail(parser, *position, "split it into several statements", "this is nested too deeply");
+    parser_too_deep(parser, *position);
 }
 }
 

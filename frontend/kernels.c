@@ -21,17 +21,13 @@ static struct site definition_site(struct search *search, const struct scope *sc
 }
 
 /* Counts the places where the file calls or mentions a definition, and keeps the last. */
-static int find_uses(const struct scope *scope, int *use)
+static int find_uses(struct arena *arena, const struct scope *scope, int *use)
 {
-    const struct tokens *tokens = scope->header.tokens;
-    int count = 0;
-    for (int i = 0; i < tokens->list.count; i++)
-        if (token_kind(tokens, i) == TOKEN_NAME && i != scope->header.first + 1 &&
-            token_is_word(tokens, i, scope->name)) {
-            *use = i;
-            count++;
-        }
-    return count;
+    struct mentions all = token_mentions(arena, scope->header.tokens, scope->name);
+    const int *last = all.list.items + all.list.count - 1;
+    if (all.list.count > 1)
+        *use = *last == scope->header.first + 1 ? last[-1] : *last;
+    return all.list.count - 1;
 }
 
 static bool is_static_method(const struct scope *scope)
@@ -50,7 +46,7 @@ static struct frame *enter_factory(struct search *search, const struct scope *sc
     struct token_range call = {scope->header.tokens, 0, scope->header.tokens->list.count - 1};
     struct arguments arguments = {0};
     bool is_method = scope->parent->kind == SCOPE_CLASS, constructs = is_method && text_equal(scope->name, "__init__");
-    int uses = find_uses(constructs ? scope->parent : scope, &call.first);
+    int uses = find_uses(frontend->arena, constructs ? scope->parent : scope, &call.first);
     if (!uses && !is_method)
         return frontend_enter(frontend, function, &arguments);
     /* In Class.method(instance), the arguments are one place along. */
@@ -61,6 +57,7 @@ static struct frame *enter_factory(struct search *search, const struct scope *sc
     call.end = outline_find((struct token_range){call.tokens, call.first + 2, call.end}, ')');
     call.end += call.end < call.tokens->list.count - 1;
     const struct node *node = syntax_parse(frontend->report, call, GOAL_EXPRESSION, true);
+    frontend_spend(frontend, frontend->main->scope->bindings.count / 4);
     struct frame *caller = frame_for(search, outline_scope_around(frontend->main->scope, call.first));
     /* The call may be in a loop, so an argument counts only if no later binding would change it. */
     struct arguments later;
@@ -69,7 +66,7 @@ static struct frame *enter_factory(struct search *search, const struct scope *sc
         return frontend_enter(frontend, function, NULL);
     for (int i = 0; i < arguments.count; i++)
         if (later.count != arguments.count || object_is_unbound(later.values[i]) ||
-            !object_equal(arguments.values[i], later.values[i]))
+            !object_equal_counted(arguments.values[i], later.values[i], &frontend->steps))
             arguments.values[i] = object_new(frontend->arena, OBJECT_UNBOUND);
     if (is_method && !is_static_method(scope)) {
         arguments = (struct arguments){arguments.count + 1, arguments.values - 1, arguments.names - 1};
@@ -97,11 +94,13 @@ static struct frame *frame_for(struct search *search, const struct scope *scope)
     return frame;
 }
 
-static bool is_called(const struct scope *scope)
+static bool is_called(struct frontend *frontend, const struct scope *scope)
 {
-    const struct tokens *tokens = scope->header.tokens;
-    for (int i = 0; i < tokens->list.count - 1; i++)
-        if (i != scope->header.first + 1 && token_kind(tokens, i + 1) == '(' && token_is_word(tokens, i, scope->name))
+    struct mentions all = token_mentions(frontend->arena, scope->header.tokens, scope->name);
+    frontend_spend(frontend, all.list.count);
+    for (int i = 0; i < all.list.count; i++)
+        if (all.list.items[i] != scope->header.first + 1 &&
+            token_kind(scope->header.tokens, all.list.items[i] + 1) == '(')
             return true;
     return false;
 }
@@ -117,9 +116,9 @@ static bool returns_a_value(const struct scope *scope)
 }
 
 /* Numba lets a function marked as a kernel be called as a helper; one that returns a value is nothing else. */
-static bool is_really_helper(const struct scope *scope)
+static bool is_really_helper(struct frontend *frontend, const struct scope *scope)
 {
-    return returns_a_value(scope) && is_called(scope);
+    return returns_a_value(scope) && is_called(frontend, scope);
 }
 
 static bool mentions_a_decorator(struct token_range range)
@@ -137,6 +136,7 @@ static bool mentions_a_decorator(struct token_range range)
 static bool may_give_kernel(struct search *search, const struct scope *scope, const struct binding *binding, int depth)
 {
     struct token_range rest = binding->statement;
+    frontend_spend(search->frontend, rest.end - rest.first);
     if (mentions_a_decorator(rest))
         return true;
     if (binding->kind == BINDING_IMPORT)
@@ -178,8 +178,9 @@ static const struct object *kernel_of(struct search *search, const struct scope 
                                      ? wrapper_apply_stray(frontend, value)
                                      : NULL;
     value = stray ? stray : value;
-    return value->function.marks.is_kernel && (search->wanted || !is_really_helper(value->function.scope)) ? value
-                                                                                                           : NULL;
+    return value->function.marks.is_kernel && (search->wanted || !is_really_helper(frontend, value->function.scope))
+               ? value
+               : NULL;
 }
 
 static void search_scope(struct search *search, const struct scope *scope, const char *prefix)

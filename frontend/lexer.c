@@ -1,4 +1,5 @@
 /* Lines, indentation and brackets, around the scanner's tokens. */
+#include "frontend/limits.h"
 #include "frontend/token.h"
 #include "support/text.h"
 
@@ -70,6 +71,10 @@ static void read_token(struct lexer *lexer)
     struct token *token = &lexer->tokens->list.items[index];
     const char *end = scanner_next(lexer->at, token);
     token->length = (int)(end - lexer->at);
+    if (token->kind == TOKEN_NAME && token->length > LIMIT_NAME_BYTES) {
+        token->kind = TOKEN_FAULT;
+        token->detail = FAULT_LONG_NAME;
+    }
     for (; lexer->at < end; lexer->at++)
         lexer->line += *lexer->at == '\n';
     if (token_nesting(token->kind) > 0)
@@ -106,6 +111,7 @@ struct tokens *lexer_run(struct arena *arena, const struct source *source)
 {
     struct tokens *tokens = NEW(arena, struct tokens);
     tokens->source = source;
+    tokens->mentions = NEW(arena, struct map);
     tokens->list.capacity = source->length / 3 + 8;
     tokens->list.items = NEW_ARRAY(arena, struct token, tokens->list.capacity);
     struct lexer lexer = {
@@ -147,6 +153,21 @@ const char *token_text(struct arena *arena, const struct tokens *tokens, int ind
 {
     const struct token *token = &tokens->list.items[index];
     return arena_string(arena, tokens->source->text + token->offset, (size_t)token->length);
+}
+
+struct mentions token_mentions(struct arena *arena, const struct tokens *tokens, const char *name)
+{
+    for (int i = tokens->mentions->count ? tokens->list.count : 0; i < tokens->list.count; i++) {
+        if (token_kind(tokens, i) != TOKEN_NAME)
+            continue;
+        const char *text = token_text(arena, tokens, i);
+        struct mentions *known = map_get(tokens->mentions, text);
+        if (!known)
+            map_put(arena, tokens->mentions, text, known = NEW(arena, struct mentions));
+        PUSH(arena, known->list, i);
+    }
+    const struct mentions *found = map_get(tokens->mentions, name);
+    return found ? *found : (struct mentions){0};
 }
 
 int token_skip_statement(const struct tokens *tokens, int index)

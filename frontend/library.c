@@ -161,6 +161,7 @@ static const struct object *call_fold(struct frontend *frontend, const char *nam
     int count = of_tuple ? arguments->values[0]->tuple.count : arguments->count;
     const struct object **items = of_tuple ? arguments->values[0]->tuple.items : arguments->values;
     const struct object *result = count ? items[0] : NULL;
+    frontend_spend(frontend, 4 * (int64_t)count);
     for (int i = 0; i < count; i++) {
         struct number outcome;
         enum python_operator op = text_equal(name, "min")   ? OPERATOR_LESS

@@ -3,6 +3,8 @@
 
 #include "frontend/frontend.h"
 
+enum { MOST_SUGGESTIONS = 200 };
+
 /* Marks a binding under evaluation, so that a cycle ends. */
 static const struct object circular = {.kind = OBJECT_UNBOUND, .unbound = {.reason = "it is defined by way of itself"}};
 
@@ -107,14 +109,16 @@ static const struct object *assigned_value(struct frontend *frontend, struct sit
 const struct object *frontend_binding_value(struct frontend *frontend, struct frame *frame,
                                             const struct binding *binding)
 {
+    frontend_spend(frontend, 1);
     if (frame->values[binding->index])
         return frame->values[binding->index];
     frame->values[binding->index] = &circular;
     const struct object *value = NULL;
     struct site moment = frontend->moment;
     frontend->moment = frame->moment.frame ? frame->moment : binding_site(frame, binding);
-    frontend->depth++;
-    switch (frontend->depth > SYNTAX_DEEPEST ? BINDING_OPAQUE : binding->kind) {
+    if (++frontend->depth > LIMIT_NESTING)
+        value = frontend_too_deep(frontend, binding_position(binding));
+    switch (value ? BINDING_OPAQUE : binding->kind) {
     case BINDING_IMPORT:
         value = frontend_import(frontend, frame, binding);
         break;
@@ -152,6 +156,7 @@ static int has_run(struct frontend *frontend, const struct guard *guard, struct 
 {
     int outcome = 1;
     for (; guard && !encloses(guard, reader.guard); guard = guard->outer) {
+        frontend_spend(frontend, 1 + guard_depth(reader.guard));
         for (const struct guard *own = reader.guard; own; own = own->outer)
             if (guard->kind <= GUARD_UNLESS && same_test(guard, own))
                 return 0;
@@ -169,31 +174,40 @@ static int has_run(struct frontend *frontend, const struct guard *guard, struct 
 
 static bool is_under(const struct guard *guard, int kind)
 {
-    return guard && ((int)guard->kind == kind || is_under(guard->outer, kind));
+    while (guard && (int)guard->kind != kind)
+        guard = guard->outer;
+    return guard;
 }
 
 /* Whether the reader is in a loop that also holds the binding, which then runs before the reader's next trip. */
 static bool shares_loop(const struct guard *guard, struct site reader)
 {
-    return guard && ((guard->kind == GUARD_LOOP && encloses(guard, reader.guard)) || shares_loop(guard->outer, reader));
+    while (guard && (guard->kind != GUARD_LOOP || !encloses(guard, reader.guard)))
+        guard = guard->outer;
+    return guard;
 }
 
-/* Whether the scope's own statements between two tokens launch a kernel, or call a function that might. */
-static bool launches_between(struct arena *arena, const struct scope *scope, int first, int end)
+/* Where the frame's own statements next launch a kernel, or call a function that might. INT_MAX if they do not. */
+static int next_launch(struct frontend *frontend, struct frame *frame, int from)
 {
-    const struct tokens *tokens = scope->header.tokens;
-    for (int i = first; i < end; i++) {
-        int kind = token_kind(tokens, i);
+    const struct tokens *tokens = frame->scope->header.tokens;
+    if (frame->next_launch.found && frame->next_launch.from == from)
+        return frame->next_launch.found;
+    int at = from, end = tokens->list.count - 1;
+    for (; at < end; at++) {
+        int kind = token_kind(tokens, at);
         if (kind == TOKEN_DEF || kind == TOKEN_CLASS) {
-            i = token_skip_statement(tokens, i) - 1;
-        } else if (token_kind(tokens, i + 1) == '(') {
-            const char *name = token_text(arena, tokens, i);
-            const struct binding *callee = map_get(&scope->latest, name);
+            at = token_skip_statement(tokens, at) - 1;
+        } else if (token_kind(tokens, at + 1) == '(') {
+            const char *name = token_text(frontend->arena, tokens, at);
+            const struct binding *callee = map_get(&frame->scope->latest, name);
             if (kind == ']' || text_equal(name, "forall") || (callee && callee->scope))
-                return true;
+                break;
         }
     }
-    return false;
+    frontend_spend(frontend, (at - from) / 8);
+    frame->next_launch.from = from;
+    return frame->next_launch.found = at < end ? at : INT_MAX;
 }
 
 struct site frontend_first_launch(struct frontend *frontend, struct frame *frame, const struct binding *binding)
@@ -220,7 +234,9 @@ static const struct object *star_imported(struct frontend *frontend, struct fram
                                           const char *name)
 {
     const struct object *module = frontend_binding_value(frontend, frame, star);
-    if (module->kind == OBJECT_MODULE && name[0] != '_' && frontend->depth < SYNTAX_DEEPEST) {
+    if (module->kind == OBJECT_MODULE && name[0] != '_') {
+        if (frontend->depth >= LIMIT_NESTING)
+            return frontend_too_deep(frontend, binding_position(star));
         /* Marked, so that two files that import all of each other do not recurse. */
         frame->values[star->index] = &circular;
         frontend->depth++;
@@ -266,6 +282,7 @@ static const struct object *bound_value(struct frontend *frontend, struct site s
     const struct object *argument = map_get(&site.frame->arguments, name);
     for (const struct binding *binding = map_get(&site.frame->scope->latest, name); binding && !chosen;
          binding = binding->earlier) {
+        frontend_spend(frontend, 1 + guard_depth(binding->guard));
         if (!site.late && binding->statement.first >= site.token) {
             if (shares_loop(binding->guard, site))
                 return unsettled(frontend, binding, "it changes in a loop");
@@ -294,7 +311,7 @@ static const struct object *bound_value(struct frontend *frontend, struct site s
         return argument;
     /* Numba reads a global at the first launch, so one that changes after a launch has no single value. */
     if (site.late && chosen->earlier && chosen->statement.first > site.token &&
-        launches_between(frontend->arena, site.frame->scope, site.token, chosen->statement.first) &&
+        next_launch(frontend, site.frame, site.token) < chosen->statement.first &&
         (chosen->earlier->earlier || !stands_for(frontend, site.frame, chosen, chosen->earlier)) &&
         chosen->kind != BINDING_IMPORT)
         return unsettled(frontend, chosen, "it changes between launches");
@@ -367,6 +384,7 @@ static bool takes_outside_values(const struct scope *scope, const char *name)
 const struct object *frontend_lookup_here(struct frontend *frontend, struct site site, const char *name)
 {
     const struct scope *scope = site.frame->scope;
+    frontend_spend(frontend, STEPS_FOR_A_NODE / 2);
     if (!scope)
         return map_get(&site.frame->arguments, name);
     const struct object *value = NULL;
@@ -452,9 +470,18 @@ const struct object *frontend_result(struct frontend *frontend, struct frame *fr
     return object_new(frontend->arena, OBJECT_NONE);
 }
 
-void frontend_suggest(struct site site, struct suggestion *suggestion)
+void frontend_suggest(struct frontend *frontend, struct site site, const char *const *locals, int local_count,
+                      struct suggestion *suggestion)
 {
+    /* Each takes a pass over all names, and only the first errors are shown. */
+    if (++frontend->suggestions > MOST_SUGGESTIONS)
+        return;
+    frontend_spend(frontend, 4 * (int64_t)local_count);
+    for (int i = 0; i < local_count; i++)
+        suggestion_offer(suggestion, locals[i]);
     for (; site.frame; site = site.frame->outer)
-        for (int i = 0; site.frame->scope && i < site.frame->scope->bindings.count; i++)
+        for (int i = 0; site.frame->scope && i < site.frame->scope->bindings.count; i++) {
+            frontend_spend(frontend, 4);
             suggestion_offer(suggestion, site.frame->scope->bindings.items[i]->name);
+        }
 }

@@ -103,7 +103,8 @@ static bool integer_binary(enum python_operator op, wide_int left, wide_int righ
     if (op == OPERATOR_POWER)
         return integer_power(left, right, result);
     if (op == OPERATOR_SHIFT_LEFT)
-        return right >= 0 && right < 127 && !__builtin_mul_overflow(left, (wide_int)1 << right, result);
+        return right >= 0 && (right < 127 || !left) &&
+               !__builtin_mul_overflow(left, (wide_int)1 << (left ? right : 0), result);
     if (op == OPERATOR_SHIFT_RIGHT) {
         *result = left >> (right < 0 || right > 127 ? 127 : right);
         return right >= 0;

@@ -75,6 +75,7 @@ struct unbound {
     const char *reason; /* NULL if the name is defined nowhere */
     struct position position;
     const struct constant_array *form; /* of a host array, without data */
+    bool is_too_large;                 /* an integer that has outgrown krn's arithmetic */
 };
 
 enum object_kind {
@@ -162,6 +163,9 @@ bool object_is_path(const struct object *object, const char *path);
 /* 1, 0, or -1 where it cannot be told. */
 int object_truth(const struct object *object);
 int object_equal(const struct object *left, const struct object *right);
+
+/* The same, and adds the work that it took to `*steps`. */
+int object_equal_counted(const struct object *left, const struct object *right, int64_t *steps);
 
 /* ---- number.c ---- */
 

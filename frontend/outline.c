@@ -157,7 +157,8 @@ static void outline_line(const struct outliner *outliner, struct token_range lin
 static const struct guard *guard_new(const struct outliner *outliner, int kind, struct token_range condition,
                                      const struct guard *outer)
 {
-    return arena_copy(outliner->arena, &(struct guard){kind, condition, outer}, sizeof(struct guard));
+    return arena_copy(outliner->arena, &(struct guard){kind, condition, outer, guard_depth(outer) + 1},
+                      sizeof(struct guard));
 }
 
 static struct scope *outline_definition(const struct outliner *outliner, struct token_range header, int end)

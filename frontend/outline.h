@@ -10,7 +10,13 @@ struct guard {
     enum { GUARD_IF, GUARD_UNLESS, GUARD_LOOP, GUARD_HANDLER, GUARD_UNKNOWN } kind;
     struct token_range condition;
     const struct guard *outer;
+    int depth; /* it and those outside it */
 };
+
+static inline int guard_depth(const struct guard *guard)
+{
+    return guard ? guard->depth : 0;
+}
 
 enum binding_kind {
     BINDING_IMPORT,     /* `module`, or its `member` */

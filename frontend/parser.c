@@ -20,8 +20,8 @@ struct node *parser_append(struct parser *parser, struct node *node, struct node
     PUSH(parser->report->arena, node->children, child);
     if (child && child->depth >= node->depth) {
         node->depth = child->depth + 1;
-        if (node->depth == SYNTAX_DEEPEST)
-            parser_fail(parser, node->position, "split it into several statements", "this is nested too deeply");
+        if (node->depth == LIMIT_NESTING)
+            parser_too_deep(parser, node->position);
     }
     return node;
 }
@@ -40,10 +40,16 @@ void parser_fail(struct parser *parser, struct position position, const char *hi
         report_add(parser->report, KRN_ERROR_SOURCE, position, hint, message);
 }
 
+void parser_too_deep(struct parser *parser, struct position position)
+{
+    parser_fail(parser, position, "split it into several statements",
+                arena_format(parser->report->arena, "this is nested more than %d deep", LIMIT_NESTING));
+}
+
 struct node *parser_check_target(struct parser *parser, struct node *target)
 {
     if (target->kind == NODE_TUPLE || target->kind == NODE_LIST || target->kind == NODE_STAR) {
-        for (int i = 0; i < target->children.count && target->depth < SYNTAX_DEEPEST; i++)
+        for (int i = 0; i < target->children.count && target->depth < LIMIT_NESTING; i++)
             parser_check_target(parser, node_child(target, i));
     } else if (target->kind != NODE_NAME && target->kind != NODE_ATTRIBUTE && target->kind != NODE_SUBSCRIPT) {
         struct arena *arena = parser->report->arena;
@@ -85,6 +91,9 @@ static void explain_fault(struct parser *parser, const struct token *token, stru
         break;
     case FAULT_INDENTATION:
         parser_fail(parser, position, "look for tabs mixed with spaces", "this indentation matches no outer block");
+        break;
+    case FAULT_LONG_NAME:
+        parser_fail(parser, position, NULL, arena_format(arena, "this name is longer than %d bytes", LIMIT_NAME_BYTES));
         break;
     case FAULT_NUMBER:
         parser_fail(parser, position, "drop the leading zero or the L; octal starts with 0o",

@@ -22,13 +22,14 @@ struct node *parser_node(struct parser *parser, enum node_kind kind, struct posi
 struct node *parser_append(struct parser *parser, struct node *node, struct node *child);
 struct node *parser_unsupported(struct parser *parser, struct position position, const char *what, const char *hint);
 
-/* Reports an expression that cannot be assigned to. */
 /* Deleting a variable changes nothing that a kernel can see. */
 struct node *parser_delete(struct parser *parser, const struct node *target);
 
+/* Reports an expression that cannot be assigned to. */
 struct node *parser_check_target(struct parser *parser, struct node *target);
 
 void parser_fail(struct parser *parser, struct position position, const char *hint, const char *message);
+void parser_too_deep(struct parser *parser, struct position position);
 
 /* Explains the last token read. `expected` is what alone could have stood there, or NULL. */
 void parser_unexpected(struct parser *parser, const char *expected);

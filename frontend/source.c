@@ -38,11 +38,6 @@ static const char *find_encoding(struct arena *arena, const char *text, size_t l
 const struct source *source_decode(struct report *report, const char *path, const char *bytes, size_t length)
 {
     struct arena *arena = report->arena;
-    if (length > SOURCE_LARGEST) {
-        report_error(report, (struct position){0}, NULL, "%s is larger than the limit of %d MiB", path,
-                     SOURCE_LARGEST >> 20);
-        return NULL;
-    }
     char *text = arena_allocate(arena, length + 2);
     if (length)
         memcpy(text, bytes, length);
@@ -69,6 +64,6 @@ const struct source *source_decode(struct report *report, const char *path, cons
 
 const struct source *source_from_text(struct arena *arena, const char *path, const char *text)
 {
-    struct source source = {.path = path, .text = text, .length = (int)strnlen(text, SOURCE_LARGEST)};
+    struct source source = {.path = path, .text = text, .length = (int)strnlen(text, LIMIT_FILE_BYTES)};
     return arena_copy(arena, &source, sizeof source);
 }

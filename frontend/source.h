@@ -2,9 +2,8 @@
 #ifndef KRN_FRONTEND_SOURCE_H
 #define KRN_FRONTEND_SOURCE_H
 
+#include "frontend/limits.h"
 #include "support/report.h"
-
-enum { SOURCE_LARGEST = 16 << 20 };
 
 /* Obeys a byte-order mark or a coding line, and makes every line end in one newline. NULL after an error. */
 const struct source *source_decode(struct report *report, const char *path, const char *bytes, size_t length);

@@ -88,7 +88,10 @@ struct node *string_decode(struct parser *parser, struct position position)
 
 struct node *string_join(struct parser *parser, struct node *left, struct node *right, struct position position)
 {
-    if (left->kind == NODE_STRING && right->kind == NODE_STRING)
-        return string_node(parser, position, arena_format(parser->report->arena, "%s%s", left->text, right->text));
-    return parser_node(parser, NODE_FORMAT, position, 2, (struct node *[]){left, right});
+    if (left->kind != NODE_STRING || right->kind != NODE_STRING)
+        return parser_node(parser, NODE_FORMAT, position, 2, (struct node *[]){left, right});
+    struct text text = {.arena = parser->report->arena};
+    text_add(&text, left->text);
+    text_add(&text, right->text);
+    return string_node(parser, position, text_string(&text));
 }

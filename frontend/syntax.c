@@ -13,7 +13,7 @@ const char *operator_spelling(enum python_operator op)
 
 static void each_in_target(const struct node *target, void (*visit)(void *state, const struct node *name), void *state)
 {
-    if (target->kind == NODE_NAME)
+    if (target->kind == NODE_NAME || target->kind == NODE_ATTRIBUTE)
         visit(state, target);
     else if (target->kind == NODE_TUPLE || target->kind == NODE_LIST || target->kind == NODE_STAR)
         for (int i = 0; i < target->children.count; i++)

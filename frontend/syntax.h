@@ -2,6 +2,7 @@
 #ifndef KRN_FRONTEND_SYNTAX_H
 #define KRN_FRONTEND_SYNTAX_H
 
+#include "frontend/limits.h"
 #include "support/report.h"
 
 enum python_operator {
@@ -95,9 +96,6 @@ static inline struct node *node_child(const struct node *node, int index)
     return node->children.items[index];
 }
 
-/* Passes recurse over trees, so this bounds their stack. */
-enum { SYNTAX_DEEPEST = 400 };
-
 struct token_range;
 
 enum syntax_goal { GOAL_EXPRESSION, GOAL_STATEMENT, GOAL_FUNCTION_HEADER, GOAL_FUNCTION };
@@ -109,8 +107,8 @@ struct node *syntax_parse(struct report *report, struct token_range range, enum 
 /* Parses text that is not in a file, such as a signature. `name` stands for the file in diagnostics. */
 struct node *syntax_parse_text(struct report *report, const char *name, const char *text, bool quietly);
 
-/* Calls `visit` with each NODE_NAME or NODE_FUNCTION that a statement or an expression binds, outside inner functions.
- */
+/* Calls `visit` with each NODE_NAME, NODE_FUNCTION or NODE_ATTRIBUTE that a statement or an expression assigns, outside
+ * inner functions. */
 void syntax_each_bound(const struct node *node, void (*visit)(void *state, const struct node *name), void *state);
 
 /* "a.b.c" for a chain of attributes on a name, else NULL. */

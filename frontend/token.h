@@ -3,10 +3,18 @@
 #define KRN_FRONTEND_TOKEN_H
 
 #include "frontend/grammar.h"
+#include "support/map.h"
 #include "support/report.h"
 
 /* The `detail` of a TOKEN_FAULT. */
-enum token_fault { FAULT_CHARACTER, FAULT_OPEN_STRING, FAULT_OPEN_BRACKET, FAULT_INDENTATION, FAULT_NUMBER };
+enum token_fault {
+    FAULT_CHARACTER,
+    FAULT_OPEN_STRING,
+    FAULT_OPEN_BRACKET,
+    FAULT_INDENTATION,
+    FAULT_NUMBER,
+    FAULT_LONG_NAME
+};
 
 struct token {
     short kind;   /* one of the grammar's */
@@ -18,6 +26,7 @@ struct token {
 struct tokens {
     const struct source *source;
     LIST(struct token) list;
+    struct map *mentions; /* of each name, filled on demand */
 };
 
 struct token_range {
@@ -44,6 +53,13 @@ static inline int token_nesting(int kind)
 struct position token_position(const struct tokens *tokens, int index);
 bool token_is_word(const struct tokens *tokens, int index, const char *word);
 const char *token_text(struct arena *arena, const struct tokens *tokens, int index);
+
+struct mentions {
+    LIST(int) list;
+};
+
+/* The tokens that are this name, in order. */
+struct mentions token_mentions(struct arena *arena, const struct tokens *tokens, const char *name);
 
 /* The index after the statement that starts at `index`, its indented block included. */
 int token_skip_statement(const struct tokens *tokens, int index);

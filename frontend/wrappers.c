@@ -44,32 +44,42 @@ const struct object *wrapper_apply(struct frontend *frontend, const struct objec
         return NULL;
     struct token_range body = frame->scope->definition->statement;
     const struct object *marked = NULL;
+    frontend_spend(frontend, (body.end - body.first) / 4);
     for (int i = body.first; !marked && i < body.end; i++)
         if (calls_jit(body.tokens, i))
             marked = apply_jit_at(frontend, frame_end(frame), body.tokens, i, function);
     return marked;
 }
 
+/* The jit of `jit(name` or of `jit(...)(name`, or -1. A static method may be written as in jit(self.step). */
+static int jit_around(struct frontend *frontend, const struct scope *scope, int name)
+{
+    const struct tokens *tokens = scope->header.tokens;
+    int at = name - 1;
+    if (scope->parent->kind == SCOPE_CLASS && at >= 2 && token_kind(tokens, at) == '.')
+        at -= 2;
+    if (at < 1 || token_kind(tokens, at) != '(')
+        return -1;
+    if (token_kind(tokens, at - 1) == ')')
+        for (int depth = 0; at > 1 && (depth += token_nesting(token_kind(tokens, --at))) < 0;)
+            frontend_spend(frontend, 1);
+    return calls_jit(tokens, at - 1) ? at - 1 : -1;
+}
+
 const struct object *wrapper_apply_stray(struct frontend *frontend, const struct object *function)
 {
     const struct scope *scope = function->function.scope;
-    const struct tokens *tokens = scope ? scope->header.tokens : NULL;
+    if (!scope)
+        return NULL;
+    struct mentions all = token_mentions(frontend->arena, scope->header.tokens, scope->name);
+    frontend_spend(frontend, all.list.count);
+    /* Only names of the function's own scope are known here, so a signature in another's variables is dropped. */
+    struct site site = function->function.closure;
+    site.late = true;
     const struct object *marked = NULL;
-    for (int i = 0; tokens && !marked && i + 3 < tokens->list.count; i++) {
-        if (!calls_jit(tokens, i))
-            continue;
-        int closing = closing_bracket(tokens, i + 1);
-        bool is_second = closing + 2 < tokens->list.count && token_kind(tokens, closing + 1) == '(';
-        int name = is_second ? closing + 2 : i + 2;
-        /* As in jit(self.step), for a static method. */
-        if (scope->parent->kind == SCOPE_CLASS && name + 2 < tokens->list.count && token_kind(tokens, name + 1) == '.')
-            name += 2;
-        if (!token_is_word(tokens, name, scope->name))
-            continue;
-        /* Only names of the function's own scope are known here, so a signature in another's variables is dropped. */
-        struct site site = function->function.closure;
-        site.late = true;
-        marked = apply_jit_at(frontend, site, tokens, i, function);
+    for (int i = 0; !marked && i < all.list.count; i++) {
+        int jit = jit_around(frontend, scope, all.list.items[i]);
+        marked = jit < 0 ? NULL : apply_jit_at(frontend, site, scope->header.tokens, jit, function);
     }
     return marked;
 }
@@ -90,6 +100,7 @@ const struct object *wrapper_overload(struct frontend *frontend, const struct ob
 {
     const struct scope *scope = function->function.scope;
     const struct object *found = NULL;
+    frontend_spend(frontend, scope->parent->bindings.count - scope->definition->index);
     for (int i = scope->definition->index + 1; i < scope->parent->bindings.count; i++) {
         const struct scope *other = scope->parent->bindings.items[i]->scope;
         if (!overloads(other, scope->name))

@@ -3,6 +3,9 @@
 #include "frontend/object.h"
 #include "ir/ir.h"
 
+/* Parts are shared, so a small expression could be a vast tree to walk. Inference keeps its own far below this. */
+enum { LARGEST_TREE = 1 << 16 };
+
 const char *op_name(enum op op)
 {
     static const char *const names[] = {
@@ -73,10 +76,14 @@ static struct expr *make(struct arena *arena, enum expr_kind kind, krn_type type
         expr->operands[i] = operands[i];
         expr->loads |= operands[i]->loads;
         expr->hash = expr->hash * 0x01000193U + operands[i]->hash;
-        expr->size += expr->size < 1 << 24 ? operands[i]->size : 0;
+        expr->size += operands[i]->size;
+        if (operands[i]->depth >= expr->depth)
+            expr->depth = (short)(operands[i]->depth + 1);
         if (operands[i]->width > expr->width)
             expr->width = operands[i]->width;
     }
+    if (expr->size > LARGEST_TREE || expr->depth > LIMIT_EXPANDED_NESTING)
+        longjmp(*arena->escape, ARENA_OVER_LIMIT);
     return expr;
 }
 

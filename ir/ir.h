@@ -142,6 +142,7 @@ struct expr {
     bool exact;   /* integer arithmetic that cannot overflow */
     bool address; /* part of an element's offset, which is within its array wherever it matters */
     bool loads;   /* it or an operand reads memory */
+    short depth;  /* of the tree */
     unsigned hash;
     int size;              /* nodes in the tree */
     struct interval range; /* of a whole type. A constant's value is `low` */
@@ -223,6 +224,7 @@ struct stmt {
 struct function {
     const char *name;
     struct position position;
+    int id; /* of a helper: its place among the kernel's functions */
     krn_type result;
     LIST(struct variable *) parameters;
     struct block body;

@@ -1,5 +1,8 @@
 #include "ir/varying.h"
 
+/* A round passes a difference back over one assignment, so a long chain of them would take quadratic time. */
+enum { MOST_ROUNDS = 64 };
+
 struct enclosure {
     struct stmt *stmt;
     const struct enclosure *outer;
@@ -8,6 +11,7 @@ struct enclosure {
 struct search {
     struct varying *varying;
     bool changed;
+    bool gives_up; /* and takes every assignment to differ */
 };
 
 bool varying_variable(const struct varying *varying, const struct variable *variable)
@@ -57,7 +61,7 @@ static void mark_block(struct search *search, const struct block *block, const s
 {
     bool apart = outer && outer->stmt->diverges;
     for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
-        bool differs = apart;
+        bool differs = apart || (search->gives_up && stmt->kind == STMT_ASSIGN);
         for (int i = 0; !differs && i < stmt->count; i++)
             differs = varying_expr(search->varying, stmt->operands[i]);
         if (stmt->kind == STMT_EFFECT)
@@ -86,9 +90,10 @@ void varying_find(struct kernel *kernel, const struct block *block, struct varyi
     varying->variables = NEW_ARRAY(kernel->arena, bool, varying->variable_count);
     varying->returns_diverge = false;
     block_find(block, clear, NULL);
-    struct search search = {varying, true};
-    while (search.changed) {
+    struct search search = {.varying = varying, .changed = true};
+    for (int round = 0; search.changed; round++) {
         search.changed = false;
+        search.gives_up = round >= MOST_ROUNDS;
         mark_block(&search, block, NULL);
     }
 }

@@ -11,6 +11,11 @@ void infer_fault(struct inference *inference, struct expr *condition, struct pos
     for (int i = 0; i < 3 + count; i++)
         operands[i] = i < 3 ? expr_thread(arena, THREAD_GLOBAL, i) : expr_cast(arena, KRN_INT64, values[i - 3]);
     position = inference->activation->is_prelude ? inference->position : position;
+    /* Finding its column will take a pass over its line. */
+    if (position.source) {
+        const char *text = position.source->text, *start = memrchr(text, '\n', (size_t)position.offset);
+        frontend_spend(inference->frontend, (int64_t)strcspn(start ? start + 1 : text, "\n") / STEPS_FOR_A_NODE);
+    }
     struct block *body = &block_if(arena, inference->block, inference->position, condition)->body;
     block_effect(arena, body, position, EFFECT_FAULT, 3 + count, operands)->text = message;
     block_add(arena, body, STMT_RETURN, position, 0, NULL);

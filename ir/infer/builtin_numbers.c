@@ -64,7 +64,8 @@ static struct value *call_extreme(struct inference *inference, const struct call
     for (int i = 0; i < items.count; i++) {
         if (items.values[i]->kind != VALUE_SCALAR)
             return builtin_refuse(inference, &items, i, "real numbers");
-        result = result ? extreme_of_two(inference, op, result, items.values[i]) : items.values[i];
+        result =
+            result ? extreme_of_two(inference, op, value_shorten(inference, result), items.values[i]) : items.values[i];
     }
     return result ? result : infer_fail(inference, call->position, NULL, "'%s' is given no numbers", call->name);
 }

@@ -66,6 +66,8 @@ static struct value *call_declare(struct inference *inference, const struct call
         return builtin_refuse(inference, call, !type_first, "an element type such as float32");
     int64_t extents[KRN_MAX_RANK] = {0};
     wide_int total = type.record ? (wide_int)type.record->size : 1;
+    struct text key = {.arena = inference->arena};
+    text_format(&key, "%p %s", (const void *)call->node, type_describe(inference->arena, type));
     type.rank = shape->kind == VALUE_TUPLE ? shape->count : 1;
     for (int axis = 0; axis < type.rank; axis++) {
         const struct value *extent = shape->kind == VALUE_TUPLE ? shape->items[axis] : shape;
@@ -75,26 +77,25 @@ static struct value *call_declare(struct inference *inference, const struct call
                                                      : NULL,
                               "the shape '%s' must be made of constant integers",
                               argument_text(inference, call, type_first, "shape"));
+        /* An empty array has strides too. */
         if (axis == KRN_MAX_RANK || extent->expr->range.low < 0 ||
-            (total *= extent->expr->range.low) > LARGEST_DECLARED || extent->expr->range.low > LARGEST_DECLARED)
+            (total *= extent->expr->range.low ? extent->expr->range.low : 1) > LARGEST_DECLARED)
             return infer_fail(inference, call->position, NULL, "the shape '%s' is negative or too large",
                               argument_text(inference, call, type_first, "shape"));
         extents[axis] = (int64_t)extent->expr->range.low;
+        text_format(&key, " %lld", (long long)extents[axis]);
     }
     /* One call in the text is one shared array, however often its helper is called, and one local array, however often
      * its loop runs. */
     enum space space = (enum space)call->builtin->detail;
-    const char *key =
-        arena_format(inference->arena, "%p %s %lld %lld", (const void *)call->node,
-                     type_describe(inference->arena, type), (long long)total, type.rank ? (long long)extents[0] : 0);
     struct map *known = space == SPACE_SHARED ? &inference->shared_arrays : &inference->activation->local_arrays;
-    struct value *array = map_get(known, key);
+    struct value *array = map_get(known, key.data);
     if (array)
         return array;
     array = view_dense(inference, inference->target_name ? inference->target_name : "buffer", space, type, extents);
-    if (space == SPACE_SHARED && type.rank == 1 && !total)
+    if (space == SPACE_SHARED && type.rank == 1 && !extents[0])
         array = dynamic_shared(inference, array);
-    map_put(inference->arena, known, key, array);
+    map_put(inference->arena, known, key.data, array);
     return array;
 }
 

@@ -4,7 +4,7 @@
 
 extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[];
 
-enum { DEEPEST_CALL = 64 };
+enum { MOST_PARAMETERS = 255 }; /* of a helper that stays a function */
 
 /* Marks a helper that turned out to need inlining. */
 static const struct function needs_inlining;
@@ -20,7 +20,7 @@ void activation_enter(struct inference *inference, struct activation *activation
     activation->site.late = true;
     activation->return_label = ++inference->kernel->labels;
     activation_find_locals(inference->arena, activation);
-    activation->variables = NEW_ARRAY(inference->arena, struct value *, activation->local_count + 1);
+    activation->variables = locals_new(inference->arena, activation->local_count);
     inference->activation = activation;
 }
 
@@ -39,8 +39,8 @@ static struct value *infer_body(struct inference *inference, struct value **valu
     for (int i = 0; i < parameters->children.count; i++) {
         const char *name = node_child(parameters, i)->text;
         if (name)
-            activation->variables[activation_slot(activation, name)] =
-                value_spill(inference, values[i], name, is_compound, NULL);
+            infer_set(inference, activation_slot(activation, name),
+                      value_spill(inference, values[i], name, is_compound, NULL));
     }
     struct block *outer = inference->block;
     struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
@@ -118,6 +118,7 @@ static struct instance infer_function(struct inference *inference, struct value 
         return (struct instance){.function = &needs_inlining};
     function->result = result->type;
     block_add(inference->arena, &function->body, STMT_RETURN, (struct position){0}, 1, &result->expr);
+    function->id = inference->kernel->functions.count;
     PUSH(inference->arena, inference->kernel->functions, function);
     return (struct instance){function, result->weak};
 }
@@ -140,7 +141,8 @@ static struct value *call_as_function(struct inference *inference, struct value 
         operands[i] = values[i]->expr;
         varies |= operands[i]->kind != EXPR_CONSTANT;
     }
-    if (!varies || inference->inlines_all || activation->enclosing || !activation->node->text)
+    if (!varies || count > MOST_PARAMETERS || inference->inlines_all || activation->enclosing ||
+        !activation->node->text)
         return NULL;
     struct instance *instance = map_get(&inference->functions, key.data);
     if (!instance) {
@@ -160,11 +162,13 @@ static void refuse_recursion(struct inference *inference, const struct activatio
     for (const struct activation *caller = inference->activation; caller; caller = caller->caller, depth++)
         same += caller->node == activation->node;
     /* Recursion on constants or on types ends by itself, so some is let through. */
-    if (same < DEEPEST_CALL / 4 && depth < DEEPEST_CALL)
-        return;
-    report_fatal(
-        inference->kernel->report, call->position, same ? "write it as a loop, with a local array for a stack" : NULL,
-        same ? "'%s' calls itself, which a kernel cannot do" : "calls are nested too deeply at '%s'", activation->name);
+    if (same >= LIMIT_RECURSION)
+        report_fatal(inference->kernel->report, call->position, "write it as a loop, with a local array for a stack",
+                     "'%s' calls itself, which a kernel cannot do, unless constants end that within %d calls",
+                     activation->name, LIMIT_RECURSION);
+    if (depth >= LIMIT_CALL_DEPTH)
+        report_fatal(inference->kernel->report, activation->is_prelude ? inference->position : call->position, NULL,
+                     "calls are nested more than %d deep here", LIMIT_CALL_DEPTH);
 }
 
 static struct value *call_activation(struct inference *inference, struct activation *prepared, const struct call *call,

@@ -39,6 +39,7 @@ static struct expr *compare_items(struct inference *inference, enum op op, struc
         result = op == OP_EQUAL       ? expr_binary(arena, OP_AND, expr_unary(arena, OP_NOT, differ), result)
                  : op == OP_NOT_EQUAL ? expr_binary(arena, OP_OR, differ, result)
                                       : expr_select(arena, differ, order, result);
+        result = infer_shorten(inference, result);
     }
     return result;
 }
@@ -88,7 +89,7 @@ static struct value *membership(struct inference *inference, struct value *item,
         struct value *equal = infer_compare(inference, OPERATOR_EQUAL, item, sequence->items[i], position);
         if (equal == value_error)
             return equal;
-        found = expr_binary(inference->arena, OP_OR, found, equal->expr);
+        found = infer_shorten(inference, expr_binary(inference->arena, OP_OR, found, equal->expr));
     }
     return value_scalar(inference, found, false);
 }

@@ -1,15 +1,12 @@
 /* Expressions, in Python's order of evaluation. */
 #include "ir/infer/inference.h"
 
-enum { MOST_WORK = 2000000, DEEPEST_INFERENCE = 2 * SYNTAX_DEEPEST, LARGEST_EXPR = 600 };
-
 static bool has_effect(const struct stmt *stmt, void *state)
 {
     const struct activation *activation = state;
     const char *const *owner = stmt->kind == STMT_ASSIGN ? stmt->variable->owner : NULL;
-    for (int slot = 0; owner && slot < activation->local_count; slot++)
-        if (owner == &activation->names[slot])
-            return true;
+    if (owner && map_get(&activation->slots, *owner) == owner)
+        return true;
     return stmt->kind == STMT_STORE || (stmt->kind == STMT_EFFECT && stmt->effect != EFFECT_FAULT);
 }
 
@@ -84,12 +81,11 @@ static struct value *choose(struct inference *inference, struct expr *condition,
         return infer_arm(inference, arms[!condition->range.low]);
     struct activation *activation = inference->activation;
     struct block blocks[2] = {{0}}, *outer = inference->block;
-    struct value **before = activation->variables;
+    const struct locals *before = activation->variables;
     struct edges edges = {0};
     bool plain = true;
     for (int side = 0; side < 2; side++) {
-        activation->variables =
-            arena_copy(inference->arena, before, sizeof(struct value *) * (size_t)activation->local_count);
+        activation->variables = before;
         inference->block = &blocks[side];
         struct value *value = infer_arm(inference, arms[side]);
         plain &= !blocks[side].first;
@@ -105,7 +101,7 @@ static struct value *choose(struct inference *inference, struct expr *condition,
         branch->body = blocks[0];
         branch->otherwise = blocks[1];
         result = edges_merge_results(inference, &edges, "choice");
-        edges_merge(inference, &edges, NULL);
+        edges_merge(inference, &edges);
     }
     if (result->kind != VALUE_CONFLICT)
         return result;
@@ -219,6 +215,8 @@ static struct value *infer_operation(struct inference *inference, const struct n
         is_literal(inference, node) ? frontend_evaluate(inference->frontend, inference->activation->site, node) : NULL;
     if (folded && folded->kind == OBJECT_NUMBER)
         return value_from_object(inference, folded, node);
+    if (folded && folded->kind == OBJECT_UNBOUND && folded->unbound.is_too_large)
+        return infer_fail(inference, folded->unbound.position, "write it as a float", "%s", folded->unbound.reason);
     struct value *left = infer_expression(inference, node_child(node, 0));
     struct value *right = infer_after(inference, infer_expression, node_child(node, 1), &left, 1);
     return infer_binary(inference, node->op, left, right, node->position);
@@ -285,10 +283,7 @@ static struct value *infer_node(struct inference *inference, const struct node *
 
 static struct value *infer_limited(struct inference *inference, const struct node *node)
 {
-    if (++inference->work > MOST_WORK || ++inference->depth > DEEPEST_INFERENCE)
-        report_fatal(inference->kernel->report, inference->position,
-                     "loop over an array rather than a tuple, or call fewer helpers",
-                     "the kernel grows too large as its helpers and tuple loops are expanded");
+    infer_descend(inference);
     struct value *value = infer_node(inference, node);
     inference->depth--;
     if (value_is_static(value, OBJECT_PATH) && !builtin_exists(value->object->text)) {
@@ -296,9 +291,8 @@ static struct value *infer_limited(struct inference *inference, const struct nod
         infer_report(inference, item.status, item.position, item.hint, item.message);
         return value_error;
     }
-    /* Keeps trees shallow, however helpers nest them. */
-    return value->kind == VALUE_SCALAR && value->expr->size > LARGEST_EXPR ? value_hold(inference, value, "part")
-                                                                           : value;
+    /* A tuple's items have been through here already. */
+    return value->kind == VALUE_TUPLE && node->kind != NODE_CONDITIONAL ? value : value_shorten(inference, value);
 }
 
 struct value *infer_optional(struct inference *inference, const struct node *node)

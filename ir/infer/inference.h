@@ -64,7 +64,7 @@ struct value {
 
 /* Control that arrives at a meeting point. Conversions for it go at the end of `block`. */
 struct edge {
-    struct value **variables;
+    const struct locals *variables;
     struct value *result;
     struct block *block;
 };
@@ -91,7 +91,7 @@ struct activation {
     struct map slots; /* a local's name to its place in `names` */
     int local_count;
     const char **names;
-    struct value **variables; /* by local; NULL where unassigned. The array is NULL where control cannot be */
+    const struct locals *variables; /* NULL where control cannot be */
     struct map homes, loop_heads, local_arrays;
     struct loop_context *loop;
     struct edges returns;
@@ -110,7 +110,7 @@ struct inference {
     struct block *block;
     struct position position; /* of the user's statement at hand */
     const char *target_name;  /* of the assignment at hand, to name a new array by */
-    int errors, depth, work;
+    int errors, depth;
     bool restart; /* an argument turned out to hold vectors */
 
     struct map functions, shared_arrays, tables, preludes;
@@ -148,6 +148,9 @@ struct value *infer_fail(struct inference *inference, struct position position, 
                          ...) PRINTF_LIKE(4, 5);
 void infer_report(struct inference *inference, krn_status status, struct position position, const char *hint,
                   const char *message);
+/* Counts one more level of nesting, which the caller takes off `depth` again. */
+void infer_descend(struct inference *inference);
+
 const char *infer_quote(const struct inference *inference, const struct node *node);
 
 struct value *value_new(struct inference *inference, enum value_kind kind, int count, struct value *const *items);
@@ -191,6 +194,10 @@ const char *value_describe(struct inference *inference, const struct value *valu
 struct expr *infer_hold(struct inference *inference, struct expr *expr, const char *name);
 struct value *value_hold(struct inference *inference, struct value *value, const char *name);
 
+/* Holds what has grown too large or too deep, however helpers, slices and tuples have nested it. */
+struct expr *infer_shorten(struct inference *inference, struct expr *expr);
+struct value *value_shorten(struct inference *inference, struct value *value);
+
 /* Copies each leaf that passes the test into a temporary. */
 struct value *value_spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
                           void *state);
@@ -215,6 +222,29 @@ bool activation_is_outside(const struct activation *activation, const struct nod
 /* Lists a function's parameters and the names that it assigns. */
 void activation_find_locals(struct arena *arena, struct activation *activation);
 
+/* ---- locals.c ---- */
+
+struct slots {
+    LIST(int) list;
+};
+
+/* A variable's value is NULL until it is assigned. */
+const struct locals *locals_new(struct arena *arena, int count);
+struct value *locals_get(const struct locals *locals, int slot);
+const struct locals *locals_with(struct arena *arena, const struct locals *locals, int slot, struct value *value);
+
+void slots_add_differences(struct arena *arena, struct slots *slots, const struct locals *one,
+                           const struct locals *other);
+
+/* Also drops those that repeat. */
+void slots_sort(struct slots *slots);
+
+/* Gives a variable of the current activation a value, as it is. */
+static inline void infer_set(struct inference *inference, int slot, struct value *value)
+{
+    inference->activation->variables = locals_with(inference->arena, inference->activation->variables, slot, value);
+}
+
 /* ---- merge.c ---- */
 
 /* Gives a Python variable a value. */
@@ -233,8 +263,12 @@ bool value_same(const struct value *left, const struct value *right);
 /* Leaves a place for conversions in the current block, and records the variables as they are. */
 void edges_add(struct inference *inference, struct edges *edges, struct value *result);
 
-/* Makes the variables after the meeting point current. `ended` is a counter whose loop has ended, or NULL. */
-void edges_merge(struct inference *inference, const struct edges *edges, const struct variable *ended);
+/* Makes the variables after the meeting point current. */
+void edges_merge(struct inference *inference, const struct edges *edges);
+
+/* The same after a loop, whose counter can no longer be read. `target` is the slot that it stood in, or -1. */
+void edges_merge_after_loop(struct inference *inference, const struct edges *edges, const struct variable *counter,
+                            int target);
 struct value *edges_merge_results(struct inference *inference, const struct edges *edges, const char *name);
 
 /* `condition ? one : other`, without a branch. */

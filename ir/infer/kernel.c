@@ -28,7 +28,7 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
         const struct node *parameter = node_child(parameters, i);
         values[i] = call_apply_annotation(inference, parameter, values[i], node->position);
         if (parameter->text)
-            activation.variables[activation_slot(&activation, parameter->text)] = values[i];
+            infer_set(inference, activation_slot(&activation, parameter->text), values[i]);
     }
     if (!inference->errors)
         infer_statement(inference, node_child(node, 2));

@@ -7,11 +7,13 @@ enum { MOST_ROUNDS = 64, LONGEST_UNROLLED = 64 };
 struct loop {
     const struct node *node;
     struct loop_context context;
-    struct value *sequence;   /* NULL in a while loop */
-    struct variable *counter; /* likewise */
-    struct value **exit;      /* the variables when the loop ends by itself */
-    bool *assigned;           /* by local */
+    struct value *sequence;    /* NULL in a while loop */
+    struct variable *counter;  /* likewise */
+    int target;                /* the slot of a `for` loop's plain name, or -1 */
+    const struct locals *exit; /* the variables when the loop ends by itself */
+    struct slots assigned;
     struct activation *activation;
+    struct arena *arena;
 };
 
 void infer_loop_jump(struct inference *inference, const struct node *node)
@@ -29,17 +31,16 @@ void infer_loop_jump(struct inference *inference, const struct node *node)
     inference->activation->variables = NULL;
 }
 
-static struct value **copy_variables(struct inference *inference, struct value **variables)
-{
-    return arena_copy(inference->arena, variables, sizeof(struct value *) * (size_t)inference->activation->local_count);
-}
-
-static void mark_assigned(void *state, const struct node *name)
+/* `v.x = 1` assigns v if that is a vector or a struct, but is a store if it is a record. */
+static void mark_assigned(void *state, const struct node *target)
 {
     struct loop *loop = state;
-    int slot = activation_slot(loop->activation, name->text);
-    if (slot >= 0)
-        loop->assigned[slot] = true;
+    bool is_member = target->kind == NODE_ATTRIBUTE;
+    const struct node *name = is_member ? node_child(target, 0) : target;
+    int slot = is_member && name->kind != NODE_NAME ? -1 : activation_slot(loop->activation, name->text);
+    const struct value *value = slot >= 0 ? locals_get(loop->activation->variables, slot) : NULL;
+    if (slot >= 0 && (!is_member || (value && value->kind != VALUE_ARRAY)))
+        PUSH(loop->arena, loop->assigned.list, slot);
 }
 
 static void infer_body(struct inference *inference, struct loop *loop)
@@ -58,10 +59,9 @@ static void infer_trip(struct inference *inference, struct loop *loop)
     if (loop->sequence) {
         const struct node *target = node_child(node, 3);
         struct expr *counter = expr_variable(arena, loop->counter);
-        int slot = target->kind == NODE_NAME ? activation_slot(loop->activation, target->text) : -1;
-        loop->exit = copy_variables(inference, loop->activation->variables);
-        if (loop->sequence->kind == VALUE_RANGE && loop->sequence->type == KRN_INT64 && slot >= 0)
-            loop->activation->variables[slot] = value_scalar(inference, counter, false);
+        loop->exit = loop->activation->variables;
+        if (loop->sequence->kind == VALUE_RANGE && loop->sequence->type == KRN_INT64 && loop->target >= 0)
+            infer_set(inference, loop->target, value_scalar(inference, counter, false));
         else if (loop->sequence->kind == VALUE_RANGE)
             infer_assign(inference, target,
                          value_scalar(inference, expr_cast(arena, loop->sequence->type, counter), false));
@@ -73,7 +73,7 @@ static void infer_trip(struct inference *inference, struct loop *loop)
     } else {
         struct expr *holds =
             infer_truth(inference, infer_optional(inference, node_child(node, 0)), node_child(node, 0)->position);
-        loop->exit = holds && expr_is_value(holds, 1) ? NULL : copy_variables(inference, loop->activation->variables);
+        loop->exit = holds && expr_is_value(holds, 1) ? NULL : loop->activation->variables;
         if (holds)
             block_add(arena,
                       &block_if(arena, inference->block, inference->position, expr_unary(arena, OP_NOT, holds))->body,
@@ -84,80 +84,101 @@ static void infer_trip(struct inference *inference, struct loop *loop)
     infer_body(inference, loop);
 }
 
-/* Widens the head by what comes round again, and says whether it changed. */
-static bool widen_head(struct inference *inference, const struct loop *loop, struct value **entry, struct value **head)
+/* One variable at the loop's head, widened by what comes round again. */
+static struct value *widened(struct inference *inference, const struct loop *loop, int slot, struct value *entry,
+                             struct value *head)
 {
-    bool changed = false;
-    for (int slot = 0; slot < loop->activation->local_count; slot++) {
-        struct value *wider = head[slot];
-        for (int i = 0; loop->assigned[slot] && i < loop->context.continues.list.count; i++) {
-            struct value *back = loop->context.continues.list.items[i].variables[slot];
-            /* The entry's constant, which the head has forgotten, decides between uint64 and float64. */
-            bool from_literal = wider && back && wider == head[slot] && entry[slot] && value_is_constant(entry[slot]) &&
-                                wider->type == entry[slot]->type && back->kind == VALUE_SCALAR &&
-                                back->type == KRN_UINT64;
-            wider = back == value_error ? wider : value_unify(inference, from_literal ? entry[slot] : wider, back);
-        }
-        wider = wider == head[slot] ? wider : value_give_homes(inference, wider, slot, loop->activation->names[slot]);
-        if (!value_same(wider, head[slot])) {
-            head[slot] = wider;
-            changed = true;
-        }
+    const struct edges *continues = &loop->context.continues;
+    struct value *wider = head, *previous = head;
+    frontend_spend(inference->frontend, continues->list.count);
+    for (int i = 0; i < continues->list.count; i++) {
+        struct value *back = locals_get(continues->list.items[i].variables, slot);
+        if (back == previous || back == value_error)
+            continue;
+        previous = back;
+        /* The entry's constant, which the head has forgotten, decides between uint64 and float64. */
+        bool from_literal = wider && back && wider == head && entry && value_is_constant(entry) &&
+                            wider->type == entry->type && back->kind == VALUE_SCALAR && back->type == KRN_UINT64;
+        wider = value_unify(inference, from_literal ? entry : wider, back);
     }
-    return changed;
+    return wider == head ? head : value_give_homes(inference, wider, slot, loop->activation->names[slot]);
+}
+
+/* The head itself if no type has changed. */
+static const struct locals *widen_head(struct inference *inference, const struct loop *loop, const struct locals *entry,
+                                       const struct locals *head)
+{
+    for (int i = 0; i < loop->assigned.list.count; i++) {
+        int slot = loop->assigned.list.items[i];
+        struct value *wider = widened(inference, loop, slot, locals_get(entry, slot), locals_get(head, slot));
+        if (!value_same(wider, locals_get(head, slot)))
+            head = locals_with(inference->arena, head, slot, wider);
+    }
+    return head;
 }
 
 /* Starts from where this loop settled last time, so that nested loops cost a sum of rounds and not a product. */
-static struct value **first_head(struct inference *inference, struct loop *loop, const char *key)
+static const struct locals *first_head(struct inference *inference, struct loop *loop, const char *key)
 {
-    struct value **head = copy_variables(inference, loop->activation->variables),
-                 **settled = map_get(&loop->activation->loop_heads, key);
-    for (int slot = 0; slot < loop->activation->local_count; slot++) {
-        struct value *value =
-            loop->assigned[slot] && settled ? value_unify(inference, head[slot], settled[slot]) : head[slot];
-        if (value && loop->assigned[slot])
-            head[slot] = value_give_homes(inference, value_open(inference, value), slot, loop->activation->names[slot]);
+    const struct locals *head = loop->activation->variables, *settled = map_get(&loop->activation->loop_heads, key);
+    for (int i = 0; i < loop->assigned.list.count; i++) {
+        int slot = loop->assigned.list.items[i];
+        struct value *value = locals_get(head, slot);
+        value = settled ? value_unify(inference, value, locals_get(settled, slot)) : value;
+        if (value)
+            head = locals_with(
+                inference->arena, head, slot,
+                value_give_homes(inference, value_open(inference, value), slot, loop->activation->names[slot]));
     }
     return head;
+}
+
+/* Converts each variable, on entry and on each way round, to its type at the head. */
+static void lead_to_head(struct inference *inference, const struct loop *loop, const struct locals *entry,
+                         const struct locals *head)
+{
+    for (int i = 0; i < loop->assigned.list.count; i++) {
+        int slot = loop->assigned.list.items[i];
+        const struct value *template = locals_get(head, slot);
+        if (template)
+            value_transfer(inference, inference->block, template, locals_get(entry, slot));
+        for (int back = 0; template && back < loop->context.continues.list.count; back++) {
+            const struct edge *edge = &loop->context.continues.list.items[back];
+            value_transfer(inference, edge->block, template, locals_get(edge->variables, slot));
+        }
+    }
 }
 
 static struct block settle(struct inference *inference, struct loop *loop)
 {
     struct activation *activation = loop->activation;
     const char *key = arena_format(inference->arena, "%d", loop->node->position.offset);
-    loop->assigned = NEW_ARRAY(inference->arena, bool, activation->local_count);
     syntax_each_bound(loop->node, mark_assigned, loop);
-    struct value **entry = activation->variables, **head = first_head(inference, loop, key);
-    struct block body, *outer = inference->block;
+    slots_sort(&loop->assigned);
+    const struct locals *entry = activation->variables, *head = NULL, *wider = first_head(inference, loop, key);
+    struct block body = {0}, *outer = inference->block;
     struct position position = inference->position;
     int errors = inference->errors, reported = inference->kernel->report->items.count,
         returns = activation->returns.list.count;
-    int round = 0;
-    do {
-        if (++round > MOST_ROUNDS)
+    for (int round = 0; wider != head; round++) {
+        if (round == MOST_ROUNDS)
             report_fatal(inference->kernel->report, position, "give its variables their final types before it",
                          "the types in this loop never settle");
         inference->errors = errors;
         inference->kernel->report->items.count = reported;
         activation->returns.list.count = returns;
         loop->context.breaks.list.count = loop->context.continues.list.count = 0;
-        activation->variables = copy_variables(inference, head);
+        activation->variables = head = wider;
         body = (struct block){0};
         inference->block = &body;
         inference->position = position;
         infer_trip(inference, loop);
-    } while (widen_head(inference, loop, entry, head));
+        wider = widen_head(inference, loop, entry, head);
+    }
     inference->block = outer;
     inference->position = position;
     map_put(inference->arena, &activation->loop_heads, key, head);
-    for (int slot = 0; slot < activation->local_count; slot++) {
-        if (!head[slot])
-            continue;
-        value_transfer(inference, outer, head[slot], entry[slot]);
-        for (int i = 0; i < loop->context.continues.list.count; i++)
-            value_transfer(inference, loop->context.continues.list.items[i].block, head[slot],
-                           loop->context.continues.list.items[i].variables[slot]);
-    }
+    lead_to_head(inference, loop, entry, head);
     activation->variables = loop->exit;
     return body;
 }
@@ -185,7 +206,7 @@ static void unroll(struct inference *inference, struct loop *loop, int count)
         infer_assign(inference, node_child(loop->node, 3),
                      sequence_item(inference, loop->sequence, expr_int64(inference->arena, i), loop->node->position));
         infer_body(inference, loop);
-        edges_merge(inference, &loop->context.continues, NULL);
+        edges_merge(inference, &loop->context.continues);
     }
     inference->block = outer;
 }
@@ -218,6 +239,7 @@ static void infer_for(struct inference *inference, struct loop *loop)
         bounds[i] = loop->sequence->items[i]->expr;
     loop->counter = ir_variable(inference->kernel, is_range && target->kind == NODE_NAME ? target->text : "index",
                                 KRN_INT64, VARIABLE_COUNTER);
+    loop->target = target->kind == NODE_NAME ? activation_slot(loop->activation, target->text) : -1;
     struct block body = settle(inference, loop);
     block_range(arena, inference->block, inference->position, loop->counter, bounds[0], bounds[1], bounds[2])->body =
         body;
@@ -227,7 +249,7 @@ void infer_loop(struct inference *inference, const struct node *node)
 {
     struct block *outer = inference->block;
     struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
-    struct loop loop = {.node = node, .activation = inference->activation};
+    struct loop loop = {.node = node, .target = -1, .activation = inference->activation, .arena = inference->arena};
     scope->label = loop.context.break_label = ++inference->kernel->labels;
     inference->block = &scope->body;
     if (node->kind == NODE_FOR) {
@@ -241,5 +263,5 @@ void infer_loop(struct inference *inference, const struct node *node)
     infer_statement(inference, node_child(node, 2));
     edges_add(inference, &loop.context.breaks, NULL);
     inference->block = outer;
-    edges_merge(inference, &loop.context.breaks, loop.counter);
+    edges_merge_after_loop(inference, &loop.context.breaks, loop.counter, loop.target);
 }

@@ -78,7 +78,7 @@ static struct value *move_home(struct inference *inference, struct value *value,
 void infer_bind(struct inference *inference, const char *name, struct value *value)
 {
     int slot = activation_slot(inference->activation, name);
-    inference->activation->variables[slot] = move_home(inference, value, slot, name, false);
+    infer_set(inference, slot, move_home(inference, value, slot, name, false));
 }
 
 static struct value *open_leaves(struct inference *inference, struct value *value, bool all)
@@ -242,29 +242,47 @@ void edges_add(struct inference *inference, struct edges *edges, struct value *r
     if (!activation->variables)
         return;
     struct stmt *place = block_add(inference->arena, inference->block, STMT_SCOPE, (struct position){0}, 0, NULL);
-    size_t size = sizeof(struct value *) * (size_t)activation->local_count;
-    PUSH(inference->arena, edges->list,
-         (struct edge){arena_copy(inference->arena, activation->variables, size), result, &place->body});
+    PUSH(inference->arena, edges->list, (struct edge){activation->variables, result, &place->body});
 }
 
-void edges_merge(struct inference *inference, const struct edges *edges, const struct variable *ended)
+static void merge_slot(struct inference *inference, const struct edges *edges, int slot, const struct variable *ended)
 {
-    struct activation *activation = inference->activation;
     const struct edge *all = edges->list.items;
-    activation->variables = edges->list.count ? all[0].variables : NULL;
-    for (int slot = 0; activation->variables && slot < activation->local_count; slot++) {
-        struct value *merged = all[0].variables[slot];
-        for (int i = 1; i < edges->list.count; i++)
-            merged = value_unify(inference, merged, all[i].variables[slot]);
-        if (merged && ended && merged->expr && expr_reads(merged->expr, ended))
-            merged = value_open(inference, merged);
-        if (merged == all[0].variables[slot])
-            continue;
-        merged = value_give_homes(inference, merged, slot, activation->names[slot]);
-        for (int i = 0; i < edges->list.count; i++)
-            value_transfer(inference, all[i].block, merged, all[i].variables[slot]);
-        activation->variables[slot] = merged;
+    struct value *first = locals_get(all[0].variables, slot), *merged = first, *previous = first;
+    frontend_spend(inference->frontend, edges->list.count);
+    for (int i = 1; i < edges->list.count; i++) {
+        struct value *value = locals_get(all[i].variables, slot);
+        merged = value == previous ? merged : value_unify(inference, merged, value);
+        previous = value;
     }
+    if (merged && ended && merged->expr && expr_reads(merged->expr, ended))
+        merged = value_open(inference, merged);
+    if (merged == first)
+        return;
+    merged = value_give_homes(inference, merged, slot, inference->activation->names[slot]);
+    for (int i = 0; i < edges->list.count; i++)
+        value_transfer(inference, all[i].block, merged, locals_get(all[i].variables, slot));
+    infer_set(inference, slot, merged);
+}
+
+void edges_merge_after_loop(struct inference *inference, const struct edges *edges, const struct variable *counter,
+                            int target)
+{
+    const struct edge *all = edges->list.items;
+    inference->activation->variables = edges->list.count ? all[0].variables : NULL;
+    struct slots slots = {0};
+    if (edges->list.count && target >= 0)
+        PUSH(inference->arena, slots.list, target);
+    for (int i = 1; i < edges->list.count; i++)
+        slots_add_differences(inference->arena, &slots, all[i - 1].variables, all[i].variables);
+    slots_sort(&slots);
+    for (int i = 0; i < slots.list.count; i++)
+        merge_slot(inference, edges, slots.list.items[i], counter);
+}
+
+void edges_merge(struct inference *inference, const struct edges *edges)
+{
+    edges_merge_after_loop(inference, edges, NULL, -1);
 }
 
 struct value *edges_merge_results(struct inference *inference, const struct edges *edges, const char *name)

@@ -10,7 +10,7 @@ struct local_search {
 static void add_local(void *state, const struct node *name)
 {
     struct local_search *search = state;
-    if (name->text && !map_get(&search->seen, name->text)) {
+    if (name->text && name->kind != NODE_ATTRIBUTE && !map_get(&search->seen, name->text)) {
         map_put(search->arena, &search->seen, name->text, "");
         PUSH(search->arena, search->names, name->text);
     }
@@ -97,9 +97,7 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
         arena_format(arena, "give it a value with -D %s=VALUE, or with krn_options_bind", to_bind)};
     if (!unbound->reason) {
         struct suggestion suggestion = {.wanted = name};
-        for (int i = 0; i < local_count; i++)
-            suggestion_offer(&suggestion, locals[i]);
-        frontend_suggest(site, &suggestion);
+        frontend_suggest(frontend, site, locals, local_count, &suggestion);
         builtin_suggest(arena, "builtins.", &suggestion);
         if (frontend->main->has_krn_names)
             builtin_suggest(arena, "krn.", &suggestion);
@@ -171,7 +169,7 @@ struct value *infer_name(struct inference *inference, const struct node *node)
     if (!owner->variables)
         return infer_fail(inference, node->position, "pass it as an argument",
                           "'%s' belongs to a function that has returned", node->text);
-    struct value *value = owner->variables[activation_slot(owner, node->text)];
+    struct value *value = locals_get(owner->variables, activation_slot(owner, node->text));
     if (!value)
         return infer_fail(inference, node->position, NULL, "'%s' is read before it has a value", node->text);
     if (value->kind == VALUE_CONFLICT)

@@ -62,8 +62,8 @@ static struct value *tuple_item(struct inference *inference, struct value *tuple
     index = infer_hold(inference, index, "index");
     chosen = tuple->items[tuple->count - 1];
     for (int i = tuple->count - 2; i >= 0 && chosen->kind != VALUE_CONFLICT; i--)
-        chosen =
-            value_select(inference, expr_binary(arena, OP_EQUAL, index, expr_int64(arena, i)), tuple->items[i], chosen);
+        chosen = value_select(inference, expr_binary(arena, OP_EQUAL, index, expr_int64(arena, i)), tuple->items[i],
+                              value_shorten(inference, chosen));
     if (chosen->kind != VALUE_CONFLICT)
         return chosen;
     return infer_fail(inference, position, "index it by a constant, or loop over it",

@@ -28,6 +28,7 @@ static void note_owner(struct hazard *hazard, const struct node *target)
 static bool is_overwritten(const struct expr *expr, void *state)
 {
     const struct hazard *hazard = state;
+    frontend_spend(hazard->inference->frontend, hazard->owners.count / STEPS_FOR_A_NODE);
     for (int i = 0; expr->kind == EXPR_VARIABLE && i < hazard->owners.count; i++)
         if (expr->variable->owner == hazard->owners.items[i])
             return true;
@@ -71,7 +72,7 @@ static bool assign_member(struct inference *inference, const struct node *target
     int slot = target->kind == NODE_ATTRIBUTE && name->kind == NODE_NAME
                    ? activation_slot(inference->activation, name->text)
                    : -1;
-    struct value *owner = slot >= 0 ? inference->activation->variables[slot] : NULL;
+    struct value *owner = slot >= 0 ? locals_get(inference->activation->variables, slot) : NULL;
     int index = owner && owner->kind == VALUE_VECTOR ? vector_component(target->text) : -1;
     for (int i = 0; owner && owner->kind == VALUE_TUPLE && owner->class && i < owner->count; i++)
         index = text_equal(owner->class->fields.items[i], target->text) ? i : index;
@@ -171,18 +172,16 @@ static void infer_if(struct inference *inference, const struct node *node)
     struct block *outer = inference->block;
     struct stmt *branch = block_if(inference->arena, outer, inference->position,
                                    condition ? condition : expr_boolean(inference->arena, false));
-    struct value **before = activation->variables;
+    const struct locals *before = activation->variables;
     struct edges edges = {0};
     for (int side = 0; side < 2; side++) {
-        activation->variables =
-            side ? before
-                 : arena_copy(inference->arena, before, sizeof(struct value *) * (size_t)activation->local_count);
+        activation->variables = before;
         inference->block = side ? &branch->otherwise : &branch->body;
         infer_statement(inference, node_child(node, 1 + side));
         edges_add(inference, &edges, NULL);
     }
     inference->block = outer;
-    edges_merge(inference, &edges, NULL);
+    edges_merge(inference, &edges);
 }
 
 static void infer_return(struct inference *inference, const struct node *node)
@@ -245,6 +244,7 @@ void infer_statement(struct inference *inference, const struct node *node)
         return;
     if (node->kind != NODE_BLOCK && !inference->activation->is_prelude)
         inference->position = node->position;
+    frontend_spend(inference->frontend, 1);
     switch (node->kind) {
     case NODE_BLOCK:
         for (int i = 0; i < node->children.count; i++)
@@ -260,11 +260,11 @@ void infer_statement(struct inference *inference, const struct node *node)
         infer_augmented(inference, node);
         break;
     case NODE_IF:
-        infer_if(inference, node);
-        break;
     case NODE_WHILE:
     case NODE_FOR:
-        infer_loop(inference, node);
+        infer_descend(inference);
+        (node->kind == NODE_IF ? infer_if : infer_loop)(inference, node);
+        inference->depth--;
         break;
     case NODE_BREAK:
     case NODE_CONTINUE:

@@ -1,6 +1,6 @@
 #include "ir/infer/inference.h"
 
-enum { LONGEST_CHAIN = 8, LARGEST_VALUE = 1 << 16 };
+enum { LONGEST_CHAIN = 8, LARGEST_EXPR = 600, DEEPEST_EXPR = 48 };
 
 static const struct value error_value = {.kind = VALUE_ERROR};
 struct value *const value_error = (struct value *)&error_value;
@@ -43,6 +43,14 @@ struct value *infer_fail(struct inference *inference, struct position position, 
     infer_report(inference, KRN_ERROR_SOURCE, position, hint, arena_format_list(inference->arena, format, arguments));
     va_end(arguments);
     return value_error;
+}
+
+void infer_descend(struct inference *inference)
+{
+    frontend_spend(inference->frontend, STEPS_FOR_A_NODE);
+    if (++inference->depth > LIMIT_EXPANDED_NESTING)
+        report_fatal(inference->kernel->report, inference->position, "split it into several statements",
+                     "with its helpers inlined, this is nested more than %d deep", LIMIT_EXPANDED_NESTING);
 }
 
 const char *infer_quote(const struct inference *inference, const struct node *node)
@@ -164,10 +172,8 @@ struct value *value_from_object(struct inference *inference, const struct object
     value = value_new(inference, VALUE_TUPLE, object->tuple.count, NULL);
     value->class = object->tuple.class;
     for (int i = 0; i < value->count; i++)
-        if (++inference->work > 64 * LARGEST_VALUE ||
-            (value->items[i] = value_from_object(inference, object->tuple.items[i], node)) == value_error)
-            return inference->errors ? value_error
-                                     : infer_fail(inference, node->position, NULL, "this tuple is too large");
+        if ((value->items[i] = value_from_object(inference, object->tuple.items[i], node)) == value_error)
+            return value_error;
     return value;
 }
 
@@ -187,6 +193,17 @@ static const char *describe_static(struct inference *inference, const struct obj
                                                : "a Python object";
 }
 
+/* A field of records counts its strides in bytes, so it cannot stand in one variable with a plain array. */
+static const char *describe_array(struct arena *arena, const struct view *view)
+{
+    bool is_field = !view->type.record && view->memories[0]->type != type_part(view->type.element);
+    return arena_format(arena, "%s%s%s", type_describe(arena, view->type),
+                        view->type.rank || view->type.record ? "" : "[()]",
+                        !is_field         ? ""
+                        : view->unaligned ? " in packed records"
+                                          : " in records");
+}
+
 const char *value_describe(struct inference *inference, const struct value *value)
 {
     struct text text = {.arena = inference->arena};
@@ -197,8 +214,7 @@ const char *value_describe(struct inference *inference, const struct value *valu
     case VALUE_VECTOR:
         return type_describe(text.arena, (struct declared_type){.element = value->type, .width = value->count});
     case VALUE_ARRAY:
-        return arena_format(text.arena, "%s%s", type_describe(text.arena, value->view.type),
-                            value->view.type.rank || value->view.type.record ? "" : "[()]");
+        return describe_array(inference->arena, &value->view);
     case VALUE_TUPLE:
         if (value->class)
             return value->class->name;
@@ -252,6 +268,7 @@ struct expr *infer_hold(struct inference *inference, struct expr *expr, const ch
 struct value *value_spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
                           void *state)
 {
+    frontend_spend(inference->frontend, value->kind == VALUE_SCALAR ? 1 + value->expr->size / STEPS_FOR_A_NODE : 1);
     if (value->kind == VALUE_SCALAR)
         return test(value->expr, state)
                    ? value_scalar(inference, copy_to_temporary(inference, value->expr, name), value->weak)
@@ -273,4 +290,20 @@ struct value *value_spill(struct inference *inference, struct value *value, cons
 struct value *value_hold(struct inference *inference, struct value *value, const char *name)
 {
     return value_spill(inference, value, name, is_costly, NULL);
+}
+
+static bool is_overgrown(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->size > LARGEST_EXPR || expr->depth > DEEPEST_EXPR;
+}
+
+struct expr *infer_shorten(struct inference *inference, struct expr *expr)
+{
+    return is_overgrown(expr, NULL) ? copy_to_temporary(inference, expr, "part") : expr;
+}
+
+struct value *value_shorten(struct inference *inference, struct value *value)
+{
+    return value_spill(inference, value, "part", is_overgrown, NULL);
 }

@@ -4,6 +4,9 @@
 /* A larger expression is easier to read, and no slower, with its parts named. */
 enum { LARGEST_FOLDED = 60 };
 
+/* A round drops one link of a chain of dead branches. What is left of a longer one does no harm. */
+enum { MOST_ROUNDS = 8 };
+
 static bool is_copy(const struct variable *variable)
 {
     const struct expr *value = variable->definition;
@@ -146,32 +149,33 @@ static bool sweep(const struct liveness *liveness, struct block *block)
 }
 
 /* Whether that has emptied a block, so that its condition may be dead now. */
-static bool drop_dead(struct kernel *kernel, struct function *function)
+static bool drop_dead(struct kernel *kernel)
 {
     struct liveness liveness = {.arena = kernel->arena,
                                 .live = NEW_ARRAY(kernel->arena, bool, kernel->variables.count),
                                 .writers = NEW_ARRAY(kernel->arena, struct writer *, kernel->variables.count)};
-    block_find(&function->body, gather, &liveness);
+    FOR_EACH_FUNCTION (kernel, each)
+        block_find(&(*each)->body, gather, &liveness);
     while (liveness.pending.count) {
         const struct stmt *stmt = liveness.pending.items[--liveness.pending.count];
         for (int i = 0; i < stmt->count; i++)
             expr_find(stmt->operands[i], mark_read, &liveness);
     }
-    return sweep(&liveness, &function->body);
+    bool emptied = false;
+    FOR_EACH_FUNCTION (kernel, each)
+        emptied |= sweep(&liveness, &(*each)->body);
+    return emptied;
 }
 
 void clean_up(struct kernel *kernel)
 {
-    FOR_EACH_FUNCTION (kernel, each) {
-        do
-            tidy_function(kernel, *each);
-        while (drop_dead(kernel, *each));
-    }
+    tidy_functions(kernel);
+    for (int round = 0; round < MOST_ROUNDS && drop_dead(kernel); round++)
+        tidy_functions(kernel);
     usage_count(kernel);
     struct folder folder = {.arena = kernel->arena};
-    FOR_EACH_FUNCTION (kernel, each) {
+    FOR_EACH_FUNCTION (kernel, each)
         fold_block(&folder, &(*each)->body);
-        tidy_function(kernel, *each);
-    }
+    tidy_functions(kernel);
     usage_count(kernel);
 }

@@ -58,27 +58,29 @@ static void make_range(struct kernel *kernel, struct stmt *loop, struct variable
     index->name = "start";
 }
 
-static bool find_in_block(struct kernel *kernel, const struct block *block)
+/* `first_set_in` has, for each variable, the block of its first assignment. */
+static bool find_in_block(struct kernel *kernel, const struct block *block, const struct block **first_set_in)
 {
     bool any = false;
     for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
-        any |= find_in_block(kernel, &stmt->body);
-        any |= find_in_block(kernel, &stmt->otherwise);
+        if (stmt->variable && !first_set_in[stmt->variable->id])
+            first_set_in[stmt->variable->id] = block;
+        any |= find_in_block(kernel, &stmt->body, first_set_in);
+        any |= find_in_block(kernel, &stmt->otherwise, first_set_in);
         struct expr *step = stmt->kind == STMT_WHILE ? find_step(stmt) : NULL;
         /* Set anywhere else, the index might go on from where an earlier run of the loop left it. */
-        for (const struct stmt *start = block->first; step && start != stmt; start = start->next)
-            if (start->variable == stmt->body.last->variable) {
-                make_range(kernel, stmt, start->variable, step);
-                any = true;
-                break;
-            }
+        if (step && first_set_in[stmt->body.last->variable->id] == block) {
+            make_range(kernel, stmt, stmt->body.last->variable, step);
+            any = true;
+        }
     }
     return any;
 }
 
 void find_counted_loops(struct kernel *kernel)
 {
-    if (!find_in_block(kernel, &kernel->entry->body))
+    if (!find_in_block(kernel, &kernel->entry->body,
+                       NEW_ARRAY(kernel->arena, const struct block *, kernel->variables.count)))
         return;
     usage_count(kernel);
     clean_up(kernel);

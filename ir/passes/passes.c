@@ -41,8 +41,7 @@ static void choose_mapping(struct kernel *kernel)
 static void measure(struct kernel *kernel)
 {
     ranges_annotate(kernel);
-    FOR_EACH_FUNCTION (kernel, each)
-        tidy_function(kernel, *each);
+    tidy_functions(kernel);
     usage_count(kernel);
 }
 

@@ -8,7 +8,7 @@
 bool passes_run(struct kernel *kernel);
 
 /* Flattens scopes, drops what cannot run, and turns jumps into structure. Leaves the counts stale. */
-void tidy_function(struct kernel *kernel, struct function *function);
+void tidy_functions(struct kernel *kernel);
 
 /* Tidies, folds copies and temporaries into their uses, and drops what nothing reads. */
 void clean_up(struct kernel *kernel);

@@ -91,6 +91,14 @@ static bool forget(const struct stmt *stmt, void *state)
     return false;
 }
 
+/* Needs the list's slots to be in `positions`, which may hold anything for the others. */
+static const struct change *find_change(const struct analysis *analysis, const struct changes *changes, int slot)
+{
+    int at = analysis->positions[slot];
+    return at >= 0 && at < changes->list.count && changes->list.items[at].slot == slot ? &changes->list.items[at]
+                                                                                       : NULL;
+}
+
 /* Runs one branch, and takes back what it learned. */
 static struct changes visit_branch(struct analysis *analysis, const struct block *block, struct expr *condition,
                                    bool holds)
@@ -102,8 +110,11 @@ static struct changes visit_branch(struct analysis *analysis, const struct block
     struct changes changes = {0};
     for (int i = before.changes; i < knowledge->undo.count; i++) {
         int slot = knowledge->undo.items[i].slot;
-        if (slot < knowledge->variable_count && !analysis->kernel->variables.items[slot]->definition)
-            PUSH(analysis->kernel->arena, changes.list, (struct change){slot, knowledge->ranges[slot]});
+        if (slot >= knowledge->variable_count || analysis->kernel->variables.items[slot]->definition ||
+            find_change(analysis, &changes, slot))
+            continue;
+        analysis->positions[slot] = changes.list.count;
+        PUSH(analysis->kernel->arena, changes.list, (struct change){slot, knowledge->ranges[slot]});
     }
     knowledge_restore(knowledge, before);
     return changes;
@@ -133,10 +144,8 @@ static void visit_if(struct analysis *analysis, const struct stmt *stmt)
             analysis->positions[other->list.items[i].slot] = i;
         for (int i = 0; i < own->list.count; i++) {
             struct change *change = &own->list.items[i];
-            int at = analysis->positions[change->slot];
-            bool in_both = at >= 0 && at < other->list.count && other->list.items[at].slot == change->slot;
-            change->range =
-                interval_join(change->range, in_both ? other->list.items[at].range : knowledge->ranges[change->slot]);
+            const struct change *twin = find_change(analysis, other, change->slot);
+            change->range = interval_join(change->range, twin ? twin->range : knowledge->ranges[change->slot]);
         }
     }
     for (int side = 0; side < 2; side++)

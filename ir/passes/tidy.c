@@ -3,6 +3,9 @@
 
 enum { EXIT_CONTINUE = -1, EXIT_RETURN = -2 };
 
+/* Beyond this a jump stays a jump, or a long run of early returns would nest without limit. */
+enum { DEEPEST_NESTED = 40 };
+
 /* Jumps that all lead to one place: a scope's label, or one of the two above. */
 struct exits {
     int label;
@@ -12,6 +15,7 @@ struct exits {
 struct tidier {
     struct arena *arena;
     int *leaves; /* by label */
+    int depth;
 };
 
 static bool leads_there(const struct stmt *stmt, void *exits)
@@ -124,8 +128,9 @@ static struct block tidy_block(struct tidier *tidier, struct block block, const 
                                const struct exits *loop_end)
 {
     struct block done = {0}, rest = flattened(block);
+    tidier->depth++;
     for (struct stmt *stmt; !block_jumps(&done) && (stmt = block_take(&rest));) {
-        if (stmt->kind == STMT_IF && end && rest.first)
+        if (stmt->kind == STMT_IF && end && rest.first && tidier->depth < DEEPEST_NESTED)
             nest_rest(stmt, &rest, end);
         if (rest.first && leads_there(rest.first, (void *)end))
             rest = (struct block){0};
@@ -152,11 +157,13 @@ static struct block tidy_block(struct tidier *tidier, struct block block, const 
             block_append(&done, stmt);
         }
     }
+    tidier->depth--;
     return done;
 }
 
-void tidy_function(struct kernel *kernel, struct function *function)
+void tidy_functions(struct kernel *kernel)
 {
-    struct tidier tidier = {kernel->arena, NEW_ARRAY(kernel->arena, int, kernel->labels + 1)};
-    function->body = tidy_block(&tidier, function->body, &(struct exits){EXIT_RETURN, NULL}, NULL);
+    struct tidier tidier = {.arena = kernel->arena, .leaves = NEW_ARRAY(kernel->arena, int, kernel->labels + 1)};
+    FOR_EACH_FUNCTION (kernel, each)
+        (*each)->body = tidy_block(&tidier, (*each)->body, &(struct exits){EXIT_RETURN, NULL}, NULL);
 }

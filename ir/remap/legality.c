@@ -48,15 +48,16 @@ struct stores {
     LIST(const struct stmt *) list;
     int since;
     const struct stmt *culprit;
+    struct expr *global, *local[3]; /* the thread's indices */
 };
 
 /* Whether the load is of the very element that this thread, and no other, has stored. */
-static bool reads_own(struct kernel *kernel, struct polynomial *stored, const struct polynomial *loaded)
+static bool reads_own(const struct stores *stores, struct polynomial *stored, const struct polynomial *loaded)
 {
     bool is_own =
         stored->constant == loaded->constant && polynomial_same_terms(stored, loaded) && polynomial_is_steady(stored);
     for (int axis = 0; is_own && axis < 3; axis++)
-        is_own = kernel->block[axis] == 1 || polynomial_take(stored, expr_thread(kernel->arena, THREAD_LOCAL, axis));
+        is_own = stores->kernel->block[axis] == 1 || polynomial_take(stored, stores->local[axis]);
     return is_own;
 }
 
@@ -68,12 +69,11 @@ static bool is_extent(const struct expr *expr, void *unused)
 
 /* A thread may well read back a part of a global array that is all its own. So only an element that plainly belongs to
  * another thread of the warp counts. */
-static bool reads_neighbour(struct kernel *kernel, struct polynomial *stored, struct polynomial *loaded)
+static bool reads_neighbour(const struct stores *stores, struct polynomial *stored, struct polynomial *loaded)
 {
     return polynomial_add(loaded, stored, -1) && (loaded->count || loaded->constant) &&
            llabs(loaded->constant) <= WARP && !polynomial_find(loaded, is_extent, NULL) &&
-           (polynomial_take(stored, expr_thread(kernel->arena, THREAD_GLOBAL, 0)) == 1 ||
-            polynomial_take(stored, expr_thread(kernel->arena, THREAD_LOCAL, 0)) == 1);
+           (polynomial_take(stored, stores->global) == 1 || polynomial_take(stored, stores->local[0]) == 1);
 }
 
 static bool reads_from_another(const struct expr *load, void *state)
@@ -91,8 +91,8 @@ static bool reads_from_another(const struct expr *load, void *state)
         struct polynomial stored, loaded;
         bool is_known =
             polynomial_of(store->operands[0], false, &stored) && polynomial_of(load->operands[0], false, &loaded);
-        if (is_shared ? !is_known || !reads_own(stores->kernel, &stored, &loaded)
-                      : is_known && reads_neighbour(stores->kernel, &stored, &loaded))
+        if (is_shared ? !is_known || !reads_own(stores, &stored, &loaded)
+                      : is_known && reads_neighbour(stores, &stored, &loaded))
             return true;
     }
     return false;
@@ -138,7 +138,9 @@ bool mapping_is_visible(struct kernel *kernel)
         found = block_find(body, prints, NULL);
     }
     if (!found) {
-        struct stores stores = {.kernel = kernel};
+        struct stores stores = {.kernel = kernel, .global = expr_thread(kernel->arena, THREAD_GLOBAL, 0)};
+        for (int axis = 0; axis < 3; axis++)
+            stores.local[axis] = expr_thread(kernel->arena, THREAD_LOCAL, axis);
         follow_stores(&stores, body, false);
         reason = "a value may pass between threads with no barrier";
         found = stores.culprit;

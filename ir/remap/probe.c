@@ -4,8 +4,7 @@
 struct probe probe_start(struct kernel *kernel, int x, int y, int z)
 {
     const int sixteenths[] = {x, y, z};
-    struct probe probe = {.kernel = kernel, .variable_count = kernel->variables.count};
-    probe.values = NEW_ARRAY(kernel->arena, struct expr *, probe.variable_count);
+    struct probe probe = {.kernel = kernel};
     for (int axis = 0; axis < 3; axis++) {
         int64_t size = kernel->facts[FACT_SIZE + axis], position = (size * sixteenths[axis] + 15) / 16;
         position = position < size ? position : 0;
@@ -59,6 +58,10 @@ struct expr *probe_value(struct probe *probe, struct expr *expr)
 
 void probe_step(struct probe *probe, const struct stmt *stmt)
 {
+    if (!probe->values) {
+        probe->variable_count = probe->kernel->variables.count;
+        probe->values = NEW_ARRAY(probe->kernel->arena, struct expr *, probe->variable_count);
+    }
     if (stmt->variable && stmt->kind != STMT_EFFECT && stmt->variable->id < probe->variable_count)
         probe->values[stmt->variable->id] = probe_value(probe, stmt->operands[0]);
 }

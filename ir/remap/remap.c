@@ -100,7 +100,7 @@ static struct block prepare(struct remapper *remapper)
     if (unroll_short_loops(kernel, body))
         clean_up(kernel);
     ranges_annotate(kernel);
-    tidy_function(kernel, kernel->entry);
+    tidy_functions(kernel);
     sink_stores(kernel, body);
     usage_count(kernel);
     return edge;
@@ -216,7 +216,7 @@ static void assemble(struct remapper *remapper, struct block edge)
     }
     private_targets_apply(remapper, &whole);
     kernel->entry->body = whole;
-    tidy_function(kernel, kernel->entry);
+    tidy_functions(kernel);
     usage_count(kernel);
 }
 
@@ -231,7 +231,7 @@ static void improve_in_place(struct kernel *kernel)
         clean_up(kernel);
     ranges_annotate(kernel);
     unroll_long_loops(kernel, body, 1);
-    tidy_function(kernel, kernel->entry);
+    tidy_functions(kernel);
     usage_count(kernel);
     combine_accesses(kernel);
 }

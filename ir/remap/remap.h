@@ -57,7 +57,7 @@ bool mapping_is_visible(struct kernel *kernel);
 struct probe {
     struct kernel *kernel;
     int64_t position[3];
-    struct expr **values; /* by variable */
+    struct expr **values; /* by variable, from the first step on */
     int variable_count;
 };
 

@@ -139,3 +139,23 @@ def test_names_that_c_reserves(krn, device):
     body += "".join(f"    out[{n}] = {name} * {name} + main({name} / 2)\n" for n, name in enumerate(names.split()))
     source = f"def main(static):\n    return math.sin(static)\n@cuda.jit\ndef k(out):\n{body}"
     krn.agrees(device, source, 1, 1, out=np.ones(len(names.split())))
+
+
+def test_a_member_that_a_loop_assigns_carries_over(krn, device):
+    source = """
+        class Tally:
+            count: int32
+            total: float32
+
+        @kernel
+        def k(out, n):
+            point, tally = float32x2(0, 5), Tally(0, 1)
+            for j in range(n):
+                point.x += 1
+            while tally.count < n:
+                tally.count += 1
+                tally.total *= 2
+            out[:] = point.x, point.y, tally.count, tally.total
+        """
+    got = krn.launch(krn.write("k.krn", source), "--size=1", f"--device={device}", out=np.zeros(4), n=3)
+    assert got["out"].tolist() == [3, 5, 3, 8]
