@@ -2,10 +2,11 @@
 option(KRN_FUZZ "Link the fuzz targets with libFuzzer, which needs Clang" OFF)
 
 get_target_property(command_sources krn_command SOURCES)
-list(FILTER command_sources INCLUDE REGEX "/(formats|generate|image|literal|ndarray|notebook|npy|number|report|value)\\.c$")
-add_library(fuzz_command OBJECT ${command_sources})
+list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+add_library(fuzz_command STATIC ${command_sources})
 target_include_directories(fuzz_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
-target_link_libraries(fuzz_command PUBLIC PNG::PNG ${JANSSON_LIBRARY})
+target_compile_definitions(fuzz_command PRIVATE $<TARGET_PROPERTY:krn_command,COMPILE_DEFINITIONS>)
+target_link_libraries(fuzz_command PUBLIC krn_static PNG::PNG ${JANSSON_LIBRARY})
 
 foreach(target source npy values descriptors cache)
     add_executable(fuzz_${target} ${target}.c)
@@ -22,6 +23,5 @@ endif()
 target_link_libraries(fuzz_source PRIVATE krn_objects)
 target_link_libraries(fuzz_descriptors PRIVATE krn_objects)
 target_link_libraries(fuzz_cache PRIVATE krn_objects)
-# The command's names may be the library's inner ones too, so these take the archive.
-target_link_libraries(fuzz_npy PRIVATE fuzz_command krn_static)
-target_link_libraries(fuzz_values PRIVATE fuzz_command krn_static)
+target_link_libraries(fuzz_npy PRIVATE fuzz_command)
+target_link_libraries(fuzz_values PRIVATE fuzz_command)

@@ -1,6 +1,6 @@
 /* A VALUE or a TYPE of the command line, on its way to a kernel as an argument or as a binding. The first byte picks
  * which, and the rest is its text. */
-#include "cli/report.h"
+#include "cli/memory.h"
 #include "cli/value.h"
 #include "tests/fuzz/fuzz.h"
 
