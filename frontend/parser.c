@@ -63,8 +63,8 @@ struct node *parser_check_target(struct parser *parser, struct node *target)
 struct node *parser_delete(struct parser *parser, const struct node *target)
 {
     bool names_only = target->kind == NODE_NAME || target->kind == NODE_TUPLE;
-    for (int i = 0; i < target->children.count; i++)
-        names_only &= node_child(target, i)->kind == NODE_NAME;
+    for (int i = 0; names_only && i < target->children.count; i++)
+        names_only = node_child(target, i)->kind == NODE_NAME;
     return names_only ? parser_node(parser, NODE_BLOCK, target->position, 0, NULL)
                       : parser_unsupported(parser, target->position, "'del' of an item",
                                            "an array keeps its size; move the later elements, and keep a count");
