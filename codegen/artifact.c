@@ -107,6 +107,58 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
                     thread[1], thread[2], artifact->kernel);
 }
 
+#define KEEP(arena, items, count) arena_copy(arena, items, sizeof *(items) * (size_t)(count))
+
+static void keep_place(struct arena *arena, struct place *place)
+{
+    place->file = arena_keep(arena, place->file);
+    place->line_text = arena_keep(arena, place->line_text);
+}
+
+void artifact_keep_parts(struct artifact *artifact)
+{
+    struct arena *arena = &artifact->arena;
+    artifact->target.name = arena_keep(arena, artifact->target.name);
+    artifact->kernel = arena_keep(arena, artifact->kernel);
+    artifact->entry = arena_keep(arena, artifact->entry);
+    artifact->source = arena_keep(arena, artifact->source);
+    keep_place(arena, &artifact->place);
+    artifact->assumptions = KEEP(arena, artifact->assumptions, artifact->assumption_count);
+
+    struct argument_use *uses = KEEP(arena, artifact->arguments, artifact->argument_count);
+    for (int i = 0; i < artifact->argument_count; i++)
+        uses[i].parameter = arena_keep(arena, uses[i].parameter);
+    artifact->arguments = uses;
+
+    struct argument *given = KEEP(arena, artifact->given, artifact->argument_count);
+    for (int i = 0; i < artifact->argument_count; i++)
+        given[i] = (struct argument){.kind = given[i].kind,
+                                     .type = given[i].type,
+                                     .rank = given[i].rank,
+                                     .record = record_copy(arena, given[i].record)};
+    artifact->given = given;
+
+    struct parameter *parameters = KEEP(arena, artifact->parameters, artifact->parameter_count);
+    for (int i = 0; i < artifact->parameter_count; i++)
+        if (parameters[i].data)
+            parameters[i].data = arena_copy(arena, parameters[i].data, parameters[i].data_size);
+    artifact->parameters = parameters;
+
+    struct fault_site *sites = KEEP(arena, artifact->fault_sites, artifact->fault_site_count);
+    for (int i = 0; i < artifact->fault_site_count; i++) {
+        keep_place(arena, &sites[i].place);
+        sites[i].message = arena_keep(arena, sites[i].message);
+    }
+    artifact->fault_sites = sites;
+
+    struct size_rules *rules = &artifact->plan.rules;
+    rules->no_size_reason = arena_keep(arena, rules->no_size_reason);
+    for (int axis = 0; axis < 3; axis++) {
+        rules->size[axis].steps = KEEP(arena, rules->size[axis].steps, rules->size[axis].count);
+        rules->block[axis].steps = KEEP(arena, rules->block[axis].steps, rules->block[axis].count);
+    }
+}
+
 void artifact_free(struct artifact *artifact)
 {
     if (artifact)

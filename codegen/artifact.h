@@ -93,6 +93,9 @@ void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64
 /* Reports what a fault buffer holds. */
 krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error);
 
+/* Copies all that a new artifact borrows into its own arena. */
+void artifact_keep_parts(struct artifact *artifact);
+
 /* Accepts NULL. */
 void artifact_free(struct artifact *artifact);
 

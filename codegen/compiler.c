@@ -6,101 +6,6 @@
 #include "ir/infer.h"
 #include "ir/passes/passes.h"
 
-#define TYPICAL_GPU(its_language, its_name, its_architecture) \
-    { \
-        .language = (its_language), .name = (its_name), .has_float64 = true, .has_int64_atomics = true, \
-        .architecture = (its_architecture), .compute_units = 108, .block_threads = 1024, \
-        .block_limit = {1024, 1024, 64}, .grid_limit = {INT32_MAX, 65535, 65535}, .static_shared_bytes = 48 << 10, \
-        .shared_bytes = 96 << 10, .thread_private_bytes = 512 << 10, .parameter_bytes = 4096 \
-    }
-
-const struct target *compiler_typical_target(enum language language)
-{
-    static const struct target cuda = TYPICAL_GPU(LANGUAGE_CUDA, "CUDA", 80),
-                               opencl = TYPICAL_GPU(LANGUAGE_OPENCL, "OpenCL", 0);
-    return language == LANGUAGE_CUDA ? &cuda : &opencl;
-}
-
-const struct target *compiler_typical_cpu(void)
-{
-    static const struct target cpu = {.language = LANGUAGE_OPENCL,
-                                      .name = "a CPU",
-                                      .is_cpu = true,
-                                      .has_float64 = true,
-                                      .has_int64_atomics = true,
-                                      .compute_units = 8,
-                                      .block_threads = 1024,
-                                      .block_limit = {1024, 1024, 1024},
-                                      .grid_limit = {INT32_MAX, INT32_MAX, INT32_MAX},
-                                      .static_shared_bytes = 48 << 10,
-                                      .shared_bytes = 48 << 10,
-                                      .thread_private_bytes = 512 << 10,
-                                      .block_private_bytes = 512 << 10,
-                                      .parameter_bytes = 1024};
-    return &cpu;
-}
-
-/* ---- Moving the result out of the job's arena ---- */
-
-#define KEEP(arena, items, count) arena_copy(arena, items, sizeof *(items) * (size_t)(count))
-
-static const char *keep_text(struct arena *arena, const char *text)
-{
-    return text ? arena_string(arena, text, strlen(text)) : NULL;
-}
-
-static void keep_place(struct arena *arena, struct place *place)
-{
-    place->file = keep_text(arena, place->file);
-    place->line_text = keep_text(arena, place->line_text);
-}
-
-static void keep_parts(struct artifact *artifact)
-{
-    struct arena *arena = &artifact->arena;
-    artifact->target.name = keep_text(arena, artifact->target.name);
-    artifact->kernel = keep_text(arena, artifact->kernel);
-    artifact->entry = keep_text(arena, artifact->entry);
-    artifact->source = keep_text(arena, artifact->source);
-    keep_place(arena, &artifact->place);
-    artifact->assumptions = KEEP(arena, artifact->assumptions, artifact->assumption_count);
-
-    struct argument_use *uses = KEEP(arena, artifact->arguments, artifact->argument_count);
-    for (int i = 0; i < artifact->argument_count; i++)
-        uses[i].parameter = keep_text(arena, uses[i].parameter);
-    artifact->arguments = uses;
-
-    struct argument *given = KEEP(arena, artifact->given, artifact->argument_count);
-    for (int i = 0; i < artifact->argument_count; i++)
-        given[i] = (struct argument){.kind = given[i].kind,
-                                     .type = given[i].type,
-                                     .rank = given[i].rank,
-                                     .record = record_copy(arena, given[i].record)};
-    artifact->given = given;
-
-    struct parameter *parameters = KEEP(arena, artifact->parameters, artifact->parameter_count);
-    for (int i = 0; i < artifact->parameter_count; i++)
-        if (parameters[i].data)
-            parameters[i].data = arena_copy(arena, parameters[i].data, parameters[i].data_size);
-    artifact->parameters = parameters;
-
-    struct fault_site *sites = KEEP(arena, artifact->fault_sites, artifact->fault_site_count);
-    for (int i = 0; i < artifact->fault_site_count; i++) {
-        keep_place(arena, &sites[i].place);
-        sites[i].message = keep_text(arena, sites[i].message);
-    }
-    artifact->fault_sites = sites;
-
-    struct size_rules *rules = &artifact->plan.rules;
-    rules->no_size_reason = keep_text(arena, rules->no_size_reason);
-    for (int axis = 0; axis < 3; axis++) {
-        rules->size[axis].steps = KEEP(arena, rules->size[axis].steps, rules->size[axis].count);
-        rules->block[axis].steps = KEEP(arena, rules->block[axis].steps, rules->block[axis].count);
-    }
-}
-
-/* ---- Compiling ---- */
-
 struct compilation {
     const struct request *request;
     struct artifact *artifact;
@@ -141,11 +46,7 @@ static void check_nesting(struct kernel *kernel, const char *source)
 static const struct found_kernel *find_driver(struct frontend *frontend, const struct request *request)
 {
     struct arena *arena = frontend->arena;
-    struct source source = {.path = "<array operation>",
-                            .text = request->driver,
-                            .length = (int)strlen(request->driver),
-                            .is_prelude = true};
-    struct frame *module = frontend_open(frontend, arena_copy(arena, &source, sizeof source));
+    struct frame *module = frontend_open(frontend, source_from_prelude(arena, "<array operation>", request->driver));
     const struct object *driver = frontend_lookup_here(frontend, frame_end(module), request->kernel);
     const struct object *own = frontend_lookup_here(frontend, frame_end(frontend->main), request->arguments[0].text);
     struct function_object *function = arena_copy(arena, &driver->function, sizeof *function);
@@ -189,7 +90,7 @@ static void compile(struct job *job, void *state)
     check_nesting(&kernel, artifact->source);
     if (request->wants_ir)
         artifact->source = ir_dump(&kernel);
-    keep_parts(artifact);
+    artifact_keep_parts(artifact);
 }
 
 struct artifact *compiler_compile(struct program *program, const struct request *request, krn_error **notes,
@@ -246,7 +147,7 @@ static void list_parameters(struct job *job, void *state)
     arena->escape = job->arena.escape;
     for (int i = 0; node && i < node_child(node, 0)->children.count; i++) {
         const struct node *parameter = node_child(node_child(node, 0), i);
-        const char *name = parameter->op ? NULL : keep_text(arena, parameter->text);
+        const char *name = parameter->op ? NULL : arena_keep(arena, parameter->text);
         if (name)
             PUSH(arena, listing->parameters->names, name);
     }

@@ -194,19 +194,26 @@ static enum precedence print_cast(struct printer *printer, const struct expr *ca
     return PRECEDENCE_UNARY;
 }
 
+const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width)
+{
+    if (!printer->is_cuda)
+        return arena_format(printer->arena, "as_%s", type_spelling(printer, to, width));
+    if (type_is_float(to))
+        return to == KRN_FLOAT32 ? "__uint_as_float" : "__longlong_as_double";
+    if (type_is_float(from))
+        return from == KRN_FLOAT32 ? "__float_as_uint" : "__double_as_longlong";
+    return arena_format(printer->arena, "(%s)", type_spelling(printer, to, 0));
+}
+
 static void print_bitcast(struct printer *printer, const struct expr *cast)
 {
     krn_type from = cast->operands[0]->type, to = cast->type;
-    const char *name = arena_format(printer->arena, "as_%s", type_spelling(printer, to, cast->width));
-    if (to == KRN_FLOAT16)
-        name = helper(printer, "from_half", TYPE_NONE, 0);
-    else if (type_is_float(to) && printer->is_cuda)
-        name = to == KRN_FLOAT32 ? "__uint_as_float" : "__longlong_as_double";
-    else if (from == KRN_FLOAT16 || printer->is_cuda)
-        name = arena_format(printer->arena, "(%s)%s", type_spelling(printer, to, 0),
-                            from == KRN_FLOAT16   ? helper(printer, "to_half", KRN_FLOAT32, 0)
-                            : from == KRN_FLOAT32 ? "__float_as_uint"
-                                                  : "__double_as_longlong");
+    const char *name = to == KRN_FLOAT16     ? helper(printer, "from_half", TYPE_NONE, 0)
+                       : from == KRN_FLOAT16 ? helper(printer, "to_half", KRN_FLOAT32, 0)
+                                             : reinterpretation(printer, from, to, cast->width);
+    /* These give bits of one signedness only. */
+    if (type_is_integer(to) && (from == KRN_FLOAT16 || printer->is_cuda))
+        print_between(printer, "(", type_spelling(printer, to, 0), ")");
     print_call(printer, name, 1, cast->operands);
 }
 

@@ -77,17 +77,6 @@ struct instance {
     const char *update; /* $E */
 };
 
-static const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width)
-{
-    if (!printer->is_cuda)
-        return arena_format(printer->arena, "as_%s", type_spelling(printer, to, width));
-    if (type_is_float(to))
-        return to == KRN_FLOAT32 ? "__uint_as_float" : "__longlong_as_double";
-    if (type_is_float(from))
-        return from == KRN_FLOAT32 ? "__float_as_uint" : "__double_as_longlong";
-    return arena_format(printer->arena, "(%s)", type_spelling(printer, to, 0));
-}
-
 /* Beyond those at the top: $A takes bits to a value and $B back, $W is the width in bits, $R is PTX's register class,
  * and $P starts the name of an OpenCL atomic. */
 static const char *expansion(struct printer *printer, const struct instance *instance, char letter)

@@ -95,6 +95,9 @@ const char *type_spelling(struct printer *printer, krn_type type, int width);
 /* The type of an element in memory. */
 const char *storage_spelling(struct printer *printer, krn_type type, int width);
 
+/* The function that reads one type's bits as another, where neither is float16. */
+const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width);
+
 /* Most of the output is made of such pieces, and printf would take a tenth of the compiler's time. */
 void print_between(struct printer *printer, const char *before, const char *text, const char *after);
 

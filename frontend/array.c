@@ -198,7 +198,7 @@ static const struct object *map_function(struct frontend *frontend, const char *
     struct constant_array form = *array;
     for (int64_t i = 0; i < array->size && i < LONGEST_MAPPED; i++) {
         const struct object *item = object_number(frontend->arena, element(array, i));
-        item = library_call(frontend, path, &(struct arguments){1, &item, (const char *[]){NULL}});
+        item = library_call(frontend, path, ONE_ARGUMENT(item));
         if (!item || item->kind != OBJECT_NUMBER || array->size > LONGEST_MAPPED)
             return NULL;
         form.type = item->number.type;
@@ -260,8 +260,7 @@ const struct object *array_call(struct frontend *frontend, const char *name, con
         return reshape(arena, arguments, name[1] != 'e');
     if (text_equal(name, "outer"))
         return arguments->count == 2 ? outer_product(arena, first, arguments->values[1]) : NULL;
-    if (dtype && dtype->kind == OBJECT_TUPLE &&
-        !(dtype = library_call(frontend, "numpy.dtype", &(struct arguments){1, &dtype, (const char *[]){NULL}})))
+    if (dtype && dtype->kind == OBJECT_TUPLE && !(dtype = library_call(frontend, "numpy.dtype", ONE_ARGUMENT(dtype))))
         return NULL;
     if (dtype && !type_from_object(dtype, &type))
         return NULL;

@@ -228,9 +228,8 @@ const struct object *frontend_define(struct frontend *frontend, struct site site
     for (int i = scope->decorators.count - 1; i >= 0 && scope->kind == SCOPE_FUNCTION; i--) {
         struct token_range range = scope->decorators.items[i];
         const struct object *decorator = frontend_evaluate_range(frontend, site, range);
-        struct arguments arguments = {1, &value, (const char *[]){NULL}};
         const struct object *result =
-            frontend_call(frontend, decorator, &arguments, token_position(range.tokens, range.first));
+            frontend_call(frontend, decorator, ONE_ARGUMENT(value), token_position(range.tokens, range.first));
         if (value->kind == OBJECT_FUNCTION && !value->function.marks.dialect &&
             (result->kind != OBJECT_FUNCTION || !result->function.marks.dialect)) {
             const struct object *marked = wrapper_apply(frontend, decorator, value);

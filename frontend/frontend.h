@@ -54,6 +54,9 @@ bool frontend_knows_library(const char *path);
 
 struct frame *frame_new(struct frontend *frontend, const struct scope *scope, struct site outer);
 
+/* Where the caller's own text is read: after the main file, with krn's names at hand. */
+struct site frontend_caller_site(struct frontend *frontend);
+
 /* After the last statement of the frame. */
 struct site frame_end(struct frame *frame);
 

@@ -23,6 +23,13 @@ struct site frame_end(struct frame *frame)
     return (struct site){.frame = frame, .token = INT_MAX};
 }
 
+struct site frontend_caller_site(struct frontend *frontend)
+{
+    struct frame *frame = frame_new(frontend, NULL, frame_end(frontend->main));
+    frame->has_krn_names = true;
+    return frame_end(frame);
+}
+
 static struct position binding_position(const struct binding *binding)
 {
     return token_position(binding->statement.tokens, binding->statement.first);
@@ -349,9 +356,8 @@ const struct object *frontend_outside_value(struct frontend *frontend, const cha
         if (binding->expression) {
             const char *label = arena_format(frontend->arena, "<%s>", name);
             const struct node *node = syntax_parse_text(frontend->report, label, binding->expression, false);
-            struct frame *frame = frame_new(frontend, NULL, frame_end(frontend->main));
-            frame->has_krn_names = true;
-            return node ? named(frontend, frontend_evaluate(frontend, frame_end(frame), node), name) : NULL;
+            return node ? named(frontend, frontend_evaluate(frontend, frontend_caller_site(frontend), node), name)
+                        : NULL;
         }
         if (!binding->is_array) {
             struct number number = number_read(binding->type, binding->data);

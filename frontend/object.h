@@ -57,7 +57,6 @@ struct function_object {
     const struct scope *scope; /* NULL for a lambda */
     struct function_syntax {
         struct node *header, *whole;
-        bool failed;
     } * syntax; /* filled on demand, and shared by decorated copies */
     struct marks marks;
 };
@@ -124,6 +123,8 @@ struct arguments {
     const struct object **values;
     const char **names; /* NULL for those passed by position, which come first */
 };
+
+#define ONE_ARGUMENT(value) (&(struct arguments){1, (const struct object *[]){value}, (const char *[]){NULL}})
 
 /* The argument at this position or with this name, or NULL. */
 const struct object *arguments_get(const struct arguments *arguments, int position, const char *name);

@@ -67,3 +67,9 @@ const struct source *source_from_text(struct arena *arena, const char *path, con
     struct source source = {.path = path, .text = text, .length = (int)strnlen(text, LIMIT_FILE_BYTES)};
     return arena_copy(arena, &source, sizeof source);
 }
+
+const struct source *source_from_prelude(struct arena *arena, const char *path, const char *text)
+{
+    struct source source = {.path = path, .text = text, .length = (int)strlen(text), .is_prelude = true};
+    return arena_copy(arena, &source, sizeof source);
+}

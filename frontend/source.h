@@ -11,6 +11,9 @@ const struct source *source_decode(struct report *report, const char *path, cons
 /* Text that needs no decoding. */
 const struct source *source_from_text(struct arena *arena, const char *path, const char *text);
 
+/* Text of krn's own, which diagnostics never point into. */
+const struct source *source_from_prelude(struct arena *arena, const char *path, const char *text);
+
 /* Where imports come from. */
 struct source_loader {
     /* NULL if there is no such file, or after an error. */

@@ -25,8 +25,7 @@ static const struct object *apply_jit_at(struct frontend *frontend, struct site 
         frontend_arguments(frontend, site, call, &options);
     if (options.count && options.values[0]->kind == OBJECT_FUNCTION)
         options.values[0] = object_new(frontend->arena, OBJECT_NONE);
-    return decorator_call(frontend, decorator_call(frontend, callee, &options),
-                          &(struct arguments){1, &function, (const char *[]){NULL}});
+    return decorator_call(frontend, decorator_call(frontend, callee, &options), ONE_ARGUMENT(function));
 }
 
 static bool calls_jit(const struct tokens *tokens, int index)

@@ -7,7 +7,7 @@
 /* Where one argument's facts are, and what the kernel does with it. */
 struct argument_use {
     const char *parameter; /* the name in the kernel */
-    bool is_array, is_integer, read, written;
+    bool is_array, read, written;
     int fact, rank;
     int64_t element_size;
     int64_t units; /* elements of the flat memory in one of the array: 2 for a complex number, and bytes for a record */
@@ -37,8 +37,10 @@ struct formula {
     const struct formula_step *steps;
 };
 
-/* Saturates, and gives 0 for a division by zero. */
-int64_t formula_evaluate(struct formula formula, const int64_t *facts);
+static inline int64_t saturate(wide_int value)
+{
+    return value > INT64_MAX ? INT64_MAX : value < INT64_MIN ? INT64_MIN : (int64_t)value;
+}
 
 /* Below this, extents, strides, spans, launch sizes and integer arguments are "small". */
 #define SMALL_LIMIT ((int64_t)1 << 30)

@@ -114,7 +114,7 @@ const char *ir_dump(const struct kernel *kernel)
     struct text text = {.arena = kernel->arena};
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
-        if (!memory->loads && !memory->stores && !memory->atomics)
+        if (!memory_is_used(memory))
             continue;
         text_format(&text, "%s %s: %s[", spaces[memory->space], memory->name, krn_type_name(memory->type));
         if (memory->length)

@@ -124,7 +124,7 @@ enum thread_query {
     THREAD_GRID_SIZE
 };
 
-/* A function that both targets have. An OpenCL spelling with a $ is an expression around its operand. */
+/* A function that both targets have. */
 struct math_function {
     const char *names; /* in Python's math, and after a dot in NumPy */
     int arity;
@@ -268,7 +268,7 @@ struct kernel {
     LIST(const char *) explanations;
 };
 
-/* ---- expr.c. Constructors fold constants and drop operations that change nothing. ---- */
+/* ---- kernel.c ---- */
 
 struct variable *ir_variable(struct kernel *kernel, const char *name, krn_type type, enum variable_role role);
 struct variable *ir_variable_like(struct kernel *kernel, const struct variable *model, const char *name);
@@ -276,6 +276,18 @@ struct memory *ir_memory(struct kernel *kernel, const char *name, enum space spa
 
 /* The kernel's parameter that holds one of the grid's facts. */
 struct variable *ir_grid_parameter(struct kernel *kernel, int fact);
+
+/* Asks about the launch at hand, and makes the answer part of the variant's key. */
+bool kernel_ask(struct kernel *kernel, enum question question, int fact, int64_t number);
+
+/* Makes a fact's present value part of the key, and returns it. */
+int64_t kernel_fix(struct kernel *kernel, int fact);
+
+/* Records what a rewrite did, or why it did not, for --explain. */
+void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
+                    ...) PRINTF_LIKE(5, 6);
+
+/* ---- expr.c. Constructors fold constants and drop operations that change nothing. ---- */
 
 struct expr *expr_integer(struct arena *arena, krn_type type, wide_int value);
 struct expr *expr_real(struct arena *arena, krn_type type, double value);
@@ -296,6 +308,14 @@ struct expr *expr_lane(struct arena *arena, struct expr *vector, int lane);
 /* Arithmetic on offsets and extents. */
 struct expr *expr_address(struct arena *arena, enum op op, struct expr *left, struct expr *right);
 
+/* Room for a node's operands: `few` where they fit, since most nodes are rebuilt unchanged. */
+enum { FEW_OPERANDS = 4 };
+static inline struct expr **expr_operand_room(struct arena *arena, const struct expr *expr,
+                                              struct expr *few[FEW_OPERANDS])
+{
+    return expr->count <= FEW_OPERANDS ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+}
+
 /* A node like `model` over other operands. It may fold into something else. */
 struct expr *expr_rebuild(struct arena *arena, const struct expr *model, struct expr **operands);
 
@@ -312,11 +332,6 @@ static inline struct expr *expr_int64(struct arena *arena, wide_int value)
 static inline struct expr *expr_boolean(struct arena *arena, bool value)
 {
     return expr_integer(arena, KRN_BOOL, value);
-}
-
-static inline bool expr_loads(const struct expr *expr)
-{
-    return expr->loads;
 }
 
 static inline bool expr_is_op(const struct expr *expr, enum op op)
@@ -410,6 +425,10 @@ struct stmt *block_find(const struct block *block, stmt_test *test, void *state)
 /* The first statement with an expression that passes. */
 struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state);
 
+/* Tests for the searches above. */
+bool test_loads(const struct expr *expr, void *unused);
+bool test_is_barrier(const struct stmt *stmt, void *unused);
+
 bool expr_reads(const struct expr *expr, const struct variable *variable);
 bool stmt_is_effect(const struct stmt *stmt, enum effect effect);
 
@@ -429,18 +448,6 @@ bool block_has_loop_jump(const struct block *block, enum stmt_kind kind);
 
 /* Fills in the members marked "from usage_count", and what the kernel does with each argument. */
 void usage_count(struct kernel *kernel);
-
-/* ---- assume.c ---- */
-
-/* Asks about the launch at hand, and makes the answer part of the variant's key. */
-bool kernel_ask(struct kernel *kernel, enum question question, int fact, int64_t number);
-
-/* Makes a fact's present value part of the key, and returns it. */
-int64_t kernel_fix(struct kernel *kernel, int fact);
-
-/* Records what a rewrite did, or why it did not, for --explain. */
-void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
-                    ...) PRINTF_LIKE(5, 6);
 
 /* ---- verify.c, dump.c ---- */
 

@@ -1,4 +1,49 @@
+/* What a kernel gathers as it is compiled: variables, memories, assumptions and explanations. */
 #include "ir/ir.h"
+
+struct variable *ir_variable(struct kernel *kernel, const char *name, krn_type type, enum variable_role role)
+{
+    struct variable *variable = NEW(kernel->arena, struct variable);
+    *variable = (struct variable){.name = name,
+                                  .type = type,
+                                  .role = role,
+                                  .id = kernel->variables.count,
+                                  .range = interval_of_type(type),
+                                  .limit = interval_of_type(type)};
+    PUSH(kernel->arena, kernel->variables, variable);
+    return variable;
+}
+
+struct variable *ir_variable_like(struct kernel *kernel, const struct variable *model, const char *name)
+{
+    struct variable *variable = ir_variable(kernel, name, model->type, model->role);
+    variable->width = model->width;
+    return variable;
+}
+
+struct memory *ir_memory(struct kernel *kernel, const char *name, enum space space, krn_type type, int64_t length)
+{
+    struct memory *memory = NEW(kernel->arena, struct memory);
+    *memory = (struct memory){.name = name, .space = space, .type = type, .length = length, .argument = -1};
+    memory->id = kernel->memories.count;
+    memory->exclusive = space != SPACE_GLOBAL && space != SPACE_DYNAMIC_SHARED;
+    PUSH(kernel->arena, kernel->memories, memory);
+    return memory;
+}
+
+struct variable *ir_grid_parameter(struct kernel *kernel, int fact)
+{
+    static const char *const names[] = {"threads_x", "threads_y", "threads_z",   "block_x",
+                                        "block_y",   "block_z",   "shared_bytes"};
+    for (int i = 0; i < kernel->entry->parameters.count; i++)
+        if (kernel->entry->parameters.items[i]->fact == fact)
+            return kernel->entry->parameters.items[i];
+    struct variable *parameter = ir_variable(kernel, names[fact], KRN_INT64, VARIABLE_PARAMETER);
+    parameter->source = SOURCE_GRID;
+    parameter->fact = fact;
+    PUSH(kernel->arena, kernel->entry->parameters, parameter);
+    return parameter;
+}
 
 bool kernel_ask(struct kernel *kernel, enum question question, int fact, int64_t number)
 {

@@ -2,7 +2,7 @@
 
 struct expr *expr_rewrite(struct arena *arena, struct expr *expr, expr_rewriter *rewrite, void *state)
 {
-    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(arena, expr, few);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
         struct expr *operand = expr->operands[i];
@@ -126,7 +126,13 @@ bool stmt_is_effect(const struct stmt *stmt, enum effect effect)
     return stmt->kind == STMT_EFFECT && stmt->effect == effect;
 }
 
-static bool is_barrier(const struct stmt *stmt, void *unused)
+bool test_loads(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->loads;
+}
+
+bool test_is_barrier(const struct stmt *stmt, void *unused)
 {
     (void)unused;
     return stmt_is_barrier(stmt);
@@ -134,7 +140,7 @@ static bool is_barrier(const struct stmt *stmt, void *unused)
 
 bool stmt_has_barrier(const struct stmt *stmt)
 {
-    return stmt_find(stmt, is_barrier, NULL);
+    return stmt_find(stmt, test_is_barrier, NULL);
 }
 
 static bool add_size(const struct stmt *stmt, void *total)

@@ -121,12 +121,6 @@ static const char *target_name(struct inference *inference, const struct node *t
     return infer_quote(inference, target);
 }
 
-static bool loads(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr_loads(expr);
-}
-
 static bool shares_memory(const struct value *one, const struct value *other)
 {
     for (int i = 0; other->kind == VALUE_ARRAY && i < one->view.memory_count; i++)
@@ -227,7 +221,7 @@ void view_store(struct inference *inference, struct value *place, struct value *
     PUSH(inference->arena, inference->stores, place->view.subscripts);
     /* A first store must not change what a second one stores, or where. */
     if (type.rank || type.record || part_count(place)) {
-        value = value->count ? value_spill(inference, value, "stored", loads, NULL)
+        value = value->count ? value_spill(inference, value, "stored", test_loads, NULL)
                              : value_hold(inference, value, "stored");
         place = value_hold(inference, place, "at");
     }

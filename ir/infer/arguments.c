@@ -246,8 +246,7 @@ static struct value *expression_value(struct inference *inference, const char *t
         return value_error;
     }
     struct activation *activation = NEW(inference->arena, struct activation);
-    activation->site = frame_end(frame_new(inference->frontend, NULL, frame_end(inference->frontend->main)));
-    activation->site.frame->has_krn_names = true;
+    activation->site = frontend_caller_site(inference->frontend);
     activation_enter(inference, activation);
     inference->target_name = name;
     struct value *value = value_hold(inference, infer_expression(inference, node), name);

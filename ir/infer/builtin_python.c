@@ -1,7 +1,5 @@
-/* Python's own builtins: conversions, sequences and print. */
+/* Python's own builtins: conversions and sequences. */
 #include "ir/infer/inference.h"
-
-enum { MOST_PRINTED = 32 }; /* CUDA's limit for one printf */
 
 static struct value *call_int(struct inference *inference, const struct call *call)
 {
@@ -16,8 +14,7 @@ static struct value *call_float(struct inference *inference, const struct call *
 {
     struct value *value = call->values[0] ? call->values[0] : value_integer(inference, 0);
     if (value_is_static(value, OBJECT_STRING)) {
-        struct arguments arguments = {1, &value->object, (const char *[]){NULL}};
-        const struct object *parsed = library_call(inference->frontend, "builtins.float", &arguments);
+        const struct object *parsed = library_call(inference->frontend, "builtins.float", ONE_ARGUMENT(value->object));
         value =
             parsed ? value_literal(inference, expr_real(inference->arena, KRN_FLOAT64, parsed->number.real)) : value;
     }
@@ -195,11 +192,9 @@ static struct value *call_type_of(struct inference *inference, const struct call
 static struct value *call_on_static(struct inference *inference, const struct call *call)
 {
     const struct value *type = call->values[0];
-    const struct object *result =
-        type->kind == VALUE_STATIC && call->node
-            ? library_call(inference->frontend, call->path,
-                           &(struct arguments){1, (const struct object *[]){type->object}, (const char *[]){NULL}})
-            : NULL;
+    const struct object *result = type->kind == VALUE_STATIC && call->node
+                                      ? library_call(inference->frontend, call->path, ONE_ARGUMENT(type->object))
+                                      : NULL;
     return result ? value_from_object(inference, result, call->node)
                   : builtin_refuse(inference, call, 0, call->builtin->text);
 }
@@ -224,60 +219,6 @@ static struct value *call_reshape(struct inference *inference, const struct call
                     ? call->values[1]
                     : value_new(inference, VALUE_TUPLE, call->count - 1, call->values + 1);
     return view_reshape(inference, call->values[0], shape, call->node);
-}
-
-static void add_literal(struct formatted *formatted, const char *text)
-{
-    for (; *text; text++)
-        text_append(&formatted->text, *text == 1 ? " " : text, 1);
-}
-
-bool value_format(struct inference *inference, struct value *value, struct formatted *formatted)
-{
-    if (value->kind == VALUE_SCALAR) {
-        text_add(&formatted->text, "\1");
-        PUSH(inference->arena, formatted->operands, value->expr);
-        return true;
-    }
-    if (value_is_static(value, OBJECT_STRING) || value_is_static(value, OBJECT_NONE)) {
-        add_literal(formatted, value->object->kind == OBJECT_NONE ? "None" : value->object->text);
-        return true;
-    }
-    bool bare = value->kind == VALUE_FORMAT, is_complex = value->kind == VALUE_COMPLEX;
-    bool shown = bare || is_complex || value->kind == VALUE_TUPLE || value->kind == VALUE_VECTOR;
-    for (int i = 0; shown && i < value->count; i++) {
-        text_add(&formatted->text, bare ? "" : !i ? "(" : is_complex ? " + " : ", ");
-        shown = value_format(inference, value->items[i], formatted);
-    }
-    text_add(&formatted->text, bare ? "" : is_complex ? "j)" : value->count == 1 ? ",)" : value->count ? ")" : "()");
-    return shown;
-}
-
-static struct value *call_print(struct inference *inference, const struct call *call)
-{
-    struct formatted formatted = {.text = {.arena = inference->arena}};
-    const char *separator = " ", *end = "\n";
-    int count = call->count;
-    for (; count && call->names && call->names[count - 1]; count--) {
-        const char *name = call->names[count - 1];
-        if (!text_in_words(name, "sep end") || !value_is_static(call->values[count - 1], OBJECT_STRING))
-            return infer_fail(inference, call->position, NULL,
-                              "'print' takes only 'sep' and 'end' by name, each a string");
-        *(name[0] == 's' ? &separator : &end) = call->values[count - 1]->object->text;
-    }
-    for (int i = 0; i < count; i++) {
-        add_literal(&formatted, i ? separator : "");
-        if (!value_format(inference, call->values[i], &formatted))
-            return builtin_refuse(inference, call, i, "numbers, strings and tuples");
-    }
-    add_literal(&formatted, end);
-    if (formatted.operands.count > MOST_PRINTED)
-        return infer_fail(inference, call->position, "print them in several calls", "'print' takes up to %d numbers",
-                          MOST_PRINTED);
-    block_effect(inference->arena, inference->block, inference->position, EFFECT_PRINT, formatted.operands.count,
-                 formatted.operands.items)
-        ->text = text_string(&formatted.text);
-    return value_none(inference);
 }
 
 /* An array operation's driver asks what type the user's function gives. */
@@ -309,7 +250,7 @@ const struct builtin python_builtins[] = {
     {"numpy.", "finfo iinfo dtype", "type", call_on_static, 0, "a number's type"},
     {"builtins.", "ord", "c", call_on_static, 0, "one ASCII character"},
     {"method.", "item", "self", call_identity, 0, NULL},
-    {"builtins.", "print", "*", call_print, 0, NULL},
+    {"builtins.", "print", "*", builtin_print, 0, NULL},
     {"numba. numba.cuda.", "literal_unroll literally", "x", call_identity, 0, NULL},
     {"numba.cuda.const.", "array_like", "ndarray", call_identity, 0, NULL},
     {"method.", "reshape ravel", "*", call_reshape, 0, NULL},

@@ -162,25 +162,3 @@ struct value *builtin_call(struct inference *inference, const char *path, struct
                               call->values[1]};
     return call_prelude(inference, "array_apply", 2 + arity, values, call->position);
 }
-
-struct value *builtin_from_prelude(struct inference *inference, const struct call *call)
-{
-    const struct value *common = NULL;
-    int detail = call->builtin->detail, count = call->count;
-    while (count && !call->values[count - 1])
-        count--;
-    for (int i = 0; detail != TAKES_ANY && i < count; i++) {
-        if (call->values[i]->kind != VALUE_SCALAR &&
-            (detail != TAKES_COMPLEX || call->values[i]->kind != VALUE_COMPLEX))
-            return builtin_refuse(inference, call, i, detail == TAKES_COMPLEX ? "a number" : "a real number");
-        common =
-            common ? number_promote(inference, common, call->values[i]) : number_to_float(inference, call->values[i]);
-    }
-    for (int i = 0; common && i < count; i++)
-        call->values[i] = number_cast(
-            inference, call->values[i],
-            detail == TAKES_COMPLEX ? type_promote(common->type, KRN_COMPLEX64) : common->type, common->weak);
-    const char *text = call->builtin->text, *name = arena_format(inference->arena, "%.*s%s", (int)strcspn(text, "%"),
-                                                                 text, strchr(text, '%') ? call->builtin_name : "");
-    return call_prelude(inference, name, count, call->values, call->position);
-}

@@ -2,8 +2,6 @@
  * is inlined, so that later passes see every access, index and barrier of the kernel in one place. */
 #include "ir/infer/inference.h"
 
-extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[];
-
 enum { MOST_PARAMETERS = 255 }; /* of a helper that stays a function */
 
 /* Marks a helper that turned out to need inlining. */
@@ -193,16 +191,6 @@ static struct value *call_activation(struct inference *inference, struct activat
     return result;
 }
 
-static struct value *settle_weak(struct inference *inference, struct value *value)
-{
-    if (value->kind == VALUE_SCALAR)
-        return value->weak ? value_literal(inference, value->expr) : value;
-    struct value *copy = value->count ? value_with_items(inference, value) : value;
-    for (int i = 0; i < value->count; i++)
-        copy->items[i] = settle_weak(inference, value->items[i]);
-    return value->kind == VALUE_COMPLEX ? value_complex(inference, copy->items[0], copy->items[1]) : copy;
-}
-
 static struct value *call_function(struct inference *inference, const struct function_object *function,
                                    const struct call *call)
 {
@@ -213,54 +201,13 @@ static struct value *call_function(struct inference *inference, const struct fun
         inference->errors++;
         return value_error;
     }
-    if (!activation.is_prelude) {
-        /* Numba compiles a helper with a signature where it is defined. */
-        struct site moment = inference->frontend->moment;
-        if (function->marks.signatures)
-            inference->frontend->moment = function->closure;
-        struct value *result = call_activation(inference, &activation, call, function->marks.signatures);
-        inference->frontend->moment = moment;
-        return result;
-    }
-    /* The preludes are written in krn's own dialect, whoever calls them. */
-    enum dialect dialect = inference->dialect;
-    bool numba_floats = inference->numba_floats;
-    inference->dialect = DIALECT_KRN;
-    inference->numba_floats = false;
-    struct value *result = call_activation(inference, &activation, call, NULL);
-    inference->dialect = dialect;
-    inference->numba_floats = numba_floats;
-    return settle_weak(inference, result);
-}
-
-struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
-                           struct position position)
-{
-    /* A function's name says which file holds it, so that no other is read. The last row takes all the rest. */
-    static const struct {
-        const char *part, *path, *text;
-    } files[] = {
-        {"complex_", "complex.krn", prelude_complex},
-        {"xoroshiro", "random.krn", prelude_random},
-        {"uint64_to", "random.krn", prelude_random},
-        {"array_", "sequences.krn", prelude_sequences},
-        {"sequence_", "sequences.krn", prelude_sequences},
-        {"libdevice_", "libdevice.krn", prelude_libdevice},
-        {"", "numbers.krn", prelude_numbers},
-    };
-    size_t row = 0;
-    while (!strstr(name, files[row].part))
-        row++;
-    const char *path = files[row].path, *text = files[row].text;
-    struct frame *module = map_get(&inference->preludes, path);
-    if (!module) {
-        struct source source = {.path = path, .text = text, .length = (int)strlen(text), .is_prelude = true};
-        module = frontend_open(inference->frontend, arena_copy(inference->arena, &source, sizeof source));
-        map_put(inference->arena, &inference->preludes, path, module);
-    }
-    const struct object *function = frontend_lookup_here(inference->frontend, frame_end(module), name);
-    return call_function(inference, &function->function,
-                         &(struct call){.position = position, .name = name, .count = count, .values = values});
+    /* Numba compiles a helper with a signature where it is defined. */
+    struct site moment = inference->frontend->moment;
+    if (function->marks.signatures)
+        inference->frontend->moment = function->closure;
+    struct value *result = call_activation(inference, &activation, call, function->marks.signatures);
+    inference->frontend->moment = moment;
+    return result;
 }
 
 static struct value *call_method(struct inference *inference, struct value *method, const struct call *call)
@@ -289,6 +236,7 @@ struct value *call_value(struct inference *inference, struct value *callee, stru
                                         .node = callee->closure.node,
                                         .site = enclosing->site,
                                         .enclosing = enclosing,
+                                        .defaults = callee->items,
                                         .is_prelude = enclosing->is_prelude};
         return call_activation(inference, &activation, call, NULL);
     }

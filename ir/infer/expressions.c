@@ -114,7 +114,7 @@ static struct value *compare_from(struct inference *inference, const struct node
     const struct node *step = node_child(node, index);
     struct value *right = infer_after(inference, infer_optional, node_child(step, 0), &left, 1);
     bool is_last = index + 1 == node->children.count;
-    if (!is_last && (right->kind != VALUE_SCALAR || right->expr->size > 5 || expr_loads(right->expr)))
+    if (!is_last && (right->kind != VALUE_SCALAR || right->expr->size > 5 || right->expr->loads))
         right = value_hold(inference, right, "middle");
     struct value *holds = infer_compare(inference, step->op, left, right, node->position);
     if (is_last || holds == value_error)
@@ -222,6 +222,25 @@ static struct value *infer_operation(struct inference *inference, const struct n
     return infer_binary(inference, node->op, left, right, node->position);
 }
 
+/* Python evaluates a default once, where the function is defined. */
+static struct value *infer_closure(struct inference *inference, const struct node *node)
+{
+    const struct node *parameters = node_child(node, 0);
+    LIST(struct value *) defaults = {0};
+    for (int i = 0; i < parameters->children.count; i++) {
+        const struct node *given = node_child(node_child(parameters, i), 1);
+        struct value *value = given ? value_snapshot(inference, infer_optional(inference, given), "default") : NULL;
+        if (value == value_error)
+            return value;
+        if (value)
+            PUSH(inference->arena, defaults, value);
+    }
+    struct value *closure = value_new(inference, VALUE_CLOSURE, defaults.count, defaults.items);
+    closure->closure.node = node;
+    closure->closure.activation = inference->activation;
+    return closure;
+}
+
 static struct value *infer_node(struct inference *inference, const struct node *node)
 {
     struct value *value;
@@ -265,10 +284,7 @@ static struct value *infer_node(struct inference *inference, const struct node *
                      value_hold(inference, infer_optional(inference, node_child(node, 1)), "value"));
         return infer_name(inference, node_child(node, 0));
     case NODE_FUNCTION:
-        value = value_new(inference, VALUE_CLOSURE, 0, NULL);
-        value->closure.node = node;
-        value->closure.activation = inference->activation;
-        return value;
+        return infer_closure(inference, node);
     case NODE_DICTIONARY:
         return infer_fail(inference, node->position, "use a tuple or an array",
                           "a dictionary cannot be made in a kernel");

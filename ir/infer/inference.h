@@ -15,7 +15,7 @@ enum value_kind {
     VALUE_ARRAY,     /* see VIEW_* */
     VALUE_OPTIONAL,  /* whether it is not None, the value */
     VALUE_STATIC,    /* an object with no run-time part: None, a string, a type, a function, a module */
-    VALUE_CLOSURE,   /* an inner def or a lambda */
+    VALUE_CLOSURE,   /* an inner def or a lambda; its defaults */
     VALUE_METHOD,    /* the owner, then the function if it is the user's; else text names it */
     VALUE_SLICE,     /* start, stop, step */
     VALUE_RANGE,     /* start, stop, step */
@@ -86,6 +86,7 @@ struct activation {
     struct activation *caller, *enclosing;
     struct position call_position;
     const struct call *call;
+    struct value **defaults; /* of a closure */
     bool is_prelude;
 
     struct map slots; /* a local's name to its place in `names` */
@@ -193,6 +194,9 @@ const char *value_describe(struct inference *inference, const struct value *valu
 /* An expression that is cheap to repeat, and that no later store can change. */
 struct expr *infer_hold(struct inference *inference, struct expr *expr, const char *name);
 struct value *value_hold(struct inference *inference, struct value *value, const char *name);
+
+/* A value that no later assignment can change either. */
+struct value *value_snapshot(struct inference *inference, struct value *value, const char *name);
 
 /* Holds what has grown too large or too deep, however helpers, slices and tuples have nested it. */
 struct expr *infer_shorten(struct inference *inference, struct expr *expr);
@@ -409,8 +413,6 @@ void infer_loop_jump(struct inference *inference, const struct node *node);
 
 struct value *infer_call(struct inference *inference, const struct node *node);
 struct value *call_value(struct inference *inference, struct value *callee, struct call *call);
-struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
-                           struct position position);
 
 /* Sets up an activation and makes it current. */
 void activation_enter(struct inference *inference, struct activation *activation);
@@ -447,11 +449,6 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[];
 
-/* Calls the prelude's function that the row's text names. A %s there is the builtin's own name. The detail says what
- * the arguments become first. */
-enum { TAKES_ANY, TAKES_FLOATS, TAKES_COMPLEX };
-struct value *builtin_from_prelude(struct inference *inference, const struct call *call);
-
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);
 
@@ -467,6 +464,18 @@ struct value *math_apply(struct inference *inference, const char *name, struct v
 /* Reports that an argument is not what the builtin wants. */
 struct value *builtin_refuse(struct inference *inference, const struct call *call, int index, const char *wanted);
 
+/* ---- prelude.c ---- */
+
+struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
+                           struct position position);
+
+/* Calls the prelude's function that the row's text names. A %s there is the builtin's own name. The detail says what
+ * the arguments become first. */
+enum { TAKES_ANY, TAKES_FLOATS, TAKES_COMPLEX };
+struct value *builtin_from_prelude(struct inference *inference, const struct call *call);
+
+/* ---- print.c ---- */
+
 #define FORMAT_HINT "list the parts, as in print(\"n is\", n), or use an f-string"
 
 /* Appends a value as print shows it, with a byte 1 for each number. False if it cannot be shown. */
@@ -476,6 +485,8 @@ struct formatted {
 };
 
 bool value_format(struct inference *inference, struct value *value, struct formatted *formatted);
+
+struct value *builtin_print(struct inference *inference, const struct call *call);
 
 /* ---- arguments.c, size_rule.c ---- */
 

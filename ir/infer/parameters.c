@@ -1,15 +1,12 @@
 /* Matches arguments to parameters, and converts them to declared types. */
 #include "ir/infer/inference.h"
 
-static struct value *default_value(struct inference *inference, const struct node *node)
+/* `index` counts the parameters that have a default. */
+static struct value *default_value(struct inference *inference, const struct node *node, int index)
 {
     struct activation *activation = inference->activation;
-    if (activation->enclosing) {
-        inference->activation = activation->enclosing;
-        struct value *value = activation->enclosing->variables ? infer_expression(inference, node) : value_error;
-        inference->activation = activation;
-        return value;
-    }
+    if (activation->enclosing)
+        return activation->defaults[index];
     /* Python evaluates a default once, where the function is defined. */
     struct site site = activation->site;
     site.late = false;
@@ -73,10 +70,11 @@ struct value **call_match(struct inference *inference, const struct call *call)
             match_keyword(inference, call, i, values);
         else
             refuse_call(inference, call, NULL, "an argument without a name follows one with a name");
-    for (int i = 0; i < count; i++) {
+    for (int i = 0, defaults = 0; i < count; i++) {
         const struct node *parameter = node_child(parameters, i);
         if (!values[i] && node_child(parameter, 1))
-            values[i] = default_value(inference, node_child(parameter, 1));
+            values[i] = default_value(inference, node_child(parameter, 1), defaults);
+        defaults += node_child(parameter, 1) != NULL;
         if (!values[i] && !parameter->op)
             refuse_call(
                 inference, call,

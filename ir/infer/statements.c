@@ -128,12 +128,6 @@ void infer_assign(struct inference *inference, const struct node *target, struct
     assign_to(inference, target, protect(inference, target, value));
 }
 
-static bool is_not_constant(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr->kind != EXPR_CONSTANT;
-}
-
 static void infer_assignment(struct inference *inference, const struct node *node)
 {
     int targets = node->children.count - 1;
@@ -142,7 +136,7 @@ static void infer_assignment(struct inference *inference, const struct node *nod
     struct value *value = (renames ? infer_passed : infer_optional)(inference, node_child(node, targets));
     inference->target_name = NULL;
     if (targets > 1)
-        value = value_spill(inference, value, "value", is_not_constant, NULL);
+        value = value_snapshot(inference, value, "value");
     for (int i = 0; i < targets; i++)
         infer_assign(inference, node_child(node, i), value);
 }

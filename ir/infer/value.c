@@ -292,6 +292,17 @@ struct value *value_hold(struct inference *inference, struct value *value, const
     return value_spill(inference, value, name, is_costly, NULL);
 }
 
+static bool is_not_constant(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind != EXPR_CONSTANT;
+}
+
+struct value *value_snapshot(struct inference *inference, struct value *value, const char *name)
+{
+    return value_spill(inference, value, name, is_not_constant, NULL);
+}
+
 static bool is_overgrown(const struct expr *expr, void *unused)
 {
     (void)unused;

@@ -74,12 +74,6 @@ static void narrow_slot(struct knowledge *knowledge, const struct expr *expr, st
         knowledge_set(knowledge, slot, interval_meet(knowledge->ranges[slot], bounds));
 }
 
-static bool is_load(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr->kind == EXPR_LOAD;
-}
-
 void knowledge_assume_order(struct knowledge *knowledge, struct expr *smaller, struct expr *larger, int gap)
 {
     narrow_slot(knowledge, smaller, (struct interval){-INTERVAL_HUGE, larger->range.high - gap});
@@ -87,7 +81,7 @@ void knowledge_assume_order(struct knowledge *knowledge, struct expr *smaller, s
     struct inequality inequality;
     inequality.time = knowledge->clock;
     if (polynomial_difference(larger, smaller, &inequality.value) && inequality.value.count &&
-        !polynomial_find(&inequality.value, is_load, NULL)) {
+        !polynomial_find(&inequality.value, test_loads, NULL)) {
         inequality.value.constant -= gap;
         PUSH(knowledge->kernel->arena, knowledge->inequalities, inequality);
     }
@@ -300,7 +294,7 @@ struct expr *knowledge_annotate(struct knowledge *knowledge, struct expr *expr)
     if (!expr->count)
         return annotate_leaf(knowledge, expr);
     struct arena *arena = knowledge->kernel->arena;
-    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(arena, expr, few);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
         operands[i] = annotate_operand(knowledge, expr, operands, i);

@@ -28,7 +28,7 @@ static struct expr *narrow_operands(struct arena *arena, struct expr *expr)
 {
     if (expr->kind == EXPR_VARIABLE && expr->variable->type != expr->type)
         return expr_cast(arena, expr->type, expr_variable(arena, expr->variable));
-    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(arena, expr, few);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
         operands[i] = narrow(arena, expr->operands[i]);
@@ -64,7 +64,7 @@ static struct expr *low_word(struct arena *arena, struct expr *expr)
         return expr_lane(arena, low_word(arena, expr->operands[0]), (int)expr->operands[1]->range.low);
     if (expr->kind != EXPR_OPERATION || !works_on_low_words(expr))
         return expr_cast(arena, KRN_INT32, narrow_operands(arena, expr));
-    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(arena, struct expr *, expr->count);
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(arena, expr, few);
     for (int i = 0; i < expr->count; i++)
         operands[i] = (expr->op == OP_SELECT && !i ? narrow : low_word)(arena, expr->operands[i]);
     struct expr model = *expr;

@@ -1,18 +1,12 @@
 #include "ir/passes/passes.h"
 #include "support/system.h"
 
-static bool is_barrier(const struct stmt *stmt, void *unused)
-{
-    (void)unused;
-    return stmt_is_barrier(stmt);
-}
-
 /* Comes before anything is specialised, since every variant must complete a launch alike. */
 static void complete_launch(struct kernel *kernel)
 {
     struct size_rules *rules = &kernel->plan.rules;
     rules->private_bytes = declared_bytes(kernel, SPACE_PRIVATE);
-    rules->needs_whole_blocks = block_find(&kernel->entry->body, is_barrier, NULL);
+    rules->needs_whole_blocks = block_find(&kernel->entry->body, test_is_barrier, NULL);
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
         rules->needs_whole_blocks |= memory_is_shared(memory) && memory_is_used(memory);

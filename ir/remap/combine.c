@@ -233,7 +233,7 @@ static struct member *join_group(struct combiner *combiner, struct memory *memor
                                  bool is_conditional)
 {
     struct polynomial place;
-    bool is_regular = (memory->space == SPACE_GLOBAL || memory_is_shared(memory)) && !expr_loads(offset) &&
+    bool is_regular = (memory->space == SPACE_GLOBAL || memory_is_shared(memory)) && !offset->loads &&
                       polynomial_of(offset, false, &place) && polynomial_is_steady(&place);
     struct group *group = is_regular ? find_group(combiner, memory, writes, &place) : NULL;
     for (int i = 0; group && writes && i < group->members.count; i++)
@@ -255,7 +255,7 @@ static struct member *join_group(struct combiner *combiner, struct memory *memor
 
 static void gather_loads(struct combiner *combiner, struct expr *expr, bool is_conditional)
 {
-    if (!expr_loads(expr))
+    if (!expr->loads)
         return;
     bool decides = expr->kind == EXPR_OPERATION && expr->op >= OP_AND && expr->op <= OP_SELECT;
     for (int i = 0; i < expr->count; i++)
@@ -280,7 +280,7 @@ static bool close_for_load(const struct expr *expr, void *combiner)
 static bool close_for_stmt(const struct stmt *stmt, void *combiner)
 {
     for (int i = 0; i < stmt->count; i++)
-        if (expr_loads(stmt->operands[i]))
+        if (stmt->operands[i]->loads)
             expr_find(stmt->operands[i], close_for_load, combiner);
     if (stmt->memory || stmt->kind == STMT_EFFECT)
         close_groups(combiner, stmt->memory, true, NULL);
@@ -302,9 +302,9 @@ static void gather(struct combiner *combiner, const struct stmt *stmt)
 /* Meets the loads in the order of gather_loads. */
 static struct expr *replace_loads(struct combiner *combiner, struct expr *expr)
 {
-    if (!expr_loads(expr))
+    if (!expr->loads)
         return expr;
-    struct expr *few[4], **operands = expr->count <= 4 ? few : NEW_ARRAY(combiner->arena, struct expr *, expr->count);
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(combiner->arena, expr, few);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
         operands[i] = replace_loads(combiner, expr->operands[i]);

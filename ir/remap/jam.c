@@ -172,7 +172,7 @@ static struct block jam_block(struct jammer *jammer, struct block block)
             struct stmt *copy = stmt_for_lane(jammer, stmt);
             if (repeats_lane(jammer, stmt, copy, copies.first))
                 continue;
-            if (copy->kind == STMT_STORE && expr_loads(copy->operands[1])) {
+            if (copy->kind == STMT_STORE && copy->operands[1]->loads) {
                 struct variable *value =
                     ir_variable(jammer->kernel, "stored", copy->operands[1]->type, VARIABLE_TEMPORARY);
                 block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1]);

@@ -107,7 +107,7 @@ static bool find_offsets(struct vectoriser *vectoriser, struct expr *offset, str
     struct polynomial rest;
     int64_t stride =
         polynomial_of(offset, false, &rest) ? polynomial_take(&rest, vectoriser->lanes->index[vectoriser->axis]) : 0;
-    if (!stride || polynomial_find(&rest, is_varying, vectoriser) || expr_loads(offset)) {
+    if (!stride || polynomial_find(&rest, is_varying, vectoriser) || offset->loads) {
         struct expr *vector = hold(vectoriser, "offsets", splat(vectoriser, widen(vectoriser, offset, mask)));
         for (int lane = 0; lane < VECTOR_WIDTH; lane++)
             offsets[lane] = expr_lane(arena, vector, lane);

@@ -186,3 +186,19 @@ def test_thirty_six_arguments(krn, device):
     arguments = {f"a{n}": np.full(2, n) if n % 3 == 0 else n / 4 for n in range(36)}
     terms = " + ".join(f"{n} * a{n}{'[1]' * (n % 3 == 0)}" for n in range(36))
     krn.agrees(device, f"@cuda.jit\ndef k({', '.join(arguments)}):\n    a0[0] = int({terms})\n", 1, 1, **arguments)
+
+
+def test_an_inner_functions_default_is_evaluated_where_it_is_defined(krn, device):
+    source = """
+        @cuda.jit
+        def k(out, n):
+            x = n + 1
+            def add(y, fixed=x, first=out[0]):
+                return y + fixed + 100 * x + 1000 * first
+            x, out[0] = 7, 5
+            for j in range(1, 4):
+                scale = lambda y, by=j * n: y * by
+                j += 1
+                out[j] = add(scale(2))
+        """
+    krn.agrees(device, source, 1, 1, out=np.arange(5), n=3)

@@ -1,0 +1,78 @@
+/* Calls the builtins that are written in the kernel language, in ir/prelude/. */
+#include "ir/infer/inference.h"
+
+extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[];
+
+static struct value *settle_weak(struct inference *inference, struct value *value)
+{
+    if (value->kind == VALUE_SCALAR)
+        return value->weak ? value_literal(inference, value->expr) : value;
+    struct value *copy = value->count ? value_with_items(inference, value) : value;
+    for (int i = 0; i < value->count; i++)
+        copy->items[i] = settle_weak(inference, value->items[i]);
+    return value->kind == VALUE_COMPLEX ? value_complex(inference, copy->items[0], copy->items[1]) : copy;
+}
+
+static const struct object *find_function(struct inference *inference, const char *name)
+{
+    /* A function's name says which file holds it, so that no other is read. The last row takes all the rest. */
+    static const struct {
+        const char *part, *path, *text;
+    } files[] = {
+        {"complex_", "complex.krn", prelude_complex},
+        {"xoroshiro", "random.krn", prelude_random},
+        {"uint64_to", "random.krn", prelude_random},
+        {"array_", "sequences.krn", prelude_sequences},
+        {"sequence_", "sequences.krn", prelude_sequences},
+        {"libdevice_", "libdevice.krn", prelude_libdevice},
+        {"", "numbers.krn", prelude_numbers},
+    };
+    size_t row = 0;
+    while (!strstr(name, files[row].part))
+        row++;
+    const char *path = files[row].path, *text = files[row].text;
+    struct frame *module = map_get(&inference->preludes, path);
+    if (!module) {
+        module = frontend_open(inference->frontend, source_from_prelude(inference->arena, path, text));
+        map_put(inference->arena, &inference->preludes, path, module);
+    }
+    return frontend_lookup_here(inference->frontend, frame_end(module), name);
+}
+
+/* The preludes are written in krn's own dialect, whoever calls them. */
+struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
+                           struct position position)
+{
+    enum dialect dialect = inference->dialect;
+    bool numba_floats = inference->numba_floats;
+    inference->dialect = DIALECT_KRN;
+    inference->numba_floats = false;
+    struct value *result =
+        call_value(inference, value_static(inference, find_function(inference, name)),
+                   &(struct call){.position = position, .name = name, .count = count, .values = values});
+    inference->dialect = dialect;
+    inference->numba_floats = numba_floats;
+    return settle_weak(inference, result);
+}
+
+struct value *builtin_from_prelude(struct inference *inference, const struct call *call)
+{
+    const struct value *common = NULL;
+    int detail = call->builtin->detail, count = call->count;
+    while (count && !call->values[count - 1])
+        count--;
+    for (int i = 0; detail != TAKES_ANY && i < count; i++) {
+        if (call->values[i]->kind != VALUE_SCALAR &&
+            (detail != TAKES_COMPLEX || call->values[i]->kind != VALUE_COMPLEX))
+            return builtin_refuse(inference, call, i, detail == TAKES_COMPLEX ? "a number" : "a real number");
+        common =
+            common ? number_promote(inference, common, call->values[i]) : number_to_float(inference, call->values[i]);
+    }
+    for (int i = 0; common && i < count; i++)
+        call->values[i] = number_cast(
+            inference, call->values[i],
+            detail == TAKES_COMPLEX ? type_promote(common->type, KRN_COMPLEX64) : common->type, common->weak);
+    const char *text = call->builtin->text, *name = arena_format(inference->arena, "%.*s%s", (int)strcspn(text, "%"),
+                                                                 text, strchr(text, '%') ? call->builtin_name : "");
+    return call_prelude(inference, name, count, call->values, call->position);
+}
