@@ -77,6 +77,10 @@ class Batch:
         self.random, numbers = random.Random(seed), np.random.default_rng(seed)
         pick = self.random.choice
         self.flags, self.count = pick(FLAGS), pick(SIZES)
+        self.suits_lanes = self.random.random() < 0.2  # small, and plain enough for every rewrite
+        if self.suits_lanes:
+            self.flags, self.count = ["--remap=always"], pick([1, 2, 3])
+        self.reals = REAL[1:] if self.suits_lanes else REAL
         self.rules = Rules(pick(["krn", "krn", "numba", "numba", "clyther"]), "--checked" in self.flags)
         self.cooperates = self.random.random() < 0.15
         self.count = min(self.count, 6) if self.cooperates else self.count
@@ -89,7 +93,7 @@ class Batch:
 
     def make_arguments(self, numbers):
         rows, pick = self.count * self.threads, self.random.choice
-        types = [*self.random.sample(WHOLE, 2), pick(REAL), pick(WHOLE + REAL + COMPLEX * 4)]
+        types = [*self.random.sample(WHOLE, 2), pick(self.reals), pick(WHOLE + self.reals + COMPLEX * 4)]
         arrays = {f"a{at}": random_array(numbers, type, (rows, ROW)) for at, type in enumerate(types)}
         fields = [
             ("f0", pick(WHOLE)),
@@ -108,7 +112,7 @@ class Batch:
             numbers, pick(["int32", "uint32", "int64", "uint64"]), (self.count, len(TOTALS))
         )
         arguments["keys"] = numbers.integers(0, 2**31, rows)
-        scalars = [pick(WHOLE), pick(WHOLE), pick(REAL)]
+        scalars = [pick(WHOLE), pick(WHOLE), pick(self.reals)]
         return arguments | {f"s{at}": random_array(numbers, type, (1,))[0] for at, type in enumerate(scalars)}
 
     def first_scope(self):
@@ -120,12 +124,12 @@ class Batch:
         return scope
 
     def write(self, seed):
-        type = self.random.choice(WHOLE[1:] + REAL)
+        type = self.random.choice(WHOLE[1:] + self.reals)
         constants = f"TABLE = np.array([3, 1, 4, 100, 5], np.{type})", "PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, -23, 29)"
         tables = [same("TABLE", type, length=5), same("PRIMES", "int64", length=10)]
         lines = [*map(same, constants)]
         for number in self.called:
-            writer = Statements(f"{seed} {number}", self.rules, tables, f"kernel{number}")
+            writer = Statements(f"{seed} {number}", self.rules, tables, f"kernel{number}", self.suits_lanes)
             lines += writer.function(f"i, t, key, totals, {self.passed}", self.first_scope(), self.cooperates)
         return lines
 

@@ -1,5 +1,8 @@
 """Random statements and functions, each written for krn and as a model."""
 
+import copy
+import re
+
 from language.differential.expressions import ROW, Code, Expressions, Scope, made, same
 from language.differential.rules import COMPLEX, REAL, UNSIGNED, WEAK, WHOLE
 
@@ -48,6 +51,7 @@ CMATH = [
     "atanh",
     "phase",
 ]
+NO_LANES = re.compile(r"float16|records|private|atomic|\[[^]]*:|for .* in (?!\(|range\(\(\d\)\))")
 
 
 def line(text, model=None, *operands):
@@ -59,9 +63,9 @@ def indented(lines):
 
 
 class Statements(Expressions):
-    def __init__(self, seed, rules, tables, name):
+    def __init__(self, seed, rules, tables, name, suits_lanes):
         super().__init__(seed, rules, tables)
-        self.name = name
+        self.name, self.suits_lanes = name, suits_lanes
         self.names = 0
         self.definitions = []  # lines above the function
         self.free_slots = {results: list(range(RESULTS)) for results in ("wholes", "reals", "near")}
@@ -352,8 +356,19 @@ class Statements(Expressions):
             return self.jump(in_loop)
         kinds = [self.new_variable, self.assignment, self.assignment, self.store, self.report_expression] * 2
         kinds += [self.meeting, self.accumulation, self.new_group, self.change_group, self.change_group]
-        kinds += [self.local_array, self.view, self.store_many, self.shared_total, self.report_inexact]
+        kinds += [self.local_array, self.view, self.store_many, self.shared_total, self.report_inexact, self.closure]
         return self.pick(*kinds)()
+
+    def allowed(self, make):
+        """Tries until the lines hold nothing that keeps threads from running as lanes, if that is asked for."""
+        while True:
+            scope, defined, slots = self.scope.inner(), len(self.definitions), copy.deepcopy(self.free_slots)
+            lines = make()
+            if not self.suits_lanes or not any(
+                NO_LANES.search(each.text) for each in lines + self.definitions[defined:]
+            ):
+                return lines
+            self.scope, self.definitions, self.free_slots = scope, self.definitions[:defined], slots
 
     # Functions
 
@@ -361,25 +376,43 @@ class Statements(Expressions):
         """A function of numbers, which krn may keep as a function."""
         name, types = self.fresh(f"helper_{self.name}_"), [self.pick(*NUMBERS) for _ in range(self.pick(1, 2))]
         outer, self.result = self.scope, self.pick(*NUMBERS, *REAL)
-        self.scope = Scope(variables=[same(f"p{at}", type) for at, type in enumerate(types)], functions=outer.functions)
+        self.scope = Scope(
+            variables=[same(f"p{at}", type) for at, type in enumerate(types)], functions=list(outer.functions)
+        )
         lines = line(f"def {name}(key, {', '.join(each.text for each in self.scope.variables)}):")
         lines += indented(self.statement(1, False) + self.statement(1, False) + self.leave())
         self.definitions += lines
         outer.functions.append((name, types, self.result))
         self.scope, self.result = outer, None
+        return []
+
+    def closure(self):
+        """It sees the variables as they are when it is called, and its default as it was when it was defined."""
+        name, parameter, result, kept = self.fresh("inner"), self.pick(*NUMBERS), self.pick(*NUMBERS), self.number(1)
+        outer, self.scope = self.scope, self.scope.inner()
+        numbers = [each for each in outer.numbers + outer.variables if each.text != "p0"]
+        self.scope.numbers, self.scope.variables = [*numbers, same("p0", parameter), *[same("kept", kept.type)] * 3], []
+        lines = line(f"def {name}(key, p0, kept={{}}):", None, kept) + line(
+            "    return {}", None, self.typed(result, 2)
+        )
+        self.scope = outer
+        self.scope.functions.append((name, [parameter], result))
+        return lines
 
     def function(self, parameters, scope, cooperates):
         """The whole of one kernel's work. Its variables and its thread's arrays are its results."""
         self.scope = scope
         for _ in range(self.pick(0, 0, 1, 2)):
-            self.helper()
+            self.allowed(self.helper)
         self.may_return = not cooperates
-        lines = [each for _ in range(2) for each in self.new_variable()]
+        lines = [each for _ in range(2) for each in self.allowed(self.new_variable)]
         if not self.scope.variables:
             lines += line("x0 = t")
             self.declare("x0", "int64")
         for _ in range(self.pick(3, 4, 5)):
-            lines += self.exchange() if cooperates and self.chance(0.3) else self.statement(2, False)
+            lines += (
+                self.exchange() if cooperates and self.chance(0.3) else self.allowed(lambda: self.statement(2, False))
+            )
         for variable in self.scope.variables:
             lines += self.report(variable)
         for name, members, types in self.scope.groups:
