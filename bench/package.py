@@ -17,6 +17,7 @@ FIGURES = {
     "import, beyond NumPy's (ms)": 1e3,
     "opening the device, and two arrays (ms)": 1e3,
     "compiling, launching and reading back (ms)": 1e3,
+    "those three together (ms)": 1e3,
     "from the process's start to that result (ms)": 1e3,
     "one launch (us)": 1e6,
 }
@@ -30,7 +31,7 @@ def run(library: str, build: Path) -> list[float]:
     began = time.time()
     output = subprocess.run(command, stdout=subprocess.PIPE, env=environment, check=True).stdout
     *parts, finished, launch = map(float, output.split())
-    return [*parts, finished - began, launch]
+    return [*parts, sum(parts), finished - began, launch]
 
 
 def main() -> None:

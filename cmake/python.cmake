@@ -22,6 +22,9 @@ target_link_libraries(krn_python PRIVATE krn_static Python::Module)
 target_link_options(krn_python PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)
+    # Python's users get NVRTC from NVIDIA's wheels or from conda, and neither is on the loader's path.
+    set_target_properties(krn_python PROPERTIES
+        INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib;$ORIGIN/../../..")
     install(TARGETS krn_python DESTINATION krn)
     return()
 endif()
