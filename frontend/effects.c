@@ -4,8 +4,7 @@
 
 enum { LONGEST_VIEW_CHAIN = 8, FARTHEST_BRACKET = 256 };
 
-/* Such a function sees a read-only copy of what is outside it. */
-static bool is_compiled(const struct scope *scope)
+bool outline_is_compiled(const struct scope *scope)
 {
     for (int i = 0; i < scope->decorators.count; i++) {
         struct token_range range = scope->decorators.items[i];
@@ -30,7 +29,8 @@ void outline_note_mutation(const struct outliner *outliner, int index, bool cert
             const struct mutation *known = map_get(changes, name);
             if (!known || (certain && !known->certain))
                 map_put(outliner->arena, changes, name, outline_mutation_at(outliner, index, certain));
-            if (map_get(&scope->latest, name) || map_get(&scope->parameters, name) || is_compiled(scope))
+            scope->changes_an_argument |= !reshapes && map_get(&scope->parameters, name);
+            if (map_get(&scope->latest, name) || map_get(&scope->parameters, name) || scope->is_compiled)
                 break;
         }
         const struct binding *binding = outline_nearest(outliner->scope, name);
@@ -54,14 +54,6 @@ const char *outline_viewed_name(const struct outliner *outliner, struct token_ra
     return text_at(outliner, value.first);
 }
 
-static bool changes_an_argument(const struct scope *function)
-{
-    for (int i = 0; i < function->parameters.capacity; i++)
-        if (function->parameters.slots[i].key && map_get(&function->mutations, function->parameters.slots[i].key))
-            return true;
-    return false;
-}
-
 /* Whether the call whose bracket opens at this token may change what it is passed. One that is made only for its
  * effect may, unless it is of a kind that shows, saves or checks things. */
 static bool call_may_change(const struct outliner *outliner, int bracket, bool result_unused)
@@ -74,7 +66,7 @@ static bool call_may_change(const struct outliner *outliner, int bracket, bool r
     const char *name = text_at(outliner, bracket - 1);
     const struct binding *callee = root == bracket - 1 ? outline_nearest(outliner->scope, name) : NULL;
     if (callee && callee->scope && callee->scope->kind == SCOPE_FUNCTION)
-        return changes_an_argument(callee->scope);
+        return callee->scope->changes_an_argument;
     return result_unused && !text_after(name, "assert") && !text_after(name, "save") &&
            !text_in_words(name, "print pprint display plot imshow scatter hist to_device") &&
            !text_in_words(text_at(outliner, root), "plt logging logger");

@@ -376,11 +376,16 @@ const struct object *frontend_evaluate(struct frontend *frontend, struct site si
     const struct object *value = ++frontend->depth <= LIMIT_NESTING ? evaluate_node(frontend, site, node)
                                                                     : frontend_too_deep(frontend, node->position);
     frontend->depth--;
+    bool only_names = node->kind == NODE_NAME || node->kind == NODE_SUBSCRIPT ||
+                      (node->kind == NODE_ATTRIBUTE && !text_equal(node->text, "T"));
+    if (value && value->kind == OBJECT_ARRAY && !only_names)
+        frontend_spend(frontend, 2 * value->array.size);
     return value ? value : frontend_unknown(frontend, node->position);
 }
 
 const struct object *frontend_evaluate_range(struct frontend *frontend, struct site site, struct token_range range)
 {
+    frontend_spend(frontend, STEPS_FOR_A_NODE * (int64_t)(range.end - range.first));
     const struct node *node = syntax_parse(frontend->report, range, GOAL_EXPRESSION, true);
     return node ? frontend_evaluate(frontend, site, node)
                 : frontend_unknown(frontend, token_position(range.tokens, range.first));

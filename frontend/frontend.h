@@ -16,6 +16,7 @@ struct frontend {
     bool (*is_builtin)(const char *path); /* what a star import from a library brings in */
     struct frame *main;
     struct map modules; /* path to frame */
+    struct map members; /* of libraries, as they have been looked up */
     struct site moment; /* where the program stands as a function's body reads outer names; no frame if unknown */
     int depth, suggestions;
     int64_t steps;
@@ -77,6 +78,9 @@ struct site frontend_first_launch(struct frontend *frontend, struct frame *frame
 
 /* What the caller bound to this name, or NULL. */
 const struct object *frontend_outside_value(struct frontend *frontend, const char *name);
+
+/* A suggestion takes a pass over all names, and only the first errors are shown, so only so many are made. */
+bool frontend_may_suggest(struct frontend *frontend);
 
 /* Offers the names that a site sees, after `local_count` others. */
 void frontend_suggest(struct frontend *frontend, struct site site, const char *const *locals, int local_count,

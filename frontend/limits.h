@@ -17,6 +17,7 @@ enum {
     /* Most work takes memory, and so ends at the arena's limit. Work that takes none is counted in steps. */
     LIMIT_STEPS = 20 * 1000 * 1000,
     STEPS_FOR_A_NODE = 16,
+    STEPS_FOR_A_LIBRARY_NAME = 400,
 };
 
 #define TOO_LARGE_HINT \

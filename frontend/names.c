@@ -227,14 +227,29 @@ struct site frontend_first_launch(struct frontend *frontend, struct frame *frame
     return (struct site){.frame = frame, .token = binding->launch, .guard = binding->launch_guard};
 }
 
-/* Names that mean something outside a kernel only, which a star import must bring in too. */
-static bool is_host_function(const char *path)
+/* A library's member, if krn knows that it has one. Beside the builtins, those are names that mean something outside a
+ * kernel only, and a star import brings in other ones than a file has without any import. */
+static const struct object *known_member(struct frontend *frontend, const char *library, const char *name, bool by_star)
 {
-    return text_in_words(path, "math cmath krn.kernel numba.cuda numba.jit numba.njit numba.cuda.jit numba.UniTuple "
-                               "numba.Tuple numba.Array numba.optional numba.from_dtype numpy.array numpy.asarray "
-                               "numpy.zeros numpy.ones numpy.full numpy.arange numpy.linspace numpy.dtype numpy.finfo "
-                               "numpy.iinfo clyther.kernel clyther.task clyther.global_work_size "
-                               "clyther.local_work_size");
+    static const char implicit[] = "krn.kernel krn.vectorize math cmath builtins.staticmethod builtins.property "
+                                   "builtins.object builtins.dict builtins.list builtins.classmethod";
+    static const char starred[] =
+        "math cmath krn.kernel numba.cuda numba.jit numba.njit numba.cuda.jit numba.UniTuple "
+        "numba.Tuple numba.Array numba.optional numba.from_dtype numpy.array numpy.asarray "
+        "numpy.zeros numpy.ones numpy.full numpy.arange numpy.linspace numpy.dtype numpy.finfo "
+        "numpy.iinfo clyther.kernel clyther.task clyther.global_work_size "
+        "clyther.local_work_size";
+    static const struct object missing;
+    const char *key = arena_format(frontend->arena, "%c%s.%s", by_star ? '*' : ' ', library, name);
+    const struct object *member = map_get(&frontend->members, key);
+    if (!member) {
+        frontend_spend(frontend, STEPS_FOR_A_LIBRARY_NAME);
+        member = frontend_path(frontend, key + 1);
+        bool exists = member->kind != OBJECT_PATH || frontend->is_builtin(member->text) ||
+                      text_in_words(member->text, by_star ? starred : implicit) || text_equal(key, "*numba.types");
+        map_put(frontend->arena, &frontend->members, key, member = exists ? member : &missing);
+    }
+    return member == &missing ? NULL : member;
 }
 
 static const struct object *star_imported(struct frontend *frontend, struct frame *frame, const struct binding *star,
@@ -255,10 +270,7 @@ static const struct object *star_imported(struct frontend *frontend, struct fram
     /* These are in no library's __all__, although numpy.max and the like exist. */
     if (module->kind != OBJECT_PATH || text_in_words(name, "int float bool complex min max round"))
         return NULL;
-    const struct object *member = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", module->text, name));
-    bool exists = member->kind != OBJECT_PATH || frontend->is_builtin(member->text) || is_host_function(member->text) ||
-                  (text_equal(module->text, "numba") && text_equal(name, "types"));
-    return exists ? member : NULL;
+    return known_member(frontend, module->text, name, true);
 }
 
 static const struct object *unsettled(struct frontend *frontend, const struct binding *binding, const char *reason)
@@ -406,6 +418,7 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
         value = bound_value(frontend, site, name, &position);
     for (const struct binding *star = map_get(&scope->latest, "*"); star && star->statement.first > position;
          star = star->earlier) {
+        frontend_spend(frontend, STEPS_FOR_A_NODE);
         const struct object *imported =
             site.late || star->statement.first < site.token ? star_imported(frontend, site.frame, star, name) : NULL;
         if (imported)
@@ -417,16 +430,6 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
         return unless_changed(frontend, scope, name, value);
     return value || scope->parent || !map_get(&scope->rebound, name) ? value
                                                                      : unless_changed(frontend, scope, name, &circular);
-}
-
-static const struct object *implicit_value(struct frontend *frontend, const char *library, const char *name)
-{
-    const struct object *value = frontend_path(frontend, arena_format(frontend->arena, "%s.%s", library, name));
-    bool exists =
-        value->kind != OBJECT_PATH || frontend->is_builtin(value->text) ||
-        text_in_words(value->text, "krn.kernel krn.vectorize math cmath builtins.staticmethod builtins.property "
-                                   "builtins.object builtins.dict builtins.list builtins.classmethod");
-    return exists ? value : NULL;
 }
 
 const struct object *frontend_lookup(struct frontend *frontend, struct site site, const char *name)
@@ -454,9 +457,9 @@ const struct object *frontend_lookup(struct frontend *frontend, struct site site
     if (!value && text_equal(name, "__debug__"))
         value = object_boolean(frontend->arena, true);
     if (!value)
-        value = implicit_value(frontend, "builtins", name);
+        value = known_member(frontend, "builtins", name, false);
     if (!value && has_krn_names)
-        value = implicit_value(frontend, "krn", name);
+        value = known_member(frontend, "krn", name, false);
     if (!value)
         value = frontend_outside_value(frontend, name);
     return value ? value : named(frontend, object_new(frontend->arena, OBJECT_UNBOUND), name);
@@ -476,18 +479,20 @@ const struct object *frontend_result(struct frontend *frontend, struct frame *fr
     return object_new(frontend->arena, OBJECT_NONE);
 }
 
+bool frontend_may_suggest(struct frontend *frontend)
+{
+    return ++frontend->suggestions <= MOST_SUGGESTIONS;
+}
+
 void frontend_suggest(struct frontend *frontend, struct site site, const char *const *locals, int local_count,
                       struct suggestion *suggestion)
 {
-    /* Each takes a pass over all names, and only the first errors are shown. */
-    if (++frontend->suggestions > MOST_SUGGESTIONS)
-        return;
-    frontend_spend(frontend, 4 * (int64_t)local_count);
+    frontend_spend(frontend, STEPS_FOR_A_NODE * (int64_t)local_count);
     for (int i = 0; i < local_count; i++)
         suggestion_offer(suggestion, locals[i]);
     for (; site.frame; site = site.frame->outer)
         for (int i = 0; site.frame->scope && i < site.frame->scope->bindings.count; i++) {
-            frontend_spend(frontend, 4);
+            frontend_spend(frontend, STEPS_FOR_A_NODE);
             suggestion_offer(suggestion, site.frame->scope->bindings.items[i]->name);
         }
 }

@@ -244,6 +244,7 @@ static void outline_block(const struct outliner *outliner, int at, int block_end
             if ((kind == TOKEN_DEF || kind == TOKEN_CLASS) && kind_at(outliner, at + 1) == TOKEN_NAME) {
                 inner.scope = outline_definition(outliner, header, end);
                 inner.scope->decorators = pending.decorators;
+                inner.scope->is_compiled = outline_is_compiled(inner.scope);
                 inner.guard = NULL;
             } else {
                 inner.guard = outline_clause(outliner, header, &otherwise);

@@ -63,6 +63,8 @@ struct scope {
     struct map rebound;              /* name to the mutation by which an inner scope binds it */
     LIST(const char *) annotated;    /* names with an annotation, which are a struct's fields */
     LIST(struct token_range) annotations;
+    bool is_compiled; /* so it sees a read-only copy of what is outside it */
+    bool changes_an_argument;
     bool has_overloads; /* a definition directly in it may have Numba's @overload */
 };
 

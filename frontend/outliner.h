@@ -32,6 +32,9 @@ struct mutation *outline_mutation_at(const struct outliner *outliner, int index,
 struct binding *outline_bind(const struct outliner *outliner, enum binding_kind kind, const char *name,
                              struct token_range statement);
 
+/* Judged by its decorators. */
+bool outline_is_compiled(const struct scope *scope);
+
 /* The change reaches out to the scope that owns the name, and on to whatever that name is a view of. */
 void outline_note_mutation(const struct outliner *outliner, int index, bool certain);
 

@@ -105,7 +105,8 @@ static struct value *call_row(struct inference *inference, const char *path, con
         if (result)
             return result;
         struct node whole = {.position = call->position};
-        struct report_item item = explain_path(inference->arena, path, call->node ? node_child(call->node, 0) : &whole);
+        struct report_item item =
+            explain_path(inference->frontend, path, call->node ? node_child(call->node, 0) : &whole);
         infer_report(inference, item.status, item.position, item.hint, item.message);
         return value_error;
     }

@@ -302,8 +302,10 @@ static struct value *infer_limited(struct inference *inference, const struct nod
     infer_descend(inference);
     struct value *value = infer_node(inference, node);
     inference->depth--;
+    if (value_is_static(value, OBJECT_STRING)) /* it may be compared next */
+        frontend_spend(inference->frontend, (int64_t)strlen(value->object->text) / 64);
     if (value_is_static(value, OBJECT_PATH) && !builtin_exists(value->object->text)) {
-        struct report_item item = explain_path(inference->arena, value->object->text, node);
+        struct report_item item = explain_path(inference->frontend, value->object->text, node);
         infer_report(inference, item.status, item.position, item.hint, item.message);
         return value_error;
     }

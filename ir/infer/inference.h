@@ -213,7 +213,7 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
                                    struct site site, const char *const *locals, int local_count);
 
 /* Explains a library's name that krn does not know. */
-struct report_item explain_path(struct arena *arena, const char *path, const struct node *node);
+struct report_item explain_path(struct frontend *frontend, const char *path, const struct node *node);
 
 struct value *infer_name(struct inference *inference, const struct node *node);
 

@@ -130,6 +130,7 @@ static void add_memories(struct inference *inference, struct view *view, const s
     struct memory **all = NEW_ARRAY(inference->arena, struct memory *, view->memory_count + other->memory_count);
     memcpy(all, view->memories, sizeof(struct memory *) * (size_t)view->memory_count);
     view->memories = all;
+    frontend_spend(inference->frontend, (int64_t)(view->memory_count + other->memory_count) * other->memory_count / 16);
     for (int i = 0; i < other->memory_count; i++) {
         bool known = false;
         for (int j = 0; j < view->memory_count; j++)

@@ -97,10 +97,12 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
         arena_format(arena, "give it a value with -D %s=VALUE, or with krn_options_bind", to_bind)};
     if (!unbound->reason) {
         struct suggestion suggestion = {.wanted = name};
-        frontend_suggest(frontend, site, locals, local_count, &suggestion);
-        builtin_suggest(arena, "builtins.", &suggestion);
-        if (frontend->main->has_krn_names)
-            builtin_suggest(arena, "krn.", &suggestion);
+        if (frontend_may_suggest(frontend)) {
+            frontend_suggest(frontend, site, locals, local_count, &suggestion);
+            builtin_suggest(arena, "builtins.", &suggestion);
+            if (frontend->main->has_krn_names)
+                builtin_suggest(arena, "krn.", &suggestion);
+        }
         const char *hint = import_hint(name)  ? import_hint(name)
                            : strlen(name) > 2 ? suggestion_hint(&suggestion, arena)
                                               : NULL;
@@ -120,8 +122,9 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
     return item;
 }
 
-struct report_item explain_path(struct arena *arena, const char *path, const struct node *node)
+struct report_item explain_path(struct frontend *frontend, const char *path, const struct node *node)
 {
+    struct arena *arena = frontend->arena;
     static const struct {
         const char *prefix, *names, *hint;
     } advice[] = {
@@ -147,7 +150,7 @@ struct report_item explain_path(struct arena *arena, const char *path, const str
         item.message =
             arena_format(arena, "'%s' comes from '%.*s', which krn cannot find", read, (int)strcspn(path, "."), path);
         item.hint = arena_format(arena, "name its folder with -I, or give it a value with -D %s=VALUE", read);
-    } else if (!item.hint && dot) {
+    } else if (!item.hint && dot && frontend_may_suggest(frontend)) {
         /* The first part that krn does not know is the one that is misspelled. */
         const char *known = arena_string(arena, path, (size_t)(dot - path));
         while (strchr(known, '.') && !builtin_exists(known))

@@ -26,6 +26,7 @@ static void match_keyword(struct inference *inference, const struct call *call, 
     const struct activation *activation = inference->activation;
     const struct node *parameters = node_child(activation->node, 0);
     struct suggestion suggestion = {.wanted = call->names[index]};
+    frontend_spend(inference->frontend, 8 * (int64_t)parameters->children.count);
     for (int i = 0; i < parameters->children.count; i++) {
         const struct node *parameter = node_child(parameters, i);
         if (parameter->op)

@@ -18,7 +18,7 @@ static void resolve_object(struct resolver *resolver, const struct activation *a
         item = explain_unbound(frontend, &object->unbound, node, activation->site, activation->names,
                                activation->local_count);
     else if (object->kind == OBJECT_PATH && !builtin_exists(object->text))
-        item = explain_path(frontend->arena, object->text, node);
+        item = explain_path(frontend, object->text, node);
     else if (object->kind == OBJECT_FUNCTION)
         PUSH(frontend->arena, resolver->pending, &object->function);
     for (int i = 0; object->kind == OBJECT_TUPLE && i < object->tuple.count; i++)

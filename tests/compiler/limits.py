@@ -101,6 +101,21 @@ REFUSED = {
         "'N' is not defined",
     ),
     "star import diamonds": (lambda: star_diamonds(40), "too large to compile in 20000000 steps"),
+    "many star imports": (lambda: kernel("a[i] += abs(n)\n" * 10**4, "from math import *\n" * 10**4), "20000000 steps"),
+    "many large arrays": (
+        lambda: kernel(
+            "a[i] = N", "import numpy\nA = numpy.ones(2**20, 'i1')\nN = [(A + 1).size for x in range(4000)]"
+        ),
+        "20000000 steps",
+    ),
+    "many undefined names": (
+        lambda: kernel(repeat("a[i] = name{0}\n", 20000), repeat("other{0} = 1\n", 5000)),
+        "not defined",
+    ),
+    "unsettled loop": (
+        lambda: kernel(repeat("x{0} = 0\n", 101) + "while n:\n" + repeat(" x{0} = x{1}\n", 100) + " x100 = 0.5"),
+        "never settle",
+    ),
     "private memory": (lambda: kernel("p = private(2**20, int8)\np[n] = 1\na[i] = p[i]"), "bytes of local arrays"),
     "shared memory": (lambda: kernel("s = shared(2**20, int8)\ns[n] = 1\na[i] = s[i]"), "bytes of shared arrays"),
     "empty vast array": (lambda: kernel("p = private((0, 2**28, 2**28, 2**28), int8)"), "negative or too large"),
