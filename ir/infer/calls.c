@@ -268,6 +268,9 @@ struct value *infer_call(struct inference *inference, const struct node *node)
         bool wrapped = argument->kind == NODE_STAR || argument->kind == NODE_KEYWORD;
         struct value *value = infer_after(inference, infer_passed, wrapped ? node_child(argument, 0) : argument,
                                           values.items, values.count);
+        if (argument->kind == NODE_KEYWORD && !argument->text && value_is_static(value, OBJECT_DICTIONARY) &&
+            !value->object->tuple.count)
+            continue;
         struct value *spread = argument->kind == NODE_STAR && value != value_error
                                    ? sequence_unpack(inference, value, -1, argument->position)
                                    : NULL;

@@ -73,6 +73,8 @@ struct value **call_match(struct inference *inference, const struct call *call)
             refuse_call(inference, call, NULL, "an argument without a name follows one with a name");
     for (int i = 0, defaults = 0; i < count; i++) {
         const struct node *parameter = node_child(parameters, i);
+        if (parameter->op == OPERATOR_POWER) /* it gathers nothing, since an unknown name is refused */
+            values[i] = value_from_object(inference, object_new(inference->arena, OBJECT_DICTIONARY), parameter);
         if (!values[i] && node_child(parameter, 1))
             values[i] = default_value(inference, node_child(parameter, 1), defaults);
         defaults += node_child(parameter, 1) != NULL;
