@@ -16,6 +16,7 @@ from ._elements import CODES, Axes, DType, NDArray, address_of, as_steps, order_
 from ._errors import ArgumentError, Error
 from ._function import as_function
 from ._streams import Stream
+from ._structs import fields_of
 
 
 class Expression(NamedTuple):
@@ -120,7 +121,7 @@ class Arguments:
         is_constant = value is None or isinstance(value, (str, Expression))
         if is_constant or _values.as_type(value) or _values.as_library(value) or as_function(value):
             return self._keep(None, types._Constant(value))
-        fields = _values.fields_of(type(value))
+        fields = fields_of(type(value))
         if isinstance(value, tuple) or (fields and all(hasattr(value, field) for field in fields)):
             items = value if isinstance(value, tuple) else [getattr(value, field) for field in fields]
             return types.Tuple([self._add(item) for item in items], type(value) if fields else tuple)
@@ -149,4 +150,4 @@ class Arguments:
 def typeof(value: Any) -> types.Type:
     """The type that a kernel would see."""
     kind = Arguments(get_current_device(), None)._add(value)
-    return types.none if kind == types._Constant(None) else kind
+    return types.none if value is None else kind

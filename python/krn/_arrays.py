@@ -16,6 +16,7 @@ from ._elements import (
     Axes,
     DType,
     NDArray,
+    as_dtype,
     as_shape,
     as_steps,
     element_of,
@@ -180,14 +181,14 @@ class DeviceNDArray:
 
     def squeeze(self, axis: Any = None, stream: StreamLike = 0) -> DeviceNDArray:
         ones = {place for place, extent in enumerate(self.shape) if extent == 1}
-        dropped = ones if axis is None else {range(self.ndim)[each] for each in as_shape(axis)}
+        dropped = ones if axis is None else {each + self.ndim * (each < 0) for each in as_shape(axis)}
         if not dropped <= ones:
             raise ValueError(f"axis {axis} of the shape {self.shape} does not have one element")
         return self._subscript(tuple(0 if place in dropped else slice(None) for place in range(self.ndim)))
 
     def view(self, dtype: Any) -> DeviceNDArray:
         """The same bytes as another type."""
-        dtype, shape, strides = np.dtype(dtype), self.shape, self.strides
+        dtype, shape, strides = as_dtype(dtype), self.shape, self.strides
         if dtype.itemsize != self.itemsize:
             if not shape or (shape[-1] > 1 and self._steps[-1] != 1) or shape[-1] * self.itemsize % dtype.itemsize:
                 raise ValueError(f"the last axis is not a contiguous run of whole {dtype} elements")
@@ -195,6 +196,8 @@ class DeviceNDArray:
         return self._retyped(dtype, shape, strides, 0)
 
     def split(self, section: int, stream: StreamLike = 0) -> Iterator[DeviceNDArray]:
+        if section < 1:
+            raise ValueError(f"a section needs at least one element, not {section}")
         return (self._subscript(slice(start, start + section)) for start in range(0, len(self), section))
 
     def bind(self, stream: StreamLike = 0) -> DeviceNDArray:
@@ -333,7 +336,7 @@ def device_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: StreamLike = 0
 ) -> DeviceNDArray:
     """A new array on the current device, or on the stream's."""
-    shape, dtype, chosen = as_shape(shape), np.dtype(dtype), as_stream(stream)
+    shape, dtype, chosen = as_shape(shape), as_dtype(dtype), as_stream(stream)
     device = place_of(chosen)[0]
     if not strides:
         return allocate(device, shape + dtype.shape, dtype.base, order, chosen)
@@ -345,7 +348,7 @@ def device_array(
 
 
 def device_array_like(ary: Any, stream: StreamLike = 0) -> DeviceNDArray:
-    return device_array(ary.shape, ary.dtype, order=order_like(ary), stream=stream)
+    return device_array(order=order_like(ary), shape=ary.shape, dtype=ary.dtype, stream=stream)
 
 
 def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: DeviceNDArray | None = None) -> DeviceNDArray:
@@ -356,6 +359,8 @@ def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: DeviceNDA
             return obj
         obj = obj if obj.dtype.isnative else obj.astype(obj.dtype.newbyteorder("="))
         to = device_array_like(obj, stream)
+    elif not hasattr(to, "copy_to_device"):
+        raise TypeError(f"'to' must be a device array, not a {type(to).__name__}")
     if copy:
         to.copy_to_device(obj, stream)
     return to

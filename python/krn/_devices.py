@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from . import _native
 from ._errors import DeviceError, Error
@@ -85,10 +85,13 @@ class _Thread(threading.local):
 _thread = _Thread()
 _lock = threading.RLock()
 _opened: dict[str, Device] = {}
+_is_disowned = False
 
 
 def open_device(name: str) -> Device:
     """Each device is opened once, so that all its arrays work together."""
+    if _is_disowned:
+        _refuse()
     with _lock:
         if name not in _opened:
             device = Device(_native.open_device(name))
@@ -119,13 +122,14 @@ class _Devices:
         index = operator.index(which)
         if index < 0:
             return list(self)[index]
+        back_end = get_current_device()._back_end
         try:
-            return open_device(f"{get_current_device()._back_end}:{index}")
+            return open_device(f"{back_end}:{index}")
         except DeviceError as error:
             raise IndexError(str(error)) from None
 
     def __iter__(self) -> Iterator[Device]:
-        with contextlib.suppress(IndexError):
+        with contextlib.suppress(IndexError, DeviceError):
             for index in range(sys.maxsize):
                 yield self[index]
 
@@ -166,10 +170,13 @@ def is_available() -> bool:
 
 def detect() -> bool:
     """Prints the devices, and returns whether there is one."""
+    if not is_available():
+        print("Found no devices")
+        return False
     print(f"Found {len(gpus)} devices")
     for device in gpus:
         print(f"  {device.krn_name}: {device.name}")
-    return len(gpus) > 0
+    return True
 
 
 def synchronize() -> None:
@@ -182,11 +189,30 @@ def close() -> None:
     synchronize()
 
 
+def _refuse() -> NoReturn:
+    raise DeviceError(
+        "this process was forked after a device was opened, so it cannot use one\n"
+        '  hint: use multiprocessing.get_context("spawn"), or fork before the first use of the device'
+    )
+
+
+def _disown() -> None:
+    global _is_disowned
+    if _opened:
+        _is_disowned, _thread.device = True, None
+        _opened.clear()
+        for is_default in (False, True):
+            _native.use_device(None, is_default)
+        _native.disown(_refuse)
+
+
+os.register_at_fork(after_in_child=_disown)
+
+
 @atexit.register
-def _finish(process: int = os.getpid()) -> None:
-    """A driver that is unloaded under a running kernel may crash, and the kernel's output would be lost. The child of a
-    fork has none of the driver's threads to wait for."""
-    for device in set(_opened.values()) if os.getpid() == process else ():
+def _finish() -> None:
+    """A driver that is unloaded under a running kernel may crash, and the kernel's output would be lost."""
+    for device in set(_opened.values()):
         try:
             device.synchronize()
         except Error as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from . import _native
+from . import _native, types
 
 Axes: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
@@ -37,11 +37,28 @@ def element_of(dtype: DType) -> Element:
     return RECORD, _native.record_new(dtype.itemsize, fields or (("_bytes", 0, CODES[NUMBERS[5]], (dtype.itemsize,)),))
 
 
+def as_integer(value: Any, what: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{what} must be an integer, not {value!r}") from None
+
+
+def as_dtype(given: Any) -> DType:
+    """NumPy does not know Numba's types."""
+    is_numbas = type(given).__module__.startswith("numba.")
+    dtype: DType = np.dtype(getattr(types.as_type(given), "dtype", given) if is_numbas else given)
+    return dtype
+
+
 def as_shape(shape: Any) -> Axes:
     try:
-        return tuple(map(operator.index, shape)) if np.iterable(shape) else (operator.index(shape),)
+        extents = tuple(map(operator.index, shape)) if np.iterable(shape) else (operator.index(shape),)
     except TypeError:
         raise TypeError(f"a shape is an integer or a tuple of them, not {shape!r}") from None
+    if any(abs(extent) >= 2**63 for extent in extents):
+        raise ValueError(f"the shape {shape} is too large for any array")
+    return extents
 
 
 def packed_steps(shape: Axes, order: str = "C") -> Axes:

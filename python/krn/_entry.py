@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -52,11 +53,15 @@ def _constants(program: Program, kinds: Sequence[types.Type]) -> tuple[str, ...]
 
 def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
     """The library takes no tuples and no globals, so a kernel of our own takes their parts and calls the user's."""
+    positional = len(kinds) - len(names)
+    try:
+        inspect.signature(function.live, follow_wrapped=False).bind(*kinds[:positional], **dict.fromkeys(names))
+    except TypeError as error:
+        raise ArgumentError(f"the arguments do not fit '{function.name}': {error}") from None
     program = Program(marking.path.startswith("krn"))
     name, body = program.reserve(function.name), program.reserve(f"{function.name}_body")
     program.add_function(body, function, "")
     constants, parameters = _constants(program, kinds), list(program.captured)
-    positional = len(kinds) - len(names)
     spare = (f"argument{number}" for number in itertools.count(len(function.parameters) + 1))
     labels = [*itertools.islice(itertools.chain(function.parameters, spare), positional), *names]
     places: dict[str, int] = {}

@@ -47,7 +47,7 @@ class KernelError(Error):
     """A running kernel failed. The exception is also of the class that Python would have raised."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KernelError, self.args, vars(self)
+        return _also, (type(self).__bases__[-1], str(self)), vars(self)
 
 
 class _FileError(Error, OSError):
@@ -88,8 +88,17 @@ def _kernel_error(message: str, text: str) -> Error:
     raised = raised_classes.get(name) or getattr(builtins, name, None)
     if not isinstance(raised, type):
         raised = ZeroDivisionError if "by zero" in message else IndexError if "out of" in message else Exception
+    return _also(raised, text)
+
+
+def _also(raised: type, text: str) -> Error:
+    """A KernelError that is of this class too, where Python allows it."""
+    if issubclass(KernelError, raised):
+        return KernelError(text)
     try:
-        both = type(raised.__name__, (KernelError, raised), {"__init__": Exception.__init__, "__module__": "krn"})
+        # The class's own methods expect what its constructor would have been given.
+        members = {"__init__": Exception.__init__, "__str__": Exception.__str__, "__module__": "krn"}
+        both = type(raised.__name__, (KernelError, raised), members)
         error: Error = both(text)
     except TypeError:
         return KernelError(text)

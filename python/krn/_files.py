@@ -17,6 +17,7 @@ from ._entry import Entry
 from ._errors import ArgumentError
 from ._jit import settings_of
 from ._kernel import Kernel, Types
+from ._structs import fields_of
 from ._ufuncs import Vectorized
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class _FileKernel(Kernel):
 
     def _prepared(self, stream: Any, positional: Sequence[object], named: dict[str, object]) -> Any:
         def flat(value: object) -> object:
-            return Expression(_text_of(value)) if isinstance(value, tuple) or _values.fields_of(type(value)) else value
+            return Expression(_text_of(value)) if isinstance(value, tuple) or fields_of(type(value)) else value
 
         return super()._prepared(stream, list(map(flat, positional)), {key: flat(each) for key, each in named.items()})
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import _source
 from ._source import Definition
-from .types import Signature, _signatures
+from .types import Signature, _signatures, from_dtype
 
 MISSING = object()
 
@@ -26,7 +26,7 @@ class Function:
         self.live, self.signatures = function, signatures
         self.name = code.co_name if code.co_name.isidentifier() else "kernel"
         self.parameters = code.co_varnames[: code.co_argcount]
-        self._source = _source.capture(function)
+        self.source = _source.capture(function)
         self._frozen: dict[str, object] = {}
         if signatures:
             names = (name for each in _source._nested(code) for name in (*each.co_names, *each.co_freevars))
@@ -36,7 +36,7 @@ class Function:
                 raise TypeError(f"'{self.name}' has {len(self.parameters)} parameters, which {signature} does not fit")
 
     def locate(self) -> tuple[list[str], Definition]:
-        return _source.locate(self.live, self._source)
+        return _source.locate(self.live, self.source)
 
     def read(self, name: str) -> object:
         if name in self._frozen:
@@ -53,16 +53,26 @@ def as_function(value: Any) -> Function | None:
     """For a plain function, or one that krn or Numba has decorated."""
     if isinstance(value, FunctionType):
         return Function(value)
-    own = getattr(value, "__dict__", {}).get("_function")
+    # The class decides, since functools.update_wrapper gives a wrapper the attributes of what it wraps.
+    package = str(type(value).__module__).partition(".")[0]
+    own = getattr(value, "__dict__", {}).get("_function") if package == "krn" else None
     if isinstance(own, Function):
         return own
-    if not type(value).__module__.startswith("numba"):
+    if package != "numba":
         return None
     plain = getattr(getattr(value, "_dispatcher", value), "py_func", None)
     if not isinstance(plain, FunctionType):
         return None
+    if getattr(value, "_frozen", False):  # a ufunc with signatures, each of the form "dd->f"
+        loops = ([*map(from_dtype, each.replace("->", ""))] for each in value.types)
+        return Function(plain, tuple(Signature(kinds[-1], tuple(kinds[:-1])) for kinds in loops))
     is_declared = not getattr(value, "_can_compile", True)
     return Function(plain, _signatures(list(value.nopython_signatures)) if is_declared else ())
+
+
+def is_decorated(given: Any) -> bool:
+    """Whether a decorator's argument is the function, rather than its signatures."""
+    return bool(as_function(given)) or (callable(given) and not isinstance(given, type) and hasattr(given, "__name__"))
 
 
 def require_function(value: Any, signatures: tuple[Signature, ...] = ()) -> Function:
@@ -88,7 +98,9 @@ def _own_nodes(roots: list[ast.AST]) -> Iterator[ast.AST]:
         node = waiting.pop()
         yield node
         if isinstance(node, (ast.FunctionDef, ast.Lambda)):
-            waiting += [each for each in (*node.args.defaults, *node.args.kw_defaults) if each]
+            annotations = (*(each.annotation for each in parameters_of(node)), getattr(node, "returns", None))
+            header = (*node.args.defaults, *node.args.kw_defaults, *annotations, *getattr(node, "decorator_list", ()))
+            waiting += [each for each in header if each]
         else:
             waiting += reversed(list(ast.iter_child_nodes(node)))
 

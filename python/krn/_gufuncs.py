@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from . import types
-from ._arrays import DeviceNDArray, allocate, as_device_or_host, to_device
+from ._arrays import DeviceNDArray, allocate, to_device
 from ._elements import Axes
 from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, UnsupportedError
 from ._function import Function, require_function
 from ._jit import marking_of
 from ._kernel import Kernel, Types
+from ._pickling import Picklable
 from ._program import Program
 from ._streams import StreamLike, as_stream, place_of
-from ._ufuncs import choose_signature, dtype_of, operand_of
+from ._ufuncs import choose_signature, dtype_of, operand_of, output_of
 
 
 class _Loop(Kernel):
@@ -57,13 +58,14 @@ def _read_layout(layout: str) -> list[list[list[str]]]:
     return [[re.findall(r"\w+", axes) for axes in re.findall(r"\(.*?\)", side)] for side in layout.split("->")]
 
 
-class Generalized:
+class Generalized(Picklable):
     """What guvectorize makes. The results are on the device if any input is."""
 
     __name__: str
 
     def __init__(self, function: Function, layout: str, marking: Marking) -> None:
         functools.update_wrapper(self, function.live, updated=())
+        self._function, self._layout, self._marking = function, layout, marking
         self._signatures = function.signatures
         self._inputs, self._outputs = _read_layout(layout)
         self._loop = functools.cache(lambda rank: _Loop(function, marking, rank))
@@ -72,6 +74,9 @@ class Generalized:
         for signature in self._signatures:
             if signature.return_type not in (None, types.void):
                 raise TypeError(f"'{function.name}' writes to its outputs, so it cannot return {signature.return_type}")
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self._function, self._layout, self._marking
 
     def _shapes(self, inputs: list[Any]) -> tuple[Axes, list[Axes]]:
         """The shape that the threads cover, and each output's own axes."""
@@ -100,7 +105,7 @@ class Generalized:
         inputs = [_converted(each, kind, chosen) for each, kind in zip(operands, kinds)]
         outer, inner = self._shapes(inputs)
 
-        given = [as_device_or_host(each, device) for each in given]
+        given = [output_of(each, device, self.__name__) for each in given]
         for array, shape in zip(given, inner):
             if [n for n in array.shape if n != 1] != [n for n in outer + shape if n != 1]:
                 raise ArgumentError(f"an output of '{self.__name__}' has the shape {array.shape}, not {outer + shape}")

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any, overload
 
 from . import _native, types
 from ._arguments import typeof
 from ._devices import get_current_device
+from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
-from ._function import Function, as_function, require_function
+from ._function import Function, is_decorated, require_function
 from ._kernel import Kernel, Types, explained, is_plain
+from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
 _IGNORED = "cache forceinline inline launch_bounds lineinfo lto nopython nrt shared_memory_carveout target"
@@ -38,11 +39,12 @@ def marking_of(path: str, given: dict[str, Any], own: str = "") -> Marking:
     unknown = [name for name in options if name not in ["fastmath", "max_registers", *own.split()]]
     if unknown:
         raise TypeError(f"{path.rpartition('.')[2]} has no option {', '.join(map(repr, unknown))}")
+    options["max_registers"] = as_integer(options.get("max_registers") or 0, "max_registers")
     options["fastmath"] = bool(options.get("fastmath"))
     return Marking(path, {name: value for name, value in options.items() if value}, settings)
 
 
-class LiveKernel(Kernel):
+class LiveKernel(Kernel, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         super().__init__()
         self._function, self._marking, self._parameters = function, marking, function.parameters
@@ -55,18 +57,8 @@ class LiveKernel(Kernel):
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         return make_entry(self._function, self._marking, kinds, names)
 
-    def _copy(self) -> tuple[Any, ...]:
-        return type(self), self.py_func, self._function.signatures, self._marking
-
-    def __reduce__(self) -> Any:
-        """By name where a name leads to it, as with a function."""
-        name = self.py_func.__qualname__
-        is_named = getattr(sys.modules.get(self.__module__), name, None) is self and self.__module__ != "__main__"
-        return name if is_named else (_rebuild, self._copy())
-
-
-def _rebuild(kind: type[LiveKernel], function: Any, signatures: Any, marking: Marking) -> LiveKernel:
-    return kind(Function(function, signatures), marking)
+    def _parts(self) -> tuple[Any, ...]:
+        return self._function, self._marking
 
 
 def _type_if_known(value: object) -> types.Type | None:
@@ -116,9 +108,9 @@ class Dispatcher(LiveKernel):
             return entry
         return super()._make_entry(kinds, names)
 
-    def _copy(self) -> tuple[Any, ...]:
+    def _parts(self) -> tuple[Any, ...]:
         options = self._marking.options | {"device": self._is_device, "extensions": self.extensions}
-        return *super()._copy()[:3], self._marking._replace(options=options)
+        return self._function, self._marking._replace(options=options)
 
     def _launch(self, launcher: _native.Launcher, stream: Any, positional: Any, named: Any) -> None:
         if self._is_device:
@@ -177,9 +169,8 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Callab
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """Numba's cuda.jit. It also takes krn's `remap` and `float32`."""
     marking = marking_of("numba.cuda.jit", options | {"device": bool(device)}, "device extensions")
-    function = as_function(func_or_sig)
-    if function:
-        return Dispatcher(require_function(func_or_sig) if function.signatures else function, marking)
+    if is_decorated(func_or_sig):
+        return Dispatcher(require_function(func_or_sig), marking)
     signatures = types._signatures(func_or_sig)
     return lambda decorated: Dispatcher(require_function(decorated, signatures), marking)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from . import _native, types
 from ._arguments import Arguments
 from ._arrays import allocate
 from ._devices import get_current_device
+from ._elements import as_integer
 from ._entry import Entry
 from ._errors import CompileError
 from ._streams import Stream, StreamLike, as_stream
@@ -80,9 +80,10 @@ class Kernel(_native.Dispatcher):
 
     def forall(self, ntasks: int, tpb: int = 0, stream: StreamLike = 0, sharedmem: int = 0) -> _native.Launcher:
         """A launch of at least this many threads, in whole blocks."""
-        if operator.index(ntasks) < 0:
+        ntasks = as_integer(ntasks, "forall's count of threads")
+        if ntasks < 0:
             raise ValueError(f"forall needs a count of threads, not {ntasks}")
-        block = tpb or min(_FORALL_BLOCK, get_current_device().MAX_THREADS_PER_BLOCK)
+        block = as_integer(tpb, "forall's block") or min(_FORALL_BLOCK, get_current_device().MAX_THREADS_PER_BLOCK)
         return self[(ntasks + block - 1) // block, block, stream, sharedmem]
 
     @contextlib.contextmanager
@@ -117,7 +118,7 @@ class Kernel(_native.Dispatcher):
         named: dict[str, object] | None,
     ) -> None:
         """Unless there is a `named`, even an empty one, the extension repeats the launch for the same types."""
-        with self._prepared(stream, positional, named or {}) as (entry, arguments, values, names):
+        with self._prepared(as_stream(stream), positional, named or {}) as (entry, arguments, values, names):
             target = entry.module, entry.name.encode(), self._waits or arguments.waits
             launcher._submit(target, values, names, positional if named is None and not entry.is_wrapped else None)
         for action in arguments.afterwards:

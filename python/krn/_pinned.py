@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._devices import get_current_device
-from ._elements import DType, NDArray, address_of, as_shape, as_steps, element_of, wrap_host
+from ._elements import DType, NDArray, address_of, as_dtype, as_shape, as_steps, element_of, wrap_host
 from ._streams import StreamLike, as_stream, require_cuda
 
 if TYPE_CHECKING:
@@ -49,7 +49,9 @@ def wrap_for_stream(host: NDArray) -> Handle:
 
 
 def pinned_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C") -> NDArray:
-    shape, dtype = as_shape(shape), np.dtype(dtype)
+    shape, dtype = as_shape(shape), as_dtype(dtype)
+    if any(extent < 0 for extent in shape):
+        raise ValueError(f"the shape {shape} has a negative extent")
     count = math.prod(shape)
     if strides and count:
         count = 1 + -(-sum((extent - 1) * stride for extent, stride in zip(shape, strides)) // dtype.itemsize)
@@ -58,12 +60,14 @@ def pinned_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order
 
 def order_like(ary: Any) -> str:
     """As NumPy's empty_like, it goes by the strides, so a view with gaps has an order too."""
+    if not hasattr(ary, "shape") or not hasattr(ary, "dtype"):
+        raise TypeError(f"an array is needed for its shape and type, not a {type(ary).__name__}")
     strides = [abs(stride) for extent, stride in zip(ary.shape, getattr(ary, "strides", None) or ()) if extent > 1]
     return "F" if len(strides) > 1 and 0 not in strides and strides == sorted(set(strides)) else "C"
 
 
 def pinned_array_like(ary: Any) -> NDArray:
-    return pinned_array(ary.shape, ary.dtype, order=order_like(ary))
+    return pinned_array(order=order_like(ary), shape=ary.shape, dtype=ary.dtype)
 
 
 class MappedNDArray(NDArray):
@@ -98,7 +102,7 @@ def mapped_array(
 
 
 def mapped_array_like(ary: Any, stream: StreamLike = 0, **flags: bool) -> MappedNDArray:
-    return mapped_array(ary.shape, ary.dtype, order=order_like(ary), stream=stream)
+    return mapped_array(order=order_like(ary), shape=ary.shape, dtype=ary.dtype, stream=stream)
 
 
 @contextlib.contextmanager

@@ -11,12 +11,12 @@ import enum
 import itertools
 import math
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import _native, _values, types
+from . import _native, _structs, _values, types
 from ._elements import DType, wrap_host
 from ._errors import CompileError, raised_classes
 from ._function import MISSING, Follower, Function, _local_names, as_function, body_of, outside_reads, parameters_of
@@ -35,12 +35,28 @@ def origin(file: str, line: int) -> str:
     return f"# krn: line {max(line, 0)} of {' '.join(file.encode(errors='replace').decode().splitlines())}\n"
 
 
-def _key_of(follower: Follower, owner: object) -> str:
-    """The attribute that is read, if any. Colour["red"] is Colour.red."""
+def _follow(follower: Follower, owner: object) -> tuple[str, object]:
+    """The attribute or the dictionary's item that is read, with its name. Colour["red"] is Colour.red."""
     if isinstance(follower, ast.Attribute):
-        return follower.attr
-    is_member = isinstance(owner, enum.EnumMeta) and isinstance(follower.slice, ast.Constant)
-    return str(ast.literal_eval(follower.slice)) if is_member else ""
+        return follower.attr, _values.attribute_of(owner, follower.attr, MISSING)
+    key = follower.slice.value if isinstance(follower.slice, ast.Constant) else None
+    items = owner.__members__ if isinstance(owner, enum.EnumMeta) else owner if type(owner) is dict else {}
+    return (key, items.get(key, MISSING)) if isinstance(key, str) and key.isidentifier() else ("", MISSING)
+
+
+class _Fields(NamedTuple):
+    """A class as a struct that is made from its fields, whatever its own constructor takes."""
+
+    kind: type
+
+
+def _long_strings(nodes: Iterable[ast.AST]) -> Iterator[ast.Constant]:
+    """Those of several lines, which indenting the text would change."""
+    for node in nodes:
+        if isinstance(node, ast.Constant) and node.lineno != node.end_lineno:
+            yield node
+        elif not isinstance(node, ast.JoinedStr):
+            yield from _long_strings(ast.iter_child_nodes(node))
 
 
 class _Text:
@@ -75,6 +91,7 @@ class Program:
         self._tables: dict[str, Handle] = {}
         self._parts: list[str] = []
         self._unusable: dict[str, str] = {}
+        self._classes: dict[object, str] = {}
 
         # A global device array becomes a parameter of the kernel, so whatever reads one is defined inside the kernel.
         self.captured: dict[str, object] = {}
@@ -91,15 +108,25 @@ class Program:
     def name(self, wanted: str, value: object, avoided: Iterable[str] = (), defines: bool = True) -> str:
         """The name under which the text has this value."""
         value = _values.as_library(value) or value
+        is_class = isinstance(value, (type, _Fields))
+        # A second definition of a struct would be another type.
+        if is_class and value in self._classes and self._classes[value] not in avoided:
+            wanted = self._classes[value]
         for number in itertools.count(1):
             name = wanted if number == 1 else f"{wanted}_{number}"
             if name in avoided:
                 continue
             if name not in self._values:
                 self._values[name] = value
+                if isinstance(value, _Fields) or (isinstance(value, type) and _structs.fields_of(value)):
+                    self._classes[value] = name
                 if defines:
                     self._define(name, value)
-            if self._values[name] is value or (isinstance(value, Library) and value == self._values[name]):
+            if self._values[name] is value or (
+                type(value) in (Library, _Fields)
+                and type(self._values[name]) is type(value)
+                and value == self._values[name]
+            ):
                 break
         self._inner_reads += name in self._inner_names
         return name
@@ -121,14 +148,19 @@ class Program:
                 self._inner_names.add(name)
             elif isinstance(value, (np.ndarray, np.void)):
                 self._tables[name] = self._table(np.asarray(value))
-            elif _values.is_overloaded(value):
-                raise Unusable("a function of Numba's extension API")
+            elif refusal := _values.refusal_of(value):
+                raise Unusable(refusal)
             elif not isinstance(value, Library) and (function := as_function(value)):
                 self.add_function(name, function)
             else:
                 self.add(name, origin("<globals>", 1) + self._statement(name, value) + "\n", reads_before)
         except Unusable as reason:
             self._unusable[name] = str(reason)
+        except RecursionError:
+            self._unusable[name] = "a value that holds itself"
+        except CompileError as error:
+            cause = str(error).partition("error: ")[2].splitlines()[0]
+            self._unusable[name] = f"a function with no text ({cause})"
 
     def _table(self, table: Any) -> Handle:
         if not _values.as_type(table.dtype) or table.ndim > 8:
@@ -139,6 +171,8 @@ class Program:
         if isinstance(value, Library):
             module, _, member = value.path.rpartition(".")
             return f"from {module} import {member} as {name}" if module else f"import {member} as {name}"
+        if isinstance(value, _Fields):
+            return self._struct(name, value.kind)
         if not isinstance(value, type) or _values.as_type(value):
             return f"{name} = {self.express(value)}"
         if issubclass(value, BaseException):
@@ -149,22 +183,25 @@ class Program:
                 f"\n    {key} = {self.express(member.value)}" for key, member in value.__members__.items()
             )
             return f"class {name}(Enum):{members}\n    pass"
+        if _structs.fields_of(value) and _structs.has_own_constructor(value):
+            raise Unusable("a class with a constructor of its own")
         return self._struct(name, value)
 
     def _struct(self, name: str, kind: type) -> str:
-        fields = _values.fields_of(kind)
+        fields = _structs.fields_of(kind)
         if not fields:
             raise Unusable("a class with no annotated fields")
-        lines, annotations = [f"class {name}:"], getattr(kind, "__annotations__", {})
-        defaults = getattr(kind, "_field_defaults", vars(kind))
+        if special := _structs.own_operator(kind):
+            raise Unusable(f"a class with its own {special}")
+        lines, defaults = [f"class {name}:"], _structs.defaults_of(kind)
         for field in fields:
-            declared = _values.as_type(annotations.get(field)) if not issubclass(kind, tuple) else None
-            default = f" = {self.express(defaults[field])}" if isinstance(defaults.get(field), (int, float)) else ""
-            lines.append(f"    {field}: {self.express(declared)}{default}")
-        for member, value in vars(kind).items():
-            wrapper = type(value).__name__ if isinstance(value, (property, staticmethod)) else ""
-            value = getattr(value, "fget", getattr(value, "__func__", value))
-            if not member.startswith("_") and member not in fields and as_function(value):
+            default = f" = {self.name('_default', defaults[field])}" if field in defaults else ""
+            lines.append(f"    {field}: {self.express(_structs.declared_type(kind, field))}{default}")
+        for member, value in _structs.members_of(kind).items():
+            wrapper = type(value).__name__ if type(value) in (property, staticmethod) else ""
+            value = value.fget if wrapper == "property" else value.__func__ if wrapper else value
+            if as_function(value) or isinstance(value, (int, float, complex, np.number)):
+                wrapper = wrapper and self.library(f"builtins.{wrapper}")
                 lines.append(f"    {member} = {wrapper}({self.name(f'{name}_{member}', value)})")
         return "\n".join(lines)
 
@@ -204,16 +241,21 @@ class Program:
     def _collection(self, value: Any) -> str:
         if isinstance(value, dict):
             return "{" + "".join(f"{self.express(key)}: {self.express(item)}, " for key, item in value.items()) + "}"
-        if isinstance(value, (tuple, list, range)):
+        if isinstance(value, range):
+            return f"{self.library('builtins.range')}({value.start}, {value.stop}, {value.step})"
+        if isinstance(value, (tuple, list)):
             return self.construct(type(value), [self.express(item) for item in value])
-        fields = _values.fields_of(type(value))
+        fields = _structs.fields_of(type(value))
         if not fields or not all(hasattr(value, field) for field in fields):
             raise Unusable(f"of the class {type(value).__name__}")
         return self.construct(type(value), [self.express(getattr(value, field)) for field in fields])
 
     def construct(self, kind: type, items: list[str]) -> str:
         listed = "".join(f"{item}, " for item in items)
-        return f"{self.express(kind)}({listed})" if _values.fields_of(kind) else f"({listed})"
+        if not _structs.fields_of(kind):
+            return f"({listed})"
+        struct = _Fields(kind) if _structs.has_own_constructor(kind) else kind
+        return f"{self.name(f'_{kind.__name__}' if kind.__name__.isidentifier() else '_struct', struct)}({listed})"
 
     def _record(self, dtype: DType) -> str:
         fields = [(name, dtype[name].base, dtype[name].shape) for name in dtype.names or ()]
@@ -255,14 +297,14 @@ class Program:
             value, wanted = function.read(root.id), root.id
             last: ast.expr = root
             for follower in followers if value is not MISSING else ():
-                key = _key_of(follower, value)
-                inner = _values.attribute_of(value, key, MISSING) if key.isidentifier() else MISSING
+                key, inner = _follow(follower, value)
                 if inner is MISSING:
                     break
                 value, wanted, last = inner, f"{wanted}_{key}", follower
             name = self.name(wanted, value, all_names - {root.id})
-            if name != root.id:
-                text.replace(last, name)
+            # Python reads the micro sign as a Greek letter, so a name may differ from its spelling.
+            if name != root.id or not name.isascii():
+                text.replace(last, name if last.col_offset == root.col_offset else f"({name})")
 
     def _bind_header(self, function: Function, text: _Text, node: Definition) -> None:
         """Python worked the defaults and the annotations out when it defined the function."""
@@ -290,6 +332,8 @@ class Program:
         text, reads_before = _Text(lines, node), self._inner_reads
         self._bind_header(function, text, node)
         self._bind_reads(function, text, body_of(node), node)
+        for string in _long_strings(body_of(node)) if self._inner_reads != reads_before else ():
+            text.replace(string, repr(string.value))
         if decorator is None and function.signatures:
             if self._inner_reads != reads_before:
                 raise Unusable("a function that both has a signature and reads a global device array")
@@ -299,7 +343,7 @@ class Program:
         else:
             indent, _, body = str(text).partition("def")
             head = ["if True:"] * bool(indent) + [f"{indent}@{decorator}"] * bool(decorator)
-            body = f"{indent}def {name}{body.partition(node.name)[2]}"
+            body = f"{indent}def {name}({body.partition('(')[2]}"
         marker = origin(function.live.__code__.co_filename, node.lineno)
         self.add(name, "".join(f"{marker}{line}\n" for line in head) + marker + body, reads_before)
 

@@ -9,6 +9,8 @@ import os
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+import numpy as np
+
 from . import _native
 from ._devices import Device, get_current_device
 
@@ -123,7 +125,7 @@ def as_stream(given: Any) -> Stream | None:
     """None for the default stream. Streams of CuPy, PyTorch and cuda.core serve too."""
     if given is None or isinstance(given, Stream):
         return given
-    if isinstance(given, int) and given == 0:
+    if isinstance(given, (int, np.integer)) and given == 0:
         return None
     if hasattr(given, "__cuda_stream__"):
         return adopt(get_current_device(), given.__cuda_stream__()[1], given)
@@ -163,6 +165,8 @@ class Event:
 
     def elapsed_time(self, evtend: Event) -> float:
         """Waits for both events, and gives the milliseconds between them."""
+        if not isinstance(evtend, Event):
+            raise TypeError(f"the end must be an event, not {evtend!r}")
         if self._handle is None or evtend._handle is None:
             raise ValueError("both events must have been recorded")
         return 1e3 * _native.event_seconds(self._handle, evtend._handle)
@@ -173,4 +177,6 @@ def event(timing: bool = True) -> Event:
 
 
 def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
+    if not isinstance(evtstart, Event):
+        raise TypeError(f"the start must be an event, not {evtstart!r}")
     return evtstart.elapsed_time(evtend)

@@ -11,20 +11,26 @@ import numpy as np
 from . import _native, types
 from ._arrays import DeviceNDArray, allocate, as_device_or_host, to_device
 from ._devices import Device
-from ._elements import NUMBERS, DType, wrap_host
+from ._elements import NUMBERS, DType, as_steps, wrap_host
 from ._entry import Entry, Marking, decorator_of
-from ._errors import ArgumentError, UnsupportedError
-from ._function import Function, as_function, require_function
+from ._errors import ArgumentError, CompileError, UnsupportedError
+from ._function import Function, is_decorated, require_function
 from ._jit import marking_of
 from ._kernel import explained
+from ._pickling import Picklable
 from ._program import Program
 from ._streams import StreamLike, as_stream, place_of
+from ._values import is_on_device
 
 _ALL_AXES = -(2**31)  # KRN_ALL_AXES
 
 
 def operand_of(value: Any, device: Device, label: str) -> Any:
     """A Python number, a DeviceNDArray or a NumPy array."""
+    if type(value) is int and not -(2**63) <= value < 2**64:
+        raise ArgumentError(f"{label} does not fit in 64 bits")
+    if isinstance(value, np.ma.MaskedArray):
+        raise ArgumentError(f"{label} is a masked array, which a kernel cannot use")
     if type(value) in (bool, int, float, complex):
         return value
     array = as_device_or_host(value, device)
@@ -33,6 +39,13 @@ def operand_of(value: Any, device: Device, label: str) -> Any:
     if array.dtype not in NUMBERS and not array.dtype.names:
         raise ArgumentError(f"{label} has elements of {array.dtype}, which a kernel cannot use")
     return array
+
+
+def output_of(value: Any, device: Device, name: str) -> Any:
+    """A DeviceNDArray or a NumPy array over the value's own memory, since what a copy received would be lost."""
+    if not hasattr(value, "__dlpack__") and not is_on_device(value):
+        raise ArgumentError(f"an output of '{name}' must be an array, not a {type(value).__name__}")
+    return as_device_or_host(value, device)
 
 
 def _for_library(operand: Any) -> object:
@@ -81,16 +94,28 @@ class Vectorized:
     def _entry_for(self, operands: Sequence[Any]) -> Entry:
         raise NotImplementedError
 
+    def _forget(self, entry: Entry) -> None:
+        """A function that failed is bound afresh."""
+
     def _operate(self, operands: Sequence[Any], out: Any, stream: StreamLike, *axis: int) -> Any:
         chosen = as_stream(stream)
         device, queue = place_of(chosen)
         entry, values = self._entry_for([operands[0]] * 2 if axis else operands), tuple(map(_for_library, operands))
+        written = out = None if out is None else output_of(out, device, self.__name__)
+        if isinstance(out, np.ndarray) and (
+            not out.dtype.isnative or as_steps(out.shape, out.strides, out.dtype) is None
+        ):
+            written = np.empty(out.shape, out.dtype.newbyteorder("="))
+        target = None if written is None else wrap_host(written) if isinstance(written, np.ndarray) else written._handle
+        try:
+            with explained(entry):
+                made = _native.operate(queue, entry.module, entry.name, values, target, *axis)
+        except CompileError:
+            self._forget(entry)
+            raise
         if out is not None:
-            out = as_device_or_host(out, device)
-        target = None if out is None else wrap_host(out) if isinstance(out, np.ndarray) else out._handle
-        with explained(entry):
-            made = _native.operate(queue, entry.module, entry.name, values, target, *axis)
-        if out is not None:
+            if written is not out:
+                out[...] = written
             return out
         result = DeviceNDArray(device, made, NUMBERS[_native.array_describe(made)[0] - 1], chosen)
         is_kept = any(isinstance(each, DeviceNDArray) for each in operands) and (result.shape or not axis)
@@ -110,10 +135,10 @@ class Vectorized:
         return f"<vectorized {self.__name__}>"
 
 
-class LiveVectorized(Vectorized):
+class LiveVectorized(Vectorized, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         self._function, self._marking = function, marking
-        self._entries: dict[types.Signature | None, Entry] = {}
+        self._entries: dict[object, Entry] = {}
         self.py_func = function.live
         functools.update_wrapper(self, function.live, updated=())
 
@@ -122,14 +147,22 @@ class LiveVectorized(Vectorized):
         if function.signatures and len(operands) != len(function.parameters):
             raise ArgumentError(f"'{self.__name__}' takes {len(function.parameters)} arguments, not {len(operands)}")
         signature = choose_signature(self.__name__, function.signatures, operands) if function.signatures else None
-        if signature not in self._entries:
+        key = signature or tuple(getattr(operand, "dtype", type(operand)) for operand in operands)
+        entry = self._entries.get(key)
+        if not entry:
             program = Program(self._marking.path.startswith("krn"))
             name = program.reserve(function.name)
             program.add_function(name, function, decorator_of(program, self._marking, [signature] if signature else []))
             if program.captured:
                 raise UnsupportedError(f"'{name}' reads a global device array: pass it to a kernel instead")
-            self._entries[signature] = Entry(program.load(self._marking.settings), name, program=program)
-        return self._entries[signature]
+            entry = self._entries[key] = Entry(program.load(self._marking.settings), name, program=program)
+        return entry
+
+    def _forget(self, entry: Entry) -> None:
+        self._entries = {key: each for key, each in self._entries.copy().items() if each is not entry}
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self._function, self._marking
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
         if out is None and self._function.signatures and len(arguments) == len(self._function.parameters) + 1:
@@ -140,7 +173,7 @@ class LiveVectorized(Vectorized):
 def _vectorize(path: str, given: Any, options: dict[str, Any]) -> Any:
     options.pop("identity", None)
     marking = marking_of(path, options)
-    if as_function(given):
+    if is_decorated(given):
         return LiveVectorized(require_function(given), marking)
     signatures = types._signatures(given or None)
     return lambda function: LiveVectorized(require_function(function, signatures), marking)
@@ -155,6 +188,10 @@ def vectorize(ftylist_or_function: Any = None, **options: Any) -> Any:
     return _vectorize("numba.vectorize" if "target" in options else "krn.vectorize", ftylist_or_function, options)
 
 
+@overload
+def cuda_vectorize(ftylist_or_function: Callable[..., Any], **options: Any) -> Vectorized: ...
+@overload
+def cuda_vectorize(ftylist_or_function: Any = None, **options: Any) -> Callable[[Callable[..., Any]], Vectorized]: ...
 def cuda_vectorize(ftylist_or_function: Any = None, **options: Any) -> Any:
     """Numba's vectorize, with the target "cuda"."""
     return _vectorize("numba.vectorize", ftylist_or_function, options)

@@ -60,7 +60,7 @@ def is_on_device(value: object) -> bool:
     return isinstance(value, DeviceNDArray) or hasattr(type(value), name) or name in getattr(value, "__dict__", ())
 
 
-def is_overloaded(value: object) -> bool:
+def _is_overloaded(value: object) -> bool:
     """Whether Numba would compile another body in this function's place."""
     for name in ("numba.core.typing.templates", "numba.cuda.typing.templates"):
         registry = getattr(sys.modules.get(name), "builtin_registry", None)
@@ -73,10 +73,14 @@ def is_overloaded(value: object) -> bool:
     return False
 
 
-def fields_of(kind: type) -> tuple[str, ...]:
-    """Those of a named tuple, or of a class with annotations, which kernels take for a struct."""
-    annotated = (name for name in getattr(kind, "__annotations__", ()) if not name.startswith("_"))
-    return tuple(getattr(kind, "_fields", None) or annotated)
+def refusal_of(value: object) -> str | None:
+    """What a function is, if Numba would not compile its text as it stands."""
+    if _is_overloaded(value):
+        return "a function of Numba's extension API"
+    if type(value).__module__.startswith("numba.") and getattr(getattr(value, "_dispatcher", value), "locals", None):
+        return "a function with Numba's option 'locals'"
+    # CO_COROUTINE or CO_ASYNC_GENERATOR
+    return "an async function" if isinstance(value, FunctionType) and value.__code__.co_flags & 0x280 else None
 
 
 def attribute_of(value: Any, name: str, missing: object) -> object:

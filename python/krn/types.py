@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Type(_Value):
             raise KeyError(f"write an array's type as {self}[:] or {self}[:, ::1]")
         return Array(self, len(axes), "C" if axes[-1].step == 1 else "F" if axes[0].step == 1 else "A")
 
-    def __call__(self, *parameters: Any) -> Any:
+    def __call__(self, *parameters: Any) -> Signature:
         return Signature(self, tuple(as_type(each) for each in parameters))
 
     # Subscripts would otherwise make it look like a sequence.
@@ -53,6 +53,10 @@ class Number(Type):
     def underlying_float(self) -> Number:
         return Number(np.finfo(self.dtype).dtype.name)
 
+    @overload
+    def __call__(self, number: complex | np.generic, /) -> Any: ...
+    @overload
+    def __call__(self, *parameters: Any) -> Signature: ...
     def __call__(self, *parameters: Any) -> Any:
         if len(parameters) == 1 and isinstance(parameters[0], (int, float, complex, np.generic)):
             return self.dtype.type(parameters[0])

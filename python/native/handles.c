@@ -9,6 +9,7 @@ static const char names[][12] = {[HANDLE_QUEUE] = "krn.queue",
 
 static PyObject *make_exception;
 static bool is_leaving;
+static PyObject *refusal; /* in the child of a fork, a function that raises */
 
 static void release(enum handle_kind kind, void *object)
 {
@@ -61,6 +62,8 @@ PyObject *handle_new(enum handle_kind kind, void *object, PyObject *owner, krn_e
 
 void *handle_get(PyObject *handle, enum handle_kind kind)
 {
+    if (refusal && kind != HANDLE_MODULE && kind != HANDLE_RECORD)
+        return PyObject_CallNoArgs(refusal);
     return PyCapsule_GetPointer(handle, names[kind]);
 }
 
@@ -120,7 +123,16 @@ static PyObject *leave(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(nothing))
     Py_RETURN_NONE;
 }
 
+/* The child of a fork has none of the driver's threads, so any call that reaches the driver could wait for ever. */
+static PyObject *disown(PyObject *Py_UNUSED(self), PyObject *function)
+{
+    is_leaving = true;
+    refusal = Py_NewRef(function);
+    Py_RETURN_NONE;
+}
+
 PyMethodDef handle_functions[] = {
+    {"disown", disown, METH_O, NULL},
     {"set_exception_maker", set_exception_maker, METH_O, NULL},
     {"leave", leave, METH_NOARGS, NULL},
     {0},

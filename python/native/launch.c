@@ -30,7 +30,7 @@ int to_grid(PyObject *launcher, void *place)
 static PyObject *submit(const struct launcher *launcher, PyObject *target, struct arguments *arguments)
 {
     krn_device *queue = launcher->queue ? handle_get(launcher->queue, HANDLE_QUEUE) : current_device();
-    krn_module *module = handle_get(PyTuple_GetItem(target, 0), HANDLE_MODULE);
+    krn_module *module = queue || !launcher->queue ? handle_get(PyTuple_GetItem(target, 0), HANDLE_MODULE) : NULL;
     const char *kernel = module ? PyBytes_AsString(PyTuple_GetItem(target, 1)) : NULL;
     bool waits = PyTuple_GetItem(target, 2) == Py_True;
     krn_error *error = NULL;
@@ -54,7 +54,7 @@ static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named
     struct launcher *launcher = (struct launcher *)self;
     struct arguments arguments;
     bool has_names = named && PyDict_Size(named);
-    if (!has_names && arguments_from_plain(&arguments, values)) {
+    if (!has_names && (launcher->queue || current_device()) && arguments_from_plain(&arguments, values)) {
         PyObject *target = find_target(launcher->dispatcher, arguments.key);
         if (target) {
             PyObject *result = submit(launcher, target, &arguments);
@@ -164,6 +164,10 @@ static bool read_stream(struct launcher *launcher, PyObject *stream)
     } else {
         PyErr_Clear();
         launcher->stream = PyObject_CallMethod((PyObject *)launcher->dispatcher, "_as_stream", "(O)", stream);
+        if (launcher->stream == Py_None) {
+            Py_CLEAR(launcher->stream);
+            return true;
+        }
         launcher->queue = launcher->stream ? PyObject_GetAttr(launcher->stream, queue_name) : NULL;
     }
     return launcher->queue && handle_get(launcher->queue, HANDLE_QUEUE);

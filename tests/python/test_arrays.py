@@ -2,6 +2,7 @@
 
 import asyncio
 
+import numba
 import numpy as np
 import pytest
 
@@ -173,3 +174,47 @@ def test_guvectorize(device):
     assert_identical(total, wanted.sum(2, np.float64))
     with pytest.raises(ValueError, match=r"argument 2 of 'apply' has the shape \(3,\), which does not end in \(5\)"):
         apply(CUBE, np.ones(3, np.float32), 1)
+
+
+def test_a_ufunc_writes_to_any_host_array(device):
+    add = cuda.vectorize(["float64(float64)"])(lambda x: x + 1)
+    for out in (np.zeros(3, "i1,f8")["f1"], np.zeros(3, ">f8")):
+        assert add(np.arange(3.0), out=out) is out
+        assert out.tolist() == [1, 2, 3]
+    with pytest.raises(krn.ArgumentError, match="must be an array, not a list"):
+        add(np.arange(3.0), out=[0, 0, 0])
+
+
+def test_a_ufunc_that_failed_is_bound_afresh():
+    amount = object()
+    add = cuda.vectorize(lambda x: x + amount)
+    with pytest.raises(krn.CompileError, match="'amount'"):
+        add(np.zeros(1))
+    amount = 2
+    assert add(np.zeros(1)) == 2
+
+
+def test_numbas_spellings_on_the_host():
+    array = cuda.device_array(2, numba.float32, stream=np.int64(0))
+    assert isinstance(array, cuda.cudadrv.devicearray.DeviceNDArray)
+    assert array.dtype == cuda.pinned_array(1, numba.float32).dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("mistake", "text"),
+    [
+        (lambda: cuda.pinned_array(-1), "negative"),
+        (lambda: cuda.device_array(2**70), "too large"),
+        (lambda: cuda.device_array_like([1]), "not a list"),
+        (lambda: cuda.to_device(np.ones(1), to=np.ones(1)), "'to' must be a device array"),
+        (lambda: cuda.device_array(1).squeeze(3), "axis 3"),
+        (lambda: cuda.device_array(1).split(0), "a section"),
+        (lambda: cuda.event_elapsed_time(1, 2), "must be an event"),
+        (lambda: cuda.random.create_xoroshiro128p_states(4.0, 1), "the count of states"),
+        (lambda: cuda.vectorize(lambda x: x)(2**70), "argument 1 .* 64 bits"),
+        (lambda: cuda.vectorize(lambda x: x)(np.ma.array([1])), "argument 1 .* masked"),
+    ],
+)
+def test_a_mistake_on_the_host_is_named(mistake, text):
+    with pytest.raises((TypeError, ValueError), match=text):
+        mistake()

@@ -8,8 +8,9 @@ import importlib
 import linecache
 import math
 import os
-import pickle
+import textwrap
 import time
+import typing
 from math import sqrt as root
 from types import SimpleNamespace
 
@@ -237,10 +238,126 @@ def test_an_unusable_value_matters_only_where_it_is_reached():
         results(cuda.jit(k), 1)
 
 
-def store_scale(out):
-    out[0] = SCALE
+def test_a_wrapper_is_compiled_and_not_what_it_wraps(device):
+    def inner(x, y=1):
+        return x + y
+
+    @functools.wraps(inner)
+    def wrapper(*arguments, **named):
+        return 2 * inner(*arguments, **named)
+
+    def k(out):
+        out[0] = wrapper(1)
+
+    as_python_does(k, 1)
+    helper = cuda.jit(device=True)(inner)
+    bound = functools.update_wrapper(functools.partial(helper, y=5), helper)
+    with pytest.raises(krn.CompileError, match="'bound' is of the class partial"):
+        results(cuda.jit(lambda out: out.fill(bound(1))), 1)
 
 
-def test_a_kernel_can_be_pickled():
-    copy = pickle.loads(pickle.dumps(cuda.jit("void(float64[:])", fastmath=True)(store_scale)))
-    assert (results(copy, 1), copy.signatures) == ([3], [(krn.float64[:],)])
+def test_text_that_is_awkward_to_rewrite(device):
+    micro, on_device = "\N{MICRO SIGN}", cuda.to_device(np.ones(1))
+    names = {"options": {"n": 3, "file": object()}, "box": SimpleNamespace(x=2), "steps": range(1, 9, 3)}
+    text = f"""
+        {micro} = 5
+        def {micro}s(): return(box).x
+        if True:
+        \tdef k(out):
+        \t\tout[0] = {micro} + 10 * {micro}s() + options["n"] * \\
+        100
+        \t\tout[1] = ones[0] if '''a
+        b''' == "a\\nb" else 7
+        \t\tfor step in steps: out[2] += step
+    """
+    names["ones"] = on_device
+    exec(compile(textwrap.dedent(text).replace("\n", "\r\n"), "generated.py", "exec"), names)
+    as_python_does(names["k"], 3)
+
+
+def test_structs_inherit_and_have_one_type(device):
+    @dataclasses.dataclass
+    class Base:
+        x: "np.int8" = 1
+        pair: tuple = (2, 3)
+        LIMIT: typing.ClassVar[int] = 40
+
+        def _twice(self):
+            return 2 * self.x + self.LIMIT
+
+    @dataclasses.dataclass
+    class Derived(Base):
+        y: float = 2.5
+
+        @property
+        def total(self):
+            return self._twice() + self.y + self.pair[1]
+
+    class Doubled:
+        x: float
+
+        def __init__(self, half):
+            self.x = 2 * half
+
+    def k(out, given, doubled):
+        out[0] = Derived(5).total
+        out[1] = (given if out[0] > 0 else Derived()).total
+        out[2] = doubled.x
+
+    as_python_does(k, 3, Derived(3, (4, 5), 0.5), Doubled(4.0))
+
+
+def test_what_would_mean_something_else_in_a_kernel_is_refused():
+    @dataclasses.dataclass
+    class Doubled:
+        x: float
+
+        def __post_init__(self):
+            self.x *= 2
+
+    @dataclasses.dataclass
+    class Summed:
+        x: float
+
+        def __add__(self, other):
+            return Summed(self.x + other.x)
+
+    @numba.njit(locals={"y": numba.int8})
+    def narrowed(x):
+        y = x
+        return y + 1
+
+    async def later(x):
+        pass
+
+    endless = []
+    endless.append(endless)
+    for value, reason in (
+        (Doubled, "a constructor of its own"),
+        (Summed, "its own __add__"),
+        (narrowed, "option 'locals'"),
+        (later, "an async function"),
+        (endless, "holds itself"),
+    ):
+        with pytest.raises(krn.CompileError, match=f"'value' is .*{reason}"):
+            results(cuda.jit(lambda out: out.fill(value(1))), 1)  # noqa: B023
+
+
+def test_a_ufunc_of_numba_keeps_its_signature(device):
+    whole = numba.vectorize(["int64(float64)"])(lambda x: x)
+    as_python_does(lambda out: out.fill(whole(2.5)), 1)
+
+
+def test_an_inner_function_may_have_annotations(device):
+    single = krn.float32
+
+    @krn.kernel
+    def k(out):
+        def rounded(x: single) -> single:
+            return x
+
+        out[krn.grid(1)] = rounded(out[krn.grid(1)])
+
+    out = np.full(1, 0.1)
+    k(out)
+    assert out[0] == float(np.float32(0.1))

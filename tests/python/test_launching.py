@@ -307,3 +307,26 @@ def test_launches_leave_no_object_behind():
     # Python's own caches take a few blocks, but a leak would take one for each round.
     assert census()[0] < blocks + 900
     assert census()[1] == counts
+
+
+def test_any_zero_is_the_default_stream():
+    out = np.zeros(1)
+    for value, stream in enumerate((False, np.int64(0)), 1):
+        store[1, 1, stream](out, value)
+        assert out[0] == value
+
+
+@pytest.mark.parametrize(
+    ("mistake", "text"),
+    [
+        (lambda: store[1, 1](np.zeros(1), (1,), 2), "do not fit 'store': too many"),
+        (lambda: store[1, 1](np.zeros(1), 1, other=(1,)), "do not fit 'store'.*'other'"),
+        (lambda: store[1, 1, cuda.get_current_device()](np.zeros(1), 1), "the stream must be"),
+        (lambda: store.forall(2.5), "forall's count"),
+        (lambda: cuda.jit(max_registers="many"), "max_registers"),
+        (lambda: cuda.jit(print), "written with def or lambda"),
+    ],
+)
+def test_a_mistake_around_a_launch_is_named(mistake, text):
+    with pytest.raises(TypeError, match=text):
+        mistake()

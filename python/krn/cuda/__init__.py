@@ -33,7 +33,7 @@ from .._pinned import mapped, mapped_array, mapped_array_like, pinned, pinned_ar
 from .._streams import Event, Stream, default_stream, event, event_elapsed_time, external_stream, stream
 from .._ufuncs import Reduce
 from .._ufuncs import cuda_vectorize as vectorize
-from . import devicearray, libdevice, random
+from . import cudadrv, devicearray, libdevice, random
 
 reduce = Reduce
 managed_array = mapped_array
@@ -58,6 +58,7 @@ __all__ = [
     "Stream",
     "as_cuda_array",
     "close",
+    "cudadrv",
     "current_context",
     "default_stream",
     "defer_cleanup",

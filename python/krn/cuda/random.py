@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native, types
 from .._arrays import DeviceNDArray
+from .._elements import as_integer
 from .._intrinsics import look_up
 from .._streams import StreamLike, as_stream, place_of
 
@@ -27,7 +28,9 @@ __all__ += _IN_KERNELS.split()
 def create_xoroshiro128p_states(n: int, seed: int, subsequence_start: int = 0, stream: StreamLike = 0) -> DeviceNDArray:
     """`n` generators, each 2**64 steps after the last."""
     device = place_of(stream)[0]
-    handle = _native.array_random_states(device._queue, n, int(seed), int(subsequence_start))
+    handle = _native.array_random_states(
+        device._queue, as_integer(n, "the count of states"), int(seed), int(subsequence_start)
+    )
     return DeviceNDArray(device, handle, xoroshiro128p_dtype, as_stream(stream))
 
 

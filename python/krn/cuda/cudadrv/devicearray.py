@@ -1,0 +1,5 @@
+"""Stands for numba.cuda.cudadrv.devicearray."""
+
+from ..devicearray import DeviceNDArray, is_cuda_ndarray
+
+__all__ = ["DeviceNDArray", "is_cuda_ndarray"]
