@@ -122,6 +122,9 @@ static int signature_cost(struct inference *inference, const struct object *sign
         }
         if (value_is_number(value) && value->type != type->type.element)
             cost += type_promote(value->type, type->type.element) == type->type.element ? 1 : 100;
+        /* Of two signatures that both lose something, take the one that keeps a fraction. */
+        if (value_is_number(value) && !type_is_whole(value->type) && type_is_whole(type->type.element))
+            cost += 10;
     }
     return cost;
 }
