@@ -72,6 +72,7 @@ class Arguments:
         self.values: list[object] = []
         self.waits = False
         self.afterwards: list[Callable[[], None]] = []
+        self._copies: dict[int, NDArray] = {}  # so that an array that is passed twice is still one array
 
     def add(self, value: Any, name: str, kernel: str) -> types.Type:
         try:
@@ -135,7 +136,9 @@ class Arguments:
         steps = as_steps(host.shape, host.strides, host.dtype)
         if steps is not None and host.dtype.isnative:
             return self._keep(wrap_host(host), _array_type(host.dtype, host.shape, steps))
-        copy = host.astype(host.dtype.newbyteorder("="), "C")
+        if id(host) in self._copies:
+            return self._host(self._copies[id(host)])
+        copy = self._copies[id(host)] = host.astype(host.dtype.newbyteorder("="), "C")
         copy.flags.writeable = host.flags.writeable
         before = copy.tobytes()
 

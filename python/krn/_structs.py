@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import sys
+from numbers import Number
 from types import FunctionType
 from typing import Any
 
@@ -65,7 +66,13 @@ def members_of(kind: type) -> dict[str, Any]:
     """What the class and its bases hold beside the fields, without Python's own."""
     left_out = {*fields_of(kind), "_make", "_replace", "_asdict"}
     members = {name: value for base in reversed(kind.__mro__) for name, value in vars(base).items()}
-    return {name: value for name, value in members.items() if name not in left_out and not name.startswith("__")}
+    # An object may have a number of its own in place of its class's, unless that is declared to be shared.
+    shared = {name for name, (_, annotation) in _annotations(kind).items() if "ClassVar" in str(annotation)}
+    return {
+        name: value
+        for name, value in members.items()
+        if name not in left_out and not name.startswith("__") and (name in shared or not isinstance(value, Number))
+    }
 
 
 def _is_written(kind: type, name: str) -> bool:

@@ -343,6 +343,17 @@ def test_what_would_mean_something_else_in_a_kernel_is_refused():
             results(cuda.jit(lambda out: out.fill(value(1))), 1)  # noqa: B023
 
 
+def test_a_number_of_the_class_does_not_hide_that_of_the_object():
+    class Particle:
+        x: float
+        mass = 1
+
+    heavy = Particle()
+    heavy.x, heavy.mass = 0.0, 5
+    with pytest.raises(krn.CompileError, match="has no 'mass'"):
+        results(cuda.jit(lambda out, particle: out.fill(particle.mass)), 1, heavy)
+
+
 def test_a_ufunc_of_numba_keeps_its_signature(device):
     whole = numba.vectorize(["int64(float64)"])(lambda x: x)
     as_python_does(lambda out: out.fill(whole(2.5)), 1)

@@ -330,3 +330,20 @@ def test_any_zero_is_the_default_stream():
 def test_a_mistake_around_a_launch_is_named(mistake, text):
     with pytest.raises(TypeError, match=text):
         mistake()
+
+
+def test_an_array_that_must_be_converted_may_be_passed_twice(device):
+    @cuda.jit
+    def k(a, b):
+        a[0] = 1
+        b[0] += 1
+
+    swapped = np.zeros(1, ">f8")
+    k[1, 1](swapped, swapped)
+    assert swapped[0] == 2
+
+
+def test_a_float_takes_the_signature_that_keeps_its_fraction(device):
+    out = np.zeros(1)
+    cuda.jit(["void(float64[:], int32)", "void(float64[:], float32)"])(store.py_func)[1, 1](out, 0.1)
+    assert out[0] == float(np.float32(0.1))
