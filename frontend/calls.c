@@ -102,7 +102,7 @@ static const struct object *construct(struct frontend *frontend, const struct cl
 {
     if (class->is_enumeration)
         return arguments_get(arguments, 0, NULL);
-    if (!class->fields.count || (class->frame && map_get(&class->frame->scope->latest, "__init__")))
+    if (!class->fields.count || class->has_own_rules)
         return NULL;
     struct object *instance = object_tuple(frontend->arena, class->fields.count);
     instance->tuple.class = class;
@@ -198,6 +198,27 @@ static void find_fields(struct frontend *frontend, struct class_object *class)
     }
 }
 
+static bool has_own_rules(struct frontend *frontend, struct site site, const struct scope *scope)
+{
+    static const char *const methods[] = {
+        "__init__", "__post_init__", "__new__",  "__getattribute__", "__setattr__", "__getitem__", "__len__",
+        "__iter__", "__contains__",  "__bool__", "__eq__",           "__ne__",      "__lt__",      "__le__",
+        "__gt__",   "__ge__",        "__add__",  "__iadd__",         "__mul__",     "__rmul__",    "__imul__"};
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (map_get(&scope->latest, methods[i]))
+            return true;
+    struct token_range bases = {scope->header.tokens, scope->header.first + 3, scope->header.end};
+    bases.end = token_kind(bases.tokens, bases.first - 1) == '(' ? outline_find(bases, ')') : bases.first;
+    while (bases.first < bases.end) {
+        struct token_range range = {bases.tokens, bases.first, outline_find(bases, ',')};
+        const struct object *base = frontend_evaluate_range(frontend, site, range);
+        if (base->kind == OBJECT_CLASS && (base->class.fields.count || base->class.has_own_rules))
+            return true;
+        bases.first = range.end + 1;
+    }
+    return false;
+}
+
 const struct object *frontend_define_plain(struct frontend *frontend, struct site site, const struct scope *scope)
 {
     struct token_range header = scope->header;
@@ -215,6 +236,7 @@ const struct object *frontend_define_plain(struct frontend *frontend, struct sit
     for (int i = header.first + 2; i < header.end; i++)
         object->class.is_enumeration |= text_in_words(token_text(frontend->arena, header.tokens, i), "Enum IntEnum");
     find_fields(frontend, &object->class);
+    object->class.has_own_rules = has_own_rules(frontend, site, scope);
     return object;
 }
 

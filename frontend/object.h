@@ -65,6 +65,7 @@ struct class_object {
     const char *name;
     struct frame *frame; /* of its body; NULL for a named tuple made by a call */
     bool is_enumeration;
+    bool has_own_rules; /* a constructor, an operator or inherited fields, none of which a struct has */
     LIST(const char *) fields;
     LIST(const struct object *) field_types; /* NULL where there is none */
 };

@@ -53,8 +53,9 @@ struct value *call_class(struct inference *inference, const struct object *objec
     const struct class_object *class = &object->class;
     if (class->is_enumeration && call->count == 1)
         return call->values[0];
-    if (!class->fields.count || (class->frame && map_get(&class->frame->scope->latest, "__init__")))
-        return infer_fail(inference, call->position, "give it annotated fields and no __init__, as a dataclass has",
+    if (!class->fields.count || class->has_own_rules)
+        return infer_fail(inference, call->position,
+                          "give it annotated fields of its own, and no __init__, __post_init__ or operators",
                           "'%s' cannot be made in a kernel", class->name);
     struct value *instance = value_new(inference, VALUE_TUPLE, class->fields.count, NULL);
     int used = 0;

@@ -146,6 +146,21 @@ def test_structs_with_methods(krn, device, dialect, compiled_in):
     assert_close(out, [6, 12, 7.5, 5, float(np.float32(0.1)) if dialect == "clyther" else 0.1])
 
 
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "class Base:\n    low: float32\nclass Box(Base):\n    high: float32 = 7",
+        "class Base:\n    def __post_init__(self): self.high = 7\nclass Box(object, Base):\n    high: float32",
+        "class Box:\n    high: float32\n    def __getitem__(self, index): return 7",
+    ],
+    ids=["inherited fields", "a constructor", "an operator"],
+)
+@pytest.mark.parametrize(("use", "words"), [("Box(1).high", "'Box' cannot be made"), ("BOX.high", "no fixed value")])
+def test_a_class_that_is_more_than_a_struct_is_refused(krn, definition, use, words):
+    file = krn.write("k.krn", f"{definition}\nBOX = Box(1)\n@kernel\ndef k(out):\n    out[0] = {use}\n")
+    assert words in krn.errors("check", file, "out=float32[:]")[0][1]
+
+
 def test_a_task_runs_once_and_prints_as_python_2_does(krn, device):
     file = krn.write("k.py", CLYTHER + "    @cly.task\n    def k(n):\n        print 'half of', n, 'is', n / 2\n")
     assert krn("run", file, "n=-7", f"--device={device}").stdout == "half of -7 is -3\n"
