@@ -9,6 +9,7 @@ import linecache
 import os
 import re
 import sys
+import threading
 import time
 import warnings
 from collections import deque
@@ -32,6 +33,18 @@ class Source(NamedTuple):
     may_be_stale: bool
 
 
+# In Python 3.11, two threads that build syntax trees at once can raise SystemError.
+_parsing = threading.RLock()
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Python has already warned of this text, and a text that does not parse is simply not the one."""
+    with _parsing, warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
+        warnings.simplefilter("ignore")
+        yield
+
+
 def _nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -47,8 +60,7 @@ def _essence(code: CodeType) -> list[object]:
 
 
 def _compiles_to(text: str, code: CodeType) -> bool:
-    with warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
-        warnings.simplefilter("ignore")
+    with _quietly():
         whole = compile(text, _OWN_FILE, "exec", dont_inherit=True)
         return any(each.co_name == code.co_name and _essence(each) == _essence(code) for each in _nested(whole))
     return False
@@ -94,8 +106,7 @@ def capture(function: FunctionType) -> Source | None:
 def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
     """By the name and the first line that their code objects have."""
     found: dict[tuple[str, int], list[Definition]] = {}
-    with warnings.catch_warnings(), contextlib.suppress(SyntaxError):
-        warnings.simplefilter("ignore")
+    with _quietly():
         for node in ast.walk(ast.parse(text, _OWN_FILE)):
             if isinstance(node, ast.Lambda):
                 found.setdefault(("<lambda>", node.lineno), []).append(node)

@@ -133,7 +133,10 @@ def test_complex_functions_of_infinities_and_nans(krn, device, dtype):
     # Python raises for most angles that are infinite, and the sign of an infinity beside a NaN is open.
     z = np.array([complex(inf, nan), complex(nan, 0), complex(nan, nan), complex(1, nan), complex(nan, 2)], dtype)
     krn.evaluates(
-        device, [f"abs(cmath.{name}(z).{part})" for name in names.split() for part in ("real", "imag")], float, z=z
+        device,
+        [f"abs(cmath.{name}(z).{part})" for name in names.split() for part in ("real", "imag")],
+        z.real.dtype,
+        z=z,
     )
     names = "exp sinh cosh tanh asinh acosh atanh asin acos atan"
     z = np.array([complex(x, y) for x in (inf, -inf) for y in (0, 1, -2)], dtype)
