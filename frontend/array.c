@@ -92,8 +92,10 @@ const struct object *array_convert(struct arena *arena, const struct object *sou
 
 static bool read_shape(const struct object **items, int count, struct constant_array *array)
 {
-    if (count == 1 && items[0]->kind == OBJECT_TUPLE)
-        return read_shape(items[0]->tuple.items, items[0]->tuple.count, array);
+    if (count == 1 && items[0]->kind == OBJECT_TUPLE) {
+        count = items[0]->tuple.count;
+        items = items[0]->tuple.items;
+    }
     for (array->rank = 0; array->rank < count; array->rank++) {
         const struct object *extent = items[array->rank];
         if (array->rank == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer > LARGEST_ARRAY ||

@@ -12,8 +12,10 @@ const struct object *host_array_like(struct arena *arena, const struct object *u
 
 static bool read_extents(const struct object **items, int count, struct constant_array *form)
 {
-    if (count == 1 && items[0]->kind == OBJECT_TUPLE)
-        return read_extents(items[0]->tuple.items, items[0]->tuple.count, form);
+    if (count == 1 && items[0]->kind == OBJECT_TUPLE) {
+        count = items[0]->tuple.count;
+        items = items[0]->tuple.items;
+    }
     form->size = 1;
     for (form->rank = 0; form->rank < count; form->rank++) {
         const struct object *extent = items[form->rank];

@@ -84,18 +84,13 @@ int object_truth(const struct object *object)
     return object->kind != OBJECT_NONE;
 }
 
-int object_equal(const struct object *left, const struct object *right)
-{
-    return object_equal_counted(left, right, &(int64_t){0});
-}
-
-int object_equal_counted(const struct object *left, const struct object *right, int64_t *steps)
+static int compare(const struct object *left, const struct object *right, int64_t *steps, int depth)
 {
     struct declared_type one, other;
     struct number same;
     /* Tuples may share their items, and so be far larger than the text that made them. */
     *steps += 4 + (left->kind == OBJECT_STRING ? (int64_t)strlen(left->text) / 64 : 0);
-    if (*steps > LIMIT_STEPS || object_is_unbound(left) || object_is_unbound(right))
+    if (*steps > LIMIT_STEPS || depth > LIMIT_NESTING || object_is_unbound(left) || object_is_unbound(right))
         return -1;
     if (left->kind == OBJECT_NONE || right->kind == OBJECT_NONE)
         return left->kind == right->kind;
@@ -118,6 +113,16 @@ int object_equal_counted(const struct object *left, const struct object *right, 
         return left == right ? 1 : -1;
     int equal = left->tuple.count == right->tuple.count;
     for (int i = 0; i < left->tuple.count && equal == 1; i++)
-        equal = object_equal_counted(left->tuple.items[i], right->tuple.items[i], steps);
+        equal = compare(left->tuple.items[i], right->tuple.items[i], steps, depth + 1);
     return equal;
+}
+
+int object_equal(const struct object *left, const struct object *right)
+{
+    return compare(left, right, &(int64_t){0}, 0);
+}
+
+int object_equal_counted(const struct object *left, const struct object *right, int64_t *steps)
+{
+    return compare(left, right, steps, 0);
 }

@@ -171,9 +171,11 @@ struct value *value_from_object(struct inference *inference, const struct object
         return value ? value : value_static(inference, object);
     value = value_new(inference, VALUE_TUPLE, object->tuple.count, NULL);
     value->class = object->tuple.class;
+    infer_descend(inference);
     for (int i = 0; i < value->count; i++)
         if ((value->items[i] = value_from_object(inference, object->tuple.items[i], node)) == value_error)
-            return value_error;
+            value = value_error; /* which has no items, so the loop ends */
+    inference->depth--;
     return value;
 }
 

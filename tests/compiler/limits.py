@@ -43,6 +43,11 @@ def nesting_helpers(count, depth):
     return helpers(count, nested("if x > a[1]:", depth, "x = f{1}(a, x)").replace("\n", "\n    ") + "\n    return x")
 
 
+def deep_tuple(depth):
+    """It is worked out a hundred levels at a time, so that evaluation itself stays shallow."""
+    return "t0 = 1\n" + repeat("t{1} = t{0},\n", depth) + f"T = [{repeat('t{1}00, ', depth // 100)}][-1]\n"
+
+
 def star_diamonds(count):
     both = "from m{1} import *\nfrom n{1} import *\n"
     files = {f"{stem}{at}.py": both.format(at, at + 1) * (at < count) for stem in "mn" for at in range(count + 1)}
@@ -84,6 +89,8 @@ REFUSED = {
         "too large to compile in 20000000 steps",
     ),
     "chain of constants": (lambda: kernel("a[i] = N", "N = 0\n" + "N = N + 1\n" * 10**4), "nested more than 400 deep"),
+    "deep constant tuple": (lambda: kernel("print(T)", deep_tuple(50000)), "nested more than 800 deep"),
+    "comparing deep tuples": (lambda: kernel("a[i] = N", deep_tuple(50000) + "N = T == T"), "cannot work out"),
     "import depth": (
         lambda: modules(500, "from m{1} import N", "N = 1") | {"k.krn": kernel("a[i] = N", "from m0 import N")},
         "nested more than 400 deep",
