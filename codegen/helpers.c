@@ -28,9 +28,11 @@ static const struct {
      .cuda = "float $N(unsigned short bits)\n{\n    float value;\n"
              "    asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(value) : \"h\"(bits));\n    return value;\n}\n",
      .opencl = "float $N(ushort bits)\n{\n    return vload_half(0, (const half *)&bits);\n}\n"},
+    /* Without the mov, NVRTC 12.9 and 13.0 store the number's value where its low byte is asked for. */
     {.name = "to_half",
      .cuda = "unsigned short $N($T value)\n{\n    unsigned short bits;\n"
-             "    asm(\"cvt.rn.f16.f$W %0, %1;\" : \"=h\"(bits) : \"$R\"(value));\n    return bits;\n}\n",
+             "    asm(\"{ .reg .f16 h; cvt.rn.f16.f$W h, %1; mov.b16 %0, h; }\" : \"=h\"(bits) : \"$R\"(value));\n"
+             "    return bits;\n}\n",
      .opencl = "ushort $N($T value)\n{\n    ushort bits;\n    vstore_half_rte(value, 0, (half *)&bits);\n    return "
                "bits;\n}\n"},
     {.name = "is_first_fault",

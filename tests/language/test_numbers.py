@@ -159,6 +159,20 @@ def test_float16(krn, device):
     krn.agrees(device, source, 1, 4, out=np.zeros((4, 6), np.float16), a=a, scale=np.float16(1.7))
 
 
+def test_a_float16_is_stored_byte_by_byte_as_its_bits(krn, device):
+    source = """
+        @cuda.jit
+        def k(packed, low, narrow, wide):
+            i = cuda.grid(1)
+            packed[i]["narrow"] = narrow[i]
+            packed[i]["wide"] = wide[i]
+            low[i] = np.float16(narrow[i]).view(np.uint16) & 255
+    """
+    wide = np.array([1925, -5.625, 1, np.inf])
+    packed = np.zeros(4, [("tag", "u1"), ("narrow", "f2"), ("wide", "f2")])
+    krn.agrees(device, source, 1, 4, packed=packed, low=np.zeros(4, np.uint8), narrow=wide.astype("f4"), wide=wide)
+
+
 # The first column is what numba-cuda 0.30 infers. Each variable is named for its type.
 RULES = {
     "f32 * 0.5": ("float64", "float32", "float32"),
