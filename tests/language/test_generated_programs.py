@@ -1,11 +1,16 @@
 """Generated programs against plain Python. differential/compare.py runs any number of those of the whole language."""
 
+import itertools
 import os
 
 import numpy as np
 import pytest
+from numba import from_dtype
+from numba.core.registry import cpu_target
 
 from language.differential.batch import Batch
+from language.differential.oracle import OPERATORS
+from language.differential.rules import COMPLEX, REAL, WHOLE, Rules
 from language.programs import Program
 
 
@@ -37,3 +42,13 @@ def test_a_wrong_result_is_noticed(krn):
     stored = next(each for each in reversed(batch.lines) if each.text.startswith("    wholes["))
     stored.text += " ^ 1"
     assert len(batch.run(krn, "oclgrind").differences) == 1
+
+
+@pytest.mark.parametrize("sign", ["+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>"])
+def test_the_model_gives_an_operator_the_type_that_numba_does(sign):
+    cpu_target.typing_context.refresh()
+    types = WHOLE + REAL[1:] * (sign in "+-*//%") + COMPLEX * (sign in "+-*/")  # Numba has no float16 on a CPU
+    for pair in itertools.product(types, types):
+        operands = tuple(from_dtype(np.dtype(name)) for name in pair)
+        signature = cpu_target.typing_context.resolve_function_type(OPERATORS[sign], operands, {})
+        assert Rules("numba", False).operator(sign, *pair) == str(signature.return_type), pair
