@@ -1,6 +1,4 @@
 /* Every spelling of a type. */
-#include <stdio.h>
-
 #include "frontend/object.h"
 #include "support/text.h"
 
@@ -51,16 +49,16 @@ static krn_type find_code(const char *text)
 /* float32x4, or with C's names float4. */
 static bool find_vector(const char *name, bool c_name, struct declared_type *type)
 {
-    static const char *const widths[] = {"16", "8", "4", "3", "2", "1"};
-    static const int values[] = {16, 8, 4, 3, 2, 1};
+    static const char *const suffixes[] = {"x16", "x8", "x4", "x3", "x2", "x1"};
+    static const int widths[] = {16, 8, 4, 3, 2, 1};
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
-        char stem[24], suffix[4];
-        snprintf(suffix, sizeof suffix, "%s%s", c_name ? "" : "x", widths[i]);
+        const char *suffix = suffixes[i] + c_name; /* C's names have no x */
+        char stem[24] = {0};
         size_t length = strlen(name) - strlen(suffix);
         if (length >= sizeof stem || !text_equal(name + length, suffix))
             continue;
-        snprintf(stem, sizeof stem, "%.*s", (int)length, name);
-        *type = (struct declared_type){.element = find_spelling(stem, c_name), .width = values[i]};
+        memcpy(stem, name, length);
+        *type = (struct declared_type){.element = find_spelling(stem, c_name), .width = widths[i]};
         return type->element != TYPE_NONE && !type_is_complex(type->element);
     }
     return false;
