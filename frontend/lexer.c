@@ -112,7 +112,7 @@ struct tokens *lexer_run(struct arena *arena, const struct source *source)
     struct tokens *tokens = NEW(arena, struct tokens);
     tokens->source = source;
     tokens->mentions = NEW(arena, struct map);
-    tokens->list.capacity = source->length / 3 + 8;
+    tokens->list.capacity = source->length / 5 * 2 + 8; /* enough for dense arithmetic */
     tokens->list.items = NEW_ARRAY(arena, struct token, tokens->list.capacity);
     struct lexer lexer = {
         .arena = arena, .tokens = tokens, .at = source->text, .end = source->text + source->length, .line = 1};

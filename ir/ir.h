@@ -134,18 +134,18 @@ struct math_function {
 
 enum expr_kind { EXPR_CONSTANT, EXPR_VARIABLE, EXPR_THREAD, EXPR_OPERATION, EXPR_MATH, EXPR_LOAD, EXPR_CALL };
 
+/* Nodes take half of a compilation's memory, so the members are ordered to fill 64 bytes. */
 struct expr {
     enum expr_kind kind;
     krn_type type;
-    short width;  /* lanes of a vector; 0 for a scalar */
-    short count;  /* of operands */
-    bool exact;   /* integer arithmetic that cannot overflow */
-    bool address; /* part of an element's offset, which is within its array wherever it matters */
-    bool loads;   /* it or an operand reads memory */
-    short depth;  /* of the tree */
+    short width;      /* lanes of a vector; 0 for a scalar */
+    short count;      /* of operands */
+    short depth;      /* of the tree */
+    bool exact;       /* integer arithmetic that cannot overflow */
+    bool address : 1; /* part of an element's offset, which is within its array wherever it matters */
+    bool loads : 1;   /* it or an operand reads memory */
     unsigned hash;
-    int size;              /* nodes in the tree */
-    struct interval range; /* of a whole type. A constant's value is `low` */
+    int size; /* nodes in the tree */
     union {
         double real;
         struct variable *variable;
@@ -158,6 +158,7 @@ struct expr {
         struct memory *memory; /* the operand is the offset, in its elements */
         struct function *function;
     };
+    struct interval range; /* of a whole type. A constant's value is `low` */
     struct expr *operands[];
 };
 

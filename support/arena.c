@@ -1,6 +1,8 @@
 #include "support/arena.h"
 
 #include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +27,39 @@ enum { FIRST_CHUNK = 4096, LARGEST_CHUNK = 64 * 1024 };
 
 struct arena_chunk {
     struct arena_chunk *previous;
+    size_t size;
     max_align_t data[];
 };
 
+/* Freed chunks of the usual size wait here. malloc would give their pages back to the system, and faulting them in
+ * again takes a third of a compilation's time. A sanitizer gets none, since it must see each chunk freed. */
+static _Atomic(struct arena_chunk *) spares[32];
+
+static struct arena_chunk *take_spare(void)
+{
+    struct arena_chunk *chunk = NULL;
+    for (size_t i = 0; i < COUNT_OF(spares) && !chunk; i++)
+        chunk = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
+    return chunk;
+}
+
+static bool keep_spare(struct arena_chunk *chunk)
+{
+    for (size_t i = 0; !GAP && chunk->size == LARGEST_CHUNK && i < COUNT_OF(spares); i++)
+        if (!spares[i] && atomic_compare_exchange_strong(&spares[i], &(struct arena_chunk *){NULL}, chunk))
+            return true;
+    return false;
+}
+
+__attribute__((destructor)) void arena_free_spares(void)
+{
+    for (struct arena_chunk *chunk; (chunk = take_spare());)
+        free(chunk);
+}
+
 static void add_chunk(struct arena *arena, size_t size)
 {
-    /* Chunks stay below malloc's mmap threshold, so one compilation reuses the pages of the last. */
+    /* Chunks stay below malloc's mmap threshold. */
     size_t usual = arena->total < FIRST_CHUNK ? FIRST_CHUNK : arena->total;
     if (usual > LARGEST_CHUNK)
         usual = LARGEST_CHUNK;
@@ -38,9 +67,12 @@ static void add_chunk(struct arena *arena, size_t size)
         size = usual;
     if (arena->limit && arena->total + size > arena->limit)
         longjmp(*arena->escape, ARENA_OVER_LIMIT);
-    struct arena_chunk *chunk = malloc(sizeof *chunk + size);
+    struct arena_chunk *chunk = size == LARGEST_CHUNK ? take_spare() : NULL;
+    if (!chunk)
+        chunk = malloc(sizeof *chunk + size);
     if (!chunk)
         longjmp(*arena->escape, ARENA_OUT_OF_MEMORY);
+    chunk->size = size;
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     arena->total += size;
@@ -118,7 +150,10 @@ void arena_free(struct arena *arena)
 {
     for (struct arena_chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
         previous = chunk->previous;
-        free(chunk);
+        /* Only early chunks are kept: a late one would pin the heap below it. */
+        arena->total -= chunk->size;
+        if (arena->total > COUNT_OF(spares) * LARGEST_CHUNK || !keep_spare(chunk))
+            free(chunk);
     }
     *arena = (struct arena){0};
 }

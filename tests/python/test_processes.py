@@ -116,7 +116,7 @@ def test_a_thread_that_selected_no_device_opens_the_default_one(python):
     program = """
         from concurrent.futures import ThreadPoolExecutor
         k = cuda.jit(lambda x: print(x))
-        cuda.select_device("cpu")
+        cuda.select_device("opencl")
         k[1, 1](1)
         cuda.synchronize()
         ThreadPoolExecutor().submit(k[1, 1], 2).result()

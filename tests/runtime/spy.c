@@ -91,6 +91,7 @@ void __wrap_free(void *memory)
 
 struct holdings spy_holdings(void)
 {
+    arena_free_spares();
     struct holdings holdings = {.bytes = held_bytes, .handles = spy.mock ? spy.mock->handles : 0};
     DIR *listing = opendir("/proc/self/fd");
     if (!listing)
