@@ -9,8 +9,22 @@ static void add_literal(struct formatted *formatted, const char *text)
         text_append(&formatted->text, *text == 1 ? " " : text, 1);
 }
 
+/* A tuple of the three axes for threadIdx and its kin. Any other value stays. */
+static struct value *spread_axes(struct inference *inference, struct value *value)
+{
+    const char *name = value_is_static(value, OBJECT_PATH) ? text_after(value->object->text, "numba.cuda.") : NULL;
+    if (!name || !text_in_words(name, "threadIdx blockIdx blockDim gridDim"))
+        return value;
+    struct value *axes = value_new(inference, VALUE_TUPLE, 3, NULL);
+    for (int axis = 0; axis < axes->count; axis++)
+        axes->items[axis] =
+            builtin_value(inference, arena_format(inference->arena, "%s.%c", value->object->text, "xyz"[axis]));
+    return axes;
+}
+
 bool value_format(struct inference *inference, struct value *value, struct formatted *formatted)
 {
+    value = spread_axes(inference, value);
     if (value->kind == VALUE_SCALAR) {
         text_add(&formatted->text, "\1");
         PUSH(inference->arena, formatted->operands, value->expr);

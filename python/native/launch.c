@@ -98,6 +98,41 @@ static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
     return result;
 }
 
+/* None for sizes that krn chooses. */
+static PyObject *as_tuple(const int64_t *sizes)
+{
+    return sizes[2] || sizes[0] ? Py_BuildValue("LLL", (long long)sizes[0], (long long)sizes[1], (long long)sizes[2])
+                                : Py_NewRef(Py_None);
+}
+
+static PyObject *launcher_blocks(PyObject *self, void *unused)
+{
+    (void)unused;
+    const krn_grid *grid = &((struct launcher *)self)->grid;
+    return grid->kind == KRN_GRID_BLOCKS ? as_tuple(grid->count) : Py_NewRef(Py_None);
+}
+
+static PyObject *launcher_block(PyObject *self, void *unused)
+{
+    (void)unused;
+    return as_tuple(((struct launcher *)self)->grid.block);
+}
+
+/* For pickle: the dispatcher's method that makes this launcher, and its arguments. */
+static PyObject *launcher_reduce(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    const struct launcher *launcher = (struct launcher *)self;
+    const krn_grid *grid = &launcher->grid;
+    bool has_blocks = grid->kind == KRN_GRID_BLOCKS;
+    if (launcher->stream)
+        return PyErr_Format(PyExc_TypeError, "a launch on a stream cannot be pickled");
+    return Py_BuildValue(
+        has_blocks ? "N((NNOL))" : "N(NNOL)",
+        PyObject_GetAttrString((PyObject *)launcher->dispatcher, has_blocks ? "__getitem__" : "_by_size"),
+        as_tuple(grid->count), as_tuple(grid->block), Py_None, (long long)grid->shared_bytes);
+}
+
 static int launcher_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Py_VISIT(((struct launcher *)self)->dispatcher);
@@ -222,13 +257,14 @@ static void dispatcher_free(PyObject *self)
 
 bool launch_add_types(PyObject *module)
 {
-    static PyMethodDef launcher_methods[] = {{"_submit", launcher_submit, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef launcher_methods[] = {
+        {"_submit", launcher_submit, METH_VARARGS, NULL}, {"__reduce__", launcher_reduce, METH_NOARGS, NULL}, {0}};
+    static PyGetSetDef launcher_attributes[] = {
+        {.name = "griddim", .get = launcher_blocks}, {.name = "blockdim", .get = launcher_block}, {0}};
     static PyMethodDef dispatcher_methods[] = {{"_by_size", dispatcher_by_size, METH_VARARGS, NULL}, {0}};
-    PyType_Slot launcher_slots[] = {{Py_tp_call, launcher_call},
-                                    {Py_tp_methods, launcher_methods},
-                                    {Py_tp_traverse, launcher_traverse},
-                                    {Py_tp_dealloc, launcher_free},
-                                    {0}};
+    PyType_Slot launcher_slots[] = {{Py_tp_call, launcher_call},         {Py_tp_methods, launcher_methods},
+                                    {Py_tp_getset, launcher_attributes}, {Py_tp_traverse, launcher_traverse},
+                                    {Py_tp_dealloc, launcher_free},      {0}};
     PyType_Slot dispatcher_slots[] = {{Py_mp_subscript, dispatcher_subscript},
                                       {Py_tp_methods, dispatcher_methods},
                                       {Py_tp_dealloc, dispatcher_free},

@@ -1,5 +1,6 @@
 """print, assert, raise and --checked."""
 
+import numpy as np
 import pytest
 
 
@@ -17,6 +18,16 @@ def test_print(krn, device):
     """)
     done = krn("run", file, "a=[0.5,-1.25]:float32", f"big={2**61}", "--size=2", f"--device={device}")
     assert done.stdout == f'100% "é" 1 {-1.25:f} False {-(2**61)} {2**63} (1, None)\n\ni=1 and {0.5:f}-x!\n'
+
+
+def test_a_threads_index_prints_as_a_tuple(krn, device):
+    file = krn.numba_file("""
+        @cuda.jit
+        def k():
+            print(cuda.threadIdx, cuda.blockDim)
+    """)
+    done = krn("run", file, "--grid=1", "--block=2,1,3", f"--device={device}")
+    assert sorted(done.stdout.splitlines()) == [f"{index} (2, 1, 3)" for index in np.ndindex(2, 1, 3)]
 
 
 FAULTY = """

@@ -25,6 +25,22 @@ def test_a_copy_keeps_the_signature_and_the_options():
     assert copy.deepcopy(kernel) is kernel
 
 
+def test_a_launch_is_pickled_with_its_sizes():
+    @krn.kernel
+    def count(out):
+        out[krn.grid(1)] += 1
+
+    launches = pickle.loads(pickle.dumps([count[2, 3], count.over(4), count.over(2, 2)]))
+    sizes = [(each.griddim, each.blockdim) for each in launches]
+    assert sizes == [((2, 1, 1), (3, 1, 1)), (None, None), (None, (2, 1, 1))]
+    out = np.zeros(7)
+    for launch in launches:
+        launch(out)
+    assert out.tolist() == [3, 3, 2, 2, 1, 1, 0]
+    with pytest.raises(TypeError, match="on a stream"):
+        pickle.dumps(count[1, 1, cuda.stream()])
+
+
 def test_local_functions_are_pickled_with_what_they_read():
     table = np.arange(3.0)
 
