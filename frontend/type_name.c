@@ -1,4 +1,6 @@
 /* Every spelling of a type. */
+#include <stdio.h>
+
 #include "frontend/object.h"
 #include "support/text.h"
 
@@ -53,11 +55,11 @@ static bool find_vector(const char *name, bool c_name, struct declared_type *typ
     static const int widths[] = {16, 8, 4, 3, 2, 1};
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         const char *suffix = suffixes[i] + c_name; /* C's names have no x */
-        char stem[24] = {0};
+        char stem[24];
         size_t length = strlen(name) - strlen(suffix);
         if (length >= sizeof stem || !text_equal(name + length, suffix))
             continue;
-        memcpy(stem, name, length);
+        snprintf(stem, sizeof stem, "%.*s", (int)length, name);
         *type = (struct declared_type){.element = find_spelling(stem, c_name), .width = widths[i]};
         return type->element != TYPE_NONE && !type_is_complex(type->element);
     }

@@ -44,7 +44,7 @@ static krn_status borrow(krn_array *array, void *foreign, int64_t offset, krn_er
         return error_set(error, KRN_ERROR_ARGUMENT, "the array reaches outside the memory, which has %" PRId64 " bytes",
                          bytes);
     uint64_t address = (bytes < 0 ? (uintptr_t)foreign : 0) + (uint64_t)array->offset;
-    if (device && address % (uint64_t)alignment_of(array))
+    if (device && (address & (uint64_t)(alignment_of(array) - 1)))
         return error_set(error, KRN_ERROR_ARGUMENT,
                          "the memory's first element is not at a multiple of %" PRId64 " bytes", alignment_of(array));
     return KRN_OK;
