@@ -8,10 +8,11 @@ file(MAKE_DIRECTORY ${KRN_POCL_CACHE})
 set(test_environment KRN=${PROJECT_BINARY_DIR}/krn KRN_VERIFY=1 KRN_CACHE=0 POCL_CACHE_DIR=${KRN_POCL_CACHE})
 if(KRN_SANITIZE)
     # A report must not pass for krn's own exit status of 1. The CUDA driver maps memory in ASan's shadow gap. PoCL's
-    # LLVM gives a thread a signal stack of its own, which ASan would try to unmap when the thread ends.
+    # LLVM gives a thread a signal stack of its own, which ASan would try to unmap when the thread ends. Up to GCC 13,
+    # ASan misreads a loaded library's thread-local block at some addresses, and its leak check then crashes.
     list(APPEND test_environment
         KRN_SANITIZED=1
-        ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:protect_shadow_gap=0:use_sigaltstack=0
+        ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:protect_shadow_gap=0:use_sigaltstack=0:intercept_tls_get_addr=0
         TSAN_OPTIONS=exitcode=99:second_deadlock_stack=1
         UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
         LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0)
