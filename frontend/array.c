@@ -90,7 +90,7 @@ const struct object *array_convert(struct arena *arena, const struct object *sou
     return result;
 }
 
-static bool read_shape(const struct object **items, int count, struct constant_array *array)
+bool array_read_shape(const struct object **items, int count, int64_t longest, struct constant_array *array)
 {
     if (count == 1 && items[0]->kind == OBJECT_TUPLE) {
         count = items[0]->tuple.count;
@@ -98,7 +98,7 @@ static bool read_shape(const struct object **items, int count, struct constant_a
     }
     for (array->rank = 0; array->rank < count; array->rank++) {
         const struct object *extent = items[array->rank];
-        if (array->rank == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer > LARGEST_ARRAY ||
+        if (array->rank == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer > longest ||
             extent->number.integer < -1)
             return false;
         array->shape[array->rank] = (int64_t)extent->number.integer;
@@ -110,8 +110,9 @@ static const struct object *filled(struct arena *arena, const struct object *sha
                                    krn_type type)
 {
     struct constant_array array = {.type = type};
-    const struct object *result =
-        value && value->kind == OBJECT_NUMBER && read_shape(&shape, 1, &array) ? allocate(arena, array) : NULL;
+    if (!value || value->kind != OBJECT_NUMBER || !array_read_shape(&shape, 1, LARGEST_ARRAY, &array))
+        return NULL;
+    const struct object *result = allocate(arena, array);
     for (int64_t i = 0; result && i < result->array.size; i++)
         set_element(&result->array, i, value->number);
     return result;
@@ -155,7 +156,8 @@ static const struct object *reshape(struct arena *arena, const struct arguments 
     struct constant_array *array = &result->array;
     const struct object *all = object_integer(arena, -1);
     if (arguments->names[arguments->count - 1] ||
-        !(flatten ? read_shape(&all, 1, array) : read_shape(arguments->values + 1, arguments->count - 1, array)))
+        !(flatten ? array_read_shape(&all, 1, LARGEST_ARRAY, array)
+                  : array_read_shape(arguments->values + 1, arguments->count - 1, LARGEST_ARRAY, array)))
         return NULL;
     wide_int known = 1;
     for (int axis = 0; axis < array->rank && known <= array->size; axis++)
@@ -276,8 +278,9 @@ const struct object *array_call(struct frontend *frontend, const char *name, con
         return array_convert(arena, first, type.element);
     if (text_in_words(name, "eye identity") && arguments->count == 1 + (dtype != NULL)) {
         struct constant_array square = {.type = dtype ? type.element : KRN_FLOAT64};
-        const struct object *result =
-            read_shape((const struct object *[]){first, first}, 2, &square) ? allocate(arena, square) : NULL;
+        if (!array_read_shape((const struct object *[]){first, first}, 2, LARGEST_ARRAY, &square))
+            return NULL;
+        const struct object *result = allocate(arena, square);
         for (int64_t i = 0; result && i < square.shape[0]; i++)
             set_element(&result->array, i * (square.shape[0] + 1), number_real(1));
         return result;

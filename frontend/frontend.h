@@ -170,6 +170,9 @@ const struct object *array_item(struct arena *arena, const struct constant_array
 const struct object *array_binary(struct arena *arena, enum python_operator op, const struct object *left,
                                   const struct object *right);
 
+/* Sets the rank and the shape from integers, or from one tuple of them. Each is from -1 to `longest`. */
+bool array_read_shape(const struct object **items, int count, int64_t longest, struct constant_array *array);
+
 /* ---- host_array.c ---- */
 
 /* An OBJECT_HOST_ARRAY from a library's function, or NULL. */

@@ -12,18 +12,12 @@ const struct object *host_array_like(struct arena *arena, const struct object *u
 
 static bool read_extents(const struct object **items, int count, struct constant_array *form)
 {
-    if (count == 1 && items[0]->kind == OBJECT_TUPLE) {
-        count = items[0]->tuple.count;
-        items = items[0]->tuple.items;
-    }
+    if (!array_read_shape(items, count, INT64_MAX, form))
+        return false;
     form->size = 1;
-    for (form->rank = 0; form->rank < count; form->rank++) {
-        const struct object *extent = items[form->rank];
-        if (form->rank == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer < 0 ||
-            extent->number.integer > INT64_MAX / (form->size ? form->size : 1))
+    for (int axis = 0; axis < form->rank; axis++)
+        if (form->shape[axis] < 0 || __builtin_mul_overflow(form->size, form->shape[axis], &form->size))
             return false;
-        form->size *= form->shape[form->rank] = (int64_t)extent->number.integer;
-    }
     return form->rank;
 }
 
