@@ -172,11 +172,13 @@ struct value *value_from_object(struct inference *inference, const struct object
     value = value_new(inference, VALUE_TUPLE, object->tuple.count, NULL);
     value->class = object->tuple.class;
     infer_descend(inference);
-    for (int i = 0; i < value->count; i++)
-        if ((value->items[i] = value_from_object(inference, object->tuple.items[i], node)) == value_error)
-            value = value_error; /* which has no items, so the loop ends */
+    bool failed = false;
+    for (int i = 0; i < value->count && !failed; i++) {
+        value->items[i] = value_from_object(inference, object->tuple.items[i], node);
+        failed = value->items[i] == value_error;
+    }
     inference->depth--;
-    return value;
+    return failed ? value_error : value;
 }
 
 static const char *describe_static(struct inference *inference, const struct object *object)
