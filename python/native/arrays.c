@@ -18,7 +18,7 @@ static int to_axes(PyObject *tuple, void *place)
     return !PyErr_Occurred();
 }
 
-static PyObject *from_axes(const int64_t *items, int count)
+PyObject *from_axes(const int64_t *items, int count)
 {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {

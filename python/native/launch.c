@@ -101,8 +101,7 @@ static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
 /* None for sizes that krn chooses. */
 static PyObject *as_tuple(const int64_t *sizes)
 {
-    return sizes[2] || sizes[0] ? Py_BuildValue("LLL", (long long)sizes[0], (long long)sizes[1], (long long)sizes[2])
-                                : Py_NewRef(Py_None);
+    return sizes[2] || sizes[0] ? from_axes(sizes, 3) : Py_NewRef(Py_None);
 }
 
 static PyObject *launcher_blocks(PyObject *self, void *unused)

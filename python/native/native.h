@@ -81,6 +81,9 @@ int to_grid(PyObject *launcher, void *place);
 
 /* ---- arrays.c, dlpack.c, modules.c ---- */
 
+/* A tuple of these integers. */
+PyObject *from_axes(const int64_t *items, int count);
+
 extern PyMethodDef array_functions[], dlpack_functions[], module_functions[];
 
 #endif
