@@ -180,8 +180,9 @@ typedef krn_device krn_stream;
 
 KRN_API krn_stream *krn_stream_new(krn_device *device, krn_error **error);
 
-/* The program's own queue, of the device's context, as krn_adopt takes it. It need outlive only the calls that name it.
- */
+/* The program's own queue, of the device's context, as krn_adopt takes it. It need outlive only the calls that name it,
+ * and krn_close may return before its work is done. The order above holds for any kind of CUDA stream, and covers what
+ * the queue holds now and what krn starts. Order the program's later work on either queue with an event. */
 KRN_API krn_stream *krn_stream_adopt(krn_device *device, void *queue, krn_error **error);
 
 /* A point in a queue, which is reached when all work before it is done. */
@@ -240,7 +241,7 @@ KRN_API void *krn_array_memory(const krn_array *array, int64_t *offset);
 
 /* DLPack 1.x. An array takes the tensor over, unless it fails, and calls its deleter once all work on it is done. A
  * tensor in host memory needs no device. An exported tensor keeps the array's memory alive until its deleter is called.
- * Neither call waits: order the two sides' work with krn_wait, or by sharing a stream. */
+ * Neither call waits: order the two sides' work with krn_wait, or by sharing a stream or the device's own queue. */
 struct DLManagedTensorVersioned;
 KRN_API krn_array *krn_array_from_dlpack(krn_device *device, struct DLManagedTensorVersioned *tensor,
                                          krn_error **error);

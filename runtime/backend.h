@@ -1,5 +1,5 @@
-/* What the runtime needs from a vendor's API. Work on one context runs in the order that it was queued, and every
- * function is safe from any thread. */
+/* What the runtime needs from a vendor's API. Work on one context runs in the order that it was queued, work on a root
+ * is in order with that on each of its streams, and every function is safe from any thread. */
 #ifndef KRN_RUNTIME_BACKEND_H
 #define KRN_RUNTIME_BACKEND_H
 
@@ -69,11 +69,17 @@ struct backend {
     krn_status (*open_stream)(void *context, void *const *queue, void **stream, krn_error **error);
     void (*close)(void *context);
     void *(*handle)(const void *context, bool of_queue);
+
+    /* `join` puts the queue behind all that work on it would follow, with no wait. `finish` does so, and waits. */
+    krn_status (*join)(void *context, krn_error **error);
     krn_status (*finish)(void *context, krn_error **error);
 
     /* For a wait that the program did not ask of this queue, which may be its own and already destroyed. NULL where
      * `finish` is as safe. */
     krn_status (*finish_unasked)(void *context, krn_error **error);
+
+    /* Whether the stream may be closed while it has work, which the root then still follows. NULL where none may. */
+    bool (*leaves_work_to_root)(const void *context);
 
     /* -1 or NULL where the driver does not say. */
     int64_t (*free_bytes)(const void *context);
@@ -95,7 +101,8 @@ struct backend {
     krn_status (*wrap)(void *context, void *foreign, struct allocation *allocation, int64_t *start, int64_t *bytes,
                        krn_error **error);
 
-    /* With `waits`, `write` and `read` are done with `data` when they return. */
+    /* No queue is using what `zero` is given. With `waits`, `write` and `read` are done with `data` when they return.
+     */
     krn_status (*zero)(void *context, union buffer buffer, size_t bytes, krn_error **error);
     krn_status (*write)(void *context, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
                         krn_error **error);

@@ -100,6 +100,9 @@ struct DLManagedTensorVersioned *krn_array_to_dlpack(const krn_array *array, krn
         error_set(error, KRN_ERROR_ARGUMENT, "the array holds records, which DLPack cannot describe");
         return NULL;
     }
+    /* A consumer that shares the device's own queue must come after the streams too. */
+    if (!memory->host && memory->device->backend->join(memory->device->context, error) != KRN_OK)
+        return NULL;
     struct export *export = malloc(sizeof *export);
     if (!export) {
         error_out_of_memory(error);

@@ -175,11 +175,24 @@ bool queue_drain(krn_device *root)
     return is_idle;
 }
 
+/* A program may adopt a stream for one launch, and a wait would then make every launch a synchronous one. */
+static bool closes_at_once(krn_device *device)
+{
+    const struct backend *backend = device->backend;
+    if (!backend->leaves_work_to_root || !backend->leaves_work_to_root(device->context))
+        return false;
+    lock_acquire(lock_of(device));
+    bool has_reports = device->queue.started;
+    lock_release(lock_of(device));
+    return !has_reports;
+}
+
 void queue_close(krn_device *device)
 {
     /* A stream waits before it takes the lock, so that it holds no other queue up. */
     krn_error *failure = NULL;
-    finish_unasked(device, &failure);
+    if (!closes_at_once(device))
+        finish_unasked(device, &failure);
     if (device == device->root) {
         if (device->queue.started)
             system_flush_output();

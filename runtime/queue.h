@@ -30,8 +30,8 @@ krn_status queue_wait(krn_device *device, krn_error **error);
  * False if the device itself failed, which is kept too. */
 bool queue_drain(krn_device *root);
 
-/* Waits. A stream leaves its fault to the root. A root drops it, and reads no variant, since their modules may be gone.
- */
+/* Waits, unless the root can take the work over. A stream leaves its fault to the root. A root drops it, and reads no
+ * variant, since their modules may be gone. */
 void queue_close(krn_device *device);
 
 #endif

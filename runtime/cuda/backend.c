@@ -59,6 +59,7 @@ static cuda_result describe(struct context *context, struct device_description *
 static void cuda_close(void *opened)
 {
     struct context *context = opened;
+    cuda_order_end(context);
     if (context->owns_stream)
         RELEASE_IN_CONTEXT(context, context->driver->cuStreamDestroy_v2(context->stream));
     if (context->owns_handle)
@@ -93,6 +94,7 @@ static krn_status cuda_open(int index, struct device_settings settings, void **o
     if (!context)
         return error_out_of_memory(error);
     *context = (struct context){.driver = driver, .settings = settings, .index = index};
+    cuda_order_start(context, context);
     cuda_result result = driver->cuDeviceGet(&context->device, index);
     if (result == CUDA_OK)
         result = describe(context, description);
@@ -113,6 +115,7 @@ static krn_status cuda_adopt(void *queue, struct device_settings settings, void 
     if (!context)
         return error_out_of_memory(error);
     *context = (struct context){.driver = driver, .settings = settings, .stream = queue};
+    cuda_order_start(context, context);
     cuda_result result = driver->cuStreamGetCtx(context->stream, &context->handle);
     if (result == CUDA_OK)
         IN_CONTEXT(context, result, driver->cuCtxGetDevice(&context->device));
@@ -127,19 +130,32 @@ static krn_status cuda_open_stream(void *opened, void *const *queue, void **stre
     struct context *context = malloc(sizeof *context);
     if (!context)
         return error_out_of_memory(error);
-    *context = *(const struct context *)opened;
-    context->owns_handle = context->owns_stream = false;
-    context->stream = queue ? *queue : NULL;
+    struct context *root = opened;
+    *context = (struct context){.driver = root->driver,
+                                .handle = root->handle,
+                                .stream = queue ? *queue : NULL,
+                                .stays_current = root->stays_current,
+                                .settings = root->settings,
+                                .index = root->index,
+                                .device = root->device,
+                                .multiprocessors = root->multiprocessors,
+                                .usual_shared_bytes = root->usual_shared_bytes,
+                                .most_shared_bytes = root->most_shared_bytes,
+                                .can_cooperate = root->can_cooperate};
+    cuda_order_start(context, root);
     cuda_context home = context->handle;
     cuda_result result;
     IN_CONTEXT(context, result,
                queue ? context->driver->cuStreamGetCtx(context->stream, &home)
                      : context->driver->cuStreamCreate(&context->stream, 0));
     context->owns_stream = !queue && context->stream;
-    if (result != CUDA_OK || home == context->handle)
-        return hand_out(context, result, queue ? "find the stream's context" : "make a stream", stream, error);
-    free(context);
-    return error_set(error, KRN_ERROR_ARGUMENT, "the queue belongs to another context than the device's");
+    if (result == CUDA_OK && home != context->handle) {
+        cuda_close(context);
+        return error_set(error, KRN_ERROR_ARGUMENT, "the queue belongs to another context than the device's");
+    }
+    if (result == CUDA_OK)
+        IN_CONTEXT(context, result, cuda_order_add(context));
+    return hand_out(context, result, queue ? "adopt the stream" : "make a stream", stream, error);
 }
 
 static void *cuda_handle(const void *opened, bool of_queue)
@@ -148,11 +164,20 @@ static void *cuda_handle(const void *opened, bool of_queue)
     return of_queue ? (void *)context->stream : (void *)context->handle;
 }
 
+static krn_status cuda_join(void *opened, krn_error **error)
+{
+    cuda_result result;
+    QUEUED(opened, result, CUDA_OK);
+    return cuda_driver_report(result, "order the device's streams", error);
+}
+
 static krn_status cuda_finish(void *opened, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result, context->driver->cuStreamSynchronize(context->stream));
+    QUEUED(context, result, CUDA_OK);
+    if (result == CUDA_OK)
+        IN_CONTEXT(context, result, context->driver->cuStreamSynchronize(context->stream));
     return cuda_driver_report(result, "wait for the device", error);
 }
 
@@ -164,6 +189,12 @@ static krn_status cuda_finish_unasked(void *opened, krn_error **error)
     cuda_result result;
     IN_CONTEXT(context, result, context->driver->cuCtxSynchronize());
     return cuda_driver_report(result, "wait for the device", error);
+}
+
+static bool cuda_leaves_work_to_root(const void *opened)
+{
+    const struct context *context = opened;
+    return context->mark && !context->owns_stream;
 }
 
 static int64_t cuda_free_bytes(const void *opened)
@@ -185,12 +216,12 @@ static void cuda_forget(void *opened, void *event)
 
 static krn_status cuda_record(void *opened, void **recorded, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_event event = NULL;
     cuda_result result;
     IN_CONTEXT(context, result, context->driver->cuEventCreate(&event, 0));
     if (result == CUDA_OK)
-        IN_CONTEXT(context, result, context->driver->cuEventRecord(event, context->stream));
+        QUEUED(context, result, context->driver->cuEventRecord(event, context->stream));
     if (result == CUDA_OK)
         *recorded = event;
     else if (event)
@@ -200,9 +231,9 @@ static krn_status cuda_record(void *opened, void **recorded, krn_error **error)
 
 static krn_status cuda_follow(void *opened, void *event, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result, context->driver->cuStreamWaitEvent(context->stream, event, 0));
+    QUEUED(context, result, context->driver->cuStreamWaitEvent(context->stream, event, 0));
     return cuda_driver_report(result, "make the stream wait", error);
 }
 
@@ -235,8 +266,10 @@ const struct backend cuda_backend = {
     .open_stream = cuda_open_stream,
     .close = cuda_close,
     .handle = cuda_handle,
+    .join = cuda_join,
     .finish = cuda_finish,
     .finish_unasked = cuda_finish_unasked,
+    .leaves_work_to_root = cuda_leaves_work_to_root,
     .free_bytes = cuda_free_bytes,
     .record = cuda_record,
     .follow = cuda_follow,

@@ -4,15 +4,31 @@
 
 #include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
+#include "support/system.h"
+
+/* What a device's queues share, so that they run in the promised order. order.c has the terms. */
+struct order {
+    struct lock lock;
+    const struct context *root;
+    struct mark *marks; /* of its streams, open or closed */
+    cuda_event root_mark;
+    uint64_t root_marks; /* how often that has been recorded */
+    atomic_bool root_has_worked, has_due_marks;
+};
 
 struct context {
     const struct cuda_driver *driver;
     cuda_context handle;
-    cuda_stream stream; /* NULL is the legacy default stream, which is ordered with all that krn makes */
+    cuda_stream stream; /* NULL is the legacy default stream */
     bool owns_handle, owns_stream, stays_current;
     struct device_settings settings;
     int index, device;
     int64_t multiprocessors, usual_shared_bytes, most_shared_bytes, can_cooperate;
+
+    struct order *order, shared_order; /* the first points to the root's second */
+    struct mark *mark;                 /* NULL for the root, and for a stream that CUDA orders before it */
+    uint64_t root_marks_seen;
+    struct lock turn; /* held while work is queued on the per-thread stream */
 };
 
 /* Makes the context current on this thread. A context of the host program's is put back by `leave`. Where the thread
@@ -56,6 +72,31 @@ static inline void leave(const struct context *context, bool pushed)
         enter(context, &pushed); \
         (call); \
         leave(context, pushed); \
+    } while (0)
+
+/* ---- order.c ---- */
+
+/* Every context is started first and ended last. A stream is added in between, with the context current. */
+void cuda_order_start(struct context *context, struct context *root);
+cuda_result cuda_order_add(struct context *stream);
+void cuda_order_end(struct context *context);
+
+/* One piece of work, while it is being queued. */
+struct work {
+    bool uses_idle_memory; /* and no other, so the root need not wait for the streams */
+    bool pushed, is_captured, has_begun;
+};
+
+/* These two surround whatever is queued, and make the context current for it. */
+cuda_result cuda_before_work(struct context *context, struct work *work);
+cuda_result cuda_after_work(struct context *context, const struct work *work, cuda_result result);
+
+/* Sets `result` to that of `call`, which queues work. */
+#define QUEUED(context, result, call) \
+    do { \
+        struct work work = {0}; \
+        (result) = cuda_before_work(context, &work); \
+        (result) = cuda_after_work(context, &work, (result) == CUDA_OK ? (call) : (result)); \
     } while (0)
 
 /* ---- memory.c ---- */

@@ -52,11 +52,15 @@ enum {
 
 enum {
     CUDA_ATTACH_GLOBAL = 1,
+    CUDA_EVENT_UNTIMED = 2,
     CUDA_HOST_PORTABLE = 1,
     CUDA_POINTER_MEMORY_TYPE = 2,
     CUDA_POINTER_DEVICE = 9,
     CUDA_MEMORY_HOST = 1
 };
+
+/* Handles that name no stream object. NULL is the legacy stream too. */
+enum { CUDA_STREAM_LEGACY = 1, CUDA_STREAM_PER_THREAD = 2 };
 
 /* The library keeps each function's first version under its plain name, so the suffix matters. */
 #define CUDA_FUNCTIONS(X) \
@@ -101,6 +105,7 @@ enum {
     X(cuStreamCreate, (cuda_stream *, unsigned)) \
     X(cuStreamDestroy_v2, (cuda_stream)) \
     X(cuStreamGetCtx, (cuda_stream, cuda_context *)) \
+    X(cuStreamIsCapturing, (cuda_stream, unsigned *)) \
     X(cuStreamWaitEvent, (cuda_stream, cuda_event, unsigned)) \
     X(cuStreamSynchronize, (cuda_stream)) \
     X(cuEventCreate, (cuda_event *, unsigned)) \

@@ -186,9 +186,9 @@ static cuda_result enqueue(const struct context *context, const struct dispatch 
 
 krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result, enqueue(context, dispatch));
+    QUEUED(context, result, enqueue(context, dispatch));
     return result == CUDA_OK ? KRN_OK : cuda_driver_report(result, "launch the kernel", error);
 }
 
@@ -225,10 +225,10 @@ static cuda_result time_launches(const struct context *context, const struct dis
 
 krn_status cuda_time(void *opened, const struct dispatch *dispatch, int repeats, double *seconds, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     float milliseconds = 0;
     cuda_result result;
-    IN_CONTEXT(context, result, time_launches(context, dispatch, repeats, &milliseconds));
+    QUEUED(context, result, time_launches(context, dispatch, repeats, &milliseconds));
     *seconds = milliseconds * 1e-3;
     return cuda_driver_report(result, "time the kernel", error);
 }

@@ -25,7 +25,7 @@ krn_status cuda_allocate(void *opened, size_t bytes, struct allocation *allocati
     return cuda_driver_report(result, "allocate memory", error);
 }
 
-/* cuMemFree waits for work that may use the memory. */
+/* cuMemFree waits for work on any stream that may use the memory. */
 void cuda_release(void *opened, struct allocation allocation)
 {
     const struct context *context = opened;
@@ -65,12 +65,15 @@ krn_status cuda_wrap(void *opened, void *foreign, struct allocation *allocation,
 
 krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, krn_error **error)
 {
-    const struct context *context = opened;
-    cuda_result result;
-    IN_CONTEXT(context, result, context->driver->cuMemsetD32Async(buffer.bits, 0, bytes / 4, context->stream));
-    return cuda_driver_report(result, "clear memory", error);
+    struct context *context = opened;
+    struct work work = {.uses_idle_memory = true};
+    cuda_result result = cuda_before_work(context, &work);
+    if (result == CUDA_OK)
+        result = context->driver->cuMemsetD32Async(buffer.bits, 0, bytes / 4, context->stream);
+    return cuda_driver_report(cuda_after_work(context, &work, result), "clear memory", error);
 }
 
+/* Even a copy of pageable memory may return before it has ended. */
 static cuda_result conclude(const struct context *context, bool waits, cuda_result result)
 {
     return waits && result == CUDA_OK ? context->driver->cuStreamSynchronize(context->stream) : result;
@@ -79,33 +82,32 @@ static cuda_result conclude(const struct context *context, bool waits, cuda_resu
 krn_status cuda_write(void *opened, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
                       krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result,
-               conclude(context, waits,
-                        context->driver->cuMemcpyHtoDAsync_v2(buffer.bits + offset, data, bytes, context->stream)));
+    QUEUED(context, result,
+           conclude(context, waits,
+                    context->driver->cuMemcpyHtoDAsync_v2(buffer.bits + offset, data, bytes, context->stream)));
     return cuda_driver_report(result, "copy to the device", error);
 }
 
 krn_status cuda_read(void *opened, union buffer buffer, size_t offset, void *data, size_t bytes, bool waits,
                      krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result,
-               conclude(context, waits,
-                        context->driver->cuMemcpyDtoHAsync_v2(data, buffer.bits + offset, bytes, context->stream)));
+    QUEUED(context, result,
+           conclude(context, waits,
+                    context->driver->cuMemcpyDtoHAsync_v2(data, buffer.bits + offset, bytes, context->stream)));
     return cuda_driver_report(result, "copy from the device", error);
 }
 
 krn_status cuda_copy(void *opened, union buffer to, size_t to_offset, union buffer from, size_t from_offset,
                      size_t bytes, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(
-        context, result,
-        context->driver->cuMemcpyDtoDAsync_v2(to.bits + to_offset, from.bits + from_offset, bytes, context->stream));
+    QUEUED(context, result,
+           context->driver->cuMemcpyDtoDAsync_v2(to.bits + to_offset, from.bits + from_offset, bytes, context->stream));
     return cuda_driver_report(result, "copy on the device", error);
 }
 
@@ -149,17 +151,17 @@ static cuda_result register_buffer(const struct context *context, unsigned name,
 /* The driver refuses where another vendor, or another GPU, runs OpenGL. */
 bool cuda_share_gl(void *opened, unsigned name, struct allocation *allocation)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result = CUDA_INVALID_VALUE;
     if (context->driver->cuGraphicsGLRegisterBuffer)
-        IN_CONTEXT(context, result, register_buffer(context, name, allocation));
+        QUEUED(context, result, register_buffer(context, name, allocation));
     return result == CUDA_OK;
 }
 
 krn_status cuda_pass_gl(void *opened, struct allocation *allocation, bool acquires, krn_error **error)
 {
-    const struct context *context = opened;
+    struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result, pass(context, allocation, acquires));
+    QUEUED(context, result, pass(context, allocation, acquires));
     return cuda_driver_report(result, acquires ? "acquire the OpenGL buffer" : "release the OpenGL buffer", error);
 }

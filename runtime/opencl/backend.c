@@ -127,6 +127,7 @@ static cl_int keep_queue(struct context *context, cl_command_queue queue)
 {
     cl_int result = context->driver->clRetainCommandQueue(queue);
     context->queue = result == CL_SUCCESS ? queue : NULL;
+    context->is_adopted = true;
     return result;
 }
 
@@ -175,11 +176,13 @@ static krn_status opencl_open_stream(void *opened, void *const *queue, void **st
                                 .root = root,
                                 .trails = true};
     cl_int result = queue ? keep_queue(context, *queue) : create_queue(context);
-    lock_acquire(&root->lock);
-    context->next = root->next;
-    root->next = context;
-    root->has_streams = true;
-    lock_release(&root->lock);
+    if (result == CL_SUCCESS) {
+        lock_acquire(&root->lock);
+        context->next = root->next;
+        root->next = context;
+        root->has_streams = true;
+        lock_release(&root->lock);
+    }
     return hand_out(context, result, "make a stream", stream, error);
 }
 
@@ -187,6 +190,11 @@ static void *opencl_handle(const void *opened, bool of_queue)
 {
     const struct context *context = opened;
     return of_queue ? (void *)context->queue : (void *)context->handle;
+}
+
+static krn_status opencl_join(void *opened, krn_error **error)
+{
+    return opencl_driver_report(opencl_before_work(opened), "order the device's streams", NULL, error);
 }
 
 static krn_status opencl_finish(void *opened, krn_error **error)
@@ -260,6 +268,7 @@ const struct backend opencl_backend = {
     .open_stream = opencl_open_stream,
     .close = opencl_close,
     .handle = opencl_handle,
+    .join = opencl_join,
     .finish = opencl_finish,
     .record = opencl_record,
     .follow = opencl_follow,

@@ -14,6 +14,7 @@ struct context {
     cl_command_queue queue;
     struct opencl_traits traits;
     struct device_settings settings;
+    bool is_adopted;      /* so the program may queue work that krn does not see */
     struct context *root; /* the device's own queue, which holds what follows for all of them */
 
     struct lock lock;

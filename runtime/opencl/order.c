@@ -1,4 +1,4 @@
-/* Orders a device's own queue with its streams, as CUDA does and OpenCL does not. */
+/* Orders a device's own queue with its streams, which OpenCL does not do by itself. */
 #include "runtime/opencl/context.h"
 
 cl_int opencl_mark(const struct context *context, cl_event *event)
@@ -28,8 +28,9 @@ cl_int opencl_before_work(struct context *context)
     lock_acquire(&root->lock);
     for (struct context *stream = root->next; stream && result == CL_SUCCESS; stream = stream->next) {
         bool *is_due = context == root ? &stream->leads : &stream->trails;
-        if (*is_due && (context == root || context == stream)) {
-            result = catch_up(context, context == root ? stream : root);
+        const struct context *working = context == root ? stream : root;
+        if ((*is_due || working->is_adopted) && (context == root || context == stream)) {
+            result = catch_up(context, working);
             *is_due = result != CL_SUCCESS;
         }
     }

@@ -1,6 +1,6 @@
 # ThreadSanitizer must not take the mocks' counters for locks, which would hide the library's races. Their
 # thread-local data must need no allocation, since the loader aborts where that fails.
-add_library(mock_drivers MODULE mock.c mock_cuda.c mock_gl.c mock_nvrtc.c mock_opencl.c)
+add_library(mock_drivers MODULE mock.c mock_cuda.c mock_cuda_work.c mock_gl.c mock_nvrtc.c mock_opencl.c)
 set_target_properties(mock_drivers PROPERTIES C_VISIBILITY_PRESET default)
 target_include_directories(mock_drivers SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 target_compile_options(mock_drivers PRIVATE -fno-sanitize=thread -ftls-model=initial-exec)
@@ -12,8 +12,8 @@ foreach(function malloc calloc realloc strdup free dlopen system_library_is_load
     target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
 endforeach()
 
-foreach(topic arrays endurance faults features handwritten injection inspect large launch memory mock_cuda modules no_libraries
-        operations streams threads validate variants)
+foreach(topic arrays endurance faults features handwritten injection inspect large launch memory mock_cuda mock_order
+        modules no_libraries operations streams threads validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
     add_dependencies(test_${topic} mock_drivers)

@@ -27,10 +27,12 @@ struct CUmod_st {
 
 struct CUstream_st {
     cuda_context context;
+    struct mock_queue queue;
 };
 
 struct CUevent_st {
-    int launches;
+    int launches, work;
+    bool is_timed;
 };
 
 struct CUgraphicsResource_st {
@@ -41,7 +43,21 @@ struct mock_cuda mock_cuda;
 
 static struct CUctx_st contexts[2];
 static _Thread_local cuda_context stack[8];
-static _Thread_local int depth;
+static _Thread_local int depth, own_queue;
+static atomic_int queue_count;
+
+static bool is_object(cuda_stream stream)
+{
+    return (uintptr_t)stream > CUDA_STREAM_PER_THREAD;
+}
+
+static struct mock_queue queue_of(cuda_stream stream)
+{
+    bool is_per_thread = (uintptr_t)stream == CUDA_STREAM_PER_THREAD;
+    if (is_per_thread && !own_queue)
+        own_queue = ++queue_count;
+    return is_object(stream) ? stream->queue : (struct mock_queue){is_per_thread ? own_queue : 0, true};
+}
 
 static cuda_result outcome_of(const char *function)
 {
@@ -63,7 +79,7 @@ static cuda_result outcome_in_context(const char *function)
 static cuda_result outcome_on_stream(cuda_stream stream, const char *function)
 {
     mock_cuda.last_stream = stream;
-    return stream && stream->context != stack[depth] ? INVALID_CONTEXT : outcome_in_context(function);
+    return is_object(stream) && stream->context != stack[depth] ? INVALID_CONTEXT : outcome_in_context(function);
 }
 
 #define OUTCOME() outcome_of(__func__)
@@ -232,6 +248,7 @@ cuda_result cuMemAlloc_v2(cuda_address *address, size_t bytes)
 
 cuda_result cuMemFree_v2(cuda_address address)
 {
+    mock_work_finish(NULL);
     return release(pointer_to(address), OUTCOME());
 }
 
@@ -252,6 +269,7 @@ cuda_result cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
 
 cuda_result cuMemFreeHost(void *memory)
 {
+    mock_work_forbid(memory);
     return release(memory, OUTCOME());
 }
 
@@ -264,34 +282,32 @@ cuda_result cuPointerGetAttribute(void *value, unsigned attribute, cuda_address 
 
 cuda_result cuMemsetD32Async(cuda_address address, unsigned value, size_t count, cuda_stream stream)
 {
-    REQUIRE(ON_STREAM(stream));
-    unsigned *words = pointer_to(address);
-    for (size_t i = 0; i < count; i++)
-        words[i] = value;
+    REQUIRE(value ? INVALID_VALUE : ON_STREAM(stream));
+    mock_work_add((struct mock_work){.queue = queue_of(stream), .to = pointer_to(address), .bytes = 4 * count});
     return CUDA_OK;
 }
 
-static cuda_result copy(void *to, const void *from, size_t bytes, cuda_result outcome)
+static cuda_result copy(void *to, const void *from, size_t bytes, cuda_stream stream, cuda_result outcome)
 {
     REQUIRE(outcome);
-    memcpy(to, from, bytes);
+    mock_work_add((struct mock_work){.queue = queue_of(stream), .to = to, .from = from, .bytes = bytes});
     mock_cuda.copies++;
     return CUDA_OK;
 }
 
 cuda_result cuMemcpyHtoDAsync_v2(cuda_address address, const void *data, size_t bytes, cuda_stream stream)
 {
-    return copy(pointer_to(address), data, bytes, ON_STREAM(stream));
+    return copy(pointer_to(address), data, bytes, stream, ON_STREAM(stream));
 }
 
 cuda_result cuMemcpyDtoHAsync_v2(void *data, cuda_address address, size_t bytes, cuda_stream stream)
 {
-    return copy(data, pointer_to(address), bytes, ON_STREAM(stream));
+    return copy(data, pointer_to(address), bytes, stream, ON_STREAM(stream));
 }
 
 cuda_result cuMemcpyDtoDAsync_v2(cuda_address to, cuda_address from, size_t bytes, cuda_stream stream)
 {
-    return copy(pointer_to(to), pointer_to(from), bytes, ON_STREAM(stream));
+    return copy(pointer_to(to), pointer_to(from), bytes, stream, ON_STREAM(stream));
 }
 
 /* ---- OpenGL ---- */
@@ -347,6 +363,7 @@ cuda_result cuModuleLoadData(cuda_module *module, const void *image)
 cuda_result cuModuleUnload(cuda_module module)
 {
     mock_cuda.live_modules -= has_context();
+    mock_work_forbid(&module->function);
     return release(module, OUTCOME());
 }
 
@@ -395,7 +412,7 @@ cuda_result cuOccupancyMaxPotentialBlockSize(int *blocks, int *threads, cuda_fun
     return function && !rule && !most && bytes <= MOCK_OPT_IN_SHARED_BYTES ? IN_CONTEXT() : INVALID_VALUE;
 }
 
-static cuda_result launch(cuda_function function, struct mock_launch launch, cuda_result outcome)
+static cuda_result launch(cuda_function function, struct mock_launch launch, cuda_stream stream, cuda_result outcome)
 {
     const unsigned *grid = launch.grid, *block = launch.block;
     REQUIRE(outcome);
@@ -406,6 +423,9 @@ static cuda_result launch(cuda_function function, struct mock_launch launch, cud
     mock_cuda.last = launch;
     mock.last_launch = mock_hash(mock_hash(function->code, grid, sizeof launch.grid), block, sizeof launch.block);
     mock.launches++;
+    void *array = mock_cuda.kernel ? *(void **)launch.parameters[0] : NULL;
+    if (!stream || stream != mock_cuda.captured)
+        mock_work_add((struct mock_work){.queue = queue_of(stream), .to = array, .function = function});
     return CUDA_OK;
 }
 
@@ -414,7 +434,7 @@ cuda_result cuLaunchKernel(cuda_function function, unsigned x, unsigned y, unsig
                            void **parameters, void **extra)
 {
     struct mock_launch plain = {{x, y, z}, {block_x, block_y, block_z}, shared_bytes, false, stack[depth], parameters};
-    return launch(function, plain, extra ? INVALID_VALUE : ON_STREAM(stream));
+    return launch(function, plain, stream, extra ? INVALID_VALUE : ON_STREAM(stream));
 }
 
 cuda_result cuLaunchCooperativeKernel(cuda_function function, unsigned x, unsigned y, unsigned z, unsigned block_x,
@@ -422,16 +442,16 @@ cuda_result cuLaunchCooperativeKernel(cuda_function function, unsigned x, unsign
                                       void **parameters)
 {
     struct mock_launch whole = {{x, y, z}, {block_x, block_y, block_z}, shared_bytes, true, stack[depth], parameters};
-    return launch(function, whole, ON_STREAM(stream));
+    return launch(function, whole, stream, ON_STREAM(stream));
 }
 
 /* ---- Streams ---- */
 
 cuda_result cuStreamCreate(cuda_stream *stream, unsigned flags)
 {
-    REQUIRE(flags ? INVALID_VALUE : IN_CONTEXT());
+    REQUIRE(flags > 1 ? INVALID_VALUE : IN_CONTEXT());
     *stream = mock_new(sizeof **stream);
-    (*stream)->context = stack[depth];
+    **stream = (struct CUstream_st){stack[depth], {++queue_count, !flags}};
     return CUDA_OK;
 }
 
@@ -443,24 +463,37 @@ cuda_result cuStreamDestroy_v2(cuda_stream stream)
 
 cuda_result cuStreamGetCtx(cuda_stream stream, cuda_context *context)
 {
-    *context = stream ? stream->context : stack[depth];
+    *context = is_object(stream) ? stream->context : stack[depth];
     return *context ? OUTCOME() : INVALID_CONTEXT;
+}
+
+cuda_result cuStreamIsCapturing(cuda_stream stream, unsigned *status)
+{
+    *status = stream && stream == mock_cuda.captured;
+    return ON_STREAM(stream);
 }
 
 cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
 {
-    return event && !flags ? ON_STREAM(stream) : INVALID_VALUE;
+    REQUIRE(event && !flags ? ON_STREAM(stream) : INVALID_VALUE);
+    if (stream && stream == mock_cuda.captured)
+        mock_cuda.misuses++;
+    mock_work_add((struct mock_work){.queue = queue_of(stream), .awaited = event->work});
+    return CUDA_OK;
 }
 
 cuda_result cuCtxSynchronize(void)
 {
     mock_cuda.waits++;
+    mock_work_finish(NULL);
     return IN_CONTEXT();
 }
 
 cuda_result cuStreamSynchronize(cuda_stream stream)
 {
+    struct mock_queue queue = queue_of(stream);
     mock_cuda.waits++;
+    mock_work_finish(&queue);
     return ON_STREAM(stream);
 }
 
@@ -468,31 +501,40 @@ cuda_result cuStreamSynchronize(cuda_stream stream)
 
 cuda_result cuEventCreate(cuda_event *event, unsigned flags)
 {
-    REQUIRE(flags ? INVALID_VALUE : IN_CONTEXT());
+    REQUIRE(flags && flags != 2 ? INVALID_VALUE : IN_CONTEXT());
     *event = mock_new(sizeof **event);
+    (*event)->is_timed = !flags;
     return CUDA_OK;
 }
 
 cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
 {
+    REQUIRE(ON_STREAM(stream));
+    if (stream && stream == mock_cuda.captured)
+        mock_cuda.misuses++;
     event->launches = mock.launches;
-    return ON_STREAM(stream);
+    event->work = mock_work_add((struct mock_work){.queue = queue_of(stream)});
+    return CUDA_OK;
 }
 
 cuda_result cuEventQuery(cuda_event event)
 {
-    return event ? IN_CONTEXT() : INVALID_VALUE;
+    REQUIRE(event ? IN_CONTEXT() : INVALID_VALUE);
+    return mock_work_is_done(event->work) ? CUDA_OK : CUDA_NOT_READY;
 }
 
 cuda_result cuEventSynchronize(cuda_event event)
 {
-    return event ? IN_CONTEXT() : INVALID_VALUE;
+    REQUIRE(event ? IN_CONTEXT() : INVALID_VALUE);
+    mock_cuda.waits++;
+    mock_work_run(event->work);
+    return CUDA_OK;
 }
 
 cuda_result cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event end)
 {
     *milliseconds = 2.0f * (float)(end->launches - start->launches);
-    return IN_CONTEXT();
+    return start->is_timed && end->is_timed ? IN_CONTEXT() : INVALID_VALUE;
 }
 
 cuda_result cuEventDestroy_v2(cuda_event event)

@@ -23,16 +23,53 @@ struct mock_launch {
 /* The library exports one, named `mock_cuda`. It means nothing while several threads use the driver. */
 struct mock_cuda {
     /* Set by a test. */
-    cuda_result crash; /* what every call that needs a context returns, once a kernel has been launched */
-    int block_threads; /* that a function's registers allow, or 0 for 1024 */
+    cuda_result crash;           /* what every call that needs a context returns, once a kernel has been launched */
+    int block_threads;           /* that a function's registers allow, or 0 for 1024 */
+    bool defers;                 /* work runs as late as it may, and not at once; for one thread at a time */
+    void (*kernel)(void *array); /* what a launch does with its first parameter */
+    cuda_stream captured;        /* is capturing a graph */
 
     /* Read by a test. */
-    int modules_loaded, copies, waits;
+    int modules_loaded, copies, waits, work_count;
+    int misuses; /* something was released while queued work needed it, or a capture was spoiled */
     atomic_int live_modules;
     cuda_stream last_stream;
     void *last_managed;
     bool loaded_ptx;
     struct mock_launch last;
 };
+
+/* ---- For the stand-in ---- */
+
+extern struct mock_cuda mock_cuda;
+
+struct mock_queue {
+    int number; /* 0 is the legacy stream */
+    bool is_blocking;
+};
+
+/* A copy, a zeroing, a launch, a wait for an event, or with none of these the record of one. */
+struct mock_work {
+    struct mock_queue queue;
+    void *to;
+    const void *from;
+    size_t bytes;
+    cuda_function function;
+    int awaited;
+    bool is_done;
+};
+
+/* Returns the number of the piece, which is 0 if it has run already. */
+int mock_work_add(struct mock_work work);
+bool mock_work_is_done(int piece);
+
+/* Runs the piece, after all that it must follow. */
+void mock_work_run(int piece);
+
+/* The same for all the work of a queue, or with NULL of every queue. */
+void mock_work_finish(const struct mock_queue *queue);
+
+/* Counts a misuse for each piece that has yet to use the memory or the function. */
+void mock_work_forbid(const void *object);
 
 #endif

@@ -15,6 +15,8 @@ static const char dispensable[] =
     "cuCtxGetCurrent cuCtxSetCurrent cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuGraphicsUnregisterResource "
     "nvrtcDestroyProgram clReleaseContext clReleaseCommandQueue clReleaseMemObject "
     "clReleaseProgram clReleaseKernel clReleaseEvent clSVMFree "
+    /* The host waits for work that no event could be recorded after. */
+    "cuEventRecord "
     /* They serve the cache, or add a log to an error. */
     "clGetProgramInfo clCreateProgramWithBinary clBuildProgram clCreateKernel clGetProgramBuildInfo "
     "nvrtcGetProgramLogSize nvrtcGetProgramLog "

@@ -170,7 +170,7 @@ static void using_streams(void)
 static void borrowing(void)
 {
     krn_device *own = open_device(), *adopted = NULL;
-    krn_stream *stream = NULL, *again = NULL;
+    krn_stream *stream = NULL, *again = NULL, *inner = NULL;
     krn_array *values = new_counting(own, KRN_MEMORY_DEVICE), *wrapped = NULL, *imported = NULL;
     struct DLManagedTensorVersioned *tensor = NULL;
     STEP(stream = krn_stream_new(own, errors));
@@ -179,6 +179,11 @@ static void borrowing(void)
     STEP(wrapped =
              krn_array_wrap(adopted, krn_array_memory(values, NULL), 4, KRN_INT32, NULL, 1, INTS(3), NULL, errors));
     note_elements(wrapped, 12);
+    DO(krn_assign(again, values, krn_host(KRN_INT32, (int32_t[]){5, 6, 7, 8}, 4), errors));
+    krn_close(again);
+    STEP(again = krn_stream_adopt(own, krn_device_queue(stream), errors));
+    STEP(inner = krn_stream_new(adopted, errors));
+    DO(krn_assign(inner, wrapped, krn_host(KRN_INT32, (int32_t[]){9, 8, 7}, 3), errors));
     STEP(tensor = krn_array_to_dlpack(values, errors));
     STEP(imported = krn_array_from_dlpack(own, tensor, errors));
     if (tensor && !imported)
@@ -186,6 +191,7 @@ static void borrowing(void)
     note_elements(imported, 16);
     FREE_ARRAYS(wrapped, imported, values);
     krn_close(again);
+    krn_close(inner);
     krn_close(adopted);
     krn_close(stream);
     krn_close(own);

@@ -291,7 +291,7 @@ TEST(a_stream_that_the_program_has_destroyed_is_left_alone)
     krn_close(again);
     assert_no_error();
     assert_null(cuda->last_stream);
-    assert_int_equal(cuda->waits, 3);
+    assert_int_equal(cuda->waits, 2);
 }
 
 TEST(nor_is_a_fault_read_through_it)

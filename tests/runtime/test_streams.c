@@ -1,6 +1,8 @@
 /* Choosing devices, their properties, streams and events. */
 #include "tests/runtime/harness.h"
 
+#include "runtime/cuda/driver.h"
+
 enum { COUNT = 256, ROUNDS = 200000 };
 
 /* `slow` lasts long enough that work which did not wait for it would overtake it. */
@@ -71,6 +73,78 @@ TEST(the_devices_own_queue_is_ordered_with_every_stream)
     relay(stream, device, false);
     relay(device, stream, false);
     krn_close(stream);
+}
+
+/* PyTorch's streams are of this kind, which CUDA does not order with the default one. */
+static cuda_stream new_non_blocking_stream(void)
+{
+    if (!device_is_cuda())
+        SKIP("only CUDA has non-blocking streams");
+    const struct cuda_driver *driver = cuda_driver_get(NULL);
+    cuda_context context = krn_device_context(device);
+    cuda_stream stream = NULL;
+    assert_int_equal(driver->cuCtxPushCurrent_v2(context), CUDA_OK);
+    assert_int_equal(driver->cuStreamCreate(&stream, 1), CUDA_OK);
+    assert_int_equal(driver->cuCtxPopCurrent_v2(&context), CUDA_OK);
+    return stream;
+}
+
+TEST(the_devices_own_queue_is_ordered_with_a_non_blocking_stream)
+{
+    cuda_stream theirs = new_non_blocking_stream();
+    krn_stream *stream = krn_stream_adopt(device, theirs, &error);
+    relay(stream, device, false);
+    relay(device, stream, false);
+    krn_close(stream);
+    cuda_driver_get(NULL)->cuStreamDestroy_v2(theirs);
+}
+
+TEST(a_non_blocking_stream_serves_as_a_device)
+{
+    cuda_stream theirs = new_non_blocking_stream();
+    krn_device *usual = device;
+    device = krn_adopt("cuda", theirs, NULL, &error);
+    krn_stream *stream = krn_stream_new(device, &error);
+    relay(stream, device, false);
+    relay(device, stream, false);
+    krn_close(stream);
+    krn_close(device);
+    device = usual;
+    cuda_driver_get(NULL)->cuStreamDestroy_v2(theirs);
+}
+
+TEST(a_new_array_is_zeroed_before_a_non_blocking_stream_fills_it)
+{
+    cuda_stream theirs = new_non_blocking_stream();
+    krn_stream *stream = krn_stream_adopt(device, theirs, &error);
+    krn_module *module = load(source);
+    krn_array *busy = krn_array_new(device, KRN_UINT32, 1, INTS(COUNT), &error);
+    krn_submit(device, module, "slow", krn_automatic(), ARGS(krn_array_arg(busy), krn_i32(50 * ROUNDS)), &error);
+    krn_array *filled = krn_array_new(stream, KRN_INT32, 1, INTS(2), &error);
+    krn_assign(stream, filled, krn_host(KRN_INT32, (int32_t[]){5, 6}, 2), &error);
+    assert_elements(filled, 5, 6);
+    FREE_ARRAYS(busy, filled);
+    krn_module_free(module);
+    krn_close(stream);
+    cuda_driver_get(NULL)->cuStreamDestroy_v2(theirs);
+}
+
+TEST(a_non_blocking_stream_is_followed_after_it_is_closed_and_destroyed)
+{
+    cuda_stream theirs = new_non_blocking_stream();
+    krn_module *module = load(source);
+    krn_array *middle = krn_array_new(device, KRN_UINT32, 1, INTS(COUNT), &error),
+              *last = krn_array_new(device, KRN_UINT32, 1, INTS(COUNT), &error);
+    krn_arg onward[] = {krn_array_arg(last), krn_array_arg(middle)};
+    krn_run(device, module, "follow", krn_automatic(), onward, 2, &error);
+    krn_stream *stream = krn_stream_adopt(device, theirs, &error);
+    krn_submit(stream, module, "slow", krn_automatic(), ARGS(krn_array_arg(middle), krn_i32(ROUNDS)), &error);
+    krn_close(stream);
+    cuda_driver_get(NULL)->cuStreamDestroy_v2(theirs);
+    krn_submit(device, module, "follow", krn_automatic(), onward, 2, &error);
+    assert_followed(last);
+    FREE_ARRAYS(middle, last);
+    krn_module_free(module);
 }
 
 TEST(events_are_reached_in_order_and_timed)
@@ -228,6 +302,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_event_orders_two_streams),
         cmocka_unit_test(the_devices_own_queue_is_ordered_with_every_stream),
+        cmocka_unit_test(the_devices_own_queue_is_ordered_with_a_non_blocking_stream),
+        cmocka_unit_test(a_non_blocking_stream_serves_as_a_device),
+        cmocka_unit_test(a_new_array_is_zeroed_before_a_non_blocking_stream_fills_it),
+        cmocka_unit_test(a_non_blocking_stream_is_followed_after_it_is_closed_and_destroyed),
         cmocka_unit_test(events_are_reached_in_order_and_timed),
         cmocka_unit_test(pinned_memory_goes_through_a_stream),
         cmocka_unit_test(a_fault_is_reported_by_its_own_stream_or_by_the_device),
