@@ -15,8 +15,17 @@ endif()
 file(GLOB extension_sources CONFIGURE_DEPENDS python/native/*.c)
 add_library(krn_python MODULE ${extension_sources})
 set(package ${PROJECT_BINARY_DIR}/python/krn)
+# One binary serves every later Python through the limited API, which a free-threaded Python does not have.
+execute_process(
+    COMMAND ${Python_EXECUTABLE} -c
+        "from sysconfig import get_config_var as get; print(get('EXT_SUFFIX') if get('Py_GIL_DISABLED') else '')"
+    OUTPUT_VARIABLE extension_suffix OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT extension_suffix)
+    set(extension_suffix .abi3.so)
+    target_compile_definitions(krn_python PRIVATE Py_LIMITED_API=0x030A0000)
+endif()
 set_target_properties(krn_python PROPERTIES
-    OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
+    OUTPUT_NAME _native PREFIX "" SUFFIX ${extension_suffix} LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_libraries(krn_python PRIVATE krn_static Python::Module)
 # The process may hold another libkrn, such as that of a library from `krn build`.
 target_link_options(krn_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import operator
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from ._devices import Device, get_current_device
 from ._elements import CODES, Axes, DType, NDArray, address_of, as_steps, order_of, wrap_host
 from ._errors import ArgumentError, Error
 from ._function import as_function
+from ._records import RecordPart
 from ._streams import Stream
 from ._structs import fields_of
 
@@ -70,7 +72,7 @@ class Arguments:
     def __init__(self, device: Device, stream: Stream | None) -> None:
         self.device, self.stream = device, stream
         self.values: list[object] = []
-        self.waits = False
+        self.loans = _foreign.Loans(device, stream)
         self.afterwards: list[Callable[[], None]] = []
         self._copies: dict[int, NDArray] = {}  # so that an array that is passed twice is still one array
 
@@ -109,11 +111,9 @@ class Arguments:
         return self._other(value)
 
     def _other(self, value: Any) -> types.Type:
-        if borrowed := _foreign.borrow(value, self.device, self.stream):
-            # The default stream is ordered with the others, so only a second stream needs waits.
-            if borrowed.stream and borrowed.stream.handle and borrowed.stream is not self.stream:
-                borrowed.stream.synchronize()
-                self.waits = True
+        if isinstance(value, RecordPart):
+            return self._part(value)
+        if borrowed := self.loans.take(value):
             return self._keep(
                 borrowed.handle, _array_type(borrowed.dtype, *_native.array_describe(borrowed.handle)[1:3])
             )
@@ -128,6 +128,15 @@ class Arguments:
             return types.Tuple([self._add(item) for item in items], type(value) if fields else tuple)
         advice = ": make it an array or a tuple" if isinstance(value, (list, range)) else ""
         raise TypeError(f"a kernel cannot take a {type(value).__name__}{advice}")
+
+    def _part(self, part: RecordPart) -> types.Type:
+        with contextlib.suppress(ValueError):
+            return self._add(part._as_array())
+        # A field that is not aligned goes by way of the host.
+        host = part.copy_to_host(stream=self.stream)
+        before = host.tobytes()
+        self.afterwards.append(lambda: None if host.tobytes() == before else part.copy_to_device(host, self.stream))
+        return self._host(host)
 
     def _host(self, host: NDArray) -> types.Type:
         if isinstance(host, np.ma.MaskedArray):

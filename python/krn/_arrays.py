@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -25,12 +25,19 @@ from ._elements import (
     packed_steps,
     wrap_host,
 )
-from ._foreign import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL
+from ._errors import ArgumentError
+from ._foreign import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, Loans
+from ._holding import release_finished
 from ._pinned import order_like, wrap_for_stream
-from ._streams import LEGACY_STREAM, Stream, StreamLike, as_stream, place_of, require_cuda
+from ._records import DeviceRecord, RecordPart, as_host_value
+from ._streams import LEGACY_STREAM, Stream, StreamLike, adopt, as_stream, order_queues, place_of, require_cuda
 
 if TYPE_CHECKING:
     from ._native import Handle
+
+
+class _NeedsCopy(ArgumentError, NotImplementedError):
+    """Programs that were written for Numba catch the second class, and then copy."""
 
 
 class DeviceNDArray:
@@ -38,13 +45,27 @@ class DeviceNDArray:
 
     __slots__ = ("__weakref__", "_device", "_handle", "_is_read_only", "_steps", "dtype", "shape", "stream")
 
-    def __init__(
-        self, device: Device, handle: Handle, dtype: DType, stream: Stream | None, is_read_only: bool = False
-    ) -> None:
-        self._device, self._handle, self._is_read_only = device, handle, is_read_only
-        self.dtype = dtype
-        self.stream: StreamLike = stream or 0
-        _, self.shape, self._steps, _, _ = _native.array_describe(handle)
+    _device: Device
+    _handle: Handle
+    _is_read_only: bool
+    _steps: Axes
+    dtype: DType
+    shape: Axes
+    stream: StreamLike
+
+    def __new__(cls, shape: Any, strides: Any, dtype: Any, stream: StreamLike = 0) -> DeviceNDArray:
+        """As device_array, with the order of Numba's constructor."""
+        return device_array(shape, dtype, strides, stream=stream)
+
+    @staticmethod
+    def _over(
+        device: Device, handle: Handle, dtype: DType, stream: Stream | None, is_read_only: bool = False
+    ) -> DeviceNDArray:
+        array = object.__new__(DeviceNDArray)
+        array._device, array._handle, array._is_read_only = device, handle, is_read_only
+        array.dtype, array.stream = dtype, stream or 0
+        _, array.shape, array._steps, _, _ = _native.array_describe(handle)
+        return array
 
     # ---- Attributes ----
 
@@ -94,7 +115,8 @@ class DeviceNDArray:
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.copy_to_host()) if self.ndim == 1 else (self[i] for i in range(len(self)))
+        is_numbers = self.ndim == 1 and not self.dtype.names
+        return iter(self.copy_to_host()) if is_numbers else (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
         return f"<DeviceNDArray of {self.dtype}, shape {self.shape}, on {self._device.krn_name}>"
@@ -103,7 +125,7 @@ class DeviceNDArray:
 
     def _view(self, shape: Axes, steps: Axes | None, offset: int = 0) -> DeviceNDArray:
         handle = _native.array_view(self._handle, offset, shape, steps)
-        return DeviceNDArray(self._device, handle, self.dtype, self.stream or None, self._is_read_only)
+        return DeviceNDArray._over(self._device, handle, self.dtype, self.stream or None, self._is_read_only)
 
     def _retyped(self, dtype: DType, shape: Axes, strides: Axes, offset: int) -> DeviceNDArray:
         steps = as_steps(shape, strides, dtype)
@@ -114,7 +136,7 @@ class DeviceNDArray:
         handle = _native.array_wrap(
             device._queue, memory, start + offset, element, shape, steps, self._is_read_only, self._handle
         )
-        return DeviceNDArray(device, handle, dtype, self.stream or None, self._is_read_only)
+        return DeviceNDArray._over(device, handle, dtype, self.stream or None, self._is_read_only)
 
     def _field(self, name: str) -> DeviceNDArray:
         if not self.dtype.fields or name not in self.dtype.fields:
@@ -172,9 +194,15 @@ class DeviceNDArray:
     def reshape(self, *shape: Any, order: str = "C") -> DeviceNDArray:
         """Never copies: a shape that the strides cannot give is an error."""
         extents = as_shape(shape[0] if len(shape) == 1 else shape)
-        if order == "F" or (order == "A" and order_of(self.shape, self._steps) == "F"):
-            return self._reversed()._view(extents[::-1], None)._reversed()
-        return self._view(extents, None)
+        try:
+            if order == "F" or (order == "A" and order_of(self.shape, self._steps) == "F"):
+                return self._reversed()._view(extents[::-1], None)._reversed()
+            return self._view(extents, None)
+        except ArgumentError as error:
+            known = abs(math.prod(extents))
+            if known == self.size or (known and extents.count(-1) == 1 and self.size % known == 0):
+                raise _NeedsCopy(*error.args) from None
+            raise
 
     def ravel(self, order: str = "C", stream: StreamLike = 0) -> DeviceNDArray:
         return self.reshape(-1 if self.size else 0, order=order)
@@ -202,7 +230,7 @@ class DeviceNDArray:
 
     def bind(self, stream: StreamLike = 0) -> DeviceNDArray:
         """The same array, whose copies go to this stream."""
-        return DeviceNDArray(self._device, self._handle, self.dtype, as_stream(stream), self._is_read_only)
+        return DeviceNDArray._over(self._device, self._handle, self.dtype, as_stream(stream), self._is_read_only)
 
     # ---- Copies ----
 
@@ -232,17 +260,20 @@ class DeviceNDArray:
         _native.assign(queue, wrap_for_stream(host) if chosen else wrap_host(host), self._handle)
         if not is_direct:
             ary[...] = host.reshape(ary.shape)
+        release_finished()
         return ary
 
     def copy_to_device(self, ary: Any, stream: StreamLike = 0) -> None:
         """Copies a host or device array of the same type and shape into this one."""
-        source = as_device_or_host(ary, self._device)
-        self._check_match(source)
-        if isinstance(source, DeviceNDArray):
-            source = source.squeeze().reshape(self.shape) if source.shape != self.shape else source
-        else:
-            source = np.asarray(source.reshape(self.shape), order=self._host_order())
-        self._assign(source, self._stream_for(stream))
+        chosen = self._stream_for(stream)
+        with Loans(self._device, chosen) as loans:
+            source = as_device_or_host(ary, loans)
+            self._check_match(source)
+            if isinstance(source, DeviceNDArray):
+                source = source.squeeze().reshape(self.shape) if source.shape != self.shape else source
+            else:
+                source = np.asarray(source.reshape(self.shape), order=self._host_order())
+            self._assign(source, chosen)
 
     def _assign(self, source: Any, stream: Stream | None) -> None:
         if isinstance(source, np.ndarray):
@@ -252,19 +283,22 @@ class DeviceNDArray:
     def getitem(self, item: Any, stream: StreamLike = 0) -> Any:
         view = self._subscript(item)
         is_element = not view.shape and not any(each is Ellipsis for each in (item if type(item) is tuple else [item]))
+        if is_element and view.dtype.names:
+            return DeviceRecord(view.bind(stream) if stream else view)
         return view.copy_to_host(stream=stream)[()] if is_element else view
 
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
         """Converts and broadcasts, as NumPy does."""
-        view = self._subscript(key)
-        source = as_device_or_host(value, self._device, view.dtype)
-        while source.ndim > view.ndim and source.shape[0] == 1:
-            source = source.reshape(source.shape[1:])
-        if isinstance(source, np.ndarray):
-            # A number goes as an argument, unless one copy does it with no kernel at all.
-            is_number = not source.ndim and source.dtype in CODES and view.size > 1
-            source = source[()] if is_number else np.array(source, order=view._host_order())
-        view._assign(source, self._stream_for(stream))
+        view, chosen = self._subscript(key), self._stream_for(stream)
+        with Loans(self._device, chosen) as loans:
+            source = as_device_or_host(value, loans, view.dtype)
+            while source.ndim > view.ndim and source.shape[0] == 1:
+                source = source.reshape(source.shape[1:])
+            if isinstance(source, np.ndarray):
+                # A number goes as an argument, unless one copy does it with no kernel at all.
+                is_number = not source.ndim and source.dtype in CODES and view.size > 1
+                source = source[()] if is_number else np.array(source, order=view._host_order())
+            view._assign(source, chosen)
 
     __getitem__ = getitem
     __setitem__ = setitem
@@ -285,6 +319,9 @@ class DeviceNDArray:
         # To name no stream is to promise that the data is ready.
         if not stream:
             self._device.synchronize()
+        elif self.stream:
+            # The array may have been used on any queue, and the device's own comes after them all.
+            order_queues(self._device._queue, self.stream._queue)
         return {
             "version": 3,
             "shape": self.shape,
@@ -309,27 +346,31 @@ class DeviceNDArray:
         if self.dtype not in CODES or (self._is_read_only and not is_versioned and not copy):
             raise BufferError(f"this version of DLPack cannot describe {self!r}")
         if dl_device and dl_device[0] == DLPACK_CPU and copy is not False:
-            return _native.dlpack_give(wrap_host(self.copy_to_host()), is_versioned)
+            return _native.dlpack_give(wrap_host(self.copy_to_host()), is_versioned, True)
         if dl_device and tuple(dl_device) != own:
             raise BufferError(f"the array is on DLPack's device {own}, not on {dl_device}")
         array = self._copy() if copy else self
-        # The legacy stream follows all of krn's own streams, and -1 asks for no order.
-        is_ordered = own[0] == DLPACK_CUDA and stream in (None, LEGACY_STREAM)
-        if stream != -1 and (not is_ordered or (self.stream and self.stream.external)):
+        # The device's own queue comes after all of krn's work. -1 asks for no order, and None is the legacy stream.
+        if stream != -1 and own[0] == DLPACK_CUDA:
+            order_queues(self._device._queue, adopt(self._device, stream or LEGACY_STREAM, None)._queue)
+        elif stream != -1:
             self._device.synchronize()
-        return _native.dlpack_give(array._handle, is_versioned)
+        return _native.dlpack_give(array._handle, is_versioned, bool(copy))
 
 
-_native.set_type_codes({np.dtype(char).type: CODES[np.dtype(char)] for char in "?bhilqBHILQefdFD"} | {DeviceNDArray: 0})
+_native.set_type_codes(
+    {np.dtype(char).type: CODES[np.dtype(char)] for char in "?bhilqBHILQefdFD"} | {DeviceNDArray: 0, DeviceRecord: 0}
+)
 
 
 def allocate(device: Device, shape: Axes, dtype: DType, order: str, stream: Stream | None) -> DeviceNDArray:
     if order not in ("C", "F"):
         raise ValueError(f"the order is 'C' or 'F', not {order!r}")
+    release_finished()
     handle = _native.array_new(device._queue, 0, element_of(dtype), shape)
     if order == "F":
         handle = _native.array_view(handle, 0, shape, packed_steps(shape, "F"))
-    return DeviceNDArray(device, handle, dtype, stream)
+    return DeviceNDArray._over(device, handle, dtype, stream)
 
 
 def device_array(
@@ -351,12 +392,25 @@ def device_array_like(ary: Any, stream: StreamLike = 0) -> DeviceNDArray:
     return device_array(order=order_like(ary), shape=ary.shape, dtype=ary.dtype, stream=stream)
 
 
-def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: DeviceNDArray | None = None) -> DeviceNDArray:
-    """A copy of a host array on the device. An array that is already there is not copied, unless `to` is given."""
+@overload
+def to_device(  # type: ignore[overload-overlap]
+    obj: np.void | DeviceRecord, stream: StreamLike = 0, copy: bool = True, to: DeviceRecord | None = None
+) -> DeviceRecord: ...
+@overload
+def to_device(
+    obj: object, stream: StreamLike = 0, copy: bool = True, to: DeviceNDArray | None = None
+) -> DeviceNDArray: ...
+def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: Any = None) -> Any:
+    """A copy of a host array or record on the device. One that is already there is not copied, unless `to` is given."""
     if to is None:
-        obj = as_device_or_host(obj, place_of(stream)[0])
-        if isinstance(obj, DeviceNDArray):
+        if isinstance(obj, (DeviceNDArray, DeviceRecord)):
             return obj
+        if isinstance(obj, np.void) and obj.dtype.names:
+            return DeviceRecord(to_device(np.asarray(obj), stream, copy))
+        device = place_of(stream)[0]
+        if borrowed := _foreign.view_of(obj, device):
+            return DeviceNDArray._over(device, *borrowed)
+        obj = _as_numpy(obj, None)
         obj = obj if obj.dtype.isnative else obj.astype(obj.dtype.newbyteorder("="))
         to = device_array_like(obj, stream)
     elif not hasattr(to, "copy_to_device"):
@@ -369,24 +423,27 @@ def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: DeviceNDA
 # ---- From other libraries ----
 
 
-def _ready(device: Device, borrowed: _foreign.Borrowed, waits: bool = True) -> DeviceNDArray:
-    if waits and borrowed.stream and borrowed.stream.handle:
-        borrowed.stream.synchronize()
-    return DeviceNDArray(device, *borrowed)
+def _as_numpy(given: Any, dtype: DType | None) -> NDArray:
+    first = given
+    while type(first) in (list, tuple) and first:
+        first = first[0]
+    # A long list of numbers is not searched for records.
+    may_hold_records = isinstance(first, (RecordPart, np.void)) or (dtype is not None and dtype.names)
+    return np.asarray(as_host_value(given) if may_hold_records else _foreign.on_host(given), dtype)
 
 
-def as_device_or_host(given: Any, device: Device, dtype: DType | None = None) -> Any:
-    """A DeviceNDArray for anything that is on a device, else a NumPy array, of `dtype` if there is one."""
+def as_device_or_host(given: Any, loans: Loans, dtype: DType | None = None, is_returned: bool = False) -> Any:
+    """A DeviceNDArray for any array that is on a device, else a NumPy array, of `dtype` if there is one."""
     if isinstance(given, DeviceNDArray):
         return given
-    borrowed = _foreign.borrow(given, device, None)
-    return _ready(device, borrowed) if borrowed else np.asarray(_foreign.on_host(given), dtype)
+    borrowed = loans.take(given, is_returned)
+    return DeviceNDArray._over(loans.device, *borrowed) if borrowed else _as_numpy(given, dtype)
 
 
 def from_cuda_array_interface(desc: dict[str, Any], owner: object = None, sync: bool = True) -> DeviceNDArray:
     """A view of the memory that the dictionary describes. It keeps `owner` alive."""
     device = get_current_device()
-    return _ready(device, _foreign.from_interface(desc, owner, device, None), sync)
+    return DeviceNDArray._over(device, *_foreign.view_of_interface(desc, owner, device, sync))
 
 
 def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
@@ -400,7 +457,7 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
 
 
 def is_cuda_array(obj: object) -> bool:
-    return isinstance(obj, DeviceNDArray) or hasattr(obj, "__cuda_array_interface__")
+    return isinstance(obj, (DeviceNDArray, RecordPart)) or hasattr(obj, "__cuda_array_interface__")
 
 
 def from_dlpack(obj: Any) -> DeviceNDArray:
@@ -408,5 +465,5 @@ def from_dlpack(obj: Any) -> DeviceNDArray:
     if not hasattr(obj, "__dlpack__"):
         raise TypeError(f"{type(obj).__name__} does not have __dlpack__")
     device = get_current_device()
-    borrowed = _foreign.from_dlpack(obj, device, None)
-    return _ready(device, borrowed) if borrowed else to_device(np.from_dlpack(obj))
+    borrowed = _foreign.view_of_tensor(obj, device)
+    return DeviceNDArray._over(device, *borrowed) if borrowed else to_device(np.from_dlpack(obj))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from . import _native
 from ._errors import DeviceError, Error
+from ._holding import release_finished
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -54,6 +55,7 @@ class Device:
 
     def synchronize(self) -> None:
         _native.queue_wait(self._queue)
+        release_finished(True)
 
     def get_memory_info(self) -> MemoryInfo:
         """OpenCL does not say how much is free, so there it is the total."""
@@ -137,6 +139,10 @@ class _Devices:
         return sum(1 for _ in self)
 
     @property
+    def lst(self) -> list[Device]:
+        return list(self)
+
+    @property
     def current(self) -> Device:
         return get_current_device()
 
@@ -160,12 +166,21 @@ def list_devices() -> _Devices:
     return gpus
 
 
-def is_available() -> bool:
+def cuda_error() -> str | None:
+    """Why no device can be opened, or None if one can."""
     try:
         get_current_device()
-    except DeviceError:
-        return False
-    return True
+    except DeviceError as error:
+        return str(error)
+    return None
+
+
+def is_available() -> bool:
+    return cuda_error() is None
+
+
+def is_float16_supported() -> bool:
+    return get_current_device().supports_float16
 
 
 def detect() -> bool:
@@ -173,7 +188,7 @@ def detect() -> bool:
     if not is_available():
         print("Found no devices")
         return False
-    print(f"Found {len(gpus)} devices")
+    print(f"Found {len(gpus)} {'CUDA' if gpus.current._back_end == 'cuda' else 'OpenCL'} devices")
     for device in gpus:
         print(f"  {device.krn_name}: {device.name}")
     return True

@@ -22,19 +22,23 @@ CODES = {dtype: code for code, dtype in enumerate(NUMBERS, 1)}
 RECORD = 15
 
 
+def _as_bytes(dtype: DType, offset: int) -> tuple[str, int, int, Axes]:
+    return f"_bytes_at_{offset}", offset, CODES[np.dtype(np.uint8)], (dtype.itemsize,)
+
+
 @functools.cache
 def element_of(dtype: DType) -> Element:
-    """Any other type is a record. Fields that a kernel cannot use are left out, but their bytes are still copied."""
+    """Any other type is a record. A field that a kernel cannot use becomes bytes, so that assignments copy it too."""
     if dtype in CODES:
         return CODES[dtype], None
     if dtype.hasobject or not dtype.itemsize:
         raise TypeError(f"a device cannot hold elements of {dtype!r}")
     fields = tuple(
-        (name, offset, CODES[field.base], field.shape)
+        (name, offset, CODES[field.base], field.shape) if field.base in CODES else _as_bytes(field, offset)
         for name, field, offset in ((name, *dtype.fields[name][:2]) for name in dtype.names or () if dtype.fields)
-        if field.base in CODES
+        if field.base in CODES or field.itemsize
     )
-    return RECORD, _native.record_new(dtype.itemsize, fields or (("_bytes", 0, CODES[NUMBERS[5]], (dtype.itemsize,)),))
+    return RECORD, _native.record_new(dtype.itemsize, fields or (_as_bytes(dtype, 0),))
 
 
 def as_integer(value: Any, what: str) -> int:

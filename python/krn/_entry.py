@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import types
 from ._arguments import Expression
+from ._bindings import Watch
 from ._errors import ArgumentError
 from ._function import Function
 from ._program import Program, origin
@@ -34,6 +35,7 @@ class Entry(NamedTuple):
     captured: dict[str, object] = {}  # noqa: RUF012  It is never changed.
     is_wrapped: bool = False
     program: Program | None = None
+    watch: Watch = Watch()
 
 
 def leaves_of(kinds: Sequence[types.Type]) -> Iterator[types.Type]:
@@ -49,6 +51,15 @@ def decorator_of(program: Program, marking: Marking, signatures: Sequence[types.
 def _constants(program: Program, kinds: Sequence[types.Type]) -> tuple[str, ...]:
     values = [kind.value for kind in leaves_of(kinds) if isinstance(kind, types._Constant)]
     return tuple(value.text if isinstance(value, Expression) else program.name("_argument", value) for value in values)
+
+
+def _compiled_in(kinds: Sequence[types.Type]) -> Iterator[object]:
+    """The functions and the classes of structs that come with the arguments."""
+    for kind in kinds:
+        if isinstance(kind, types._Constant):
+            yield kind.value
+        elif isinstance(kind, types.Tuple):
+            yield from (kind._class, *_compiled_in(kind.types))
 
 
 def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
@@ -86,7 +97,8 @@ def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], 
     marker = origin(code.co_filename, code.co_firstlineno)
     text = f"{marker}@{decorator}\n{marker}def {name}({', '.join(parameters)}):\n{''.join(program.inner_parts)}"
     text += f"{marker}    {body}({', '.join(passed)})\n"
-    return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program)
+    watch = Watch(function, marking.options, *_compiled_in(kinds))
+    return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program, watch)
 
 
 def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
@@ -99,5 +111,6 @@ def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type]
         program.add_function(name, function, decorator_of(program, marking, function.signatures))
         constants = _constants(program, kinds)
         if not program.captured:
-            return Entry(program.load(marking.settings), name, constants, program=program)
+            watch = Watch(function, marking.options, *_compiled_in(kinds))
+            return Entry(program.load(marking.settings), name, constants, program=program, watch=watch)
     return _wrapped(function, marking, kinds, names)

@@ -5,17 +5,21 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import enum
 from collections.abc import Iterator
-from types import FunctionType
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, TypeAlias
 
-from . import _source
-from ._source import Definition
+from . import _source, _values
+from ._matching import Definition, Match, nested_code
 from .types import Signature, _signatures, from_dtype
 
 MISSING = object()
 
 Follower = ast.Attribute | ast.Subscript
+
+# An attribute's name, or a dictionary's key in a tuple.
+Step: TypeAlias = str | tuple[str]
 
 
 class Function:
@@ -25,18 +29,34 @@ class Function:
         code = function.__code__
         self.live, self.signatures = function, signatures
         self.name = code.co_name if code.co_name.isidentifier() else "kernel"
-        self.parameters = code.co_varnames[: code.co_argcount]
-        self.source = _source.capture(function)
+        self._captured = code, _source.capture(function)
+        self._located: tuple[CodeType, list[str], Match] | None = None
         self._frozen: dict[str, object] = {}
         if signatures:
-            names = (name for each in _source._nested(code) for name in (*each.co_names, *each.co_freevars))
+            names = (name for each in nested_code(code) for name in (*each.co_names, *each.co_freevars))
             self._frozen = {name: value for name in names if (value := self.read(name)) is not MISSING}
         for signature in signatures:
             if len(signature.args) != len(self.parameters):
                 raise TypeError(f"'{self.name}' has {len(self.parameters)} parameters, which {signature} does not fit")
 
-    def locate(self) -> tuple[list[str], Definition]:
-        return _source.locate(self.live, self.source)
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        code = self.live.__code__
+        return code.co_varnames[: code.co_argcount]
+
+    @property
+    def source(self) -> str | None:
+        """A program may give the function other code after it has been decorated."""
+        code = self.live.__code__
+        if code is not self._captured[0]:
+            self._captured = code, _source.capture(self.live)
+        return self._captured[1]
+
+    def locate(self) -> tuple[list[str], Match]:
+        code = self.live.__code__
+        if not self._located or self._located[0] is not code:
+            self._located = code, *_source.locate(self.live, self.source)
+        return self._located[1:]
 
     def read(self, name: str) -> object:
         if name in self._frozen:
@@ -105,7 +125,7 @@ def _own_nodes(roots: list[ast.AST]) -> Iterator[ast.AST]:
             waiting += reversed(list(ast.iter_child_nodes(node)))
 
 
-def _local_names(node: Definition) -> set[str]:
+def local_names_of(node: Definition) -> set[str]:
     names, declared = {each.arg for each in parameters_of(node)}, set()
     for each in _own_nodes(body_of(node)):
         if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
@@ -128,4 +148,35 @@ def outside_reads(roots: list[ast.AST], local_names: set[str]) -> Iterator[tuple
         elif isinstance(node, ast.Name) and node.id not in local_names:
             yield node, followers.get(node, [])
         elif isinstance(node, (ast.FunctionDef, ast.Lambda)):
-            yield from outside_reads(body_of(node), local_names | _local_names(node))
+            yield from outside_reads(body_of(node), local_names | local_names_of(node))
+
+
+def take_step(owner: object, step: Step) -> object:
+    """Colour["red"] is Colour.red."""
+    if isinstance(step, str):
+        return _values.attribute_of(owner, step, MISSING)
+    items = owner.__members__ if isinstance(owner, enum.EnumMeta) else owner if type(owner) is dict else {}
+    return items.get(step[0], MISSING)
+
+
+def follow(value: object, followers: list[Follower], match: Match) -> tuple[object, tuple[Step, ...]]:
+    """Takes as many of the attributes and items as the compiler could not take itself."""
+    steps: list[Step] = []
+    for follower in followers if value is not MISSING else ():
+        key = (
+            follower.slice.value
+            if isinstance(follower, ast.Subscript) and isinstance(follower.slice, ast.Constant)
+            else None
+        )
+        if isinstance(follower, ast.Attribute):
+            step: Step = match.mangled(follower.attr)
+        elif isinstance(key, str) and key.isidentifier():
+            step = (key,)
+        else:
+            break
+        inner = take_step(value, step)
+        if inner is MISSING:
+            break
+        value = inner
+        steps.append(step)
+    return value, tuple(steps)

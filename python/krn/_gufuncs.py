@@ -12,24 +12,26 @@ import numpy as np
 
 from . import types
 from ._arrays import DeviceNDArray, allocate, to_device
+from ._bindings import Watch
 from ._elements import Axes
 from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, UnsupportedError
+from ._foreign import Loans
 from ._function import Function, require_function
 from ._jit import marking_of
 from ._kernel import Kernel, Types
 from ._pickling import Picklable
 from ._program import Program
-from ._streams import StreamLike, as_stream, place_of
-from ._ufuncs import choose_signature, dtype_of, operand_of, output_of
+from ._streams import StreamLike
+from ._ufuncs import choose_signature, dtype_of, loans_for, operand_of, output_of
 
 
 class _Loop(Kernel):
     """Takes arrays whose first `rank` axes are the same, and gives each thread one index of those."""
 
-    def __init__(self, function: Function, marking: Marking, rank: int) -> None:
+    def __init__(self, function: Function, marking: Marking, rank: int, reported: set[object]) -> None:
         super().__init__()
-        self._body, self._marking, self._rank = function, marking, rank
+        self._body, self._marking, self._rank, self._reported = function, marking, rank, reported
         self.__name__, self._parameters = function.name, function.parameters
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
@@ -48,7 +50,7 @@ class _Loop(Kernel):
         lines.append(f"{body}({', '.join(array + subscript for array in arrays)})")
         head = f"@{decorator_of(program, self._marking, ())}\ndef {name}({', '.join(arrays)}):\n"
         text = head + "".join(f"    {line}\n" for line in lines)
-        return Entry(program.load(self._marking.settings, text), name, program=program)
+        return Entry(program.load(self._marking.settings, text), name, program=program, watch=Watch(self._body))
 
 
 def _read_layout(layout: str) -> list[list[list[str]]]:
@@ -68,7 +70,8 @@ class Generalized(Picklable):
         self._function, self._layout, self._marking = function, layout, marking
         self._signatures = function.signatures
         self._inputs, self._outputs = _read_layout(layout)
-        self._loop = functools.cache(lambda rank: _Loop(function, marking, rank))
+        reported: set[object] = set()
+        self._loop = functools.cache(lambda rank: _Loop(function, marking, rank, reported))
         if len(self._inputs) + len(self._outputs) != len(function.parameters):
             raise TypeError(f"the layout '{layout}' does not fit the parameters of '{function.name}'")
         for signature in self._signatures:
@@ -95,17 +98,20 @@ class Generalized(Picklable):
         return np.broadcast_shapes(*outer), [tuple(extents[axis] for axis in axes) for axes in self._outputs]
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
-        chosen, count = as_stream(stream), len(self._inputs)
-        device = place_of(chosen)[0]
+        with loans_for(stream) as loans:
+            return self._apply(arguments, out, loans)
+
+    def _apply(self, arguments: tuple[Any, ...], out: Any, loans: Loans) -> Any:
+        device, chosen, count = loans.device, loans.stream, len(self._inputs)
         given = [*arguments[count:], *(() if out is None else out if isinstance(out, tuple) else [out])]
         if len(arguments) < count or len(given) not in (0, len(self._outputs)):
             raise ArgumentError(f"'{self.__name__}' takes {count} inputs, and {len(self._outputs)} outputs or none")
-        operands = [operand_of(each, device, f"an input of '{self.__name__}'") for each in arguments[:count]]
+        operands = [operand_of(each, loans, f"an input of '{self.__name__}'") for each in arguments[:count]]
         kinds = choose_signature(self.__name__, self._signatures, operands).args
         inputs = [_converted(each, kind, chosen) for each, kind in zip(operands, kinds)]
         outer, inner = self._shapes(inputs)
 
-        given = [output_of(each, device, self.__name__) for each in given]
+        given = [output_of(each, loans, self.__name__) for each in given]
         for array, shape in zip(given, inner):
             if [n for n in array.shape if n != 1] != [n for n in outer + shape if n != 1]:
                 raise ArgumentError(f"an output of '{self.__name__}' has the shape {array.shape}, not {outer + shape}")
@@ -121,7 +127,7 @@ class Generalized(Picklable):
 
         for array, output in zip(given, outputs):
             if array is not output:
-                array[...] = output
+                _copy_back(array, output, chosen)
         is_kept = any(isinstance(each, DeviceNDArray) for each in operands)
         results = given or (outputs if is_kept else [output.copy_to_host()[()] for output in outputs])
         return results[0] if len(results) == 1 else tuple(results)
@@ -136,6 +142,14 @@ def _converted(operand: Any, kind: types.Type, stream: StreamLike) -> DeviceNDAr
     converted = allocate(operand._device, operand.shape, dtype, "C", stream or None)
     converted[...] = operand
     return converted
+
+
+def _copy_back(array: Any, output: DeviceNDArray, stream: StreamLike) -> None:
+    """It goes on the stream that made the output, and not on the array's own."""
+    if isinstance(array, DeviceNDArray):
+        array.bind(stream)[...] = output
+    else:
+        array[...] = output
 
 
 def _spread(array: DeviceNDArray, outer: Axes, own_rank: int, kind: types.Type) -> DeviceNDArray:

@@ -65,6 +65,7 @@ class Kernel(_native.Dispatcher):
     def __init__(self) -> None:
         self._entries: dict[tuple[Types, tuple[str, ...]], Entry] = {}
         self._lock = threading.RLock()
+        self._reported: set[object] = set()
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         raise NotImplementedError
@@ -106,7 +107,7 @@ class Kernel(_native.Dispatcher):
         for label, value in entry.captured.items():
             arguments.add(value, label, self.__name__)
         given = (next(constants) if value is None else value for value in arguments.values[:count])
-        with explained(entry):
+        with arguments.loans, explained(entry):
             yield entry, arguments, (*arguments.values[count:], *given), () if entry.is_wrapped else key[1]
         self._entries.setdefault(key, entry)
 
@@ -119,7 +120,8 @@ class Kernel(_native.Dispatcher):
     ) -> None:
         """Unless there is a `named`, even an empty one, the extension repeats the launch for the same types."""
         with self._prepared(as_stream(stream), positional, named or {}) as (entry, arguments, values, names):
-            target = entry.module, entry.name.encode(), self._waits or arguments.waits
+            entry.watch.check(self.__name__, self._reported)
+            target = entry.module, entry.name.encode(), self._waits, entry.watch.probes
             launcher._submit(target, values, names, positional if named is None and not entry.is_wrapped else None)
         for action in arguments.afterwards:
             action()

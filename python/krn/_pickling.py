@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from . import _source
 from ._entry import Marking
 from ._function import MISSING, Function
+from ._matching import nested_code
 
 
 def _is_importable(value: Any) -> bool:
@@ -40,7 +41,7 @@ class _State(NamedTuple):
     attributes: dict[str, object]
 
 
-def _new_function(code: bytes, source: _source.Source | None) -> FunctionType:
+def _new_function(code: bytes, source: str | None) -> FunctionType:
     loaded = marshal.loads(code)
     return FunctionType(loaded, {_source.CARRIED: source}, closure=tuple(CellType() for _ in loaded.co_freevars))
 
@@ -57,7 +58,7 @@ def _fill(function: FunctionType, state: _State) -> None:
 
 
 def _names_read(live: FunctionType) -> set[str]:
-    steps = (step for code in _source._nested(live.__code__) for step in dis.get_instructions(code))
+    steps = (step for code in nested_code(live.__code__) for step in dis.get_instructions(code))
     annotations = " ".join(each for each in live.__annotations__.values() if isinstance(each, str))
     loaded = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
     return {*loaded, *live.__code__.co_freevars, *re.findall(r"(?<![.\w])\w+", annotations)}

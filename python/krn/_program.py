@@ -12,6 +12,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,8 +20,9 @@ import numpy as np
 from . import _native, _structs, _values, types
 from ._elements import DType, wrap_host
 from ._errors import CompileError, raised_classes
-from ._function import MISSING, Follower, Function, _local_names, as_function, body_of, outside_reads, parameters_of
-from ._source import Definition
+from ._function import MISSING, Function, as_function, body_of, follow, local_names_of, outside_reads, parameters_of
+from ._matching import Definition, Match, is_annotation_of
+from ._source import mismatch
 from ._values import Library
 
 if TYPE_CHECKING:
@@ -33,15 +35,6 @@ class Unusable(Exception):
 
 def origin(file: str, line: int) -> str:
     return f"# krn: line {max(line, 0)} of {' '.join(file.encode(errors='replace').decode().splitlines())}\n"
-
-
-def _follow(follower: Follower, owner: object) -> tuple[str, object]:
-    """The attribute or the dictionary's item that is read, with its name. Colour["red"] is Colour.red."""
-    if isinstance(follower, ast.Attribute):
-        return follower.attr, _values.attribute_of(owner, follower.attr, MISSING)
-    key = follower.slice.value if isinstance(follower.slice, ast.Constant) else None
-    items = owner.__members__ if isinstance(owner, enum.EnumMeta) else owner if type(owner) is dict else {}
-    return (key, items.get(key, MISSING)) if isinstance(key, str) and key.isidentifier() else ("", MISSING)
 
 
 class _Fields(NamedTuple):
@@ -71,14 +64,26 @@ class _Text:
         self.changes: list[tuple[int, int, int, int, str]] = []
 
     def replace(self, node: ast.expr, text: str) -> None:
-        last = node.end_lineno or node.lineno
-        self.changes.append(
-            (node.lineno - self.first, node.col_offset, last - self.first, node.end_col_offset or 0, text)
-        )
+        """Of two changes, one of which lies within the other, the outer one is made, or else the later."""
+        start = node.lineno - self.first, node.col_offset
+        end = (node.end_lineno or node.lineno) - self.first, node.end_col_offset or 0
+        self.changes.append((*start, *end, text))
+
+    def append(self, node: ast.arg, text: str) -> None:
+        end = (node.end_lineno or node.lineno) - self.first, node.end_col_offset or 0
+        self.changes.append((*end, *end, text))
+
+    def _outermost(self) -> list[tuple[int, int, int, int, str]]:
+        kept: list[tuple[int, int, int, int, str]] = []
+        latest_first = self.changes[::-1]
+        for change in sorted(latest_first, key=lambda each: (each[:2], -each[2], -each[3])):
+            if not kept or change[:2] >= kept[-1][2:4]:
+                kept.append(change)
+        return kept
 
     def __str__(self) -> str:
         lines = self.lines.copy()
-        for first, start, last, end, text in sorted(self.changes, reverse=True):
+        for first, start, last, end, text in reversed(self._outermost()):
             text = text if first == last else "(" + text + "\n" * (last - first) + ")"
             lines[first : last + 1] = (lines[first][:start] + text.encode() + lines[last][end:]).split(b"\n")
         return b"\n".join(lines).decode() + "\n"
@@ -160,7 +165,7 @@ class Program:
             self._unusable[name] = "a value that holds itself"
         except CompileError as error:
             cause = str(error).partition("error: ")[2].splitlines()[0]
-            self._unusable[name] = f"a function with no text ({cause})"
+            self._unusable[name] = f"a function whose text is unknown ({cause})"
 
     def _table(self, table: Any) -> Handle:
         if not _values.as_type(table.dtype) or table.ndim > 8:
@@ -290,48 +295,67 @@ class Program:
 
     # ---- Functions ----
 
-    def _bind_reads(self, function: Function, text: _Text, roots: list[ast.AST], node: Definition) -> None:
-        local_names = _local_names(node)
-        all_names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | local_names
+    def _bind_reads(self, function: Function, text: _Text, roots: list[ast.AST], match: Match) -> None:
+        local_names = local_names_of(match.node)
+        all_names = {each.id for each in ast.walk(match.node) if isinstance(each, ast.Name)} | local_names
         for root, followers in outside_reads(roots, local_names):
-            value, wanted = function.read(root.id), root.id
-            last: ast.expr = root
-            for follower in followers if value is not MISSING else ():
-                key, inner = _follow(follower, value)
-                if inner is MISSING:
-                    break
-                value, wanted, last = inner, f"{wanted}_{key}", follower
+            first = not match.is_optimized if root.id == "__debug__" else function.read(match.mangled(root.id))
+            value, steps = follow(first, followers, match)
+            wanted = "_".join([root.id, *(step if isinstance(step, str) else step[0] for step in steps)])
+            last = followers[len(steps) - 1] if steps else root
             name = self.name(wanted, value, all_names - {root.id})
             # Python reads the micro sign as a Greek letter, so a name may differ from its spelling.
             if name != root.id or not name.isascii():
                 text.replace(last, name if last.col_offset == root.col_offset else f"({name})")
 
-    def _bind_header(self, function: Function, text: _Text, node: Definition) -> None:
-        """Python worked the defaults and the annotations out when it defined the function."""
-        live = function.live
-        named = [(live.__kwdefaults__ or {}).get(each.arg) for each in node.args.kwonlyargs]
-        for default, value in (*zip(node.args.defaults, live.__defaults__ or ()), *zip(node.args.kw_defaults, named)):
-            if default:
+    def _bind_defaults(self, live: FunctionType, text: _Text, match: Match) -> None:
+        """Python worked them out when it defined the function, and a program may have changed them since."""
+        given = match.node.args
+        backwards = [*given.posonlyargs, *given.args][::-1]
+        written = dict(zip(backwards, given.defaults[::-1])) | dict(zip(given.kwonlyargs, given.kw_defaults))
+        values = dict(zip(backwards, (live.__defaults__ or ())[::-1]))
+        for parameter in parameters_of(match.node):
+            value = values.get(parameter, MISSING)
+            if parameter in given.kwonlyargs:
+                value = (live.__kwdefaults__ or {}).get(match.mangled(parameter.arg), MISSING)
+            default = written.get(parameter)
+            if default and value is MISSING:
+                absent = self.reserve("_default")
+                self._unusable[absent] = "a default that was taken from the function"
+                text.replace(default, absent)
+            elif default:
                 text.replace(default, self.name("_default", value))
-        if isinstance(node, ast.Lambda) or not self._reads_annotations:
-            return
+            elif value is not MISSING:
+                text.append(parameter, f"={self.name('_default', value)}")
+
+    def _bind_annotations(self, function: Function, text: _Text, match: Match) -> None:
+        live, node = function.live, match.node
         for key, annotation in (
-            *((each.arg, each.annotation) for each in parameters_of(node)),
-            ("return", node.returns),
+            *((match.mangled(each.arg), each.annotation) for each in parameters_of(node)),
+            ("return", getattr(node, "returns", None)),
         ):
             value = live.__annotations__.get(key)
+            # functools.wraps gives a wrapper the annotations of what it wraps.
+            if not hasattr(live, "__wrapped__") and not is_annotation_of(annotation, value, live.__code__):
+                raise mismatch(live, f"this text lacks its annotation of '{key}'")
             if annotation and isinstance(value, str):
-                self._bind_reads(function, text, [annotation], node)
+                self._bind_reads(function, text, [annotation], match)
             elif annotation:
                 is_known = _values.as_type(value) or _values.as_library(value) or isinstance(value, type)
                 text.replace(annotation, self.name("_declared", value) if is_known else "None")
 
     def add_function(self, name: str, function: Function, decorator: str | None = None) -> None:
         """With no decorator it is a helper."""
-        lines, node = function.locate()
+        lines, match = function.locate()
+        node = match.node
         text, reads_before = _Text(lines, node), self._inner_reads
-        self._bind_header(function, text, node)
-        self._bind_reads(function, text, body_of(node), node)
+        self._bind_defaults(function.live, text, match)
+        if self._reads_annotations and isinstance(node, ast.FunctionDef):
+            self._bind_annotations(function, text, match)
+        self._bind_reads(function, text, body_of(node), match)
+        for inner in ast.walk(node) if match.is_optimized else ():
+            if isinstance(inner, ast.Assert):
+                text.replace(inner.test, "(True)")
         for string in _long_strings(body_of(node)) if self._inner_reads != reads_before else ():
             text.replace(string, repr(string.value))
         if decorator is None and function.signatures:
@@ -352,7 +376,11 @@ class Program:
     def load(self, settings: dict[str, str], last_part: str = "") -> Handle:
         text = "".join(self._parts) + last_part
         pairs = tuple((name, value.encode()) for name, value in settings.items())
-        return _native.module_load(b"<python>.py", text, pairs, tuple(self._tables), tuple(self._tables.values()))
+        module = _native.module_load(b"<python>.py", text, pairs, tuple(self._tables), tuple(self._tables.values()))
+        # The module has its own copy of each table. Classes stay, since a kernel may raise one.
+        self._tables.clear()
+        self._values = {name: value for name, value in self._values.items() if isinstance(value, type)}
+        return module
 
     def explain(self, error: CompileError) -> None:
         """The compiler sees an unusable value as a name with no definition."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import _native
 from ._devices import Device, get_current_device
+from ._holding import release_finished
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -56,6 +57,7 @@ class Stream:
 
     def synchronize(self) -> None:
         _native.queue_wait(self._queue)
+        release_finished(True)
 
     @contextlib.contextmanager
     def auto_synchronize(self) -> Iterator[Stream]:
@@ -140,6 +142,11 @@ def place_of(given: Any) -> tuple[Device, Handle]:
     chosen = as_stream(given)
     device = chosen._device if chosen else get_current_device()
     return device, (chosen or device)._queue
+
+
+def order_queues(earlier: Handle, later: Handle) -> None:
+    """What comes next on one queue waits for all that the other holds now, whoever put it there. The host goes on."""
+    _native.stream_wait_for(later, _native.event_record(earlier))
 
 
 class Event:

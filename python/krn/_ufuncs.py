@@ -10,22 +10,29 @@ import numpy as np
 
 from . import _native, types
 from ._arrays import DeviceNDArray, allocate, as_device_or_host, to_device
-from ._devices import Device
+from ._bindings import Watch
 from ._elements import NUMBERS, DType, as_steps, wrap_host
 from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, CompileError, UnsupportedError
+from ._foreign import Loans
 from ._function import Function, is_decorated, require_function
 from ._jit import marking_of
 from ._kernel import explained
 from ._pickling import Picklable
 from ._program import Program
+from ._records import RecordPart
 from ._streams import StreamLike, as_stream, place_of
 from ._values import is_on_device
 
 _ALL_AXES = -(2**31)  # KRN_ALL_AXES
 
 
-def operand_of(value: Any, device: Device, label: str) -> Any:
+def loans_for(stream: StreamLike) -> Loans:
+    chosen = as_stream(stream)
+    return Loans(place_of(chosen)[0], chosen)
+
+
+def operand_of(value: Any, loans: Loans, label: str) -> Any:
     """A Python number, a DeviceNDArray or a NumPy array."""
     if type(value) is int and not -(2**63) <= value < 2**64:
         raise ArgumentError(f"{label} does not fit in 64 bits")
@@ -33,7 +40,7 @@ def operand_of(value: Any, device: Device, label: str) -> Any:
         raise ArgumentError(f"{label} is a masked array, which a kernel cannot use")
     if type(value) in (bool, int, float, complex):
         return value
-    array = as_device_or_host(value, device)
+    array = as_device_or_host(value, loans)
     if isinstance(array, np.ndarray) and not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if array.dtype not in NUMBERS and not array.dtype.names:
@@ -41,11 +48,11 @@ def operand_of(value: Any, device: Device, label: str) -> Any:
     return array
 
 
-def output_of(value: Any, device: Device, name: str) -> Any:
+def output_of(value: Any, loans: Loans, name: str) -> Any:
     """A DeviceNDArray or a NumPy array over the value's own memory, since what a copy received would be lost."""
     if not hasattr(value, "__dlpack__") and not is_on_device(value):
         raise ArgumentError(f"an output of '{name}' must be an array, not a {type(value).__name__}")
-    return as_device_or_host(value, device)
+    return value._as_array() if isinstance(value, RecordPart) else as_device_or_host(value, loans, is_returned=True)
 
 
 def _for_library(operand: Any) -> object:
@@ -97,11 +104,10 @@ class Vectorized:
     def _forget(self, entry: Entry) -> None:
         """A function that failed is bound afresh."""
 
-    def _operate(self, operands: Sequence[Any], out: Any, stream: StreamLike, *axis: int) -> Any:
-        chosen = as_stream(stream)
-        device, queue = place_of(chosen)
+    def _operate(self, operands: Sequence[Any], out: Any, loans: Loans, *axis: int) -> Any:
+        device, queue = place_of(loans.stream)
         entry, values = self._entry_for([operands[0]] * 2 if axis else operands), tuple(map(_for_library, operands))
-        written = out = None if out is None else output_of(out, device, self.__name__)
+        written = out = None if out is None else output_of(out, loans, self.__name__)
         if isinstance(out, np.ndarray) and (
             not out.dtype.isnative or as_steps(out.shape, out.strides, out.dtype) is None
         ):
@@ -117,19 +123,22 @@ class Vectorized:
             if written is not out:
                 out[...] = written
             return out
-        result = DeviceNDArray(device, made, NUMBERS[_native.array_describe(made)[0] - 1], chosen)
+        result = DeviceNDArray._over(device, made, NUMBERS[_native.array_describe(made)[0] - 1], loans.stream)
         is_kept = any(isinstance(each, DeviceNDArray) for each in operands) and (result.shape or not axis)
         return result if is_kept else result.copy_to_host()[()]
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
-        device = place_of(stream)[0]
         labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
-        return self._operate([operand_of(value, device, label) for value, label in zip(arguments, labels)], out, stream)
+        with loans_for(stream) as loans:
+            return self._operate(
+                [operand_of(value, loans, label) for value, label in zip(arguments, labels)], out, loans
+            )
 
     def reduce(self, array: Any, stream: StreamLike = 0, *, axis: int | None = 0) -> Any:
         """Folds an axis, or with None all. The function must be associative and commutative."""
-        operand = operand_of(array, place_of(stream)[0], f"the array of '{self.__name__}'")
-        return self._operate([operand], None, stream, _ALL_AXES if axis is None else axis)
+        with loans_for(stream) as loans:
+            operand = operand_of(array, loans, f"the array of '{self.__name__}'")
+            return self._operate([operand], None, loans, _ALL_AXES if axis is None else axis)
 
     def __repr__(self) -> str:
         return f"<vectorized {self.__name__}>"
@@ -139,6 +148,7 @@ class LiveVectorized(Vectorized, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         self._function, self._marking = function, marking
         self._entries: dict[object, Entry] = {}
+        self._reported: set[object] = set()
         self.py_func = function.live
         functools.update_wrapper(self, function.live, updated=())
 
@@ -155,7 +165,9 @@ class LiveVectorized(Vectorized, Picklable):
             program.add_function(name, function, decorator_of(program, self._marking, [signature] if signature else []))
             if program.captured:
                 raise UnsupportedError(f"'{name}' reads a global device array: pass it to a kernel instead")
-            entry = self._entries[key] = Entry(program.load(self._marking.settings), name, program=program)
+            module = program.load(self._marking.settings)
+            entry = self._entries[key] = Entry(module, name, program=program, watch=Watch(function))
+        entry.watch.check(self.__name__, self._reported)
         return entry
 
     def _forget(self, entry: Entry) -> None:
@@ -207,12 +219,13 @@ class Reduce:
         self, arr: Any, size: int | None = None, res: DeviceNDArray | None = None, init: Any = 0, stream: StreamLike = 0
     ) -> Any:
         """Folds `init` and the first `size` elements, in the array's type. With `res` it stores res[0] and returns."""
-        array = to_device(arr, stream)
-        if array.ndim != 1:
-            raise ArgumentError(f"reduce takes an array of 1 axis, not one of the shape {array.shape}")
-        total = allocate(array._device, (), array.dtype, "C", as_stream(stream))
-        self._folder._operate([array[:size], np.asarray(init, array.dtype)], total, stream, _ALL_AXES)
+        with loans_for(stream) as loans:
+            array = to_device(as_device_or_host(arr, loans), loans.stream)
+            if array.ndim != 1:
+                raise ArgumentError(f"reduce takes an array of 1 axis, not one of the shape {array.shape}")
+            total = allocate(array._device, (), array.dtype, "C", loans.stream)
+            self._folder._operate([array[:size], np.asarray(init, array.dtype)], total, loans, _ALL_AXES)
         if res is None:
-            return total[()]
+            return total.copy_to_host()[()]
         res.setitem(0, total, stream)
         return None

@@ -12,6 +12,7 @@ import numpy as np
 from . import types
 from ._arrays import DeviceNDArray
 from ._intrinsics import Intrinsic
+from ._records import RecordPart
 
 
 class Library(NamedTuple):
@@ -57,7 +58,11 @@ def is_on_device(value: object) -> bool:
     if isinstance(value, (np.ndarray, type)):
         return False
     name = "__cuda_array_interface__"
-    return isinstance(value, DeviceNDArray) or hasattr(type(value), name) or name in getattr(value, "__dict__", ())
+    return (
+        isinstance(value, (DeviceNDArray, RecordPart))
+        or hasattr(type(value), name)
+        or name in getattr(value, "__dict__", ())
+    )
 
 
 def _is_overloaded(value: object) -> bool:

@@ -104,8 +104,8 @@ static PyObject *dlpack_give(PyObject *Py_UNUSED(self), PyObject *values)
 {
     PyObject *handle;
     krn_array *array;
-    int is_versioned;
-    if (!PyArg_ParseTuple(values, "Op", &handle, &is_versioned) || !to_array(handle, &array))
+    int is_versioned, is_copy;
+    if (!PyArg_ParseTuple(values, "Opp", &handle, &is_versioned, &is_copy) || !to_array(handle, &array))
         return NULL;
     krn_error *error = NULL;
     struct DLManagedTensorVersioned *inner = krn_array_to_dlpack(array, &error);
@@ -117,6 +117,7 @@ static PyObject *dlpack_give(PyObject *Py_UNUSED(self), PyObject *values)
         return PyErr_NoMemory();
     }
     *gift = (struct gift){*inner, {.manager = gift, .deleter = delete_unversioned}, inner, Py_NewRef(handle)};
+    gift->versioned.flags |= is_copy ? DLPACK_IS_COPIED : 0;
     gift->versioned.manager = gift;
     gift->versioned.deleter = delete_versioned;
     memcpy(gift->unversioned.tensor, (char *)inner + TENSOR_START, TENSOR_BYTES);

@@ -1,10 +1,12 @@
 /* kernel[grid, block](arguments). The first launch with each list of types goes through the kernel's Python method
- * `_launch`, which teaches the dispatcher what to run. Later ones stay here. */
+ * `_launch`, which teaches the dispatcher what to run. Later ones stay here, unless a name that the kernel compiled in
+ * has been bound to another object. */
 #include "python/native/native.h"
 
 struct dispatcher {
     PyObject head;
-    PyObject *known; /* from the key of some arguments to a module, a kernel's name as bytes, and whether to wait */
+    /* From the key of some arguments to a target: a module, a kernel's name as bytes, whether to wait, and probes. */
+    PyObject *known;
 };
 
 struct launcher {
@@ -56,11 +58,12 @@ static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named
     bool has_names = named && PyDict_Size(named);
     if (!has_names && (launcher->queue || current_device()) && arguments_from_plain(&arguments, values)) {
         PyObject *target = find_target(launcher->dispatcher, arguments.key);
-        if (target) {
+        if (target && probes_hold(PyTuple_GetItem(target, 3))) {
             PyObject *result = submit(launcher, target, &arguments);
             Py_DECREF(target);
             return result;
         }
+        Py_XDECREF(target);
         arguments_clear(&arguments);
         PyErr_Clear();
     }
@@ -90,8 +93,8 @@ static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
     struct arguments arguments;
     if (!PyArg_ParseTuple(parameters, "O!OOO", &PyTuple_Type, &target, &values, &names, &example))
         return NULL;
-    if (PyTuple_Size(target) != 3)
-        return PyErr_Format(PyExc_TypeError, "a target has 3 parts");
+    if (PyTuple_Size(target) != 4 || !PyList_Check(PyTuple_GetItem(target, 3)))
+        return PyErr_Format(PyExc_TypeError, "a target has 4 parts, of which the last is a list");
     PyObject *result = arguments_from(&arguments, values, names) ? submit(launcher, target, &arguments) : NULL;
     if (result && example != Py_None && !remember(launcher->dispatcher, example, target))
         Py_CLEAR(result);
@@ -246,9 +249,18 @@ static PyObject *dispatcher_by_size(PyObject *self, PyObject *parts)
     return size ? configure(self, size == Py_None ? KRN_GRID_AUTOMATIC : KRN_GRID_THREADS, parts) : NULL;
 }
 
+/* A probe starts from the globals or the closure, which may hold the kernel itself. */
+static int dispatcher_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(((struct dispatcher *)self)->known);
+    Py_VISIT(Py_TYPE(self));
+    return 0;
+}
+
 static void dispatcher_free(PyObject *self)
 {
     PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
     Py_XDECREF(((struct dispatcher *)self)->known);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
@@ -266,14 +278,15 @@ bool launch_add_types(PyObject *module)
                                     {Py_tp_dealloc, launcher_free},      {0}};
     PyType_Slot dispatcher_slots[] = {{Py_mp_subscript, dispatcher_subscript},
                                       {Py_tp_methods, dispatcher_methods},
+                                      {Py_tp_traverse, dispatcher_traverse},
                                       {Py_tp_dealloc, dispatcher_free},
                                       {0}};
     launcher_type = (PyTypeObject *)PyType_FromSpec(
         &(PyType_Spec){"krn._native.Launcher", sizeof(struct launcher), 0,
                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, launcher_slots});
-    PyObject *dispatcher_type =
-        PyType_FromSpec(&(PyType_Spec){"krn._native.Dispatcher", sizeof(struct dispatcher), 0,
-                                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, dispatcher_slots});
+    PyObject *dispatcher_type = PyType_FromSpec(
+        &(PyType_Spec){"krn._native.Dispatcher", sizeof(struct dispatcher), 0,
+                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, dispatcher_slots});
     queue_name = PyUnicode_InternFromString("_queue");
     bool is_added = launcher_type && dispatcher_type && queue_name && PyModule_AddType(module, launcher_type) == 0 &&
                     PyModule_AddType(module, (PyTypeObject *)dispatcher_type) == 0;

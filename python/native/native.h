@@ -3,7 +3,6 @@
 #define KRN_PYTHON_NATIVE_NATIVE_H
 
 #define PY_SSIZE_T_CLEAN
-#define Py_LIMITED_API 0x030A0000
 #include <Python.h>
 
 #include <stdbool.h>
@@ -71,6 +70,13 @@ extern PyMethodDef argument_functions[];
 krn_device *current_device(void);
 
 extern PyMethodDef queue_functions[];
+
+/* ---- probes.c ---- */
+
+/* Whether each name in this list of probes still leads to the object that a kernel compiled in. */
+bool probes_hold(PyObject *probes);
+
+bool probes_add_to(PyObject *module);
 
 /* ---- launch.c ---- */
 

@@ -80,6 +80,7 @@ def test_wrong_requests_are_named_and_change_nothing(device):
         (lambda: array[::0], ValueError, "step"),
         (lambda: array.reshape(7), ValueError, "shape"),
         (lambda: array[:, ::2].ravel(), ValueError, "copy"),
+        (lambda: array[:, ::2].reshape(-1, 2), NotImplementedError, "copy"),
         (lambda: array.setitem(0, np.ones(3)), ValueError, "broadcast"),
         (lambda: array.copy_to_device(np.ones(60, np.float32)), ValueError, r"\(60,\)"),
         (lambda: array.copy_to_host(np.ones((3, 4, 5))), TypeError, "float64"),
@@ -198,6 +199,9 @@ def test_numbas_spellings_on_the_host():
     array = cuda.device_array(2, numba.float32, stream=np.int64(0))
     assert isinstance(array, cuda.cudadrv.devicearray.DeviceNDArray)
     assert array.dtype == cuda.pinned_array(1, numba.float32).dtype == np.float32
+    assert cuda.DeviceNDArray((2, 3), (8, 16), np.float64).flags == {"C_CONTIGUOUS": False, "F_CONTIGUOUS": True}
+    assert (cuda.cuda_error(), cuda.is_supported_version(), cuda.is_float16_supported()) == (None, True, True)
+    assert cuda.gpus.lst == list(cuda.gpus)
 
 
 @pytest.mark.parametrize(

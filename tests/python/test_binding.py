@@ -114,9 +114,11 @@ def test_globals_are_read_for_each_list_of_types_or_at_a_signature(device):
 
     declared, lazy = cuda.jit("void(float64[:])")(k), cuda.jit(k)
     amount = 2
-    assert (results(declared, 1), results(lazy, 1)) == ([1], [2])
+    with pytest.warns(RuntimeWarning, match="'amount' has changed"):
+        assert (results(declared, 1), results(lazy, 1)) == ([1], [2])
     amount = 3
-    assert (results(lazy, 1), results(lazy, 1, dtype=np.int32)) == ([2], [3])
+    with pytest.warns(RuntimeWarning, match="'amount' has changed"):
+        assert (results(lazy, 1), results(lazy, 1, dtype=np.int32)) == ([2], [3])
 
 
 def test_a_global_device_array_is_shared_and_a_host_one_copied(device):

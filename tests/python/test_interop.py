@@ -1,5 +1,6 @@
 """Other libraries' arrays, through DLPack and CUDA's array interface."""
 
+import ctypes
 import gc
 import sys
 import weakref
@@ -66,6 +67,19 @@ def test_host_tensors_both_ways(device):
         cuda.to_device(host).__dlpack__(dl_device=(1, 0), copy=False)
 
 
+def test_a_copy_says_that_it_is_one(device):
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+
+    def flags(**options):
+        capsule = cuda.device_array(4).__dlpack__(max_version=(1, 0), **options)
+        # They follow the version and two pointers. DLPack's second bit is IS_COPIED.
+        return ctypes.c_uint64.from_address(pointer_of(capsule, b"dltensor_versioned") + 24).value
+
+    assert [flags(), flags(copy=False), flags(copy=True), flags(dl_device=(1, 0))] == [0, 0, 2, 2]
+
+
 def test_a_capsule_that_no_one_takes_lets_go(device):
     array = cuda.device_array(4)
     counts = [sys.getrefcount(array._handle)]
@@ -130,6 +144,22 @@ def test_work_on_another_stream_is_ordered(on_cuda, wrap):
             ours = cuda.to_device(np.zeros(1, np.int32), cuda.stream())
             add_slowly[1, 1, ours.stream](ours, 200_000)
             assert take(ours).tolist() == [200_000]
+
+
+def test_work_on_the_legacy_stream_is_ordered_with_a_non_blocking_one(on_cuda):
+    cupy = pytest.importorskip("cupy")
+    slow = cupy.RawKernel(
+        'extern "C" __global__ void k(int *a) { for (int i = 0; i < 999999; i++) __nanosleep(20); a[0] = 1000; }', "k"
+    )
+    stream = cupy.cuda.Stream(non_blocking=True)
+    for take in (lambda array: array, lambda array: array, Tensor):
+        theirs = cupy.zeros(1, np.int32)
+        slow((1,), (1,), (theirs,))
+        add_slowly[1, 1, stream](take(theirs), 200_000)
+        assert theirs.tolist() == [201_000]
+    ours = cuda.device_array(1, np.int32)
+    add_slowly[1, 1, stream](ours, 200_000)
+    assert cupy.from_dlpack(ours).tolist() == [200_000]
 
 
 def test_pytorch_both_ways(on_cuda):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -51,7 +52,7 @@ def check(folder, source):
 
 def test_from_a_wheel_that_is_built_from_the_checkout(tmp_path):
     pip("wheel", f"--wheel-dir={tmp_path}", ROOT, folder=tmp_path)
-    (wheel,) = tmp_path.glob("krn-*-abi3-*.whl")
+    (wheel,) = tmp_path.glob("krn-*t-*.whl" if sysconfig.get_config_var("Py_GIL_DISABLED") else "krn-*-abi3-*.whl")
     check(tmp_path, wheel)
 
 

@@ -18,11 +18,13 @@ from .._arrays import (
 from .._devices import (
     Device,
     close,
+    cuda_error,
     current_context,
     detect,
     get_current_device,
     gpus,
     is_available,
+    is_float16_supported,
     list_devices,
     select_device,
     synchronize,
@@ -36,6 +38,7 @@ from .._ufuncs import cuda_vectorize as vectorize
 from . import cudadrv, devicearray, libdevice, random
 
 reduce = Reduce
+is_supported_version = is_available  # A driver that is too old cannot be opened.
 managed_array = mapped_array
 legacy_default_stream = per_thread_default_stream = default_stream
 defer_cleanup = _contextlib.nullcontext
@@ -58,6 +61,7 @@ __all__ = [
     "Stream",
     "as_cuda_array",
     "close",
+    "cuda_error",
     "cudadrv",
     "current_context",
     "default_stream",
@@ -76,6 +80,8 @@ __all__ = [
     "guvectorize",
     "is_available",
     "is_cuda_array",
+    "is_float16_supported",
+    "is_supported_version",
     "jit",
     "legacy_default_stream",
     "libdevice",

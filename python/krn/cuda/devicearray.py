@@ -1,9 +1,10 @@
-"""Where Numba's users find the class of device arrays."""
+"""Where Numba's users find the classes of device arrays and records."""
 
 from .._arrays import DeviceNDArray
+from .._records import DeviceRecord
 
-__all__ = ["DeviceNDArray", "is_cuda_ndarray"]
+__all__ = ["DeviceNDArray", "DeviceRecord", "is_cuda_ndarray"]
 
 
 def is_cuda_ndarray(obj: object) -> bool:
-    return isinstance(obj, DeviceNDArray)
+    return isinstance(obj, (DeviceNDArray, DeviceRecord))

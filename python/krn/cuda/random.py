@@ -31,7 +31,7 @@ def create_xoroshiro128p_states(n: int, seed: int, subsequence_start: int = 0, s
     handle = _native.array_random_states(
         device._queue, as_integer(n, "the count of states"), int(seed), int(subsequence_start)
     )
-    return DeviceNDArray(device, handle, xoroshiro128p_dtype, as_stream(stream))
+    return DeviceNDArray._over(device, handle, xoroshiro128p_dtype, as_stream(stream))
 
 
 def init_xoroshiro128p_states(

@@ -1,5 +1,5 @@
 """Stands for numba.cuda.cudadrv.devicearray."""
 
-from ..devicearray import DeviceNDArray, is_cuda_ndarray
+from ..devicearray import DeviceNDArray, DeviceRecord, is_cuda_ndarray
 
-__all__ = ["DeviceNDArray", "is_cuda_ndarray"]
+__all__ = ["DeviceNDArray", "DeviceRecord", "is_cuda_ndarray"]

@@ -1,0 +1,275 @@
+"""Notices that a name which a kernel compiled in has been given another value.
+
+A kernel keeps the values that it was compiled with, as in Numba. That surprises whoever changes a global, or runs a
+helper's cell again, so the next launch warns. Each launch asks the extension whether every name still leads to the same
+object, which is cheap. Only if one does not are the old and the new value compared here.
+"""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import enum
+import inspect
+import sys
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+from types import FrameType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import _native, _structs, _values
+from ._arrays import DeviceNDArray
+from ._errors import CompileError
+from ._function import MISSING, Function, Step, as_function, body_of, follow, local_names_of, outside_reads, take_step
+from ._matching import essence
+from ._records import RecordPart
+
+
+class _Meaning:
+    """What a value is to a kernel. It does not hold the value, which may be large, and it may lead back to itself."""
+
+    def __init__(self) -> None:
+        self.facts: object = None
+        self.parts: list[_Meaning] = []
+        self.bindings: list[_Binding] = []
+
+    def inner(self) -> list[_Meaning]:
+        return [*self.parts, *(binding.meaning for binding in self.bindings)]
+
+    def equals(self, other: _Meaning) -> bool:
+        waiting, seen = [(self, other)], set()
+        while waiting:
+            one, another = pair = waiting.pop()
+            if pair not in seen:
+                seen.add(pair)
+                if one.facts != another.facts or len(one.inner()) != len(another.inner()):
+                    return False
+                waiting += zip(one.inner(), another.inner())
+        return True
+
+
+def _is_stored(owner: object, step: Step) -> bool:
+    """Whether the step finds an object that is kept there, and runs none of the user's code."""
+    if isinstance(step, tuple):
+        return type(owner) is dict
+    found = inspect.getattr_static(owner, step, MISSING)
+    is_plain = isinstance(found, (FunctionType, MemberDescriptorType, staticmethod)) or not hasattr(
+        type(found), "__get__"
+    )
+    return found is not MISSING and (is_plain or (isinstance(found, property) and isinstance(owner, type)))
+
+
+class _Binding:
+    """A way from an object that stays, such as a module's globals, to a value that was compiled in."""
+
+    def __init__(self, label: str, reader: Function | None, holder: Any, steps: tuple[Step, ...]) -> None:
+        self.label, self.holder, self.steps = label, holder, steps
+        self.key = label, reader and id(reader.live.__globals__)
+        self.frozen_by = reader.name if reader and reader.signatures else None
+        self.meaning = _Meaning()
+        self.probe: _native.Probe
+
+    def first(self) -> object:
+        """What the first step leads to now."""
+        step = self.steps[0]
+        if isinstance(step, tuple):
+            return self.holder.get(step[0], getattr(builtins, step[0], MISSING))
+        with contextlib.suppress(AttributeError, ValueError):
+            return getattr(self.holder, step)
+        return MISSING
+
+    def follow(self, value: object) -> object:
+        """Takes the other steps, and aims the probe at the last object that is stored rather than computed."""
+        count, expected = 1, value
+        for number, step in enumerate(self.steps[1:], 1):
+            is_stored = count == number and _is_stored(value, step)
+            try:
+                value = take_step(value, step)
+            except Exception:  # from the user's property
+                value = MISSING
+            if is_stored:
+                count, expected = number + 1, value
+        self._aim(self.steps[:count], expected)
+        return value
+
+    def _aim(self, steps: tuple[Step, ...], expected: object) -> None:
+        step = steps[0]
+        is_builtin = isinstance(step, tuple) and step[0] not in self.holder and expected is self.first()
+        if expected is MISSING or is_builtin:
+            self.probe = self.holder, steps, _native.PROBE_ABSENT, None
+        elif step in ("__code__", "__defaults__") and expected is not None:
+            self.probe = self.holder, steps, _native.PROBE_HELD, expected
+        # A weak reference is slower to ask. A module stays alive anyway, as does a function whose code is watched.
+        elif type(expected).__weakrefoffset__ and not isinstance(expected, (FunctionType, ModuleType)):
+            self.probe = self.holder, steps, _native.PROBE_WEAK, weakref.ref(expected)
+        else:
+            self.probe = self.holder, steps, _native.PROBE_SAME, expected
+
+
+class _Survey:
+    """Works out meanings, once for each object."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[object, _Meaning]] = {}
+
+    def meaning_of(self, value: Any) -> _Meaning:
+        if id(value) not in self._known:
+            meaning = _Meaning()
+            self._known[id(value)] = value, meaning
+            # A name may be bound to anything, and a launch that does not use the value must not fail on it.
+            with contextlib.suppress(Exception):
+                meaning.facts, parts = self._describe(value, meaning)
+                meaning.parts = [self.meaning_of(part) for part in parts]
+        return self._known[id(value)][1]
+
+    def _bind(self, meaning: _Meaning, binding: _Binding, first: object) -> None:
+        meaning.bindings.append(binding)
+        binding.meaning = self.meaning_of(binding.follow(first))
+
+    def _describe(self, value: Any, meaning: _Meaning) -> tuple[object, Iterable[object]]:
+        if isinstance(value, enum.Enum):
+            return "member", [value.value]
+        if isinstance(value, (np.ndarray, np.generic)):
+            return (value.dtype, value.shape, hash(value.tobytes())), ()
+        if isinstance(value, DeviceNDArray):
+            return (value.dtype, _native.array_describe(value._handle)), ()
+        if isinstance(value, RecordPart):
+            return (value.dtype, value.shape, value.strides, value._offset), [value._whole]
+        if _values.is_on_device(value):
+            return id(value), ()  # The kernel keeps the array, so no other object can have this number.
+        if value is None or isinstance(value, (int, float, complex, str, range)) or inspect.iscode(value):
+            return essence(value), ()
+        if known := _values.as_library(value) or _values.as_type(value):
+            return known, ()
+        if isinstance(value, property):
+            return property, [value.fget]
+        if function := value if isinstance(value, Function) else as_function(value):
+            return self._function(function, meaning)
+        if isinstance(value, type):
+            return self._class(value, meaning)
+        if isinstance(value, dict):
+            return dict, [*value, *value.values()]
+        kind, fields = type(value), _structs.fields_of(type(value))
+        if isinstance(value, (tuple, list)):
+            return tuple, [*value, *[kind] * bool(fields)]
+        return kind.__name__, [kind, *(getattr(value, field, None) for field in fields)] if fields else ()
+
+    def _class(self, kind: type, meaning: _Meaning) -> tuple[object, Iterable[object]]:
+        if issubclass(kind, enum.Enum):
+            return tuple(kind.__members__), kind.__members__.values()
+        fields, defaults = _structs.fields_of(kind), _structs.defaults_of(kind)
+        members = _structs.members_of(kind) if fields else {}
+        for name, member in members.items():
+            if isinstance(member, (property, staticmethod, int, float, complex, np.number)) or as_function(member):
+                binding = _Binding(f"{kind.__name__}.{name}", None, kind, (name,))
+                self._bind(meaning, binding, binding.first())
+        declared = [_structs.declared_type(kind, field) for field in fields]
+        return (kind.__name__, fields, declared, [*defaults], [*members]), defaults.values()
+
+    def _function(self, function: Function, meaning: _Meaning) -> tuple[object, Iterable[object]]:
+        live = function.live
+        # Tools that reload a module keep each function, and give it new code.
+        for name in ("__code__", "__defaults__") if live.__defaults__ else ("__code__",):
+            self._bind(meaning, _Binding(function.name, None, live, (name,)), getattr(live, name))
+        cells, seen = dict(zip(live.__code__.co_freevars, live.__closure__ or ())), set()
+        for name, first, steps in _reads(function):
+            if (name, steps) not in seen:
+                seen.add((name, steps))
+                label = name + "".join(f".{step}" if isinstance(step, str) else f"[{step[0]!r}]" for step in steps)
+                holder, start = (cells[name], "cell_contents") if name in cells else (live.__globals__, (name,))
+                self._bind(meaning, _Binding(label, function, holder, (start, *steps)), first)
+        annotations = {}
+        with contextlib.suppress(NameError):  # From Python 3.14 they are worked out when they are asked for.
+            annotations = {
+                name: _values.as_type(each) or getattr(each, "__name__", None) or str(each)
+                for name, each in live.__annotations__.items()
+            }
+        return (function.signatures, annotations), [live.__kwdefaults__]
+
+
+def _reads(function: Function) -> Iterator[tuple[str, object, tuple[Step, ...]]]:
+    """Each name from outside, its value, and the attributes and items that are read from that."""
+    try:
+        match = function.locate()[1]
+    except CompileError:
+        return
+    for root, followers in outside_reads(body_of(match.node), local_names_of(match.node)):
+        name = match.mangled(root.id)
+        first = function.read(name)
+        if first is not MISSING:
+            yield name, first, follow(first, followers, match)[1]
+
+
+def _users_level() -> int:
+    """The `stacklevel` at which a warning of the caller points to the first line outside this package."""
+    frame: FrameType | None = sys._getframe(1)
+    level = 1
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] == "krn":
+        frame, level = frame.f_back, level + 1
+    return level
+
+
+class Watch:
+    """The bindings that one compilation read, from these functions and values and through their helpers."""
+
+    def __init__(self, *roots: object) -> None:
+        self._root = _Survey().meaning_of(roots)
+        self.probes = self._probes(set())  # The extension keeps this very list.
+
+    def _bindings(self, reported: set[object]) -> list[_Binding]:
+        """A helper's own come before the helper, so that a change is blamed on the variable and not on its reader."""
+        found: list[_Binding] = []
+        seen: set[_Meaning] = set()
+
+        def visit(meaning: _Meaning) -> None:
+            if meaning not in seen:
+                seen.add(meaning)
+                for part in meaning.parts:
+                    visit(part)
+                for binding in meaning.bindings:
+                    if binding.key not in reported:
+                        visit(binding.meaning)
+                        found.append(binding)
+
+        visit(self._root)
+        return found
+
+    def _probes(self, reported: set[object]) -> list[_native.Probe]:
+        """Many helpers read the same names, which need to be asked about only once."""
+        probes = (binding.probe for binding in self._bindings(reported))
+        return list({(id(probe[0]), probe[1], probe[2], id(probe[3])): probe for probe in probes}.values())
+
+    def check(self, kernel: str, reported: set[object]) -> None:
+        """`reported` belongs to the kernel, which warns of each name once, whatever types it is compiled for."""
+        if _native.probes_hold(self.probes):
+            return
+        survey, changed = _Survey(), []
+        for binding in self._bindings(reported):
+            if _native.probes_hold([binding.probe]):
+                continue
+            value = binding.follow(binding.first())
+            # To delete a name is to say that its value is no longer needed.
+            if value is not MISSING:
+                old, binding.meaning = binding.meaning, survey.meaning_of(value)
+                changed += [] if old.equals(binding.meaning) else [binding]
+        reported.update(binding.key for binding in changed)
+        self.probes[:] = self._probes(reported)
+        if changed:
+            warnings.warn(_complaint(kernel, changed), RuntimeWarning, _users_level())
+
+
+def _complaint(kernel: str, changed: list[_Binding]) -> str:
+    def listed(names: Iterable[str]) -> str:
+        return " and ".join(f'"{name}"' if "'" in name else f"'{name}'" for name in dict.fromkeys(names))
+
+    labels = {binding.label: None for binding in changed}
+    verb, noun = ("has", "value") if len(labels) == 1 else ("have", "values")
+    # A function with a signature keeps what it saw when it was defined.
+    again = listed([*(binding.frozen_by for binding in changed if binding.frozen_by), kernel])
+    return (
+        f"{listed(labels)} {verb} changed since '{kernel}' was compiled, and '{kernel}' still uses the old {noun}. "
+        f"Define {again} again, or pass what changes as an argument"
+    )

@@ -1,0 +1,59 @@
+"""Keeps another library's array alive until the work that krn queued on it is done.
+
+CuPy and PyTorch give a freed array's memory to the next allocation at once, and count on their own stream for the
+order. A kernel on another stream could then write into somebody else's array.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections import deque
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._errors import Error
+
+if TYPE_CHECKING:
+    from ._native import Handle
+
+# Oldest first: an event, and what must live until it is reached.
+_held: deque[tuple[Handle, object]] = deque()
+
+
+def _is_capturing() -> bool:
+    """Nothing runs while PyTorch captures a graph, and asking about an event would spoil the capture."""
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+
+
+def hold(queue: Handle, owner: object) -> None:
+    """Until the work that is now on the queue is done."""
+    if not _is_capturing():
+        _held.append((_native.event_record(queue), owner))
+        release_finished()
+
+
+def release_finished(looks_at_all: bool = False) -> None:
+    """Unless it looks at all, it stops at the first whose work is not done, so a launch costs the same at any depth."""
+    # Another thread may empty the queue. A device that has failed, or is a parent process's, runs nothing more.
+    for _ in range(len(_held)):
+        with contextlib.suppress(IndexError, Error):
+            oldest = _held.popleft()
+            if _native.event_reach(oldest[0], False):
+                continue
+            if not looks_at_all:
+                _held.appendleft(oldest)
+                return
+            _held.append(oldest)
+
+
+class Keeper:
+    """Stands for the owner of a view. A launch leaves no trace on a view, so any queued work may be using it."""
+
+    def __init__(self, device_queue: Handle, owner: object) -> None:
+        self._queue, self._owner = device_queue, owner
+
+    def __del__(self) -> None:
+        with contextlib.suppress(Error):
+            hold(self._queue, self._owner)
