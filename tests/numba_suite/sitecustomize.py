@@ -2,7 +2,8 @@
 that numba-cuda's own tests run from where they are installed.
 
 What krn has takes the place of Numba's. Any other name is a stand-in that accepts everything, so that a file can be
-imported. A test that touches one is recorded as such.
+imported. A test that touches one is recorded as such. So none of Numba's own code runs, and nothing allocates managed
+memory: krn's managed_array is pinned host memory.
 """
 
 import importlib
@@ -110,7 +111,7 @@ SOURCES = {
     "numba.core.typing.typeof": [krn],
     "numba.cuda.cudadrv.devicearray": [cuda.devicearray],
     "numba.cuda.devicearray": [cuda.devicearray],
-    "numba.cuda.cudadrv.devices": [SimpleNamespace(get_context=cuda.current_context)],
+    "numba.cuda.cudadrv.devices": [SimpleNamespace(get_context=cuda.current_context, gpus=cuda.gpus)],
     "numba.cuda.cudadrv.driver": [SimpleNamespace(Stream=cuda.Stream)],
     "numba.cuda.memory_management.nrt": [SimpleNamespace(rtsys=allocator)],
     "numba.cuda.np.numpy_support": [numpy_support],
@@ -125,7 +126,7 @@ for parent in ("numba", "numba.core", "numba.cuda", "numba.cuda.core"):
 
 class Redirected(ModuleType):
     def __getattr__(self, name):
-        if name.startswith("__") or self.__name__ == "numba.cuda.tests.cudapy":
+        if name.startswith("__") or self.__name__ in ("numba.cuda.tests.cudapy", "numba.cuda.tests.cudadrv"):
             raise AttributeError(name)
         path = f"{self.__name__}.{name}"
         if name == "config":
@@ -140,6 +141,8 @@ class Redirected(ModuleType):
 
 class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name, path, target=None):
+        if name.startswith("numba_cuda."):
+            raise ImportError(f"{name} is Numba's own code, which could open its driver")
         if name.partition(".")[0] != "numba":
             return None
         file = HOME.joinpath(*name.split(".")[2:]).with_suffix(".py")
