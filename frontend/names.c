@@ -399,12 +399,28 @@ static bool takes_outside_values(const struct scope *scope, const char *name)
     return !scope->parent;
 }
 
+/* Whether a name under `global` or `nonlocal` may hold something else than the scope's own definition of it. */
+static bool is_bound_elsewhere(const struct scope *scope, const char *name)
+{
+    if (!map_get(&scope->declared_outer, name))
+        return false;
+    for (const struct scope *outer = scope->parent; outer; outer = outer->parent) {
+        const struct mutation *rebinding = map_get(&outer->rebound, name);
+        const struct binding *own = map_get(&outer->latest, name);
+        if (!rebinding || rebinding->repeats || (own && own->statement.first > scope->header.first))
+            return true;
+    }
+    return false;
+}
+
 const struct object *frontend_lookup_here(struct frontend *frontend, struct site site, const char *name)
 {
     const struct scope *scope = site.frame->scope;
     frontend_spend(frontend, STEPS_FOR_A_NODE / 2);
     if (!scope)
         return map_get(&site.frame->arguments, name);
+    if (is_bound_elsewhere(scope, name))
+        return NULL;
     const struct object *value = NULL;
     if (frontend->settings->binding_count && takes_outside_values(scope, name) &&
         (value = frontend_outside_value(frontend, name)))

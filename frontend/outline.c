@@ -35,7 +35,7 @@ const struct scope *outline_scope_around(const struct scope *scope, int token)
 
 struct mutation *outline_mutation_at(const struct outliner *outliner, int index, bool certain)
 {
-    struct mutation mutation = {token_position(outliner->tokens, index), certain};
+    struct mutation mutation = {.position = token_position(outliner->tokens, index), .certain = certain};
     return arena_copy(outliner->arena, &mutation, sizeof mutation);
 }
 
@@ -45,15 +45,20 @@ struct binding *outline_bind(const struct outliner *outliner, enum binding_kind 
     struct scope *scope = outliner->scope;
     struct binding *binding = NEW(outliner->arena, struct binding);
     *binding = (struct binding){.kind = kind, .name = name, .statement = statement, .guard = outliner->guard};
-    if (map_get(&scope->declared_outer, name)) {
-        for (scope = scope->parent; scope; scope = scope->parent)
-            map_put(outliner->arena, &scope->rebound, name, outline_mutation_at(outliner, statement.first, true));
-        return binding;
+    bool is_outer = map_get(&scope->declared_outer, name);
+    for (struct scope *outer = scope->parent; is_outer && outer; outer = outer->parent) {
+        struct mutation *rebinding = outline_mutation_at(outliner, statement.first, true);
+        rebinding->repeats = map_get(&outer->rebound, name);
+        map_put(outliner->arena, &outer->rebound, name, rebinding);
     }
-    binding->earlier = map_get(&scope->latest, name);
+    /* What goes to an outer name is still listed here, where its text is evaluated, since it may be a kernel. Only a
+     * definition can also be looked up here: other values are the kind that host code goes on changing. */
     binding->index = scope->bindings.count;
-    map_put(outliner->arena, &scope->latest, name, binding);
     PUSH(outliner->arena, scope->bindings, binding);
+    if (!is_outer || kind == BINDING_DEFINITION) {
+        binding->earlier = map_get(&scope->latest, name);
+        map_put(outliner->arena, &scope->latest, name, binding);
+    }
     return binding;
 }
 

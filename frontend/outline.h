@@ -46,6 +46,7 @@ struct binding {
 struct mutation {
     struct position position;
     bool certain; /* else the name is only passed to a function */
+    bool repeats; /* of a rebinding: it is not the only one */
 };
 
 struct scope {

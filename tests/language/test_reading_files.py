@@ -79,6 +79,12 @@ PLACES = {
     "a factory's product": "def make(a, f):\n    N = f(a)\n"
     + nested(KERNEL.replace("k(", "j(") + "return j\n")
     + "other = make(1, abs)\nk = make(21, f=lambda x: 2 * x)\n",
+    "global": "N = 42\nk = None\ndef main():\n    global k\n" + nested(KERNEL),
+    "global, by a call": "def main():\n    global k\n    N = 42\n"
+    + nested(STORE.replace("k(", "f(") + "k = cuda.jit(f)\n"),
+    "global, with its helper": "get = None\ndef main():\n    global get, k\n"
+    + nested("@cuda.jit(device=True)\ndef get():\n    return 42\n" + KERNEL.replace("= N", "= get()")),
+    "nonlocal": "def outer():\n    N, k = 42, None\n    def inner():\n        nonlocal k\n" + nested(nested(KERNEL)),
     "a later definition": "N = 42\n" + KERNEL.replace("= N", "= missing") + KERNEL,
 }
 
@@ -86,6 +92,18 @@ PLACES = {
 @pytest.mark.parametrize("place", PLACES)
 def test_where_a_kernel_may_be(krn, device, place):
     assert stored(krn, device, krn.write("k.py", HEAD + PLACES[place]), "k") == 42
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["def later():\n    global get\n    get = abs\n", "main()\nget = abs\n"],
+    ids=["in a function", "in the file"],
+)
+def test_a_global_helper_that_is_also_bound_elsewhere_is_not_guessed(krn, other):
+    inner = "global get, k\ndef get(x):\n    return 42\n" + KERNEL.replace("= N", "= get(-1)")
+    file = krn.write("k.py", HEAD + "def main():\n" + nested(inner) + other)
+    [(_, message, _)] = krn.errors("check", file, "k")
+    assert "'get' has no fixed value" in message
 
 
 CONSTANTS = [
