@@ -289,7 +289,13 @@ static struct value *arithmetic(struct inference *inference, enum python_operato
                           left, right);
 }
 
-/* Vectors work component by component, and keep their type as OpenCL's do. */
+/* Clyther's vectors are OpenCL's, which keep their type. Elsewhere integers widen, as they do outside a vector. */
+static bool vector_widens(const struct inference *inference, const struct value *value)
+{
+    return inference->dialect != DIALECT_CLYTHER && type_is_integer(value->type);
+}
+
+/* Vectors work component by component. One of floats keeps its type, whatever number it meets. */
 static struct value *vector_arithmetic(struct inference *inference, enum python_operator op, struct value *left,
                                        struct value *right, struct position position)
 {
@@ -300,12 +306,15 @@ static struct value *vector_arithmetic(struct inference *inference, enum python_
     right = both ? right : value_hold(inference, right, "operand");
     struct value *result = value_with_items(inference, left->kind == VALUE_VECTOR ? left : right);
     krn_type own = both ? type_promote(left->type, right->type) : result->type;
+    bool widens =
+        both ? vector_widens(inference, left) || vector_widens(inference, right) : vector_widens(inference, result);
     for (int i = 0; i < result->count; i++) {
         struct value *item = arithmetic(inference, op, left->count ? left->items[i] : left,
                                         right->count ? right->items[i] : right, position);
         if (!item || item == value_error)
             return item;
-        result->type = type_is_float(own) || !type_is_float(item->type) ? own : item->weak ? KRN_FLOAT32 : item->type;
+        bool keeps = !widens && (type_is_float(own) || !type_is_float(item->type));
+        result->type = keeps ? own : item->weak ? KRN_FLOAT32 : item->type;
         result->items[i] = number_cast(inference, item, result->type, false);
     }
     return result;
@@ -362,7 +371,8 @@ struct value *infer_unary(struct inference *inference, enum python_operator op, 
             struct value *item = infer_unary(inference, op, operand->items[i], position);
             if (item == value_error)
                 return item;
-            result->items[i] = number_cast(inference, item, type_part(operand->type), operand->weak);
+            result->type = vector_widens(inference, item) ? item->type : operand->type;
+            result->items[i] = number_cast(inference, item, type_part(result->type), operand->weak);
         }
         return result;
     }

@@ -88,6 +88,18 @@ struct value **call_match(struct inference *inference, const struct call *call)
     return values;
 }
 
+/* Arithmetic widens a vector of integers, so it must be able to go back to any type of them. */
+static struct value *conform_vector(struct inference *inference, struct value *vector, krn_type type)
+{
+    if (vector->type == type || !type_is_integer(vector->type) || !type_is_integer(type))
+        return vector->type == type ? vector : NULL;
+    struct value *converted = value_with_items(inference, vector);
+    converted->type = type;
+    for (int i = 0; i < converted->count; i++)
+        converted->items[i] = number_cast(inference, vector->items[i], type, false);
+    return converted;
+}
+
 struct value *value_conform(struct inference *inference, struct value *value, struct declared_type type)
 {
     if (value == value_error)
@@ -100,7 +112,9 @@ struct value *value_conform(struct inference *inference, struct value *value, st
     if (type.rank || type.record || !type.element)
         return NULL;
     if (type.width)
-        return value->kind == VALUE_VECTOR && value->count == type.width && value->type == type.element ? value : NULL;
+        return value->kind == VALUE_VECTOR && value->count == type.width
+                   ? conform_vector(inference, value, type.element)
+                   : NULL;
     if (value->kind == VALUE_SCALAR || (value->kind == VALUE_COMPLEX && type_is_complex(type.element)))
         return number_cast(inference, value, type.element, false);
     return NULL;
@@ -120,7 +134,7 @@ static int signature_cost(struct inference *inference, const struct object *sign
             *unsuited = i - 1;
             return -1;
         }
-        if (value_is_number(value) && value->type != type->type.element)
+        if ((value_is_number(value) || value->kind == VALUE_VECTOR) && value->type != type->type.element)
             cost += type_promote(value->type, type->type.element) == type->type.element ? 1 : 100;
         /* Of two signatures that both lose something, take the one that keeps a fraction. */
         if (value_is_number(value) && !type_is_whole(value->type) && type_is_whole(type->type.element))

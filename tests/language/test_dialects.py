@@ -119,6 +119,39 @@ def test_vectors(krn, device, dialect, shift):
     np.testing.assert_allclose(got["colours"], np.stack([i, 6 + 3 * x + 4 * y, y, x], axis=1), atol=1e-2)
 
 
+def test_vectors_of_integers_widen_as_their_components_would(krn, device):
+    source = """
+    def halve(v: uint8x4) -> uint8x4:
+        return v // 2
+
+    @kernel
+    def k(a: uint8x4[:], b: int32x4[:], narrow: uint8x4[:, :], wide: int64x4[:, :]):
+        i = grid(1)
+        total = uint8x4(0)
+        for _ in range(3):
+            total += a[i]
+        narrow[i, 0], narrow[i, 1], narrow[i, 2] = (a[i] + a[i]) // 2, total // 3, halve(a[i] + a[i])
+        wide[i, 0], wide[i, 1], wide[i, 2], wide[i, 3] = a[i] * 300 >> 1, -a[i], b[i] * b[i] - a[i], ~a[i] << 4
+    """
+    a = np.random.default_rng(0).integers(0, 256, (5003, 4))
+    b = np.random.default_rng(1).integers(-(2**31), 2**31, a.shape)
+    arrays = {"narrow": np.zeros((len(a), 3, 4), np.uint8), "wide": np.zeros((len(a), 4, 4), np.int64)}
+    got = launch(krn, device, "krn", source, f"--size={len(a)}", a=a.astype("u1"), b=b.astype("i4"), **arrays)
+    np.testing.assert_array_equal(got["narrow"], np.stack([a, a, 2 * a % 256 // 2], axis=1))
+    np.testing.assert_array_equal(got["wide"], np.stack([a * 300 >> 1, -a, b * b - a, ~a << 4], axis=1))
+
+
+def test_clythers_vectors_wrap_as_opencls_do(krn, device):
+    source = """
+    @cly.task
+    def k(out):
+        v = cl.cl_uchar2(200, 100)
+        v = (v + v) / 2
+        out[0], out[1] = v.x, v.y
+    """
+    assert launch(krn, device, "clyther", source, out=np.zeros(2, np.int32))["out"].tolist() == [72, 100]
+
+
 METHODS = """
         def area(self, scale=1):
             return self.width * self.height * scale
