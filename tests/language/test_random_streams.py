@@ -61,3 +61,24 @@ def test_a_kernel_seeds_and_jumps_as_the_command_does(krn, device):
     """)
     got = krn.launch(file, "--size=1", f"--device={device}", states=np.zeros(1, [("s0", "u8"), ("s1", "u8")]))
     assert got["states"].tolist() == [(522567218461494846, 4740991260973592868)]
+
+
+def test_only_a_float32_draw_that_would_round_to_one_differs_from_numbas(krn, device):
+    file = krn.numba_file("""
+        from numba.cuda.random import *
+
+        @cuda.jit
+        def k(out, states, again):
+            i = cuda.grid(1)
+            out[0, i] = uint64_to_unit_float32(states[i].s0)
+            out[1, i] = xoroshiro128p_uniform_float32(states, i)
+            out[2, i] = xoroshiro128p_normal_float32(again, i)
+    """)
+    draws = [MASK, 2**64 - 2**39, 2**64 - 2**39 - 2**11, 2**64 - 2**41, 2**63]
+    states = np.array([(draw, 0) for draw in draws], [("s0", "u8"), ("s1", "u8")])
+    words = file, f"--size={len(draws)}", f"--device={device}"
+    out = krn.launch(*words, out=np.zeros((3, len(draws)), np.float32), states=states, again=states)["out"]
+    numbas = np.float32([(draw >> 11) / 2**53 for draw in draws])
+    assert (numbas == 1).tolist() == [True, True, False, False, False]
+    assert out[0].tolist() == out[1].tolist() == np.minimum(numbas, np.nextafter(np.float32(1), 0)).tolist()
+    assert out[2, :2].tolist() == [0, 0]
