@@ -22,6 +22,12 @@ bool artifact_fits(const struct artifact *artifact, const int64_t *facts)
     return true;
 }
 
+bool artifact_must_fold(const struct artifact *artifact, const int64_t *facts)
+{
+    return !artifact->plan.remapped && !artifact->handwritten &&
+           target_folds_block(&artifact->target, facts + FACT_BLOCK);
+}
+
 static krn_status beyond_limit(const struct artifact *artifact, const char *what, int axis, int64_t wanted,
                                int64_t limit, krn_error **error)
 {
@@ -35,13 +41,17 @@ static krn_status check_block(const struct artifact *artifact, const int64_t *fa
 {
     const struct target *target = &artifact->target;
     const int64_t *block = facts + FACT_BLOCK;
-    for (int axis = 0; axis < 3; axis++)
+    bool is_folded = artifact->plan.remapped && target_folds_block(target, block);
+    for (int axis = 0; !is_folded && axis < 3; axis++)
         if (block[axis] > target->block_limit[axis])
             return beyond_limit(artifact, "threads in a block along ", axis, block[axis], target->block_limit[axis],
                                 error);
     int64_t threads = block[0] * block[1] * block[2], shared = facts[FACT_SHARED] + artifact->static_shared_bytes;
-    if (threads > target->block_threads)
-        return beyond_limit(artifact, "threads in a block", 3, threads, target->block_threads, error);
+    int64_t most = artifact->handwritten || is_folded ? target_stated_threads(target) : target->block_threads;
+    if (is_folded)
+        threads = artifact->plan.axes[0].block * artifact->plan.axes[1].block * artifact->plan.axes[2].block;
+    if (threads > most)
+        return beyond_limit(artifact, "threads in a block", 3, threads, most, error);
     if (shared > target->shared_bytes)
         return beyond_limit(artifact, "bytes of shared memory in a block", 3, shared, target->shared_bytes, error);
     if (target->block_private_bytes && artifact->private_bytes * threads > target->block_private_bytes)
@@ -59,6 +69,8 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
         struct axis_plan plan = {axis, facts[FACT_BLOCK + axis], facts[FACT_BLOCK + axis], 0};
         if (artifact->plan.remapped)
             plan = artifact->plan.axes[axis];
+        if (!plan.covered)
+            plan.covered = facts[FACT_BLOCK + axis];
         int64_t size = facts[FACT_SIZE + plan.logical_axis], blocks = size / plan.covered + (size % plan.covered != 0);
         geometry->block[axis] = plan.block;
         geometry->grid[axis] = plan.most && blocks > plan.most ? plan.most : blocks;

@@ -83,6 +83,9 @@ krn_status artifact_complete(const struct artifact *artifact, int64_t *facts, kr
 /* Whether the variant is right for a launch with these completed facts. */
 bool artifact_fits(const struct artifact *artifact, const int64_t *facts);
 
+/* Whether the launch's block is too large for this variant, and not for one that the compiler could fold. */
+bool artifact_must_fold(const struct artifact *artifact, const int64_t *facts);
+
 /* Lays out a launch that fits, and checks it against the target's limits. */
 krn_status artifact_geometry(const struct artifact *artifact, const int64_t *facts, struct geometry *geometry,
                              krn_error **error);

@@ -80,6 +80,46 @@ static void print_assumptions(struct printer *printer)
         comment(printer, "   ", text_string(&line));
 }
 
+/* As Python, with every operation but the outermost in brackets. */
+static const char *formula_text(const struct kernel *kernel, struct formula formula)
+{
+    static const char *const spellings[] = {
+        [FORMULA_ADD] = "+",    [FORMULA_SUBTRACT] = "-", [FORMULA_MULTIPLY] = "*", [FORMULA_FLOOR_DIVIDE] = "//",
+        [FORMULA_MODULO] = "%", [FORMULA_MIN] = "min",    [FORMULA_MAX] = "max",    [FORMULA_AGREE] = "=="};
+    struct arena *arena = kernel->arena;
+    const char *stack[FORMULA_LONGEST] = {"1"};
+    for (int i = 0, depth = 0; i < formula.count; i++) {
+        struct formula_step step = formula.steps[i];
+        if (step.kind == FORMULA_NUMBER || step.kind == FORMULA_FACT) {
+            stack[depth++] = step.kind == FORMULA_FACT ? fact_name(kernel, (int)step.operand)
+                                                       : arena_format(arena, "%lld", (long long)step.operand);
+        } else if (depth >= 2) {
+            const char *right = stack[--depth], *left = stack[depth - 1], *sign = spellings[step.kind];
+            stack[depth - 1] =
+                step.kind == FORMULA_MIN || step.kind == FORMULA_MAX
+                    ? arena_format(arena, "%s(%s, %s)", sign, left, right)
+                    : arena_format(arena, i + 1 < formula.count ? "(%s %s %s)" : "%s %s %s", left, sign, right);
+        }
+    }
+    return stack[0];
+}
+
+/* The kernel's shared arrays and barriers are written for this block, even where the code never reads its size. */
+static void print_block(struct printer *printer)
+{
+    const struct kernel *kernel = printer->kernel;
+    const struct size_rules *rules = &kernel->plan.rules;
+    bool is_given = kernel->request->purpose == PURPOSE_LAUNCH && (kernel->block[0] || rules->has_block);
+    const char *sides[3];
+    if (!is_given && !rules->has_block)
+        return;
+    for (int axis = 0; axis < 3; axis++)
+        sides[axis] = is_given ? arena_format(printer->arena, "%lld", (long long)kernel->facts[FACT_BLOCK + axis])
+                               : formula_text(kernel, rules->block[axis]);
+    comment(printer, "   ",
+            arena_format(printer->arena, "in blocks of (%s, %s, %s) threads", sides[0], sides[1], sides[2]));
+}
+
 static void print_launch(struct printer *printer)
 {
     const struct kernel *kernel = printer->kernel;
@@ -88,6 +128,14 @@ static void print_launch(struct printer *printer)
                 kernel->request->purpose == PURPOSE_EXPORT
                     ? "Launch: exactly the threads that the source is written for."
                     : "Launch: one thread for each of the source's, rounded up to whole blocks.");
+        print_block(printer);
+        return;
+    }
+    if (kernel->is_folded) {
+        comment(printer, " ",
+                arena_format(printer->arena,
+                             "Launch: one block of (%lld, 1, 1) threads for each of the source's blocks.",
+                             (long long)kernel->plan.axes[0].block));
         return;
     }
     comment(printer, " ", "Launch:");

@@ -20,6 +20,21 @@ const char *storage_spelling(struct printer *printer, krn_type type, int width)
     return type_spelling(printer, type == KRN_BOOL ? KRN_UINT8 : type == KRN_FLOAT16 ? KRN_UINT16 : type, width);
 }
 
+const char *element_spelling(struct printer *printer, const struct memory *memory, krn_type type, int width)
+{
+    /* NVRTC draws no conclusions from types, and C draws none from bytes. */
+    bool is_aliased = memory->aliased && !printer->is_cuda && type_size(type) > 1;
+    if (width && printer->kernel->request->target->is_cpu && !printer->is_cuda)
+        return unaligned_vector(printer, type, width);
+    const char *plain = storage_spelling(printer, type, width);
+    if (!is_aliased)
+        return plain;
+    const char *name = arena_format(printer->arena, "krn_aliased_%s", plain);
+    if (helper_is_new(printer, name))
+        text_format(&printer->helpers, "typedef %s __attribute__((may_alias)) %s;\n\n", plain, name);
+    return name;
+}
+
 void print_between(struct printer *printer, const char *before, const char *text, const char *after)
 {
     text_add(printer->out, before);
@@ -72,7 +87,7 @@ void print_element(struct printer *printer, const struct memory *memory, krn_typ
 {
     if (width || !is_stored_as(memory, type)) {
         text_add(printer->out, "*");
-        print_cast_pointer(printer, memory, storage_spelling(printer, type, width), offset);
+        print_cast_pointer(printer, memory, element_spelling(printer, memory, type, width), offset);
         return;
     }
     text_add(printer->out, printer->memory_names[memory->id]);
@@ -93,16 +108,14 @@ void print_pointer(struct printer *printer, const struct memory *memory, krn_typ
 
 static void print_load(struct printer *printer, const struct expr *load)
 {
-    bool is_call = load->type == KRN_FLOAT16 || is_unaligned_vector(printer, load->width);
-    if (is_unaligned_vector(printer, load->width)) {
-        text_format(printer->out, "vload%d(0, ", load->width);
-        print_pointer(printer, load->memory, load->type, load->operands[0]);
-    } else {
-        if (is_call)
-            text_format(printer->out, "%s(", helper(printer, "from_half", TYPE_NONE, 0));
-        print_element(printer, load->memory, load->type, load->width, load->operands[0]);
+    if (load->count > 1) {
+        print_masked_access(printer, load->memory, load->type, load->count, load->operands);
+        return;
     }
-    text_add(printer->out, is_call ? ")" : "");
+    if (load->type == KRN_FLOAT16)
+        text_format(printer->out, "%s(", helper(printer, "from_half", TYPE_NONE, 0));
+    print_element(printer, load->memory, load->type, load->width, load->operands[0]);
+    text_add(printer->out, load->type == KRN_FLOAT16 ? ")" : "");
 }
 
 static void print_real(struct printer *printer, const struct expr *constant)
@@ -180,8 +193,8 @@ static enum precedence print_cast(struct printer *printer, const struct expr *ca
                    &operand);
         text_add(out, ")");
     } else if (cast->width) {
-        text_format(out, "convert_%s(%s", type_spelling(printer, cast->type, cast->width),
-                    operand->type == KRN_BOOL ? "-" : "");
+        print_conversion_start(printer, cast->type, cast->width);
+        text_add(out, operand->type == KRN_BOOL ? "-" : "");
         print_expr(printer, operand, operand->type == KRN_BOOL ? PRECEDENCE_POSTFIX : PRECEDENCE_ANY);
         text_add(out, ")");
     } else if (converted && type_is_integer(cast->type) && type_is_whole(operand->type)) {
@@ -222,11 +235,13 @@ static void print_math(struct printer *printer, const struct expr *call)
     const struct math_function *math = call->math;
     krn_type type = call->operands[0]->type;
     const char *name = !printer->is_cuda ? math->opencl : type_size(type) == 8 ? math->cuda64 : math->cuda32;
+    if (call->width && expr_has_domain(call))
+        name = vector_math_helper(printer, call);
     bool converts = call->width && type_size(type) != 4 && type_is_whole(call->type);
     /* OpenCL counts bits in the operand's type, and both give any non-zero int for true. */
     bool tests = math->rule == RULE_FLOAT_TEST && !call->width && text_equal(math->names, "signbit");
     if (converts)
-        text_format(printer->out, "convert_int%d(", call->width);
+        print_conversion_start(printer, KRN_INT32, call->width);
     else if (tests || (!printer->is_cuda && !call->width && type_is_integer(type)))
         text_add(printer->out, tests ? "(bool)" : "(int)");
     print_call(printer, name, call->count, call->operands);
@@ -249,7 +264,7 @@ static enum precedence print_infix(struct printer *printer, const struct expr *e
     enum precedence own = precedence_of(expr->op);
     bool converts = expr->width && own == PRECEDENCE_COMPARISON && type_size(expr->operands[0]->type) != 4;
     if (converts)
-        text_format(printer->out, "convert_int%d(", expr->width);
+        print_conversion_start(printer, KRN_INT32, expr->width);
     for (int i = 0; i < 2; i++) {
         const struct expr *operand = expr->operands[i], *other = expr->operands[!i];
         bool chains = (!i || own <= PRECEDENCE_AND) && expr_is_op(operand, expr->op) && own != PRECEDENCE_COMPARISON;
@@ -273,13 +288,11 @@ static enum precedence print_select(struct printer *printer, const struct expr *
 {
     const struct expr *condition = expr->operands[0];
     int size = expr->type == KRN_BOOL ? 4 : type_size(expr->type);
-    if (condition->width && size != 4)
-        print_call(
-            printer,
-            arena_format(printer->arena, "convert_%s", type_spelling(printer, type_integer(size, true), expr->width)),
-            1, expr->operands);
-    else
-        print_expr(printer, condition, PRECEDENCE_OR);
+    bool converts = condition->width && size != 4;
+    if (converts)
+        print_conversion_start(printer, type_integer(size, true), expr->width);
+    print_expr(printer, condition, converts ? PRECEDENCE_ANY : PRECEDENCE_OR);
+    text_add(printer->out, converts ? ")" : "");
     text_add(printer->out, " ? ");
     print_expr(printer, expr->operands[1], PRECEDENCE_OR);
     text_add(printer->out, " : ");
@@ -315,6 +328,8 @@ static enum precedence print_lane(struct printer *printer, const struct expr *ex
 static const char *function_for(struct printer *printer, const struct expr *expr)
 {
     enum op op = expr->op;
+    if (op == OP_ANY)
+        return any_lane_helper(printer, KRN_INT32, expr->operands[0]->width);
     if (op == OP_FLOOR_DIVIDE || op == OP_MODULO || op == OP_WRAP)
         return helper(printer,
                       op == OP_WRAP     ? "wrap"

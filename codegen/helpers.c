@@ -47,9 +47,10 @@ static const struct {
                "    if (vote)\n        atomic_inc(votes);\n"
                "    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n"
                "    return *votes;\n}\n"},
-    /* NVIDIA's mem_fence orders memory only within a block. */
+    /* On NVIDIA's and AMD's GPUs, mem_fence orders memory only within a block. */
     {.name = "device_fence",
-     .opencl = "void $N(void)\n{\n#ifdef __NV_CL_C_VERSION\n    asm volatile(\"membar.gl;\" ::: \"memory\");\n#else\n"
+     .opencl = "void $N(void)\n{\n#ifdef __NV_CL_C_VERSION\n    asm volatile(\"membar.gl;\" ::: \"memory\");\n"
+               "#elif defined(__AMDGCN__)\n    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"agent\");\n#else\n"
                "    mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n#endif\n}\n"},
     {.name = "lane_id",
      .cuda = "int $N()\n{\n    int lane;\n    asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(lane));\n    return lane;\n}\n"},
@@ -108,6 +109,14 @@ static const char *expansion(struct printer *printer, const struct instance *ins
     }
 }
 
+bool helper_is_new(struct printer *printer, const char *name)
+{
+    if (map_get(&printer->helper_names, name))
+        return false;
+    map_put(printer->arena, &printer->helper_names, name, "");
+    return true;
+}
+
 static const char *define(struct printer *printer, struct instance instance, const char *text)
 {
     struct arena *arena = printer->arena;
@@ -119,9 +128,8 @@ static const char *define(struct printer *printer, struct instance instance, con
     instance.name = arena_format(arena, "krn_%s%s%s%s%s", instance.name, space, is_usual ? "" : "_",
                                  is_usual ? "" : krn_type_name(instance.type),
                                  instance.width ? arena_format(arena, "x%d", instance.width) : "");
-    if (map_get(&printer->helper_names, instance.name))
+    if (!helper_is_new(printer, instance.name))
         return instance.name;
-    map_put(arena, &printer->helper_names, instance.name, "");
     text_add(&printer->helpers, printer->dialect->function);
     for (const char *at = text; *at; at++) {
         if (*at == '$')
@@ -181,6 +189,19 @@ static const char cuda_loop[] =
     "            return old;\n"
     "    }\n}\n";
 
+/* The test is in the text, since the output of `krn build` and `krn emit` may be compiled for any GPU. */
+static const char cuda_add_float64[] =
+    "$T $N($T *cell, $T value)\n{\n"
+    "#if __CUDA_ARCH__ >= 600\n"
+    "    return atomicAdd(cell, value);\n"
+    "#else\n"
+    "    for ($U seen = *(volatile $U *)cell;;) {\n"
+    "        $U expected = seen;\n"
+    "        if ((seen = atomicCAS(($U *)cell, expected, $B($A(seen) + value))) == expected)\n"
+    "            return $A(seen);\n"
+    "    }\n"
+    "#endif\n}\n";
+
 /* OpenCL 1.2 has no atomic add of floats, but NVIDIA's hardware does. */
 static const char opencl_add[] =
     "$T $N($S$T *cell, $T value)\n{\n"
@@ -204,7 +225,9 @@ static const char *cuda_atomic(struct printer *printer, enum effect effect, stru
     bool counts = effect == EFFECT_ATOMIC_INCREMENT || effect == EFFECT_ATOMIC_DECREMENT;
     if (!atomics[effect].cuda || (orders && type_is_float(type)) || (counts && type == KRN_UINT64))
         return define(printer, instance, cuda_loop);
-    if ((type != KRN_INT64 || orders) && (type != KRN_FLOAT64 || effect == EFFECT_ATOMIC_ADD))
+    if (effect == EFFECT_ATOMIC_ADD && type == KRN_FLOAT64)
+        return define(printer, instance, cuda_add_float64);
+    if ((type != KRN_INT64 || orders) && type != KRN_FLOAT64)
         return atomics[effect].cuda;
     instance.update = atomics[effect].cuda;
     return define(

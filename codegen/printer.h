@@ -95,6 +95,10 @@ const char *type_spelling(struct printer *printer, krn_type type, int width);
 /* The type of an element in memory. */
 const char *storage_spelling(struct printer *printer, krn_type type, int width);
 
+/* The same, for an access to this memory. Where that is aliased, the type is exempt from C's rule that one object has
+ * one type. */
+const char *element_spelling(struct printer *printer, const struct memory *memory, krn_type type, int width);
+
 /* The function that reads one type's bits as another, where neither is float16. */
 const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width);
 
@@ -110,12 +114,6 @@ void print_element(struct printer *printer, const struct memory *memory, krn_typ
                    const struct expr *offset);
 void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, const struct expr *offset);
 
-/* A CPU's vectors are read and written wherever they lie, and a GPU's only where they are aligned. */
-static inline bool is_unaligned_vector(const struct printer *printer, int width)
-{
-    return width && printer->kernel->request->target->is_cpu && !printer->is_cuda;
-}
-
 /* ---- statements.c, effects.c ---- */
 
 void print_body(struct printer *printer, const struct block *body);
@@ -123,9 +121,30 @@ void print_effect(struct printer *printer, const struct stmt *stmt, int depth);
 
 /* ---- helpers.c: each defines its function on first use, and returns its name ---- */
 
+/* True the first time that it is given a name, whose definition the caller then adds to `helpers`. */
+bool helper_is_new(struct printer *printer, const char *name);
+
 const char *helper(struct printer *printer, const char *name, krn_type type, int width);
 
 /* A built-in function where there is one. */
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);
+
+/* ---- vector_helpers.c: what a CPU's vectors need beyond OpenCL's own functions ---- */
+
+/* The type of a vector that may lie at any element of an array of any type. */
+const char *unaligned_vector(struct printer *printer, krn_type type, int width);
+
+/* Opens a conversion to a vector of this type. The operand and a closing bracket follow. */
+void print_conversion_start(struct printer *printer, krn_type type, int width);
+
+/* A function that says whether any lane is true, for a comparison's outcome in integers of this type. */
+const char *any_lane_helper(struct printer *printer, krn_type type, int width);
+
+/* A function like the one that is called, in which no lane's result depends on another lane. */
+const char *vector_math_helper(struct printer *printer, const struct expr *call);
+
+/* The operands are those of a masked load or of a masked store. */
+void print_masked_access(struct printer *printer, const struct memory *memory, krn_type type, int count,
+                         struct expr *const *operands);
 
 #endif

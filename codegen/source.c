@@ -34,7 +34,7 @@ static const char *alignment_of(struct printer *printer, const struct memory *me
 
 static void declare_array(struct printer *printer, const struct memory *memory, const char *prefix)
 {
-    text_format(printer->out, "%s%s %s[%lld]%s", prefix, storage_spelling(printer, memory->type, 0),
+    text_format(printer->out, "%s%s %s[%lld]%s", prefix, element_spelling(printer, memory, memory->type, 0),
                 printer->memory_names[memory->id], (long long)(memory->length ? memory->length : 1),
                 alignment_of(printer, memory));
 }
@@ -109,10 +109,10 @@ static void add_pointer(struct printer *printer, struct signature *signature, co
 {
     const struct kernel *kernel = printer->kernel;
     const char *name = printer->memory_names[memory->id] = names_claim(printer, memory->name, false);
-    const char *declaration =
-        arena_format(printer->arena, "%s%s%s *%s%s", printer->dialect->spaces[SPACE_GLOBAL],
-                     memory->stores || memory->atomics ? "" : "const ", storage_spelling(printer, memory->type, 0),
-                     memory->restricted ? printer->dialect->restrict_word : "", name);
+    const char *declaration = arena_format(printer->arena, "%s%s%s *%s%s", printer->dialect->spaces[SPACE_GLOBAL],
+                                           memory->stores || memory->atomics ? "" : "const ",
+                                           element_spelling(printer, memory, memory->type, 0),
+                                           memory->restricted ? printer->dialect->restrict_word : "", name);
     struct parameter parameter = {.kind = PARAMETER_DATA,
                                   .data = memory->data,
                                   .data_size = (size_t)memory->length * krn_type_size(memory->type)};
@@ -137,9 +137,10 @@ static const char *value_remark(struct printer *printer, const struct variable *
     if (value->source == SOURCE_OFFSET)
         return arena_format(printer->arena, "%s: where %s starts in its buffer, in elements", name, owner);
     if (value->source == SOURCE_GRID)
-        return arena_format(printer->arena,
-                            value->fact == FACT_SHARED ? "%s: of dynamic shared memory" : "%s: the launch's size",
-                            name);
+        return arena_format(printer->arena, "%s: %s", name,
+                            value->fact == FACT_SHARED  ? "of dynamic shared memory"
+                            : value->fact >= FACT_BLOCK ? "a side of the source's block"
+                                                        : "the launch's size");
     return NULL;
 }
 
@@ -200,7 +201,8 @@ static void declare_arrays(struct printer *printer, struct signature *signature)
             add_parameter(printer, signature, (struct parameter){.kind = PARAMETER_SHARED},
                           "__local int4 *dynamic_shared", "dynamic_shared: the launch's shared memory");
         has_dynamic = true;
-        const char *type = storage_spelling(printer, memory->type, 0), *space = printer->dialect->spaces[memory->space];
+        const char *type = element_spelling(printer, memory, memory->type, 0),
+                   *space = printer->dialect->spaces[memory->space];
         text_format(printer->out, "%s%s *%s = (%s%s *)dynamic_shared;\n", space, type, name, space, type);
     }
 }

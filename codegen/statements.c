@@ -65,12 +65,8 @@ static void print_update(struct printer *printer, const struct expr *target, con
 static void print_store(struct printer *printer, const struct stmt *stmt)
 {
     struct expr *offset = stmt->operands[0], *value = stmt->operands[1];
-    if (is_unaligned_vector(printer, value->width)) {
-        text_format(printer->out, "vstore%d(", value->width);
-        print_expr(printer, value, PRECEDENCE_ANY);
-        text_add(printer->out, ", 0, ");
-        print_pointer(printer, stmt->memory, value->type, offset);
-        text_add(printer->out, ")");
+    if (stmt->count > 2) {
+        print_masked_access(printer, stmt->memory, value->type, stmt->count, stmt->operands);
         return;
     }
     print_element(printer, stmt->memory, value->type, value->width, offset);

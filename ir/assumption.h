@@ -86,7 +86,7 @@ const char *size_rules_apply(const struct size_rules *rules, const struct target
 struct axis_plan {
     int logical_axis;
     int64_t block;   /* physical threads in a block */
-    int64_t covered; /* logical threads that such a block runs */
+    int64_t covered; /* logical threads that such a block runs; 0 for those of one logical block, of any size */
     int64_t most;    /* blocks, where the kernel loops over the rest; else 0 */
 };
 

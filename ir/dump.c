@@ -66,7 +66,7 @@ static void dump_expr(struct text *text, const struct expr *expr)
         break;
     case EXPR_LOAD:
         text_format(text, "load.%s ", type_text(text->arena, expr->type, expr->width));
-        dump_list(text, expr->memory->name, 1, expr->operands);
+        dump_list(text, expr->memory->name, expr->count, expr->operands);
         break;
     case EXPR_CALL:
         dump_list(text, expr->function->name, expr->count, expr->operands);

@@ -94,6 +94,14 @@ struct expr *expr_load(struct arena *arena, struct memory *memory, krn_type type
     return expr;
 }
 
+struct expr *expr_masked_load(struct arena *arena, struct memory *memory, krn_type type, struct expr *offset,
+                              struct expr *mask)
+{
+    struct expr *expr = make(arena, EXPR_LOAD, type, (uint64_t)memory->id, 2, (struct expr *[]){offset, mask});
+    expr->memory = memory;
+    return expr;
+}
+
 static struct number number_of(const struct expr *constant)
 {
     if (type_is_whole(constant->type))
@@ -326,7 +334,8 @@ struct expr *expr_rebuild(struct arena *arena, const struct expr *model, struct 
     case EXPR_MATH:
         return expr_math(arena, model->math, model->type, operands);
     case EXPR_LOAD:
-        return expr_load(arena, model->memory, model->type, model->width, operands[0]);
+        return model->count > 1 ? expr_masked_load(arena, model->memory, model->type, operands[0], operands[1])
+                                : expr_load(arena, model->memory, model->type, model->width, operands[0]);
     case EXPR_CALL:
         return expr_call(arena, model->function, operands);
     case EXPR_CONSTANT:

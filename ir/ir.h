@@ -56,6 +56,7 @@ struct memory {
     int alignment;    /* in bytes, where an access needs more than the element's own */
     bool exclusive;   /* no other memory overlaps it where either is written */
     bool restricted;  /* and the vendor's compiler may be told so */
+    bool aliased;     /* from find_aliases: its bytes may be written as one type and used as another */
 
     /* From usage_count. */
     int loads, stores, atomics;
@@ -124,12 +125,23 @@ enum thread_query {
     THREAD_GRID_SIZE
 };
 
+/* The operands that a driver's vector form of a function is given. Such forms choose one method for all their lanes, so
+ * a value that needs a special method can spoil its neighbours' results. Every other value is computed by itself. */
+enum domain {
+    DOMAIN_ALL,    /* the function is one instruction, or moves bits */
+    DOMAIN_FINITE, /* zero and the normal numbers */
+    DOMAIN_NORMAL, /* for a function that takes its operand's exponent apart, or is singular at zero */
+    DOMAIN_ANGLE,  /* as DOMAIN_FINITE, but only while a short reduction by pi is enough */
+    DOMAIN_MODULUS /* a normal divisor, and a quotient whose whole part a float holds with bits to spare */
+};
+
 /* A function that both targets have. */
 struct math_function {
     const char *names; /* in Python's math, and after a dot in NumPy */
     int arity;
     enum { RULE_FLOAT, RULE_FLOAT_TEST, RULE_SPECIAL } rule;
     const char *cuda32, *cuda64, *opencl;
+    enum domain domain;
 };
 
 enum expr_kind { EXPR_CONSTANT, EXPR_VARIABLE, EXPR_THREAD, EXPR_OPERATION, EXPR_MATH, EXPR_LOAD, EXPR_CALL };
@@ -155,7 +167,7 @@ struct expr {
         } thread;
         enum op op;
         const struct math_function *math;
-        struct memory *memory; /* the operand is the offset, in its elements */
+        struct memory *memory; /* the operands are the offset, in its elements, and perhaps a mask */
         struct function *function;
     };
     struct interval range; /* of a whole type. A constant's value is `low` */
@@ -191,7 +203,7 @@ struct block {
 
 enum stmt_kind {
     STMT_ASSIGN, /* variable; value */
-    STMT_STORE,  /* memory; offset, value */
+    STMT_STORE,  /* memory; offset, value, and perhaps a mask, as for expr_masked_load */
     STMT_EFFECT, /* variable, if there is a result */
     STMT_IF,     /* condition; body, otherwise */
     STMT_WHILE,  /* condition; body */
@@ -264,6 +276,7 @@ struct kernel {
     bool small;
 
     struct launch_plan plan;
+    bool is_folded;        /* each physical block is a line of threads that runs one logical block */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
     int64_t size_limit[3]; /* on the grid's threads */
     LIST(const char *) explanations;
@@ -306,6 +319,11 @@ struct expr *expr_call(struct arena *arena, struct function *function, struct ex
 struct expr *expr_pack(struct arena *arena, int width, int count, struct expr **operands);
 struct expr *expr_lane(struct arena *arena, struct expr *vector, int lane);
 
+/* Loads the lanes that `mask` names, and gives 0 for the others, whose elements need not exist. The offset is a vector
+ * with one for each lane, or a scalar where the lanes are consecutive. */
+struct expr *expr_masked_load(struct arena *arena, struct memory *memory, krn_type type, struct expr *offset,
+                              struct expr *mask);
+
 /* Arithmetic on offsets and extents. */
 struct expr *expr_address(struct arena *arena, enum op op, struct expr *left, struct expr *right);
 
@@ -338,6 +356,12 @@ static inline struct expr *expr_boolean(struct arena *arena, bool value)
 static inline bool expr_is_op(const struct expr *expr, enum op op)
 {
     return expr->kind == EXPR_OPERATION && expr->op == op;
+}
+
+/* Whether it calls a function whose vector form serves only some values. */
+static inline bool expr_has_domain(const struct expr *expr)
+{
+    return expr->kind == EXPR_MATH && expr->math->domain != DOMAIN_ALL;
 }
 
 static inline bool expr_is_integer(const struct expr *expr)

@@ -15,11 +15,35 @@ struct target {
     int architecture; /* CUDA's compute capability, such as 90; else 0 */
     int compute_units;
     int64_t block_threads, block_limit[3], grid_limit[3];
+    int64_t stated_block_threads;              /* a larger limit, for a kernel whose text states its block; else 0 */
     int64_t static_shared_bytes, shared_bytes; /* for one block: declared in the kernel, and in all */
     int64_t thread_private_bytes;              /* private arrays of one thread */
     int64_t block_private_bytes;               /* of one block, where they share a stack; else 0 */
     int64_t parameter_bytes;
 };
+
+static inline int64_t target_stated_threads(const struct target *target)
+{
+    return target->stated_block_threads > target->block_threads ? target->stated_block_threads : target->block_threads;
+}
+
+/* Kernels are written for CUDA's largest block, so where a device's is smaller, each of its threads runs several. */
+enum { FOLDED_THREADS = 1024, MOST_FOLDS = 16 };
+
+/* The largest block that the device runs, folded or not. */
+static inline int64_t target_folded_threads(const struct target *target)
+{
+    int64_t own = target_stated_threads(target);
+    return own >= FOLDED_THREADS ? own : own * MOST_FOLDS < FOLDED_THREADS ? own * MOST_FOLDS : FOLDED_THREADS;
+}
+
+/* Whether a block with these three sides runs only once it is folded. */
+static inline bool target_folds_block(const struct target *target, const int64_t *block)
+{
+    wide_int threads = (wide_int)block[0] * block[1];
+    return target->block_threads < FOLDED_THREADS && threads <= FOLDED_THREADS &&
+           threads * block[2] > target->block_threads && threads * block[2] <= target_folded_threads(target);
+}
 
 enum argument_kind { ARGUMENT_SCALAR, ARGUMENT_ARRAY, ARGUMENT_EXPRESSION, ARGUMENT_TYPE };
 

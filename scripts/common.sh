@@ -40,11 +40,11 @@ need_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# For the tests and the examples: OpenGL without a display, MPI, Python's headers, and the tools that an
-# installation is tried with.
+# For the tests and the examples: OpenGL without a display, MPI, Python's headers, Clang for other GPUs' assembly,
+# and the tools that an installation is tried with.
 need_test_packages() {
     need_packages oclgrind libegl-dev libopengl-dev libgl-dev libegl-mesa0 libgl1-mesa-dri libopenmpi-dev openmpi-bin \
-        g++ git make pkg-config dpkg-dev file man-db python3-dev
+        clang g++ git make pkg-config dpkg-dev file man-db python3-dev
 }
 
 # Prefers the LLVM that PoCL uses, since two versions in one process can clash.

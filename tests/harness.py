@@ -29,10 +29,18 @@ os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
 
 
 @functools.cache
-def device_ids():
+def devices():
     listing = subprocess.run([COMMAND, "devices", "--json"], capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
     assert listing.returncode == 0, f"the tests need a device, such as PoCL's: {listing.stderr}"
-    return [device["id"] for device in json.loads(listing.stdout)]
+    return {device["id"]: device for device in json.loads(listing.stdout)}
+
+
+def device_ids():
+    return list(devices())
+
+
+def is_cpu(device):
+    return not devices()[device]["gpu"]
 
 
 class Krn:

@@ -1,67 +1,67 @@
 /* Functions that both targets have. Inference reads a row's rule, and the printer its spelling. */
 #include "ir/infer/inference.h"
 
-#define SAME(names, arity, c_name) \
+#define SAME(names, arity, c_name, domain) \
     { \
-        names, arity, RULE_FLOAT, c_name "f", c_name, c_name \
+        names, arity, RULE_FLOAT, c_name "f", c_name, c_name, domain \
     }
 
 static const struct math_function functions[] = {
-    SAME("sqrt", 1, "sqrt"),
-    SAME("rsqrt", 1, "rsqrt"),
-    SAME("cbrt", 1, "cbrt"),
-    SAME("exp", 1, "exp"),
-    SAME("exp2", 1, "exp2"),
-    SAME("exp10", 1, "exp10"),
-    SAME("expm1", 1, "expm1"),
-    SAME("log", 1, "log"),
-    SAME("log2", 1, "log2"),
-    SAME("log10", 1, "log10"),
-    SAME("log1p", 1, "log1p"),
-    SAME("sin", 1, "sin"),
-    SAME("cos", 1, "cos"),
-    SAME("tan", 1, "tan"),
-    SAME("sinpi", 1, "sinpi"),
-    SAME("cospi", 1, "cospi"),
-    SAME("asin arcsin", 1, "asin"),
-    SAME("acos arccos", 1, "acos"),
-    SAME("atan arctan", 1, "atan"),
-    SAME("sinh", 1, "sinh"),
-    SAME("cosh", 1, "cosh"),
-    SAME("tanh", 1, "tanh"),
-    SAME("asinh arcsinh", 1, "asinh"),
-    SAME("acosh arccosh", 1, "acosh"),
-    SAME("atanh arctanh", 1, "atanh"),
-    SAME("erf", 1, "erf"),
-    SAME("erfc", 1, "erfc"),
-    SAME("gamma tgamma", 1, "tgamma"),
-    SAME("lgamma", 1, "lgamma"),
-    SAME("fabs", 1, "fabs"),
-    SAME("floor", 1, "floor"),
-    SAME("ceil", 1, "ceil"),
-    SAME("trunc", 1, "trunc"),
-    SAME("rint nearbyint", 1, "rint"),
-    SAME("round", 1, "round"),
-    SAME("logb", 1, "logb"),
-    SAME("pow powr", 2, "pow"),
-    SAME("atan2 arctan2", 2, "atan2"),
-    SAME("hypot", 2, "hypot"),
-    SAME("fmod", 2, "fmod"),
-    SAME("remainder", 2, "remainder"),
-    SAME("copysign", 2, "copysign"),
-    SAME("nextafter", 2, "nextafter"),
-    SAME("fdim", 2, "fdim"),
-    SAME("fmin", 2, "fmin"),
-    SAME("fmax", 2, "fmax"),
-    SAME("fma mad", 3, "fma"),
-    {"isnan", 1, RULE_FLOAT_TEST, "isnan", "isnan", "isnan"},
-    {"isinf", 1, RULE_FLOAT_TEST, "isinf", "isinf", "isinf"},
-    {"isfinite", 1, RULE_FLOAT_TEST, "isfinite", "isfinite", "isfinite"},
-    {"signbit", 1, RULE_FLOAT_TEST, "signbit", "signbit", "signbit"},
+    SAME("sqrt", 1, "sqrt", DOMAIN_ALL),
+    SAME("rsqrt", 1, "rsqrt", DOMAIN_ALL),
+    SAME("cbrt", 1, "cbrt", DOMAIN_NORMAL),
+    SAME("exp", 1, "exp", DOMAIN_FINITE),
+    SAME("exp2", 1, "exp2", DOMAIN_FINITE),
+    SAME("exp10", 1, "exp10", DOMAIN_FINITE),
+    SAME("expm1", 1, "expm1", DOMAIN_FINITE),
+    SAME("log", 1, "log", DOMAIN_NORMAL),
+    SAME("log2", 1, "log2", DOMAIN_NORMAL),
+    SAME("log10", 1, "log10", DOMAIN_NORMAL),
+    SAME("log1p", 1, "log1p", DOMAIN_FINITE),
+    SAME("sin", 1, "sin", DOMAIN_ANGLE),
+    SAME("cos", 1, "cos", DOMAIN_ANGLE),
+    SAME("tan", 1, "tan", DOMAIN_ANGLE),
+    SAME("sinpi", 1, "sinpi", DOMAIN_ANGLE),
+    SAME("cospi", 1, "cospi", DOMAIN_ANGLE),
+    SAME("asin arcsin", 1, "asin", DOMAIN_FINITE),
+    SAME("acos arccos", 1, "acos", DOMAIN_FINITE),
+    SAME("atan arctan", 1, "atan", DOMAIN_FINITE),
+    SAME("sinh", 1, "sinh", DOMAIN_FINITE),
+    SAME("cosh", 1, "cosh", DOMAIN_FINITE),
+    SAME("tanh", 1, "tanh", DOMAIN_FINITE),
+    SAME("asinh arcsinh", 1, "asinh", DOMAIN_FINITE),
+    SAME("acosh arccosh", 1, "acosh", DOMAIN_FINITE),
+    SAME("atanh arctanh", 1, "atanh", DOMAIN_FINITE),
+    SAME("erf", 1, "erf", DOMAIN_FINITE),
+    SAME("erfc", 1, "erfc", DOMAIN_FINITE),
+    SAME("gamma tgamma", 1, "tgamma", DOMAIN_NORMAL),
+    SAME("lgamma", 1, "lgamma", DOMAIN_NORMAL),
+    SAME("fabs", 1, "fabs", DOMAIN_ALL),
+    SAME("floor", 1, "floor", DOMAIN_ALL),
+    SAME("ceil", 1, "ceil", DOMAIN_ALL),
+    SAME("trunc", 1, "trunc", DOMAIN_ALL),
+    SAME("rint nearbyint", 1, "rint", DOMAIN_ALL),
+    SAME("round", 1, "round", DOMAIN_ALL),
+    SAME("logb", 1, "logb", DOMAIN_NORMAL),
+    SAME("pow powr", 2, "pow", DOMAIN_NORMAL),
+    SAME("atan2 arctan2", 2, "atan2", DOMAIN_FINITE),
+    SAME("hypot", 2, "hypot", DOMAIN_FINITE),
+    SAME("fmod", 2, "fmod", DOMAIN_MODULUS),
+    SAME("remainder", 2, "remainder", DOMAIN_NORMAL),
+    SAME("copysign", 2, "copysign", DOMAIN_ALL),
+    SAME("nextafter", 2, "nextafter", DOMAIN_NORMAL),
+    SAME("fdim", 2, "fdim", DOMAIN_ALL),
+    SAME("fmin", 2, "fmin", DOMAIN_ALL),
+    SAME("fmax", 2, "fmax", DOMAIN_ALL),
+    SAME("fma mad", 3, "fma", DOMAIN_ALL),
+    {"isnan", 1, RULE_FLOAT_TEST, "isnan", "isnan", "isnan", DOMAIN_ALL},
+    {"isinf", 1, RULE_FLOAT_TEST, "isinf", "isinf", "isinf", DOMAIN_ALL},
+    {"isfinite", 1, RULE_FLOAT_TEST, "isfinite", "isfinite", "isfinite", DOMAIN_ALL},
+    {"signbit", 1, RULE_FLOAT_TEST, "signbit", "signbit", "signbit", DOMAIN_ALL},
     /* Other handlers type these. The second spelling is for 64 bits. */
-    {"ldexp", 2, RULE_SPECIAL, "ldexpf", "ldexp", "ldexp"},
-    {"popc", 1, RULE_SPECIAL, "__popc", "__popcll", "popcount"},
-    {"clz", 1, RULE_SPECIAL, "__clz", "__clzll", "clz"},
+    {"ldexp", 2, RULE_SPECIAL, "ldexpf", "ldexp", "ldexp", DOMAIN_NORMAL},
+    {"popc", 1, RULE_SPECIAL, "__popc", "__popcll", "popcount", DOMAIN_ALL},
+    {"clz", 1, RULE_SPECIAL, "__clz", "__clzll", "clz", DOMAIN_ALL},
 };
 
 const struct math_function *builtin_math(const char *name)
@@ -141,6 +141,11 @@ static struct value *apply(struct inference *inference, const struct math_functi
         common = number_to_float(inference, value_integer(inference, 0));
     bool weak = !type && common->weak;
     type = type ? type : common->type;
+    if (type == KRN_FLOAT16 && text_equal(function->names, "nextafter")) {
+        struct value *halves[] = {number_cast(inference, values[0], type, false),
+                                  number_cast(inference, values[1], type, false)};
+        return call_prelude(inference, "next_float16", 2, halves, inference->position);
+    }
     krn_type working = type == KRN_FLOAT16 ? KRN_FLOAT32 : type;
     struct expr **operands = NEW_ARRAY(inference->arena, struct expr *, function->arity);
     for (int i = 0; i < function->arity; i++)

@@ -66,8 +66,11 @@ static struct expr *computed_as(struct arena *arena, struct expr *expr, krn_type
 
 static struct expr *lower_operation(struct expr *expr, void *arena)
 {
-    if (expr->kind == EXPR_LOAD && expr->type == KRN_BOOL)
-        return expr_cast(arena, KRN_BOOL, expr_load(arena, expr->memory, KRN_UINT8, expr->width, expr->operands[0]));
+    if (expr->kind == EXPR_LOAD && expr->type == KRN_BOOL) {
+        struct expr bytes = *expr;
+        bytes.type = KRN_UINT8;
+        return expr_cast(arena, KRN_BOOL, expr_rebuild(arena, &bytes, expr->operands));
+    }
     if (expr->kind != EXPR_OPERATION || !type_is_whole(expr->type))
         return expr;
     enum op op = expr->op;

@@ -32,7 +32,7 @@ static struct expr *narrow_operands(struct arena *arena, struct expr *expr)
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
         operands[i] = narrow(arena, expr->operands[i]);
-        if (expr->kind == EXPR_LOAD && fits(expr->operands[i]))
+        if (expr->kind == EXPR_LOAD && !i && fits(expr->operands[i]))
             operands[i] = expr_cast(arena, KRN_INT32, operands[i]);
         changed |= operands[i] != expr->operands[i];
     }

@@ -55,11 +55,13 @@ static const struct {
     {"find_counted_loops", find_counted_loops, true},
     {"choose_mapping", choose_mapping, false},
     {"lift_barriers", lift_barriers, false},
+    {"fold_large_blocks", fold_large_blocks, false},
     {"measure", measure, true},
     {"lower_loops", lower_loops, false},
     {"narrow_integers", narrow_integers, true},
     {"lower_operations", lower_operations, false},
     {"clean_up", clean_up, false},
+    {"find_aliases", find_aliases, false},
 };
 
 bool passes_run(struct kernel *kernel)

@@ -46,6 +46,9 @@ bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
 /* Makes every thread of a block reach every barrier. */
 void lift_barriers(struct kernel *kernel);
 
+/* Where the launch's block is larger than the device's, has each physical thread run several logical ones. */
+void fold_large_blocks(struct kernel *kernel);
+
 /* Whether any barrier is other than in the kernel's own sequence, or directly in a loop there that has no jump. */
 bool barriers_are_tangled(const struct kernel *kernel);
 
@@ -57,6 +60,9 @@ void narrow_integers(struct kernel *kernel);
 
 /* Removes what C would leave undefined or would silently widen. */
 void lower_operations(struct kernel *kernel);
+
+/* Marks the memories whose bytes may be written as one type and used as another. */
+void find_aliases(struct kernel *kernel);
 
 /* Bytes of the arrays that the kernel declares in a space and uses. */
 int64_t declared_bytes(const struct kernel *kernel, enum space space);

@@ -4,6 +4,10 @@
 /* Threads for each compute unit, below which a launch lasts no longer than it takes to start. */
 enum { WORTH_REMAPPING = 128, WORTH_REMAPPING_ON_CPU = 1024 };
 
+/* The most that remapping may multiply the estimate of a CPU's compile time by, in percent. The promise to users is
+ * 300, and the rest is room for the estimate's error. */
+enum { MOST_COMPILE_COST = 250 };
+
 static const struct position nowhere;
 
 bool remap_fills(struct remapper *remapper, int64_t threads)
@@ -97,7 +101,7 @@ static struct block prepare(struct remapper *remapper)
         PUSH(remapper->arena, remapper->regions, interior_make(remapper, body));
     }
     clean_up(kernel);
-    if (unroll_short_loops(kernel, body))
+    if (remapper->effort == EFFORT_FULL && unroll_short_loops(kernel, body))
         clean_up(kernel);
     ranges_annotate(kernel);
     tidy_functions(kernel);
@@ -256,6 +260,46 @@ static bool is_open_to_remapping(struct remapper *remapper)
     return !reason;
 }
 
+/* Leaves the kernel's own mapping, and returns false, where no other is better. */
+static bool attempt(struct remapper remapper)
+{
+    struct kernel *kernel = remapper.kernel;
+    struct block original = kernel->entry->body;
+    private_targets_find(&remapper);
+    struct block edge = prepare(&remapper);
+    struct survey survey = survey_kernel(&remapper);
+    if (!schedule_choose(&remapper, &survey)) {
+        kernel->entry->body = original;
+        improve_in_place(kernel);
+        return false;
+    }
+    assemble(&remapper, edge);
+    if (!remapper.is_cpu || remapper.schedule.vectors)
+        combine_accesses(kernel);
+    return true;
+}
+
+/* An attempt works on a copy of the body, so it is undone by putting back what it changed of the kernel. */
+static bool attempt_within_budget(struct remapper *remapper)
+{
+    struct kernel *kernel = remapper->kernel;
+    const struct kernel before = *kernel;
+    struct block original = kernel->entry->body;
+    int64_t budget = compile_cost(kernel) * MOST_COMPILE_COST / 100;
+    for (;; remapper->effort++) {
+        if (!attempt(*remapper))
+            return false;
+        if (remapper->effort == EFFORT_NO_LANES || compile_cost(kernel) <= budget)
+            return true;
+        kernel->entry->body = original;
+        kernel->plan = before.plan;
+        kernel->explanations.count = before.explanations.count;
+        memcpy(kernel->block, before.block, sizeof kernel->block);
+        memcpy(kernel->size_limit, before.size_limit, sizeof kernel->size_limit);
+        usage_count(kernel);
+    }
+}
+
 bool remap(struct kernel *kernel)
 {
     struct remapper remapper = {.kernel = kernel,
@@ -282,17 +326,5 @@ bool remap(struct kernel *kernel)
         kernel_explain(kernel, nowhere, "remapping", false, "some threads skip a barrier");
         return false;
     }
-    struct block original = kernel->entry->body;
-    private_targets_find(&remapper);
-    struct block edge = prepare(&remapper);
-    struct survey survey = survey_kernel(&remapper);
-    if (!schedule_choose(&remapper, &survey)) {
-        kernel->entry->body = original;
-        improve_in_place(kernel);
-        return false;
-    }
-    assemble(&remapper, edge);
-    if (!remapper.is_cpu || remapper.schedule.vectors)
-        combine_accesses(kernel);
-    return true;
+    return remapper.is_cpu && !remapper.always ? attempt_within_budget(&remapper) : attempt(remapper);
 }

@@ -31,10 +31,14 @@ struct schedule {
     bool vectors; /* the lanes are those of vector types */
 };
 
+/* What a CPU's driver takes too long to compile is tried again with less. */
+enum effort { EFFORT_FULL, EFFORT_NO_UNROLLING, EFFORT_NO_LANES };
+
 struct remapper {
     struct kernel *kernel;
     struct arena *arena;
     bool always, is_cpu;
+    enum effort effort;
     bool cooperative; /* threads of a block work together, so blocks stay as they are */
     bool live[3];     /* logical axes with more than one thread */
     struct lanes lanes;
@@ -93,6 +97,11 @@ struct survey survey_kernel(struct remapper *remapper);
 
 /* False where the user's mapping is as good. */
 bool schedule_choose(struct remapper *remapper, const struct survey *survey);
+
+/* ---- compile_cost.c ---- */
+
+/* An estimate of the time that a CPU's driver takes over the kernel as it stands, to compare with another. */
+int64_t compile_cost(struct kernel *kernel);
 
 /* ---- interior.c ---- */
 

@@ -230,6 +230,8 @@ static const char *choose_cpu_lanes(struct remapper *remapper, const struct surv
     int x = schedule->order[0];
     if (remapper->cooperative)
         return "the driver vectorises a block's threads itself";
+    if (remapper->effort == EFFORT_NO_LANES)
+        return "the driver would take too long to compile them";
     if (kernel_ask(remapper->kernel, QUESTION_AT_MOST, FACT_SIZE + x, remapper->always ? 1 : 2 * VECTOR_WIDTH))
         return "the axis is short";
     if (remapper->targets.count) {
@@ -303,6 +305,8 @@ static bool choose_grid(struct remapper *remapper)
     const struct target *target = remapper->kernel->request->target;
     struct schedule *schedule = &remapper->schedule;
     int64_t resident = (int64_t)target->compute_units * remapper->resident;
+    if (schedule->block[0] * schedule->block[1] * schedule->block[2] > target_stated_threads(target))
+        return false;
     for (int axis = 0; axis < 3 && remapper->live[schedule->order[axis]]; axis++) {
         bool is_last = axis == 2 || !remapper->live[schedule->order[axis + 1]];
         int64_t reach = target->grid_limit[axis] * schedule->block[axis] * schedule->lanes[axis];

@@ -1,6 +1,10 @@
 /* Lanes as vector types, for a CPU. Where lanes part ways, all of them go on, and a mask says which count. */
+#include <stdlib.h>
+
 #include "ir/interval.h"
 #include "ir/remap/remap.h"
+
+enum { MOST_INTERLEAVED = 4 /* elements of a point or a pixel */ };
 
 /* A statement that only some lanes take part in. */
 struct level {
@@ -100,50 +104,73 @@ static bool is_varying(const struct expr *expr, void *vectoriser)
     return varying_expr(&((struct vectoriser *)vectoriser)->varying, expr);
 }
 
-/* Fills in each lane's offset, and says whether they are consecutive. */
-static bool find_offsets(struct vectoriser *vectoriser, struct expr *offset, struct expr *mask, struct expr **offsets)
+/* Where the lanes' elements lie: `stride` apart from `first` on, or where the stride is 0, at the lanes of `first`. */
+struct places {
+    struct expr *first;
+    int64_t stride;
+};
+
+/* Only strides up to `farthest` are reported as such. */
+static struct places find_places(struct vectoriser *vectoriser, struct expr *offset, struct expr *mask,
+                                 int64_t farthest)
 {
     struct arena *arena = vectoriser->arena;
     struct polynomial rest;
     int64_t stride =
         polynomial_of(offset, false, &rest) ? polynomial_take(&rest, vectoriser->lanes->index[vectoriser->axis]) : 0;
-    if (!stride || polynomial_find(&rest, is_varying, vectoriser) || offset->loads) {
-        struct expr *vector = hold(vectoriser, "offsets", splat(vectoriser, widen(vectoriser, offset, mask)));
-        for (int lane = 0; lane < VECTOR_WIDTH; lane++)
-            offsets[lane] = expr_lane(arena, vector, lane);
-        return false;
-    }
+    if (!stride || (stride != 1 && (mask || llabs(stride) > farthest)) ||
+        polynomial_find(&rest, is_varying, vectoriser) || offset->loads)
+        return (struct places){hold(vectoriser, "offsets", splat(vectoriser, widen(vectoriser, offset, mask))), 0};
     struct expr *along =
         expr_binary(arena, OP_MULTIPLY, expr_int64(arena, stride), vectoriser->lanes->first[vectoriser->axis]);
-    struct expr *first = expr_binary(arena, OP_ADD, widen(vectoriser, polynomial_expr(arena, &rest), mask), along);
-    for (int lane = 0; lane < VECTOR_WIDTH; lane++)
-        offsets[lane] = expr_binary(arena, OP_ADD, first, expr_int64(arena, (wide_int)stride * lane));
-    return stride == 1;
+    return (struct places){expr_binary(arena, OP_ADD, widen(vectoriser, polynomial_expr(arena, &rest), mask), along),
+                           stride};
+}
+
+static struct expr *place_of_lane(struct arena *arena, struct places places, int lane)
+{
+    return places.stride ? expr_binary(arena, OP_ADD, places.first, expr_int64(arena, (wide_int)places.stride * lane))
+                         : expr_lane(arena, places.first, lane);
 }
 
 static struct expr *widen_load(struct vectoriser *vectoriser, const struct expr *load, struct expr *mask)
 {
     struct arena *arena = vectoriser->arena;
-    struct expr *lanes[VECTOR_WIDTH], *zero = expr_zero(arena, load->type);
     if (!varying_expr(&vectoriser->varying, load)) {
         struct expr *value = expr_load(arena, load->memory, load->type, 0, widen(vectoriser, load->operands[0], mask));
-        return mask ? expr_select(arena, expr_unary(arena, OP_ANY, mask), value, zero) : value;
+        return mask ? expr_select(arena, expr_unary(arena, OP_ANY, mask), value, expr_zero(arena, load->type)) : value;
     }
-    if (find_offsets(vectoriser, load->operands[0], mask, lanes) && !mask)
-        return expr_load(arena, load->memory, load->type, VECTOR_WIDTH, lanes[0]);
-    mask = mask ? hold(vectoriser, "wanted", mask) : NULL;
-    for (int lane = 0; lane < VECTOR_WIDTH; lane++) {
-        lanes[lane] = expr_load(arena, load->memory, load->type, 0, lanes[lane]);
-        lanes[lane] = mask ? expr_select(arena, expr_lane(arena, mask, lane), lanes[lane], zero) : lanes[lane];
-    }
+    struct places places = find_places(vectoriser, load->operands[0], mask, INT64_MAX);
+    if (mask)
+        return expr_masked_load(arena, load->memory, load->type, places.first, mask);
+    if (places.stride == 1)
+        return expr_load(arena, load->memory, load->type, VECTOR_WIDTH, places.first);
+    struct expr *lanes[VECTOR_WIDTH];
+    for (int lane = 0; lane < VECTOR_WIDTH; lane++)
+        lanes[lane] = expr_load(arena, load->memory, load->type, 0, place_of_lane(arena, places, lane));
     return expr_pack(arena, VECTOR_WIDTH, VECTOR_WIDTH, lanes);
+}
+
+static bool may_trap(const struct expr *expr)
+{
+    return (expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)) && type_is_whole(expr->type) &&
+           expr->operands[1]->kind != EXPR_CONSTANT;
 }
 
 static bool needs_mask(const struct expr *expr, void *unused)
 {
     (void)unused;
-    return expr->kind == EXPR_LOAD || ((expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)) &&
-                                       type_is_whole(expr->type) && expr->operands[1]->kind != EXPR_CONSTANT);
+    return expr->kind == EXPR_LOAD || may_trap(expr) || expr_has_domain(expr);
+}
+
+/* A lane that does not count holds any value. 1 is one that neither traps as a divisor nor sends a function down its
+ * slow path. */
+static struct expr *one_unless(struct vectoriser *vectoriser, struct expr *mask, struct expr *value, bool is_vector)
+{
+    struct arena *arena = vectoriser->arena;
+    struct expr *one = expr_cast(arena, value->type, expr_int64(arena, 1));
+    return is_vector ? expr_select(arena, mask, splat(vectoriser, value), splat(vectoriser, one))
+                     : expr_select(arena, expr_unary(arena, OP_ANY, mask), value, one);
 }
 
 static struct expr *widen_leaf(struct vectoriser *vectoriser, struct expr *expr)
@@ -181,11 +208,10 @@ static struct expr *widen(struct vectoriser *vectoriser, struct expr *expr, stru
         operands[i] = widen(vectoriser, expr->operands[i], own_mask);
         is_vector |= operands[i]->width > 0;
     }
-    if (mask && needs_mask(expr, NULL)) {
-        struct expr *one = expr_integer(arena, expr->type, 1);
-        operands[1] = is_vector ? expr_select(arena, mask, splat(vectoriser, operands[1]), splat(vectoriser, one))
-                                : expr_select(arena, expr_unary(arena, OP_ANY, mask), operands[1], one);
-    }
+    if (mask && may_trap(expr))
+        operands[1] = one_unless(vectoriser, mask, operands[1], is_vector);
+    for (int i = 0; mask && expr_has_domain(expr) && i < expr->count; i++)
+        operands[i] = operands[i]->width ? one_unless(vectoriser, mask, operands[i], true) : operands[i];
     for (int i = 0; is_vector && i < expr->count; i++)
         operands[i] = splat(vectoriser, operands[i]);
 
@@ -197,21 +223,23 @@ static struct expr *widen(struct vectoriser *vectoriser, struct expr *expr, stru
 static void widen_store(struct vectoriser *vectoriser, const struct stmt *store, struct expr *mask)
 {
     struct arena *arena = vectoriser->arena;
-    struct expr *offsets[VECTOR_WIDTH], *value = splat(vectoriser, widen(vectoriser, store->operands[1], mask));
-    bool is_dense = find_offsets(vectoriser, store->operands[0], mask, offsets);
+    struct expr *value = splat(vectoriser, widen(vectoriser, store->operands[1], mask));
+    struct places places = find_places(vectoriser, store->operands[0], mask, MOST_INTERLEAVED);
+    /* A store for each lane is slow to compile, and pays only where combine_accesses can join it with others. */
+    if (!places.stride && !mask)
+        mask = splat(vectoriser, expr_boolean(arena, true));
     if (value->type == KRN_BOOL)
         value = expr_cast(arena, KRN_UINT8, value);
-    if (is_dense && !mask) {
-        block_store(arena, vectoriser->block, store->position, store->memory, offsets[0], value);
+    if (mask || places.stride == 1) {
+        struct expr *operands[] = {places.first, value, mask};
+        block_add(arena, vectoriser->block, STMT_STORE, store->position, mask ? 3 : 2, operands)->memory =
+            store->memory;
         return;
     }
     value = hold(vectoriser, "stored", value);
-    for (int lane = 0; lane < VECTOR_WIDTH; lane++) {
-        struct block *block =
-            mask ? &block_if(arena, vectoriser->block, store->position, expr_lane(arena, mask, lane))->body
-                 : vectoriser->block;
-        block_store(arena, block, store->position, store->memory, offsets[lane], expr_lane(arena, value, lane));
-    }
+    for (int lane = 0; lane < VECTOR_WIDTH; lane++)
+        block_store(arena, vectoriser->block, store->position, store->memory, place_of_lane(arena, places, lane),
+                    expr_lane(arena, value, lane));
 }
 
 static void widen_assignment(struct vectoriser *vectoriser, const struct stmt *stmt, struct expr *mask)

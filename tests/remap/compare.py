@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "bench"))
 
 from binding import GRID_THREADS, Grid, KrnError, Library, integers, make_args  # noqa: E402
-from generator import View, generate  # noqa: E402
+from generator import WAVES, View, generate  # noqa: E402
 from jobs import Input  # noqa: E402
 
 
@@ -63,6 +63,14 @@ class Trial:
         return ctypes.string_at(text.address).decode()
 
 
+def agree(name, plain, remapped):
+    """A function's scalar and vector forms may each be 16 ulps off."""
+    if name not in WAVES:
+        return np.array_equal(plain, remapped, equal_nan=True)
+    limits = np.finfo(plain.dtype)
+    return np.allclose(remapped, plain, 32 * limits.eps, 32 * limits.smallest_subnormal, equal_nan=True)
+
+
 def compare(build, device, seed):
     """Returns what is wrong, or "", and the rewrites that were made."""
     case = generate(seed)
@@ -75,7 +83,7 @@ def compare(build, device, seed):
         plain, remapped = Trial(build, device, case, optimize="0").run(), trial.run()
     except KrnError as error:
         return str(error), set()
-    wrong = [name for name in plain if not np.array_equal(plain[name], remapped[name], equal_nan=True)]
+    wrong = [name for name in plain if not agree(name, plain[name], remapped[name])]
     return " and ".join(wrong) + " differs" * bool(wrong), rewrites
 
 

@@ -2,6 +2,8 @@
 
 A thread stores only to its own element, and shared memory changes hands only across a barrier. Floats are small whole
 numbers and only loaded values are multiplied, so neither fused multiply-add nor the order of atomics can change a bit.
+Math functions have arrays of their own: they read `wild`, which has special values among ordinary ones, and each result
+goes straight to one of WAVES, where it may be off by the function's own error.
 """
 
 import math
@@ -14,6 +16,11 @@ import numpy as np
 INTEGERS = ["int32", "int32", "uint8", "uint8", "int8", "int16", "uint16", "uint32", "int64", "bool"]
 FLOATS = ["float32"] * 5 + ["float64", "float16"]
 AXES = "xyz"
+WAVES = ["wave0", "wave1", "wave2"]
+UNARY = "sin cos tan exp exp2 expm1 log log2 log10 log1p sqrt cbrt asin acos atan sinh cosh tanh asinh erf erfc floor"
+BINARY = ["{} ** {}", "{} % {}", "{} // {}", "abs({}) ** {}"]
+BINARY += [f"math.{name}({{}}, {{}})" for name in ["pow", "fmod", "remainder", "atan2", "hypot", "copysign"]]
+SPECIAL = [0, 0, 0, -0.0, np.nan, np.inf, -np.inf, 1, 1e7, -1e18, 1e30, 1e-40, 1e-310]
 HELPERS = """\
 def clamp(value, low, high):
     if value < low:
@@ -112,6 +119,15 @@ class Generator:
         buffer = self.data.integers(low, 2 if dtype == "bool" else 10, span + 40).astype(dtype)
         self.arguments[name] = View(buffer, offset, tuple(shape), tuple(strides))
 
+    def add_math_arrays(self):
+        dtype = self.pick(["float32", "float64"])
+        for name in ("wild", *WAVES):
+            self.add_array(name, self.shape, dtype)
+        wild = self.arguments["wild"].buffer
+        wild[:] = self.data.uniform(self.pick([-1, 0]), 1, wild.size) * self.data.choice([1e-3, 1, 5, 700], wild.size)
+        is_special = self.data.random(wild.size) < self.pick([0, 0.02, 0.1, 0.5])
+        wild[is_special] = self.data.choice(SPECIAL, is_special.sum())
+
     def add_arguments(self):
         self.channels = (self.pick([2, 3, 4, 5]),) if self.chance(0.25) else ()
         self.add_array("out", self.shape + self.channels, self.pick(FLOATS[:-1]))
@@ -128,6 +144,9 @@ class Generator:
         self.is_reversed = self.chance(0.1)
         if self.chance(0.15) and not self.is_reversed:
             self.arguments["own"] = self.arguments["marks"]
+        self.has_math = self.chance(0.4)
+        if self.has_math:
+            self.add_math_arrays()
         self.arguments["amount"] = np.dtype(self.pick(["int32", "int64"])).type(self.between(-3, 12))
 
     # ---- Expressions ----
@@ -245,6 +264,15 @@ class Generator:
                 self.say(f"out[{self.own_place()}{self.channel()}] {self.pick(['=', '=', '+='])} {value}")
         self.say("pass")
 
+    def wave(self):
+        if not (self.may_store and self.has_math):
+            return
+        one, other = (f"wild[{', '.join(map(self.index, range(self.rank)))}]" for _ in range(2))
+        other = self.pick([other, "float32(2.2)", "float32(360)"])
+        value = self.pick([f"math.{self.pick(UNARY.split())}({one})", self.pick(BINARY).format(one, other)])
+        guard = self.pick([None, None, f"{one} > 0.3", self.condition(0)])
+        self.say(f"{self.pick(WAVES)}[{self.own_place()}] = {value}{f' if {guard} else float32(1)' * bool(guard)}")
+
     def atomic(self):
         if self.chance(0.5):
             at = self.pick(["0", f"{self.integer(1)} % bins.shape[0]"])
@@ -298,6 +326,8 @@ class Generator:
         for _ in range(self.between(least, 2)):
             simple = [self.assign] * 8 + [self.store] * 3 + [self.dot_product] * 2 + [self.atomic] * self.atomics
             simple += [self.scratch, self.search] * self.chance(0.3)
+            if self.has_math and self.chance(0.6):
+                self.wave()
             if depth and self.chance(0.5):
                 self.pick([self.branch, self.loop])(depth)
             else:
@@ -305,6 +335,7 @@ class Generator:
 
     def body(self):
         self.inside = self.may_store = True
+        self.wave()
         self.statements(self.pick([0, 1, 2, 2]), least=0)
         self.store(everything=True)
         self.inside = self.may_store = False
@@ -427,7 +458,7 @@ class Generator:
         self.atomics, self.may_return = self.pick([0, 0, 0, 8]), True
         self.say(f"{', '.join(f'n{axis}' for axis in range(self.rank))}, = marks.shape")
         self.pick([self.plain_kernel] * 4 + [self.flat_kernel, self.striding_kernel] + [self.tiled_kernel] * 2)()
-        head = f"from numba import cuda, float32, {', '.join(sorted(set(INTEGERS[:-1])))}\n\n\n"
+        head = f"import math\n\nfrom numba import cuda, float32, {', '.join(sorted(set(INTEGERS[:-1])))}\n\n\n"
         helpers = HELPERS.replace("def ", "@cuda.jit(device=True)\ndef ")
         kernel = f"\n\n@cuda.jit\ndef generated({', '.join(self.arguments)}):\n" + "\n".join(self.lines) + "\n"
         return Case(head + helpers + kernel, self.arguments, self.threads, self.block)

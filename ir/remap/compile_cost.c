@@ -1,0 +1,94 @@
+/* How long a CPU's driver takes to compile a kernel. Lanes multiply the code, and a program that launches a kernel a
+ * few times would lose more in the compiler than it could gain on the device. */
+#include "ir/remap/remap.h"
+
+/* In tenths of a millisecond, fitted to bench/cpu_first_launch.py on PoCL 3.1 and a 2 GHz Xeon. Only their ratios
+ * matter. */
+enum {
+    EMPTY_KERNEL = 4500,
+    SCALAR_OPERATION = 2,
+    VECTOR_OPERATION = 5, /* on 32-bit lanes */
+    SCALAR_LOAD = 12,
+    SCALAR_STORE = 65, /* the optimiser tries to join each with the others */
+    VECTOR_ACCESS = 15,
+    MASKED_ACCESS = 80,
+    BRANCH = 40,
+    VECTOR_BRANCH = 90,
+    LOOP = 120,
+    DIVISION = 200, /* of integers by a variable, which a CPU does for one lane at a time */
+    VECTOR_DIVISION = 650,
+    VECTOR_DIVISION_BY_CONSTANT = 150,
+    MATH_CALL = 60,
+    SCALAR_FUNCTION = 600, /* once, for linking it from the driver's library */
+    VECTOR_FUNCTION = 1400
+};
+
+struct estimate {
+    struct arena *arena;
+    int64_t total;
+    LIST(const struct expr *) functions; /* one call of each */
+};
+
+static bool is_first_call(struct estimate *estimate, const struct expr *call)
+{
+    for (int i = 0; i < estimate->functions.count; i++) {
+        const struct expr *known = estimate->functions.items[i];
+        if (known->math == call->math && known->type == call->type && known->width == call->width)
+            return false;
+    }
+    PUSH(estimate->arena, estimate->functions, call);
+    return true;
+}
+
+static bool divides_integers(const struct expr *expr)
+{
+    return type_is_integer(expr->type) && (expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER) ||
+                                           expr_is_op(expr, OP_FLOOR_DIVIDE) || expr_is_op(expr, OP_MODULO));
+}
+
+static int cost_of_node(struct estimate *estimate, const struct expr *expr)
+{
+    if (expr->kind == EXPR_LOAD)
+        return expr->count > 1 ? MASKED_ACCESS : expr->width ? VECTOR_ACCESS : SCALAR_LOAD;
+    if (expr_has_domain(expr))
+        return MATH_CALL + (!is_first_call(estimate, expr) ? 0 : expr->width ? VECTOR_FUNCTION : SCALAR_FUNCTION);
+    if (divides_integers(expr)) {
+        bool by_constant = expr_lane(estimate->arena, expr->operands[1], 0)->kind == EXPR_CONSTANT;
+        if (expr->width)
+            return by_constant ? VECTOR_DIVISION_BY_CONSTANT : VECTOR_DIVISION;
+        return by_constant ? SCALAR_LOAD : DIVISION;
+    }
+    if (expr_is_op(expr, OP_ANY))
+        return VECTOR_BRANCH;
+    if (!expr->count || expr_is_op(expr, OP_PACK))
+        return 0;
+    return expr->width ? VECTOR_OPERATION * (1 + (type_size(expr->type) == 8)) : SCALAR_OPERATION;
+}
+
+static bool add_node(const struct expr *expr, void *state)
+{
+    struct estimate *estimate = state;
+    estimate->total += cost_of_node(estimate, expr);
+    return false;
+}
+
+static bool add_stmt(const struct stmt *stmt, void *state)
+{
+    struct estimate *estimate = state;
+    for (int i = 0; i < stmt->count; i++)
+        expr_find(stmt->operands[i], add_node, estimate);
+    if (stmt->kind == STMT_STORE && stmt->operands[1]->width)
+        estimate->total += stmt->count > 2 ? MASKED_ACCESS : VECTOR_ACCESS;
+    else if (stmt->memory)
+        estimate->total += SCALAR_STORE;
+    else if (stmt->kind == STMT_IF || stmt_is_loop(stmt))
+        estimate->total += stmt->kind == STMT_IF ? BRANCH : LOOP;
+    return false;
+}
+
+int64_t compile_cost(struct kernel *kernel)
+{
+    struct estimate estimate = {.arena = kernel->arena, .total = EMPTY_KERNEL};
+    block_find(&kernel->entry->body, add_stmt, &estimate);
+    return estimate.total;
+}

@@ -1,0 +1,45 @@
+"""On a CPU, remapping gives up what the driver would be slow to compile. bench/cpu_first_launch.py has the times."""
+
+import numpy as np
+import pytest
+
+from harness import is_cpu
+
+BANDS = """
+    @kernel
+    def k(a, table, out):
+        i = grid(1)
+        for k in range(20):
+            if a[i] > k / 20:
+                out[i] += table[int(a[i] * k)]
+"""
+SIZE = 70_001
+
+
+def run_and_emit(krn, device, source, **arrays):
+    if not is_cpu(device):
+        pytest.skip("only a CPU has vector lanes")
+    words = krn.write("k.krn", source), f"--size={SIZE}", f"--device={device}"
+    got = krn.launch(*words, **arrays)
+    return got, krn("emit", *words, *(f"{name}={name}.npy" for name in arrays), "--target=opencl", "--explain").stdout
+
+
+def test_a_guarded_gather_in_a_loop_keeps_its_lanes_and_its_loop(krn, device):
+    a, table = np.random.default_rng(0).random(SIZE), np.arange(20.0) ** 2
+    a[::7], a[3::11] = 0, np.nan
+    got, source = run_and_emit(krn, device, BANDS, a=a, table=table, out=np.zeros(SIZE))
+    steps = [np.where(a > k / 20, table[np.nan_to_num(a * k).astype(int)], 0) for k in range(20)]
+    np.testing.assert_array_equal(got["out"], sum(steps))
+    assert "vector lanes" in source
+    assert source.partition("__kernel")[2].count("gather") == 1
+
+
+def test_lanes_that_would_be_slow_to_compile_are_left_out(krn, device):
+    lines = "".join(f"    if x > {k}:\n        x = x * 0.5 + {k}\n    else:\n        x += 1\n" for k in range(60))
+    source = f"@kernel\ndef k(a):\n    x = a[grid(1)]\n{lines}    a[grid(1)] = x\n"
+    wanted = a = np.arange(SIZE) / 64
+    got, emitted = run_and_emit(krn, device, source, a=a)
+    for k in range(60):
+        wanted = np.where(wanted > k, wanted * 0.5 + k, wanted + 1)
+    np.testing.assert_array_equal(got["a"], wanted)
+    assert "lanes: not made: the driver would take too long to compile them" in emitted
