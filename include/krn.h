@@ -451,7 +451,9 @@ KRN_API void krn_options_free(krn_options *options);
  * refused: pass the text of its code cells to krn_load_text. */
 typedef struct krn_module krn_module;
 
-/* A name that ends in .cu or .cl is that of hand-written CUDA C or OpenCL C, for that back end alone. */
+/* A name that ends in .cu or .cl is that of hand-written CUDA C or OpenCL C, for that back end alone. Its
+ * kernels take arguments by position or by name. A number is converted where it fits, and an array must have the
+ * element type that its pointer has. */
 KRN_API krn_module *krn_load_file(const char *path, const krn_options *options, krn_error **error);
 
 /* `name` stands for the file in diagnostics, and its folder is where imports are looked for. */

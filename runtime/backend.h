@@ -4,6 +4,7 @@
 #define KRN_RUNTIME_BACKEND_H
 
 #include "codegen/artifact.h"
+#include "runtime/signature.h"
 
 /* Device memory. Its bits are what a kernel's parameter takes. */
 union buffer {
@@ -51,7 +52,8 @@ struct dispatch {
     const struct artifact *artifact;
     void *binary;
     struct geometry geometry;
-    void **parameters; /* a pointer to the value of each */
+    void **parameters;                 /* a pointer to the value of each */
+    const char *const *declared_types; /* as in a variant */
 };
 
 /* A "context" here is one queue of an open device. */
@@ -126,6 +128,10 @@ struct backend {
     void (*unload)(void *context, void *binary);
     krn_status (*inquire)(void *context, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
                           krn_error **error);
+
+    /* For a hand-written kernel. The signature starts zeroed, and lies in the arena, which may jump. */
+    krn_status (*describe)(void *context, const struct artifact *artifact, void *binary, struct arena *arena,
+                           struct signature *signature, krn_error **error);
 
     /* Checks the limits that only the binary knows, and readies it for the dispatch. */
     krn_status (*admit)(void *context, const struct dispatch *dispatch, krn_error **error);

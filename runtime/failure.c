@@ -47,11 +47,24 @@ krn_status failure_of_count(const struct artifact *artifact, int wanted, krn_err
                     artifact->kernel, wanted, wanted == 1 ? "argument" : "arguments", artifact->argument_count);
 }
 
-krn_status failure_of_argument(const struct artifact *artifact, int index, krn_error **error)
+krn_status failure_of_argument(const struct dispatch *dispatch, int index, krn_error **error)
 {
+    const struct artifact *artifact = dispatch->artifact;
     const struct parameter *parameter = &artifact->parameters[index];
-    return error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, "a hand-written kernel's arguments are not converted",
-                    "argument %d is %s%s, which is not what '%s' takes there", index + 1,
-                    parameter->kind == PARAMETER_VALUE ? "" : "an array of ", krn_type_name(parameter->type),
-                    artifact->kernel);
+    const char *lead = parameter->kind == PARAMETER_VALUE ? "" : "an array of ";
+    /* The parameter's fact is one of its argument's. */
+    int argument = artifact->argument_count - 1;
+    while (argument > 0 && artifact->arguments[argument].fact > parameter->fact)
+        argument--;
+    if (parameter->kind == PARAMETER_SHARED)
+        return error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, NULL,
+                        "'%s' cannot take the launch's shared memory as parameter %d", artifact->kernel, index + 1);
+    if (dispatch->declared_types)
+        return error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, NULL,
+                        "argument '%s' of '%s' is %s%s, but the kernel takes %s",
+                        artifact->arguments[argument].parameter, artifact->kernel, lead, krn_type_name(parameter->type),
+                        dispatch->declared_types[argument]);
+    return error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, NULL,
+                    "argument %d is %s%s, which is not what '%s' takes there", index + 1, lead,
+                    krn_type_name(parameter->type), artifact->kernel);
 }

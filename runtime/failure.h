@@ -2,7 +2,7 @@
 #ifndef KRN_RUNTIME_FAILURE_H
 #define KRN_RUNTIME_FAILURE_H
 
-#include "codegen/artifact.h"
+#include "runtime/backend.h"
 
 /* For a fault of the device that a bad index is the usual cause of. */
 #define FAILURE_CHECKED_HINT "run with --checked, or set the \"checked\" option, to find an index that is out of bounds"
@@ -20,8 +20,8 @@ krn_status failure_hand_over(krn_error *failure, krn_error **error);
  * on request, unless the kernel is hand-written. The log may be NULL. */
 krn_status failure_of_output(const struct artifact *artifact, const char *tool, const char *log, krn_error **error);
 
-/* A hand-written kernel takes another number of arguments, or at that index another kind. */
+/* The driver says that a hand-written kernel takes another number of arguments, or another kind for that parameter. */
 krn_status failure_of_count(const struct artifact *artifact, int wanted, krn_error **error);
-krn_status failure_of_argument(const struct artifact *artifact, int index, krn_error **error);
+krn_status failure_of_argument(const struct dispatch *dispatch, int index, krn_error **error);
 
 #endif

@@ -86,9 +86,8 @@ static const char *find_problem(const struct request *request, const struct argu
         return request->target->language == LANGUAGE_OPENCL && facts[ARRAY_OFFSET]
                    ? "does not start its buffer, and OpenCL can pass only a whole buffer"
                    : NULL;
-    if (argument->kind != ARGUMENT_SCALAR || type_is_complex(argument->type))
-        return "is neither a real number nor an array";
-    return argument->untyped ? "has no type: give it one, as in 0.5:float32" : NULL;
+    bool is_real = argument->kind == ARGUMENT_SCALAR && !type_is_complex(argument->type);
+    return is_real ? NULL : "is neither a real number nor an array";
 }
 
 static krn_status check(const struct handwritten *file, const struct request *request, krn_error **error)
@@ -103,6 +102,9 @@ static krn_status check(const struct handwritten *file, const struct request *re
     const int64_t *facts = request->facts + FACT_ARGUMENTS;
     for (int i = 0; i < request->argument_count; facts += argument_fact_count(&request->arguments[i++])) {
         const char *problem = find_problem(request, &request->arguments[i], facts);
+        if (problem && request->arguments[i].name)
+            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of a hand-written kernel %s",
+                             request->arguments[i].name, problem);
         if (problem)
             return error_set(error, KRN_ERROR_ARGUMENT, "argument %d of a hand-written kernel %s", i + 1, problem);
     }

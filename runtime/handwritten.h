@@ -1,4 +1,4 @@
-/* A file of CUDA C or OpenCL C. Each argument is one parameter, as it is. */
+/* A file of CUDA C or OpenCL C. binding.h matches a launch's arguments with its kernels' parameters. */
 #ifndef KRN_RUNTIME_HANDWRITTEN_H
 #define KRN_RUNTIME_HANDWRITTEN_H
 
@@ -23,7 +23,7 @@ struct handwritten *handwritten_new(const char *path, const char *text, size_t l
 
 const struct kernel_entry *handwritten_kernels(const struct handwritten *file, int *count);
 
-/* The artifact borrows from the file. */
+/* The artifact borrows from the file. It has one parameter for each argument, as that is given. */
 struct artifact *handwritten_artifact(const struct handwritten *file, const struct request *request, krn_error **error);
 
 void handwritten_free(struct handwritten *file);

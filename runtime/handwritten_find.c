@@ -13,7 +13,7 @@ struct reader {
 static void skip_past(struct reader *reader, size_t opening, const char *closing)
 {
     for (reader->at += opening; *reader->at && !text_after(reader->at, closing); reader->at++) {
-        reader->at += *reader->at == '\\' && reader->at[1];
+        reader->at += text_after(reader->at, "\\\r\n") ? 2 : *reader->at == '\\' && reader->at[1];
         reader->line += *reader->at == '\n';
     }
     reader->at += *reader->at && *closing != '\n' ? strlen(closing) : 0;
@@ -29,6 +29,8 @@ static size_t read_token(struct reader *reader)
             skip_past(reader, 2, "*/");
         else if (*reader->at == '"')
             skip_past(reader, 1, "\"");
+        else if (text_after(reader->at, "'\"'") || text_after(reader->at, "'#'"))
+            reader->at += 3;
         else if (isspace((unsigned char)*reader->at))
             reader->line += *reader->at++ == '\n';
         else

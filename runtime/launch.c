@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "runtime/binding.h"
 #include "runtime/device.h"
 #include "runtime/failure.h"
 #include "runtime/module.h"
@@ -60,7 +61,7 @@ static krn_status blame(const krn_launch *launch, const struct operand *operand,
                      artifact->arguments[operand->argument].parameter, artifact->kernel, lead, problem);
 }
 
-/* What a hand-written kernel writes is not known. */
+/* binding_convert has done this for a hand-written kernel, as far as is known. */
 static krn_status check_writes(const krn_launch *launch, krn_error **error)
 {
     const struct artifact *artifact = launch->dispatch.artifact;
@@ -115,6 +116,10 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
         return failure_hand_over(failure, error);
     dispatch->artifact = launch->variant->artifact;
     dispatch->binary = launch->variant->binary;
+    dispatch->declared_types = launch->variant->declared_types;
+    status = binding_convert(launch->variant, &launch->call, error);
+    if (status != KRN_OK)
+        return status;
     pack_parameters(launch);
     stage_reserve(&launch->staging, &launch->call, dispatch->artifact, &launch->arena);
     launch->is_empty = !dispatch->geometry.grid[0] || !dispatch->geometry.grid[1] || !dispatch->geometry.grid[2];

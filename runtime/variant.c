@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/binding.h"
 #include "runtime/call.h"
 #include "runtime/device.h"
 #include "runtime/module.h"
@@ -91,7 +92,7 @@ static krn_status supply_binary(krn_device *device, struct family *family, struc
 
 /* Takes the artifact, even if it fails. */
 static struct variant *variant_new(krn_device *device, struct family *family, struct artifact *artifact,
-                                   krn_error **error)
+                                   const struct call *call, krn_error **error)
 {
     struct variant *variant = calloc(1, sizeof *variant + sizeof(union buffer) * (size_t)artifact->parameter_count);
     if (!variant) {
@@ -100,7 +101,9 @@ static struct variant *variant_new(krn_device *device, struct family *family, st
         return NULL;
     }
     variant->artifact = artifact;
-    if (supply_binary(device, family, variant, error) != KRN_OK || supply_buffers(device, variant, error) != KRN_OK) {
+    if (supply_binary(device, family, variant, error) != KRN_OK ||
+        (artifact->handwritten && binding_apply(device, variant, call, error) != KRN_OK) ||
+        supply_buffers(device, variant, error) != KRN_OK) {
         variant_free(device, variant);
         return NULL;
     }
@@ -249,7 +252,7 @@ static struct variant *compile_variant(krn_device *device, krn_module *module, s
         artifact_free(artifact);
         return NULL;
     }
-    struct variant *variant = variant_new(device, family, artifact, error);
+    struct variant *variant = variant_new(device, family, artifact, call, error);
     if (variant) {
         family->variants[count] = variant;
         atomic_store_explicit(&family->variant_count, count + 1, memory_order_release);

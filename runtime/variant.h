@@ -11,6 +11,9 @@ struct variant {
     bool owns_binary;          /* else an earlier variant of its family does */
     union buffer fault_buffer; /* no buffer if the kernel cannot fail */
 
+    /* For messages, the type of each argument's parameter in a hand-written kernel. NULL where that is not known. */
+    const char *const *declared_types;
+
     /* The queue's own. */
     krn_device *started_on;
     struct variant *next_started;

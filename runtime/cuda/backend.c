@@ -288,6 +288,7 @@ const struct backend cuda_backend = {
     .build = cuda_build,
     .unload = cuda_unload,
     .inquire = cuda_inquire,
+    .describe = cuda_describe_kernel,
     .admit = cuda_admit,
     .launch = cuda_launch,
     .time = cuda_time,

@@ -121,6 +121,8 @@ krn_status cuda_build(void *opened, const struct artifact *artifact, void **buil
 void cuda_unload(void *opened, void *built);
 krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
                         krn_error **error);
+krn_status cuda_describe_kernel(void *opened, const struct artifact *artifact, void *built, struct arena *arena,
+                                struct signature *signature, krn_error **error);
 krn_status cuda_admit(void *opened, const struct dispatch *dispatch, krn_error **error);
 krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error **error);
 krn_status cuda_time(void *opened, const struct dispatch *dispatch, int repeats, double *seconds, krn_error **error);

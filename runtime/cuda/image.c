@@ -55,10 +55,11 @@ bool image_has_compiler(int architecture, bool uses_cache)
     return driver ? find_compiler(driver->version, architecture, path) : nvrtc_is_installed();
 }
 
-static struct digest image_key(const struct artifact *artifact, const char *compiler)
+static struct digest image_key(const struct artifact *artifact, enum image_use use, const char *compiler)
 {
     struct digest key = cache_key(artifact);
     digest_add(&key, &artifact->target.architecture, sizeof artifact->target.architecture);
+    digest_add(&key, &use, sizeof use);
     cache_key_add_file(&key, compiler);
     return key;
 }
@@ -75,17 +76,18 @@ static bool recall_image(struct digest key, struct image *image)
     return true;
 }
 
-bool image_obtain(const struct artifact *artifact, int driver_version, bool uses_cache, struct image *image,
-                  krn_error **error)
+bool image_obtain(const struct artifact *artifact, enum image_use use, int driver_version, bool uses_cache,
+                  struct image *image, krn_error **error)
 {
     char compiler[SYSTEM_PATH_SIZE];
     int architecture = artifact->target.architecture;
     uses_cache = uses_cache && cache_takes(artifact) && find_compiler(driver_version, architecture, compiler);
-    if (uses_cache && recall_image(image_key(artifact, compiler), image))
+    if (uses_cache && recall_image(image_key(artifact, use, compiler), image))
         return true;
-    if (!nvrtc_compile_for_device(artifact, driver_version, image, error))
+    if (!(use == IMAGE_TO_LOAD ? nvrtc_compile_for_device : nvrtc_compile_for_reading)(artifact, driver_version, image,
+                                                                                       error))
         return false;
     if (uses_cache && load_compiler(driver_version, architecture, compiler))
-        cache_write(image_key(artifact, compiler), image->data, image->size);
+        cache_write(image_key(artifact, use, compiler), image->data, image->size);
     return true;
 }

@@ -4,8 +4,10 @@
 
 #include "runtime/cuda/nvrtc.h"
 
-bool image_obtain(const struct artifact *artifact, int driver_version, bool uses_cache, struct image *image,
-                  krn_error **error);
+enum image_use { IMAGE_TO_LOAD, IMAGE_TO_READ };
+
+bool image_obtain(const struct artifact *artifact, enum image_use use, int driver_version, bool uses_cache,
+                  struct image *image, krn_error **error);
 
 /* Whether NVRTC is installed. */
 bool image_has_compiler(int architecture, bool uses_cache);

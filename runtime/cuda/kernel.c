@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/debug_info.h"
 #include "runtime/cuda/image.h"
 #include "runtime/failure.h"
 
@@ -47,8 +48,8 @@ krn_status cuda_build(void *opened, const struct artifact *artifact, void **buil
     const struct context *context = opened;
     krn_error *failure = NULL;
     struct image image = {.entry = artifact->entry};
-    if (!artifact->image &&
-        !image_obtain(artifact, context->driver->version, !context->settings.skips_cache, &image, &failure))
+    if (!artifact->image && !image_obtain(artifact, IMAGE_TO_LOAD, context->driver->version,
+                                          !context->settings.skips_cache, &image, &failure))
         return failure_hand_over(failure, error);
     struct binary *binary = calloc(1, sizeof *binary);
     if (!binary) {
@@ -84,6 +85,39 @@ krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kerne
                                                                      (size_t)dispatch->geometry.shared_bytes, 0));
     *value = answer;
     return cuda_driver_report(result, "describe the kernel", error);
+}
+
+/* The arena must not jump past the image's owner. */
+static bool read_signature(struct arena *arena, const struct image *image, struct signature *signature)
+{
+    jmp_buf escape, *outer = arena->escape;
+    arena->escape = &escape;
+    if (setjmp(escape)) {
+        arena->escape = outer;
+        return false;
+    }
+    debug_info_read(arena, image->data, image->entry, signature);
+    arena->escape = outer;
+    return true;
+}
+
+krn_status cuda_describe_kernel(void *opened, const struct artifact *artifact, void *built, struct arena *arena,
+                                struct signature *signature, krn_error **error)
+{
+    (void)built;
+    const struct context *context = opened;
+    krn_error *failure = NULL;
+    struct image image = {0};
+    if (image_obtain(artifact, IMAGE_TO_READ, context->driver->version, !context->settings.skips_cache, &image,
+                     &failure) &&
+        !read_signature(arena, &image, signature))
+        error_out_of_memory(&failure);
+    free(image.data);
+    /* Some code compiles only when it is optimised, which debugging rules out. */
+    if (krn_error_status(failure) != KRN_ERROR_SOURCE)
+        return failure_hand_over(failure, error);
+    krn_error_free(failure);
+    return KRN_OK;
 }
 
 /* ---- Launches ---- */
@@ -149,7 +183,7 @@ static krn_status admit_arguments(const struct context *context, const struct di
         if (result != CUDA_OK)
             return cuda_driver_report(result, "describe the kernel", error);
         if (i < artifact->parameter_count && size != parameter_size(&artifact->parameters[i]))
-            return failure_of_argument(artifact, i, error);
+            return failure_of_argument(dispatch, i, error);
     }
     return KRN_OK;
 }

@@ -4,15 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/cuda/integers.h"
 #include "runtime/failure.h"
 #include "support/system.h"
 
 typedef unsigned nvrtc_result;
 typedef struct nvrtc_program_object *nvrtc_program;
 
-enum { NVRTC_OK = 0, NVRTC_OUT_OF_MEMORY = 1, NVRTC_NO_PROGRAM = 2, NVRTC_BUILTINS_FAILED = 7, NVRTC_BROKEN = 11 };
+enum {
+    NVRTC_OK = 0,
+    NVRTC_OUT_OF_MEMORY = 1,
+    NVRTC_NO_PROGRAM = 2,
+    NVRTC_REFUSED = 6,
+    NVRTC_BUILTINS_FAILED = 7,
+    NVRTC_BROKEN = 11
+};
 
 enum { MOST_ARCHITECTURES = 64 };
+
+enum output { OUTPUT_CUBIN, OUTPUT_PTX, OUTPUT_DEBUG_PTX };
 
 #define NVRTC_FUNCTIONS(X) \
     X(nvrtcVersion, (int *, int *)) \
@@ -141,17 +151,22 @@ static int add_folders(const struct nvrtc *nvrtc, const struct artifact *artifac
 }
 
 static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program program, const struct artifact *artifact,
-                                    int architecture, bool to_ptx)
+                                    int architecture, enum output output)
 {
     char target[48], registers[48], headers[SYSTEM_PATH_SIZE];
-    snprintf(target, sizeof target, "--gpu-architecture=%s_%d", to_ptx ? "compute" : "sm", architecture);
+    snprintf(target, sizeof target, "--gpu-architecture=%s_%d", output == OUTPUT_CUBIN ? "sm" : "compute",
+             architecture);
     snprintf(registers, sizeof registers, "--maxrregcount=%d", artifact->max_registers);
     const char *options[12 + 2 * ARTIFACT_MOST_FOLDERS] = {target};
     int count = 1;
-    if (artifact->handwritten)
+    if (artifact->handwritten) {
+        options[count++] = INTEGERS_OPTION;
         count += add_folders(nvrtc, artifact, headers, options + count);
-    else if (nvrtc->major > 12 || nvrtc->minor >= 4)
+    } else if (nvrtc->major > 12 || nvrtc->minor >= 4) {
         options[count++] = "--minimal";
+    }
+    if (output == OUTPUT_DEBUG_PTX)
+        options[count++] = "--device-debug";
     /* krn has a cache of its own, and NVRTC would start the driver for its one. */
     if (nvrtc->major > 12 || nvrtc->minor >= 9)
         options[count++] = "--no-cache";
@@ -203,7 +218,41 @@ static void report(const struct nvrtc *nvrtc, nvrtc_program program, nvrtc_resul
     }
 }
 
-static bool compile(const struct artifact *artifact, int driver_version, bool wants_ptx, struct image *image,
+/* Sets `*program` even where it fails, for the log. */
+static nvrtc_result compile_handwritten(const struct nvrtc *nvrtc, nvrtc_program *program,
+                                        const struct artifact *artifact, int architecture, enum output output)
+{
+    struct integers integers = {0};
+    for (;;) {
+        integers_write(&integers, artifact);
+        nvrtc_result result = nvrtc->nvrtcCreateProgram(program, artifact->source, artifact->place.file,
+                                                        integers.header_count, integers.headers, integers.names);
+        /* C++ gives a kernel another name, unless it is extern "C". */
+        if (result == NVRTC_OK)
+            result = nvrtc->nvrtcAddNameExpression(*program, artifact->entry);
+        if (result == NVRTC_OK)
+            result = compile_program(nvrtc, *program, artifact, architecture, output);
+        if (result != NVRTC_REFUSED)
+            return result;
+        struct image log = {0};
+        result = fetch(*program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, "", &log);
+        bool has_yielded = result == NVRTC_OK && integers_yield(&integers, log.data);
+        free(log.data);
+        if (!has_yielded)
+            return result == NVRTC_OK ? NVRTC_REFUSED : result;
+        nvrtc->nvrtcDestroyProgram(program);
+        *program = NULL;
+    }
+}
+
+static nvrtc_result compile_emitted(const struct nvrtc *nvrtc, nvrtc_program *program, const struct artifact *artifact,
+                                    int architecture, enum output output)
+{
+    nvrtc_result result = nvrtc->nvrtcCreateProgram(program, artifact->source, "kernel.cu", 0, NULL, NULL);
+    return result == NVRTC_OK ? compile_program(nvrtc, *program, artifact, architecture, output) : result;
+}
+
+static bool compile(const struct artifact *artifact, int driver_version, enum output output, struct image *image,
                     krn_error **error)
 {
     int device = artifact->target.architecture;
@@ -219,20 +268,16 @@ static bool compile(const struct artifact *artifact, int driver_version, bool wa
                  artifact->target.name, device / 10, device % 10);
         return false;
     }
-    bool to_ptx = wants_ptx || architecture != device;
+    output = output == OUTPUT_CUBIN && architecture != device ? OUTPUT_PTX : output;
     nvrtc_program program = NULL;
-    const char *entry = artifact->entry, *file = artifact->handwritten ? artifact->place.file : "kernel.cu";
-    nvrtc_result result = nvrtc->nvrtcCreateProgram(&program, artifact->source, file, 0, NULL, NULL);
-    /* C++ gives a kernel another name, unless it is extern "C". */
-    if (result == NVRTC_OK && artifact->handwritten)
-        result = nvrtc->nvrtcAddNameExpression(program, artifact->entry);
-    if (result == NVRTC_OK)
-        result = compile_program(nvrtc, program, artifact, architecture, to_ptx);
+    const char *entry = artifact->entry;
+    nvrtc_result result = (artifact->handwritten ? compile_handwritten : compile_emitted)(nvrtc, &program, artifact,
+                                                                                          architecture, output);
     if (result == NVRTC_OK && artifact->handwritten)
         result = nvrtc->nvrtcGetLoweredName(program, artifact->entry, &entry);
     if (result == NVRTC_OK)
-        result = to_ptx ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, entry, image)
-                        : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, entry, image);
+        result = output != OUTPUT_CUBIN ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, entry, image)
+                                        : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, entry, image);
     if (result != NVRTC_OK)
         report(nvrtc, program, result, artifact, error);
     if (program)
@@ -243,12 +288,18 @@ static bool compile(const struct artifact *artifact, int driver_version, bool wa
 bool nvrtc_compile_for_device(const struct artifact *artifact, int driver_version, struct image *image,
                               krn_error **error)
 {
-    return compile(artifact, driver_version, false, image, error);
+    return compile(artifact, driver_version, OUTPUT_CUBIN, image, error);
+}
+
+bool nvrtc_compile_for_reading(const struct artifact *artifact, int driver_version, struct image *image,
+                               krn_error **error)
+{
+    return compile(artifact, driver_version, OUTPUT_DEBUG_PTX, image, error);
 }
 
 char *nvrtc_compile_to_ptx(const struct artifact *artifact, krn_error **error)
 {
     struct image image = {0};
-    compile(artifact, NVRTC_ANY_DRIVER, true, &image, error);
+    compile(artifact, NVRTC_ANY_DRIVER, OUTPUT_PTX, &image, error);
     return image.data;
 }

@@ -25,6 +25,10 @@ struct image {
 bool nvrtc_compile_for_device(const struct artifact *artifact, int driver_version, struct image *image,
                               krn_error **error);
 
+/* PTX with debug information, which is only to be read. */
+bool nvrtc_compile_for_reading(const struct artifact *artifact, int driver_version, struct image *image,
+                               krn_error **error);
+
 /* Text from malloc. */
 char *nvrtc_compile_to_ptx(const struct artifact *artifact, krn_error **error);
 

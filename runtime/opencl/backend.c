@@ -289,6 +289,7 @@ const struct backend opencl_backend = {
     .build = opencl_build,
     .unload = opencl_unload,
     .inquire = opencl_inquire,
+    .describe = opencl_describe_kernel,
     .admit = opencl_admit,
     .launch = opencl_launch,
     .time = opencl_time,

@@ -73,8 +73,15 @@ struct binary {
 krn_status opencl_build(void *opened, const struct artifact *artifact, void **built, krn_error **error);
 void opencl_unload(void *opened, void *built);
 
+cl_int opencl_build_handwritten(const struct context *context, cl_program program, const struct artifact *artifact);
+
 /* Puts those that have run in the cache. */
 void opencl_save_binaries(struct context *root);
+
+/* ---- signature.c ---- */
+
+krn_status opencl_describe_kernel(void *opened, const struct artifact *artifact, void *built, struct arena *arena,
+                                  struct signature *signature, krn_error **error);
 
 /* ---- kernel.c ---- */
 

@@ -15,22 +15,12 @@ static cl_int set_argument(const struct context *context, const struct dispatch 
                                            dispatch->parameters[index]);
 }
 
-/* The driver would follow a number that stood in for a buffer. */
+/* Only the driver knows the size of a struct that is passed by value. */
 static cl_int try_argument(const struct context *context, const struct dispatch *dispatch, int index)
 {
     struct binary *binary = dispatch->binary;
-    enum parameter_kind kind = dispatch->artifact->parameters[index].kind;
-    cl_kernel_arg_address_qualifier space = 0;
-    cl_int result = context->driver->clGetKernelArgInfo(binary->kernel, (cl_uint)index, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
-                                                        sizeof space, &space, NULL);
-    if (opencl_is_exhausted(result))
-        return result;
-    if (result == CL_SUCCESS && kind != (space == CL_KERNEL_ARG_ADDRESS_PRIVATE ? PARAMETER_VALUE
-                                         : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? PARAMETER_SHARED
-                                                                                : PARAMETER_ARRAY))
-        return CL_INVALID_ARG_VALUE;
     lock_acquire(&binary->lock);
-    result = set_argument(context, dispatch, index);
+    cl_int result = set_argument(context, dispatch, index);
     lock_release(&binary->lock);
     return result;
 }
@@ -51,7 +41,7 @@ krn_status opencl_admit(void *opened, const struct dispatch *dispatch, krn_error
     for (int i = 0; result == CL_SUCCESS && i < artifact->parameter_count; i++) {
         result = try_argument(context, dispatch, i);
         if (result != CL_SUCCESS && !opencl_is_exhausted(result))
-            return failure_of_argument(artifact, i, error);
+            return failure_of_argument(dispatch, i, error);
     }
     return opencl_driver_report(result, "describe the kernel", NULL, error);
 }

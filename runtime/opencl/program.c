@@ -32,7 +32,7 @@ void opencl_unload(void *opened, void *built)
     free(binary);
 }
 
-static cl_int build_handwritten(const struct context *context, cl_program program, const struct artifact *artifact)
+cl_int opencl_build_handwritten(const struct context *context, cl_program program, const struct artifact *artifact)
 {
     char options[2 * SYSTEM_PATH_SIZE] = "-w -cl-kernel-arg-info";
     size_t length = strlen(options);
@@ -78,7 +78,8 @@ static char *build_log(const struct context *context, cl_program program)
 
 static cl_int finish_building(const struct context *context, struct binary *binary, const struct artifact *artifact)
 {
-    cl_int result = (artifact->handwritten ? build_handwritten : build_program)(context, binary->program, artifact);
+    cl_int result =
+        (artifact->handwritten ? opencl_build_handwritten : build_program)(context, binary->program, artifact);
     if (result == CL_SUCCESS)
         binary->kernel = context->driver->clCreateKernel(binary->program, artifact->entry, &result);
     return result;

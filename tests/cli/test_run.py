@@ -116,3 +116,21 @@ def test_no_device(krn):
     assert "OpenCL" in done.stderr
     assert "OpenCL" in krn("run", "k.krn", "increment", "a=[1]", env=bare, status=1).stderr
     assert "increment" in krn("emit", "k.krn", "increment", "a=[1]", "--target=cuda", env=bare).stdout
+
+
+ADD = """
+    __kernel void add(__global const float *a, __global const float *b, float scale, __global float *c)
+    {
+        int i = get_global_id(0);
+        c[i] = a[i] + scale * b[i];
+    }
+"""
+
+
+def test_a_hand_written_kernel_takes_its_arguments_by_name(krn):
+    krn.write("add.cl", ADD)
+    words = "run", "add.cl", "c=zeros:2:float32", "scale=2", "b=arange:2:float32", "--size=2", "--device=opencl"
+    assert krn(*words, "a=ones:2:float32").stdout == "c = [1. 3.]\n"
+    refusal = krn(*words, "a=ones:2:float64", status=1).stderr
+    assert "argument 'a' of 'add' is an array of float64, but the kernel takes const float *" in refusal
+    assert "'add' has no parameter 'd'" in krn(*words, "d=ones:2:float32", status=1).stderr

@@ -47,7 +47,7 @@ unsigned nvrtcGetSupportedArchs(int *supported)
 unsigned nvrtcCreateProgram(char **program, const char *source, const char *name, int header_count,
                             const char *const *headers, const char *const *header_names)
 {
-    unsigned outcome = !name || header_count || headers || header_names ? INVALID_INPUT : OUTCOME();
+    unsigned outcome = !name || (header_count && (!headers || !header_names)) ? INVALID_INPUT : OUTCOME();
     if (outcome == SUCCESS)
         *program = memcpy(mock_new(strlen(source) + 1), source, strlen(source) + 1);
     return outcome;

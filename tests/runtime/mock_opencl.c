@@ -432,13 +432,19 @@ cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info wh
                           size_t *output_size)
 {
     PROCEED();
-    return ANSWER(cl_kernel_arg_address_qualifier, CL_KERNEL_ARG_ADDRESS_GLOBAL);
+    return what == CL_KERNEL_ARG_NAME        ? ANSWER_TEXT("a")
+           : what == CL_KERNEL_ARG_TYPE_NAME ? ANSWER_TEXT("element*")
+           : what == CL_KERNEL_ARG_TYPE_QUALIFIER
+               ? ANSWER(cl_kernel_arg_type_qualifier, CL_KERNEL_ARG_TYPE_NONE)
+               : ANSWER(cl_kernel_arg_address_qualifier, CL_KERNEL_ARG_ADDRESS_GLOBAL);
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, size_t room,
                                 void *output, size_t *output_size)
 {
     PROCEED();
+    if (what == CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
+        return answer((size_t[3]){0}, 3 * sizeof(size_t), room, output, output_size);
     return ANSWER(size_t, what == CL_KERNEL_WORK_GROUP_SIZE ? 1024 : 32);
 }
 

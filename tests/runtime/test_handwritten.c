@@ -66,16 +66,27 @@ TEST(kernels_are_listed_and_launched)
     krn_module_free(module);
 }
 
+TEST(only_real_kernels_are_listed)
+{
+    krn_module *module = load_as(false, "#define UNUSED \\\r\n    kernel void hidden() {}\r\n"
+                                        "constant char quote = '\"';\r\n"
+                                        "kernel void shown() {}\r\n");
+    assert_int_equal(krn_kernel_count(module), 1);
+    assert_string_equal(krn_kernel_name(module, 0), "shown");
+    assert_int_equal(krn_kernel_line(module, 0), 4);
+    krn_module_free(module);
+}
+
 TEST(wrong_arguments_never_reach_the_device)
 {
     krn_module *module = load_as(device_is_cuda(), NULL);
     krn_array *a = counting(device, 2);
     krn_run(device, module, "scale", krn_threads(2), ARGS(krn_array_arg(a), krn_i32(2)), &error);
     assert_error(KRN_ERROR_ARGUMENT, "'scale' takes 3 arguments, but is given 2");
-    krn_run(device, module, "scale", krn_threads(2), ARGS(krn_array_arg(a), krn_i64(2), krn_f64(0)), &error);
-    assert_error(KRN_ERROR_ARGUMENT, "argument 2 is int64");
+    krn_run(device, module, "scale", krn_threads(2), ARGS(krn_array_arg(a), krn_f64(2.5), krn_f64(0)), &error);
+    assert_error(KRN_ERROR_ARGUMENT, "argument 'factor' of 'scale' is the float64 2.5, which does not fit in int");
     krn_run(device, module, "scale", krn_threads(2), ARGS(krn_i32(5), krn_i32(2), krn_f64(0)), &error);
-    assert_error(KRN_ERROR_ARGUMENT, "argument 1 is int32");
+    assert_error(KRN_ERROR_ARGUMENT, "argument 'a' of 'scale' is a number of type int32, but the kernel takes int *");
     krn_run(device, module, "scale", krn_automatic(), ARGS(krn_array_arg(a), krn_i32(2), krn_f64(0)), &error);
     assert_error(KRN_ERROR_ARGUMENT, "no size rule");
     krn_run(device, module, NULL, krn_threads(2), NULL, 0, &error);
@@ -106,6 +117,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_are_listed_and_launched),
+        cmocka_unit_test(only_real_kernels_are_listed),
         cmocka_unit_test(wrong_arguments_never_reach_the_device),
         cmocka_unit_test(the_vendors_errors_are_the_users),
     };

@@ -237,6 +237,23 @@ TEST(fast_math_and_register_limits_reach_nvrtc)
     krn_module_free(module);
 }
 
+TEST(a_hand_written_kernel_gets_its_arguments_by_name_and_type)
+{
+    static const char text[] = "__global__ void k(double amount) {}";
+    if (!nvrtc_is_installed())
+        SKIP("NVRTC is not installed");
+    krn_module *module = krn_load_text("own.cu", text, strlen(text), NULL, &error);
+    krn_launch *launch =
+        krn_prepare(device, module, NULL, krn_threads(1), ARGS(krn_named("amount", krn_i32(3))), &error);
+    krn_start(launch, &error);
+    assert_no_error();
+    assert_true(*(const double *)cuda->last.parameters[0] == 3);
+    krn_run(device, module, NULL, krn_threads(1), ARGS(krn_host_f32(&(float){1}, 1)), &error);
+    assert_error(KRN_ERROR_ARGUMENT, "argument 'amount' of 'k' is an array of float32, but the kernel takes double");
+    krn_launch_free(launch);
+    krn_module_free(module);
+}
+
 TEST(a_crash_suggests_checked_code)
 {
     krn_module *module = load_for_nvrtc(add);
@@ -367,6 +384,7 @@ int main(void)
         WITH_DEVICE(a_block_must_fit_in_the_registers),
         WITH_DEVICE(a_grid_that_synchronises_must_be_resident),
         WITH_DEVICE(fast_math_and_register_limits_reach_nvrtc),
+        WITH_DEVICE(a_hand_written_kernel_gets_its_arguments_by_name_and_type),
         WITH_DEVICE(a_crash_suggests_checked_code),
         WITH_DEVICE(a_fault_that_could_not_be_read_is_not_blamed_on_a_later_launch),
         WITH_DEVICE(a_failure_while_something_is_freed_comes_from_the_next_wait),
