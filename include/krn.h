@@ -122,9 +122,9 @@ typedef struct krn_device krn_device;
 typedef struct krn_options krn_options;
 
 /* Opens a device by its back end ("cuda", "opencl") or its kind ("gpu", "cpu"), with an optional index, as in "cuda:1".
- * "auto", or NULL, is the one that the environment's KRN_DEVICE names, else the first CUDA device if NVRTC is
- * installed, else the first OpenCL device, where GPUs come first. CUDA uses the device's primary context. `options` may
- * be NULL. */
+ * "auto", or NULL, is the one that the environment's KRN_DEVICE names, else the first CUDA device if an NVRTC is
+ * installed that can serve it and its driver, else the first OpenCL device, where GPUs come first. CUDA uses the
+ * device's primary context. `options` may be NULL. */
 KRN_API krn_device *krn_open(const char *which, const krn_options *options, krn_error **error);
 
 /* The device whose work goes to the program's own queue, in that queue's context: for "cuda" a CUstream, which must

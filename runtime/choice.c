@@ -1,6 +1,7 @@
 /* Chooses the device that a name stands for. */
 #include <stdlib.h>
 
+#include "codegen/compiler.h"
 #include "runtime/cuda/image.h"
 #include "runtime/device.h"
 #include "runtime/failure.h"
@@ -36,19 +37,20 @@ static struct roster roster_of(const struct backend *backend)
 }
 
 /* Returns whether the answer is CUDA's, be it a device or an error: a GPU that fails to open must not send the work to
- * the CPU unseen. NVIDIA's driver comes without NVRTC, but with an OpenCL compiler for the same GPU. */
+ * the CPU unseen. NVIDIA's driver comes with no NVRTC that suits it, but with an OpenCL compiler for the same GPU. */
 static bool try_cuda(int index, struct device_settings settings, krn_device **device, krn_error **error)
 {
     if (!roster_of(&cuda_backend).count)
         return false;
     krn_error *failure = NULL;
     *device = open_device(&cuda_backend, index, settings, &failure);
-    if (*device ? image_has_compiler((*device)->description.target.architecture, !settings.skips_cache)
-                : nvrtc_is_installed()) {
+    const struct target *target = *device ? &(*device)->description.target : compiler_typical_target(LANGUAGE_CUDA);
+    if (image_has_compiler(target->architecture, !settings.skips_cache)) {
         failure_hand_over(failure, error);
         return true;
     }
     krn_close(*device);
+    *device = NULL;
     krn_error_free(failure);
     return false;
 }

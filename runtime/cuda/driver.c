@@ -51,15 +51,32 @@ const struct cuda_driver *cuda_driver_get(krn_error **error)
     return startup_run(&startup, start, error) ? &driver : NULL;
 }
 
+/* After each of these, by cuda.h, the context is lost until the process restarts. */
+static const struct {
+    cuda_result first, last;
+    const char *cause, *hint;
+} fatal_results[] = {
+    {226, 226, "the GPU met a fault", NULL},
+    {700, 700, "a kernel crashed", FAILURE_CHECKED_HINT},
+    {702, 702, "a kernel ran past the time limit",
+     "a GPU that drives a display limits each launch: split the work into shorter ones"},
+    {710, 710, "a kernel failed an assert of CUDA C", NULL},
+    {714, 719, "a kernel crashed", FAILURE_CHECKED_HINT},
+    {721, 721, "a kernel crashed", NULL},
+    {810, 810, "the MPS server ended this client", NULL},
+    {911, 911, "another device failed", NULL},
+};
+
 krn_status cuda_driver_report(cuda_result result, const char *action, krn_error **error)
 {
     if (result == CUDA_OK)
         return KRN_OK;
-    /* A crash shows in whichever call comes next, and in every one after it, so the action says nothing. */
-    if (result == CUDA_ILLEGAL_ADDRESS || (result >= CUDA_HARDWARE_STACK_ERROR && result <= CUDA_LAUNCH_FAILED))
-        return error_at(error, KRN_ERROR_DEVICE, NULL, FAILURE_CHECKED_HINT,
-                        "a kernel crashed, and this process can no longer use the device: %s (CUDA error %u)",
-                        result_text(result), result);
+    /* Such a failure shows in whichever call comes next, and in every one after it, so the action says nothing. */
+    for (size_t i = 0; i < COUNT_OF(fatal_results); i++)
+        if (result >= fatal_results[i].first && result <= fatal_results[i].last)
+            return error_at(error, KRN_ERROR_DEVICE, NULL, fatal_results[i].hint,
+                            "%s, and this process can no longer use the device: %s (CUDA error %u)",
+                            fatal_results[i].cause, result_text(result), result);
     krn_status status = KRN_ERROR_DEVICE;
     const char *hint = NULL;
     if (result == CUDA_OUT_OF_MEMORY)

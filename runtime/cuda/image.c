@@ -6,11 +6,12 @@
 #include "runtime/cache.h"
 #include "runtime/cuda/driver.h"
 
-/* The cache remembers where the loader found NVRTC, under all that the loader's search depends on. */
+/* The cache remembers where the loader found a suitable NVRTC, under all that the loader's search depends on. */
 static struct digest search_key(int driver_version, int architecture)
 {
     static const char *const variables[] = {"LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH"};
     struct digest key = {0};
+    digest_add_text(&key, "suitable NVRTC");
     digest_add(&key, (const int[]){driver_version, architecture}, 2 * sizeof(int));
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         digest_add_text(&key, system_environment(variables[i]));
@@ -51,8 +52,8 @@ static bool find_compiler(int driver_version, int architecture, char path[SYSTEM
 bool image_has_compiler(int architecture, bool uses_cache)
 {
     char path[SYSTEM_PATH_SIZE];
-    const struct cuda_driver *driver = uses_cache ? cuda_driver_get(NULL) : NULL;
-    return driver ? find_compiler(driver->version, architecture, path) : nvrtc_is_installed();
+    const struct cuda_driver *driver = cuda_driver_get(NULL);
+    return driver && (uses_cache ? find_compiler : nvrtc_path)(driver->version, architecture, path);
 }
 
 static struct digest image_key(const struct artifact *artifact, enum image_use use, const char *compiler)

@@ -45,6 +45,7 @@ struct nvrtc {
 #define NVRTC_MEMBER(name, parameters) nvrtc_result(*name) parameters;
     NVRTC_FUNCTIONS(NVRTC_MEMBER)
     const char *name;
+    int lowest_driver, lowest_architecture;
     struct startup startup;
     void *library;
     int major, minor;
@@ -56,8 +57,10 @@ static const struct entry_point entry_points[] = {NVRTC_FUNCTIONS(NVRTC_ENTRY)};
 
 /* ---- Finding it ---- */
 
-static struct nvrtc nvrtc_13 = {.name = "libnvrtc.so.13", .startup = STARTUP_INITIAL},
-                    nvrtc_12 = {.name = "libnvrtc.so.12", .startup = STARTUP_INITIAL};
+/* The newest first. Each makes code for drivers of its own major version and later. */
+static struct nvrtc versions[] = {
+    {.name = "libnvrtc.so.13", .lowest_driver = 13000, .lowest_architecture = 75, .startup = STARTUP_INITIAL},
+    {.name = "libnvrtc.so.12", .lowest_driver = 12000, .lowest_architecture = 50, .startup = STARTUP_INITIAL}};
 
 static void *find_library(const char *name)
 {
@@ -91,36 +94,13 @@ static bool start(void *state)
     return true;
 }
 
-static const struct nvrtc *open_version(bool newer)
+static const struct nvrtc *open_any(void)
 {
-    struct nvrtc *nvrtc = newer ? &nvrtc_13 : &nvrtc_12;
-    return startup_run(&nvrtc->startup, start, nvrtc) ? nvrtc : NULL;
+    for (struct nvrtc *nvrtc = versions; nvrtc < versions + COUNT_OF(versions); nvrtc++)
+        if (startup_run(&nvrtc->startup, start, nvrtc))
+            return nvrtc;
+    return NULL;
 }
-
-/* Version 13 needs a driver of its own age, and a GPU of architecture 75 or later. */
-static const struct nvrtc *open_best(int driver_version, int architecture)
-{
-    bool newer = driver_version >= 13000 && architecture >= 75;
-    const struct nvrtc *nvrtc = open_version(newer);
-    return nvrtc ? nvrtc : open_version(!newer);
-}
-
-bool nvrtc_is_installed(void)
-{
-    return open_version(true) || open_version(false);
-}
-
-static bool path_of(const struct nvrtc *nvrtc, char path[SYSTEM_PATH_SIZE])
-{
-    return nvrtc && system_library_path(system_library_symbol(nvrtc->library, "nvrtcVersion"), path);
-}
-
-bool nvrtc_path(int driver_version, int architecture, char path[SYSTEM_PATH_SIZE])
-{
-    return path_of(open_best(driver_version, architecture), path);
-}
-
-/* ---- Compiling ---- */
 
 /* The latest that the device can run, or 0. */
 static int choose_architecture(const struct nvrtc *nvrtc, int device)
@@ -131,6 +111,41 @@ static int choose_architecture(const struct nvrtc *nvrtc, int device)
             best = nvrtc->architectures[i];
     return best;
 }
+
+/* A device that NVRTC has no cubin for gets PTX, and that needs a driver as new as NVRTC's minor version too. */
+static bool suits_driver(const struct nvrtc *nvrtc, int driver_version, int device)
+{
+    bool needs_ptx = choose_architecture(nvrtc, device) != device;
+    return driver_version >= (needs_ptx ? 1000 * nvrtc->major + 10 * nvrtc->minor : nvrtc->lowest_driver);
+}
+
+/* Opening one takes long, so one that its major version rules out is left unopened. */
+static const struct nvrtc *open_suitable(int driver_version, int device)
+{
+    for (struct nvrtc *nvrtc = versions; nvrtc < versions + COUNT_OF(versions); nvrtc++)
+        if (driver_version >= nvrtc->lowest_driver && device >= nvrtc->lowest_architecture &&
+            startup_run(&nvrtc->startup, start, nvrtc) && choose_architecture(nvrtc, device) &&
+            suits_driver(nvrtc, driver_version, device))
+            return nvrtc;
+    return NULL;
+}
+
+bool nvrtc_is_installed(void)
+{
+    return open_any();
+}
+
+static bool path_of(const struct nvrtc *nvrtc, char path[SYSTEM_PATH_SIZE])
+{
+    return nvrtc && system_library_path(system_library_symbol(nvrtc->library, "nvrtcVersion"), path);
+}
+
+bool nvrtc_path(int driver_version, int architecture, char path[SYSTEM_PATH_SIZE])
+{
+    return path_of(open_suitable(driver_version, architecture), path);
+}
+
+/* ---- Compiling ---- */
 
 /* Hand-written code may include the toolkit's headers, which lie beside its libraries. Returns the options' count. */
 static int add_folders(const struct nvrtc *nvrtc, const struct artifact *artifact, char headers[SYSTEM_PATH_SIZE],
@@ -252,22 +267,37 @@ static nvrtc_result compile_emitted(const struct nvrtc *nvrtc, nvrtc_program *pr
     return result == NVRTC_OK ? compile_program(nvrtc, *program, artifact, architecture, output) : result;
 }
 
+static void report_unsuitable(const struct target *target, int driver_version, krn_error **error)
+{
+    const struct nvrtc *nvrtc = open_any();
+    int device = target->architecture;
+    if (!nvrtc)
+        error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC, which compiles CUDA C, is not installed");
+    else if (!choose_architecture(nvrtc, device))
+        error_at(error, KRN_ERROR_UNSUPPORTED, NULL,
+                 "NVRTC 12 compiles for 5.0 and later: install that, or use the device through OpenCL",
+                 "NVRTC %d.%d does not compile for %s, whose compute capability is %d.%d", nvrtc->major, nvrtc->minor,
+                 target->name, device / 10, device % 10);
+    else if (!suits_driver(nvrtc, driver_version, device))
+        error_at(error, KRN_ERROR_UNSUPPORTED, NULL,
+                 "update the driver, install the NVRTC of its version (NVRTC 12 at least), or use the device through "
+                 "OpenCL",
+                 "NVRTC %d.%d makes code that this driver, of CUDA %d.%d, cannot load", nvrtc->major, nvrtc->minor,
+                 driver_version / 1000, driver_version % 1000 / 10);
+    else
+        error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC did not start");
+}
+
 static bool compile(const struct artifact *artifact, int driver_version, enum output output, struct image *image,
                     krn_error **error)
 {
     int device = artifact->target.architecture;
-    const struct nvrtc *nvrtc = open_best(driver_version, device);
+    const struct nvrtc *nvrtc = open_suitable(driver_version, device);
     if (!nvrtc) {
-        error_at(error, KRN_ERROR_DEVICE, NULL, NVRTC_INSTALL_HINT, "NVRTC, which compiles CUDA C, is not installed");
+        report_unsuitable(&artifact->target, driver_version, error);
         return false;
     }
     int architecture = choose_architecture(nvrtc, device);
-    if (!architecture) {
-        error_at(error, KRN_ERROR_UNSUPPORTED, NULL, "install an older NVRTC, or use the device through OpenCL",
-                 "NVRTC %d.%d does not compile for %s, whose compute capability is %d.%d", nvrtc->major, nvrtc->minor,
-                 artifact->target.name, device / 10, device % 10);
-        return false;
-    }
     output = output == OUTPUT_CUBIN && architecture != device ? OUTPUT_PTX : output;
     nvrtc_program program = NULL;
     const char *entry = artifact->entry;

@@ -11,7 +11,7 @@ enum { NVRTC_ANY_DRIVER = INT32_MAX };
 
 bool nvrtc_is_installed(void);
 
-/* The library that would compile for this driver and GPU. It loads that. */
+/* The library that would compile for this driver and GPU, which it loads. False if none that is installed can. */
 bool nvrtc_path(int driver_version, int architecture, char path[SYSTEM_PATH_SIZE]);
 
 /* What a driver loads. */

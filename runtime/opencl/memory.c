@@ -40,9 +40,10 @@ krn_status opencl_allocate(void *opened, size_t bytes, struct allocation *alloca
 {
     const struct context *context = opened;
     cl_int result = CL_SUCCESS;
+    /* PoCL would otherwise allocate at the buffer's first use, and abort if that failed. It is the same memory. */
+    cl_mem_flags flags = CL_MEM_READ_WRITE | (context->traits.is_cpu ? CL_MEM_ALLOC_HOST_PTR : 0);
     if (allocation->kind == ALLOCATION_DEVICE)
-        allocation->buffer.object =
-            context->driver->clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
+        allocation->buffer.object = context->driver->clCreateBuffer(context->handle, flags, bytes, NULL, &result);
     else
         result =
             (allocation->kind == ALLOCATION_PINNED ? allocate_pinned : allocate_unified)(context, bytes, allocation);
@@ -50,6 +51,9 @@ krn_status opencl_allocate(void *opened, size_t bytes, struct allocation *alloca
     if (result == CL_INVALID_BUFFER_SIZE)
         return error_set(error, KRN_ERROR_MEMORY, "the device has no room for %zu bytes: one array may take %" PRIu64,
                          bytes, (uint64_t)context->traits.largest_buffer);
+    if (result == CL_OUT_OF_HOST_MEMORY || result == CL_MEM_OBJECT_ALLOCATION_FAILURE)
+        return error_set(error, KRN_ERROR_MEMORY, "the %s has no room for %zu bytes",
+                         result == CL_OUT_OF_HOST_MEMORY ? "host" : "device", bytes);
     return opencl_driver_report(result, "allocate memory", NULL, error);
 }
 

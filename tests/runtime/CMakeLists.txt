@@ -12,13 +12,14 @@ foreach(function malloc calloc realloc strdup free dlopen system_library_is_load
     target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
 endforeach()
 
-foreach(topic arrays cuda_source endurance faults features handwritten injection inspect large launch memory
-        mock_cuda mock_order modules no_libraries operations parameters streams threads validate variants)
+foreach(topic arrays cuda_source endurance exhaustion faults features handwritten injection inspect large launch memory
+        mock_choice mock_cuda mock_order modules no_libraries operations parameters streams threads validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
     add_dependencies(test_${topic} mock_drivers)
 endforeach()
 target_sources(test_injection PRIVATE sweep.c)
+krn_add_test(test_mock_choice_with_old_driver test_mock_choice --old-driver)
 krn_add_test(test_threads_on_mocks test_threads --mock)
 krn_add_test(test_endurance_on_mocks test_endurance --mock --full cuda opencl)
 

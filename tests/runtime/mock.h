@@ -21,7 +21,7 @@ struct mock {
     bool is_out_of_memory; /* the reason that they give */
 
     /* Read by a test. */
-    atomic_int calls, launches, compilations;
+    atomic_int calls, launches, compilations, compiler_starts;
     atomic_int handles;            /* references to contexts, queues, buffers, programs and events */
     _Atomic(uint64_t) last_launch; /* a hash of its code and its grid */
     const char *failed;            /* the function that failed first */

@@ -110,7 +110,7 @@ cuda_result cuInit(unsigned flags)
 
 cuda_result cuDriverGetVersion(int *version)
 {
-    *version = 13000;
+    *version = mock_cuda.version ? mock_cuda.version : 13000;
     return OUTCOME();
 }
 
@@ -150,7 +150,9 @@ cuda_result cuDeviceGetAttribute(int *value, unsigned attribute, int device)
                           [7] = 65535,
                           [8] = MOCK_SHARED_BYTES,
                           [16] = MOCK_MULTIPROCESSORS,
-                          [75] = device == 0 ? 9 : 99,
+                          [75] = device            ? 99
+                                 : mock_cuda.major ? mock_cuda.major
+                                                   : 9,
                           [83] = 1,
                           [95] = 1,
                           [97] = MOCK_OPT_IN_SHARED_BYTES};

@@ -23,6 +23,7 @@ struct mock_launch {
 /* The library exports one, named `mock_cuda`. It means nothing while several threads use the driver. */
 struct mock_cuda {
     /* Set by a test. */
+    int version, major;          /* the driver's and the first device's, or 0 for 13000 and 9 */
     cuda_result crash;           /* what every call that needs a context returns, once a kernel has been launched */
     int block_threads;           /* that a function's registers allow, or 0 for 1024 */
     bool defers;                 /* work runs as late as it may, and not at once; for one thread at a time */

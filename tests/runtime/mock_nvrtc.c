@@ -27,6 +27,7 @@ static unsigned deliver(const char *mark, const char *program, char *output, uns
 
 unsigned nvrtcVersion(int *major, int *minor)
 {
+    mock.compiler_starts++;
     *major = 13;
     *minor = 0;
     return OUTCOME();

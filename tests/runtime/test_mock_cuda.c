@@ -264,6 +264,17 @@ TEST(a_crash_suggests_checked_code)
     krn_module_free(module);
 }
 
+TEST(every_error_that_spoils_the_context_says_so)
+{
+    static const cuda_result fatal[] = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+    for (size_t i = 0; i < COUNT_OF(fatal); i++) {
+        cuda_driver_report(fatal[i], "wait", &error);
+        assert_error(KRN_ERROR_DEVICE, "this process can no longer use the device");
+    }
+    cuda_driver_report(720, "launch", &error);
+    assert_error(KRN_ERROR_DEVICE, "CUDA could not launch");
+}
+
 TEST(a_fault_that_could_not_be_read_is_not_blamed_on_a_later_launch)
 {
     krn_module *module = load_for_nvrtc("@kernel\ndef k(n):\n    assert n > 0, 'too small'\n");
@@ -386,6 +397,7 @@ int main(void)
         WITH_DEVICE(fast_math_and_register_limits_reach_nvrtc),
         WITH_DEVICE(a_hand_written_kernel_gets_its_arguments_by_name_and_type),
         WITH_DEVICE(a_crash_suggests_checked_code),
+        WITH_DEVICE(every_error_that_spoils_the_context_says_so),
         WITH_DEVICE(a_fault_that_could_not_be_read_is_not_blamed_on_a_later_launch),
         WITH_DEVICE(a_failure_while_something_is_freed_comes_from_the_next_wait),
         WITH_DEVICE(a_stream_that_the_program_has_destroyed_is_left_alone),
