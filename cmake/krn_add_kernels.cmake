@@ -15,8 +15,30 @@ function(krn_add_kernels target file)
         COMMAND krn::command build ${file} ${given_KERNEL} ${given_ARGUMENTS} -o ${folder}/${given_NAME}.c
         DEPENDS ${file} ${given_DEPENDS} krn::command
         VERBATIM)
-    target_sources(${target} PRIVATE ${folder}/${given_NAME}.c ${folder}/${given_NAME}.h)
+    if(CMAKE_C_COMPILER_LOADED)
+        target_sources(${target} PRIVATE ${folder}/${given_NAME}.c ${folder}/${given_NAME}.h)
+    else()
+        _krn_compile_apart(${target} ${folder} ${given_NAME})
+    endif()
     target_include_directories(${target} PRIVATE ${folder})
     # This leaves the project free to use either form of target_link_libraries.
     set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES krn::krn)
+endfunction()
+
+# For a project that has not enabled C. A function cannot enable a language, so a directory of its own does, and compiles
+# the C file there, without the project's options, which are meant for another language.
+function(_krn_compile_apart target folder name)
+    set(objects ${target}_${name}_kernels)
+    add_custom_target(${objects}_source DEPENDS ${folder}/${name}.c ${folder}/${name}.h)
+    file(CONFIGURE OUTPUT ${folder}/${name}/CMakeLists.txt CONTENT [[
+enable_language(C)
+set_source_files_properties("@folder@/@name@.c" PROPERTIES GENERATED ON)
+add_library(@objects@ OBJECT "@folder@/@name@.c")
+set_target_properties(@objects@ PROPERTIES COMPILE_OPTIONS "" POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(@objects@ PRIVATE krn::krn)
+]] @ONLY)
+    add_subdirectory(${folder}/${name} ${folder}/${name}/build EXCLUDE_FROM_ALL)
+    add_dependencies(${objects} ${objects}_source)
+    add_dependencies(${target} ${objects}_source)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
 endfunction()

@@ -13,7 +13,7 @@ pytestmark = unsanitized
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.18)
-project(outside C CXX)
+project(outside {languages})
 {find}
 add_executable(program main.cpp)
 krn_add_kernels(program saxpy.krn NAME linear ARGUMENTS a=float32 "x=float32[::1]" "y=float32[::1]")
@@ -39,9 +39,9 @@ def call(*command, **options):
     return done.stdout
 
 
-def check_project(folder, find, *flags):
+def check_project(folder, find, *flags, languages="CXX"):
     folder.mkdir()
-    (folder / "CMakeLists.txt").write_text(PROJECT.format(find=find))
+    (folder / "CMakeLists.txt").write_text(PROJECT.format(find=find, languages=languages))
     (folder / "main.cpp").write_text(MAIN)
     shutil.copy(ROOT / "examples/saxpy.krn", folder)
     call("cmake", "-S", folder, "-B", folder / "build", *flags)
@@ -58,8 +58,10 @@ def prefix(tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-def test_find_package(prefix, tmp_path):
-    check_project(tmp_path / "project", "find_package(krn 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}")
+@pytest.mark.parametrize(("languages", "generator"), [("C CXX", "Ninja"), ("CXX", "Ninja"), ("CXX", "Unix Makefiles")])
+def test_find_package(prefix, tmp_path, languages, generator):
+    flags = f"-DCMAKE_PREFIX_PATH={prefix}", "-G", generator
+    check_project(tmp_path / "project", "find_package(krn 0.1 REQUIRED)", *flags, languages=languages)
 
 
 def test_pkg_config_and_the_soname(prefix, tmp_path):
