@@ -178,7 +178,8 @@ static void *use_own_stream(void *context)
     for (int32_t i = 1; i <= ROUNDS / 5; i++) {
         int32_t last = 0, total = 0;
         krn_error *failure = NULL;
-        krn_stream *stream = krn_stream_new(device, &failure);
+        krn_stream *own = krn_stream_new(device, &failure);
+        krn_stream *stream = i % 3 ? own : krn_stream_adopt(device, krn_device_queue(own), &failure);
         krn_array *values = krn_array_new(stream, KRN_INT32, 1, INTS(4096), &failure), *sum = NULL;
         krn_array *end = krn_array_slice(values, 0, -1, KRN_NONE, 1, &failure);
         krn_submit(stream, worker->module, NULL, krn_automatic(), ARGS(krn_array_arg(values), krn_i32(100 + i)),
@@ -189,6 +190,7 @@ static void *use_own_stream(void *context)
                         &values, &failure);
         krn_reduce(i % 2 ? device : stream, NULL, "max", values, KRN_ALL_AXES, NULL, &sum, &failure);
         krn_close(stream);
+        krn_close(stream == own ? NULL : own);
         krn_array_read(end, &last, sizeof last, &failure);
         krn_array_read(sum, &total, sizeof total, &failure);
         tally(worker, last == computed(100 + i + 4095) && (spy.mock || total == last), failure);
