@@ -12,7 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from expectations import FOLDERS, expectation_of, is_internal, name_of
@@ -89,6 +89,13 @@ def write_report(tests, path):
             print(f"stand-ins: {', '.join(stand_ins) or 'none'}\n{message}", file=report)
 
 
+def write_files(tests, options):
+    if options.save:
+        options.save.write_text(json.dumps(tests, indent=0))
+    if options.report:
+        write_report(tests, options.report)
+
+
 def summarise(tests):
     unlisted = []
     for folder in FOLDERS:
@@ -115,9 +122,14 @@ def run_all(parser, options):
     home = Path(package.submodule_search_locations[0]) / "numba" / "cuda" / "tests"
     folders = [options.folder] if options.folder else FOLDERS
     files = {file for folder in folders for name in options.files for file in (home / folder).glob(f"test_{name}.py")}
+    tests = {}
     with ThreadPoolExecutor(options.jobs) as pool:
-        parts = pool.map(lambda file: run_file(file, options), sorted(files, key=lambda file: -file.stat().st_size))
-        return dict(sorted(item for part in parts for item in part.items()))
+        largest_first = sorted(files, key=lambda file: -file.stat().st_size)
+        for done in as_completed([pool.submit(run_file, file, options) for file in largest_first]):
+            tests = dict(sorted((tests | done.result()).items()))
+            # After each file, so that a run that is cut short leaves what it had.
+            write_files(tests, options)
+    return tests
 
 
 def main():
@@ -132,10 +144,7 @@ def main():
     parser.add_argument("--load", type=Path, help="sorts such a file's results, and runs nothing")
     options = parser.parse_args()
     tests = json.loads(options.load.read_text()) if options.load else run_all(parser, options)
-    if options.save:
-        options.save.write_text(json.dumps(tests, indent=0))
-    if options.report:
-        write_report(tests, options.report)
+    write_files(tests, options)
     return summarise(tests)
 
 
