@@ -9,8 +9,9 @@
 #include "runtime/record.h"
 #include "support/text.h"
 
-/* Launches that keep changing must not keep compiling, so the variant after these is the general one. */
-enum { MOST_TUNED_VARIANTS = 8 };
+/* Launches that keep changing must not keep compiling, so the variant after these is the general one. A second general
+ * one serves the blocks that the device runs only once they are folded. */
+enum { MOST_TUNED_VARIANTS = 8, MOST_VARIANTS = MOST_TUNED_VARIANTS + 2 };
 
 /* The variants for one module, one kernel and one list of argument types. */
 struct family {
@@ -25,7 +26,7 @@ struct family {
     /* Held while a variant compiles. Readers need no lock, since a variant is complete before it is counted. */
     struct lock lock;
     atomic_int variant_count;
-    struct variant *variants[MOST_TUNED_VARIANTS + 1];
+    struct variant *variants[MOST_VARIANTS];
     krn_type result_type;
 };
 
@@ -226,7 +227,7 @@ static struct variant *first_fit(struct family *family, int64_t *facts, struct g
         return NULL;
     for (int i = 0; i < count; i++) {
         struct variant *variant = family->variants[i];
-        if (artifact_fits(variant->artifact, facts))
+        if (artifact_fits(variant->artifact, facts) && !artifact_must_fold(variant->artifact, facts))
             return artifact_geometry(variant->artifact, facts, geometry, error) == KRN_OK ? variant : NULL;
     }
     return NULL;
@@ -236,12 +237,12 @@ static struct variant *compile_variant(krn_device *device, krn_module *module, s
                                        const struct call *call, struct geometry *geometry, krn_error **error)
 {
     int count = family->variant_count;
-    if (count > MOST_TUNED_VARIANTS) {
+    if (count == MOST_VARIANTS) {
         error_set(error, KRN_ERROR_INTERNAL, "the general variant of '%s' does not fit this launch",
                   family->variants[0]->artifact->kernel);
         return NULL;
     }
-    bool general = count == MOST_TUNED_VARIANTS || module->options.settings.unoptimized;
+    bool general = count >= MOST_TUNED_VARIANTS || module->options.settings.unoptimized;
     struct request request =
         call_request(call, family->kernel, &device->description.target, general ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
     struct artifact *artifact = module_compile(module, &request, NULL, error);

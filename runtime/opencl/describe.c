@@ -1,5 +1,6 @@
 #include "runtime/opencl/describe.h"
 
+#include <CL/cl_ext.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -57,6 +58,7 @@ static void describe_features(struct inquiry *inquiry, struct device_description
         description->has_float16 = text_in_words("cl_khr_fp16", extensions);
         traits->can_share_gl = text_in_words("cl_khr_gl_sharing", extensions);
         traits->is_nvidia = text_in_words("cl_nv_compiler_options", extensions);
+        traits->is_amd = text_in_words("cl_amd_device_attribute_query", extensions);
         traits->is_oclgrind = text_after(name, "Oclgrind") != NULL;
     }
     char *version = ask_text(inquiry, CL_DEVICE_VERSION);
@@ -77,6 +79,12 @@ static void describe_limits(struct inquiry *inquiry, struct target *target, cons
     target->shared_bytes = ask_number(inquiry, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong));
     target->static_shared_bytes = target->shared_bytes;
     target->parameter_bytes = ask_number(inquiry, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t));
+
+    /* AMD gives its preferred size as the limit, and runs larger blocks for a kernel that states its own. Older drivers
+     * refuse the question. */
+    struct inquiry optional = *inquiry;
+    if (traits->is_amd)
+        target->stated_block_threads = ask_number(&optional, CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD, sizeof(size_t));
 
     size_t block_limit[16] = {0};
     ask(inquiry, CL_DEVICE_MAX_WORK_ITEM_SIZES, block_limit, sizeof block_limit);

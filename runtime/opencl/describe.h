@@ -9,7 +9,7 @@
 /* What the back end needs to know, beyond the target. */
 struct opencl_traits {
     cl_platform_id platform;
-    bool is_nvidia, is_oclgrind, is_pocl, is_cpu, rounds_correctly, can_share_gl, has_fine_svm;
+    bool is_nvidia, is_amd, is_oclgrind, is_pocl, is_cpu, rounds_correctly, can_share_gl, has_fine_svm;
     cl_ulong largest_buffer;
     struct digest identity; /* of the device and its compiler */
 };
