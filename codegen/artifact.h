@@ -37,6 +37,9 @@ struct fault_site {
     const char *message; /* each byte 1 stands for the next value */
 };
 
+/* The runtime defines this for PoCL 7 and later, so that stored source can work around that driver alone. */
+#define POCL_7_MACRO "KRN_POCL_7"
+
 enum { ARTIFACT_MOST_FOLDERS = 32 };
 
 struct artifact {

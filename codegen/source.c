@@ -259,6 +259,8 @@ static struct signature print_entry(struct printer *printer, const char *name)
     struct signature signature = declare_parameters(printer);
     printer->out = &body;
     declare_arrays(printer, &signature);
+    if (printer->kernel->request->target->may_be_pocl_7)
+        text_format(&body, "    %s();\n", helper(printer, "avoid_pocl_loops", TYPE_NONE, 0));
     print_body(printer, &printer->kernel->entry->body);
     printer->out = out;
     if (printer->fault_sites.count)

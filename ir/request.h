@@ -12,6 +12,7 @@ struct target {
     const char *name; /* for diagnostics */
     bool is_cpu;
     bool has_float64, has_int64_atomics;
+    bool may_be_pocl_7; /* whose usual way of running a block is faulty */
     int architecture; /* CUDA's compute capability, such as 90; else 0 */
     int compute_units;
     int64_t block_threads, block_limit[3], grid_limit[3];

@@ -140,6 +140,9 @@ static void add_kernel(struct builder *builder, struct kernel_entry entry, krn_e
     struct bundle_kernel kernel = {.entry = entry};
     for (size_t i = 0; i < COUNT_OF(requests) && !*error; i++) {
         struct request request = requests[i];
+        struct target target = *request.target;
+        target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
+        request.target = &target;
         request.kernel = entry.name;
         if (request.purpose == PURPOSE_GENERAL || !builder->module->options.settings.unoptimized)
             add_variant(builder, &kernel, request, &parameters, error);

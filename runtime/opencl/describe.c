@@ -64,6 +64,9 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     char *version = ask_text(inquiry, CL_DEVICE_VERSION);
     traits->is_pocl = version && strcasestr(version, "pocl");
     free(version);
+    version = traits->is_pocl ? ask_text(inquiry, CL_DRIVER_VERSION) : NULL;
+    description->target.may_be_pocl_7 = version && strtol(version, NULL, 10) >= 7;
+    free(version);
     free(name);
     free(extensions);
     int64_t type = ask_number(inquiry, CL_DEVICE_TYPE, sizeof(cl_device_type));

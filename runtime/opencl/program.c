@@ -59,7 +59,8 @@ static cl_int build_program(const struct context *context, cl_program program, c
     if (context->traits.is_nvidia && artifact->max_registers > 0)
         snprintf(registers, sizeof registers, " -cl-nv-maxrregcount=%d", artifact->max_registers);
     /* Without -w, some drivers count the warnings on the process's own output. */
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s", floats, optimizer, registers);
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s%s", floats, optimizer, registers,
+             artifact->target.may_be_pocl_7 ? " -D" POCL_7_MACRO : "");
     return context->driver->clBuildProgram(program, 1, &context->device, options, NULL, NULL);
 }
 

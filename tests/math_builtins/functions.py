@@ -192,7 +192,8 @@ def wrong_elements(function, got, *columns):
         ulps = min(function.ulps, 1.01) if got.dtype == np.float16 else function.ulps
         size = np.minimum(abs(wanted), np.nextafter(limits.max, 0))
         bound = ulps * np.spacing(size).astype(np.longdouble) + function.slack * limits.eps
-        is_near = (abs(got - exact) <= bound) & (wanted != 0)
+        # A result within its error of the largest float may overflow.
+        is_near = (abs(np.clip(got, limits.min, limits.max) - exact) <= bound) & (wanted != 0)
         is_near |= (abs(got) <= ulps * limits.smallest_subnormal) & (wanted == 0) & (exact != 0)
     is_same = (got == wanted) & ((np.signbit(got) == np.signbit(wanted)) | (not function.signed_zeros))
     return ~(is_same | is_near | (np.isnan(got) & np.isnan(wanted)))
