@@ -8,7 +8,7 @@
 krn_status artifact_complete(const struct artifact *artifact, int64_t *facts, krn_error **error)
 {
     const char *fault = size_rules_apply(&artifact->plan.rules, &artifact->target, facts);
-    return fault ? error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, SIZE_HINT, "'%s' cannot be launched: %s",
+    return fault ? error_at(error, KRN_ERROR_ARGUMENT, &artifact->place, remedy_size, "'%s' cannot be launched: %s",
                             artifact->kernel, fault)
                  : KRN_OK;
 }
@@ -101,22 +101,29 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
 {
     /* A kernel that writes out of bounds can spoil the buffer. */
     if (words[FAULT_SITE] < 1 || words[FAULT_SITE] > (uint64_t)artifact->fault_site_count)
-        return error_at(error, KRN_ERROR_KERNEL, &artifact->place, "run it with --checked",
-                        "'%s' wrote outside its arrays", artifact->kernel);
+        return error_at(error, KRN_ERROR_KERNEL, &artifact->place, remedy_checked, "'%s' wrote outside its arrays",
+                        artifact->kernel);
     const struct fault_site *site = &artifact->fault_sites[words[FAULT_SITE] - 1];
-    char message[1024];
-    size_t length = 0;
+    /* Room for the user's whole text, for 20 digits in each value and index, and for the words around them. */
+    size_t room = strlen(site->message) + strlen(artifact->kernel) + (size_t)24 * FAULT_WORDS, length = 0;
+    char *message = malloc(room);
+    if (!message)
+        return error_out_of_memory(error);
     int word = FAULT_VALUES;
-    for (const char *at = site->message; *at && length < sizeof message - 24; at++) {
+    for (const char *at = site->message; *at; at++) {
         if (*at == 1 && word < FAULT_WORDS)
-            length += (size_t)snprintf(message + length, sizeof message - length, "%" PRId64, (int64_t)words[word++]);
+            length += (size_t)snprintf(message + length, room - length, "%" PRId64, (int64_t)words[word++]);
         else
             message[length++] = *at;
     }
     const uint64_t *thread = words + FAULT_THREAD;
-    return error_at(error, KRN_ERROR_KERNEL, &site->place, NULL,
-                    "%.*s, in thread (%" PRIu64 ", %" PRIu64 ", %" PRIu64 ") of '%s'", (int)length, message, thread[0],
-                    thread[1], thread[2], artifact->kernel);
+    snprintf(message + length, room - length, ", in thread (%" PRIu64 ", %" PRIu64 ", %" PRIu64 ") of '%s'", thread[0],
+             thread[1], thread[2], artifact->kernel);
+    krn_status status =
+        error_add(error, KRN_ERROR_KERNEL,
+                  &(struct diagnostic){.place = site->place, .message = message, .exception = site->exception});
+    free(message);
+    return status;
 }
 
 #define KEEP(arena, items, count) arena_copy(arena, items, sizeof *(items) * (size_t)(count))
@@ -160,6 +167,7 @@ void artifact_keep_parts(struct artifact *artifact)
     for (int i = 0; i < artifact->fault_site_count; i++) {
         keep_place(arena, &sites[i].place);
         sites[i].message = arena_keep(arena, sites[i].message);
+        sites[i].exception = arena_keep(arena, sites[i].exception);
     }
     artifact->fault_sites = sites;
 

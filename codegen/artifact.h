@@ -34,7 +34,8 @@ enum { FAULT_SITE = 0, FAULT_THREAD = 1, FAULT_VALUES = 4, FAULT_WORDS = FAULT_V
 
 struct fault_site {
     struct place place;
-    const char *message; /* each byte 1 stands for the next value */
+    const char *message;   /* each byte 1 stands for the next value */
+    const char *exception; /* the name of its class; `krn build` does not store it */
 };
 
 /* The runtime defines this for PoCL 7 and later, so that stored source can work around that driver alone. */

@@ -68,7 +68,7 @@ static void print_fault(struct printer *printer, const struct stmt *stmt, int de
 {
     struct text *out = printer->out;
     PUSH(printer->arena, printer->fault_sites,
-         (struct fault_site){position_place(printer->arena, stmt->position), stmt->text});
+         (struct fault_site){position_place(printer->arena, stmt->position), stmt->text, stmt->exception});
     text_format(out, "if (%s(fault, %d))", helper(printer, "is_first_fault", TYPE_NONE, 0), printer->fault_sites.count);
     for (int i = 0; i < stmt->count; i++) {
         if (i % 3)

@@ -368,6 +368,12 @@ const struct object *library_call(struct frontend *frontend, const char *path, c
     const char *name = strchr(path, '.') + 1;
     const struct object *first = arguments->values[0];
     enum object_kind kind = first->kind;
+    /* The Python package writes this in place of a value that no kernel can hold. */
+    if (text_equal(path, "krn._unusable") && kind == OBJECT_STRING) {
+        struct object *unusable = object_new(arena, OBJECT_UNBOUND);
+        unusable->unbound = (struct unbound){.reason = first->text, .is_unusable = true};
+        return unusable;
+    }
     const struct object *result = call_on_type(arena, path, arguments);
     bool all_real = true, is_numpy = text_after(path, "numpy.");
     for (int i = 0; i < arguments->count; i++)

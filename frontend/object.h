@@ -76,6 +76,7 @@ struct unbound {
     struct position position;
     const struct constant_array *form; /* of a host array, without data */
     bool is_too_large;                 /* an integer that has outgrown krn's arithmetic */
+    bool is_unusable;                  /* the Python package knows the value, and `reason` says what it is */
 };
 
 enum object_kind {

@@ -52,7 +52,8 @@ typedef enum krn_status {
     KRN_ERROR_KERNEL = 6,      /* a running kernel failed an assert, raised, or failed a check */
     KRN_ERROR_FILE = 7,        /* a file could not be read */
     KRN_ERROR_MEMORY = 8,      /* host or device memory ran out */
-    KRN_ERROR_INTERNAL = 9     /* a fault in krn itself */
+    KRN_ERROR_INTERNAL = 9,    /* a fault in krn itself */
+    KRN_ERROR_INTERRUPTED = 10 /* the program gave up a wait, through krn_set_interrupt */
 } krn_status;
 
 typedef struct krn_error krn_error;
@@ -68,7 +69,14 @@ typedef enum krn_part {
     KRN_PART_SEVERITY = 0, /* "error" or "note" */
     KRN_PART_FILE = 1,     /* "" where the diagnostic has no place */
     KRN_PART_MESSAGE = 2,
-    KRN_PART_HINT = 3 /* "" where there is none */
+    KRN_PART_HINT = 3,    /* "" where there is none, as for the parts below */
+    KRN_PART_EXCERPT = 4, /* the source line and the caret under it, each with its newline */
+    /* For a hint that names a flag of the command or a call in C, one word for its advice, so that a program can give
+     * that in its own terms: "bind", "checked", "float32", "random-states", "shared" or "size". More may be added. */
+    KRN_PART_REMEDY = 5,
+    /* The class that Python would have raised for a running kernel's failure, such as "IndexError", by the name in its
+     * definition. Kernels from krn_load_built give none. */
+    KRN_PART_EXCEPTION = 6
 } krn_part;
 
 /* The same diagnostics one by one. Lines and columns count from 1, and are 0 where there is no place. */
@@ -168,6 +176,14 @@ KRN_API int64_t krn_device_property(const krn_device *device, krn_property prope
 /* Waits for all work started on the device and its streams, or on one stream, and reports a kernel that failed an
  * assert or a check. */
 KRN_API krn_status krn_wait(krn_device *device, krn_error **error);
+
+/* Lets the program give up a long wait on the device or its streams, as at Ctrl-C. The thread that waits calls
+ * `gives_up` about 50 times a second, with no lock held, and `will_print` says whether a queued kernel may still print.
+ * Once that returns non-zero the call fails with KRN_ERROR_INTERRUPTED, and copies nothing back. The work goes on, and
+ * what is freed from then on is kept, with the device, until a krn_wait on the device itself has ended. Set it before
+ * other threads use the device. NULL removes it. */
+KRN_API krn_status krn_set_interrupt(krn_device *device, int (*gives_up)(void *state, int will_print), void *state,
+                                     krn_error **error);
 
 KRN_API void krn_close(krn_device *device);
 

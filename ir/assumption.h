@@ -77,8 +77,6 @@ struct size_rules {
     int64_t private_bytes;      /* of one thread, which can limit a block */
 };
 
-#define SIZE_HINT "give a size, or a grid and a block, as with --size 1024"
-
 /* Replaces FACT_AUTOMATIC in the grid's facts. Returns NULL, or what is wrong with the grid. */
 const char *size_rules_apply(const struct size_rules *rules, const struct target *target, int64_t *facts);
 

@@ -228,6 +228,7 @@ struct stmt {
     struct variable *variable;
     struct memory *memory;
     const char *text;
+    const char *exception; /* of a fault: the name of its class */
     struct block body, otherwise;
     int count;
     struct expr **operands;

@@ -59,6 +59,7 @@ struct dispatch {
 /* A "context" here is one queue of an open device. */
 struct backend {
     const char *name, *title;
+    bool release_waits; /* for all the device's work, even of plain device memory */
 
     /* It fails where there is no driver that works. `open` takes the index of a device that was listed. */
     krn_status (*list)(struct roster *roster, krn_error **error);
@@ -92,6 +93,9 @@ struct backend {
     krn_status (*reach)(void *context, void *event, bool *reached, krn_error **error);
     krn_status (*measure)(void *context, void *start, void *end, double *seconds, krn_error **error);
     void (*forget)(void *context, void *event);
+
+    /* A bell that rings when the event is reached, or NULL if none could be set. Only a CPU is asked for one. */
+    struct bell *(*ring_at)(void *context, void *event);
 
     /* Sizes are never 0, and those of `allocate` and `zero` are multiples of 4. The caller sets an allocation's kind.
      * Queued work may still be using ALLOCATION_DEVICE when it is released, but no other kind. */

@@ -146,7 +146,7 @@ static krn_status check_shared(const struct binding *binding, int parameter, boo
                       "'%s' has a second local parameter, '%s', but a launch gives it one block of shared memory",
                       artifact->kernel, name_of(binding, parameter));
     if (!binding->call->facts[FACT_SHARED])
-        return REFUSE(artifact, "set the grid's shared_bytes, or pass --shared", error,
+        return REFUSE(artifact, remedy_shared, error,
                       "'%s' has the local parameter '%s', but the launch has no shared memory", artifact->kernel,
                       name_of(binding, parameter));
     return KRN_OK;

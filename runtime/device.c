@@ -113,21 +113,36 @@ void device_drop_observer(krn_device *device)
         free(device);
 }
 
+/* Once it has no owner left. */
+static void dismantle(krn_device *root, void *object)
+{
+    krn_device *device = object;
+    bool is_stream = device != root;
+    queue_close(device);
+    device_release(device, device->scratch);
+    if (!is_stream)
+        variant_table_free(device);
+    krn_module_free(device->empty_module);
+    device->backend->close(device->context);
+    lock_destroy(&device->scratch_lock);
+    device_drop_observer(device);
+    /* A stream is an owner of its root. */
+    if (is_stream)
+        krn_close(root);
+}
+
 void krn_close(krn_device *device)
 {
-    /* A stream is an owner of its root. */
-    while (device && references_drop(&device->owners)) {
-        krn_device *root = device->root == device ? NULL : device->root;
-        queue_close(device);
-        device_release(device, device->scratch);
-        if (!root)
-            variant_table_free(device);
-        krn_module_free(device->empty_module);
-        device->backend->close(device->context);
-        lock_destroy(&device->scratch_lock);
-        device_drop_observer(device);
-        device = root;
+    if (!device || !references_drop(&device->owners))
+        return;
+    /* Nothing is postponed by now, since that would have kept the root open, and nothing more can be. */
+    if (device == device->root) {
+        device->interrupts.gives_up = NULL;
+        device->interrupts.has_given_up = false;
     }
+    krn_device *awaited = device == device->root ? NULL : queue_awaited_at_close(device);
+    if (!awaited || !interrupt_postpones(awaited, dismantle, device))
+        dismantle(device->root, device);
 }
 
 krn_status device_allocate_as(krn_device *device, size_t bytes, bool zeroed, struct allocation *allocation,
@@ -156,10 +171,17 @@ krn_status device_allocate(krn_device *device, size_t bytes, bool zeroed, union 
     return status;
 }
 
+static void release_buffer(krn_device *device, void *buffer)
+{
+    device->backend->release(device->context, (struct allocation){.kind = ALLOCATION_DEVICE, .buffer.object = buffer});
+}
+
+/* Its callers may hold locks, so it starts no wait that could be given up. It only heeds one that was. */
 void device_release(krn_device *device, union buffer buffer)
 {
-    if (buffer.bits)
-        device->backend->release(device->context, (struct allocation){.kind = ALLOCATION_DEVICE, .buffer = buffer});
+    if (buffer.bits &&
+        !(device->root->interrupts.has_given_up && interrupt_postpones(device, release_buffer, buffer.object)))
+        release_buffer(device, buffer.object);
 }
 
 krn_status device_write(krn_device *device, union buffer buffer, int64_t offset, const void *data, int64_t bytes,

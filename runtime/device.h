@@ -3,6 +3,7 @@
 #define KRN_RUNTIME_DEVICE_H
 
 #include "runtime/backend.h"
+#include "runtime/interrupt.h"
 #include "runtime/queue.h"
 #include "runtime/references.h"
 #include "runtime/variant.h"
@@ -25,6 +26,7 @@ struct krn_device {
 
     /* Only a root has these. */
     struct variant_table *variants;
+    struct interrupts interrupts;
     _Atomic(krn_module *) empty_module; /* for array operations that are given none */
 };
 

@@ -4,9 +4,6 @@
 
 #include "runtime/backend.h"
 
-/* For a fault of the device that a bad index is the usual cause of. */
-#define FAILURE_CHECKED_HINT "run with --checked, or set the \"checked\" option, to find an index that is out of bounds"
-
 /* Whether a public function may go on: no error is pending, and it was given the object `what`. */
 bool failure_admits(const void *object, const char *what, krn_error **error);
 

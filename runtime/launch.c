@@ -150,6 +150,8 @@ static krn_status run_and_wait(krn_launch *launch, int repeats, double *seconds,
     krn_status status = check_arrays(launch, error);
     if (status == KRN_OK && launch->is_empty)
         return queue_wait(device, error);
+    if (status == KRN_OK && launch->staging.stages)
+        status = interrupt_await_queue(device, error);
     if (status == KRN_OK)
         status = stage_upload(&launch->call, launch->dispatch.artifact, device, error);
     if (status == KRN_OK)

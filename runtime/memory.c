@@ -12,6 +12,13 @@ struct memory *memory_retain(struct memory *memory)
     return memory;
 }
 
+/* A program that lends memory with no way to be told waits for the work itself. */
+static bool must_be_idle(const struct memory *memory)
+{
+    return memory->allocation.kind == ALLOCATION_FOREIGN ? memory->give_back != NULL
+                                                         : memory->allocation.kind > ALLOCATION_DEVICE;
+}
+
 static void release_allocation(struct memory *memory)
 {
     krn_device *device = memory->device;
@@ -20,26 +27,32 @@ static void release_allocation(struct memory *memory)
         memory_unmap(memory, NULL);
     if (allocation->kind == ALLOCATION_GL && memory->state != MEMORY_WITH_GL)
         device->backend->pass_gl(device->context, allocation, false, NULL);
-    /* A program that lends memory with no way to be told waits for the work itself. */
-    bool must_be_idle =
-        allocation->kind == ALLOCATION_FOREIGN ? memory->give_back != NULL : allocation->kind > ALLOCATION_DEVICE;
-    if (must_be_idle)
+    if (must_be_idle(memory))
         queue_drain(device);
     if (allocation->kind != ALLOCATION_NONE)
         device->backend->release(device->context, *allocation);
+}
+
+static void memory_free(krn_device *root, void *object)
+{
+    struct memory *memory = object;
+    release_allocation(memory);
+    krn_close(root);
+    if (memory->give_back)
+        memory->give_back(memory->owner);
+    arena_free(&memory->arena);
+    lock_destroy(&memory->lock);
+    free(memory);
 }
 
 void memory_release(struct memory *memory)
 {
     if (!memory || !references_drop(&memory->owners))
         return;
-    release_allocation(memory);
-    krn_close(memory->device);
-    if (memory->give_back)
-        memory->give_back(memory->owner);
-    arena_free(&memory->arena);
-    lock_destroy(&memory->lock);
-    free(memory);
+    bool waits = must_be_idle(memory) ||
+                 (memory->allocation.kind == ALLOCATION_DEVICE && memory->device->backend->release_waits);
+    if (!waits || !interrupt_postpones(memory->device, memory_free, memory))
+        memory_free(memory->device, memory);
 }
 
 static bool keep_record(struct memory *memory, const struct record *record)

@@ -178,15 +178,19 @@ bool module_observe(krn_module *module, krn_device *device)
     return observed;
 }
 
-void krn_module_free(krn_module *module)
+/* Its variants may be running on each device that it has used. `idle` is one that has just been waited for, or NULL. */
+static void module_free(krn_device *idle, void *object)
 {
-    if (!module || !references_drop(&module->owners))
-        return;
+    krn_module *module = object;
     while (module->observations) {
         krn_device *device = module->observations->device;
         if (references_revive(&device->owners)) {
-            variant_release_module(device, module);
+            bool is_postponed = device != idle && interrupt_postpones(device, module_free, module);
+            if (!is_postponed)
+                variant_release_module(device, module);
             krn_close(device);
+            if (is_postponed)
+                return;
         }
         end_observation(&module->observations);
     }
@@ -197,4 +201,10 @@ void krn_module_free(krn_module *module)
     arena_free(&module->options.arena);
     lock_destroy(&module->lock);
     free(module);
+}
+
+void krn_module_free(krn_module *module)
+{
+    if (module && references_drop(&module->owners))
+        module_free(NULL, module);
 }

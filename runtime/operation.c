@@ -80,9 +80,13 @@ krn_status operation_transfer(krn_device *device, const krn_array *to, const krn
             memmove(target->host + to->offset, source->host + from->offset, bytes);
         return status;
     }
-    if (source->host)
-        return backend->write(device->context, target->allocation.buffer, (size_t)to->offset,
-                              source->host + from->offset, bytes, source->device != device->root, error);
+    if (source->host) {
+        bool waits = source->device != device->root;
+        krn_status status = waits ? interrupt_await_queue(device, error) : KRN_OK;
+        return status != KRN_OK ? status
+                                : backend->write(device->context, target->allocation.buffer, (size_t)to->offset,
+                                                 source->host + from->offset, bytes, waits, error);
+    }
     if (!target->host)
         return backend->copy(device->context, target->allocation.buffer, (size_t)to->offset, source->allocation.buffer,
                              (size_t)from->offset, bytes, error);

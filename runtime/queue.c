@@ -37,7 +37,7 @@ static krn_device *unasked_reader(krn_device *device)
 static void gather_fault(krn_device *device, krn_device *reader, struct variant *variant)
 {
     uint64_t words[FAULT_WORDS];
-    krn_error **faults = &device->queue.faults;
+    krn_error **faults = variant->claimant ? variant->claimant : &device->queue.faults;
     if (device_read(reader, variant->fault_buffer, 0, words, sizeof words, faults) != KRN_OK)
         return;
     if (words[FAULT_SITE])
@@ -56,6 +56,7 @@ static void gather(krn_device *device, krn_device *reader)
         variant->started_on = NULL;
         if (variant->fault_buffer.bits && reader)
             gather_fault(device, reader, variant);
+        variant->claimant = NULL;
         if (variant->artifact->prints)
             system_flush_output();
     }
@@ -82,7 +83,7 @@ static krn_status watch(krn_device *device, struct variant *variant, krn_error *
     /* Some drivers write past C's buffer, and the host's earlier output must come first. */
     if (variant->artifact->prints)
         system_flush_output();
-    if (variant->started_on == device)
+    if (variant->started_on == device && !variant->claimant)
         return KRN_OK;
     if (variant->started_on)
         settle(variant->started_on);
@@ -125,15 +126,52 @@ static bool is_watched(const struct variant *variant)
     return variant->fault_buffer.bits || variant->artifact->prints || variant->artifact->cooperative;
 }
 
+/* Takes the lock, unless it fails. A variant that is running elsewhere must end first, and that is waited for before
+ * the lock is kept, where the wait can be given up. */
+static krn_status lock_for(krn_device *device, const struct variant *variant, krn_error **error)
+{
+    lock_acquire(lock_of(device));
+    if (!device->root->interrupts.gives_up || !variant->started_on ||
+        (variant->started_on == device && !variant->claimant))
+        return KRN_OK;
+    lock_release(lock_of(device));
+    krn_status status = interrupt_await_queue(device->root, error);
+    if (status == KRN_OK)
+        lock_acquire(lock_of(device));
+    return status;
+}
+
 krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error)
 {
     if (!is_watched(variant))
         return device->backend->launch(device->context, dispatch, error);
-    lock_acquire(lock_of(device));
-    krn_status status = watch(device, variant, error);
+    krn_status status = lock_for(device, variant, error);
+    if (status != KRN_OK)
+        return status;
+    status = watch(device, variant, error);
     if (status == KRN_OK)
         status = device->backend->launch(device->context, dispatch, error);
     lock_release(lock_of(device));
+    return status;
+}
+
+/* Drops the lock for as long as the wait can be given up. Another thread may then gather the variant's fault, so that
+ * is claimed first. One that comes after an interruption is left for the next wait. */
+static krn_status await_own(krn_device *device, struct variant *variant, krn_error **error)
+{
+    krn_error *fault = NULL;
+    if (!device->root->interrupts.gives_up)
+        return KRN_OK;
+    variant->claimant = &fault;
+    lock_release(lock_of(device));
+    krn_status status = interrupt_await_queue(device, error);
+    lock_acquire(lock_of(device));
+    if (variant->claimant == &fault)
+        variant->claimant = NULL;
+    if (status == KRN_OK)
+        return failure_hand_over(fault, error);
+    pass_to_root(device, &fault);
+    krn_error_free(fault);
     return status;
 }
 
@@ -142,27 +180,48 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
 {
     const struct backend *backend = device->backend;
     bool watched = is_watched(variant);
-    if (watched)
-        lock_acquire(lock_of(device));
-    krn_status status = watched ? watch(device, variant, error) : KRN_OK;
+    krn_status status = watched ? lock_for(device, variant, error) : KRN_OK;
+    if (status != KRN_OK)
+        return status;
+    status = watched ? watch(device, variant, error) : KRN_OK;
     if (status == KRN_OK)
         status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
                          : backend->launch(device->context, dispatch, error);
     if (!watched)
         return status == KRN_OK ? queue_wait(device, error) : status;
     if (status == KRN_OK)
+        status = await_own(device, variant, error);
+    if (status == KRN_OK)
         status = report(device, backend->finish(device->context, error), error);
     lock_release(lock_of(device));
+    if (status == KRN_OK && device == device->root)
+        interrupt_catch_up(device);
     return status;
 }
 
 krn_status queue_wait(krn_device *device, krn_error **error)
 {
-    krn_status status = device->backend->finish(device->context, error);
+    krn_status status = interrupt_await_queue(device, error);
+    if (status == KRN_ERROR_INTERRUPTED)
+        return status;
+    status = status == KRN_OK ? device->backend->finish(device->context, error) : status;
     lock_acquire(lock_of(device));
     status = report(device, status, error);
     lock_release(lock_of(device));
+    if (device == device->root)
+        interrupt_catch_up(device);
     return status;
+}
+
+bool queue_will_print(krn_device *root)
+{
+    bool prints = false;
+    lock_acquire(lock_of(root));
+    for (const krn_device *device = root; device; device = device->queue.next_stream)
+        for (const struct variant *variant = device->queue.started; variant; variant = variant->next_started)
+            prints |= variant->artifact->prints;
+    lock_release(lock_of(root));
+    return prints;
 }
 
 bool queue_drain(krn_device *root)
@@ -185,6 +244,15 @@ static bool closes_at_once(krn_device *device)
     bool has_reports = device->queue.started;
     lock_release(lock_of(device));
     return !has_reports;
+}
+
+krn_device *queue_awaited_at_close(krn_device *stream)
+{
+    const struct backend *backend = stream->backend;
+    if (!stream->root->interrupts.gives_up || closes_at_once(stream))
+        return NULL;
+    /* The program's own stream may be gone already. */
+    return backend->leaves_work_to_root && backend->leaves_work_to_root(stream->context) ? stream->root : stream;
 }
 
 void queue_close(krn_device *device)

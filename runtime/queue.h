@@ -26,9 +26,15 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
 /* A root waits for its streams too. */
 krn_status queue_wait(krn_device *device, krn_error **error);
 
+/* Whether a kernel that prints has been started on the root or a stream since it was last waited for. */
+bool queue_will_print(krn_device *root);
+
 /* Waits for a root and its streams, and keeps any fault for the next queue_wait, so that what they use may be released.
  * False if the device itself failed, which is kept too. */
 bool queue_drain(krn_device *root);
+
+/* The queue to wait for first, so that closing the stream can be interrupted. NULL where there is no need. */
+krn_device *queue_awaited_at_close(krn_device *stream);
 
 /* Waits, unless the root can take the work over. A stream leaves its fault to the root. A root drops it, and reads no
  * variant, since their modules may be gone. */

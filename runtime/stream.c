@@ -60,7 +60,8 @@ krn_status krn_event_wait(const krn_event *event, krn_error **error)
 {
     if (!failure_admits(event, "event", error))
         return failure_refusal(error);
-    return event->root->backend->reach(event->root->context, event->handle, NULL, error);
+    krn_status status = interrupt_await_event(event->root, event->handle, error);
+    return status == KRN_OK ? event->root->backend->reach(event->root->context, event->handle, NULL, error) : status;
 }
 
 int krn_event_is_reached(const krn_event *event, krn_error **error)

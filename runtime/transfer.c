@@ -55,8 +55,11 @@ krn_status krn_array_write(krn_array *array, const void *data, size_t bytes, krn
 {
     if (!admits_copy(array, data, bytes, true, error))
         return failure_refusal(error);
+    krn_status status = array->memory->device ? interrupt_await_queue(array->memory->device, error) : KRN_OK;
+    if (status != KRN_OK)
+        return status;
     lock_acquire(&array->memory->lock);
-    krn_status status = write_elements(array, data, error);
+    status = write_elements(array, data, error);
     lock_release(&array->memory->lock);
     return status;
 }

@@ -17,7 +17,8 @@ struct variant {
     /* The queue's own. */
     krn_device *started_on;
     struct variant *next_started;
-    bool may_hold_fault; /* in its fault buffer */
+    bool may_hold_fault;  /* in its fault buffer */
+    krn_error **claimant; /* where its fault goes, while a krn_run waits for it without the lock */
 
     union buffer buffers[]; /* for each parameter, the one that the runtime supplies, if any */
 };

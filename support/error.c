@@ -34,6 +34,19 @@ static void add_printable(struct text *text, const char *string)
         text_append(text, (unsigned char)*string < ' ' || *string == 0x7F ? " " : string, 1);
 }
 
+static const char *excerpt_of(struct arena *arena, const struct place *place)
+{
+    struct text text = {.arena = arena};
+    text_format(&text, "%5d | ", place->line);
+    add_printable(&text, place->line_text);
+    text_add(&text, "\n      | ");
+    text_repeat(&text, ' ', place->column - 1);
+    text_add(&text, "^");
+    text_repeat(&text, '~', place->width - 1);
+    text_add(&text, "\n");
+    return text_string(&text);
+}
+
 static void render(struct text *text, const struct diagnostic *diagnostic)
 {
     const struct place *place = &diagnostic->place;
@@ -42,15 +55,8 @@ static void render(struct text *text, const struct diagnostic *diagnostic)
     else if (place->file)
         text_format(text, "%s: ", place->file);
     text_format(text, "%s: %s\n", diagnostic->is_note ? "note" : "error", diagnostic->message);
-    if (place->line_text) {
-        text_format(text, "%5d | ", place->line);
-        add_printable(text, place->line_text);
-        text_add(text, "\n      | ");
-        text_repeat(text, ' ', place->column - 1);
-        text_add(text, "^");
-        text_repeat(text, '~', place->width - 1);
-        text_add(text, "\n");
-    }
+    if (diagnostic->excerpt)
+        text_add(text, diagnostic->excerpt);
     if (diagnostic->hint)
         text_format(text, "  hint: %s\n", diagnostic->hint);
 }
@@ -66,8 +72,11 @@ static bool append(krn_error *error, const struct diagnostic *diagnostic)
     copy.place.file = arena_keep(arena, copy.place.file);
     copy.place.line_text = NULL;
     copy.message = arena_keep(arena, copy.message);
+    copy.remedy = copy.remedy ? copy.remedy : remedy_name(copy.hint);
     copy.hint = arena_keep(arena, copy.hint);
-    render(&error->message, diagnostic);
+    copy.exception = arena_keep(arena, copy.exception);
+    copy.excerpt = diagnostic->place.line_text ? excerpt_of(arena, &diagnostic->place) : NULL;
+    render(&error->message, &copy);
     PUSH(arena, error->diagnostics, copy);
     return true;
 }
@@ -154,6 +163,12 @@ const char *krn_error_part(const krn_error *error, size_t index, krn_part part)
         return diagnostic->message;
     case KRN_PART_HINT:
         return diagnostic->hint ? diagnostic->hint : "";
+    case KRN_PART_EXCERPT:
+        return diagnostic->excerpt ? diagnostic->excerpt : "";
+    case KRN_PART_REMEDY:
+        return diagnostic->remedy ? diagnostic->remedy : "";
+    case KRN_PART_EXCEPTION:
+        return diagnostic->exception ? diagnostic->exception : "";
     }
     return "";
 }

@@ -6,6 +6,7 @@
 
 #include "krn.h"
 #include "support/arena.h"
+#include "support/remedy.h"
 
 /* A place in a file, with what a diagnostic needs to show it. Zeroed, it is no place. */
 struct place {
@@ -19,7 +20,11 @@ struct diagnostic {
     bool is_note;
     struct place place;
     const char *message;
-    const char *hint; /* may be NULL */
+    /* These may be NULL. */
+    const char *hint;
+    const char *remedy;    /* where the hint is not one that remedy_name knows */
+    const char *exception; /* the class of a running kernel's failure */
+    const char *excerpt;   /* error_add makes it from the place */
 };
 
 static inline bool error_pending(krn_error *const *error)

@@ -135,6 +135,11 @@ void report_deliver(const struct report *report, krn_error **error)
     for (int i = 0; i < report->items.count; i++) {
         const struct report_item *item = &report->items.items[i];
         struct place place = position_place(report->arena, item->position);
-        error_add(error, status, &(struct diagnostic){!item->status, place, item->message, item->hint});
+        error_add(error, status,
+                  &(struct diagnostic){.is_note = !item->status,
+                                       .place = place,
+                                       .message = item->message,
+                                       .hint = item->hint,
+                                       .remedy = item->hint && item->status == KRN_ERROR_UNBOUND ? REMEDY_BIND : NULL});
     }
 }

@@ -5,11 +5,14 @@
 #include <iconv.h>
 #include <link.h>
 #include <locale.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 void lock_create(struct lock *lock)
 {
@@ -29,6 +32,67 @@ void lock_release(struct lock *lock)
 void lock_destroy(struct lock *lock)
 {
     pthread_mutex_destroy(&lock->mutex);
+}
+
+struct bell {
+    sem_t rung;
+    atomic_int holders;
+};
+
+struct bell *bell_new(void)
+{
+    struct bell *bell = malloc(sizeof *bell);
+    if (bell) {
+        sem_init(&bell->rung, 0, 0);
+        atomic_init(&bell->holders, 2);
+    }
+    return bell;
+}
+
+void bell_ring(struct bell *bell)
+{
+    sem_post(&bell->rung);
+}
+
+static struct timespec as_timespec(double seconds)
+{
+    time_t whole = (time_t)seconds;
+    return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
+}
+
+static double read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+bool bell_wait(struct bell *bell, double seconds)
+{
+    struct timespec until = as_timespec(read_clock(CLOCK_REALTIME) + seconds);
+    return sem_timedwait(&bell->rung, &until) == 0;
+}
+
+void bell_release(struct bell *bell)
+{
+    if (!bell || atomic_fetch_sub(&bell->holders, 1) > 1)
+        return;
+    sem_destroy(&bell->rung);
+    free(bell);
+}
+
+double system_seconds(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+void system_pause(double seconds)
+{
+    struct timespec length = as_timespec(seconds);
+    if (seconds > 0)
+        nanosleep(&length, NULL);
+    else
+        sched_yield();
 }
 
 /* Reads to the end rather than to a stated size, since the file may be a pipe. */

@@ -16,6 +16,25 @@ void lock_acquire(struct lock *lock);
 void lock_release(struct lock *lock);
 void lock_destroy(struct lock *lock);
 
+/* One thread rings it, once, and another waits for that. Each releases it, in either order. */
+struct bell;
+
+/* NULL if memory ran out. */
+struct bell *bell_new(void);
+void bell_ring(struct bell *bell);
+
+/* Whether it has rung. A signal ends the wait early. */
+bool bell_wait(struct bell *bell, double seconds);
+
+/* Accepts NULL. */
+void bell_release(struct bell *bell);
+
+/* On a clock that never goes back. */
+double system_seconds(void);
+
+/* With 0, it only lets other threads run. */
+void system_pause(double seconds);
+
 /* Reads a whole file into memory from malloc, with a NUL after it. Returns 0 or an errno value: EFBIG past `limit`. */
 int system_read_file(const char *path, size_t limit, char **data, size_t *length);
 

@@ -1,8 +1,8 @@
 /* Loads and stores through views. */
 #include "ir/infer/inference.h"
 
-void infer_fault(struct inference *inference, struct expr *condition, struct position position, const char *message,
-                 int count, struct expr *const *values)
+void infer_fault(struct inference *inference, struct expr *condition, struct position position, const char *exception,
+                 const char *message, int count, struct expr *const *values)
 {
     struct arena *arena = inference->arena;
     if (expr_is_value(condition, 0))
@@ -17,7 +17,9 @@ void infer_fault(struct inference *inference, struct expr *condition, struct pos
         frontend_spend(inference->frontend, (int64_t)strcspn(start ? start + 1 : text, "\n") / STEPS_FOR_A_NODE);
     }
     struct block *body = &block_if(arena, inference->block, inference->position, condition)->body;
-    block_effect(arena, body, position, EFFECT_FAULT, 3 + count, operands)->text = message;
+    struct stmt *fault = block_effect(arena, body, position, EFFECT_FAULT, 3 + count, operands);
+    fault->text = message;
+    fault->exception = exception;
     block_add(arena, body, STMT_RETURN, position, 0, NULL);
 }
 
@@ -139,7 +141,7 @@ static void store_each(struct inference *inference, struct value *place, struct 
         value->kind == VALUE_TUPLE || (value->kind == VALUE_ARRAY && value->view.type.rank >= place->view.type.rank);
     struct expr *length = paired ? sequence_length(inference, value) : extent;
     if (!expr_equal(length, extent))
-        infer_fault(inference, expr_binary(arena, OP_NOT_EQUAL, length, extent), target->position,
+        infer_fault(inference, expr_binary(arena, OP_NOT_EQUAL, length, extent), target->position, "ValueError",
                     "ValueError: \1 values cannot be stored in \1 elements", 2, (struct expr *[]){length, extent});
     for (int i = 0; value->kind == VALUE_TUPLE && i < value->count; i++)
         view_store(inference, view_row(inference, place, expr_int64(arena, i)), value->items[i], target);
@@ -154,6 +156,7 @@ static void store_each(struct inference *inference, struct value *place, struct 
                                        value->items[VIEW_OFFSET]->expr);
         if (!expr_equal(stride, view_stride(value, 0)))
             infer_fault(inference, expr_binary(arena, OP_NOT_EQUAL, stride, view_stride(value, 0)), target->position,
+                        "ValueError",
                         "ValueError: views of one array with different strides cannot be copied in a kernel", 0, NULL);
         struct expr *ahead = expr_binary(arena, OP_EQUAL, expr_binary(arena, OP_GREATER, gap, zero),
                                          expr_binary(arena, OP_GREATER, stride, zero));

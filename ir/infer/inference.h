@@ -383,8 +383,11 @@ void view_store(struct inference *inference, struct value *place, struct value *
 struct block *view_branch(struct inference *inference, const struct value *place, int index, struct block **rest);
 
 /* Emits a fault under a condition. Each byte 1 in the message stands for a value. */
-void infer_fault(struct inference *inference, struct expr *condition, struct position position, const char *message,
-                 int count, struct expr *const *values);
+void infer_fault(struct inference *inference, struct expr *condition, struct position position, const char *exception,
+                 const char *message, int count, struct expr *const *values);
+
+/* The name in the definition of the class that a `raise` names, whatever alias it goes by there. */
+const char *infer_exception_name(struct inference *inference, const struct node *node);
 
 /* ---- sequences.c ---- */
 

@@ -63,6 +63,22 @@ bool activation_is_outside(const struct activation *activation, const struct nod
     return node->kind == NODE_NAME && !find_owner(activation, node->text);
 }
 
+const char *infer_exception_name(struct inference *inference, const struct node *node)
+{
+    const struct activation *owner = node->kind == NODE_NAME ? find_owner(inference->activation, node->text) : NULL;
+    const struct value *local =
+        owner && owner->variables ? locals_get(owner->variables, activation_slot(owner, node->text)) : NULL;
+    const struct object *object = local && local->kind == VALUE_STATIC ? local->object
+                                  : owner                              ? NULL
+                                          : frontend_evaluate(inference->frontend, inference->activation->site, node);
+    if (object && object->kind == OBJECT_CLASS)
+        return object->class.name;
+    if (object && object->kind == OBJECT_PATH)
+        return text_after(object->text, "builtins.") ? text_after(object->text, "builtins.") : object->text;
+    /* Python's own exceptions are names that no file defines. */
+    return object && object->kind == OBJECT_UNBOUND && !object->unbound.reason ? object->unbound.name : NULL;
+}
+
 static const char *import_hint(const char *name)
 {
     static const struct {
@@ -95,6 +111,10 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
     struct report_item item = {
         KRN_ERROR_UNBOUND, node->position, NULL,
         arena_format(arena, "give it a value with -D %s=VALUE, or with krn_options_bind", to_bind)};
+    if (unbound->is_unusable)
+        return (struct report_item){KRN_ERROR_SOURCE, node->position,
+                                    arena_format(arena, "'%s' is %s, which a kernel cannot use", name, unbound->reason),
+                                    NULL};
     if (!unbound->reason) {
         struct suggestion suggestion = {.wanted = name};
         if (frontend_may_suggest(frontend)) {

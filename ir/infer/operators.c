@@ -205,7 +205,7 @@ static struct value *integer_division(struct inference *inference, enum python_o
     if (inference->kernel->settings->checked || op == OPERATOR_DIVIDE)
         divisor = infer_hold(inference, divisor, "divisor");
     if (inference->kernel->settings->checked)
-        infer_fault(inference, expr_binary(arena, OP_EQUAL, divisor, zero), position,
+        infer_fault(inference, expr_binary(arena, OP_EQUAL, divisor, zero), position, "ZeroDivisionError",
                     arena_format(arena, "integer division by zero in '%s'", position_quote(arena, position)), 0, NULL);
     if (op != OPERATOR_DIVIDE || left->type == KRN_UINT64)
         return value_scalar(

@@ -140,7 +140,7 @@ struct value *tuple_index(struct inference *inference, struct value *tuple, stru
         return infer_fail(inference, node->position, NULL, "'%s' has %d %s, so index %lld is out of range", name,
                           tuple->count, tuple->count == 1 ? "item" : "items", (long long)given->range.low);
     if (inference->kernel->settings->checked)
-        infer_fault(inference, outside, node->position,
+        infer_fault(inference, outside, node->position, "IndexError",
                     arena_format(arena, "index [\1] is out of bounds for '%s', whose length is \1", name), 2,
                     (struct expr *[]){given, count});
     return tuple_item(inference, tuple, expr_binary(arena, OP_WRAP, given, count), node->position);
@@ -170,7 +170,7 @@ struct value *sequence_unpack(struct inference *inference, struct value *sequenc
     if (!expr_is_integer(length))
         infer_fault(inference,
                     expr_binary(inference->arena, OP_NOT_EQUAL, length, expr_int64(inference->arena, expected)),
-                    position,
+                    position, "ValueError",
                     arena_format(inference->arena, "ValueError: \1 values cannot be unpacked into %d names", expected),
                     1, &length);
     struct value *tuple =

@@ -196,7 +196,7 @@ static void infer_return(struct inference *inference, const struct node *node)
 }
 
 /* "Kind: message". Whole numbers in the message are filled in when it is raised, and other values are left out. */
-static void raise_under(struct inference *inference, struct expr *condition, const char *kind,
+static void raise_under(struct inference *inference, struct expr *condition, const char *exception, const char *kind,
                         const struct node *message, struct position position)
 {
     struct formatted formatted = {.text = {.arena = inference->arena}};
@@ -207,7 +207,7 @@ static void raise_under(struct inference *inference, struct expr *condition, con
     for (int i = 0; fits && i < formatted.operands.count; i++)
         fits = type_is_whole(formatted.operands.items[i]->type);
     const char *detail = fits ? text_string(&formatted.text) : message ? infer_quote(inference, message) : NULL;
-    infer_fault(inference, expr_boolean(inference->arena, true), position,
+    infer_fault(inference, expr_boolean(inference->arena, true), position, exception,
                 detail ? arena_format(inference->arena, "%s: %s", kind, detail) : kind,
                 fits ? formatted.operands.count : 0, formatted.operands.items);
     inference->block = outer;
@@ -218,16 +218,18 @@ static void infer_assert(struct inference *inference, const struct node *node)
     struct expr *holds =
         infer_truth(inference, infer_optional(inference, node_child(node, 0)), node_child(node, 0)->position);
     if (holds)
-        raise_under(inference, expr_unary(inference->arena, OP_NOT, holds), "AssertionError", node_child(node, 1),
-                    node->position);
+        raise_under(inference, expr_unary(inference->arena, OP_NOT, holds), "AssertionError", "AssertionError",
+                    node_child(node, 1), node->position);
 }
 
 static void infer_raise(struct inference *inference, const struct node *node)
 {
     const struct node *raised = node_child(node, 0);
     bool called = raised && raised->kind == NODE_CALL;
+    const struct node *class = called ? node_child(raised, 0) : raised;
     raise_under(inference, expr_boolean(inference->arena, true),
-                raised ? infer_quote(inference, called ? node_child(raised, 0) : raised) : "Exception",
+                class ? infer_exception_name(inference, class) : "Exception",
+                class ? infer_quote(inference, class) : "Exception",
                 called && raised->children.count > 1 ? node_child(raised, 1) : NULL, node->position);
     inference->activation->variables = NULL;
 }

@@ -22,9 +22,7 @@ void infer_report(struct inference *inference, krn_status status, struct positio
         position = activation->call_position;
         message = arena_format(inference->arena, "'%s' does not apply to %s",
                                position_quote(inference->arena, position), describe_call(inference, activation));
-        hint = strstr(activation->name, "xoroshiro")
-                   ? "pass the states that xoroshiro:COUNT:SEED or krn_array_new_random_states makes, and an index"
-                   : NULL;
+        hint = strstr(activation->name, "xoroshiro") ? remedy_random_states : NULL;
     }
     inference->errors++;
     if (!report_add(inference->kernel->report, status, position, hint, message))

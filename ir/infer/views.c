@@ -162,7 +162,7 @@ struct value *view_reshape(struct inference *inference, struct value *array, str
     }
     if (!expr_equal(total, size))
         wrong = expr_binary(arena, OP_OR, wrong, expr_binary(arena, OP_NOT_EQUAL, total, size));
-    infer_fault(inference, wrong, position,
+    infer_fault(inference, wrong, position, "ValueError",
                 "ValueError: the array is not in C order, or the new shape has another size", 0, NULL);
     return with_axes(inference, array, &axes);
 }
@@ -258,7 +258,7 @@ static void emit_check(struct inference *inference, struct bounds_check *check, 
     const char *message = arena_format(inference->arena, "index [%s] is out of bounds for '%s', whose shape is (%s)",
                                        text_string(&check->indices),
                                        inference->activation->is_prelude ? "an argument" : name, text_string(&shape));
-    infer_fault(inference, check->outside, node->position, message, check->count, check->values);
+    infer_fault(inference, check->outside, node->position, "IndexError", message, check->count, check->values);
 }
 
 static struct value *index_element(struct inference *inference, struct value *array, struct value *index,

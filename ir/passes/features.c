@@ -65,15 +65,13 @@ void check_features(struct kernel *kernel)
     block_find(body, check_effect, kernel);
     const struct stmt *found = target->has_float64 ? NULL : block_find_expr(body, is_float64, NULL);
     if (found)
-        refuse(kernel, found->position, "float64",
-               "pass float32 arguments, and use --float32 or write float32(...) around literals");
+        refuse(kernel, found->position, "float64", remedy_without_float64);
     check_space(kernel, SPACE_SHARED, "shared", target->static_shared_bytes,
                 "make them smaller, or declare one of size 0 and give its bytes at the launch");
     check_space(kernel, SPACE_PRIVATE, "local", target->thread_private_bytes,
                 "make them smaller, or pass an array with a row for each thread");
     found = block_find_expr(body, widens_float32, NULL);
     if (found && found->position.source)
-        report_add(kernel->report, KRN_OK, found->position,
-                   "use --float32, or write float32(...) around literals and integers",
+        report_add(kernel->report, KRN_OK, found->position, remedy_float32,
                    "this computes in float64 on float32 data, which most GPUs do slowly");
 }

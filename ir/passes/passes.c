@@ -15,7 +15,7 @@ static void complete_launch(struct kernel *kernel)
         return;
     const char *fault = size_rules_apply(rules, kernel->request->target, kernel->facts);
     if (fault)
-        report_add(kernel->report, KRN_ERROR_ARGUMENT, kernel->entry->position, SIZE_HINT,
+        report_add(kernel->report, KRN_ERROR_ARGUMENT, kernel->entry->position, remedy_size,
                    arena_format(kernel->arena, "'%s' cannot be launched: %s", kernel->entry->name, fault));
 }
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from . import _native
-from ._errors import DeviceError, Error
+from ._errors import DeviceError, Error, GivenUp
 from ._holding import release_finished
 
 if TYPE_CHECKING:
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 # Those of krn_property.
 _IS_GPU, _MEMORY_BYTES, _ARCHITECTURE, _FREE_BYTES = 0, 2, 10, 17
+
+# How long an exit waits for work that nobody asked the results of, normally and after Ctrl-C.
+_EXIT_SECONDS, _INTERRUPTED_EXIT_SECONDS = 2.0, 0.2
 
 
 class MemoryInfo(NamedTuple):
@@ -96,6 +99,7 @@ def open_device(name: str) -> Device:
         _refuse()
     with _lock:
         if name not in _opened:
+            _native.set_main_thread(threading.main_thread().ident or 0)
             device = Device(_native.open_device(name))
             device = _opened.setdefault(device.krn_name, device)
             if name == "auto":
@@ -226,10 +230,15 @@ os.register_at_fork(after_in_child=_disown)
 
 @atexit.register
 def _finish() -> None:
-    """A driver that is unloaded under a running kernel may crash, and the kernel's output would be lost."""
+    """Waits a little, so that a late failure is reported, and to the end for a kernel's output unless interrupted."""
+    is_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    _native.limit_waits(_INTERRUPTED_EXIT_SECONDS if is_interrupted else _EXIT_SECONDS, not is_interrupted)
     for device in set(_opened.values()):
         try:
             device.synchronize()
+        except (GivenUp, KeyboardInterrupt, SystemExit):
+            _native.abandon_drivers()
+            print(f"krn: exiting with work unfinished on {device.krn_name}", file=sys.stderr)
         except Error as error:
             print(f"krn: a failure was never collected: {error}", file=sys.stderr)
     _native.leave()

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     constants: tuple[str, ...] = ()
     captured: dict[str, object] = {}  # noqa: RUF012  It is never changed.
     is_wrapped: bool = False
-    program: Program | None = None
+    program: Program | None = None  # It keeps alive the classes that the kernel raises.
     watch: Watch = Watch()
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
-import re
+import itertools
+import pkgutil
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary
 
 from . import _native
 
@@ -58,6 +59,10 @@ class _MemoryError(Error, MemoryError):
     pass
 
 
+class GivenUp(Error):
+    """A wait at exit took too long."""
+
+
 # By krn_status.
 _CLASSES = {
     1: CompileError,
@@ -68,27 +73,56 @@ _CLASSES = {
     6: KernelError,
     7: _FileError,
     8: _MemoryError,
+    10: GivenUp,
 }
 
-# The library's hints speak to users of the command and of C.
-_REWORDED = {
-    r"\n  hint: .*-D \S+=VALUE.*": "",
-    r"a name bound with -D": "a closure's variable",
-    r"--checked": "debug=True",
-    r"--float32": "float32=True",
-    r"xoroshiro:COUNT:SEED or krn_array_new_random_states": "create_xoroshiro128p_states",
+# The library's hints with these remedies speak to users of the command and of C.
+_HINTS = {
+    "bind": "",
+    "checked": "use debug=True to find an index that is out of bounds",
+    "float32": "use float32 arguments, with float32=True or float32(...) around literals and integers",
+    "random-states": "pass the states that create_xoroshiro128p_states makes, and an index",
+    "shared": "give its bytes with the launch, as in kernel[grid, block, 0, 1024]",
+    "size": "launch it as kernel[grid, block](...) or kernel.over(size)(...)",
 }
 
-# The users' own classes that kernels raise, by the name that a diagnostic gives.
-raised_classes: WeakValueDictionary[str, type[BaseException]] = WeakValueDictionary()
+_raised_names: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+_raised_numbers = itertools.count(1)
 
 
-def _kernel_error(message: str, text: str) -> Error:
-    name = re.split(r"\W", message, maxsplit=1)[0]
-    raised = raised_classes.get(name) or getattr(builtins, name, None)
-    if not isinstance(raised, type):
-        raised = ZeroDivisionError if "by zero" in message else IndexError if "out of" in message else Exception
-    return _also(raised, text)
+class _Parts(NamedTuple):
+    """A Diagnostic, and the library's other parts of it."""
+
+    severity: str
+    file: str
+    line: int
+    column: int
+    message: str
+    hint: str
+    excerpt: str
+    remedy: str
+    exception: str
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}:{self.column}: " if self.line else self.file and f"{self.file}: "
+        return f"{place}{self.severity}: {self.message}\n{self.excerpt}" + (self.hint and f"  hint: {self.hint}\n")
+
+
+def raised_name(raised: type) -> str:
+    """What a kernel's text calls this class of exception. No other class has that name."""
+    return _raised_names.setdefault(raised, f"_krn_raised_{next(_raised_numbers)}")
+
+
+def _raised_class(name: str) -> type:
+    """Exception, for a class that is gone or that only a .krn file defines."""
+    found = next((each for each, known in list(_raised_names.items()) if known == name), None)
+    if name.startswith("numpy."):
+        try:
+            found = pkgutil.resolve_name(name)
+        except AttributeError:
+            return Exception
+    found = found or getattr(builtins, name, None)
+    return found if isinstance(found, type) and issubclass(found, BaseException) else Exception
 
 
 def _also(raised: type, text: str) -> Error:
@@ -105,21 +139,16 @@ def _also(raised: type, text: str) -> Error:
     return error
 
 
-def _decode(text: bytes) -> str:
-    decoded = text.decode(errors="replace")
-    for theirs, ours in _REWORDED.items():
-        decoded = re.sub(theirs, ours, decoded)
-    return decoded
+def _decoded(given: tuple[bytes | int, ...]) -> _Parts:
+    parts = _Parts._make(each.decode(errors="replace") if isinstance(each, bytes) else each for each in given)
+    return parts._replace(hint=_HINTS.get(parts.remedy, parts.hint))
 
 
-def _make(status: int, whole: bytes, parts: tuple[tuple[bytes, bytes, int, int, bytes, bytes], ...]) -> Error:
-    diagnostics = tuple(
-        Diagnostic(_decode(severity), _decode(file), line, column, _decode(message), _decode(hint))
-        for severity, file, line, column, message, hint in parts
-    )
-    text, kind = _decode(whole).rstrip().removeprefix("error: "), _CLASSES.get(status, Error)
-    error = _kernel_error(diagnostics[0].message, text) if kind is KernelError else kind(text)
-    error.diagnostics = diagnostics
+def _make(status: int, given: tuple[tuple[bytes | int, ...], ...]) -> Error:
+    parts, kind = [_decoded(each) for each in given], _CLASSES.get(status, Error)
+    text = "".join(map(str, parts)).rstrip().removeprefix("error: ")
+    error = _also(_raised_class(parts[0].exception), text) if kind is KernelError else kind(text)
+    error.diagnostics = tuple(Diagnostic._make(each[: len(Diagnostic._fields)]) for each in parts)
     return error
 
 

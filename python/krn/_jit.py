@@ -13,7 +13,7 @@ from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
-from ._kernel import Kernel, Types, explained, is_plain
+from ._kernel import Kernel, Types, is_plain
 from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
@@ -99,8 +99,7 @@ class Dispatcher(LiveKernel):
         """As in Numba, a kernel that has a signature is checked, and its globals are read, where it is defined."""
         entry = self._declared = super()._make_entry(self._function.signatures[0].args, ())
         if not entry.is_wrapped:
-            with explained(entry):
-                _native.emit(None, entry.module, entry.name, "ir", None, (), ())
+            _native.emit(None, entry.module, entry.name, "ir", None, (), ())
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         entry, is_usual = self._declared, not names and len(kinds) == len(self._parameters)

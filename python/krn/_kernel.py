@@ -13,7 +13,6 @@ from ._arrays import allocate
 from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry
-from ._errors import CompileError
 from ._streams import Stream, StreamLike, as_stream
 
 Types = tuple[types.Type, ...]
@@ -22,16 +21,6 @@ _FORALL_BLOCK = 256
 
 # Those of krn_kernel_property.
 _BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS = 0, 2, 3, 4
-
-
-@contextlib.contextmanager
-def explained(entry: Entry) -> Iterator[None]:
-    try:
-        yield
-    except CompileError as error:
-        if entry.program:
-            entry.program.explain(error)
-        raise
 
 
 def is_plain(kind: types.Type) -> bool:
@@ -107,7 +96,7 @@ class Kernel(_native.Dispatcher):
         for label, value in entry.captured.items():
             arguments.add(value, label, self.__name__)
         given = (next(constants) if value is None else value for value in arguments.values[:count])
-        with arguments.loans, explained(entry):
+        with arguments.loans:
             yield entry, arguments, (*arguments.values[count:], *given), () if entry.is_wrapped else key[1]
         self._entries.setdefault(key, entry)
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from . import _native, _structs, _values, types
 from ._elements import DType, wrap_host
-from ._errors import CompileError, raised_classes
+from ._errors import CompileError, raised_name
 from ._function import MISSING, Function, as_function, body_of, follow, local_names_of, outside_reads, parameters_of
 from ._matching import Definition, Match, is_annotation_of
 from ._source import mismatch
@@ -95,7 +95,6 @@ class Program:
         self._values: dict[str, object] = {}
         self._tables: dict[str, Handle] = {}
         self._parts: list[str] = []
-        self._unusable: dict[str, str] = {}
         self._classes: dict[object, str] = {}
 
         # A global device array becomes a parameter of the kernel, so whatever reads one is defined inside the kernel.
@@ -160,12 +159,16 @@ class Program:
             else:
                 self.add(name, origin("<globals>", 1) + self._statement(name, value) + "\n", reads_before)
         except Unusable as reason:
-            self._unusable[name] = str(reason)
+            self._define_unusable(name, str(reason))
         except RecursionError:
-            self._unusable[name] = "a value that holds itself"
+            self._define_unusable(name, "a value that holds itself")
         except CompileError as error:
             cause = str(error).partition("error: ")[2].splitlines()[0]
-            self._unusable[name] = f"a function whose text is unknown ({cause})"
+            self._define_unusable(name, f"a function whose text is unknown ({cause})")
+
+    def _define_unusable(self, name: str, what: str) -> None:
+        """The compiler refuses the name where a kernel reaches it, and says what it is."""
+        self._parts.append(f"{origin('<globals>', 1)}{name} = {self.library('krn._unusable')}({what!a})\n")
 
     def _table(self, table: Any) -> Handle:
         if not _values.as_type(table.dtype) or table.ndim > 8:
@@ -181,8 +184,7 @@ class Program:
         if not isinstance(value, type) or _values.as_type(value):
             return f"{name} = {self.express(value)}"
         if issubclass(value, BaseException):
-            raised_classes[name] = value
-            return f"class {name}(Exception): pass"
+            return f"class {raised_name(value)}(Exception): pass\n{name} = {raised_name(value)}"
         if issubclass(value, enum.Enum):
             members = "".join(
                 f"\n    {key} = {self.express(member.value)}" for key, member in value.__members__.items()
@@ -321,7 +323,7 @@ class Program:
             default = written.get(parameter)
             if default and value is MISSING:
                 absent = self.reserve("_default")
-                self._unusable[absent] = "a default that was taken from the function"
+                self._define_unusable(absent, "a default that was taken from the function")
                 text.replace(default, absent)
             elif default:
                 text.replace(default, self.name("_default", value))
@@ -381,16 +383,3 @@ class Program:
         self._tables.clear()
         self._values = {name: value for name, value in self._values.items() if isinstance(value, type)}
         return module
-
-    def explain(self, error: CompileError) -> None:
-        """The compiler sees an unusable value as a name with no definition."""
-        text = str(error)
-        for name, reason in self._unusable.items():
-            text = re.sub(
-                rf"'{name}' is not defined(\n.*\|.*\n.*\|.*)?(\n  hint: .*)?",
-                lambda found, name=name, reason=reason: (  # type: ignore[misc]
-                    f"'{name}' is {reason}, which a kernel cannot use{found[1] or ''}"
-                ),
-                text,
-            )
-        error.args = (text,)

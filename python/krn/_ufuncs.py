@@ -17,7 +17,6 @@ from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
 from ._function import Function, is_decorated, require_function
 from ._jit import marking_of
-from ._kernel import explained
 from ._pickling import Picklable
 from ._program import Program
 from ._records import RecordPart
@@ -114,8 +113,7 @@ class Vectorized:
             written = np.empty(out.shape, out.dtype.newbyteorder("="))
         target = None if written is None else wrap_host(written) if isinstance(written, np.ndarray) else written._handle
         try:
-            with explained(entry):
-                made = _native.operate(queue, entry.module, entry.name, values, target, *axis)
+            made = _native.operate(queue, entry.module, entry.name, values, target, *axis)
         except CompileError:
             self._forget(entry)
             raise

@@ -86,23 +86,23 @@ static PyObject *exception_of(const krn_error *error)
 {
     PyObject *diagnostics = PyTuple_New((Py_ssize_t)krn_error_count(error));
     for (size_t i = 0; diagnostics && i < krn_error_count(error); i++) {
-        PyObject *item =
-            Py_BuildValue("yyiiyy", krn_error_part(error, i, KRN_PART_SEVERITY),
-                          krn_error_part(error, i, KRN_PART_FILE), krn_error_line(error, i), krn_error_column(error, i),
-                          krn_error_part(error, i, KRN_PART_MESSAGE), krn_error_part(error, i, KRN_PART_HINT));
+        PyObject *item = Py_BuildValue(
+            "yyiiyyyyy", krn_error_part(error, i, KRN_PART_SEVERITY), krn_error_part(error, i, KRN_PART_FILE),
+            krn_error_line(error, i), krn_error_column(error, i), krn_error_part(error, i, KRN_PART_MESSAGE),
+            krn_error_part(error, i, KRN_PART_HINT), krn_error_part(error, i, KRN_PART_EXCERPT),
+            krn_error_part(error, i, KRN_PART_REMEDY), krn_error_part(error, i, KRN_PART_EXCEPTION));
         if (!item || PyTuple_SetItem(diagnostics, (Py_ssize_t)i, item) < 0)
             Py_CLEAR(diagnostics);
     }
-    return diagnostics ? PyObject_CallFunction(make_exception, "iyN", (int)krn_error_status(error),
-                                               krn_error_message(error), diagnostics)
-                       : NULL;
+    return diagnostics ? PyObject_CallFunction(make_exception, "iN", (int)krn_error_status(error), diagnostics) : NULL;
 }
 
 PyObject *conclude(krn_error *error)
 {
     if (!error)
         Py_RETURN_NONE;
-    PyObject *exception = exception_of(error);
+    bool is_raised = krn_error_status(error) == KRN_ERROR_INTERRUPTED && interrupt_raise();
+    PyObject *exception = is_raised ? NULL : exception_of(error);
     krn_error_free(error);
     if (exception)
         PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);

@@ -71,6 +71,16 @@ krn_device *current_device(void);
 
 extern PyMethodDef queue_functions[];
 
+/* ---- interrupt.c ---- */
+
+/* For krn_set_interrupt. It runs Python's signal handlers, and gives up if one raises. */
+int interrupt_gives_up(void *state, int will_print);
+
+/* Raises what that handler raised. False if there is nothing. */
+bool interrupt_raise(void);
+
+extern PyMethodDef interrupt_functions[];
+
 /* ---- probes.c ---- */
 
 /* Whether each name in this list of probes still leads to the object that a kernel compiled in. */

@@ -30,6 +30,7 @@ static PyObject *open_device(PyObject *Py_UNUSED(self), PyObject *values)
     if (!PyArg_ParseTuple(values, "s", &name))
         return NULL;
     WITHOUT_GIL(device = krn_open(name, NULL, &error));
+    krn_set_interrupt(device, interrupt_gives_up, NULL, &error);
     return handle_new(HANDLE_QUEUE, device, NULL, error);
 }
 

@@ -260,6 +260,7 @@ static krn_status cuda_measure(void *opened, void *start, void *end, double *sec
 const struct backend cuda_backend = {
     .name = "cuda",
     .title = "CUDA",
+    .release_waits = true,
     .list = cuda_list,
     .open = cuda_open,
     .adopt = cuda_adopt,

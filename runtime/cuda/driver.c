@@ -57,11 +57,11 @@ static const struct {
     const char *cause, *hint;
 } fatal_results[] = {
     {226, 226, "the GPU met a fault", NULL},
-    {700, 700, "a kernel crashed", FAILURE_CHECKED_HINT},
+    {700, 700, "a kernel crashed", remedy_checked},
     {702, 702, "a kernel ran past the time limit",
      "a GPU that drives a display limits each launch: split the work into shorter ones"},
     {710, 710, "a kernel failed an assert of CUDA C", NULL},
-    {714, 719, "a kernel crashed", FAILURE_CHECKED_HINT},
+    {714, 719, "a kernel crashed", remedy_checked},
     {721, 721, "a kernel crashed", NULL},
     {810, 810, "the MPS server ended this client", NULL},
     {911, 911, "another device failed", NULL},

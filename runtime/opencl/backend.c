@@ -205,7 +205,7 @@ static krn_status opencl_finish(void *opened, krn_error **error)
         result = context->driver->clFinish(context->queue);
     if (result == CL_SUCCESS && context->root->has_unsaved)
         opencl_save_binaries(context->root);
-    return opencl_driver_report(result, "finish the device's work", FAILURE_CHECKED_HINT, error);
+    return opencl_driver_report(result, "finish the device's work", remedy_checked, error);
 }
 
 /* ---- Events ---- */
@@ -245,7 +245,26 @@ static krn_status opencl_reach(void *opened, void *event, bool *reached, krn_err
                         : driver->clWaitForEvents(1, &(cl_event){event});
     if (reached)
         *reached = state == CL_COMPLETE;
-    return opencl_driver_report(state < 0 ? state : result, "wait for the event", FAILURE_CHECKED_HINT, error);
+    return opencl_driver_report(state < 0 ? state : result, "wait for the event", remedy_checked, error);
+}
+
+static void CL_CALLBACK ring(cl_event event, cl_int status, void *bell)
+{
+    (void)event;
+    (void)status;
+    bell_ring(bell);
+    bell_release(bell);
+}
+
+static struct bell *opencl_ring_at(void *opened, void *event)
+{
+    struct bell *bell = bell_new();
+    if (!bell ||
+        ((const struct context *)opened)->driver->clSetEventCallback(event, CL_COMPLETE, ring, bell) == CL_SUCCESS)
+        return bell;
+    bell_release(bell); /* for the driver, which will not */
+    bell_release(bell);
+    return NULL;
 }
 
 static krn_status opencl_measure(void *opened, void *start, void *end, double *seconds, krn_error **error)
@@ -275,6 +294,7 @@ const struct backend opencl_backend = {
     .reach = opencl_reach,
     .measure = opencl_measure,
     .forget = opencl_forget,
+    .ring_at = opencl_ring_at,
     .allocate = opencl_allocate,
     .release = opencl_release,
     .wrap = opencl_wrap,

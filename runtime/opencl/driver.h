@@ -43,6 +43,7 @@
     X(clEnqueueMarkerWithWaitList) \
     X(clEnqueueBarrierWithWaitList) \
     X(clGetEventInfo) \
+    X(clSetEventCallback) \
     X(clCreateProgramWithBinary) \
     X(clGetProgramInfo) \
     X(clGetKernelInfo) \

@@ -148,7 +148,7 @@ krn_status opencl_time(void *opened, const struct dispatch *dispatch, int repeat
     krn_status status = enqueue(context, dispatch, repeats, &first, &last, error);
     if (status == KRN_OK)
         status = opencl_driver_report(time_between(driver, first ? first : last, last, seconds), "time the kernel",
-                                      FAILURE_CHECKED_HINT, error);
+                                      remedy_checked, error);
     if (first)
         driver->clReleaseEvent(first);
     if (last)

@@ -138,7 +138,7 @@ krn_status opencl_read(void *opened, union buffer buffer, size_t offset, void *d
     QUEUED(
         context, result,
         context->driver->clEnqueueReadBuffer(context->queue, buffer.object, waits, offset, bytes, data, 0, NULL, NULL));
-    return opencl_driver_report(flushed(context, result), "copy from the device", FAILURE_CHECKED_HINT, error);
+    return opencl_driver_report(flushed(context, result), "copy from the device", remedy_checked, error);
 }
 
 krn_status opencl_copy(void *opened, union buffer to, size_t to_offset, union buffer from, size_t from_offset,

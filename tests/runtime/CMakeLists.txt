@@ -12,8 +12,9 @@ foreach(function malloc calloc realloc strdup free dlopen system_library_is_load
     target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
 endforeach()
 
-foreach(topic arrays cuda_source endurance exhaustion faults features handwritten injection inspect large launch memory
-        mock_choice mock_cuda mock_order modules no_libraries operations parameters streams threads validate variants)
+foreach(topic arrays cuda_source endurance exhaustion faults features handwritten injection inspect interrupt large
+        launch memory mock_choice mock_cuda mock_order modules no_libraries operations parameters streams threads
+        validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
     add_dependencies(test_${topic} mock_drivers)

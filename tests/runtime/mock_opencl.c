@@ -494,6 +494,13 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t room, void *out
     return ANSWER(cl_int, CL_COMPLETE);
 }
 
+cl_int clSetEventCallback(cl_event event, cl_int status, void (*callback)(cl_event, cl_int, void *), void *state)
+{
+    PROCEED();
+    callback(event, status, state);
+    return CL_SUCCESS;
+}
+
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t room, void *output, size_t *output_size)
 {
     PROCEED();

@@ -17,6 +17,8 @@ static const char dispensable[] =
     "clReleaseProgram clReleaseKernel clReleaseEvent clSVMFree "
     /* The host waits for work that no event could be recorded after. */
     "cuEventRecord "
+    /* A wait that no bell can end asks the driver instead. */
+    "clSetEventCallback "
     /* They serve the cache, or add a log to an error. */
     "clGetProgramInfo clCreateProgramWithBinary clBuildProgram clCreateKernel clGetProgramBuildInfo "
     "nvrtcGetProgramLogSize nvrtcGetProgramLog "

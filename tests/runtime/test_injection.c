@@ -167,6 +167,28 @@ static void using_streams(void)
     krn_event_free(end);
 }
 
+static int goes_on(void *state, int will_print)
+{
+    (void)state;
+    (void)will_print;
+    return false;
+}
+
+static void waiting_interruptibly(void)
+{
+    krn_device *own = open_device();
+    DO(krn_set_interrupt(own, goes_on, NULL, errors));
+    krn_module *module = load_whole();
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE), *pinned = new_counting(own, KRN_MEMORY_PINNED);
+    DO(krn_run(own, module, "step", krn_threads(4),
+               ARGS(krn_host(KRN_INT32, (int32_t[]){5, 6, 7, 8}, 4), krn_array_arg(values), krn_i32(1)), errors));
+    DO(krn_wait(own, errors));
+    note_elements(values, 16);
+    FREE_ARRAYS(values, pinned);
+    krn_module_free(module);
+    krn_close(own);
+}
+
 static void borrowing(void)
 {
     krn_device *own = open_device(), *adopted = NULL;
@@ -366,6 +388,7 @@ SWEEP(launching, "cuda:0", "opencl:0")
 SWEEP(synchronising_the_grid, "cuda:1", "opencl:0")
 SWEEP(moving_data, "cuda:0", "opencl:0")
 SWEEP(using_streams, "cuda:1", "opencl:0")
+SWEEP(waiting_interruptibly, "cuda:0", "opencl:1")
 SWEEP(borrowing, "cuda:0", "opencl:0")
 SWEEP(sharing_with_opengl, "cuda:0", "opencl:0", "opencl:1")
 SWEEP(operating, "cuda:0")
@@ -402,6 +425,7 @@ int main(void)
         cmocka_unit_test(failures_in_synchronising_the_grid),
         cmocka_unit_test(failures_in_moving_data),
         cmocka_unit_test(failures_in_using_streams),
+        cmocka_unit_test(failures_in_waiting_interruptibly),
         cmocka_unit_test(failures_in_borrowing),
         cmocka_unit_test(failures_in_sharing_with_opengl),
         cmocka_unit_test(failures_in_operating),

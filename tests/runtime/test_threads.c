@@ -209,6 +209,23 @@ TEST(streams_events_and_operations_mix)
     krn_module_free(module);
 }
 
+static int goes_on(void *state, int will_print)
+{
+    (void)state;
+    (void)will_print;
+    return false;
+}
+
+/* Such waits drop the queue's lock. */
+TEST(the_same_holds_where_waits_can_be_interrupted)
+{
+    krn_set_interrupt(device, goes_on, NULL, &error);
+    a_run_reports_its_own_fault(NULL);
+    modules_come_and_go_on_many_threads(NULL);
+    streams_events_and_operations_mix(NULL);
+    krn_set_interrupt(device, NULL, NULL, &error);
+}
+
 static void *inspect(void *context)
 {
     struct worker *worker = context;
@@ -266,6 +283,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(modules_come_and_go_on_many_threads),
         cmocka_unit_test(each_variant_compiles_once),
         cmocka_unit_test(streams_events_and_operations_mix),
+        cmocka_unit_test(the_same_holds_where_waits_can_be_interrupted),
         cmocka_unit_test(one_module_is_emitted_and_checked_on_many_threads),
     };
     arguments += count > 0;
