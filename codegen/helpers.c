@@ -52,9 +52,10 @@ static const struct {
      .opencl = "void $N(void)\n{\n#ifdef __NV_CL_C_VERSION\n    asm volatile(\"membar.gl;\" ::: \"memory\");\n"
                "#elif defined(__AMDGCN__)\n    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"agent\");\n#else\n"
                "    mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n#endif\n}\n"},
-    /* PoCL 7 cuts a kernel into loops over a block's threads at each barrier, and adds barriers of its own to loops. That
-     * runs thread 0 twice where a block's x side is 1, and repeats loads after the stores that follow them. It has a
-     * second method, which is sound, for a kernel in which a loop with a barrier has two exits. This one never runs. */
+    /* PoCL 7 cuts a kernel into loops over a block's threads at each barrier, and adds barriers of its own to loops.
+     * That runs thread 0 twice where a block's x side is 1, and repeats loads after the stores that follow them. It has
+     * a second method, which is sound, for a kernel in which a loop with a barrier has two exits. This one never runs.
+     */
     {.name = "avoid_pocl_loops",
      .opencl = "void $N(void)\n{\n#ifdef " POCL_7_MACRO "\n"
                "    for (uint turn = get_work_dim(); turn > 3; turn /= 2) {\n"
@@ -141,6 +142,10 @@ static const char *define(struct printer *printer, struct instance instance, con
     if (!helper_is_new(printer, instance.name))
         return instance.name;
     text_add(&printer->helpers, printer->dialect->function);
+    /* Where a function that is not inlined always gets the address of one shared array, LLVM builds that into it.
+     * PoCL 3 then gives all blocks the same array. */
+    if (!printer->is_cuda && (strstr(text, "__local") || (strstr(text, "$S") && instance.space != SPACE_GLOBAL)))
+        text_add(&printer->helpers, "__attribute__((always_inline)) ");
     for (const char *at = text; *at; at++) {
         if (*at == '$')
             text_add(&printer->helpers, expansion(printer, &instance, *++at));

@@ -1,0 +1,114 @@
+"""Ordinary kernels that some driver compiles wrongly unless krn avoids its fault."""
+
+import numpy as np
+import pytest
+
+from krn import cuda
+
+pytestmark = pytest.mark.drivers
+
+# Enough for a CPU's cores to run blocks at the same time.
+BLOCKS, THREADS = 2001, 64
+
+
+@pytest.fixture
+def a():
+    return np.random.default_rng(0).integers(0, 1000, (BLOCKS, THREADS))
+
+
+# PoCL 3 gives all blocks one copy of a shared array whose address goes to a function that it has not inlined.
+
+
+def test_several_votes(device, a):
+    @cuda.jit
+    def k(out, a):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        out[b, t] = cuda.syncthreads_count(a[b, t] % 2) + cuda.syncthreads_count(a[b, t] % 3)
+        out[b, t] += cuda.syncthreads_count(a[b, t] % 5) + cuda.syncthreads_count(a[b, t] % 7)
+        out[b, t] += 1000 * cuda.syncthreads_or(a[b, t] == 0) + 2000 * cuda.syncthreads_and(a[b, t] > 9)
+
+    out = np.zeros_like(a)
+    k[BLOCKS, THREADS](out, a)
+    wanted = sum((a % m != 0).sum(1) for m in (2, 3, 5, 7)) + 1000 * (a == 0).any(1) + 2000 * (a > 9).all(1)
+    np.testing.assert_array_equal(out, np.broadcast_to(wanted[:, None], a.shape))
+
+
+@pytest.mark.parametrize("options", [{}, {"opt": False}], ids=["default", "unoptimised"])
+def test_several_atomics_on_one_shared_cell(device, a, options):
+    @cuda.jit(**options)
+    def k(out, a):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        total, most = cuda.shared.array(1, np.float64), cuda.shared.array(1, np.float32)
+        if t == 0:
+            total[0], most[0] = 0, 0
+        cuda.syncthreads()
+        cuda.atomic.add(total, 0, a[b, t])
+        cuda.atomic.add(total, 0, a[b, t] % 7)
+        cuda.atomic.add(total, 0, 1)
+        cuda.atomic.nanmax(most, 0, a[b, t] % 500)
+        cuda.atomic.nanmax(most, 0, a[b, t] // 2)
+        cuda.syncthreads()
+        out[b] = total[0], most[0]
+
+    out = np.zeros((BLOCKS, 2))
+    k[BLOCKS, THREADS](out, a)
+    np.testing.assert_array_equal(out.T, [(a + a % 7 + 1).sum(1), np.maximum(a % 500, a // 2).max(1)])
+
+
+# PoCL 7 repeats a load after the stores that follow it.
+
+
+@pytest.mark.parametrize("is_shared", [False, True], ids=["global", "shared"])
+def test_a_value_read_before_a_barrier_survives_the_store_after_it(device, a, is_shared):
+    @cuda.jit
+    def k(a):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        row = cuda.shared.array(THREADS, np.int64) if is_shared else a[b]
+        row[t] = a[b, t]
+        cuda.syncthreads()
+        mirrored = row[THREADS - 1 - t]
+        cuda.syncthreads()
+        row[t] = mirrored
+        cuda.syncthreads()
+        a[b, t] = row[t]
+
+    wanted = a[:, ::-1].copy()
+    k[BLOCKS, THREADS](a)
+    np.testing.assert_array_equal(a, wanted)
+
+
+def test_a_value_survives_its_own_store_and_a_loop(device, a):
+    @cuda.jit
+    def k(out, a, steps):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        value = a[b, t]
+        a[b, t] = 0
+        for step in range(steps):
+            out[b, t] = out[b, t] * 3 + step
+        out[b, t] += value
+
+    out, wanted = np.zeros_like(a), a + 18
+    k[BLOCKS, THREADS](out, a, 4)
+    np.testing.assert_array_equal(out, wanted)
+    assert not a.any()
+
+
+# PoCL 7 runs thread 0 twice where a block's x side is 1.
+
+
+@pytest.mark.parametrize("waits", [False, True], ids=["no barrier", "barrier"])
+@pytest.mark.parametrize("block", [(1, 1), (1, 4), (2, 2)], ids=str)
+def test_each_thread_of_a_narrow_block_runs_once(device, block, waits):
+    @cuda.jit
+    def k(counts, steps):
+        x, y = cuda.grid(2)
+        for step in range(steps):
+            for inner in range(step):
+                cuda.atomic.add(counts, (x, y), inner + 1)
+            if waits:
+                cuda.syncthreads()
+        counts[x, y] += 100
+
+    counts = np.zeros((3 * block[0], block[1]), np.int32)
+    k[3, block](counts, 5)
+    np.testing.assert_array_equal(counts, 120)
