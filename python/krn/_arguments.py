@@ -73,7 +73,7 @@ class Arguments:
         self.device, self.stream = device, stream
         self.values: list[object] = []
         self.loans = _foreign.Loans(device, stream)
-        self.afterwards: list[Callable[[], None]] = []
+        self.afterwards: list[Callable[[], object]] = []
         self._copies: dict[int, NDArray] = {}  # so that an array that is passed twice is still one array
 
     def add(self, value: Any, name: str, kernel: str) -> types.Type:
@@ -92,6 +92,8 @@ class Arguments:
             return self._keep(value._handle, _array_type(value.dtype, value.shape, value._steps))
         if isinstance(value, np.ndarray):
             return self._host(value)
+        if isinstance(value, RecordPart):
+            return self._part(value)
         if isinstance(value, np.void):
             return self._host(np.asarray(_Element(value)).view(value.dtype).reshape(()))
         if isinstance(value, enum.Enum):
@@ -111,8 +113,6 @@ class Arguments:
         return self._other(value)
 
     def _other(self, value: Any) -> types.Type:
-        if isinstance(value, RecordPart):
-            return self._part(value)
         if borrowed := self.loans.take(value):
             return self._keep(
                 borrowed.handle, _array_type(borrowed.dtype, *_native.array_describe(borrowed.handle)[1:3])
@@ -131,7 +131,10 @@ class Arguments:
 
     def _part(self, part: RecordPart) -> types.Type:
         with contextlib.suppress(ValueError):
-            return self._add(part._as_array())
+            kind = self._add(part._as_array())
+            if part._last_seen is not None:
+                self.afterwards.append(lambda: part._bytes(self.stream))
+            return kind
         # A field that is not aligned goes by way of the host.
         host = part.copy_to_host(stream=self.stream)
         before = host.tobytes()

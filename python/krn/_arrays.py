@@ -29,7 +29,7 @@ from ._errors import ArgumentError
 from ._foreign import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, Loans
 from ._holding import release_finished
 from ._pinned import order_like, wrap_for_stream
-from ._records import DeviceRecord, RecordPart, as_host_value
+from ._records import DeviceElement, DeviceRecord, RecordPart, as_host_value
 from ._streams import LEGACY_STREAM, Stream, StreamLike, adopt, as_stream, order_queues, place_of, require_cuda
 
 if TYPE_CHECKING:
@@ -284,7 +284,7 @@ class DeviceNDArray:
         view = self._subscript(item)
         is_element = not view.shape and not any(each is Ellipsis for each in (item if type(item) is tuple else [item]))
         if is_element and view.dtype.names:
-            return DeviceRecord(view.bind(stream) if stream else view)
+            return DeviceElement.of(view.bind(stream) if stream else view)
         return view.copy_to_host(stream=stream)[()] if is_element else view
 
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:

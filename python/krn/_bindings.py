@@ -132,12 +132,12 @@ class _Survey:
     def _describe(self, value: Any, meaning: _Meaning) -> tuple[object, Iterable[object]]:
         if isinstance(value, enum.Enum):
             return "member", [value.value]
+        if isinstance(value, RecordPart):
+            return (value.dtype, value.shape, value.strides, value._offset), [value._whole]
         if isinstance(value, (np.ndarray, np.generic)):
             return (value.dtype, value.shape, hash(value.tobytes())), ()
         if isinstance(value, DeviceNDArray):
             return (value.dtype, _native.array_describe(value._handle)), ()
-        if isinstance(value, RecordPart):
-            return (value.dtype, value.shape, value.strides, value._offset), [value._whole]
         if _values.is_on_device(value):
             return id(value), ()  # The kernel keeps the array, so no other object can have this number.
         if value is None or isinstance(value, (int, float, complex, str, range)) or inspect.iscode(value):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -34,22 +34,51 @@ def as_host_value(value: Any) -> Any:
     return value._value() if isinstance(value, RecordPart) else value
 
 
-class RecordPart:
-    """Elements that lie `offset` bytes into `whole`, which is a device array of one record and no axes."""
+def _bytes_of(whole: DeviceNDArray, stream: StreamLike) -> NDArray:
+    return whole.copy_to_host(stream=stream).reshape(1).view(np.uint8)
 
-    __slots__ = ("__weakref__", "_offset", "_whole", "dtype", "shape", "strides")
+
+class RecordPart:
+    """Elements that lie `offset` bytes into `whole`, which is a device array of one record and no axes.
+
+    `last_seen` is for the parts of a DeviceElement: the bytes of the whole, as they were last read or stored.
+    """
+
+    # In the place of np.void's, which cannot be set.
+    dtype: DType = np.dtype("V")
+    shape: Axes = ()
+    strides: Axes = ()
 
     def __init__(
-        self, whole: DeviceNDArray, dtype: DType | None = None, offset: int = 0, shape: Axes = (), strides: Axes = ()
+        self,
+        whole: DeviceNDArray,
+        dtype: DType | None = None,
+        offset: int = 0,
+        shape: Axes = (),
+        strides: Axes = (),
+        last_seen: NDArray | None = None,
     ) -> None:
-        self._whole, self._offset = whole, offset
-        self.dtype, self.shape, self.strides = whole.dtype if dtype is None else dtype, shape, strides
+        self._whole: DeviceNDArray
+        self._offset: int
+        self._last_seen: NDArray | None
+        dtype = whole.dtype if dtype is None else dtype
+        vars(self).update(_whole=whole, _offset=offset, _last_seen=last_seen, dtype=dtype, shape=shape, strides=strides)
+
+    def _part(self, whole: DeviceNDArray, dtype: DType, offset: int, shape: Axes, strides: Axes) -> RecordPart:
+        if not shape and self._last_seen is not None:
+            return DeviceElement._over(whole, dtype, offset, self._last_seen)
+        return (DeviceField if shape else DeviceRecord)(whole, dtype, offset, shape, strides, self._last_seen)
+
+    def _see(self, data: NDArray) -> NDArray:
+        if self._last_seen is not None:
+            self._last_seen[...] = data
+        return data
 
     def _within(self, data: NDArray) -> NDArray:
         return np.ndarray(self.shape, self.dtype, data, self._offset, self.strides)
 
     def _bytes(self, stream: StreamLike) -> NDArray:
-        return self._whole.copy_to_host(stream=stream).reshape(1).view(np.uint8)
+        return self._see(_bytes_of(self._whole, stream))
 
     def _value(self) -> Any:
         """It cannot be written, since a store to it would be lost."""
@@ -77,9 +106,10 @@ class RecordPart:
         blank = np.empty(self._whole.itemsize, np.uint8)
         picked = self._select(self._within(blank), item)
         if (picked.shape or picked.dtype.names) and np.may_share_memory(picked, blank):
-            kind = DeviceField if picked.shape else DeviceRecord
+            if not picked.shape and self._last_seen is not None:
+                self._bytes(stream)
             whole = self._whole.bind(stream) if stream else self._whole
-            return kind(whole, picked.dtype, address_of(picked) - address_of(blank), picked.shape, picked.strides)
+            return self._part(whole, picked.dtype, address_of(picked) - address_of(blank), picked.shape, picked.strides)
         return self._select(self._within(self._bytes(stream)), item)[()]
 
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
@@ -90,6 +120,7 @@ class RecordPart:
         if changed.size:
             run = after[changed[0] : changed[-1] + 1]
             self._whole._retyped(run.dtype, run.shape, run.strides, int(changed[0])).copy_to_device(run, stream)
+            self._see(after)
 
     def _store(self, host: NDArray, key: Any, value: Any) -> None:
         host[key] = value
@@ -113,13 +144,13 @@ class RecordPart:
         return ary
 
     def copy_to_device(self, ary: Any, stream: StreamLike = 0) -> None:
-        source = np.asarray(ary)
+        source = np.asarray(as_host_value(ary))
         if source.dtype != self.dtype:
             raise TypeError(f"the device has elements of {self.dtype}, and the other side of {source.dtype}")
         self.setitem(..., source.reshape(self.shape), stream)
 
     def bind(self, stream: StreamLike = 0) -> Any:
-        return type(self)(self._whole.bind(stream), self.dtype, self._offset, self.shape, self.strides)
+        return self._part(self._whole.bind(stream), self.dtype, self._offset, self.shape, self.strides)
 
     # ---- As NumPy's own ----
 
@@ -131,6 +162,11 @@ class RecordPart:
         if name.startswith("_") or not hasattr(np.ndarray if self.shape else np.void, name):
             raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
         return getattr(self._value(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self.shape or name in vars(self) or name not in (self.dtype.names or ()):
+            raise AttributeError(f"'{type(self).__name__}' object has no field '{name}'")
+        self.setitem(name, value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         if copy is False:
@@ -154,9 +190,7 @@ class RecordPart:
 
 
 class DeviceRecord(RecordPart):
-    """What a subscript gives of a device array of records. Its fields go by name, by number and as attributes."""
-
-    __slots__ = ()
+    """One record on a device. Its fields go by name, by number and as attributes."""
 
     @property
     def _handle(self) -> Handle:
@@ -181,12 +215,6 @@ class DeviceRecord(RecordPart):
         is_field = name != "dtype" and name in (self.dtype.names or ()) and not hasattr(np.void, name)
         return self[name] if is_field else super().__getattr__(name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name not in RecordPart.__slots__ and name in (self.dtype.names or ()):
-            self[name] = value
-        else:
-            super().__setattr__(name, value)
-
     def __len__(self) -> int:
         return len(self.dtype.names or ())
 
@@ -203,10 +231,44 @@ class DeviceRecord(RecordPart):
         return self._value() != as_host_value(other)
 
 
+class DeviceElement(DeviceRecord, np.void):  # type: ignore[misc]
+    """What a subscript gives of a device array of records.
+
+    NumPy takes only an np.void as an element, as in `host[i] = d[j]`, and then reads its bytes without asking. So this
+    is an np.void over the bytes that were last seen.
+    """
+
+    @classmethod
+    def of(cls, whole: DeviceNDArray) -> DeviceElement:
+        return cls._over(whole, whole.dtype, 0, _bytes_of(whole, 0))
+
+    @classmethod
+    def _over(cls, whole: DeviceNDArray, dtype: DType, offset: int, last_seen: NDArray) -> DeviceElement:
+        # A scalar has the class that its dtype names, and so do the elements of any array that is made from it. Those
+        # are on the host, so the dtype names NumPy's own subclass, and only this scalar's class is changed.
+        holder = np.ndarray((), np.dtype((np.record, dtype)), last_seen, offset)
+        holder.flags.writeable = False
+        element: Any = holder[()]
+        object.__setattr__(element, "__class__", cls)
+        RecordPart.__init__(element, whole, dtype, offset, last_seen=last_seen)
+        return cast(DeviceElement, element)
+
+    def __getattribute__(self, name: str) -> Any:
+        """np.void's own methods would use the bytes that were last seen."""
+        return self.__getattr__(name) if name in _OF_VOID else super().__getattribute__(name)
+
+    def __copy__(self) -> Any:
+        return self.copy_to_host()[()]
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.copy_to_host()[()]
+
+
+_OF_VOID = {name for name in dir(np.void) if not name.startswith("_") and not hasattr(DeviceRecord, name)}
+
+
 class DeviceField(RecordPart, NDArrayOperatorsMixin):
     """An array within a record on a device. Arithmetic on it runs on the host."""
-
-    __slots__ = ()
 
     def __len__(self) -> int:
         return self.shape[0]

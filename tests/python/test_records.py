@@ -103,6 +103,34 @@ def test_a_record_sees_later_changes_and_keeps_its_memory(device, host):
     np.testing.assert_array_equal(field, host[2]["v"])
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "h[0] = d[1]",
+        "h[:2] = d[2]",
+        "h[...] = np.array(list(d)[::-1])",
+        "h[:2] = np.array([d[2], d[1]], h.dtype)",
+        "h['inner'][0] = d[1]['many'][1]",
+        "h['p'][0] = isinstance(d[0], np.void) * 7",
+        "r = d[1]; r['q'] = 8; r['v'][2] = -1; h[0] = r",
+        "r = d[1]; double(r); h[0] = r",
+        "r = d[1]; d[1] = d[2]; h['q'][0] = r.item()[1]",
+        "r = copy.deepcopy(d[1]); d[1] = d[2]; h[0] = r",
+        "h[0] = np.array([d[1]])[0]; h['q'][1] = np.array([d[2]])[0]['q']",
+    ],
+)
+def test_numpy_takes_a_record_as_its_own(device, host, use):
+    def double_on_host(record):
+        record["q"] *= 2
+
+    host["many"]["x"] = np.arange(6).reshape(3, 2)
+    got, expected, names = host.copy(), host.copy(), {"np": np, "copy": copy}
+    exec(use, names | {"h": expected, "d": host.copy(), "double": double_on_host})
+    exec(use, names | {"h": got, "d": cuda.to_device(host), "double": double[1, 1]})
+    assert (got == expected).all()
+    assert (got != host).any()
+
+
 def test_fields_are_attributes(device, host):
     array = cuda.to_device(host)
     array[1].p, array[1].inner.x, array[1].v[0] = 7, 8, 9
