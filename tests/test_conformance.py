@@ -25,6 +25,7 @@ def test_cases_run(device, flags):
 
 
 @unsanitized
+@pytest.mark.drivers
 def test_cases_run_through_the_python_package(device):
     done = run_cases(f"--device={device}", "--package")
     assert done.returncode == 0, done.stdout + done.stderr

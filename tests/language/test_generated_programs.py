@@ -14,6 +14,7 @@ from language.differential.rules import COMPLEX, REAL, WHOLE, Rules
 from language.programs import Program
 
 
+@pytest.mark.drivers
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KRN_PROGRAMS", "3"))))
 @pytest.mark.parametrize("barriers", [None, "uniform", "divergent"])
 def test_tangled_control_flow(krn, device, barriers, seed):
@@ -32,6 +33,7 @@ def test_the_whole_language_on_a_simulated_gpu(krn, seed):
     assert_agrees(krn, "oclgrind", seed)
 
 
+@pytest.mark.drivers
 @pytest.mark.parametrize("seed", [2, 4, 5])
 def test_the_whole_language(krn, device, seed):
     assert_agrees(krn, device, seed)

@@ -1,12 +1,11 @@
 """Every math builtin, in each float type, with special values among ordinary ones."""
 
-import itertools
 import re
 
 import numpy as np
 import pytest
 
-from harness import ROOT, is_cpu
+from harness import ROOT, is_cpu, unsanitized
 from math_builtins.functions import GROUPS, operands, wrong_elements
 
 # Coprime to the 16 lanes of a vector, so special values fall in every lane, and some vectors have only one.
@@ -23,10 +22,14 @@ def kernel_of(functions):
     return "import numpy as np\n\n" + "\n".join(lines) + "\n"
 
 
+@unsanitized
+@pytest.mark.drivers
 @pytest.mark.parametrize("remap", ["always", "never"])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("group", GROUPS)
-def test_each_element_is_right_whatever_its_neighbours(krn, device, group, dtype, remap):
+def test_each_element_is_right_whatever_its_neighbours(tmp_path, device, group, dtype, remap):
+    import krn  # A sanitized build has none that Python can load.
+
     functions = GROUPS[group]
     runs = [operands(function, dtype, SPACING) for function in functions]
     is_shared = runs[0][2]
@@ -34,12 +37,13 @@ def test_each_element_is_right_whatever_its_neighbours(krn, device, group, dtype
     columns = [np.stack([np.r_[plain[i], mixed[i], mixed[i][:5]] for plain, mixed, _ in runs]) for i in range(4)]
     size, out = is_shared.size, np.full(columns[0].shape, 7, dtype)
     mask = np.random.default_rng(1).random(out.shape[1]) < 0.7
-    words = krn.write("k.krn", kernel_of(functions)), f"--size={mask.size}", f"--device={device}", f"--remap={remap}"
-    arguments = {"out": out, "masked": out, "mask": mask} | dict(zip(["xs", "ys", "zs", "ns"], columns))
-    got = krn.launch(*words, **arguments)
-    if remap == "always" and dtype != "float16" and is_cpu(device):
-        operands_given = itertools.starmap(krn.spell, arguments.items())
-        assert "vector lanes" in krn("emit", *words, *operands_given, "--target=opencl", "--explain").stdout
+    got = {"out": out, "masked": out.copy()}
+    (tmp_path / "k.krn").write_text(kernel_of(functions))
+    kernel, arguments = krn.load(tmp_path / "k.krn", remap=remap).k, (*got.values(), mask, *columns)
+    with krn.cuda.gpus[device]:
+        kernel.over(mask.size)(*arguments)
+        if remap == "always" and dtype != "float16" and is_cpu(device):
+            assert re.search(r"\b(float|double)(4|8|16)\b", kernel.emit(*arguments, launch=kernel.over(mask.size)))
 
     faults = []
     for row, function in enumerate(functions):

@@ -5,6 +5,8 @@ import pytest
 
 from krn import cuda
 
+pytestmark = pytest.mark.drivers
+
 COUNT = 70_001
 WAYS = {"default": {}, "always": {"remap": "always"}, "never": {"remap": "never"}, "plain": {"opt": False}}
 

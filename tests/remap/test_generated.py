@@ -30,6 +30,7 @@ def compare(device, first, end, **environment):
     return done.stdout
 
 
+@pytest.mark.drivers
 def test_remapped_kernels_agree_with_plain_ones(device):
     assert "lanes" in compare(device, 1000, 1020)
 
