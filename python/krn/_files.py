@@ -48,7 +48,10 @@ class _FileKernel(Kernel):
 
     def _prepared(self, stream: Any, positional: Sequence[object], named: dict[str, object]) -> Any:
         def flat(value: object) -> object:
-            return Expression(_text_of(value)) if isinstance(value, tuple) or fields_of(type(value)) else value
+            # The annotations of an array's class do not make it a struct.
+            is_array = _values.is_on_device(value) or isinstance(value, np.ndarray) or hasattr(value, "__dlpack__")
+            is_struct = isinstance(value, tuple) or (not is_array and fields_of(type(value)))
+            return Expression(_text_of(value)) if is_struct else value
 
         return super()._prepared(stream, list(map(flat, positional)), {key: flat(each) for key, each in named.items()})
 

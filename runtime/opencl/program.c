@@ -34,7 +34,8 @@ void opencl_unload(void *opened, void *built)
 
 cl_int opencl_build_handwritten(const struct context *context, cl_program program, const struct artifact *artifact)
 {
-    char options[2 * SYSTEM_PATH_SIZE] = "-w -cl-kernel-arg-info";
+    static const char describing[] = "-cl-kernel-arg-info ";
+    char options[2 * SYSTEM_PATH_SIZE] = "-cl-kernel-arg-info -w";
     size_t length = strlen(options);
     for (int i = 0; i < artifact->folder_count; i++) {
         /* Drivers do not agree on how to quote a folder, so one that would need it is left out. */
@@ -42,7 +43,12 @@ cl_int opencl_build_handwritten(const struct context *context, cl_program progra
         if (!strpbrk(folder, " \t\n\"'") && length + strlen(folder) + 5 < sizeof options)
             length += (size_t)snprintf(options + length, sizeof options - length, " -I%s", folder);
     }
-    return context->driver->clBuildProgram(program, 1, &context->device, options, NULL, NULL);
+    cl_int result = context->driver->clBuildProgram(program, 1, &context->device, options, NULL, NULL);
+    /* NVIDIA's compiler cannot describe a file in which any kernel has no parameters. */
+    if (result == CL_BUILD_PROGRAM_FAILURE && context->traits.is_nvidia)
+        result =
+            context->driver->clBuildProgram(program, 1, &context->device, options + strlen(describing), NULL, NULL);
+    return result;
 }
 
 static cl_int build_program(const struct context *context, cl_program program, const struct artifact *artifact)

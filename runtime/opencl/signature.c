@@ -114,7 +114,7 @@ static cl_int probe(const struct context *context, const struct artifact *artifa
     struct text probes = {.arena = arena};
     for (int i = 0; i < signature->count; i++)
         if (needs_probe(&signature->parameters[i]))
-            text_format(&probes, "__kernel __attribute__((KRN_BLOCK(%s))) void krn_probe%d(void) {}\n",
+            text_format(&probes, "__kernel __attribute__((KRN_BLOCK(%s))) void krn_probe%d(int x) {}\n",
                         signature->parameters[i].spelling, i);
     if (!probes.length)
         return CL_SUCCESS;

@@ -347,3 +347,18 @@ def test_a_float_takes_the_signature_that_keeps_its_fraction(device):
     out = np.zeros(1)
     cuda.jit(["void(float64[:], int32)", "void(float64[:], float32)"])(store.py_func)[1, 1](out, 0.1)
     assert out[0] == float(np.float32(0.1))
+
+
+def test_a_files_kernel_takes_arrays_of_every_kind(device, tmp_path):
+    class Tensor:
+        requires_grad: bool
+
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    (tmp_path / "k.krn").write_text("@kernel\ndef k(a, r):\n    a[grid(1)] += r.x\n")
+    kernel, records = krn.load(tmp_path / "k.krn").k, cuda.to_device(np.array([(1,), (2,)], [("x", "f8")]))
+    host, on_device = np.zeros(3), cuda.to_device(np.zeros(3))
+    for array in (host, Tensor(host), on_device, on_device[:]):
+        kernel.over(3)(array, r=records[1])
+    assert host.tolist() == on_device.copy_to_host().tolist() == [4] * 3

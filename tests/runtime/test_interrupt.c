@@ -127,7 +127,9 @@ TEST(the_program_is_told_of_output_to_come)
     krn_set_interrupt(device, answer, &answers, &error);
     assert_int_equal(krn_wait(device, NULL), KRN_ERROR_INTERRUPTED);
     assert_false(answers.will_print);
+    /* NVIDIA's OpenCL does not return from the launch of a kernel that prints until it has run. */
     krn_submit(device, module, "speak", krn_blocks(1, 1), ARGS(krn_array_arg(values)), &error);
+    start_churning(device, module, values, false);
     assert_int_equal(krn_wait(device, NULL), KRN_ERROR_INTERRUPTED);
     assert_true(answers.will_print);
     krn_set_interrupt(device, NULL, NULL, &error);

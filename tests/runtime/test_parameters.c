@@ -160,6 +160,19 @@ TEST(a_local_parameter_takes_the_shared_memory)
     end();
 }
 
+TEST(a_file_may_have_a_kernel_with_no_parameters)
+{
+    const char *text = device_is_cuda() ? "__global__ void idle() {}\n__global__ void k(int *a) { *a = 4; }"
+                                        : "kernel void idle(void) {}\nkernel void k(global int *a) { *a = 4; }";
+    module = krn_load_text(device_is_cuda() ? "own.cu" : "own.cl", text, strlen(text), NULL, &error);
+    out = counting(device, 1);
+    in = NULL;
+    run("idle", NULL, 0);
+    run("k", ARGS(OUT));
+    assert_elements(out, 4);
+    end();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +182,7 @@ int main(void)
         cmocka_unit_test(typedefs_and_vectors_are_seen_through),
         cmocka_unit_test(what_cannot_be_known_to_be_wrong_is_accepted),
         cmocka_unit_test(a_local_parameter_takes_the_shared_memory),
+        cmocka_unit_test(a_file_may_have_a_kernel_with_no_parameters),
     };
     return harness_run_on_devices(tests, COUNT_OF(tests));
 }
