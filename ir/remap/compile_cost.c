@@ -23,8 +23,12 @@ enum {
     VECTOR_FUNCTION = 1400
 };
 
+/* What a CPU without wide vectors has no instruction for becomes code for each lane. Fitted on an EPYC with AVX2. */
+enum { MASKED_ACCESS_BY_LANE = 1000, CONVERSION_BY_LANE = 450 };
+
 struct estimate {
     struct arena *arena;
+    bool has_wide_vectors;
     int64_t total;
     LIST(const struct expr *) functions; /* one call of each */
 };
@@ -46,10 +50,28 @@ static bool divides_integers(const struct expr *expr)
                                            expr_is_op(expr, OP_FLOOR_DIVIDE) || expr_is_op(expr, OP_MODULO));
 }
 
+static int cost_of_masked_access(const struct estimate *estimate, const struct expr *offset, krn_type type)
+{
+    bool is_by_lane = !estimate->has_wide_vectors && (offset->width || type_size(type) < 4);
+    return is_by_lane ? MASKED_ACCESS_BY_LANE : MASKED_ACCESS;
+}
+
+static bool converts_long_lanes(const struct expr *expr)
+{
+    if (!expr_is_op(expr, OP_CAST) || !expr->width)
+        return false;
+    krn_type from = expr->operands[0]->type, whole = type_is_integer(from) ? from : expr->type;
+    return type_is_integer(from) != type_is_integer(expr->type) && type_size(whole) == 8;
+}
+
 static int cost_of_node(struct estimate *estimate, const struct expr *expr)
 {
+    if (expr->kind == EXPR_LOAD && expr->count > 1)
+        return cost_of_masked_access(estimate, expr->operands[0], expr->type);
     if (expr->kind == EXPR_LOAD)
-        return expr->count > 1 ? MASKED_ACCESS : expr->width ? VECTOR_ACCESS : SCALAR_LOAD;
+        return expr->width ? VECTOR_ACCESS : SCALAR_LOAD;
+    if (!estimate->has_wide_vectors && converts_long_lanes(expr))
+        return CONVERSION_BY_LANE;
     if (expr_has_domain(expr))
         return MATH_CALL + (!is_first_call(estimate, expr) ? 0 : expr->width ? VECTOR_FUNCTION : SCALAR_FUNCTION);
     if (divides_integers(expr)) {
@@ -78,7 +100,8 @@ static bool add_stmt(const struct stmt *stmt, void *state)
     for (int i = 0; i < stmt->count; i++)
         expr_find(stmt->operands[i], add_node, estimate);
     if (stmt->kind == STMT_STORE && stmt->operands[1]->width)
-        estimate->total += stmt->count > 2 ? MASKED_ACCESS : VECTOR_ACCESS;
+        estimate->total += stmt->count > 2 ? cost_of_masked_access(estimate, stmt->operands[0], stmt->operands[1]->type)
+                                           : VECTOR_ACCESS;
     else if (stmt->memory)
         estimate->total += SCALAR_STORE;
     else if (stmt->kind == STMT_IF || stmt_is_loop(stmt))
@@ -88,7 +111,8 @@ static bool add_stmt(const struct stmt *stmt, void *state)
 
 int64_t compile_cost(struct kernel *kernel)
 {
-    struct estimate estimate = {.arena = kernel->arena, .total = EMPTY_KERNEL};
+    struct estimate estimate = {
+        .arena = kernel->arena, .has_wide_vectors = kernel->request->target->has_wide_vectors, .total = EMPTY_KERNEL};
     block_find(&kernel->entry->body, add_stmt, &estimate);
     return estimate.total;
 }

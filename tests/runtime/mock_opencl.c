@@ -165,6 +165,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, vo
     case CL_DEVICE_PLATFORM:
         return ANSWER(cl_platform_id, &only_platform);
     case CL_DEVICE_MAX_COMPUTE_UNITS:
+    case CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT:
         return ANSWER(cl_uint, 4);
     case CL_DEVICE_ADDRESS_BITS:
         return ANSWER(cl_uint, 64);
