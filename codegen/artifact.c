@@ -66,7 +66,7 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
     krn_status status = check_block(artifact, facts, error);
     geometry->shared_bytes = facts[FACT_SHARED];
     for (int axis = 0; status == KRN_OK && axis < 3; axis++) {
-        struct axis_plan plan = {axis, facts[FACT_BLOCK + axis], facts[FACT_BLOCK + axis], 0};
+        struct axis_plan plan = {axis, facts[FACT_BLOCK + axis], 0, 0};
         if (artifact->plan.remapped)
             plan = artifact->plan.axes[axis];
         if (!plan.covered)

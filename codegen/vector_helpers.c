@@ -60,7 +60,10 @@ static void add_function(struct printer *printer, const struct text *function)
 
 /* ---- Math ---- */
 
-static const char *const operand_names[] = {"x", "y"};
+static const char *operand_name(int index)
+{
+    return index ? "y" : "x";
+}
 
 /* The signed integer of a float's size, in which OpenCL gives the outcome of comparing vectors. */
 static krn_type truth_type(const struct expr *call)
@@ -78,7 +81,7 @@ static const char *for_each_operand(struct printer *printer, const struct expr *
         for (const char *at = format; *at; at++) {
             if (*at == '%' || *at == '@')
                 text_add(&text,
-                         *at == '%' ? operand_names[i] : type_spelling(printer, call->operands[i]->type, call->width));
+                         *at == '%' ? operand_name(i) : type_spelling(printer, call->operands[i]->type, call->width));
             else
                 text_append(&text, at, 1);
         }
@@ -87,12 +90,13 @@ static const char *for_each_operand(struct printer *printer, const struct expr *
 }
 
 /* The test that an operand is in the function's domain. It fails for NaN. */
-static const char *domain_test(struct printer *printer, const struct expr *call, const char *name)
+static const char *domain_test(struct printer *printer, const struct expr *call, int index)
 {
+    const char *name = operand_name(index);
     bool is_single = call->type == KRN_FLOAT32;
     enum domain domain = call->math->domain;
     const char *least = is_single ? "FLT_MIN" : "DBL_MIN", *most = is_single ? "FLT_MAX" : "DBL_MAX";
-    if (domain == DOMAIN_MODULUS && name == operand_names[0])
+    if (domain == DOMAIN_MODULUS && index == 0)
         return is_single ? "fabs(x) < fabs(y) * 0x1p21f" : "fabs(x) < fabs(y) * 0x1p50";
     if (domain == DOMAIN_ANGLE)
         most = is_single ? "0x1p22f" : "0x1p40";
@@ -114,7 +118,7 @@ static void define_mending(struct printer *printer, const struct expr *call, con
     add_lanes(printer, out, "result", call->type, call->width);
     add_lanes(printer, out, "ordinary", truth_type(call), call->width);
     for (int i = 0; i < call->count; i++)
-        add_lanes(printer, out, operand_names[i], call->operands[i]->type, call->width);
+        add_lanes(printer, out, operand_name(i), call->operands[i]->type, call->width);
     text_format(out,
                 "    #pragma unroll 1\n    for (int lane = 0, last = -1; lane < %d; lane++) {\n"
                 "        if (ordinary_lanes[lane])\n            continue;\n        bool repeats = last >= 0",
@@ -122,7 +126,7 @@ static void define_mending(struct printer *printer, const struct expr *call, con
     for (int i = 0; i < call->count; i++) {
         const char *bits = type_spelling(printer, type_integer(type_size(call->operands[i]->type), true), 0);
         text_format(out, "%s&& as_%s(%s_lanes[lane]) == as_%s(%s_lanes[last])", i ? "\n                " : " ", bits,
-                    operand_names[i], bits, operand_names[i]);
+                    operand_name(i), bits, operand_name(i));
     }
     text_format(out,
                 ";\n        result_lanes[lane] = repeats ? result_lanes[last] : %s(%s);\n        last = lane;\n    }\n"
@@ -153,10 +157,10 @@ const char *vector_math_helper(struct printer *printer, const struct expr *call)
     const char *vector = type_spelling(printer, call->type, call->width);
     text_format(out, "static __attribute__((noinline)) %s %s(%s)\n{\n    %s ordinary = %s", vector, name,
                 for_each_operand(printer, call, "@ %", ", "), type_spelling(printer, truth_type(call), call->width),
-                domain_test(printer, call, operand_names[0]));
+                domain_test(printer, call, 0));
     bool has_two_floats = call->count > 1 && call->operands[1]->type == call->type;
     if (has_two_floats)
-        text_format(out, "\n            && %s", domain_test(printer, call, operand_names[1]));
+        text_format(out, "\n            && %s", domain_test(printer, call, 1));
     text_add(out, ";\n");
     if (call->math->domain == DOMAIN_MODULUS)
         add_exact_fmod(out, vector);
