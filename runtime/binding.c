@@ -118,19 +118,29 @@ static bool suits_pointer(const struct declaration *pointer, const struct argume
     return type_size(pointer->type) == 1;
 }
 
-/* A number goes to a parameter of an unknown type as it is, so it must have a type of its own. */
+static bool takes_bits(const struct declaration *declaration)
+{
+    return declaration->kind == PARAMETER_VALUE && (declaration->is_vector || !declaration->type);
+}
+
+/* A struct or a vector takes the bits of a number. A plain 3 or 0.5 is far more likely a mistake than such bits. */
 static bool suits(const struct declaration *declaration, const struct argument *argument)
 {
     if (argument->kind == ARGUMENT_ARRAY)
         return declaration->kind == PARAMETER_ARRAY && suits_pointer(declaration, argument);
-    return declaration->kind == PARAMETER_VALUE && !declaration->is_vector && (declaration->type || !argument->untyped);
+    if (takes_bits(declaration))
+        return !argument->untyped && argument->type != KRN_INT64;
+    return declaration->kind == PARAMETER_VALUE;
 }
 
 static krn_status refuse_type(const struct binding *binding, int parameter, krn_error **error)
 {
     const struct argument *argument = &binding->call->arguments[binding->sources[parameter]];
     const char *type = argument->record ? "records" : krn_type_name(argument->type);
-    return REFUSE(binding->artifact, NULL, error, "argument '%s' of '%s' is %s %s, but the kernel takes %s",
+    const char *hint = takes_bits(&binding->signature.parameters[parameter])
+                           ? "pass its bytes as an unsigned integer of the same size"
+                           : NULL;
+    return REFUSE(binding->artifact, hint, error, "argument '%s' of '%s' is %s %s, but the kernel takes %s",
                   name_of(binding, parameter), binding->artifact->kernel,
                   argument->kind == ARGUMENT_ARRAY ? "an array of" : "a number of type", type,
                   type_text(binding, &binding->signature.parameters[parameter]));
@@ -173,7 +183,7 @@ static krn_status rewrite(struct binding *binding, krn_error **error)
         if (!suits(declaration, &binding->call->arguments[source]))
             return refuse_type(binding, i, error);
         parameters[i] = artifact->parameters[source];
-        if (declaration->kind == PARAMETER_VALUE && declaration->type)
+        if (declaration->kind == PARAMETER_VALUE && !takes_bits(declaration))
             parameters[i].type = declaration->type;
         uses[source].parameter = name_of(binding, i);
         uses[source].written &= !declaration->is_const;
@@ -257,15 +267,6 @@ krn_status binding_convert(const struct variant *variant, struct call *call, krn
     const struct artifact *artifact = variant->artifact;
     if (!variant->declared_types)
         return KRN_OK;
-    for (int i = 0; i < call->operand_count; i++) {
-        int index = call->operands[i].argument;
-        if (call->operands[i].protection && artifact->arguments[index].written)
-            return REFUSE(artifact, "declare the pointer const, or pass a copy", error,
-                          "argument '%s' of '%s' is an array of %s that is %s, but the kernel takes %s",
-                          artifact->arguments[index].parameter, artifact->kernel,
-                          call->arguments[index].record ? "records" : krn_type_name(call->arguments[index].type),
-                          call->operands[i].protection, variant->declared_types[index]);
-    }
     for (int i = 0; i < artifact->parameter_count; i++) {
         const struct parameter *parameter = &artifact->parameters[i];
         if (parameter->kind != PARAMETER_VALUE)

@@ -61,7 +61,7 @@ static krn_status blame(const krn_launch *launch, const struct operand *operand,
                      artifact->arguments[operand->argument].parameter, artifact->kernel, lead, problem);
 }
 
-/* binding_convert has done this for a hand-written kernel, as far as is known. */
+/* A hand-written kernel's pointer need not be const for the kernel to leave it alone. */
 static krn_status check_writes(const krn_launch *launch, krn_error **error)
 {
     const struct artifact *artifact = launch->dispatch.artifact;

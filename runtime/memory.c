@@ -92,10 +92,15 @@ krn_status memory_allocate(struct memory *memory, krn_memory kind, int64_t bytes
     }
     if (kind == KRN_MEMORY_UNIFIED && !memory->device->description.has_unified_memory)
         return error_set(error, KRN_ERROR_UNSUPPORTED, "%s has no unified memory", memory->device->description.name);
+    /* OpenCL pins memory by mapping it, which waits for the queue. */
+    bool waits = kind == KRN_MEMORY_PINNED && memory->device->description.target.language == LANGUAGE_OPENCL;
+    krn_status status = waits ? interrupt_await_queue(memory->device, error) : KRN_OK;
+    if (status != KRN_OK)
+        return status;
     memory->allocation.kind = kind == KRN_MEMORY_PINNED    ? ALLOCATION_PINNED
                               : kind == KRN_MEMORY_UNIFIED ? ALLOCATION_UNIFIED
                                                            : ALLOCATION_DEVICE;
-    krn_status status = device_allocate_as(memory->device, (size_t)bytes, zeroed, &memory->allocation, error);
+    status = device_allocate_as(memory->device, (size_t)bytes, zeroed, &memory->allocation, error);
     memory->host = status == KRN_OK && kind == KRN_MEMORY_PINNED ? memory->allocation.host : NULL;
     return status;
 }

@@ -84,7 +84,9 @@ krn_status stage_allocate(struct staging *staging, krn_device *device, krn_error
 
 static bool comes_back(const struct operand *operand, const struct artifact *artifact)
 {
-    return operand->on_host && !operand->protection && artifact->arguments[operand->argument].written;
+    /* A hand-written kernel may cast its const away. */
+    return operand->on_host && !operand->protection &&
+           (artifact->handwritten || artifact->arguments[operand->argument].written);
 }
 
 void stage_reserve(struct staging *staging, const struct call *call, const struct artifact *artifact,

@@ -448,6 +448,7 @@ def from_cuda_array_interface(desc: dict[str, Any], owner: object = None, sync: 
 
 def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
     """A view of an array of CuPy, PyTorch or any other library that has __cuda_array_interface__."""
+    obj = obj._as_array() if isinstance(obj, RecordPart) else obj
     if isinstance(obj, DeviceNDArray):
         return obj.bind(obj.stream)
     interface = getattr(obj, "__cuda_array_interface__", None)

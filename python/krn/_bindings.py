@@ -155,7 +155,11 @@ class _Survey:
         kind, fields = type(value), _structs.fields_of(type(value))
         if isinstance(value, (tuple, list)):
             return tuple, [*value, *[kind] * bool(fields)]
-        return kind.__name__, [kind, *(getattr(value, field, None) for field in fields)] if fields else ()
+        # A struct's methods, and the helpers that it is passed to, read its fields under other names.
+        for field in fields:
+            binding = _Binding(f"{kind.__name__}.{field}", None, value, (field,))
+            self._bind(meaning, binding, binding.first())
+        return kind.__name__, [kind] if fields else ()
 
     def _class(self, kind: type, meaning: _Meaning) -> tuple[object, Iterable[object]]:
         if issubclass(kind, enum.Enum):

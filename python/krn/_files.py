@@ -17,6 +17,7 @@ from ._entry import Entry
 from ._errors import ArgumentError
 from ._jit import settings_of
 from ._kernel import Kernel, Types
+from ._records import RecordPart
 from ._structs import fields_of
 from ._ufuncs import Vectorized
 
@@ -100,6 +101,7 @@ class Module:
 
 
 def _bound(value: Any) -> object:
+    value = value.copy_to_host() if isinstance(value, RecordPart) else value
     if isinstance(value, np.ndarray):
         return wrap_host(value)
     return value if isinstance(value, (DeviceNDArray, np.number, np.bool_, int, float, complex)) else _text_of(value)

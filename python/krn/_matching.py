@@ -120,6 +120,14 @@ def _definitions_at(line: int, root: ast.AST) -> Iterator[tuple[Definition, str]
                 waiting.append((child, getattr(node, "name", "") if is_member else enclosing))
 
 
+def _moved(statements: list[ast.stmt], code: CodeType) -> Iterator[tuple[ast.stmt, Definition, str]]:
+    """Definitions of the code's name on other lines. IPython's autoreload gives functions new code, but not new lines."""
+    for statement in statements:
+        for node in ast.walk(statement):
+            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                yield from ((statement, *each) for each in _definitions_at(node.lineno, statement) if each[0] is node)
+
+
 # ---- Compiling again ----
 
 
@@ -186,9 +194,11 @@ def find(text: str, function: FunctionType) -> Match | None:
     ]
     # Lambdas on one line may have the same code, and differ in their defaults.
     found.sort(key=lambda each: not _is_around(each[1], code))
-    for level, (statement, node, enclosing) in itertools.product(levels, found):
-        # A file is compiled as a whole, and a notebook's cell one statement at a time.
-        for imported in dict.fromkeys((all_imported, frozenset(_imports([statement])))):
+    for (statement, node, enclosing), level in (
+        (candidate, level) for candidate in itertools.chain(found, _moved(statements, code)) for level in levels
+    ):
+        # A file is compiled as a whole, a notebook's cell one statement at a time, and a reloaded function alone.
+        for imported in dict.fromkeys((all_imported, frozenset(_imports([statement])), frozenset[str]())):
             with _quietly():
                 module = _alone(node, enclosing, imported, code)
                 if _compiles_to(_as_pytest_has_it(module, text, function) if is_pytests else module, level, code):

@@ -25,6 +25,7 @@ _OF_ARRAYS = {
     *("__cuda_array_interface__", "alloc_size", "device_ctypes_pointer", "is_c_contiguous", "is_f_contiguous"),
     *("split", "stream"),
 }
+_OF_RECORD_ARRAYS = {"ravel", "reshape", "squeeze", "transpose"}
 
 
 def as_host_value(value: Any) -> Any:
@@ -155,7 +156,7 @@ class RecordPart:
     # ---- As NumPy's own ----
 
     def __getattr__(self, name: str) -> Any:
-        if name in _OF_ARRAYS:
+        if name in _OF_ARRAYS or (name in _OF_RECORD_ARRAYS and not self.shape):
             return getattr(self._as_array(), name)
         if name in ("itemsize", "nbytes", "ndim", "size"):
             return getattr(self._within(np.empty(self._whole.itemsize, np.uint8)), name)
@@ -175,6 +176,12 @@ class RecordPart:
 
     def __reduce__(self) -> Any:
         return copy.copy, (self.copy_to_host()[()],)
+
+    def __bytes__(self) -> bytes:
+        return bytes(self._value().tobytes())
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return memoryview(self._value())
 
     def __bool__(self) -> bool:
         return bool(self._value())
@@ -226,6 +233,8 @@ class DeviceRecord(RecordPart):
 
     def __eq__(self, other: object) -> Any:
         return self._value() == as_host_value(other)
+
+    __hash__ = object.__hash__
 
     def __ne__(self, other: object) -> Any:
         return self._value() != as_host_value(other)
@@ -279,6 +288,9 @@ class DeviceField(RecordPart, NDArrayOperatorsMixin):
 
     def fill(self, value: Any) -> None:
         self[...] = value
+
+    def sort(self, *positional: Any, **named: Any) -> None:
+        self[...] = np.sort(self._value(), *positional, **named)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "at":

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import _native
 from ._devices import Device, get_current_device
+from ._errors import Error
 from ._holding import release_finished
 
 if TYPE_CHECKING:
@@ -33,6 +34,10 @@ def _is_readable(address: int) -> bool:
     finally:
         for end in ends:
             os.close(end)
+
+
+# Seconds between an event loop's questions to a stream.
+_FIRST_PAUSE, _LONGEST_PAUSE = 1e-4, 4e-3
 
 
 class Stream:
@@ -75,11 +80,23 @@ class Stream:
 
         reached = _native.event_record(self._queue)
 
-        def wait() -> Stream:
-            _native.event_reach(reached, True)
-            return self
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[Stream] = loop.create_future()
 
-        return asyncio.get_running_loop().run_in_executor(None, wait)
+        # A thread that waited in the driver would hold up Ctrl-C and the exit until the work had ended.
+        def poll(pause: float) -> None:
+            try:
+                if done.cancelled():
+                    return
+                if _native.event_reach(reached, False):
+                    done.set_result(self)
+                else:
+                    loop.call_later(pause, poll, min(2 * pause, _LONGEST_PAUSE))
+            except Error as error:
+                done.set_exception(error)
+
+        loop.call_soon(poll, _FIRST_PAUSE)
+        return done
 
     def __cuda_stream__(self) -> tuple[int, int]:
         require_cuda(self._device, "a CUDA stream", TypeError)

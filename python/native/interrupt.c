@@ -11,6 +11,7 @@ static unsigned long main_thread;
 static PyObject *raised_type, *raised_value, *raised_traceback;
 static double deadline; /* 0 until the program is ending */
 static int waits_for_output;
+static bool was_interrupted; /* the program's last long wait, so it has already chosen not to wait for output */
 
 static double now(void)
 {
@@ -53,7 +54,9 @@ int interrupt_gives_up(void *Py_UNUSED(state), int will_print)
         return false;
     if (!raised_type)
         run_signal_handlers();
-    return raised_type || (deadline > 0 && now() > deadline && !(will_print && waits_for_output));
+    if (deadline == 0)
+        was_interrupted = raised_type != NULL;
+    return raised_type || (deadline > 0 && now() > deadline && (was_interrupted || !will_print || !waits_for_output));
 }
 
 static PyObject *set_main_thread(PyObject *Py_UNUSED(self), PyObject *identity)

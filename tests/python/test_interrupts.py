@@ -36,6 +36,8 @@ WAITS = {
     "element": "d[0]",
     "copy to device": "d.copy_to_device(np.ones(1, np.int64))",
     "host argument": "churn[1, 1](np.zeros(1, np.int64), 2)",
+    "pinned array": "cuda.pinned_array(4); cuda.synchronize()",
+    "asyncio": "import asyncio\nasync def wait(): await stream.async_done()\nasyncio.run(wait())",
     "freeing": "del pinned; gc.collect(); cuda.synchronize()",
 }
 
@@ -95,3 +97,12 @@ def test_exit_waits_for_a_kernels_output(run):
         "speak[1, 1](); churn[1, 1](d, 10**8); speak[1, 1]()",
     )
     assert (done.stdout, done.stderr) == ("heard\nheard\n", "")
+
+
+def test_exit_does_not_wait_for_output_that_the_program_gave_up(run):
+    run(
+        "cuda.jit(lambda: print('heard'))[1, 1](); churn[1, 1](d, ENDLESS)",
+        "press_ctrl_c()",
+        "try:\n    cuda.synchronize()\nexcept KeyboardInterrupt:\n    sys.exit(3)",
+        status=3,
+    )

@@ -48,6 +48,7 @@ CHANGES = [
     ("N = 2\ndef f(): return N", "f()", "N = 3\ndef f(): return N", "'N'"),
     ("N = 2\nsteps = (1, lambda: N)", "steps[1]()", "N = 3", "'N'"),
     ("make = lambda n: lambda: n\nf = make(2)", "f()", "f = make(3)", "'f'"),
+    ("class P:\n dt: int\n def get(self): return self.dt\np = P(); p.dt = 2", "p.get()", "p.dt = 3", r"'P\.dt'"),
     ("", "max(1, 2)", "def max(a, b): return 3", "'max'"),
 ]
 

@@ -42,6 +42,8 @@ STORES = [
     "d[2]['v'][1:][0] = 30",
     "v = d[1]['v']; v *= 2",
     "d[1]['v'].fill(4)",
+    "d[1]['v'][::-1].sort()",
+    "d[0]['p'] = sum(bytes(d[1]['v'])) % 100",
     "np.add(d[0]['v'], 1, out=d[1]['v'])",
     "d[1]['inner']['m'][1][2] = 5",
     "d[1]['inner'] = (2.5, 7)",
@@ -169,6 +171,17 @@ def test_one_record_goes_to_the_device_and_back(device, host):
     assert record.copy_to_host() == host[2]
 
 
+def test_a_record_on_the_device_serves_as_an_array_of_no_axes(device, host, tmp_path):
+    record = cuda.to_device(host[1])
+    for view in (record.reshape(1), record.ravel(), cuda.as_cuda_array(record).reshape(1)):
+        double[1, 1](view[0])
+    assert {record: 1}[record] and record.q == 1.5 * 8
+    (tmp_path / "k.krn").write_text("@kernel\ndef k(out):\n    out[grid(1)] = TABLE[grid(1)]\n")
+    out = np.zeros(3)
+    krn.load(tmp_path / "k.krn", bind={"TABLE": record["v"]}).k(out)
+    assert out.tolist() == [3, 4, 5]
+
+
 def test_a_record_uses_its_arrays_stream(device, host):
     stream, other = cuda.stream(), cuda.stream()
     array = cuda.to_device(host, stream)
@@ -184,7 +197,6 @@ def test_a_store_that_cannot_reach_the_device_is_refused(device, host):
         ("d[0][6] = 1", IndexError),
         ("d[0].absent = 1", AttributeError),
         ("d[0]['v'][3] = 1", IndexError),
-        ("d[0]['v'].sort()", ValueError),
         ("d[0]['v'].reshape(3, 1)[0] = 1", ValueError),
         ("d[0].copy_to_device(np.zeros(()))", TypeError),
     ]:

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -248,6 +249,22 @@ def test_a_notebooks_cell_that_is_run_again():
         run_cell(cell.format(number), names)
         functions.append(names["k"])
     assert [result(cuda.jit(function)) for function in functions] == [2, 3]
+
+
+def test_a_function_that_autoreload_gave_new_code(module_from):
+    """IPython compiles the edited function alone, from line 1, and puts that code into the old function."""
+    helper = "def helper(x):\n    return math.sqrt(x) + {}\n"
+    module = module_from("import math\n\n\n" + helper.format(1))
+    Path(module.__file__).write_text("import math\n\n\n" + helper.format(10))
+    module.helper.__code__ = compile(helper.format(10), module.__file__, "exec").co_consts[0]
+    out = np.zeros(1)
+
+    @cuda.jit
+    def k(out):
+        out[0] = module.helper(4.0)
+
+    k[1, 1](out)
+    assert out[0] == 12
 
 
 def test_a_doctest():

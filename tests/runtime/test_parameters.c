@@ -20,6 +20,7 @@ static const char source[] =
     "__global__ void affine(RESULT(out), /* int out, */ MEMORY const int *in, int n, real a) { *out = *in * n + a; "
     "}\r\n"
     "__global__ void typed(MEMORY real *x, MEMORY quad *q, MEMORY float2 *z, byte b) { *x = q->w + z->y + b; }\r\n"
+    "__global__ void loose(MEMORY int *in, MEMORY const int *out, int2 v) { *(MEMORY int *)out = *in + v.x * v.y; }\r\n"
     "__global__ void opaque(MEMORY void *anything, MEMORY cell *c, cell by_value) { c->count = by_value.count; }\r\n";
 
 static krn_module *module;
@@ -101,14 +102,15 @@ TEST(arrays_must_suit_their_pointers)
     run("affine", ARGS(OUT, IN, IN, krn_f32(1)));
     assert_error(KRN_ERROR_ARGUMENT, "'n' of 'affine' is an array of int32, but the kernel takes int");
 
+    int32_t stored = 0;
     krn_array *fixed = krn_array_read_only(in, &error);
     krn_launch *launch = krn_prepare(device, module, "affine", krn_threads(1),
                                      ARGS(OUT, krn_array_arg(fixed), krn_i32(1), krn_f32(1)), &error);
     assert_no_error();
     assert_true(krn_launch_writes(launch, 0) && !krn_launch_writes(launch, 1));
-    run("affine", ARGS(krn_array_arg(fixed), IN, krn_i32(1), krn_f32(1)));
-    assert_error(KRN_ERROR_ARGUMENT,
-                 "'out' of 'affine' is an array of int32 that is read-only, but the kernel takes int *");
+    run("loose", ARGS(krn_array_arg(fixed), krn_host(KRN_INT32, &stored, 1), krn_integer(KRN_UINT64, 0x300000002)));
+    assert_no_error();
+    assert_int_equal(stored, 10 + 2 * 3);
     krn_launch_free(launch);
     krn_array_free(fixed);
     end();
@@ -135,9 +137,11 @@ TEST(what_cannot_be_known_to_be_wrong_is_accepted)
 {
     start();
     int32_t cell[] = {0, 0};
-    run("opaque", ARGS(IN, krn_host(KRN_INT32, cell, 2), krn_i64(6)));
+    run("opaque", ARGS(IN, krn_host(KRN_INT32, cell, 2), krn_integer(KRN_UINT64, 6)));
     assert_no_error();
     assert_int_equal(cell[0], 6);
+    run("opaque", ARGS(IN, krn_host(KRN_INT32, cell, 2), krn_i64(6)));
+    assert_error(KRN_ERROR_ARGUMENT, "'by_value' of 'opaque' is a number of type int64, but the kernel takes cell");
     run("opaque", ARGS(IN, krn_host(KRN_INT32, cell, 2), krn_untyped(KRN_FLOAT64, 6, 0)));
     assert_error(KRN_ERROR_ARGUMENT, "'by_value' of 'opaque' is a number of type float64, but the kernel takes cell");
     end();
