@@ -38,7 +38,8 @@ struct fault_site {
     const char *exception; /* the name of its class; `krn build` does not store it */
 };
 
-/* The runtime defines this for PoCL 7 and later, so that stored source can work around that driver alone. */
+/* The runtime defines one of these on PoCL, before version 7 or from then on, for the workarounds in pocl.c. */
+#define OLD_POCL_MACRO "KRN_OLD_POCL"
 #define POCL_7_MACRO "KRN_POCL_7"
 
 enum { ARTIFACT_MOST_FOLDERS = 32 };

@@ -52,17 +52,6 @@ static const struct {
      .opencl = "void $N(void)\n{\n#ifdef __NV_CL_C_VERSION\n    asm volatile(\"membar.gl;\" ::: \"memory\");\n"
                "#elif defined(__AMDGCN__)\n    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"agent\");\n#else\n"
                "    mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n#endif\n}\n"},
-    /* PoCL 7 cuts a kernel into loops over a block's threads at each barrier, and adds barriers of its own to loops.
-     * That runs thread 0 twice where a block's x side is 1, and repeats loads after the stores that follow them. It has
-     * a second method, which is sound, for a kernel in which a loop with a barrier has two exits. This one never runs.
-     */
-    {.name = "avoid_pocl_loops",
-     .opencl = "void $N(void)\n{\n#ifdef " POCL_7_MACRO "\n"
-               "    for (uint turn = get_work_dim(); turn > 3; turn /= 2) {\n"
-               "        barrier(CLK_LOCAL_MEM_FENCE);\n"
-               "        if (turn == get_num_groups(0))\n            break;\n"
-               "        barrier(CLK_LOCAL_MEM_FENCE);\n"
-               "    }\n#endif\n}\n"},
     {.name = "lane_id",
      .cuda = "int $N()\n{\n    int lane;\n    asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(lane));\n    return lane;\n}\n"},
     {.name = "lanes_below",

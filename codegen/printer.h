@@ -39,6 +39,10 @@ struct printer {
     struct declaration **declarations;  /* by statement, in the order of the text */
     const struct place_in_text **homes; /* by variable, for declarations_place */
     int statement, line;
+
+    struct {
+        bool separates_threads, guards_loops, in_guarded_loop, in_function;
+    } pocl;
 };
 
 /* What the runtime must pass, in order. */
@@ -56,6 +60,19 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact);
 /* ---- banner.c ---- */
 
 void print_banner(struct printer *printer, const struct signature *signature);
+
+/* ---- pocl.c ---- */
+
+/* Decides which workarounds the kernel needs, before anything is printed. */
+void pocl_prepare(struct printer *printer);
+void pocl_begin_kernel(struct printer *printer);
+void pocl_follow_barrier(struct printer *printer, int depth);
+
+/* Goes before and after each statement. */
+void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth);
+
+/* Returns whether it has printed an `if`, whose body the loop is then. */
+bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth);
 
 /* ---- names.c ---- */
 

@@ -235,7 +235,12 @@ static void print_function(struct printer *printer, const struct function *funct
                arena_format(printer->arena, "%s%s %s", printer->dialect->function,
                             type_spelling(printer, function->result, 0), name),
                function->parameters.count, declarations);
+    printer->pocl.in_function = true;
     print_body(printer, &function->body);
+    printer->pocl.in_function = false;
+    /* A last loop that only a return ends now seems to be optional. */
+    if (printer->pocl.guards_loops && function->body.last && function->body.last->kind != STMT_RETURN)
+        text_add(printer->out, "    return 0;\n");
     text_add(printer->out, "}\n\n");
     names_release(printer, names);
 }
@@ -259,8 +264,7 @@ static struct signature print_entry(struct printer *printer, const char *name)
     struct signature signature = declare_parameters(printer);
     printer->out = &body;
     declare_arrays(printer, &signature);
-    if (printer->kernel->request->target->may_be_pocl_7)
-        text_format(&body, "    %s();\n", helper(printer, "avoid_pocl_loops", TYPE_NONE, 0));
+    pocl_begin_kernel(printer);
     print_body(printer, &printer->kernel->entry->body);
     printer->out = out;
     if (printer->fault_sites.count)
@@ -290,6 +294,7 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
                               .memory_names = NEW_ARRAY(arena, const char *, kernel->memories.count),
                               .function_names = NEW_ARRAY(arena, const char *, kernel->functions.count)};
     artifact->entry = names_claim(&printer, kernel->entry->name, true);
+    pocl_prepare(&printer);
     print_tables(&printer);
     for (int i = 0; i < kernel->functions.count - 1; i++)
         if (kernel->functions.items[i]->calls) {

@@ -121,6 +121,9 @@ static void print_if(struct printer *printer, const struct stmt *stmt, int depth
 static void print_loop(struct printer *printer, const struct stmt *stmt, int depth)
 {
     int names = printer->in_scope.count;
+    bool is_guarded = pocl_guard_loop(printer, stmt, depth);
+    depth += is_guarded;
+    printer->pocl.in_guarded_loop |= is_guarded;
     if (stmt->rolled) {
         text_add(printer->out, "#pragma unroll 1\n");
         indent(printer, depth);
@@ -139,6 +142,7 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
     end_line(printer, ") {", stmt);
     print_braced(printer, &stmt->body, depth);
     text_add(printer->out, "\n");
+    printer->pocl.in_guarded_loop &= !is_guarded;
     names_release(printer, names);
 }
 
@@ -189,13 +193,18 @@ static void print_stmt(struct printer *printer, const struct stmt *stmt, int dep
         return;
     }
     end_line(printer, ";", stmt);
+    if (stmt_is_barrier(stmt))
+        pocl_follow_barrier(printer, depth);
 }
 
 static void print_block(struct printer *printer, const struct block *block, int depth)
 {
     int names = printer->in_scope.count;
-    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        pocl_isolate_loop(printer, stmt, depth);
         print_stmt(printer, stmt, depth);
+        pocl_isolate_loop(printer, stmt, depth);
+    }
     names_release(printer, names);
 }
 

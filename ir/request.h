@@ -12,9 +12,9 @@ struct target {
     const char *name; /* for diagnostics */
     bool is_cpu;
     bool has_float64, has_int64_atomics;
-    bool has_wide_vectors; /* a CPU with AVX-512, which also scatters, and converts 64-bit lanes */
-    bool may_be_pocl_7;    /* whose usual way of running a block is faulty */
-    int architecture;      /* CUDA's compute capability, such as 90; else 0 */
+    bool has_wide_vectors;               /* a CPU with AVX-512, which also scatters, and converts 64-bit lanes */
+    bool may_be_old_pocl, may_be_pocl_7; /* each of which has faults to work around */
+    int architecture;                    /* CUDA's compute capability, such as 90; else 0 */
     int compute_units;
     int64_t block_threads, block_limit[3], grid_limit[3];
     int64_t stated_block_threads;              /* a larger limit, for a kernel whose text states its block; else 0 */

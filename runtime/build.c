@@ -141,7 +141,7 @@ static void add_kernel(struct builder *builder, struct kernel_entry entry, krn_e
     for (size_t i = 0; i < COUNT_OF(requests) && !*error; i++) {
         struct request request = requests[i];
         struct target target = *request.target;
-        target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
+        target.may_be_old_pocl = target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
         request.target = &target;
         request.kernel = entry.name;
         if (request.purpose == PURPOSE_GENERAL || !builder->module->options.settings.unoptimized)

@@ -121,7 +121,7 @@ def _definitions_at(line: int, root: ast.AST) -> Iterator[tuple[Definition, str]
 
 
 def _moved(statements: list[ast.stmt], code: CodeType) -> Iterator[tuple[ast.stmt, Definition, str]]:
-    """Definitions of the code's name on other lines. IPython's autoreload gives functions new code, but not new lines."""
+    """Definitions of the code's name on any line. IPython's autoreload gives a function code with the wrong lines."""
     for statement in statements:
         for node in ast.walk(statement):
             if isinstance(node, ast.FunctionDef) and node.name == code.co_name:

@@ -66,6 +66,7 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     free(version);
     version = traits->is_pocl ? ask_text(inquiry, CL_DRIVER_VERSION) : NULL;
     description->target.may_be_pocl_7 = version && strtol(version, NULL, 10) >= 7;
+    description->target.may_be_old_pocl = version && !description->target.may_be_pocl_7;
     free(version);
     free(name);
     free(extensions);

@@ -112,3 +112,115 @@ def test_each_thread_of_a_narrow_block_runs_once(device, block, waits):
     counts = np.zeros((3 * block[0], block[1]), np.int32)
     k[3, block](counts, 5)
     np.testing.assert_array_equal(counts, 120)
+
+
+# PoCL 7 runs threads as lanes of a vector, with one local array for them all.
+
+
+@pytest.mark.parametrize("waits", [False, True], ids=["no barrier", "barrier"])
+def test_each_thread_has_its_own_local_array(device, a, waits):
+    @cuda.jit
+    def k(out, a):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        pair = cuda.local.array(2, np.int64)
+        if waits:
+            cuda.syncthreads()
+        value = a[b, t]
+        pair[0], pair[1] = 1, 2
+        if t & 1:
+            pair[t & 1] = value
+        out[b, t] = pair[value & 1] + pair[0] + pair[1]
+
+    out, second = np.zeros_like(a), np.where(np.arange(THREADS) & 1, a, 2)
+    k[BLOCKS, THREADS](out, a)
+    np.testing.assert_array_equal(out, np.where(a & 1, second, 1) + 1 + second)
+
+
+# PoCL 3 keeps one copy, across a barrier, of some values that differ between threads.
+
+
+@pytest.mark.parametrize("leaves", [False, True], ids=["flag", "return"])
+def test_a_threads_own_test_under_a_common_one(device, a, leaves):
+    @cuda.jit
+    def k(out, a, lengths, is_padded):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        row, is_valid = cuda.shared.array(THREADS, np.int64), True
+        if is_padded and t >= lengths[b]:
+            if leaves:
+                return
+            is_valid = False
+        row[t] = a[b, t] if is_valid else 0
+        cuda.syncthreads()
+        if is_valid:
+            out[b, t] = row[t] - row[0]
+
+    out, lengths = np.full_like(a, -1), 1 + a[:, 0] % THREADS
+    k[BLOCKS, THREADS](out, a, lengths, True)
+    np.testing.assert_array_equal(out, np.where(np.arange(THREADS) < lengths[:, None], a - a[:, :1], -1))
+
+
+def by_counting(edges, value):
+    place = 0
+    while edges[place] < value:
+        place += 1
+    return place
+
+
+def by_the_last_load(edges, value):
+    for place in range(1_000_000):
+        edge = edges[place]
+        if edge >= value:
+            break
+    return edge // 100
+
+
+def from_numbers_alone(value):
+    place = 0
+    while True:
+        if 100 * place >= value ^ (place >> 5):
+            return place
+        place += 1
+
+
+@pytest.mark.parametrize("search", [by_counting, by_the_last_load, lambda _, value: from_numbers_alone(value)])
+def test_the_result_of_a_search_survives_a_barrier(device, a, search):
+    @cuda.jit
+    def k(out, a, edges):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        row = cuda.shared.array(THREADS, np.int64)
+        place = search(edges, a[b, t])
+        row[t] = a[b, t]
+        cuda.syncthreads()
+        out[b, t] = place + row[0]
+
+    out, edges = np.zeros_like(a), np.arange(11) * 100
+    k[BLOCKS, THREADS](out, a, edges)
+    np.testing.assert_array_equal(out, np.searchsorted(edges, a) + a[:, :1])
+
+
+# PoCL 3 sends all threads the way of thread 0, after a loop with a barrier that may run no times.
+
+
+def test_threads_part_after_a_loop_with_a_barrier(device, a):
+    def body(value, total, turns, steps, t):
+        for _ in range(turns):
+            for z in range(value & 3):
+                t += z + (total & 3)
+            for z in range(steps):
+                if value % 5 == z:
+                    total = 0
+                    break
+        return total * 5 + t
+
+    @cuda.jit
+    def k(out, a, steps):
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        total = a[b, t]
+        for _ in range(b & 3):
+            total += cuda.syncthreads_count(1)
+        out[b, t] = body(a[b, t], total, b & 3, steps, t)
+
+    out = np.zeros_like(a)
+    k[BLOCKS, THREADS](out, a, 3)
+    wanted = [[body(x, x + THREADS * (b & 3), b & 3, 3, t) for t, x in enumerate(a[b].tolist())] for b in range(BLOCKS)]
+    np.testing.assert_array_equal(out, wanted)

@@ -175,7 +175,7 @@ def test_a_record_on_the_device_serves_as_an_array_of_no_axes(device, host, tmp_
     record = cuda.to_device(host[1])
     for view in (record.reshape(1), record.ravel(), cuda.as_cuda_array(record).reshape(1)):
         double[1, 1](view[0])
-    assert {record: 1}[record] and record.q == 1.5 * 8
+    assert ({record: 1}[record], record.q) == (1, 1.5 * 8)
     (tmp_path / "k.krn").write_text("@kernel\ndef k(out):\n    out[grid(1)] = TABLE[grid(1)]\n")
     out = np.zeros(3)
     krn.load(tmp_path / "k.krn", bind={"TABLE": record["v"]}).k(out)
