@@ -258,6 +258,20 @@ static const char *block_attribute(struct printer *printer)
                         (int)axes[1].block, (int)axes[2].block);
 }
 
+static bool is_vector(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->width > 4;
+}
+
+/* Intel's runtime would otherwise take a CPU's vectors apart and make its own, in five times the compile time. */
+static const char *vector_attribute(const struct printer *printer)
+{
+    const struct kernel *kernel = printer->kernel;
+    bool has_vectors = kernel->request->target->is_cpu && block_find_expr(&kernel->entry->body, is_vector, NULL);
+    return has_vectors ? "__attribute__((vec_type_hint(float16))) " : "";
+}
+
 static struct signature print_entry(struct printer *printer, const char *name)
 {
     struct text *out = printer->out, body = {.arena = printer->arena};
@@ -271,7 +285,9 @@ static struct signature print_entry(struct printer *printer, const char *name)
         add_parameter(printer, &signature, (struct parameter){.kind = PARAMETER_FAULT},
                       printer->is_cuda ? "long long *fault" : "__global long *fault",
                       arena_format(printer->arena, "fault: %d zeroed words, where a failure is recorded", FAULT_WORDS));
-    print_head(out, arena_format(printer->arena, "%s%s%s", printer->dialect->kernel, block_attribute(printer), name),
+    print_head(out,
+               arena_format(printer->arena, "%s%s%s%s", printer->dialect->kernel, block_attribute(printer),
+                            vector_attribute(printer), name),
                signature.declarations.count, signature.declarations.items);
     text_add(out, printer->uses_votes ? "    __local int votes;\n" : "");
     text_append(out, text_string(&body), body.length);
