@@ -105,3 +105,14 @@ void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int dep
     if (printer->pocl.guards_loops && depth == 1 && stmt_is_loop(stmt) && stmt_has_barrier(stmt))
         text_format(printer->out, "    %s();\n", define(printer, "void", "krn_isolate_loop", boundary));
 }
+
+/* PoCL 7 drops `noinline`, and then takes seconds over the copies. A function that takes the address of a label cannot
+ * be inlined. */
+const char *pocl_stay_out_of_line(const struct printer *printer)
+{
+    static const char label[] = "#ifdef " POCL_7_MACRO "\n"
+                                "here:\n"
+                                "    __asm__ volatile(\"\" : : \"r\"(&&here));\n"
+                                "#endif\n";
+    return printer->kernel->request->target->may_be_pocl_7 ? label : "";
+}

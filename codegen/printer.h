@@ -68,6 +68,9 @@ void pocl_prepare(struct printer *printer);
 void pocl_begin_kernel(struct printer *printer);
 void pocl_follow_barrier(struct printer *printer, int depth);
 
+/* The first lines of a helper that must not be inlined. */
+const char *pocl_stay_out_of_line(const struct printer *printer);
+
 /* Goes before and after each statement. */
 void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth);
 

@@ -155,9 +155,9 @@ const char *vector_math_helper(struct printer *printer, const struct expr *call)
         return name;
     define_mending(printer, call, name);
     const char *vector = type_spelling(printer, call->type, call->width);
-    text_format(out, "static __attribute__((noinline)) %s %s(%s)\n{\n    %s ordinary = %s", vector, name,
-                for_each_operand(printer, call, "@ %", ", "), type_spelling(printer, truth_type(call), call->width),
-                domain_test(printer, call, 0));
+    text_format(out, "static __attribute__((noinline)) %s %s(%s)\n{\n%s    %s ordinary = %s", vector, name,
+                for_each_operand(printer, call, "@ %", ", "), pocl_stay_out_of_line(printer),
+                type_spelling(printer, truth_type(call), call->width), domain_test(printer, call, 0));
     bool has_two_floats = call->count > 1 && call->operands[1]->type == call->type;
     if (has_two_floats)
         text_format(out, "\n            && %s", domain_test(printer, call, 1));
