@@ -72,7 +72,8 @@ typedef enum krn_part {
     KRN_PART_HINT = 3,    /* "" where there is none, as for the parts below */
     KRN_PART_EXCERPT = 4, /* the source line and the caret under it, each with its newline */
     /* For a hint that names a flag of the command or a call in C, one word for its advice, so that a program can give
-     * that in its own terms: "bind", "checked", "float32", "random-states", "shared" or "size". More may be added. */
+     * that in its own terms: "bind", "checked", "constant", "float32", "random-states", "shared" or "size". More may be
+     * added. */
     KRN_PART_REMEDY = 5,
     /* The class that Python would have raised for a running kernel's failure, such as "IndexError", by the name in its
      * definition. Kernels from krn_load_built give none. */

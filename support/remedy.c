@@ -4,6 +4,7 @@
 
 const char remedy_checked[] =
     "run with --checked, or set the \"checked\" option, to find an index that is out of bounds";
+const char remedy_constant[] = "use a literal, a module's constant or a name bound with -D";
 const char remedy_float32[] = "use --float32, or write float32(...) around literals and integers";
 const char remedy_without_float64[] = "pass float32 arguments, and use --float32 or write float32(...) around literals";
 const char remedy_random_states[] =
@@ -17,7 +18,8 @@ const char *remedy_name(const char *hint)
         const char *hint, *name;
     } remedies[] = {{remedy_checked, "checked"},         {remedy_float32, "float32"},
                     {remedy_without_float64, "float32"}, {remedy_random_states, "random-states"},
-                    {remedy_shared, "shared"},           {remedy_size, "size"}};
+                    {remedy_shared, "shared"},           {remedy_size, "size"},
+                    {remedy_constant, "constant"}};
     for (size_t i = 0; i < COUNT_OF(remedies); i++)
         if (hint == remedies[i].hint)
             return remedies[i].name;

@@ -3,8 +3,8 @@
 #ifndef KRN_SUPPORT_REMEDY_H
 #define KRN_SUPPORT_REMEDY_H
 
-extern const char remedy_checked[], remedy_float32[], remedy_without_float64[], remedy_random_states[], remedy_size[],
-    remedy_shared[];
+extern const char remedy_checked[], remedy_constant[], remedy_float32[], remedy_without_float64[],
+    remedy_random_states[], remedy_size[], remedy_shared[];
 
 /* That of a hint for an unbound name, which quotes the name and so has no fixed text. */
 #define REMEDY_BIND "bind"

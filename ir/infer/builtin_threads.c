@@ -1,5 +1,6 @@
 /* Thread indices, memory spaces, barriers, atomics and warps. */
 #include "ir/infer/inference.h"
+#include "support/remedy.h"
 
 enum { LARGEST_DECLARED = 1 << 28 };
 
@@ -72,13 +73,9 @@ static struct value *call_declare(struct inference *inference, const struct call
     for (int axis = 0; axis < type.rank; axis++) {
         const struct value *extent = shape->kind == VALUE_TUPLE ? shape->items[axis] : shape;
         if (!value_is_constant(extent))
-            return infer_fail(
-                inference, call->position,
-                value_is_whole(extent)
-                    ? "use a literal, a module's constant, or a name that is bound from outside the kernel"
-                    : NULL,
-                "the shape '%s' must be made of constant integers",
-                argument_text(inference, call, type_first, "shape"));
+            return infer_fail(inference, call->position, value_is_whole(extent) ? remedy_constant : NULL,
+                              "the shape '%s' must be made of constant integers",
+                              argument_text(inference, call, type_first, "shape"));
         /* An empty array has strides too. */
         if (axis == KRN_MAX_RANK || extent->expr->range.low < 0 ||
             (total *= extent->expr->range.low ? extent->expr->range.low : 1) > LARGEST_DECLARED)

@@ -80,6 +80,7 @@ _CLASSES = {
 _HINTS = {
     "bind": "",
     "checked": "use debug=True to find an index that is out of bounds",
+    "constant": "use a literal, a module's constant or a closure's variable",
     "float32": "use float32 arguments, with float32=True or float32(...) around literals and integers",
     "random-states": "pass the states that create_xoroshiro128p_states makes, and an index",
     "shared": "give its bytes with the launch, as in kernel[grid, block, 0, 1024]",

@@ -110,6 +110,13 @@ def test_hints_speak_of_python_and_leave_the_quoted_line_alone():
         k[1, 1](np.zeros(1))
     assert " -D " not in str(raised.value)
 
+    @cuda.jit
+    def varying(a):
+        a[0] = cuda.local.array(a.size, np.float64)[0]
+
+    with pytest.raises(krn.CompileError, match="hint: use a literal, a module's constant or a closure's variable"):
+        varying[1, 1](np.zeros(1))
+
 
 def test_an_unusable_value_is_named_in_the_diagnostic_too():
     handle = object()
