@@ -11,6 +11,11 @@ from harness import COMMAND, ROOT, unsanitized
 
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 needs_oclgrind = pytest.mark.skipif(not OCLGRIND.exists(), reason="Oclgrind is not installed")
+FLAGS = ["-O0", "--checked", "--remap=always"]
+
+
+def flags_id(flags):
+    return flags or "default"
 
 
 def run_cases(*flags):
@@ -18,16 +23,18 @@ def run_cases(*flags):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("flags", ["", "-O0", "--checked", "--remap=always"], ids=lambda flags: flags or "default")
-def test_cases_run(device, flags):
-    done = run_cases(f"--device={device}", f"--flags={flags}")
+# The package goes first. PoCL spends most of a process's first compile on loading its own library, so one process
+# compiles all the cases several times sooner, and the command then finds them in PoCL's cache.
+@unsanitized
+@pytest.mark.parametrize("flags", [pytest.param("", marks=pytest.mark.drivers), *FLAGS], ids=flags_id)
+def test_cases_run_through_the_python_package(device, flags):
+    done = run_cases(f"--device={device}", "--package", f"--flags={flags}")
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@unsanitized
-@pytest.mark.drivers
-def test_cases_run_through_the_python_package(device):
-    done = run_cases(f"--device={device}", "--package")
+@pytest.mark.parametrize("flags", ["", *FLAGS], ids=flags_id)
+def test_cases_run(device, flags):
+    done = run_cases(f"--device={device}", f"--flags={flags}")
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -37,7 +44,7 @@ def test_cases_compile_for_both_targets():
 
 
 @needs_oclgrind
-@pytest.mark.parametrize("flags", ["", "--remap=always"], ids=lambda flags: flags or "default")
+@pytest.mark.parametrize("flags", ["", "--remap=always"], ids=flags_id)
 def test_cases_have_no_race_and_no_bad_access(flags):
     done = run_cases("--oclgrind", f"--flags={flags}")
     assert done.returncode == 0, done.stdout + done.stderr
