@@ -9,13 +9,18 @@ enum { LARGE = 256 << 20, ROOM = 128 << 20 };
 
 static struct rlimit usual;
 
-/* Leaves room for small things only. */
-static void limit_memory(void)
+/* A skipped test frees nothing, so each calls this first. */
+static void need_host_memory(void)
 {
     if (krn_device_property(device, KRN_DEVICE_IS_GPU) || krn_device_property(device, KRN_DEVICE_ARRAY_BYTES) < LARGE)
         SKIP("the device's memory is not the host's, or is small");
     if (getenv("KRN_SANITIZED"))
         SKIP("a sanitizer needs address space of its own");
+}
+
+/* Leaves room for small things only. */
+static void limit_memory(void)
+{
     char pages[64] = "";
     FILE *status = fopen("/proc/self/statm", "r");
     assert_non_null(status);
@@ -37,6 +42,7 @@ static void assert_exhausted(void)
 
 TEST(an_array_of_each_kind)
 {
+    need_host_memory();
     int last = krn_device_property(device, KRN_DEVICE_HAS_UNIFIED_MEMORY) ? KRN_MEMORY_UNIFIED : KRN_MEMORY_PINNED;
     for (int kind = KRN_MEMORY_DEVICE; kind <= last; kind++) {
         limit_memory();
@@ -49,6 +55,7 @@ TEST(an_array_of_each_kind)
 
 TEST(the_copy_of_a_host_argument)
 {
+    need_host_memory();
     krn_module *module = load("@kernel\ndef k(a):\n    a[0] = 1\n");
     krn_array *host = krn_array_new(NULL, KRN_UINT8, 1, INTS(LARGE), &error);
     limit_memory();
@@ -60,6 +67,7 @@ TEST(the_copy_of_a_host_argument)
 
 TEST(the_result_of_an_operation)
 {
+    need_host_memory();
     krn_array *one = counting(device, 1), *many = krn_array_broadcast(one, 1, INTS(LARGE / 4), &error), *out = NULL;
     limit_memory();
     krn_elementwise(device, NULL, "lambda x: x", ARGS(krn_array_arg(many)), &out, &error);
