@@ -26,9 +26,13 @@ enum {
 /* What a CPU without wide vectors has no instruction for becomes code for each lane. Fitted on an EPYC with AVX2. */
 enum { MASKED_ACCESS_BY_LANE = 1000, CONVERSION_BY_LANE = 450 };
 
+/* Intel's runtime compiles a plain kernel in a third of PoCL's time, but a wide masked access no sooner, so such an
+ * access weighs more there. Fitted on a Xeon with AVX-512. */
+enum { MASKED_ACCESS_ON_QUICK_DRIVER = 500 };
+
 struct estimate {
     struct arena *arena;
-    bool has_wide_vectors;
+    const struct target *target;
     int64_t total;
     LIST(const struct expr *) functions; /* one call of each */
 };
@@ -52,8 +56,9 @@ static bool divides_integers(const struct expr *expr)
 
 static int cost_of_masked_access(const struct estimate *estimate, const struct expr *offset, krn_type type)
 {
-    bool is_by_lane = !estimate->has_wide_vectors && (offset->width || type_size(type) < 4);
-    return is_by_lane ? MASKED_ACCESS_BY_LANE : MASKED_ACCESS;
+    if (estimate->target->has_wide_vectors)
+        return estimate->target->compiles_quickly ? MASKED_ACCESS_ON_QUICK_DRIVER : MASKED_ACCESS;
+    return offset->width || type_size(type) < 4 ? MASKED_ACCESS_BY_LANE : MASKED_ACCESS;
 }
 
 static bool converts_long_lanes(const struct expr *expr)
@@ -70,7 +75,7 @@ static int cost_of_node(struct estimate *estimate, const struct expr *expr)
         return cost_of_masked_access(estimate, expr->operands[0], expr->type);
     if (expr->kind == EXPR_LOAD)
         return expr->width ? VECTOR_ACCESS : SCALAR_LOAD;
-    if (!estimate->has_wide_vectors && converts_long_lanes(expr))
+    if (!estimate->target->has_wide_vectors && converts_long_lanes(expr))
         return CONVERSION_BY_LANE;
     if (expr_has_domain(expr))
         return MATH_CALL + (!is_first_call(estimate, expr) ? 0 : expr->width ? VECTOR_FUNCTION : SCALAR_FUNCTION);
@@ -111,8 +116,7 @@ static bool add_stmt(const struct stmt *stmt, void *state)
 
 int64_t compile_cost(struct kernel *kernel)
 {
-    struct estimate estimate = {
-        .arena = kernel->arena, .has_wide_vectors = kernel->request->target->has_wide_vectors, .total = EMPTY_KERNEL};
+    struct estimate estimate = {.arena = kernel->arena, .target = kernel->request->target, .total = EMPTY_KERNEL};
     block_find(&kernel->entry->body, add_stmt, &estimate);
     return estimate.total;
 }

@@ -1,9 +1,11 @@
 """On a CPU, remapping gives up what the driver would be slow to compile. bench/cpu_first_launch.py has the times."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from harness import is_cpu
+from harness import devices, is_cpu
 
 BANDS = """
     @kernel
@@ -42,4 +44,18 @@ def test_lanes_that_would_be_slow_to_compile_are_left_out(krn, device):
     for k in range(60):
         wanted = np.where(wanted > k, wanted * 0.5 + k, wanted + 1)
     np.testing.assert_array_equal(got["a"], wanted)
+    assert "lanes: not made: the driver would take too long to compile them" in emitted
+
+
+@pytest.mark.drivers
+def test_intels_runtime_is_spared_many_masked_stores(krn, device):
+    # PoCL puts a word of its own before the processor's name.
+    if not devices()[device]["name"].startswith(("Intel", "AMD")) or "avx512f" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this needs Intel's CPU runtime, and AVX-512")
+    lines = "".join(f"    if a[i] > {k}:\n        out[i, {k}] = a[i]\n" for k in range(48))
+    a = np.random.default_rng(0).random(SIZE) * 48
+    a[::7], a[3::11], a[5::13] = 0, np.nan, np.inf
+    source = f"@kernel\ndef k(a, out):\n    i = grid(1)\n{lines}"
+    got, emitted = run_and_emit(krn, device, source, a=a, out=np.zeros((SIZE, 48)))
+    np.testing.assert_array_equal(got["out"], np.where(a[:, None] > np.arange(48), a[:, None], 0))
     assert "lanes: not made: the driver would take too long to compile them" in emitted
