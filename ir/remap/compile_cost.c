@@ -30,6 +30,10 @@ enum { MASKED_ACCESS_BY_LANE = 1000, CONVERSION_BY_LANE = 450 };
  * access weighs more there. Fitted on a Xeon with AVX-512. */
 enum { MASKED_ACCESS_ON_QUICK_DRIVER = 500 };
 
+/* PoCL 7 takes longer over one vector sine, cosine or tangent of float64 than over an empty kernel. Fitted with AVX2.
+ */
+enum { CIRCULAR_FUNCTION_ON_POCL_7 = 6000 };
+
 struct estimate {
     struct arena *arena;
     const struct target *target;
@@ -46,6 +50,15 @@ static bool is_first_call(struct estimate *estimate, const struct expr *call)
     }
     PUSH(estimate->arena, estimate->functions, call);
     return true;
+}
+
+static int cost_of_linking(const struct target *target, const struct expr *call)
+{
+    if (!call->width)
+        return SCALAR_FUNCTION;
+    bool is_circular = call->math->domain == DOMAIN_ANGLE && call->type == KRN_FLOAT64;
+    return is_circular && target->may_be_pocl_7 && !target->has_wide_vectors ? CIRCULAR_FUNCTION_ON_POCL_7
+                                                                             : VECTOR_FUNCTION;
 }
 
 static bool divides_integers(const struct expr *expr)
@@ -78,7 +91,7 @@ static int cost_of_node(struct estimate *estimate, const struct expr *expr)
     if (!estimate->target->has_wide_vectors && converts_long_lanes(expr))
         return CONVERSION_BY_LANE;
     if (expr_has_domain(expr))
-        return MATH_CALL + (!is_first_call(estimate, expr) ? 0 : expr->width ? VECTOR_FUNCTION : SCALAR_FUNCTION);
+        return MATH_CALL + (is_first_call(estimate, expr) ? cost_of_linking(estimate->target, expr) : 0);
     if (divides_integers(expr)) {
         bool by_constant = expr_lane(estimate->arena, expr->operands[1], 0)->kind == EXPR_CONSTANT;
         if (expr->width)
