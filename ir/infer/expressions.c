@@ -68,9 +68,9 @@ static struct value *compare_from(struct inference *inference, const struct node
 
 static struct value *infer_arm(struct inference *inference, struct arm arm)
 {
-    return arm.next    ? compare_from(inference, arm.node, arm.next, arm.value)
-           : arm.value ? arm.value
-                       : infer_optional(inference, arm.node);
+    return arm.next   ? compare_from(inference, arm.node, arm.next, arm.value)
+           : arm.node ? infer_optional(inference, arm.node)
+                      : arm.value;
 }
 
 /* Evaluates only the arm that the condition picks. That takes an `if` only where an arm has statements. */
