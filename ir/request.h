@@ -13,7 +13,6 @@ struct target {
     bool is_cpu;
     bool has_float64, has_int64_atomics;
     bool has_wide_vectors;               /* a CPU with AVX-512, which also scatters, and converts 64-bit lanes */
-    bool compiles_quickly;               /* a CPU driver other than PoCL, which is slow even for an empty kernel */
     bool may_be_old_pocl, may_be_pocl_7; /* each of which has faults to work around */
     int architecture;                    /* CUDA's compute capability, such as 90; else 0 */
     int compute_units;

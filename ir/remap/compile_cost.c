@@ -69,8 +69,9 @@ static bool divides_integers(const struct expr *expr)
 
 static int cost_of_masked_access(const struct estimate *estimate, const struct expr *offset, krn_type type)
 {
-    if (estimate->target->has_wide_vectors)
-        return estimate->target->compiles_quickly ? MASKED_ACCESS_ON_QUICK_DRIVER : MASKED_ACCESS;
+    const struct target *target = estimate->target;
+    if (target->has_wide_vectors)
+        return target->may_be_old_pocl || target->may_be_pocl_7 ? MASKED_ACCESS : MASKED_ACCESS_ON_QUICK_DRIVER;
     return offset->width || type_size(type) < 4 ? MASKED_ACCESS_BY_LANE : MASKED_ACCESS;
 }
 

@@ -72,7 +72,6 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     free(extensions);
     int64_t type = ask_number(inquiry, CL_DEVICE_TYPE, sizeof(cl_device_type));
     description->target.is_cpu = traits->is_cpu = opencl_is_cpu((cl_device_type)type);
-    description->target.compiles_quickly = traits->is_cpu && !traits->is_pocl;
     description->target.has_wide_vectors =
         ask_number(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof(cl_uint)) >= 16;
     int64_t float_features = ask_number(inquiry, CL_DEVICE_SINGLE_FP_CONFIG, sizeof(cl_device_fp_config));
