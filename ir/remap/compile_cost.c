@@ -30,8 +30,7 @@ enum { MASKED_ACCESS_BY_LANE = 1000, CONVERSION_BY_LANE = 450 };
  * access weighs more there. Fitted on a Xeon with AVX-512. */
 enum { MASKED_ACCESS_ON_QUICK_DRIVER = 500 };
 
-/* PoCL 7 takes longer over one vector sine, cosine or tangent of float64 than over an empty kernel. Fitted with AVX2.
- */
+/* With AVX2, PoCL 7 takes longer over one vector sine, cosine or tangent of float64 than over an empty kernel. */
 enum { CIRCULAR_FUNCTION_ON_POCL_7 = 6000 };
 
 struct estimate {
@@ -57,8 +56,9 @@ static int cost_of_linking(const struct target *target, const struct expr *call)
     if (!call->width)
         return SCALAR_FUNCTION;
     bool is_circular = call->math->domain == DOMAIN_ANGLE && call->type == KRN_FLOAT64;
-    return is_circular && target->may_be_pocl_7 && !target->has_wide_vectors ? CIRCULAR_FUNCTION_ON_POCL_7
-                                                                             : VECTOR_FUNCTION;
+    /* A kernel from `krn build` may meet any driver, and does not give up its lanes for the sake of one. */
+    bool is_pocl_7 = target->may_be_pocl_7 && !target->may_be_old_pocl;
+    return is_circular && is_pocl_7 && !target->has_wide_vectors ? CIRCULAR_FUNCTION_ON_POCL_7 : VECTOR_FUNCTION;
 }
 
 static bool divides_integers(const struct expr *expr)

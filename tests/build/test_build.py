@@ -156,3 +156,10 @@ def test_failure_leaves_the_files_as_they_were(krn, words, status, message):
     done = krn("build", ROOT / "examples/saxpy.krn", *words, status=status, env=os.environ | {"CC": "no-such-cc"})
     assert message in done.stderr
     assert [path.read_text() for path in krn.folder.iterdir()] == ["before"] * 3
+
+
+@unsanitized
+def test_one_drivers_slow_compiler_takes_no_lanes_from_a_built_kernel(krn):
+    source = "@kernel\ndef k(a):\n    a[grid(1)] = math.sin(a[grid(1)]) + math.cos(a[grid(1)])\n"
+    krn("build", krn.write("waves.krn", source), "a=float64[::1]", "-o", "libwaves.so")
+    assert b"double16" in (krn.folder / "libwaves.so").read_bytes()
