@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/generate.h"
+#include "cli/files/output.h"
 #include "cli/memory.h"
-#include "cli/output.h"
-#include "cli/value.h"
+#include "cli/values/generate.h"
+#include "cli/values/value.h"
 
 static const char *const command_names[COMMAND_NONE] = {"run", "emit", "check", "build", "devices"};
 

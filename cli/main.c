@@ -1,8 +1,8 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "cli/display/json.h"
 #include "cli/invocation.h"
-#include "cli/json.h"
 
 static enum exit_status perform(const struct invocation *invocation)
 {

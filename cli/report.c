@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/notebook.h"
+#include "cli/files/notebook.h"
 
 void report(const char *place, const char *format, ...)
 {

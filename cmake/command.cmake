@@ -15,7 +15,7 @@ find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 set(CMAKE_FIND_LIBRARY_SUFFIXES .so .a)
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(krn_command ${command_sources})
 set_target_properties(krn_command PROPERTIES OUTPUT_NAME krn)
 target_include_directories(krn_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})

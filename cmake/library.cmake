@@ -27,7 +27,7 @@ bison_target(grammar ${PROJECT_SOURCE_DIR}/frontend/grammar.y ${generated}/front
     DEFINES_FILE ${generated}/frontend/grammar.h
     COMPILE_FLAGS "-Wall -Werror")
 
-file(GLOB preludes CONFIGURE_DEPENDS ir/prelude/*.krn runtime/*.krn)
+file(GLOB preludes CONFIGURE_DEPENDS ir/prelude/*.krn runtime/operations/*.krn)
 add_custom_command(
     OUTPUT ${generated}/ir/preludes.c
     COMMAND ${CMAKE_COMMAND} "-DFILES=${preludes}" -DOUTPUT=${generated}/ir/preludes.c

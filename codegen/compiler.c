@@ -1,7 +1,7 @@
 /* From a request to an artifact. */
 #include <stdlib.h>
 
-#include "codegen/printer.h"
+#include "codegen/print/printer.h"
 #include "codegen/program.h"
 #include "ir/infer.h"
 #include "ir/passes/passes.h"

@@ -432,11 +432,16 @@ static inline bool stmt_is_barrier(const struct stmt *stmt)
 typedef struct expr *expr_rewriter(struct expr *expr, void *state);
 typedef bool expr_test(const struct expr *expr, void *state);
 typedef bool stmt_test(const struct stmt *stmt, void *state);
+typedef void stmt_changer(struct stmt *stmt, void *state);
 
 /* Rewrites operands first. A node whose operands stay the same is not copied. */
 struct expr *expr_rewrite(struct arena *arena, struct expr *expr, expr_rewriter *rewrite, void *state);
 void stmt_rewrite(struct arena *arena, struct stmt *stmt, expr_rewriter *rewrite, void *state);
 void block_rewrite(struct arena *arena, const struct block *block, expr_rewriter *rewrite, void *state);
+
+/* Visits each statement, and then those inside it. `change` may alter anything of its statement but `next`. */
+void stmt_change(struct stmt *stmt, stmt_changer *change, void *state);
+void block_change(struct block *block, stmt_changer *change, void *state);
 
 struct expr *expr_substitute(struct arena *arena, struct expr *expr, const struct variable *variable,
                              struct expr *value);

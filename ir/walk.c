@@ -34,6 +34,19 @@ void block_rewrite(struct arena *arena, const struct block *block, expr_rewriter
         stmt_rewrite(arena, stmt, rewrite, state);
 }
 
+void stmt_change(struct stmt *stmt, stmt_changer *change, void *state)
+{
+    change(stmt, state);
+    block_change(&stmt->body, change, state);
+    block_change(&stmt->otherwise, change, state);
+}
+
+void block_change(struct block *block, stmt_changer *change, void *state)
+{
+    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        stmt_change(stmt, change, state);
+}
+
 struct substitution {
     const struct variable *variable;
     struct expr *value;

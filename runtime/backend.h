@@ -4,7 +4,7 @@
 #define KRN_RUNTIME_BACKEND_H
 
 #include "codegen/artifact.h"
-#include "runtime/signature.h"
+#include "runtime/handwritten/signature.h"
 
 /* Device memory. Its bits are what a kernel's parameter takes. */
 union buffer {

@@ -1,7 +1,7 @@
 /* OpenCL needs every thread of a block to reach every barrier, and gives wrong results silently where one does not.
  * So a thread that would skip a barrier stays, with a flag that keeps it from doing anything else. */
+#include "ir/analysis/varying.h"
 #include "ir/passes/passes.h"
-#include "ir/varying.h"
 
 /* A statement with a barrier in it, which a thread is either taking part in or sitting out. */
 struct level {

@@ -1,5 +1,5 @@
 /* Closes the gaps between Python and C, so that the printer knows only spelling. */
-#include "ir/interval.h"
+#include "ir/analysis/interval.h"
 #include "ir/passes/passes.h"
 
 /* How far the counter is from the stop, against the step: both may need all 64 bits. */

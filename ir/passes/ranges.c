@@ -1,6 +1,6 @@
 /* Range analysis. It follows the statements in order; a variable that a loop changes enters the loop with the range of
  * all its assignments, and the function is read again until those ranges hold. */
-#include "ir/passes/knowledge.h"
+#include "ir/analysis/knowledge.h"
 #include "ir/passes/passes.h"
 
 enum { EXACT_ROUNDS = 2, MOST_ROUNDS = 12 };

@@ -1,6 +1,6 @@
 /* Thread indices where the mapping stays the user's. */
+#include "ir/analysis/polynomial.h"
 #include "ir/passes/passes.h"
-#include "ir/polynomial.h"
 
 static bool replace_pair(struct kernel *kernel, struct polynomial *sum, int axis)
 {

@@ -1,6 +1,6 @@
 /* Interior and edge. A guard that is a polynomial in the thread's position holds for all lanes, and on every trip of
  * the loops around it, if it holds at their worst values. One test of those lets a copy of the code do without it. */
-#include "ir/interval.h"
+#include "ir/analysis/interval.h"
 #include "ir/remap/remap.h"
 
 enum { MOST_GUARDS = 24, DEEPEST = 6, PROBES = 3 };

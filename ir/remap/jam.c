@@ -1,6 +1,6 @@
 /* Lanes as copies of each statement. Threads are unordered, so any interleaving of their statements is one that the
  * device could have chosen. What is the same for all lanes runs once, and that includes each barrier. */
-#include "ir/interval.h"
+#include "ir/analysis/interval.h"
 #include "ir/remap/remap.h"
 
 static void sink_store(struct kernel *kernel, struct block *block, struct stmt *branch)

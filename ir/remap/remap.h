@@ -2,9 +2,9 @@
 #ifndef KRN_IR_REMAP_REMAP_H
 #define KRN_IR_REMAP_REMAP_H
 
+#include "ir/analysis/polynomial.h"
+#include "ir/analysis/varying.h"
 #include "ir/passes/passes.h"
-#include "ir/polynomial.h"
-#include "ir/varying.h"
 
 enum { WARP = 32, WIDEST_ACCESS = 16 /* bytes, on a GPU */, VECTOR_WIDTH = 16 /* lanes, on a CPU */ };
 

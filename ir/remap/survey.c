@@ -1,5 +1,5 @@
 /* How a kernel's accesses move through memory from one thread to the next. */
-#include "ir/interval.h"
+#include "ir/analysis/interval.h"
 #include "ir/remap/remap.h"
 
 enum { GUESSED_TRIPS = 16, MOST_TRIPS = 1024, MATH_COST = 20, FLOAT64_COST = 4 };

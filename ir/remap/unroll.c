@@ -1,5 +1,5 @@
 /* Unrolling keeps each thread's own order, so it is always legal. It lets loads be shared, widened or overlapped. */
-#include "ir/interval.h"
+#include "ir/analysis/interval.h"
 #include "ir/remap/remap.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Lanes as vector types, for a CPU. Where lanes part ways, all of them go on, and a mask says which count. */
 #include <stdlib.h>
 
-#include "ir/interval.h"
+#include "ir/analysis/interval.h"
 #include "ir/remap/remap.h"
 
 enum { MOST_INTERLEAVED = 4 /* elements of a point or a pixel */ };

@@ -1,7 +1,7 @@
 /* DLPack's capsules, of version 1 and of the form before it. */
 #include "python/native/native.h"
 
-#include "runtime/dlpack.h"
+#include "runtime/arrays/dlpack.h"
 
 #define TENSOR_START offsetof(struct DLManagedTensorVersioned, data)
 #define TENSOR_BYTES (sizeof(struct DLManagedTensorVersioned) - TENSOR_START)

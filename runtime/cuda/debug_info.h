@@ -2,7 +2,7 @@
 #ifndef KRN_RUNTIME_CUDA_DEBUG_INFO_H
 #define KRN_RUNTIME_CUDA_DEBUG_INFO_H
 
-#include "runtime/signature.h"
+#include "runtime/handwritten/signature.h"
 
 /* `entry` is the kernel's name in the PTX. The signature stays unknown if the information is missing, or has a form
  * that this does not know. All that it makes is in the arena, which may jump. */

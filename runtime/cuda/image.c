@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/cache.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/variants/cache.h"
 
 /* The cache remembers where the loader found a suitable NVRTC, under all that the loader's search depends on. */
 static struct digest search_key(int driver_version, int architecture)

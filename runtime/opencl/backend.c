@@ -1,8 +1,8 @@
 /* OpenCL 1.2's devices, queues and events. */
 #include <stdlib.h>
 
+#include "runtime/arrays/gl_library.h"
 #include "runtime/failure.h"
-#include "runtime/gl_library.h"
 #include "runtime/opencl/context.h"
 
 /* ---- Devices ---- */

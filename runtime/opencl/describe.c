@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/cache.h"
+#include "runtime/variants/cache.h"
 #include "support/system.h"
 #include "support/text.h"
 

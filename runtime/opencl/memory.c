@@ -1,8 +1,8 @@
 /* OpenCL's memory. Every kind is a cl_mem, so launches and copies need not tell them apart. */
 #include <inttypes.h>
 
+#include "runtime/arrays/gl_library.h"
 #include "runtime/failure.h"
-#include "runtime/gl_library.h"
 #include "runtime/opencl/context.h"
 
 /* A buffer over SVM shares its storage. */

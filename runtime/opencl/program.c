@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/cache.h"
 #include "runtime/failure.h"
 #include "runtime/opencl/context.h"
+#include "runtime/variants/cache.h"
 
 static void release_program(const struct context *context, struct binary *binary)
 {

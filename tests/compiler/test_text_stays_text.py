@@ -107,7 +107,7 @@ def test_a_variable_may_have_the_name_of_a_vendors_macro(krn, device):
         "/usr/share/pocl/include/*.h"
     )
     macros = re.findall(r"# *define +(\w+)", "".join(Path(path).read_text() for path in headers))
-    macros += re.findall(r"\w+", (ROOT / "codegen/validate.c").read_text())  # it declares what CUDA has
+    macros += re.findall(r"\w+", (ROOT / "codegen/validate/validate.c").read_text())  # it declares what CUDA has
     names = [name for name in usable(macros) if name not in ("n", "out")]
     lines = "".join(f"    {name} = n + 2\n    n = {name} - 1\n" for name in names)
     file = krn.write("k.krn", f"@kernel\ndef k(n, out):\n{lines}    out[0] = n\n")

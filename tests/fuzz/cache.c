@@ -1,6 +1,6 @@
 /* Stored bytes: an entry of the cache, and the kernels of `krn build`. The input is tried as each. */
-#include "runtime/cache.h"
-#include "codegen/bundle.h"
+#include "runtime/variants/cache.h"
+#include "codegen/bundle/bundle.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Under its seal it is a hit, and with any one bit changed a miss. */

@@ -3,7 +3,7 @@
  * read and written. */
 #include <stdbool.h>
 
-#include "runtime/dlpack.h"
+#include "runtime/arrays/dlpack.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_CALLS = 8, LARGEST_COPIED = 1 << 14, ROOM = KRN_MAX_RANK + 2 };

@@ -1,5 +1,5 @@
 /* The .npy reader. What it accepts must be written and read again unchanged, and must convert to any type. */
-#include "cli/formats.h"
+#include "cli/files/formats.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool read_bytes(void *data, size_t size, struct ndarray *array)

@@ -3,7 +3,7 @@
  * A line "#types float32[:] int64" gives the arguments' types in order. The text's digest picks the settings, the
  * target and the launch. */
 #include "codegen/compiler.h"
-#include "codegen/validate.h"
+#include "codegen/validate/validate.h"
 #include "support/digest.h"
 #include "support/text.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,7 +1,7 @@
 /* A VALUE or a TYPE of the command line, on its way to a kernel as an argument or as a binding. The first byte picks
  * which, and the rest is its text. */
 #include "cli/memory.h"
-#include "cli/value.h"
+#include "cli/values/value.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char source[] = "class Point:\n    x: float32\n    y: int8\n"

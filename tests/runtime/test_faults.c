@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/device.h"
+#include "runtime/devices/device.h"
 
 static const char guarded[] = "@kernel\n"
                               "def guarded(values, limit):\n"

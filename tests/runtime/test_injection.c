@@ -2,8 +2,8 @@
 #include "tests/runtime/spy.h"
 #include "tests/runtime/sweep.h"
 
+#include "runtime/arrays/dlpack.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/dlpack.h"
 #include "runtime/opencl/driver.h"
 
 static const char *device_name;

@@ -1,7 +1,7 @@
 /* Mapping, kinds of memory, foreign memory and DLPack. */
 #include "tests/runtime/harness.h"
 
-#include "runtime/dlpack.h"
+#include "runtime/arrays/dlpack.h"
 
 static const char source[] = "@kernel\n"
                              "def add(values, amount):\n"

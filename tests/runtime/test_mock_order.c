@@ -6,7 +6,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "runtime/dlpack.h"
+#include "runtime/arrays/dlpack.h"
 
 /* The first is what krn_open or krn_stream_new makes. The others are adopted. */
 enum kind { OWN, LEGACY, PER_THREAD, BLOCKING, NON_BLOCKING, KINDS };

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "codegen/validate.h"
+#include "codegen/validate/validate.h"
 #include "runtime/cuda/nvrtc.h"
 
 static const char good_cuda[] =

@@ -1,0 +1,142 @@
+/* krn check */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/call.h"
+#include "cli/display/json.h"
+#include "cli/files/notebook.h"
+
+/* The verdict on a kernel, or on the whole file if `kernel` is NULL. */
+struct verdict {
+    const char *kernel;
+    int line;
+    krn_error *error, *notes;
+    char *notebook_fault;
+};
+
+static const char *status_word(const struct verdict *verdict)
+{
+    if (!verdict->error && !verdict->notebook_fault)
+        return "ok";
+    return krn_error_status(verdict->error) == KRN_ERROR_UNBOUND ? "unbound" : "error";
+}
+
+static json_t *part_to_json(const krn_error *error, size_t index, krn_part part)
+{
+    char *text = notebook_relocate(krn_error_part(error, index, part));
+    json_t *value = text_to_json(text);
+    free(text);
+    return value;
+}
+
+/* Sets the object's line, and in a notebook its cell. */
+static json_t *with_line(json_t *object, const char *file, int line)
+{
+    struct cell_line place = notebook_locate(file, line);
+    json_object_set_new(object, "line", json_integer(place.line));
+    if (place.cell)
+        json_object_set_new(object, "cell", json_integer(place.cell));
+    return object;
+}
+
+static json_t *diagnostic_to_json(json_t *severity, json_t *file, int column, json_t *message, json_t *hint)
+{
+    return json_pack("{so so si si so so}", "severity", severity, "file", file, "line", 0, "column", column, "message",
+                     message, "hint", hint);
+}
+
+static void append_diagnostics(json_t *list, const krn_error *error)
+{
+    for (size_t index = 0; index < krn_error_count(error); index++) {
+        json_t *diagnostic =
+            diagnostic_to_json(part_to_json(error, index, KRN_PART_SEVERITY), part_to_json(error, index, KRN_PART_FILE),
+                               krn_error_column(error, index), part_to_json(error, index, KRN_PART_MESSAGE),
+                               part_to_json(error, index, KRN_PART_HINT));
+        json_array_append_new(
+            list, with_line(diagnostic, krn_error_part(error, index, KRN_PART_FILE), krn_error_line(error, index)));
+    }
+}
+
+static json_t *verdict_to_json(const struct verdict *verdict, const char *file)
+{
+    json_t *diagnostics = json_array();
+    if (verdict->notebook_fault)
+        json_array_append_new(diagnostics, diagnostic_to_json(text_to_json("error"), text_to_json(file), 0,
+                                                              text_to_json(verdict->notebook_fault), text_to_json("")));
+    append_diagnostics(diagnostics, verdict->error);
+    append_diagnostics(diagnostics, verdict->notes);
+    json_t *kernel = verdict->kernel ? text_to_json(verdict->kernel) : json_null();
+    return with_line(json_pack("{so si ss so}", "kernel", kernel, "line", 0, "status", status_word(verdict),
+                               "diagnostics", diagnostics),
+                     file, verdict->line);
+}
+
+static void print_verdict(const struct verdict *verdict, const char *file)
+{
+    struct cell_line place = notebook_locate(file, verdict->line);
+    if (verdict->notebook_fault)
+        report(file, "%s", verdict->notebook_fault);
+    report_diagnostics(verdict->error);
+    report_diagnostics(verdict->notes);
+    if (place.cell)
+        printf("%s:cell %d:%d: %s: %s\n", file, place.cell, place.line, verdict->kernel, status_word(verdict));
+    else if (place.line)
+        printf("%s:%d: %s: %s\n", file, place.line, verdict->kernel, status_word(verdict));
+    fflush(stdout); /* keeps a verdict next to its diagnostics where both go to one file */
+}
+
+/* Adds the verdict to the JSON list, or prints it if that is NULL. Frees it, and says whether it was good. */
+static bool deliver(struct verdict verdict, const char *file, json_t *list)
+{
+    if (list)
+        json_array_append_new(list, verdict_to_json(&verdict, file));
+    else
+        print_verdict(&verdict, file);
+    bool good = !verdict.error && !verdict.notebook_fault;
+    krn_error_free(verdict.error);
+    krn_error_free(verdict.notes);
+    free(verdict.notebook_fault);
+    return good;
+}
+
+static struct verdict check_kernel(const struct call *call, const char *kernel, int line)
+{
+    struct verdict verdict = {.kernel = kernel, .line = line};
+    krn_check(call->module, kernel, call->args, call->count, &verdict.notes, &verdict.error);
+    return verdict;
+}
+
+static bool check_file(struct call *call, const struct invocation *invocation, json_t *list)
+{
+    struct load_fault fault;
+    if (!call_load(call, invocation, &fault))
+        return deliver((struct verdict){.error = fault.error, .notebook_fault = fault.in_notebook}, invocation->file,
+                       list);
+
+    bool good = true;
+    bool found = false;
+    for (size_t index = 0; index < krn_kernel_count(call->module); index++) {
+        const char *kernel = krn_kernel_name(call->module, index);
+        if (invocation->kernel && strcmp(kernel, invocation->kernel) != 0)
+            continue;
+        found = true;
+        good &= deliver(check_kernel(call, kernel, krn_kernel_line(call->module, index)), invocation->file, list);
+    }
+    /* The library explains a name that is no kernel, and a file that has none. */
+    return found ? good : deliver(check_kernel(call, invocation->kernel, 0), invocation->file, list);
+}
+
+enum exit_status check_command(const struct invocation *invocation)
+{
+    struct call call;
+    bool good = call_parse(&call, invocation, VALUE_FOR_TYPE) && call_upload(&call, NULL);
+    if (good) {
+        json_t *list = invocation->json ? json_array() : NULL;
+        good = check_file(&call, invocation, list);
+        if (list)
+            print_json(list);
+        json_decref(list);
+    }
+    call_free(&call);
+    return good ? EXIT_OK : EXIT_FAULT;
+}

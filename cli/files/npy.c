@@ -1,0 +1,358 @@
+/* NumPy's .npy format: a magic string, a version, the header's length, a Python dictionary, and the elements. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/files/formats.h"
+#include "cli/memory.h"
+#include "cli/report.h"
+#include "cli/values/literal.h"
+
+static const char magic[] = "\x93NUMPY";
+
+enum { MAGIC_BYTES = sizeof magic - 1, HEADER_ALIGNMENT = 64, MAX_HEADER_BYTES = 1 << 20, MAX_RECORD_BYTES = 1 << 30 };
+
+static char type_letter(krn_type type)
+{
+    if (type_is_signed(type))
+        return 'i';
+    return "bufc"[type_kind(type)];
+}
+
+/* ---- Reading ---- */
+
+/* A run of numbers, within each element, whose bytes must be reversed. */
+struct swap {
+    size_t offset, size, count;
+};
+
+struct reader {
+    const char *path;
+    struct ndarray *array;
+    struct swap *swaps;
+    size_t swap_count;
+};
+
+/* A type string such as "<f4". */
+struct type_code {
+    bool big_endian;
+    char letter;
+    size_t size; /* 0 if the string gives no plain size */
+};
+
+static struct type_code parse_type_code(const char *text)
+{
+    struct type_code code = {.big_endian = *text == '>'};
+    text += *text && strchr("<>|=", *text);
+    code.letter = *text;
+    if (*text && text[1 + strspn(text + 1, "0123456789")] == '\0')
+        code.size = strtoull(text + 1, NULL, 10);
+    return code;
+}
+
+/* Finds the type of `count` numbers at `offset` in an element, and notes whether they need swapping. */
+static bool read_type(struct reader *reader, const char *text, size_t offset, size_t count, krn_type *type)
+{
+    struct type_code code = parse_type_code(text);
+    for (*type = KRN_BOOL; *type < KRN_RECORD; ++*type) {
+        if (type_letter(*type) != code.letter || krn_type_size(*type) != code.size)
+            continue;
+        if (code.big_endian) {
+            size_t size = krn_type_size(type_component(*type));
+            reader->swaps[reader->swap_count++] = (struct swap){offset, size, count * (code.size / size)};
+        }
+        return true;
+    }
+    if (code.letter == 'O')
+        return FAIL(reader->path, "the array holds pickled Python objects; save an array of numbers");
+    return FAIL(reader->path, "the element type '%.40s' is not a boolean, integer, float or complex type of krn", text);
+}
+
+static bool read_shape(const struct reader *reader, const struct literal *literal, struct shape *shape)
+{
+    if (!literal_is_sequence(literal))
+        return FAIL(reader->path, "the header is damaged: a shape is not a tuple");
+    if (literal->count > KRN_MAX_RANK)
+        return FAIL(reader->path, "the array has %zu axes, and the most is %d", literal->count, KRN_MAX_RANK);
+    for (shape->rank = 0; shape->rank < (int)literal->count; shape->rank++) {
+        const struct literal *item = &literal->items[shape->rank];
+        if (item->kind != LITERAL_NUMBER || item->number.kind != NUMBER_INTEGER || item->number.real < 0 ||
+            !number_fits(item->number, KRN_INT64))
+            return FAIL(reader->path, "the header is damaged: a shape holds something that is no extent");
+        shape->extents[shape->rank] = (int64_t)item->number.magnitude;
+    }
+    return true;
+}
+
+/* An entry is (name, type) or (name, type, shape), and the name may be (title, name). */
+static const char *field_name(const struct literal *entry)
+{
+    if (!literal_is_sequence(entry) || entry->count < 2 || entry->count > 3)
+        return NULL;
+    const struct literal *name = &entry->items[0];
+    return name->kind == LITERAL_TUPLE && name->count == 2 ? name->items[1].string : name->string;
+}
+
+static bool read_field(struct reader *reader, const struct literal *entry)
+{
+    struct ndarray *array = reader->array;
+    const char *name = field_name(entry);
+    if (name && entry->items[1].kind == LITERAL_LIST)
+        return FAIL(reader->path, "the field '%.80s' is itself a record; krn reads records of numbers only", name);
+    if (!name || !entry->items[1].string)
+        return FAIL(reader->path, "the header is damaged: a field is not a name and a type");
+
+    struct field field = {.offset = array->element_size};
+    struct type_code code = parse_type_code(entry->items[1].string);
+    size_t bytes = 0;
+    if (entry->count == 3 && !read_shape(reader, &entry->items[2], &field.shape))
+        return false;
+    if (code.size > MAX_RECORD_BYTES || !shape_bytes(&field.shape, code.size, &bytes) ||
+        bytes > MAX_RECORD_BYTES - field.offset)
+        return FAIL(reader->path, "the field '%.80s' makes a record larger than %d bytes", name, MAX_RECORD_BYTES);
+    array->element_size += bytes;
+    if (!*name && code.letter == 'V') /* padding */
+        return true;
+    if (!read_type(reader, entry->items[1].string, field.offset, shape_count(&field.shape), &field.type))
+        return false;
+    field.name = copy_text(name, strlen(name));
+    array->fields[array->field_count++] = field;
+    return true;
+}
+
+static bool read_description(struct reader *reader, const struct literal *description)
+{
+    struct ndarray *array = reader->array;
+    reader->swaps = allocate(description->count, sizeof *reader->swaps);
+    if (description->kind == LITERAL_STRING) {
+        krn_type type = 0;
+        bool known = read_type(reader, description->string, 0, 1, &type);
+        ndarray_set_type(array, type);
+        return known;
+    }
+    if (description->kind != LITERAL_LIST)
+        return FAIL(reader->path, "the header is damaged: 'descr' is neither a type nor a list of fields");
+    array->type = KRN_RECORD;
+    array->fields = allocate(description->count, sizeof *array->fields);
+    for (size_t index = 0; index < description->count; index++) {
+        if (!read_field(reader, &description->items[index]))
+            return false;
+    }
+    return (array->field_count && array->element_size) || FAIL(reader->path, "the records hold no numbers");
+}
+
+static const struct literal *look_up(const struct reader *reader, const struct literal *header, const char *key)
+{
+    for (size_t index = 0; index < header->count; index += 2) {
+        if (header->items[index].string && strcmp(header->items[index].string, key) == 0)
+            return &header->items[index + 1];
+    }
+    report(reader->path, "the header is damaged: it has no '%s'", key);
+    return NULL;
+}
+
+static bool read_dictionary(struct reader *reader, const struct literal *header)
+{
+    if (header->kind != LITERAL_DICTIONARY)
+        return FAIL(reader->path, "the header is damaged: it is not a dictionary");
+    const struct literal *description = look_up(reader, header, "descr");
+    const struct literal *order = description ? look_up(reader, header, "fortran_order") : NULL;
+    const struct literal *shape = order ? look_up(reader, header, "shape") : NULL;
+    if (!shape)
+        return false;
+    if (order->kind != LITERAL_NUMBER || order->number.kind != NUMBER_BOOL)
+        return FAIL(reader->path, "the header is damaged: 'fortran_order' is neither True nor False");
+    reader->array->fortran_order = order->number.magnitude;
+    return read_description(reader, description) && read_shape(reader, shape, &reader->array->shape) &&
+           ndarray_check_size(reader->array, reader->path);
+}
+
+static bool read_exactly(FILE *file, const char *path, void *data, size_t length)
+{
+    if (fread(data, 1, length, file) == length)
+        return true;
+    if (ferror(file))
+        return FAIL(path, "cannot read the file: %s", strerror(errno));
+    return FAIL(path, "the file is cut short: it ends within the .npy header");
+}
+
+static char *latin1_to_utf8(const char *text)
+{
+    unsigned char *result = allocate(2 * strlen(text) + 1, 1);
+    unsigned char *next = result;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at >= 0x80)
+            *next++ = 0xC0 | *at >> 6;
+        *next++ = *at >= 0x80 ? *at & 0xBF : *at;
+    }
+    return (char *)result;
+}
+
+/* The dictionary's text in UTF-8, or NULL. */
+static char *read_header_text(FILE *file, const char *path)
+{
+    unsigned char start[MAGIC_BYTES + 2];
+    if (!read_exactly(file, path, start, sizeof start))
+        return NULL;
+    if (memcmp(start, magic, MAGIC_BYTES) != 0) {
+        bool archive = start[0] == 'P' && start[1] == 'K';
+        report(path, "this is not a .npy file%s", archive ? " but an archive; save one array with numpy.save" : "");
+        return NULL;
+    }
+    int version = start[MAGIC_BYTES];
+    if (version < 1 || version > 3 || start[MAGIC_BYTES + 1] != 0) {
+        report(path, "version %d.%d of the .npy format is unknown", version, start[MAGIC_BYTES + 1]);
+        return NULL;
+    }
+    uint32_t length = 0;
+    if (!read_exactly(file, path, &length, version == 1 ? 2 : 4))
+        return NULL;
+    if (length > MAX_HEADER_BYTES) {
+        report(path, "the header is damaged: it claims to be %zu bytes long", (size_t)length);
+        return NULL;
+    }
+    char *bytes = allocate((size_t)length + 1, 1);
+    char *text = NULL;
+    if (read_exactly(file, path, bytes, length)) {
+        if (strlen(bytes) < length)
+            report(path, "the header is damaged: it holds a NUL byte");
+        else
+            text = version == 3 ? copy_text(bytes, length) : latin1_to_utf8(bytes);
+    }
+    free(bytes);
+    return text;
+}
+
+static bool read_header(struct reader *reader, FILE *file)
+{
+    char *text = read_header_text(file, reader->path);
+    if (!text)
+        return false;
+    struct literal header;
+    const char *fault = literal_parse(text, &header);
+    bool done = fault ? FAIL(reader->path, "the header is damaged at character %td", fault - text + 1)
+                      : read_dictionary(reader, &header);
+    literal_free(&header);
+    free(text);
+    return done;
+}
+
+static void reverse_bytes(unsigned char *bytes, size_t size)
+{
+    for (size_t low = 0; low < size / 2; low++) {
+        unsigned char kept = bytes[low];
+        bytes[low] = bytes[size - 1 - low];
+        bytes[size - 1 - low] = kept;
+    }
+}
+
+static bool read_elements(const struct reader *reader, FILE *file)
+{
+    struct ndarray *array = reader->array;
+    size_t bytes = ndarray_bytes(array);
+    size_t length = 0;
+    if (!read_up_to(file, reader->path, bytes, &array->data, &length))
+        return false;
+    if (length < bytes)
+        return FAIL(reader->path, "the file is cut short: it has %zu of the array's %zu bytes", length, bytes);
+    if (fgetc(file) != EOF)
+        return FAIL(reader->path,
+                    "the file goes on after the array's %zu bytes: it is damaged, or holds several arrays", bytes);
+
+    for (const struct swap *swap = reader->swaps; swap < reader->swaps + reader->swap_count; swap++) {
+        for (size_t start = swap->offset; start < bytes; start += array->element_size) {
+            for (size_t index = 0; index < swap->count; index++)
+                reverse_bytes(array->data + start + index * swap->size, swap->size);
+        }
+    }
+    return true;
+}
+
+bool npy_read(FILE *file, const char *path, struct ndarray *array)
+{
+    struct reader reader = {.path = path, .array = array};
+    bool done = read_header(&reader, file) && read_elements(&reader, file);
+    free(reader.swaps);
+    return done;
+}
+
+/* ---- Writing ---- */
+
+static void write_type(FILE *header, krn_type type)
+{
+    fprintf(header, "'%c%c%zu'", krn_type_size(type) == 1 ? '|' : '<', type_letter(type), krn_type_size(type));
+}
+
+static void write_shape(FILE *header, const struct shape *shape)
+{
+    char *text = shape_text(shape);
+    fputs(text, header);
+    free(text);
+}
+
+static void write_padding(FILE *header, size_t bytes)
+{
+    if (bytes)
+        fprintf(header, "('', '|V%zu'), ", bytes);
+}
+
+static void write_fields(FILE *header, const struct ndarray *array)
+{
+    size_t end = 0;
+    fputc('[', header);
+    for (const struct field *field = array->fields; field < array->fields + array->field_count; field++) {
+        write_padding(header, field->offset - end);
+        fputs("('", header);
+        for (const char *at = field->name; *at; at++)
+            fprintf(header, "%s%c", *at == '\'' || *at == '\\' ? "\\" : "", *at);
+        fputs("', ", header);
+        write_type(header, field->type);
+        if (field->shape.rank) {
+            fputs(", ", header);
+            write_shape(header, &field->shape);
+        }
+        fputs("), ", header);
+        end = field->offset + shape_count(&field->shape) * krn_type_size(field->type);
+    }
+    write_padding(header, array->element_size - end);
+    fputc(']', header);
+}
+
+static char *header_text(const struct ndarray *array)
+{
+    struct draft draft;
+    FILE *header = draft_open(&draft);
+    fputs("{'descr': ", header);
+    if (array->type == KRN_RECORD)
+        write_fields(header, array);
+    else
+        write_type(header, array->type);
+    fprintf(header, ", 'fortran_order': %s, 'shape': ", array->fortran_order ? "True" : "False");
+    write_shape(header, &array->shape);
+    fputs(", }", header);
+    return draft_close(&draft);
+}
+
+/* The oldest version that can hold the header: 2 has room for a long one, and 3 for UTF-8. */
+static int version_for(const char *header)
+{
+    for (const char *at = header; *at; at++) {
+        if ((unsigned char)*at >= 0x80)
+            return 3;
+    }
+    return strlen(header) + HEADER_ALIGNMENT > UINT16_MAX ? 2 : 1;
+}
+
+void npy_write(FILE *file, const struct ndarray *array)
+{
+    char *header = header_text(array);
+    int version = version_for(header);
+    size_t length_bytes = version == 1 ? 2 : 4;
+    size_t before = MAGIC_BYTES + 2 + length_bytes;
+    uint32_t length = (uint32_t)(((before + strlen(header)) / HEADER_ALIGNMENT + 1) * HEADER_ALIGNMENT - before);
+    fprintf(file, "%s%c%c", magic, version, 0);
+    fwrite(&length, 1, length_bytes, file);
+    fprintf(file, "%-*s\n", (int)length - 1, header);
+    fwrite(array->data, 1, ndarray_bytes(array), file);
+    free(header);
+}

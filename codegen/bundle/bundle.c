@@ -1,0 +1,124 @@
+/* Picks the stored variant for a launch. */
+#include "codegen/bundle/bundle.h"
+
+#include <stdlib.h>
+
+static const struct bundle_kernel *find_kernel(const struct bundle *bundle, const char *name, krn_error **error)
+{
+    for (int i = 0; i < bundle->kernels.count; i++)
+        if (name ? text_equal(bundle->kernels.items[i].entry.name, name) : bundle->kernels.count == 1)
+            return &bundle->kernels.items[i];
+    if (name)
+        error_set(error, KRN_ERROR_ARGUMENT, "no kernel named '%s' was built", name);
+    else
+        error_set(error, KRN_ERROR_ARGUMENT, "%d kernels were built, so name one", bundle->kernels.count);
+    return NULL;
+}
+
+static bool serves_as(const struct argument *given, const struct argument *built)
+{
+    bool is_alike = given->untyped
+                        ? built->type > KRN_UINT64 && type_is_complex(given->type) == type_is_complex(built->type)
+                        : given->type == built->type;
+    return is_alike && given->kind == built->kind && given->rank == built->rank &&
+           record_equal(given->record, built->record);
+}
+
+static krn_status check_arguments(const struct artifact *built, const struct request *request, krn_error **error)
+{
+    if (request->argument_count != built->argument_count)
+        return error_set(error, KRN_ERROR_ARGUMENT, "'%s' was built for %d arguments, but is given %d", built->kernel,
+                         built->argument_count, request->argument_count);
+    for (int i = 0; i < built->argument_count; i++) {
+        const struct argument *given = &request->arguments[i], *wanted = &built->given[i];
+        const char *name = built->arguments[i].parameter;
+        if (given->name && !text_equal(given->name, name))
+            return error_set(error, KRN_ERROR_ARGUMENT, "'%s' was built with '%s' as argument %d, not '%s'",
+                             built->kernel, name, i + 1, given->name);
+        if (!serves_as(given, wanted) && wanted->kind == ARGUMENT_ARRAY)
+            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as an array of %s with %d %s",
+                             name, built->kernel, krn_type_name(wanted->type), wanted->rank,
+                             wanted->rank == 1 ? "axis" : "axes");
+        if (!serves_as(given, wanted))
+            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as one %s", name,
+                             built->kernel, krn_type_name(wanted->type));
+    }
+    return KRN_OK;
+}
+
+/* It was compiled for a typical device, which this one may fall short of. */
+static bool suits(const struct artifact *artifact, const struct target *target, const int64_t *given, int64_t *facts)
+{
+    int64_t threads = 1;
+    for (int axis = 0; artifact->plan.remapped && axis < 3; axis++) {
+        threads *= artifact->plan.axes[axis].block;
+        if (artifact->plan.axes[axis].block > target->block_limit[axis] || threads > target->block_threads)
+            return false;
+    }
+    memcpy(facts, given, sizeof *facts * (size_t)artifact->fact_count);
+    return artifact->static_shared_bytes <= target->static_shared_bytes &&
+           !size_rules_apply(&artifact->plan.rules, target, facts) && artifact_fits(artifact, facts);
+}
+
+static const struct bundle_variant *choose(const struct bundle_kernel *kernel, const struct request *request,
+                                           int64_t *facts)
+{
+    for (int i = 0; i < kernel->variants.count; i++) {
+        const struct bundle_variant *variant = &kernel->variants.items[i];
+        const struct artifact *artifact = &variant->artifact;
+        if (artifact->target.language == request->target->language &&
+            (variant->is_general ||
+             (request->purpose == PURPOSE_LAUNCH && artifact->target.is_cpu == request->target->is_cpu &&
+              suits(artifact, request->target, request->facts, facts))))
+            return variant;
+    }
+    return NULL;
+}
+
+/* A cubin runs on the later GPUs of its own generation too. */
+static const void *find_image(const struct bundle_variant *variant, int architecture)
+{
+    const struct bundle_image *best = NULL;
+    for (int i = 0; i < variant->images.count; i++) {
+        const struct bundle_image *image = &variant->images.items[i];
+        if (image->architecture / 10 == architecture / 10 && image->architecture <= architecture &&
+            (!best || image->architecture > best->architecture))
+            best = image;
+    }
+    return best ? best->data : NULL;
+}
+
+struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error)
+{
+    const struct bundle_kernel *kernel = find_kernel(bundle, request->kernel, error);
+    const struct artifact *first = kernel ? &kernel->variants.items[0].artifact : NULL;
+    if (!first || check_arguments(first, request, error) != KRN_OK)
+        return NULL;
+    struct artifact *artifact = malloc(sizeof *artifact);
+    int64_t *facts = malloc(sizeof *facts * (size_t)first->fact_count);
+    const struct bundle_variant *variant = artifact && facts ? choose(kernel, request, facts) : NULL;
+    if (!artifact || !facts)
+        error_out_of_memory(error);
+    else if (!variant)
+        error_at(error, KRN_ERROR_UNSUPPORTED, &first->place, NULL,
+                 "'%s' was built for CUDA alone, since it uses what OpenCL lacks", first->kernel);
+    else if (!request->target->has_float64 && strstr(variant->artifact.source, "cl_khr_fp64"))
+        error_at(error, KRN_ERROR_UNSUPPORTED, &first->place, NULL, "'%s' uses float64, which %s lacks", first->kernel,
+                 request->target->name);
+    free(facts);
+    if (!variant || error_pending(error)) {
+        free(artifact);
+        return NULL;
+    }
+    *artifact = variant->artifact;
+    artifact->target = *request->target;
+    artifact->image = find_image(variant, request->target->architecture);
+    return artifact;
+}
+
+void bundle_free(struct bundle *bundle)
+{
+    if (bundle)
+        arena_free(&bundle->arena);
+    free(bundle);
+}

@@ -1,0 +1,55 @@
+/* Kernels that were compiled ahead of time, and the bytes that `krn build` stores them as. docs/building.md has the
+ * format. Users keep those bytes, so every version that was released must go on being read. */
+#ifndef KRN_CODEGEN_BUNDLE_BUNDLE_H
+#define KRN_CODEGEN_BUNDLE_BUNDLE_H
+
+#include "codegen/compiler.h"
+#include "support/text.h"
+
+enum { BUNDLE_VERSION = 1 };
+
+struct bundle_image {
+    int architecture;
+    size_t size;
+    const void *data;
+};
+
+struct bundle_variant {
+    struct artifact artifact; /* of its target, only the language and is_cpu count */
+    bool is_general;
+    LIST(struct bundle_image) images;
+};
+
+/* A kernel's variants all take the same arguments. The first that fits a launch is used. */
+struct bundle_kernel {
+    struct kernel_entry entry;
+    LIST(struct bundle_variant) variants;
+};
+
+struct bundle {
+    struct arena arena;
+    LIST(struct bundle_kernel) kernels;
+    LIST(struct kernel_entry) entries; /* the same kernels', once it has been read */
+};
+
+/* ---- bundle_format.c ---- */
+
+void bundle_write(struct bundle *bundle, struct text *bytes);
+
+/* The bundle borrows from the data. */
+struct bundle *bundle_read(const void *data, size_t size, krn_error **error);
+
+/* ---- bundle.c ---- */
+
+/* The artifact borrows from the bundle. */
+struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error);
+
+void bundle_free(struct bundle *bundle);
+
+/* ---- wrapper.c: the two files of `krn build`. A grid of automatic kind leaves the size to the kernel or the caller
+ * ---- */
+
+void wrapper_write_header(struct text *text, const struct bundle *bundle, const char *prefix, const krn_grid *grid);
+void wrapper_write_source(struct text *text, struct bundle *bundle, const char *prefix, const krn_grid *grid);
+
+#endif

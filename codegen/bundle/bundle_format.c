@@ -1,0 +1,302 @@
+/* One function for each structure both writes and reads it, so that the two cannot drift apart. Reading checks every
+ * number against the range that the runtime relies on. */
+#include <stdlib.h>
+
+#include "codegen/bundle/bundle.h"
+
+#define MAGIC "krn\x1A"
+
+/* The bytes hold these values, so none may be renumbered. */
+_Static_assert(QUESTION_DISJOINT == 8 && FORMULA_AGREE == 9 && PARAMETER_FAULT == 4 && ARGUMENT_ARRAY == 1 &&
+                   LANGUAGE_OPENCL == 1 && FACT_ARGUMENTS == 7 && ARRAY_SHAPE == 2 && FAULT_WORDS == 20 &&
+                   SMALL_LIMIT == 1 << 30,
+               "a change here needs a new BUNDLE_VERSION, and a way to read the old one");
+
+enum { MOST_ITEMS = 1 << 16 };
+
+struct stream {
+    struct arena *arena;
+    struct text *out; /* NULL when reading */
+    const unsigned char *at, *end;
+};
+
+static void require(const struct stream *stream, bool holds)
+{
+    if (!holds && !stream->out)
+        longjmp(*stream->arena->escape, ARENA_ABANDONED);
+}
+
+/* The sign goes last, and then seven bits go in each byte, lowest first. */
+static int64_t number(struct stream *stream, int64_t value, int64_t lowest, int64_t highest)
+{
+    uint64_t bits = stream->out ? (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0) : 0;
+    for (int shift = 0, more = 1; more; shift += 7) {
+        if (stream->out) {
+            more = bits >> shift > 127;
+            text_append(stream->out, &(char){(char)((bits >> shift & 127) | (unsigned)more << 7)}, 1);
+        } else {
+            require(stream, stream->at < stream->end && shift < 64);
+            more = *stream->at >> 7;
+            bits |= (uint64_t)(*stream->at++ & 127) << shift;
+        }
+    }
+    value = (int64_t)(bits >> 1 ^ -(bits & 1));
+    require(stream, value >= lowest && value <= highest);
+    return value;
+}
+
+#define NUMBER(stream, place, lowest, highest) \
+    ((place) = (__typeof__(place))number(stream, (int64_t)(place), lowest, highest))
+#define FLAG(stream, place) NUMBER(stream, place, 0, 1)
+
+/* Their count, and when reading room for them. Each takes a byte at least. */
+#define ITEMS(stream, items, count) \
+    (NUMBER(stream, count, 0, \
+            (stream)->out || (stream)->end - (stream)->at > MOST_ITEMS ? MOST_ITEMS : (stream)->end - (stream)->at), \
+     (items) = (stream)->out ? (items) : arena_allocate((stream)->arena, sizeof *(items) * (size_t)(count)))
+
+static void bytes(struct stream *stream, const void **data, size_t *size)
+{
+    NUMBER(stream, *size, 0, INT32_MAX);
+    if (stream->out) {
+        text_append(stream->out, *data, *size);
+        return;
+    }
+    require(stream, *size <= (size_t)(stream->end - stream->at));
+    *data = stream->at;
+    stream->at += *size;
+}
+
+/* With its NUL, so that NULL has no bytes. */
+static void optional_text(struct stream *stream, const char **text)
+{
+    const void *data = *text;
+    size_t size = *text ? strlen(*text) + 1 : 0;
+    bytes(stream, &data, &size);
+    *text = size ? data : NULL;
+    require(stream, !*text || !(*text)[size - 1]);
+}
+
+static void text(struct stream *stream, const char **text)
+{
+    optional_text(stream, text);
+    require(stream, *text);
+}
+
+static void place(struct stream *stream, struct place *place)
+{
+    optional_text(stream, &place->file);
+    optional_text(stream, &place->line_text);
+    NUMBER(stream, place->line, 0, INT32_MAX);
+    NUMBER(stream, place->column, 0, 1 << 24);
+    NUMBER(stream, place->width, 0, 1 << 24);
+}
+
+static void record(struct stream *stream, const struct record **given)
+{
+    struct record *record = stream->out ? (struct record *)*given : NEW(stream->arena, struct record);
+    *given = record;
+    NUMBER(stream, record->size, 1, INT32_MAX);
+    ITEMS(stream, record->fields, record->field_count);
+    for (int i = 0; i < record->field_count; i++) {
+        struct record_field *field = &record->fields[i];
+        text(stream, &field->name);
+        NUMBER(stream, field->offset, 0, INT32_MAX);
+        NUMBER(stream, field->type, KRN_BOOL, KRN_COMPLEX128);
+        NUMBER(stream, field->rank, 0, KRN_MAX_RANK);
+        for (int axis = 0; axis < field->rank; axis++)
+            NUMBER(stream, field->shape[axis], 0, INT32_MAX);
+    }
+}
+
+/* All else about an argument follows from its type. */
+static void arguments(struct stream *stream, struct artifact *artifact)
+{
+    ITEMS(stream, artifact->given, artifact->argument_count);
+    if (!stream->out)
+        artifact->arguments = NEW_ARRAY(stream->arena, struct argument_use, artifact->argument_count);
+    artifact->fact_count = FACT_ARGUMENTS;
+    for (int i = 0; i < artifact->argument_count; i++) {
+        struct argument *given = (struct argument *)&artifact->given[i];
+        struct argument_use *use = (struct argument_use *)&artifact->arguments[i];
+        text(stream, &use->parameter);
+        NUMBER(stream, given->kind, ARGUMENT_SCALAR, ARGUMENT_ARRAY);
+        use->is_array = given->kind == ARGUMENT_ARRAY;
+        NUMBER(stream, given->type, KRN_BOOL, use->is_array ? KRN_RECORD : KRN_COMPLEX128);
+        use->rank = NUMBER(stream, given->rank, 0, use->is_array ? KRN_MAX_RANK : 0);
+        if (given->type == KRN_RECORD)
+            record(stream, &given->record);
+        NUMBER(stream, use->read, 0, use->is_array);
+        NUMBER(stream, use->written, 0, use->is_array);
+        use->fact = artifact->fact_count;
+        use->element_size = given->record ? (int64_t)given->record->size : type_size(given->type);
+        use->units = given->record ? use->element_size : 1 + type_is_complex(given->type);
+        artifact->fact_count += argument_fact_count(given);
+    }
+}
+
+static void parameter(struct stream *stream, struct parameter *parameter, int facts)
+{
+    NUMBER(stream, parameter->kind, PARAMETER_VALUE, PARAMETER_FAULT);
+    NUMBER(stream, parameter->type, parameter->kind == PARAMETER_VALUE, KRN_FLOAT64);
+    NUMBER(stream, parameter->fact, 0, facts - 1);
+    NUMBER(stream, parameter->divisor, 0, INT32_MAX);
+    bytes(stream, &parameter->data, &parameter->data_size);
+}
+
+static void assumption(struct stream *stream, struct assumption *assumption, int facts)
+{
+    NUMBER(stream, assumption->question, QUESTION_EQUALS, QUESTION_DISJOINT);
+    FLAG(stream, assumption->answer);
+    NUMBER(stream, assumption->fact, 0, facts - 1);
+    bool names_fact = assumption->question == QUESTION_SAME;
+    NUMBER(stream, assumption->number, names_fact || assumption->question == QUESTION_MULTIPLE ? 0 : INT64_MIN,
+           names_fact ? facts - 1 : INT64_MAX);
+}
+
+static void formula(struct stream *stream, struct formula *formula, int facts)
+{
+    ITEMS(stream, formula->steps, formula->count);
+    require(stream, formula->count <= FORMULA_LONGEST);
+    for (int i = 0; i < formula->count; i++) {
+        struct formula_step *step = (struct formula_step *)&formula->steps[i];
+        NUMBER(stream, step->kind, FORMULA_NUMBER, FORMULA_AGREE);
+        NUMBER(stream, step->operand, step->kind == FORMULA_FACT ? 0 : INT64_MIN,
+               step->kind == FORMULA_FACT ? facts - 1 : INT64_MAX);
+    }
+}
+
+static void plan(struct stream *stream, struct launch_plan *plan, int facts)
+{
+    FLAG(stream, plan->rules.has_size);
+    FLAG(stream, plan->rules.has_block);
+    FLAG(stream, plan->rules.needs_whole_blocks);
+    optional_text(stream, &plan->rules.no_size_reason);
+    plan->rules.no_size_reason =
+        plan->rules.no_size_reason || stream->out ? plan->rules.no_size_reason : "it has no size";
+    NUMBER(stream, plan->rules.private_bytes, 0, INT32_MAX);
+    FLAG(stream, plan->remapped);
+    for (int axis = 0; axis < 3; axis++) {
+        formula(stream, &plan->rules.size[axis], facts);
+        formula(stream, &plan->rules.block[axis], facts);
+        NUMBER(stream, plan->axes[axis].logical_axis, 0, 2);
+        NUMBER(stream, plan->axes[axis].block, plan->remapped, 1 << 16);
+        NUMBER(stream, plan->axes[axis].covered, plan->remapped, INT32_MAX);
+        NUMBER(stream, plan->axes[axis].most, 0, INT32_MAX);
+    }
+}
+
+static void artifact(struct stream *stream, struct artifact *artifact)
+{
+    NUMBER(stream, artifact->target.language, LANGUAGE_CUDA, LANGUAGE_OPENCL);
+    FLAG(stream, artifact->target.is_cpu);
+    text(stream, &artifact->kernel);
+    place(stream, &artifact->place);
+    text(stream, &artifact->entry);
+    text(stream, &artifact->source);
+    FLAG(stream, artifact->fast_math);
+    FLAG(stream, artifact->cooperative);
+    FLAG(stream, artifact->prints);
+    FLAG(stream, artifact->tangled);
+    NUMBER(stream, artifact->max_registers, 0, 255);
+    NUMBER(stream, artifact->static_shared_bytes, 0, INT32_MAX);
+    NUMBER(stream, artifact->private_bytes, 0, INT32_MAX);
+    arguments(stream, artifact);
+    ITEMS(stream, artifact->parameters, artifact->parameter_count);
+    for (int i = 0; i < artifact->parameter_count; i++)
+        parameter(stream, (struct parameter *)&artifact->parameters[i], artifact->fact_count);
+    ITEMS(stream, artifact->assumptions, artifact->assumption_count);
+    for (int i = 0; i < artifact->assumption_count; i++)
+        assumption(stream, (struct assumption *)&artifact->assumptions[i], artifact->fact_count);
+    ITEMS(stream, artifact->fault_sites, artifact->fault_site_count);
+    for (int i = 0; i < artifact->fault_site_count; i++) {
+        place(stream, (struct place *)&artifact->fault_sites[i].place);
+        text(stream, (const char **)&artifact->fault_sites[i].message);
+    }
+    plan(stream, &artifact->plan, artifact->fact_count);
+}
+
+static void variant(struct stream *stream, struct bundle_variant *variant)
+{
+    artifact(stream, &variant->artifact);
+    FLAG(stream, variant->is_general);
+    ITEMS(stream, variant->images.items, variant->images.count);
+    for (int i = 0; i < variant->images.count; i++) {
+        struct bundle_image *image = &variant->images.items[i];
+        NUMBER(stream, image->architecture, 0, 999);
+        bytes(stream, &image->data, &image->size);
+        /* The driver wants it aligned, and PTX with a NUL after it. */
+        image->data = stream->out ? image->data : arena_string(stream->arena, image->data, image->size);
+    }
+}
+
+static bool take_same_arguments(const struct artifact *one, const struct artifact *other)
+{
+    bool same = one->argument_count == other->argument_count;
+    for (int i = 0; same && i < one->argument_count; i++)
+        same = one->given[i].kind == other->given[i].kind && one->given[i].rank == other->given[i].rank;
+    return same;
+}
+
+static void kernels(struct stream *stream, struct bundle *bundle)
+{
+    ITEMS(stream, bundle->kernels.items, bundle->kernels.count);
+    for (int i = 0; i < bundle->kernels.count; i++) {
+        struct bundle_kernel *kernel = &bundle->kernels.items[i];
+        text(stream, &kernel->entry.name);
+        NUMBER(stream, kernel->entry.line, 0, INT32_MAX);
+        ITEMS(stream, kernel->variants.items, kernel->variants.count);
+        require(stream, kernel->variants.count > 0);
+        for (int j = 0; j < kernel->variants.count; j++) {
+            variant(stream, &kernel->variants.items[j]);
+            require(stream,
+                    take_same_arguments(&kernel->variants.items[0].artifact, &kernel->variants.items[j].artifact));
+        }
+        if (!stream->out)
+            PUSH(stream->arena, bundle->entries, kernel->entry);
+    }
+}
+
+void bundle_write(struct bundle *bundle, struct text *bytes)
+{
+    struct stream stream = {.arena = bytes->arena, .out = bytes};
+    text_add(bytes, MAGIC);
+    number(&stream, BUNDLE_VERSION, 0, 0);
+    kernels(&stream, bundle);
+}
+
+static krn_status read_into(struct bundle *bundle, const unsigned char *data, size_t size, krn_error **error)
+{
+    jmp_buf escape;
+    bundle->arena = (struct arena){.escape = &escape, .limit = 64 * size + (1 << 20)};
+    switch (setjmp(escape)) {
+    case 0:
+        break;
+    case ARENA_OUT_OF_MEMORY:
+        return error_out_of_memory(error);
+    default:
+        return error_set(error, KRN_ERROR_FILE, "the built kernels are damaged: run krn build again");
+    }
+    if (size < strlen(MAGIC) || memcmp(data, MAGIC, strlen(MAGIC)) != 0)
+        return error_set(error, KRN_ERROR_FILE, "the data is not the output of krn build");
+    struct stream stream = {.arena = &bundle->arena, .at = data + strlen(MAGIC), .end = data + size};
+    int64_t version = number(&stream, 0, 1, INT32_MAX);
+    if (version > BUNDLE_VERSION)
+        return error_at(error, KRN_ERROR_UNSUPPORTED, NULL, "link with a later libkrn",
+                        "the kernels were built in format %d, and krn " KRN_VERSION " reads formats up to %d",
+                        (int)version, BUNDLE_VERSION);
+    kernels(&stream, bundle);
+    require(&stream, stream.at == stream.end);
+    return KRN_OK;
+}
+
+struct bundle *bundle_read(const void *data, size_t size, krn_error **error)
+{
+    struct bundle *bundle = calloc(1, sizeof *bundle);
+    if (!bundle)
+        error_out_of_memory(error);
+    else if (read_into(bundle, data, size, error) == KRN_OK)
+        return bundle;
+    bundle_free(bundle);
+    return NULL;
+}

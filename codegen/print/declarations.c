@@ -1,0 +1,126 @@
+/* Each variable is declared as late and as deep as its uses allow. */
+#include "codegen/print/printer.h"
+
+struct place_in_text {
+    const struct stmt *stmt;
+    int index;
+    const bool *is_open; /* of the block that holds it */
+    const struct place_in_text *outer;
+};
+
+struct placer {
+    struct arena *arena;
+    const struct place_in_text **homes; /* by variable: its first use, in the innermost block that holds all so far */
+    const struct place_in_text *here;
+    LIST(struct variable *) seen;
+    int count;
+};
+
+static void use(struct placer *placer, struct variable *variable)
+{
+    const struct place_in_text **home = &placer->homes[variable->id];
+    if (variable->role >= VARIABLE_PARAMETER)
+        return;
+    if (!*home) {
+        *home = placer->here;
+        PUSH(placer->arena, placer->seen, variable);
+    }
+    while (!*(*home)->is_open)
+        *home = (*home)->outer;
+}
+
+static bool use_read(const struct expr *expr, void *placer)
+{
+    if (expr->kind == EXPR_VARIABLE)
+        use(placer, expr->variable);
+    return false;
+}
+
+static void visit(struct placer *placer, const struct block *block, const struct place_in_text *outer)
+{
+    if (!block->first)
+        return;
+    bool *is_open = NEW(placer->arena, bool);
+    *is_open = true;
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        struct place_in_text *here = NEW(placer->arena, struct place_in_text);
+        *here = (struct place_in_text){stmt, placer->count++, is_open, outer};
+        placer->here = here;
+        for (int i = 0; i < stmt->count; i++)
+            expr_find(stmt->operands[i], use_read, placer);
+        if (stmt->variable)
+            use(placer, stmt->variable);
+        visit(placer, &stmt->body, here);
+        visit(placer, &stmt->otherwise, here);
+    }
+    *is_open = false;
+}
+
+static bool reads(const struct stmt *stmt, const struct variable *variable)
+{
+    for (int i = 0; i < stmt->count; i++)
+        if (expr_reads(stmt->operands[i], variable))
+            return true;
+    return false;
+}
+
+/* It is always safe to start a variable at zero, so the search for its first assignment may stop early. */
+enum { MOST_SEARCHED = 256 };
+
+struct search {
+    const struct variable *variable;
+    int statements;
+};
+
+static bool touches(const struct stmt *stmt, void *state)
+{
+    struct search *search = state;
+    return ++search->statements > MOST_SEARCHED || stmt->variable == search->variable || reads(stmt, search->variable);
+}
+
+static bool always_assigns(const struct stmt *stmt, struct search *search);
+
+static bool block_assigns(const struct block *block, struct search *search)
+{
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        if (stmt_find(stmt, touches, search))
+            return always_assigns(stmt, search);
+    return block_jumps(block);
+}
+
+/* Whether every path to the statement's end assigns the variable, and none reads it before that. */
+static bool always_assigns(const struct stmt *stmt, struct search *search)
+{
+    if (search->statements > MOST_SEARCHED || reads(stmt, search->variable))
+        return false;
+    if (stmt->kind == STMT_IF)
+        return block_assigns(&stmt->body, search) && block_assigns(&stmt->otherwise, search);
+    return stmt->variable == search->variable;
+}
+
+struct declaration **declarations_place(struct printer *printer, const struct block *body)
+{
+    struct arena *arena = printer->arena;
+    /* No variable belongs to two functions, so one table serves them all. */
+    if (!printer->homes)
+        printer->homes = NEW_ARRAY(arena, const struct place_in_text *, printer->kernel->variables.count);
+    struct placer placer = {.arena = arena, .homes = printer->homes};
+    visit(&placer, body, NULL);
+    struct declaration **declarations = NEW_ARRAY(arena, struct declaration *, placer.count);
+    for (int i = placer.seen.count - 1; i >= 0; i--) {
+        struct declaration *declaration = NEW(arena, struct declaration);
+        struct variable *variable = declaration->variable = placer.seen.items[i];
+        const struct place_in_text *home = placer.homes[variable->id];
+        if (always_assigns(home->stmt, &(struct search){variable, 0})) {
+            declaration->form = home->stmt->variable == variable ? DECLARE_IN_PLACE : DECLARE_BARE;
+        } else {
+            /* It may hold a value from an earlier trip. */
+            declaration->form = DECLARE_ZEROED;
+            for (const struct place_in_text *outer = home->outer; outer; outer = outer->outer)
+                home = stmt_is_loop(outer->stmt) ? outer : home;
+        }
+        declaration->next = declarations[home->index];
+        declarations[home->index] = declaration;
+    }
+    return declarations;
+}

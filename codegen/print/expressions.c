@@ -1,0 +1,419 @@
+/* Types and expressions. A float16 is held in a float, and a vector of booleans in ints that are 0 or -1. */
+#include <math.h>
+
+#include "codegen/print/printer.h"
+
+const char *type_spelling(struct printer *printer, krn_type type, int width)
+{
+    static const char *const vectors[] = {"",       "int",  "char",  "short", "int",   "long",  "uchar",
+                                          "ushort", "uint", "ulong", "float", "float", "double"};
+    _Static_assert(COUNT_OF(vectors) == KRN_FLOAT64 + 1, "one for each real type");
+    printer->uses_float64 |= type == KRN_FLOAT64;
+    if (!width)
+        return printer->dialect->types[type];
+    bool is_long = printer->is_cuda && (type == KRN_INT64 || type == KRN_UINT64);
+    return arena_format(printer->arena, "%s%s%d", vectors[type], is_long ? "long" : "", width);
+}
+
+const char *storage_spelling(struct printer *printer, krn_type type, int width)
+{
+    return type_spelling(printer, type == KRN_BOOL ? KRN_UINT8 : type == KRN_FLOAT16 ? KRN_UINT16 : type, width);
+}
+
+const char *element_spelling(struct printer *printer, const struct memory *memory, krn_type type, int width)
+{
+    /* NVRTC draws no conclusions from types, and C draws none from bytes. */
+    bool is_aliased = memory->aliased && !printer->is_cuda && type_size(type) > 1;
+    if (width && printer->kernel->request->target->is_cpu && !printer->is_cuda)
+        return unaligned_vector(printer, type, width);
+    const char *plain = storage_spelling(printer, type, width);
+    if (!is_aliased)
+        return plain;
+    const char *name = arena_format(printer->arena, "krn_aliased_%s", plain);
+    if (helper_is_new(printer, name))
+        text_format(&printer->helpers, "typedef %s __attribute__((may_alias)) %s;\n\n", plain, name);
+    return name;
+}
+
+void print_between(struct printer *printer, const char *before, const char *text, const char *after)
+{
+    text_add(printer->out, before);
+    text_add(printer->out, text);
+    text_add(printer->out, after);
+}
+
+void print_arguments(struct printer *printer, int count, struct expr *const *operands)
+{
+    for (int i = 0; i < count; i++) {
+        text_add(printer->out, i ? ", " : "");
+        print_expr(printer, operands[i], PRECEDENCE_ANY);
+    }
+}
+
+static void print_call(struct printer *printer, const char *name, int count, struct expr *const *operands)
+{
+    text_add(printer->out, name);
+    text_add(printer->out, "(");
+    print_arguments(printer, count, operands);
+    text_add(printer->out, ")");
+}
+
+static void print_sum(struct printer *printer, const struct memory *memory, const struct expr *offset)
+{
+    text_add(printer->out, printer->memory_names[memory->id]);
+    if (expr_is_value(offset, 0))
+        return;
+    text_add(printer->out, " + ");
+    print_expr(printer, offset, PRECEDENCE_PRODUCT);
+}
+
+static void print_cast_pointer(struct printer *printer, const struct memory *memory, const char *type,
+                               const struct expr *offset)
+{
+    bool is_constant = !memory->stores && !memory->atomics;
+    text_format(printer->out, "(%s%s%s *)(", printer->dialect->spaces[memory->space], is_constant ? "const " : "",
+                type);
+    print_sum(printer, memory, offset);
+    text_add(printer->out, ")");
+}
+
+static bool is_stored_as(const struct memory *memory, krn_type type)
+{
+    return type == memory->type || (type == KRN_UINT8 && memory->type == KRN_BOOL);
+}
+
+void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width,
+                   const struct expr *offset)
+{
+    if (width || !is_stored_as(memory, type)) {
+        text_add(printer->out, "*");
+        print_cast_pointer(printer, memory, element_spelling(printer, memory, type, width), offset);
+        return;
+    }
+    text_add(printer->out, printer->memory_names[memory->id]);
+    text_add(printer->out, "[");
+    print_expr(printer, offset, PRECEDENCE_CONVERTED);
+    text_add(printer->out, "]");
+}
+
+void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, const struct expr *offset)
+{
+    if (!is_stored_as(memory, type)) {
+        print_cast_pointer(printer, memory, storage_spelling(printer, type, 0), offset);
+        return;
+    }
+    text_add(printer->out, "&");
+    print_element(printer, memory, type, 0, offset);
+}
+
+static void print_load(struct printer *printer, const struct expr *load)
+{
+    if (load->count > 1) {
+        print_masked_access(printer, load->memory, load->type, load->count, load->operands);
+        return;
+    }
+    if (load->type == KRN_FLOAT16)
+        text_format(printer->out, "%s(", helper(printer, "from_half", TYPE_NONE, 0));
+    print_element(printer, load->memory, load->type, load->width, load->operands[0]);
+    text_add(printer->out, load->type == KRN_FLOAT16 ? ")" : "");
+}
+
+static void print_real(struct printer *printer, const struct expr *constant)
+{
+    bool single = constant->type != KRN_FLOAT64;
+    double value = constant->real;
+    printer->uses_float64 |= !single;
+    if (isfinite(value)) {
+        size_t start = printer->out->length;
+        text_add_real(printer->out, value, single);
+        text_add(printer->out, strpbrk(text_string(printer->out) + start, ".e") ? "" : ".0");
+        text_add(printer->out, single ? "f" : "");
+        return;
+    }
+    text_format(printer->out, "%s%s", signbit(value) && !isnan(value) ? "-" : "", single ? "" : "(double)");
+    if (printer->is_cuda)
+        text_add(printer->out, isnan(value) ? "__int_as_float(0x7fc00000)" : "__int_as_float(0x7f800000)");
+    else
+        text_add(printer->out, isnan(value) ? "NAN" : "INFINITY");
+}
+
+static void print_integer(struct printer *printer, const struct expr *constant, bool converted)
+{
+    krn_type type = constant->type;
+    wide_int value = constant->range.low;
+    const char *size = type_size(type) == 8 ? printer->dialect->suffix64 : "";
+    if (type == KRN_BOOL)
+        text_add(printer->out, value ? "true" : "false");
+    else if (value == type_lowest(type) && value <= INT32_MIN)
+        text_format(printer->out, "(%lld%s - 1)", (long long)value + 1, size);
+    else if (type_size(type) < 4 && !converted)
+        text_format(printer->out, "(%s)%d", type_spelling(printer, type, 0), (int)value);
+    else if (type == KRN_INT32 || (converted && value > INT32_MIN && value <= INT32_MAX))
+        text_add_integer(printer->out, (int64_t)value);
+    else if (type_is_signed(type))
+        text_format(printer->out, "%lld%s", (long long)value, size);
+    else
+        text_format(printer->out, "%lluU%s", (unsigned long long)value, size);
+}
+
+/* The built-in indices are unsigned, so arithmetic on them needs a cast. */
+static enum precedence print_thread(struct printer *printer, const struct expr *query, krn_type type, bool converted)
+{
+    static const char *const opencl[] = {"global_id",  "local_id",   "group_id",
+                                         "local_size", "num_groups", "global_size"};
+    static const char *const cuda[] = {"blockIdx", "threadIdx", "blockIdx", "blockDim", "gridDim", "gridDim"};
+    struct text *out = printer->out;
+    char axis = (char)('x' + query->thread.axis);
+    bool is_product =
+        printer->is_cuda && (query->thread.query == THREAD_GLOBAL || query->thread.query == THREAD_GRID_SIZE);
+    bool encloses = is_product && !converted && type == KRN_INT32;
+    if (!converted || (is_product && type == KRN_INT64))
+        text_format(out, "(%s)%s", type_spelling(printer, type, 0), encloses ? "(" : "");
+    if (printer->is_cuda)
+        text_format(out, "%s.%c", cuda[query->thread.query], axis);
+    else
+        text_format(out, "get_%s(%d)", opencl[query->thread.query], query->thread.axis);
+    if (is_product)
+        text_format(out, " * blockDim.%c", axis);
+    if (is_product && query->thread.query == THREAD_GLOBAL)
+        text_format(out, " + threadIdx.%c", axis);
+    text_add(out, encloses ? ")" : "");
+    return is_product && !encloses ? PRECEDENCE_SUM : PRECEDENCE_UNARY;
+}
+
+static enum precedence print_cast(struct printer *printer, const struct expr *cast, bool converted)
+{
+    struct expr *operand = cast->operands[0];
+    struct text *out = printer->out;
+    if (operand->kind == EXPR_THREAD && cast->type == KRN_INT32)
+        return print_thread(printer, operand, cast->type, converted);
+    if (cast->type == KRN_FLOAT16) {
+        text_format(out, "%s(", helper(printer, "from_half", TYPE_NONE, 0));
+        print_call(printer, helper(printer, "to_half", operand->type == KRN_FLOAT64 ? KRN_FLOAT64 : KRN_FLOAT32, 0), 1,
+                   &operand);
+        text_add(out, ")");
+    } else if (cast->width) {
+        print_conversion_start(printer, cast->type, cast->width);
+        text_add(out, operand->type == KRN_BOOL ? "-" : "");
+        print_expr(printer, operand, operand->type == KRN_BOOL ? PRECEDENCE_POSTFIX : PRECEDENCE_ANY);
+        text_add(out, ")");
+    } else if (converted && type_is_integer(cast->type) && type_is_whole(operand->type)) {
+        print_expr(printer, operand, PRECEDENCE_ANY);
+        return PRECEDENCE_ANY;
+    } else {
+        print_between(printer, "(", type_spelling(printer, cast->type, 0), ")");
+        print_expr(printer, operand, PRECEDENCE_UNARY);
+    }
+    return PRECEDENCE_UNARY;
+}
+
+const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width)
+{
+    if (!printer->is_cuda)
+        return arena_format(printer->arena, "as_%s", type_spelling(printer, to, width));
+    if (type_is_float(to))
+        return to == KRN_FLOAT32 ? "__uint_as_float" : "__longlong_as_double";
+    if (type_is_float(from))
+        return from == KRN_FLOAT32 ? "__float_as_uint" : "__double_as_longlong";
+    return arena_format(printer->arena, "(%s)", type_spelling(printer, to, 0));
+}
+
+static void print_bitcast(struct printer *printer, const struct expr *cast)
+{
+    krn_type from = cast->operands[0]->type, to = cast->type;
+    const char *name = to == KRN_FLOAT16     ? helper(printer, "from_half", TYPE_NONE, 0)
+                       : from == KRN_FLOAT16 ? helper(printer, "to_half", KRN_FLOAT32, 0)
+                                             : reinterpretation(printer, from, to, cast->width);
+    /* These give bits of one signedness only. */
+    if (type_is_integer(to) && (from == KRN_FLOAT16 || printer->is_cuda))
+        print_between(printer, "(", type_spelling(printer, to, 0), ")");
+    print_call(printer, name, 1, cast->operands);
+}
+
+static void print_math(struct printer *printer, const struct expr *call)
+{
+    const struct math_function *math = call->math;
+    krn_type type = call->operands[0]->type;
+    const char *name = !printer->is_cuda ? math->opencl : type_size(type) == 8 ? math->cuda64 : math->cuda32;
+    if (call->width && expr_has_domain(call))
+        name = vector_math_helper(printer, call);
+    bool converts = call->width && type_size(type) != 4 && type_is_whole(call->type);
+    /* OpenCL counts bits in the operand's type, and both give any non-zero int for true. */
+    bool tests = math->rule == RULE_FLOAT_TEST && !call->width && text_equal(math->names, "signbit");
+    if (converts)
+        print_conversion_start(printer, KRN_INT32, call->width);
+    else if (tests || (!printer->is_cuda && !call->width && type_is_integer(type)))
+        text_add(printer->out, tests ? "(bool)" : "(int)");
+    print_call(printer, name, call->count, call->operands);
+    text_add(printer->out, converts ? ")" : "");
+}
+
+static enum precedence precedence_of(enum op op)
+{
+    if (op <= OP_REMAINDER)
+        return op <= OP_SUBTRACT ? PRECEDENCE_SUM : PRECEDENCE_PRODUCT;
+    return op == OP_AND           ? PRECEDENCE_AND
+           : op == OP_OR          ? PRECEDENCE_OR
+           : op_is_comparison(op) ? PRECEDENCE_COMPARISON
+                                  : PRECEDENCE_BITS;
+}
+
+/* Parentheses stay where a reader would want them: among bitwise operators, and around && inside ||. */
+static enum precedence print_infix(struct printer *printer, const struct expr *expr)
+{
+    enum precedence own = precedence_of(expr->op);
+    bool converts = expr->width && own == PRECEDENCE_COMPARISON && type_size(expr->operands[0]->type) != 4;
+    if (converts)
+        print_conversion_start(printer, KRN_INT32, expr->width);
+    for (int i = 0; i < 2; i++) {
+        const struct expr *operand = expr->operands[i], *other = expr->operands[!i];
+        bool chains = (!i || own <= PRECEDENCE_AND) && expr_is_op(operand, expr->op) && own != PRECEDENCE_COMPARISON;
+        enum precedence least = own == PRECEDENCE_BITS  ? PRECEDENCE_UNARY
+                                : own == PRECEDENCE_OR  ? PRECEDENCE_COMPARISON
+                                : own == PRECEDENCE_AND ? PRECEDENCE_COMPARISON
+                                                        : own + (i || own == PRECEDENCE_COMPARISON);
+        /* The other operand gives a small constant its type. */
+        if (expr_is_integer(operand) && !expr_is_integer(other) && (i || own != PRECEDENCE_BITS))
+            print_integer(printer, operand, !expr->width || type_size(operand->type) >= 4);
+        else
+            print_expr(printer, operand, chains ? own : least);
+        if (!i)
+            print_between(printer, " ", op_name(expr->op), " ");
+    }
+    text_add(printer->out, converts ? ")" : "");
+    return converts ? PRECEDENCE_POSTFIX : own;
+}
+
+static enum precedence print_select(struct printer *printer, const struct expr *expr)
+{
+    const struct expr *condition = expr->operands[0];
+    int size = expr->type == KRN_BOOL ? 4 : type_size(expr->type);
+    bool converts = condition->width && size != 4;
+    if (converts)
+        print_conversion_start(printer, type_integer(size, true), expr->width);
+    print_expr(printer, condition, converts ? PRECEDENCE_ANY : PRECEDENCE_OR);
+    text_add(printer->out, converts ? ")" : "");
+    text_add(printer->out, " ? ");
+    print_expr(printer, expr->operands[1], PRECEDENCE_OR);
+    text_add(printer->out, " : ");
+    print_expr(printer, expr->operands[2], PRECEDENCE_ANY);
+    /* C has widened both to int. */
+    return PRECEDENCE_ANY;
+}
+
+static void print_pack(struct printer *printer, const struct expr *pack)
+{
+    text_format(printer->out, printer->is_cuda ? "make_%s(" : "(%s)(", type_spelling(printer, pack->type, pack->width));
+    for (int i = 0; i < (printer->is_cuda ? pack->width : pack->count); i++) {
+        text_add(printer->out, i ? ", " : "");
+        text_add(printer->out, pack->type == KRN_BOOL ? "-(int)" : "");
+        print_expr(printer, pack->operands[i % pack->count],
+                   pack->type == KRN_BOOL ? PRECEDENCE_UNARY : PRECEDENCE_ANY);
+    }
+    text_add(printer->out, ")");
+}
+
+static enum precedence print_lane(struct printer *printer, const struct expr *expr)
+{
+    int lane = (int)expr->operands[1]->range.low;
+    print_expr(printer, expr->operands[0], PRECEDENCE_POSTFIX);
+    if (expr->operands[0]->width <= 4)
+        text_append(printer->out, &".x.y.z.w"[2 * (ptrdiff_t)lane], 2);
+    else
+        text_format(printer->out, ".s%x", lane);
+    text_add(printer->out, expr->type == KRN_BOOL ? " != 0" : "");
+    return expr->type == KRN_BOOL ? PRECEDENCE_COMPARISON : PRECEDENCE_POSTFIX;
+}
+
+static const char *function_for(struct printer *printer, const struct expr *expr)
+{
+    enum op op = expr->op;
+    if (op == OP_ANY)
+        return any_lane_helper(printer, KRN_INT32, expr->operands[0]->width);
+    if (op == OP_FLOOR_DIVIDE || op == OP_MODULO || op == OP_WRAP)
+        return helper(printer,
+                      op == OP_WRAP     ? "wrap"
+                      : op == OP_MODULO ? "modulo"
+                                        : "floor_divide",
+                      expr->type, expr->width);
+    if (type_is_float(expr->type))
+        return arena_format(printer->arena, "f%s%s", op_name(op),
+                            printer->is_cuda && expr->type != KRN_FLOAT64 ? "f" : "");
+    return op == OP_ABS ? helper(printer, "magnitude", expr->type, expr->width) : op_name(op);
+}
+
+static enum precedence print_operation(struct printer *printer, const struct expr *expr, bool converted)
+{
+    switch (expr->op) {
+    case OP_CAST:
+        return print_cast(printer, expr, converted);
+    case OP_BITCAST:
+        print_bitcast(printer, expr);
+        return PRECEDENCE_UNARY;
+    case OP_SELECT:
+        return print_select(printer, expr);
+    case OP_PACK:
+        print_pack(printer, expr);
+        return PRECEDENCE_UNARY;
+    case OP_LANE:
+        return print_lane(printer, expr);
+    case OP_NOT:
+    case OP_NEGATE:
+    case OP_INVERT:
+        text_add(printer->out, op_name(expr->op));
+        print_expr(printer, expr->operands[0],
+                   expr_is_op(expr->operands[0], OP_NEGATE) ? PRECEDENCE_POSTFIX : PRECEDENCE_UNARY);
+        return PRECEDENCE_UNARY;
+    case OP_FLOOR_DIVIDE:
+    case OP_MODULO:
+    case OP_WRAP:
+    case OP_MIN:
+    case OP_MAX:
+    case OP_ABS:
+    case OP_ANY:
+        print_call(printer, function_for(printer, expr), expr->count, expr->operands);
+        return PRECEDENCE_POSTFIX;
+    default:
+        return print_infix(printer, expr);
+    }
+}
+
+static enum precedence print_bare(struct printer *printer, const struct expr *expr, bool converted)
+{
+    switch (expr->kind) {
+    case EXPR_CONSTANT:
+        if (type_is_float(expr->type))
+            print_real(printer, expr);
+        else
+            print_integer(printer, expr, converted);
+        return PRECEDENCE_UNARY;
+    case EXPR_VARIABLE:
+        text_add(printer->out, printer->variable_names[expr->variable->id]);
+        break;
+    case EXPR_THREAD:
+        return print_thread(printer, expr, KRN_INT64, converted);
+    case EXPR_OPERATION:
+        return print_operation(printer, expr, converted);
+    case EXPR_MATH:
+        print_math(printer, expr);
+        return PRECEDENCE_UNARY;
+    case EXPR_LOAD:
+        print_load(printer, expr);
+        return PRECEDENCE_UNARY;
+    case EXPR_CALL:
+        print_call(printer, printer->function_names[expr->function->id], expr->count, expr->operands);
+        break;
+    }
+    return PRECEDENCE_POSTFIX;
+}
+
+void print_expr(struct printer *printer, const struct expr *expr, enum precedence least)
+{
+    struct text *out = printer->out;
+    size_t start = out->length;
+    if (print_bare(printer, expr, least == PRECEDENCE_CONVERTED) >= least)
+        return;
+    text_add(out, "))");
+    memmove(out->data + start + 1, out->data + start, out->length - start - 2);
+    out->data[start] = '(';
+}

@@ -1,0 +1,258 @@
+/* The functions that emitted code may need. In their text, $N is the function's name, $T its type, $U the unsigned type
+ * of that size, and $S the address space. */
+#include "codegen/print/printer.h"
+
+/* The integer helpers have no branches, so that they serve vectors too. */
+static const struct {
+    const char *name, *both, *cuda, *opencl;
+} helpers[] = {
+    {.name = "wrap",
+     .both = "$T $N($T index, $T extent)\n{\n"
+             "    return index < 0 ? index + extent : index;\n}\n"},
+    {.name = "magnitude",
+     .cuda = "$T $N($T a)\n{\n    return a < 0 ? -($U)a : a;\n}\n",
+     .opencl = "$T $N($T a)\n{\n    return as_$T(abs(a));\n}\n"},
+    {.name = "floor_divide",
+     .both = "$T $N($T a, $T b)\n{\n"
+             "    $T safe = b == 0 || b == -1 ? ($T)1 : b, quotient = a / safe;\n"
+             "    quotient = quotient * safe != a && (a ^ b) < 0 ? quotient - 1 : quotient;\n"
+             "    return b == 0 ? b : b == -1 ? $A(0 - $B(a)) : quotient;\n}\n"},
+    {.name = "modulo",
+     .both = "$T $N($T a, $T b)\n{\n"
+             "    $T rest = a % (b == 0 || b == -1 ? ($T)1 : b);\n"
+             "    return rest != 0 && (rest ^ b) < 0 ? rest + b : rest;\n}\n"},
+    {.name = "unsigned_floor_divide",
+     .both = "$T $N($T a, $T b)\n{\n    return b == 0 ? b : a / (b == 0 ? ($T)1 : b);\n}\n"},
+    {.name = "unsigned_modulo", .both = "$T $N($T a, $T b)\n{\n    return a % (b == 0 ? ($T)1 : b);\n}\n"},
+    {.name = "from_half",
+     .cuda = "float $N(unsigned short bits)\n{\n    float value;\n"
+             "    asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(value) : \"h\"(bits));\n    return value;\n}\n",
+     .opencl = "float $N(ushort bits)\n{\n    return vload_half(0, (const half *)&bits);\n}\n"},
+    /* Without the mov, NVRTC 12.9 and 13.0 store the number's value where its low byte is asked for. */
+    {.name = "to_half",
+     .cuda = "unsigned short $N($T value)\n{\n    unsigned short bits;\n"
+             "    asm(\"{ .reg .f16 h; cvt.rn.f16.f$W h, %1; mov.b16 %0, h; }\" : \"=h\"(bits) : \"$R\"(value));\n"
+             "    return bits;\n}\n",
+     .opencl = "ushort $N($T value)\n{\n    ushort bits;\n    vstore_half_rte(value, 0, (half *)&bits);\n    return "
+               "bits;\n}\n"},
+    {.name = "is_first_fault",
+     .cuda = "bool $N(long long *fault, int site)\n{\n    return atomicCAS((int *)fault, 0, site) == 0;\n}\n",
+     .opencl = "bool $N(__global long *fault, int site)\n{\n    return atomic_cmpxchg((__global int *)fault, 0, site) "
+               "== 0;\n}\n"},
+    {.name = "barrier_count",
+     .opencl = "int $N(__local int *votes, bool vote)\n{\n"
+               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+               "    if (get_local_id(0) + get_local_id(1) + get_local_id(2) == 0)\n        *votes = 0;\n"
+               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+               "    if (vote)\n        atomic_inc(votes);\n"
+               "    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n"
+               "    return *votes;\n}\n"},
+    /* On NVIDIA's and AMD's GPUs, mem_fence orders memory only within a block. */
+    {.name = "device_fence",
+     .opencl = "void $N(void)\n{\n#ifdef __NV_CL_C_VERSION\n    asm volatile(\"membar.gl;\" ::: \"memory\");\n"
+               "#elif defined(__AMDGCN__)\n    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"agent\");\n#else\n"
+               "    mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n#endif\n}\n"},
+    {.name = "lane_id",
+     .cuda = "int $N()\n{\n    int lane;\n    asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(lane));\n    return lane;\n}\n"},
+    {.name = "lanes_below",
+     .cuda = "unsigned $N()\n{\n    unsigned mask;\n    asm(\"mov.u32 %0, %%lanemask_lt;\" : \"=r\"(mask));\n    "
+             "return mask;\n}\n"},
+    /* The last block to arrive resets the count and starts the next round. */
+    {.name = "grid_barrier",
+     .cuda = "void $N()\n{\n"
+             "    static __device__ unsigned arrived, rounds;\n"
+             "    __syncthreads();\n"
+             "    if (threadIdx.x + threadIdx.y + threadIdx.z == 0) {\n"
+             "        unsigned last = gridDim.x * gridDim.y * gridDim.z - 1, round = atomicAdd(&rounds, 0);\n"
+             "        __threadfence();\n"
+             "        if (atomicInc(&arrived, last) == last)\n            atomicAdd(&rounds, 1);\n"
+             "        while (atomicAdd(&rounds, 0) == round) {\n        }\n"
+             "        __threadfence();\n"
+             "    }\n"
+             "    __syncthreads();\n}\n"},
+};
+
+struct instance {
+    const char *name;
+    krn_type type;
+    int width;
+    enum space space;
+    const char *update; /* $E */
+};
+
+/* Beyond those at the top: $A takes bits to a value and $B back, $W is the width in bits, $R is PTX's register class,
+ * and $P starts the name of an OpenCL atomic. */
+static const char *expansion(struct printer *printer, const struct instance *instance, char letter)
+{
+    bool is_wide = type_size(instance->type) == 8;
+    krn_type bits = is_wide ? KRN_UINT64 : KRN_UINT32;
+    switch (letter) {
+    case 'T':
+    case 'U':
+        return type_spelling(printer, letter == 'T' ? instance->type : bits, instance->width);
+    case 'A':
+        return reinterpretation(printer, bits, instance->type, instance->width);
+    case 'B':
+        return reinterpretation(printer, instance->type, bits, instance->width);
+    case 'S':
+        return printer->dialect->spaces[instance->space];
+    case 'E':
+        return instance->update;
+    case 'W':
+        return is_wide ? "64" : "32";
+    case 'R':
+        return is_wide ? "d" : "f";
+    case 'P':
+        return is_wide ? "atom" : "atomic";
+    default:
+        return instance->name;
+    }
+}
+
+bool helper_is_new(struct printer *printer, const char *name)
+{
+    if (map_get(&printer->helper_names, name))
+        return false;
+    map_put(printer->arena, &printer->helper_names, name, "");
+    return true;
+}
+
+static const char *define(struct printer *printer, struct instance instance, const char *text)
+{
+    struct arena *arena = printer->arena;
+    const char *space = printer->is_cuda || !instance.update ? ""
+                        : instance.space == SPACE_GLOBAL     ? "_global"
+                                                             : "_local";
+    bool is_usual = !instance.type || (!instance.update && !instance.width &&
+                                       (instance.type == KRN_INT32 || instance.type == KRN_FLOAT32));
+    instance.name = arena_format(arena, "krn_%s%s%s%s%s", instance.name, space, is_usual ? "" : "_",
+                                 is_usual ? "" : krn_type_name(instance.type),
+                                 instance.width ? arena_format(arena, "x%d", instance.width) : "");
+    if (!helper_is_new(printer, instance.name))
+        return instance.name;
+    text_add(&printer->helpers, printer->dialect->function);
+    /* Where a function that is not inlined always gets the address of one shared array, LLVM builds that into it.
+     * PoCL 3 then gives all blocks the same array. */
+    if (!printer->is_cuda && (strstr(text, "__local") || (strstr(text, "$S") && instance.space != SPACE_GLOBAL)))
+        text_add(&printer->helpers, "__attribute__((always_inline)) ");
+    for (const char *at = text; *at; at++) {
+        if (*at == '$')
+            text_add(&printer->helpers, expansion(printer, &instance, *++at));
+        else
+            text_append(&printer->helpers, at, 1);
+    }
+    text_add(&printer->helpers, "\n");
+    return instance.name;
+}
+
+const char *helper(struct printer *printer, const char *name, krn_type type, int width)
+{
+    if (type_is_unsigned(type) && text_in_words(name, "floor_divide modulo"))
+        name = arena_format(printer->arena, "unsigned_%s", name);
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(helpers) && !text_equal(helpers[i].name, name))
+        i++;
+    const char *text = helpers[i].both ? helpers[i].both : printer->is_cuda ? helpers[i].cuda : helpers[i].opencl;
+    return define(printer, (struct instance){.name = name, .type = type, .width = width}, text);
+}
+
+/* `update` gives the new value from `old` and `value`. A NaN in the cell stays under min and max, as in Numba. */
+static const struct {
+    const char *name, *cuda, *opencl, *update;
+} atomics[] = {
+    [EFFECT_ATOMIC_ADD] = {"atomic_add", "atomicAdd", "add", "old + value"},
+    [EFFECT_ATOMIC_AND] = {"atomic_and", "atomicAnd", "and", "old & value"},
+    [EFFECT_ATOMIC_OR] = {"atomic_or", "atomicOr", "or", "old | value"},
+    [EFFECT_ATOMIC_XOR] = {"atomic_xor", "atomicXor", "xor", "old ^ value"},
+    [EFFECT_ATOMIC_MIN] = {"atomic_min", "atomicMin", "min", "value < old ? value : old"},
+    [EFFECT_ATOMIC_MAX] = {"atomic_max", "atomicMax", "max", "value > old ? value : old"},
+    [EFFECT_ATOMIC_NAN_MIN] = {"atomic_nanmin", NULL, NULL, "value < old || old != old ? value : old"},
+    [EFFECT_ATOMIC_NAN_MAX] = {"atomic_nanmax", NULL, NULL, "value > old || old != old ? value : old"},
+    [EFFECT_ATOMIC_INCREMENT] = {"atomic_inc", "atomicInc", NULL, "old >= value ? 0 : old + 1"},
+    [EFFECT_ATOMIC_DECREMENT] = {"atomic_dec", "atomicDec", NULL, "old == 0 || old > value ? value : old - 1"},
+    [EFFECT_ATOMIC_EXCHANGE] = {"atomic_exchange", "atomicExch", "xchg", "value"},
+    [EFFECT_ATOMIC_COMPARE] = {"atomic_compare", "atomicCAS", "cmpxchg", ""},
+};
+
+/* The first read is atomic too, since a plain one is a race. */
+static const char opencl_loop[] =
+    "$T $N($S$T *cell, $T value)\n{\n"
+    "    for ($U seen = $P_add(($S$U *)cell, 0);;) {\n"
+    "        $T old = $A(seen);\n"
+    "        $U expected = seen, wanted = $B(($T)($E));\n"
+    "        if (wanted == seen || (seen = $P_cmpxchg(($S$U *)cell, expected, wanted)) == expected)\n"
+    "            return old;\n"
+    "    }\n}\n";
+
+static const char cuda_loop[] =
+    "$T $N($T *cell, $T value)\n{\n"
+    "    for ($U seen = *(volatile $U *)cell;;) {\n"
+    "        $T old = $A(seen);\n"
+    "        $U expected = seen, wanted = $B($E);\n"
+    "        if (wanted == seen || (seen = atomicCAS(($U *)cell, expected, wanted)) == expected)\n"
+    "            return old;\n"
+    "    }\n}\n";
+
+/* The test is in the text, since the output of `krn build` and `krn emit` may be compiled for any GPU. */
+static const char cuda_add_float64[] =
+    "$T $N($T *cell, $T value)\n{\n"
+    "#if __CUDA_ARCH__ >= 600\n"
+    "    return atomicAdd(cell, value);\n"
+    "#else\n"
+    "    for ($U seen = *(volatile $U *)cell;;) {\n"
+    "        $U expected = seen;\n"
+    "        if ((seen = atomicCAS(($U *)cell, expected, $B($A(seen) + value))) == expected)\n"
+    "            return $A(seen);\n"
+    "    }\n"
+    "#endif\n}\n";
+
+/* OpenCL 1.2 has no atomic add of floats, but NVIDIA's hardware does. */
+static const char opencl_add[] =
+    "$T $N($S$T *cell, $T value)\n{\n"
+    "#ifdef __NV_CL_C_VERSION\n"
+    "    $T old;\n"
+    "    asm volatile(\"atom.global.add.f$W %0, [%1], %2;\" : \"=$R\"(old) : \"l\"(cell), \"$R\"(value) : "
+    "\"memory\");\n"
+    "    return old;\n"
+    "#else\n"
+    "    for ($U seen = $P_add(($S$U *)cell, 0);;) {\n"
+    "        $U expected = seen;\n"
+    "        if ((seen = $P_cmpxchg(($S$U *)cell, expected, $B($A(seen) + value))) == expected)\n"
+    "            return $A(seen);\n"
+    "    }\n"
+    "#endif\n}\n";
+
+static const char *cuda_atomic(struct printer *printer, enum effect effect, struct instance instance)
+{
+    krn_type type = instance.type;
+    bool orders = effect == EFFECT_ATOMIC_MIN || effect == EFFECT_ATOMIC_MAX;
+    bool counts = effect == EFFECT_ATOMIC_INCREMENT || effect == EFFECT_ATOMIC_DECREMENT;
+    if (!atomics[effect].cuda || (orders && type_is_float(type)) || (counts && type == KRN_UINT64))
+        return define(printer, instance, cuda_loop);
+    if (effect == EFFECT_ATOMIC_ADD && type == KRN_FLOAT64)
+        return define(printer, instance, cuda_add_float64);
+    if ((type != KRN_INT64 || orders) && type != KRN_FLOAT64)
+        return atomics[effect].cuda;
+    instance.update = atomics[effect].cuda;
+    return define(
+        printer, instance,
+        effect == EFFECT_ATOMIC_COMPARE
+            ? "$T $N($T *cell, $T expected, $T value)\n{\n    return $E(($U *)cell, ($U)expected, ($U)value);\n}\n"
+            : "$T $N($T *cell, $T value)\n{\n    return $A($E(($U *)cell, ($U)$B(value)));\n}\n");
+}
+
+const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space)
+{
+    struct instance instance = {atomics[effect].name, type, 0, space, atomics[effect].update};
+    if (printer->is_cuda)
+        return cuda_atomic(printer, effect, instance);
+    bool is_wide = type_size(type) == 8;
+    printer->uses_int64_atomics |= is_wide;
+    /* The 64-bit bitwise and ordering atomics are another extension, which some devices lack. */
+    bool is_basic = effect == EFFECT_ATOMIC_ADD || effect >= EFFECT_ATOMIC_EXCHANGE;
+    if (type_is_integer(type) && atomics[effect].opencl && (is_basic || !is_wide))
+        return arena_format(printer->arena, "%s_%s", is_wide ? "atom" : "atomic", atomics[effect].opencl);
+    return define(printer, instance,
+                  effect == EFFECT_ATOMIC_ADD && space == SPACE_GLOBAL && type_is_float(type) ? opencl_add
+                                                                                              : opencl_loop);
+}

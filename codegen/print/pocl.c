@@ -1,0 +1,118 @@
+/* Works around the faults in how PoCL turns a block into loops over its threads. Each gives wrong results silently.
+ * What is printed here does nothing unless the runtime defines the macro of that PoCL, so stored source serves every
+ * driver. */
+#include "codegen/print/printer.h"
+#include "ir/analysis/varying.h"
+
+/* PoCL 7 cuts a kernel into loops at each barrier, and adds barriers of its own to loops. That runs thread 0 twice
+ * where a block's x side is 1, and repeats loads after the stores that follow them. It has a second method for a kernel
+ * in which a loop with a barrier has two exits. This one never runs. */
+static const char other_method[] = "#ifdef " POCL_7_MACRO "\n"
+                                   "    for (uint turn = get_work_dim(); turn > 3; turn /= 2) {\n"
+                                   "        barrier(CLK_LOCAL_MEM_FENCE);\n"
+                                   "        if (turn == get_num_groups(0))\n"
+                                   "            break;\n"
+                                   "        barrier(CLK_LOCAL_MEM_FENCE);\n"
+                                   "    }\n"
+                                   "#endif\n";
+
+/* That second method gives all threads one copy of a private array that is used between two barriers, and may then run
+ * them as the lanes of a vector. No loop with assembly in it is vectorised. */
+static const char one_at_a_time[] = "#ifdef " POCL_7_MACRO "\n"
+                                    "    __asm__ volatile(\"\");\n"
+                                    "#endif\n";
+
+/* Earlier versions keep one copy, across a barrier, of a value that they take to be the same in every thread. They
+ * wrongly take it so after `if (flag && t < n) x = 0`. Their search for code that all threads run gives up for good at
+ * a first branch like this one. The barrier keeps the assembly out of the kernel's own loop, which may be vectorised.
+ */
+static const char first_branch[] = "#ifdef " OLD_POCL_MACRO "\n"
+                                   "    if (get_local_id(0) == get_work_dim())\n"
+                                   "        __asm__ volatile(\"\");\n"
+                                   "    else\n"
+                                   "        __asm__ volatile(\" \");\n"
+                                   "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                                   "#endif\n";
+
+/* They also take a counter from 0 to be the same, wherever each thread stopped. A value from a loop that might have
+ * been skipped is never taken so, and they cannot tell that this is true. */
+static const char always[] = "#ifdef " OLD_POCL_MACRO "\n"
+                             "    return get_work_dim() <= 3;\n"
+                             "#else\n"
+                             "    return true;\n"
+                             "#endif\n";
+
+/* A loop with a barrier may run no times. They send every thread the way that thread 0 goes there, and the optimiser
+ * may have mixed that branch with the threads' own, unless barriers stand on both sides of the loop. */
+static const char boundary[] = "#ifdef " OLD_POCL_MACRO "\n"
+                               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                               "#endif\n";
+
+static const char *define(struct printer *printer, const char *result, const char *name, const char *body)
+{
+    if (helper_is_new(printer, name))
+        text_format(&printer->helpers, "static %s %s(void)\n{\n%s}\n\n", result, name, body);
+    return name;
+}
+
+static bool uses_private_memory(const struct kernel *kernel)
+{
+    for (int i = 0; i < kernel->memories.count; i++)
+        if (kernel->memories.items[i]->space == SPACE_PRIVATE && memory_is_used(kernel->memories.items[i]))
+            return true;
+    return false;
+}
+
+void pocl_prepare(struct printer *printer)
+{
+    struct kernel *kernel = printer->kernel;
+    const struct target *target = kernel->request->target;
+    printer->pocl.separates_threads = target->may_be_pocl_7 && uses_private_memory(kernel);
+    printer->pocl.guards_loops = target->may_be_old_pocl && block_find(&kernel->entry->body, test_is_barrier, NULL);
+    if (printer->pocl.guards_loops)
+        varying_find(kernel, &kernel->entry->body, &(struct varying){0});
+}
+
+void pocl_begin_kernel(struct printer *printer)
+{
+    const char *body =
+        arena_format(printer->arena, "%s%s", printer->kernel->request->target->may_be_pocl_7 ? other_method : "",
+                     printer->pocl.guards_loops ? first_branch : "");
+    if (*body)
+        text_format(printer->out, "    %s();\n", define(printer, "void", "krn_avoid_pocl_faults", body));
+    pocl_follow_barrier(printer, 1);
+}
+
+void pocl_follow_barrier(struct printer *printer, int depth)
+{
+    if (printer->pocl.separates_threads)
+        text_format(printer->out, "%*s%s();\n", 4 * depth, "",
+                    define(printer, "void", "krn_one_thread_at_a_time", one_at_a_time));
+}
+
+bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth)
+{
+    if (!printer->pocl.guards_loops || printer->pocl.in_guarded_loop || stmt_has_barrier(loop) ||
+        !(loop->diverges || printer->pocl.in_function))
+        return false;
+    text_format(printer->out, "if (%s())\n%*s", define(printer, "bool", "krn_always", always), 4 * (depth + 1), "");
+    return true;
+}
+
+void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth)
+{
+    /* A kernel with a barrier in any deeper loop is compiled with the optimiser off. */
+    if (printer->pocl.guards_loops && depth == 1 && stmt_is_loop(stmt) && stmt_has_barrier(stmt))
+        text_format(printer->out, "    %s();\n", define(printer, "void", "krn_isolate_loop", boundary));
+}
+
+/* PoCL 7 drops `noinline`, and then takes seconds over the copies. A function that takes the address of a label cannot
+ * be inlined. */
+const char *pocl_stay_out_of_line(const struct printer *printer)
+{
+    static const char label[] = "#ifdef " POCL_7_MACRO "\n"
+                                "here:\n"
+                                "    __asm__ volatile(\"\" : : \"r\"(&&here));\n"
+                                "#endif\n";
+    return printer->kernel->request->target->may_be_pocl_7 ? label : "";
+}

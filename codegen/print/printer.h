@@ -1,0 +1,170 @@
+/* Prints lowered IR as CUDA C or OpenCL C. It knows only spelling. */
+#ifndef KRN_CODEGEN_PRINT_PRINTER_H
+#define KRN_CODEGEN_PRINT_PRINTER_H
+
+#include "codegen/artifact.h"
+#include "ir/ir.h"
+#include "support/map.h"
+
+/* What differs between the two languages, apart from the helpers. */
+struct dialect_table {
+    const char *types[KRN_FLOAT64 + 1];
+    const char *spaces[SPACE_CONSTANT + 1]; /* before a pointer's type */
+    const char *suffix64, *function, *kernel, *restrict_word, *shared, *table;
+};
+
+/* Where a variable is declared: just before a statement, or as part of it. */
+struct declaration {
+    struct variable *variable;
+    enum { DECLARE_IN_PLACE, DECLARE_BARE, DECLARE_ZEROED } form;
+    struct declaration *next;
+};
+
+struct printer {
+    struct arena *arena;
+    struct kernel *kernel;
+    bool is_cuda;
+    const struct dialect_table *dialect;
+    struct text *out;
+
+    struct map taken;            /* names in scope */
+    LIST(const char *) in_scope; /* the same, in order */
+    const char **variable_names, **memory_names, **function_names;
+
+    struct map helper_names;
+    struct text helpers;
+    bool uses_float64, uses_int64_atomics, uses_votes, uses_grid_barrier, prints;
+    LIST(struct fault_site) fault_sites;
+
+    struct declaration **declarations;  /* by statement, in the order of the text */
+    const struct place_in_text **homes; /* by variable, for declarations_place */
+    int statement, line;
+
+    struct {
+        bool separates_threads, guards_loops, in_guarded_loop, in_function;
+    } pocl;
+};
+
+/* What the runtime must pass, in order. */
+struct signature {
+    LIST(struct parameter) parameters;
+    LIST(const char *) declarations;
+    LIST(const char *) remarks;
+};
+
+/* ---- source.c ---- */
+
+/* Fills in the artifact's source, entry, parameters and fault sites, all in the kernel's arena. */
+void print_kernel(struct kernel *kernel, struct artifact *artifact);
+
+/* ---- banner.c ---- */
+
+void print_banner(struct printer *printer, const struct signature *signature);
+
+/* ---- pocl.c ---- */
+
+/* Decides which workarounds the kernel needs, before anything is printed. */
+void pocl_prepare(struct printer *printer);
+void pocl_begin_kernel(struct printer *printer);
+void pocl_follow_barrier(struct printer *printer, int depth);
+
+/* The first lines of a helper that must not be inlined. */
+const char *pocl_stay_out_of_line(const struct printer *printer);
+
+/* Goes before and after each statement. */
+void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth);
+
+/* Returns whether it has printed an `if`, whose body the loop is then. */
+bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth);
+
+/* ---- names.c ---- */
+
+/* An identifier like `wanted` that means nothing else here, until names_release. */
+const char *names_claim(struct printer *printer, const char *wanted, bool at_file_scope);
+void names_release(struct printer *printer, int count);
+
+/* Text that is safe inside a string literal. */
+void print_escaped(struct text *text, const char *string, size_t length);
+
+/* ---- lines.c ---- */
+
+/* Breaks the line that is being written, if it is long. */
+void lines_fold_last(struct text *text);
+
+/* ---- declarations.c ---- */
+
+struct declaration **declarations_place(struct printer *printer, const struct block *body);
+
+/* ---- expressions.c ---- */
+
+enum precedence {
+    PRECEDENCE_CONVERTED, /* as ANY, where C converts the value to the right type by itself */
+    PRECEDENCE_ANY,
+    PRECEDENCE_OR,
+    PRECEDENCE_AND,
+    PRECEDENCE_BITS,
+    PRECEDENCE_COMPARISON,
+    PRECEDENCE_SUM,
+    PRECEDENCE_PRODUCT,
+    PRECEDENCE_UNARY,
+    PRECEDENCE_POSTFIX
+};
+
+const char *type_spelling(struct printer *printer, krn_type type, int width);
+
+/* The type of an element in memory. */
+const char *storage_spelling(struct printer *printer, krn_type type, int width);
+
+/* The same, for an access to this memory. Where that is aliased, the type is exempt from C's rule that one object has
+ * one type. */
+const char *element_spelling(struct printer *printer, const struct memory *memory, krn_type type, int width);
+
+/* The function that reads one type's bits as another, where neither is float16. */
+const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width);
+
+/* Most of the output is made of such pieces, and printf would take a tenth of the compiler's time. */
+void print_between(struct printer *printer, const char *before, const char *text, const char *after);
+
+/* In parentheses if it binds less tightly than `least`. */
+void print_expr(struct printer *printer, const struct expr *expr, enum precedence least);
+void print_arguments(struct printer *printer, int count, struct expr *const *operands);
+
+/* An element that may be assigned, and a pointer to one. */
+void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width,
+                   const struct expr *offset);
+void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, const struct expr *offset);
+
+/* ---- statements.c, effects.c ---- */
+
+void print_body(struct printer *printer, const struct block *body);
+void print_effect(struct printer *printer, const struct stmt *stmt, int depth);
+
+/* ---- helpers.c: each defines its function on first use, and returns its name ---- */
+
+/* True the first time that it is given a name, whose definition the caller then adds to `helpers`. */
+bool helper_is_new(struct printer *printer, const char *name);
+
+const char *helper(struct printer *printer, const char *name, krn_type type, int width);
+
+/* A built-in function where there is one. */
+const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);
+
+/* ---- vector_helpers.c: what a CPU's vectors need beyond OpenCL's own functions ---- */
+
+/* The type of a vector that may lie at any element of an array of any type. */
+const char *unaligned_vector(struct printer *printer, krn_type type, int width);
+
+/* Opens a conversion to a vector of this type. The operand and a closing bracket follow. */
+void print_conversion_start(struct printer *printer, krn_type type, int width);
+
+/* A function that says whether any lane is true, for a comparison's outcome in integers of this type. */
+const char *any_lane_helper(struct printer *printer, krn_type type, int width);
+
+/* A function like the one that is called, in which no lane's result depends on another lane. */
+const char *vector_math_helper(struct printer *printer, const struct expr *call);
+
+/* The operands are those of a masked load or of a masked store. */
+void print_masked_access(struct printer *printer, const struct memory *memory, krn_type type, int count,
+                         struct expr *const *operands);
+
+#endif

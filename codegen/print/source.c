@@ -1,0 +1,338 @@
+/* A whole translation unit: tables, helpers, functions and the kernel. */
+#include "codegen/print/printer.h"
+
+/* Larger tables go in a buffer: devices have little constant memory, and compilers are slow to parse them. */
+enum { TABLE_BYTES = 16384, LINE_WIDTH = 120 };
+
+static const struct dialect_table cuda_dialect = {.types = {"void", "bool", "signed char", "short", "int", "long long",
+                                                            "unsigned char", "unsigned short", "unsigned",
+                                                            "unsigned long long", "float", "float", "double"},
+                                                  .spaces = {"", "", "", "", ""},
+                                                  .suffix64 = "LL",
+                                                  .function = "static __device__ ",
+                                                  .kernel = "extern \"C\" __global__ void ",
+                                                  .restrict_word = "__restrict__ ",
+                                                  .shared = "__shared__ ",
+                                                  .table = "static __constant__ "};
+
+static const struct dialect_table opencl_dialect = {.types = {"void", "bool", "char", "short", "int", "long", "uchar",
+                                                              "ushort", "uint", "ulong", "float", "float", "double"},
+                                                    .spaces = {"__global ", "__local ", "__local ", "", "__constant "},
+                                                    .suffix64 = "L",
+                                                    .function = "static ",
+                                                    .kernel = "__kernel void ",
+                                                    .restrict_word = "restrict ",
+                                                    .shared = "__local ",
+                                                    .table = "__constant "};
+
+/* A record's fields are read in place, so its bytes need the alignment of any of them. */
+static const char *alignment_of(struct printer *printer, const struct memory *memory)
+{
+    int bytes = memory->alignment ? memory->alignment : memory->type == KRN_UINT8 ? 8 : 0;
+    return bytes ? arena_format(printer->arena, " __attribute__((aligned(%d)))", bytes) : "";
+}
+
+static void declare_array(struct printer *printer, const struct memory *memory, const char *prefix)
+{
+    text_format(printer->out, "%s%s %s[%lld]%s", prefix, element_spelling(printer, memory, memory->type, 0),
+                printer->memory_names[memory->id], (long long)(memory->length ? memory->length : 1),
+                alignment_of(printer, memory));
+}
+
+static void print_table(struct printer *printer, const struct memory *memory)
+{
+    struct arena *arena = printer->arena;
+    struct text *out = printer->out;
+    krn_type type = memory->type == KRN_FLOAT16 ? KRN_UINT16 : memory->type == KRN_BOOL ? KRN_UINT8 : memory->type;
+    declare_array(printer, memory, printer->dialect->table);
+    text_add(out, " = {");
+    size_t line_start = memory->length > 4 ? 0 : out->length;
+    for (int64_t i = 0; i < memory->length; i++) {
+        const char *element = (const char *)memory->data + i * type_size(type);
+        text_add(out, i ? "," : "");
+        if (!line_start || out->length - line_start > LINE_WIDTH - 28) {
+            line_start = out->length;
+            text_add(out, "\n    ");
+        } else if (i) {
+            text_add(out, " ");
+        }
+        print_expr(printer,
+                   type_is_float(type) ? expr_real(arena, type, type_read_float(type, element))
+                                       : expr_integer(arena, type, type_read_whole(type, element)),
+                   PRECEDENCE_CONVERTED);
+    }
+    text_add(out, memory->length ? "};\n\n" : "0};\n\n");
+}
+
+/* CUDA cannot spell an infinity or a NaN in an initialiser without its headers. */
+static bool is_printable(const struct memory *table)
+{
+    for (int64_t i = 0; type_is_float(table->type) && table->type != KRN_FLOAT16 && i < table->length; i++)
+        if (!__builtin_isfinite(type_read_float(table->type, (const char *)table->data + i * type_size(table->type))))
+            return false;
+    return true;
+}
+
+static void print_tables(struct printer *printer)
+{
+    int64_t room = TABLE_BYTES;
+    for (int i = 0; i < printer->kernel->memories.count; i++) {
+        struct memory *memory = printer->kernel->memories.items[i];
+        if (memory->space != SPACE_CONSTANT || !memory_is_used(memory))
+            continue;
+        if (memory->length * type_size(memory->type) > room || !is_printable(memory)) {
+            memory->space = SPACE_GLOBAL;
+            continue;
+        }
+        room -= memory->length * type_size(memory->type);
+        printer->memory_names[i] = names_claim(printer, memory->name, true);
+        print_table(printer, memory);
+    }
+}
+
+static void add_parameter(struct printer *printer, struct signature *signature, struct parameter parameter,
+                          const char *declaration, const char *remark)
+{
+    PUSH(printer->arena, signature->parameters, parameter);
+    PUSH(printer->arena, signature->declarations, declaration);
+    PUSH(printer->arena, signature->remarks, remark);
+}
+
+static const char *declare_value(struct printer *printer, const struct variable *variable)
+{
+    printer->variable_names[variable->id] = names_claim(printer, variable->name, false);
+    return arena_format(printer->arena, "%s %s", type_spelling(printer, variable->type, 0),
+                        printer->variable_names[variable->id]);
+}
+
+static void add_pointer(struct printer *printer, struct signature *signature, const struct memory *memory)
+{
+    const struct kernel *kernel = printer->kernel;
+    const char *name = printer->memory_names[memory->id] = names_claim(printer, memory->name, false);
+    const char *declaration = arena_format(printer->arena, "%s%s%s *%s%s", printer->dialect->spaces[SPACE_GLOBAL],
+                                           memory->stores || memory->atomics ? "" : "const ",
+                                           element_spelling(printer, memory, memory->type, 0),
+                                           memory->restricted ? printer->dialect->restrict_word : "", name);
+    struct parameter parameter = {.kind = PARAMETER_DATA,
+                                  .data = memory->data,
+                                  .data_size = (size_t)memory->length * krn_type_size(memory->type)};
+    if (!memory->data)
+        parameter = (struct parameter){.kind = PARAMETER_ARRAY,
+                                       .fact = kernel->uses[memory->argument].fact +
+                                               (printer->is_cuda ? ARRAY_OFFSET : ARRAY_BUFFER)};
+    add_parameter(printer, signature, parameter, declaration,
+                  arena_format(printer->arena, "%s: %s", name,
+                               memory->data ? "a constant table" : kernel->arguments[memory->argument].description));
+}
+
+static const char *value_remark(struct printer *printer, const struct variable *value, const struct argument_use *use)
+{
+    const char *name = printer->variable_names[value->id], *owner = use ? use->parameter : "";
+    int axis = use ? value->fact - use->fact - ARRAY_SHAPE : value->fact - FACT_SIZE;
+    if (value->source == SOURCE_EXTENT)
+        return arena_format(printer->arena, "%s: %s.shape[%d]", name, owner, axis);
+    if (value->source == SOURCE_STRIDE && use)
+        return arena_format(printer->arena, "%s: the stride of axis %d of %s, in elements", name, axis - use->rank,
+                            owner);
+    if (value->source == SOURCE_OFFSET)
+        return arena_format(printer->arena, "%s: where %s starts in its buffer, in elements", name, owner);
+    if (value->source == SOURCE_GRID)
+        return arena_format(printer->arena, "%s: %s", name,
+                            value->fact == FACT_SHARED  ? "of dynamic shared memory"
+                            : value->fact >= FACT_BLOCK ? "a side of the source's block"
+                                                        : "the launch's size");
+    return NULL;
+}
+
+/* `use` is NULL for those of the grid. */
+static void add_values(struct printer *printer, struct signature *signature, const struct argument_use *use,
+                       int first_fact, int end_fact)
+{
+    const struct function *entry = printer->kernel->entry;
+    for (int i = 0; i < entry->parameters.count; i++) {
+        const struct variable *value = entry->parameters.items[i];
+        if (!value->reads || value->fact < first_fact || value->fact >= end_fact)
+            continue;
+        const char *declaration = declare_value(printer, value);
+        add_parameter(printer, signature,
+                      (struct parameter){
+                          .kind = PARAMETER_VALUE, .type = value->type, .fact = value->fact, .divisor = value->divisor},
+                      declaration, value_remark(printer, value, use));
+    }
+}
+
+static struct signature declare_parameters(struct printer *printer)
+{
+    const struct kernel *kernel = printer->kernel;
+    struct signature signature = {0};
+    for (int i = 0; i < kernel->argument_count; i++) {
+        const struct argument_use *use = &kernel->uses[i];
+        if (kernel->arguments[i].memory && memory_is_used(kernel->arguments[i].memory))
+            add_pointer(printer, &signature, kernel->arguments[i].memory);
+        add_values(printer, &signature, use, use->fact, use->fact + argument_fact_count(&kernel->given[i]));
+    }
+    add_values(printer, &signature, NULL, 0, FACT_ARGUMENTS);
+    for (int i = 0; i < kernel->memories.count; i++) {
+        const struct memory *memory = kernel->memories.items[i];
+        if (memory->space == SPACE_GLOBAL && memory->data)
+            add_pointer(printer, &signature, memory);
+    }
+    return signature;
+}
+
+/* OpenCL allows shared arrays only at a kernel's outermost level. All dynamic ones start at the same address. */
+static void declare_arrays(struct printer *printer, struct signature *signature)
+{
+    bool has_dynamic = false;
+    for (int i = 0; i < printer->kernel->memories.count; i++) {
+        const struct memory *memory = printer->kernel->memories.items[i];
+        if (!memory_is_used(memory) || memory->space == SPACE_GLOBAL || memory->space == SPACE_CONSTANT)
+            continue;
+        const char *name = printer->memory_names[i] = names_claim(printer, memory->name, false);
+        text_add(printer->out, "    ");
+        if (memory->space != SPACE_DYNAMIC_SHARED) {
+            declare_array(printer, memory, memory->space == SPACE_SHARED ? printer->dialect->shared : "");
+            text_add(printer->out, ";\n");
+            continue;
+        }
+        if (!has_dynamic && printer->is_cuda)
+            text_add(printer->out, "extern __shared__ int4 dynamic_shared[];\n    ");
+        else if (!has_dynamic)
+            add_parameter(printer, signature, (struct parameter){.kind = PARAMETER_SHARED},
+                          "__local int4 *dynamic_shared", "dynamic_shared: the launch's shared memory");
+        has_dynamic = true;
+        const char *type = element_spelling(printer, memory, memory->type, 0),
+                   *space = printer->dialect->spaces[memory->space];
+        text_format(printer->out, "%s%s *%s = (%s%s *)dynamic_shared;\n", space, type, name, space, type);
+    }
+}
+
+static void print_head(struct text *out, const char *start, int count, const char *const *declarations)
+{
+    size_t line_start = out->length, margin = strlen(start) + 1;
+    text_format(out, "%s(", start);
+    for (int i = 0; i < count; i++) {
+        text_add(out, i ? "," : "");
+        if (i && out->length - line_start + strlen(declarations[i]) + 2 > LINE_WIDTH) {
+            text_add(out, "\n");
+            line_start = out->length;
+            text_repeat(out, ' ', margin < LINE_WIDTH / 2 ? (int)margin : 8);
+        } else if (i) {
+            text_add(out, " ");
+        }
+        text_add(out, declarations[i]);
+    }
+    text_add(out, ")\n{\n");
+}
+
+static void print_function(struct printer *printer, const struct function *function, const char *name)
+{
+    int names = printer->in_scope.count;
+    const char **declarations = NEW_ARRAY(printer->arena, const char *, function->parameters.count);
+    for (int i = 0; i < function->parameters.count; i++)
+        declarations[i] = declare_value(printer, function->parameters.items[i]);
+    print_head(printer->out,
+               arena_format(printer->arena, "%s%s %s", printer->dialect->function,
+                            type_spelling(printer, function->result, 0), name),
+               function->parameters.count, declarations);
+    printer->pocl.in_function = true;
+    print_body(printer, &function->body);
+    printer->pocl.in_function = false;
+    /* A last loop that only a return ends now seems to be optional. */
+    if (printer->pocl.guards_loops && function->body.last && function->body.last->kind != STMT_RETURN)
+        text_add(printer->out, "    return 0;\n");
+    text_add(printer->out, "}\n\n");
+    names_release(printer, names);
+}
+
+/* Tells the vendor's compiler how many registers it may use. */
+static const char *block_attribute(struct printer *printer)
+{
+    const struct axis_plan *axes = printer->kernel->plan.axes;
+    if (!printer->kernel->plan.remapped)
+        return "";
+    if (printer->is_cuda)
+        return arena_format(printer->arena, "__launch_bounds__(%d) ",
+                            (int)(axes[0].block * axes[1].block * axes[2].block));
+    return arena_format(printer->arena, "__attribute__((reqd_work_group_size(%d, %d, %d))) ", (int)axes[0].block,
+                        (int)axes[1].block, (int)axes[2].block);
+}
+
+static bool is_vector(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->width > 4;
+}
+
+/* Intel's runtime would otherwise take a CPU's vectors apart and make its own, in five times the compile time. */
+static const char *vector_attribute(const struct printer *printer)
+{
+    const struct kernel *kernel = printer->kernel;
+    bool has_vectors = kernel->request->target->is_cpu && block_find_expr(&kernel->entry->body, is_vector, NULL);
+    return has_vectors ? "__attribute__((vec_type_hint(float16))) " : "";
+}
+
+static struct signature print_entry(struct printer *printer, const char *name)
+{
+    struct text *out = printer->out, body = {.arena = printer->arena};
+    struct signature signature = declare_parameters(printer);
+    printer->out = &body;
+    declare_arrays(printer, &signature);
+    pocl_begin_kernel(printer);
+    print_body(printer, &printer->kernel->entry->body);
+    printer->out = out;
+    if (printer->fault_sites.count)
+        add_parameter(printer, &signature, (struct parameter){.kind = PARAMETER_FAULT},
+                      printer->is_cuda ? "long long *fault" : "__global long *fault",
+                      arena_format(printer->arena, "fault: %d zeroed words, where a failure is recorded", FAULT_WORDS));
+    print_head(out,
+               arena_format(printer->arena, "%s%s%s%s", printer->dialect->kernel, block_attribute(printer),
+                            vector_attribute(printer), name),
+               signature.declarations.count, signature.declarations.items);
+    text_add(out, printer->uses_votes ? "    __local int votes;\n" : "");
+    text_append(out, text_string(&body), body.length);
+    text_add(out, "}\n");
+    return signature;
+}
+
+void print_kernel(struct kernel *kernel, struct artifact *artifact)
+{
+    struct arena *arena = kernel->arena;
+    struct text code = {.arena = arena}, source = {.arena = arena};
+    bool is_cuda = kernel->request->target->language == LANGUAGE_CUDA;
+    struct printer printer = {.arena = arena,
+                              .kernel = kernel,
+                              .is_cuda = is_cuda,
+                              .dialect = is_cuda ? &cuda_dialect : &opencl_dialect,
+                              .out = &code,
+                              .helpers = {.arena = arena},
+                              .variable_names = NEW_ARRAY(arena, const char *, kernel->variables.count),
+                              .memory_names = NEW_ARRAY(arena, const char *, kernel->memories.count),
+                              .function_names = NEW_ARRAY(arena, const char *, kernel->functions.count)};
+    artifact->entry = names_claim(&printer, kernel->entry->name, true);
+    pocl_prepare(&printer);
+    print_tables(&printer);
+    for (int i = 0; i < kernel->functions.count - 1; i++)
+        if (kernel->functions.items[i]->calls) {
+            printer.function_names[i] = names_claim(&printer, kernel->functions.items[i]->name, true);
+            print_function(&printer, kernel->functions.items[i], printer.function_names[i]);
+        }
+    struct signature signature = print_entry(&printer, artifact->entry);
+
+    printer.out = &source;
+    print_banner(&printer, &signature);
+    if (!is_cuda && printer.uses_float64)
+        text_add(&source, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n\n");
+    if (printer.uses_int64_atomics)
+        text_add(&source, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n\n");
+    text_add(&source, text_string(&printer.helpers));
+    text_add(&source, text_string(&code));
+
+    artifact->source = text_string(&source);
+    artifact->parameters = signature.parameters.items;
+    artifact->parameter_count = signature.parameters.count;
+    artifact->fault_sites = printer.fault_sites.items;
+    artifact->fault_site_count = printer.fault_sites.count;
+    artifact->cooperative = printer.uses_grid_barrier;
+    artifact->prints = printer.prints;
+}

@@ -1,0 +1,216 @@
+#include "codegen/print/printer.h"
+
+static void print_block(struct printer *printer, const struct block *block, int depth);
+
+static void indent(struct printer *printer, int depth)
+{
+    text_repeat(printer->out, ' ', 4 * depth);
+}
+
+/* Ends a line, with the source's line where that has changed. */
+static void end_line(struct printer *printer, const char *ending, const struct stmt *stmt)
+{
+    const struct source *source = stmt->position.source;
+    text_add(printer->out, ending);
+    lines_fold_last(printer->out);
+    int line = position_origin(stmt->position).line;
+    if (source && !source->is_prelude && line != printer->line) {
+        printer->line = line;
+        text_format(printer->out, " // line %d", printer->line);
+    }
+    text_add(printer->out, "\n");
+}
+
+static void declare(struct printer *printer, const struct variable *variable)
+{
+    printer->variable_names[variable->id] = names_claim(printer, variable->name, false);
+    text_add(printer->out, type_spelling(printer, variable->type, variable->width));
+    text_add(printer->out, " ");
+    text_add(printer->out, printer->variable_names[variable->id]);
+}
+
+/* Returns whether the statement itself declares its variable. */
+static bool print_declarations(struct printer *printer, int depth)
+{
+    bool in_place = false;
+    for (const struct declaration *each = printer->declarations[printer->statement++]; each; each = each->next) {
+        in_place |= each->form == DECLARE_IN_PLACE;
+        if (each->form == DECLARE_IN_PLACE)
+            continue;
+        indent(printer, depth);
+        declare(printer, each->variable);
+        const char *zero = each->variable->width && printer->is_cuda ? " = {0};\n" : " = 0;\n";
+        text_add(printer->out, each->form == DECLARE_BARE ? ";\n" : zero);
+    }
+    return in_place;
+}
+
+/* Prints what follows the target of an assignment. */
+static void print_update(struct printer *printer, const struct expr *target, const struct expr *value)
+{
+    bool has_short_form = value->kind == EXPR_OPERATION && value->type != KRN_BOOL &&
+                          (value->op <= OP_REMAINDER || (value->op >= OP_SHIFT_LEFT && value->op <= OP_BIT_XOR));
+    if (!target || !has_short_form || !expr_equal(target, value->operands[0])) {
+        text_add(printer->out, " = ");
+        print_expr(printer, value, PRECEDENCE_CONVERTED);
+    } else if (value->op <= OP_SUBTRACT && expr_is_value(value->operands[1], 1) && target->kind == EXPR_VARIABLE) {
+        text_add(printer->out, value->op == OP_ADD ? "++" : "--");
+    } else {
+        print_between(printer, " ", op_name(value->op), "= ");
+        print_expr(printer, value->operands[1],
+                   expr_is_integer(value->operands[1]) ? PRECEDENCE_CONVERTED : PRECEDENCE_ANY);
+    }
+}
+
+static void print_store(struct printer *printer, const struct stmt *stmt)
+{
+    struct expr *offset = stmt->operands[0], *value = stmt->operands[1];
+    if (stmt->count > 2) {
+        print_masked_access(printer, stmt->memory, value->type, stmt->count, stmt->operands);
+        return;
+    }
+    print_element(printer, stmt->memory, value->type, value->width, offset);
+    if (value->type != KRN_FLOAT16) {
+        print_update(printer, expr_load(printer->arena, stmt->memory, value->type, value->width, offset), value);
+        return;
+    }
+    value = expr_is_op(value, OP_CAST) ? value->operands[0] : value;
+    text_format(printer->out, " = %s(",
+                helper(printer, "to_half", value->type == KRN_FLOAT64 ? KRN_FLOAT64 : KRN_FLOAT32, 0));
+    print_expr(printer, value, PRECEDENCE_ANY);
+    text_add(printer->out, ")");
+}
+
+static bool is_bare_jump(const struct block *block)
+{
+    return block->first == block->last && block_jumps(block) && block->first->kind != STMT_IF && !block->first->count;
+}
+
+static void print_braced(struct printer *printer, const struct block *block, int depth)
+{
+    print_block(printer, block, depth + 1);
+    indent(printer, depth);
+    text_add(printer->out, "}");
+}
+
+static void print_if(struct printer *printer, const struct stmt *stmt, int depth)
+{
+    text_add(printer->out, "if (");
+    print_expr(printer, stmt->operands[0], PRECEDENCE_ANY);
+    if (!stmt->otherwise.first && is_bare_jump(&stmt->body)) {
+        end_line(printer, ")", stmt);
+        print_block(printer, &stmt->body, depth + 1);
+        return;
+    }
+    end_line(printer, ") {", stmt);
+    print_braced(printer, &stmt->body, depth);
+    const struct stmt *next = stmt->otherwise.first;
+    if (next && next->kind == STMT_IF && !next->next && !printer->declarations[printer->statement]) {
+        printer->statement++;
+        text_add(printer->out, " else ");
+        print_if(printer, next, depth);
+        return;
+    }
+    if (next) {
+        text_add(printer->out, " else {\n");
+        print_braced(printer, &stmt->otherwise, depth);
+    }
+    text_add(printer->out, "\n");
+}
+
+static void print_loop(struct printer *printer, const struct stmt *stmt, int depth)
+{
+    int names = printer->in_scope.count;
+    bool is_guarded = pocl_guard_loop(printer, stmt, depth);
+    depth += is_guarded;
+    printer->pocl.in_guarded_loop |= is_guarded;
+    if (stmt->rolled) {
+        text_add(printer->out, "#pragma unroll 1\n");
+        indent(printer, depth);
+    }
+    text_add(printer->out, stmt->kind == STMT_WHILE ? "while (" : "for (");
+    if (stmt->variable) {
+        declare(printer, stmt->variable);
+        print_update(printer, NULL, stmt->operands[0]);
+        text_add(printer->out, "; ");
+        print_expr(printer, stmt->operands[1], PRECEDENCE_ANY);
+        text_format(printer->out, "; %s", printer->variable_names[stmt->variable->id]);
+        print_update(printer, expr_variable(printer->arena, stmt->variable), stmt->operands[2]);
+    } else {
+        print_expr(printer, stmt->operands[0], PRECEDENCE_ANY);
+    }
+    end_line(printer, ") {", stmt);
+    print_braced(printer, &stmt->body, depth);
+    text_add(printer->out, "\n");
+    printer->pocl.in_guarded_loop &= !is_guarded;
+    names_release(printer, names);
+}
+
+static void print_stmt(struct printer *printer, const struct stmt *stmt, int depth)
+{
+    struct text *out = printer->out;
+    bool declares = print_declarations(printer, depth);
+    indent(printer, depth);
+    if (declares && stmt->variable)
+        declare(printer, stmt->variable);
+    else if (stmt->variable && !stmt_is_loop(stmt))
+        text_add(out, printer->variable_names[stmt->variable->id]);
+    switch (stmt->kind) {
+    case STMT_ASSIGN:
+        print_update(printer, expr_variable(printer->arena, stmt->variable), stmt->operands[0]);
+        break;
+    case STMT_STORE:
+        print_store(printer, stmt);
+        break;
+    case STMT_EFFECT:
+        text_add(out, stmt->variable ? " = " : "");
+        print_effect(printer, stmt, depth);
+        break;
+    case STMT_IF:
+        print_if(printer, stmt, depth);
+        return;
+    case STMT_WHILE:
+    case STMT_RANGE:
+    case STMT_FOR:
+        print_loop(printer, stmt, depth);
+        return;
+    case STMT_BREAK:
+    case STMT_CONTINUE:
+        text_add(out, stmt->kind == STMT_BREAK ? "break;\n" : "continue;\n");
+        return;
+    case STMT_RETURN:
+        text_add(out, stmt->count ? "return " : "return");
+        print_arguments(printer, stmt->count, stmt->operands);
+        end_line(printer, ";", stmt->count ? stmt : &(struct stmt){0});
+        return;
+    case STMT_SCOPE:
+        text_add(out, "{\n");
+        print_braced(printer, &stmt->body, depth);
+        text_format(out, "\n%*sdone%d:;\n", 4 * depth, "", stmt->label);
+        return;
+    case STMT_LEAVE:
+        text_format(out, "goto done%d;\n", stmt->label);
+        return;
+    }
+    end_line(printer, ";", stmt);
+    if (stmt_is_barrier(stmt))
+        pocl_follow_barrier(printer, depth);
+}
+
+static void print_block(struct printer *printer, const struct block *block, int depth)
+{
+    int names = printer->in_scope.count;
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        pocl_isolate_loop(printer, stmt, depth);
+        print_stmt(printer, stmt, depth);
+        pocl_isolate_loop(printer, stmt, depth);
+    }
+    names_release(printer, names);
+}
+
+void print_body(struct printer *printer, const struct block *body)
+{
+    printer->declarations = declarations_place(printer, body);
+    printer->statement = printer->line = 0;
+    print_block(printer, body, 1);
+}

@@ -1,0 +1,281 @@
+#include "runtime/devices/queue.h"
+
+#include "runtime/devices/device.h"
+#include "runtime/failure.h"
+
+static struct lock *lock_of(krn_device *device)
+{
+    return &device->root->queue.lock;
+}
+
+void queue_open(krn_device *device)
+{
+    if (device == device->root) {
+        lock_create(lock_of(device));
+        return;
+    }
+    lock_acquire(lock_of(device));
+    device->queue.next_stream = device->root->queue.next_stream;
+    device->root->queue.next_stream = device;
+    lock_release(lock_of(device));
+}
+
+static krn_status finish_unasked(krn_device *device, krn_error **error)
+{
+    const struct backend *backend = device->backend;
+    return (backend->finish_unasked ? backend->finish_unasked : backend->finish)(device->context, error);
+}
+
+/* The queue to read through after such a wait, since the device's own may be gone. */
+static krn_device *unasked_reader(krn_device *device)
+{
+    return device->backend->finish_unasked ? device->root : device;
+}
+
+/* ---- With the lock held ---- */
+
+static void gather_fault(krn_device *device, krn_device *reader, struct variant *variant)
+{
+    uint64_t words[FAULT_WORDS];
+    krn_error **faults = variant->claimant ? variant->claimant : &device->queue.faults;
+    if (device_read(reader, variant->fault_buffer, 0, words, sizeof words, faults) != KRN_OK)
+        return;
+    if (words[FAULT_SITE])
+        artifact_report_fault(variant->artifact, words, faults);
+    variant->may_hold_fault = words[FAULT_SITE] != 0;
+}
+
+/* A device that has failed is not asked for more, and has no reader. */
+static void gather(krn_device *device, krn_device *reader)
+{
+    struct queue *queue = &device->queue;
+    while (queue->started) {
+        struct variant *variant = queue->started;
+        queue->started = variant->next_started;
+        variant->next_started = NULL;
+        variant->started_on = NULL;
+        if (variant->fault_buffer.bits && reader)
+            gather_fault(device, reader, variant);
+        variant->claimant = NULL;
+        if (variant->artifact->prints)
+            system_flush_output();
+    }
+}
+
+/* A failure of the device is kept for the next wait, as a kernel's is. */
+static bool settle(krn_device *device)
+{
+    bool is_idle = finish_unasked(device, device->queue.faults ? NULL : &device->queue.faults) == KRN_OK;
+    gather(device, is_idle ? unasked_reader(device) : NULL);
+    return is_idle;
+}
+
+static void pass_to_root(krn_device *stream, krn_error **faults)
+{
+    if (stream->root->queue.faults)
+        return;
+    stream->root->queue.faults = *faults;
+    *faults = NULL;
+}
+
+static krn_status watch(krn_device *device, struct variant *variant, krn_error **error)
+{
+    /* Some drivers write past C's buffer, and the host's earlier output must come first. */
+    if (variant->artifact->prints)
+        system_flush_output();
+    if (variant->started_on == device && !variant->claimant)
+        return KRN_OK;
+    if (variant->started_on)
+        settle(variant->started_on);
+    /* This launch must not be blamed for an earlier one's fault, whether or not that could be read. */
+    if (variant->may_hold_fault) {
+        krn_status status =
+            device->backend->zero(device->context, variant->fault_buffer, FAULT_WORDS * sizeof(uint64_t), error);
+        if (status != KRN_OK)
+            return status;
+    }
+    variant->may_hold_fault = variant->fault_buffer.bits != 0;
+    variant->started_on = device;
+    struct variant **last = &device->queue.started;
+    while (*last)
+        last = &(*last)->next_started;
+    *last = variant;
+    return KRN_OK;
+}
+
+/* `status` is that of the wait. */
+static krn_status report(krn_device *device, krn_status status, krn_error **error)
+{
+    gather(device, status == KRN_OK ? device : NULL);
+    if (status != KRN_OK)
+        return status;
+    for (krn_device *stream = device == device->root ? device->queue.next_stream : NULL; stream;
+         stream = stream->queue.next_stream) {
+        settle(stream);
+        pass_to_root(stream, &stream->queue.faults);
+    }
+    krn_error *faults = device->queue.faults;
+    device->queue.faults = NULL;
+    return failure_hand_over(faults, error);
+}
+
+/* ---- Starting and waiting ---- */
+
+static bool is_watched(const struct variant *variant)
+{
+    return variant->fault_buffer.bits || variant->artifact->prints || variant->artifact->cooperative;
+}
+
+/* Takes the lock, unless it fails. A variant that is running elsewhere must end first, and that is waited for before
+ * the lock is kept, where the wait can be given up. */
+static krn_status lock_for(krn_device *device, const struct variant *variant, krn_error **error)
+{
+    lock_acquire(lock_of(device));
+    if (!device->root->interrupts.gives_up || !variant->started_on ||
+        (variant->started_on == device && !variant->claimant))
+        return KRN_OK;
+    lock_release(lock_of(device));
+    krn_status status = interrupt_await_queue(device->root, error);
+    if (status == KRN_OK)
+        lock_acquire(lock_of(device));
+    return status;
+}
+
+krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error)
+{
+    if (!is_watched(variant))
+        return device->backend->launch(device->context, dispatch, error);
+    krn_status status = lock_for(device, variant, error);
+    if (status != KRN_OK)
+        return status;
+    status = watch(device, variant, error);
+    if (status == KRN_OK)
+        status = device->backend->launch(device->context, dispatch, error);
+    lock_release(lock_of(device));
+    return status;
+}
+
+/* Drops the lock for as long as the wait can be given up. Another thread may then gather the variant's fault, so that
+ * is claimed first. One that comes after an interruption is left for the next wait. */
+static krn_status await_own(krn_device *device, struct variant *variant, krn_error **error)
+{
+    krn_error *fault = NULL;
+    if (!device->root->interrupts.gives_up)
+        return KRN_OK;
+    variant->claimant = &fault;
+    lock_release(lock_of(device));
+    krn_status status = interrupt_await_queue(device, error);
+    lock_acquire(lock_of(device));
+    if (variant->claimant == &fault)
+        variant->claimant = NULL;
+    if (status == KRN_OK)
+        return failure_hand_over(fault, error);
+    pass_to_root(device, &fault);
+    krn_error_free(fault);
+    return status;
+}
+
+krn_status queue_run(krn_device *device, struct variant *variant, const struct dispatch *dispatch, int repeats,
+                     double *seconds, krn_error **error)
+{
+    const struct backend *backend = device->backend;
+    bool watched = is_watched(variant);
+    krn_status status = watched ? lock_for(device, variant, error) : KRN_OK;
+    if (status != KRN_OK)
+        return status;
+    status = watched ? watch(device, variant, error) : KRN_OK;
+    if (status == KRN_OK)
+        status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
+                         : backend->launch(device->context, dispatch, error);
+    if (!watched)
+        return status == KRN_OK ? queue_wait(device, error) : status;
+    if (status == KRN_OK)
+        status = await_own(device, variant, error);
+    if (status == KRN_OK)
+        status = report(device, backend->finish(device->context, error), error);
+    lock_release(lock_of(device));
+    if (status == KRN_OK && device == device->root)
+        interrupt_catch_up(device);
+    return status;
+}
+
+krn_status queue_wait(krn_device *device, krn_error **error)
+{
+    krn_status status = interrupt_await_queue(device, error);
+    if (status == KRN_ERROR_INTERRUPTED)
+        return status;
+    status = status == KRN_OK ? device->backend->finish(device->context, error) : status;
+    lock_acquire(lock_of(device));
+    status = report(device, status, error);
+    lock_release(lock_of(device));
+    if (device == device->root)
+        interrupt_catch_up(device);
+    return status;
+}
+
+bool queue_will_print(krn_device *root)
+{
+    bool prints = false;
+    lock_acquire(lock_of(root));
+    for (const krn_device *device = root; device; device = device->queue.next_stream)
+        for (const struct variant *variant = device->queue.started; variant; variant = variant->next_started)
+            prints |= variant->artifact->prints;
+    lock_release(lock_of(root));
+    return prints;
+}
+
+bool queue_drain(krn_device *root)
+{
+    bool is_idle = true;
+    lock_acquire(lock_of(root));
+    for (krn_device *device = root; device; device = device->queue.next_stream)
+        is_idle &= settle(device);
+    lock_release(lock_of(root));
+    return is_idle;
+}
+
+/* A program may adopt a stream for one launch, and a wait would then make every launch a synchronous one. */
+static bool closes_at_once(krn_device *device)
+{
+    const struct backend *backend = device->backend;
+    if (!backend->leaves_work_to_root || !backend->leaves_work_to_root(device->context))
+        return false;
+    lock_acquire(lock_of(device));
+    bool has_reports = device->queue.started;
+    lock_release(lock_of(device));
+    return !has_reports;
+}
+
+krn_device *queue_awaited_at_close(krn_device *stream)
+{
+    const struct backend *backend = stream->backend;
+    if (!stream->root->interrupts.gives_up || closes_at_once(stream))
+        return NULL;
+    /* The program's own stream may be gone already. */
+    return backend->leaves_work_to_root && backend->leaves_work_to_root(stream->context) ? stream->root : stream;
+}
+
+void queue_close(krn_device *device)
+{
+    /* A stream waits before it takes the lock, so that it holds no other queue up. */
+    krn_error *failure = NULL;
+    if (!closes_at_once(device))
+        finish_unasked(device, &failure);
+    if (device == device->root) {
+        if (device->queue.started)
+            system_flush_output();
+        lock_destroy(lock_of(device));
+    } else {
+        lock_acquire(lock_of(device));
+        gather(device, failure ? NULL : unasked_reader(device));
+        pass_to_root(device, &device->queue.faults);
+        pass_to_root(device, &failure);
+        krn_device *before = device->root;
+        while (before->queue.next_stream != device)
+            before = before->queue.next_stream;
+        before->queue.next_stream = device->queue.next_stream;
+        lock_release(lock_of(device));
+    }
+    krn_error_free(failure);
+    krn_error_free(device->queue.faults);
+}

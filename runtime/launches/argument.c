@@ -1,0 +1,77 @@
+#include "runtime/launches/argument.h"
+
+static const char *describe_number(const krn_arg *arg, struct argument *argument)
+{
+    krn_type type = (krn_type)arg->type;
+    argument->kind = ARGUMENT_SCALAR;
+    argument->type = type;
+    if (!krn_type_size(type))
+        return "does not have the type of a number";
+    if (type_is_float(type) && arg->as.parts[1] != 0)
+        return "has an imaginary part, but its type is not complex";
+    if (arg->kind == KRN_ARG_SCALAR)
+        return NULL;
+    argument->untyped = true;
+    argument->type = type_is_complex(type) ? KRN_COMPLEX128 : KRN_FLOAT64;
+    return type_is_whole(type) ? "is untyped, so it must be a float or a complex number" : NULL;
+}
+
+static const char *describe_array(const krn_array *array, struct argument *argument)
+{
+    if (!array)
+        return "is a NULL array";
+    argument->kind = ARGUMENT_ARRAY;
+    argument->type = array->memory->type;
+    argument->record = array->memory->record;
+    argument->rank = array->layout.rank;
+    return NULL;
+}
+
+static const char *describe_host(const krn_arg *arg, struct argument *argument)
+{
+    argument->kind = ARGUMENT_ARRAY;
+    argument->type = (krn_type)arg->type;
+    argument->rank = 1;
+    size_t size = krn_type_size(argument->type);
+    if (!size)
+        return "is host memory whose elements do not have the type of a number";
+    if (arg->as.host.count >= (size_t)LAYOUT_LIMIT / size)
+        return "has more elements than any memory holds";
+    return arg->as.host.data || arg->as.host.count == 0 ? NULL : "is a NULL pointer to host memory";
+}
+
+const char *argument_describe(const krn_arg *arg, struct argument *argument)
+{
+    *argument = (struct argument){.name = arg->name};
+    switch (arg->kind) {
+    case KRN_ARG_SCALAR:
+    case KRN_ARG_NUMBER:
+        return describe_number(arg, argument);
+    case KRN_ARG_ARRAY:
+        return describe_array(arg->as.array, argument);
+    case KRN_ARG_HOST:
+        return describe_host(arg, argument);
+    case KRN_ARG_EXPRESSION:
+    case KRN_ARG_TYPE:
+        argument->kind = arg->kind == KRN_ARG_TYPE ? ARGUMENT_TYPE : ARGUMENT_EXPRESSION;
+        argument->text = arg->as.text;
+        return arg->as.text ? NULL : "has NULL for its text";
+    default:
+        return "was not made by one of the functions in krn.h";
+    }
+}
+
+bool argument_is_in_range(const krn_arg *arg)
+{
+    krn_type type = (krn_type)arg->type;
+    if (arg->kind != KRN_ARG_SCALAR || !type_is_whole(type) || type == KRN_UINT64)
+        return true;
+    return arg->as.integer >= type_lowest(type) && arg->as.integer <= type_highest(type);
+}
+
+struct layout argument_layout(const krn_arg *arg)
+{
+    if (arg->kind == KRN_ARG_ARRAY)
+        return arg->as.array->layout;
+    return (struct layout){type_size((krn_type)arg->type), 1, {(int64_t)arg->as.host.count}, {1}};
+}

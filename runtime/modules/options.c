@@ -1,0 +1,213 @@
+#include "runtime/modules/options.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "runtime/arrays/record.h"
+#include "runtime/failure.h"
+#include "runtime/launches/argument.h"
+#include "support/text.h"
+
+static const struct {
+    const char *name;
+    size_t offset;
+    bool inverted;
+} switches[] = {
+    {"optimize", offsetof(krn_options, settings.unoptimized), true},
+    {"checked", offsetof(krn_options, settings.checked), false},
+    {"float32", offsetof(krn_options, settings.float32), false},
+    {"explain", offsetof(krn_options, settings.explain), false},
+    {"cache", offsetof(krn_options, device.skips_cache), true},
+    {"opengl", offsetof(krn_options, device.shares_gl), false},
+};
+
+static const char *const remap_modes[] = {[REMAP_AUTO] = "auto", [REMAP_ALWAYS] = "always", [REMAP_NEVER] = "never"};
+
+krn_options *krn_options_new(krn_error **error)
+{
+    if (error_pending(error))
+        return NULL;
+    krn_options *options = calloc(1, sizeof *options);
+    if (!options)
+        error_out_of_memory(error);
+    return options;
+}
+
+void krn_options_free(krn_options *options)
+{
+    if (options)
+        arena_free(&options->arena);
+    free(options);
+}
+
+static krn_status add_folder(krn_options *options, const char *folder, krn_error **error)
+{
+    jmp_buf escape;
+    options->arena.escape = &escape;
+    if (setjmp(escape))
+        return error_out_of_memory(error);
+    const char *copy = arena_keep(&options->arena, folder);
+    PUSH(&options->arena, options->folders, copy);
+    options->settings.folders = options->folders.items;
+    options->settings.folder_count = options->folders.count;
+    return KRN_OK;
+}
+
+static krn_status set_remap(krn_options *options, const char *value, krn_error **error)
+{
+    for (size_t i = 0; i < COUNT_OF(remap_modes); i++) {
+        if (text_equal(value, remap_modes[i])) {
+            options->settings.remap = (enum remap_mode)i;
+            return KRN_OK;
+        }
+    }
+    return error_set(error, KRN_ERROR_ARGUMENT, "the option 'remap' is auto, always or never, not '%s'", value);
+}
+
+static krn_status set_prefix(krn_options *options, const char *value, krn_error **error)
+{
+    if (!text_is_c_name(value) || strlen(value) >= sizeof options->prefix)
+        return error_set(error, KRN_ERROR_ARGUMENT, "the option 'prefix' is a C name of under %zu characters, not '%s'",
+                         sizeof options->prefix, value);
+    memcpy(options->prefix, value, strlen(value) + 1);
+    return KRN_OK;
+}
+
+static krn_status add_architecture(krn_options *options, const char *value, krn_error **error)
+{
+    size_t digits = strspn(value, "0123456789");
+    if (digits < 2 || digits > 3 || value[digits] || options->architecture_count == COUNT_OF(options->architectures))
+        return error_set(error, KRN_ERROR_ARGUMENT,
+                         "the option 'architecture' is one of at most %zu compute capabilities, such as 90, not '%s'",
+                         COUNT_OF(options->architectures), value);
+    options->architectures[options->architecture_count++] = (int)strtol(value, NULL, 10);
+    return KRN_OK;
+}
+
+krn_status krn_options_set(krn_options *options, const char *name, const char *value, krn_error **error)
+{
+    if (!failure_admits(options, "options object", error) || !failure_admits(name, "option's name", error) ||
+        !failure_admits(value, "option's value", error))
+        return failure_refusal(error);
+    if (text_equal(name, "include"))
+        return add_folder(options, value, error);
+    if (text_equal(name, "prefix"))
+        return set_prefix(options, value, error);
+    if (text_equal(name, "architecture"))
+        return add_architecture(options, value, error);
+    if (text_equal(name, "remap"))
+        return set_remap(options, value, error);
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        if (!text_equal(name, switches[i].name))
+            continue;
+        if (!text_equal(value, "0") && !text_equal(value, "1"))
+            return error_set(error, KRN_ERROR_ARGUMENT, "the option '%s' is 0 or 1, not '%s'", name, value);
+        *(bool *)((char *)options + switches[i].offset) = text_equal(value, "1") != switches[i].inverted;
+        return KRN_OK;
+    }
+    return error_at(
+        error, KRN_ERROR_ARGUMENT, NULL,
+        "the options are optimize, remap, checked, float32, explain, include, prefix, architecture, cache and opengl",
+        "there is no option '%s'", name);
+}
+
+/* ---- Bindings ---- */
+
+static size_t binding_bytes(const struct outside_binding *binding)
+{
+    size_t bytes = binding->record ? binding->record->size : krn_type_size(binding->type);
+    for (int axis = 0; axis < binding->rank; axis++)
+        bytes *= (size_t)binding->shape[axis];
+    return bytes;
+}
+
+/* Adds a copy. The elements come from `source`, unless that is NULL. */
+static krn_status add_binding(krn_options *options, const struct outside_binding *binding, const krn_array *source,
+                              krn_error **error)
+{
+    jmp_buf escape;
+    options->arena.escape = &escape;
+    if (setjmp(escape))
+        return error_out_of_memory(error);
+    struct arena *arena = &options->arena;
+    struct outside_binding copy = *binding;
+    size_t bytes = binding_bytes(binding);
+    copy.name = arena_keep(arena, binding->name);
+    copy.record = record_copy(arena, binding->record);
+    if (binding->expression) {
+        copy.expression = arena_keep(arena, binding->expression);
+    } else if (source) {
+        void *elements = arena_allocate(arena, bytes);
+        krn_status status = krn_array_read(source, elements, bytes, error);
+        if (status != KRN_OK)
+            return status;
+        copy.data = elements;
+    } else {
+        copy.data = arena_copy(arena, binding->data, bytes);
+    }
+    PUSH(arena, options->bindings, copy);
+    options->settings.bindings = options->bindings.items;
+    options->settings.binding_count = options->bindings.count;
+    return KRN_OK;
+}
+
+static void write_number(const krn_arg *value, krn_type type, char *data)
+{
+    if (type_is_whole(type)) {
+        type_write_whole(type, data, value->as.integer);
+        return;
+    }
+    krn_type part = type_part(type);
+    type_write_float(part, data, value->as.parts[0]);
+    if (type_is_complex(type))
+        type_write_float(part, data + type_size(part), value->as.parts[1]);
+}
+
+krn_status krn_options_bind(krn_options *options, const char *name, krn_arg value, krn_error **error)
+{
+    if (!failure_admits(options, "options object", error) || !failure_admits(name, "name to bind", error))
+        return failure_refusal(error);
+    if (!*name)
+        return error_set(error, KRN_ERROR_ARGUMENT, "the name to bind is empty");
+    struct argument argument;
+    const char *problem = argument_describe(&value, &argument);
+    if (problem || argument.kind == ARGUMENT_TYPE)
+        return error_set(error, KRN_ERROR_ARGUMENT, "the value for '%s' %s", name,
+                         problem ? problem : "is only a type");
+    if (!argument_is_in_range(&value))
+        return error_set(error, KRN_ERROR_ARGUMENT, "the value for '%s' is %" PRId64 ", which does not fit in %s", name,
+                         value.as.integer, krn_type_name(argument.type));
+
+    char number[2 * sizeof(double)] = {0};
+    struct outside_binding binding = {.name = name,
+                                      .expression = argument.text,
+                                      .type = argument.type,
+                                      .is_array = argument.kind == ARGUMENT_ARRAY,
+                                      .untyped = argument.untyped,
+                                      .record = argument.record,
+                                      .rank = argument.rank};
+    if (binding.is_array) {
+        struct layout layout = argument_layout(&value);
+        memcpy(binding.shape, layout.shape, sizeof binding.shape);
+        binding.data = value.kind == KRN_ARG_HOST ? value.as.host.data : NULL;
+    } else if (argument.kind == ARGUMENT_SCALAR) {
+        write_number(&value, argument.type, number);
+        binding.data = number;
+    }
+    return add_binding(options, &binding, value.kind == KRN_ARG_ARRAY ? value.as.array : NULL, error);
+}
+
+krn_status options_copy(krn_options *copy, const krn_options *options, krn_error **error)
+{
+    /* Adding the items again makes the settings point to the copy's own lists. */
+    *copy = *options;
+    copy->arena = (struct arena){0};
+    memset(&copy->folders, 0, sizeof copy->folders);
+    memset(&copy->bindings, 0, sizeof copy->bindings);
+    krn_status status = KRN_OK;
+    for (int i = 0; status == KRN_OK && i < options->folders.count; i++)
+        status = add_folder(copy, options->folders.items[i], error);
+    for (int i = 0; status == KRN_OK && i < options->bindings.count; i++)
+        status = add_binding(copy, &options->bindings.items[i], NULL, error);
+    return status;
+}

@@ -1,0 +1,98 @@
+#include "runtime/operations/operation.h"
+
+#include <string.h>
+
+#include "runtime/devices/device.h"
+#include "runtime/failure.h"
+#include "runtime/launches/call.h"
+
+krn_module *operation_module(krn_device *device, krn_module *module, krn_error **error)
+{
+    if (module || (module = device->root->empty_module))
+        return module;
+    krn_module *made = krn_load_text("<function>", "", 0, NULL, error);
+    if (!made || atomic_compare_exchange_strong(&device->root->empty_module, &module, made))
+        return made;
+    krn_module_free(made);
+    return module;
+}
+
+bool operation_admits(const krn_device *device, const krn_array *array, const char *what, bool writes,
+                      krn_error **error)
+{
+    if (!array_admits(array, what, writes, error))
+        return false;
+    if (array->memory->host || array->memory->device == device->root)
+        return true;
+    error_set(error, KRN_ERROR_ARGUMENT, "the %s is an array of another krn_device (%s) than the operation's (%s)",
+              what, array->memory->device->id, device->id);
+    return false;
+}
+
+static krn_type find_result_type(const struct launch_order *order, struct arena *arena, krn_error **error)
+{
+    if (setjmp(*arena->escape)) {
+        error_out_of_memory(error);
+        return TYPE_NONE;
+    }
+    struct call call;
+    if (call_describe(&call, arena, &order->grid, order->args, order->count, error) != KRN_OK)
+        return TYPE_NONE;
+    call.driver = order->driver;
+    return variant_result_type(order->device->root, order->module, order->kernel, &call, error);
+}
+
+krn_type operation_result_type(const struct launch_order *order, krn_error **error)
+{
+    jmp_buf escape;
+    struct arena arena = {.escape = &escape};
+    krn_error *failure = NULL;
+    krn_type type = find_result_type(order, &arena, &failure);
+    arena_free(&arena);
+    return failure_hand_over(failure, error) == KRN_OK ? type : TYPE_NONE;
+}
+
+krn_array *operation_copy(krn_device *device, const krn_array *array, krn_error **error)
+{
+    krn_array *copy =
+        array_new_like(device, array, array->memory->type, array->layout.rank, array->layout.shape, error);
+    if (!copy || krn_assign(device, copy, krn_array_arg((krn_array *)array), error) == KRN_OK)
+        return copy;
+    krn_array_free(copy);
+    return NULL;
+}
+
+krn_status operation_transfer(krn_device *device, const krn_array *to, const krn_array *from, bool *is_done,
+                              krn_error **error)
+{
+    const struct memory *target = to->memory, *source = from->memory;
+    struct layout written = to->layout, read = from->layout;
+    layouts_simplify((struct layout *[]){&written, &read}, 2);
+    *is_done = target->type == source->type && record_equal(target->record, source->record) &&
+               layout_is_packed(&written) && layout_is_packed(&read);
+    size_t bytes = (size_t)layout_bytes(&written);
+    if (!*is_done)
+        return KRN_OK;
+    const struct backend *backend = device->backend;
+    if (target->host && source->host) {
+        krn_status status = queue_wait(device, error);
+        if (status == KRN_OK)
+            memmove(target->host + to->offset, source->host + from->offset, bytes);
+        return status;
+    }
+    if (source->host) {
+        bool waits = source->device != device->root;
+        krn_status status = waits ? interrupt_await_queue(device, error) : KRN_OK;
+        return status != KRN_OK ? status
+                                : backend->write(device->context, target->allocation.buffer, (size_t)to->offset,
+                                                 source->host + from->offset, bytes, waits, error);
+    }
+    if (!target->host)
+        return backend->copy(device->context, target->allocation.buffer, (size_t)to->offset, source->allocation.buffer,
+                             (size_t)from->offset, bytes, error);
+    bool waits = target->device != device->root;
+    krn_status status = waits ? queue_wait(device, error) : KRN_OK;
+    return status != KRN_OK ? status
+                            : backend->read(device->context, source->allocation.buffer, (size_t)from->offset,
+                                            target->host + to->offset, bytes, waits, error);
+}
