@@ -41,6 +41,7 @@ class Job:
     memory_bound: bool = True
     in_place: bool = False
     has_barriers: bool = False
+    atomics: bool = False  # whether the result depends on their order
     tolerance: float | None = None
 
     @property
@@ -145,7 +146,15 @@ def suite_jobs(scale: Scale) -> list[Job]:
         Job("blur", {"src": image, "dst": image}, "dst", cover(w, h), [h, w]),
         Job("heat", {"new": image, "old": image, "k": f32(0.2)}, "new", cover(h, w), [h, w]),
         Job("transpose", {"a": image, "out": floats(w, h)}, "out", cover(w, h), [h, w], has_barriers=True),
-        Job("block_sum", {"x": line, "out": floats(1)}, "out", cover(scale.striding_threads), [n], has_barriers=True),
+        Job(
+            "block_sum",
+            {"x": line, "out": floats(1)},
+            "out",
+            cover(scale.striding_threads),
+            [n],
+            has_barriers=True,
+            atomics=True,
+        ),
         Job(
             "histogram",
             {"data": octets(n // 2), "bins": Input((256,), np.int32)},
@@ -204,7 +213,7 @@ def more_jobs(scale: Scale) -> list[Job]:
         Job("matvec", {"matrix": table, "vector": floats(columns), "out": floats(rows)}, "out", cover(rows)),
         Job("naive_transpose", {"a": image, "out": floats(w, h)}, "out", cover(h, w)),
         Job("update", update, "x", cover(scale.striding_threads), in_place=True),
-        Job("binning", binning, "bins", cover(*points.shape), memory_bound=False),
+        Job("binning", binning, "bins", cover(*points.shape), memory_bound=False, atomics=True),
     ]
     for job in jobs:
         job.group = "more"
@@ -223,4 +232,4 @@ def generate(spec: Input, random: np.random.Generator) -> Any:
     """Makes the input in host memory."""
     if spec.dtype is np.float32:
         return random.random(spec.shape, np.float32) + f32(0.5)
-    return random.integers(0, spec.limit, spec.shape).astype(spec.dtype)
+    return random.integers(0, spec.limit, spec.shape, np.dtype(spec.dtype).name)

@@ -28,6 +28,24 @@ def test_cpu_run_checks_and_times_each_way(tmp_path):
         assert kernel["translation"]["milliseconds"] > 0
 
 
+def survey(*flags):
+    done = subprocess.run([sys.executable, ROOT / "bench/survey.py", *flags], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@unsanitized
+def test_survey_checks_and_times_each_way(tmp_path):
+    saved = tmp_path / "survey.json"
+    printed = survey("--device=cpu", "--small", "--only=row_cumsum", "--ways=never,guess", f"--json={saved}")
+    ways = json.loads(saved.read_text())["kernels"]["row_cumsum"]["ways"]
+    assert list(ways) == ["never", "guess"]
+    assert all(way["microseconds"] > 0 for way in ways.values())
+    assert ways["guess"]["against_never"] == {"elements": 0, "error": 0}
+    assert survey("--report", saved) == printed
+    assert "| row_cumsum |" in survey("--report", saved, "--markdown")
+
+
 @unsanitized
 @pytest.mark.parametrize("name", JOBS)
 def test_emit_stays_under_ten_megabytes(name):
