@@ -180,7 +180,7 @@ static const struct object *reduce(struct arena *arena, const char *name, const 
                                                         : KRN_INT64;
     /* NumPy sums floats in pairs, which is about as exact as summing in float64. */
     krn_type working = type_is_float(type) ? KRN_FLOAT64 : type;
-    if (!array->size || array->type > KRN_FLOAT64)
+    if (!array->size || !type_is_real(array->type))
         return NULL;
     struct number result = number_convert(element(array, 0), working), outcome;
     for (int64_t i = 1; i < array->size; i++) {

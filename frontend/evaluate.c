@@ -187,8 +187,8 @@ static int relation(struct frontend *frontend, enum python_operator op, const st
 static const struct object *overflow(struct frontend *frontend, enum python_operator op, const struct object *left,
                                      const struct object *right, struct position position)
 {
-    bool grows =
-        op <= OPERATOR_MULTIPLY || ((op == OPERATOR_POWER || op == OPERATOR_SHIFT_LEFT) && right->number.integer > 0);
+    bool grows = op == OPERATOR_ADD || op == OPERATOR_SUBTRACT || op == OPERATOR_MULTIPLY ||
+                 ((op == OPERATOR_POWER || op == OPERATOR_SHIFT_LEFT) && right->number.integer > 0);
     if (!grows || !object_is_integer(left) || !object_is_integer(right))
         return NULL;
     struct object *unbound = (struct object *)object_unbound(
@@ -207,8 +207,8 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
     bool negated = op == OPERATOR_NOT_EQUAL || op == OPERATOR_IS_NOT || op == OPERATOR_NOT_IN;
     if (left->kind == OBJECT_UNBOUND || right->kind == OBJECT_UNBOUND)
         return left->kind == OBJECT_UNBOUND ? left : right;
-    if ((negated || op == OPERATOR_EQUAL || op >= OPERATOR_IS) &&
-        (op >= OPERATOR_IS || (left->kind != OBJECT_ARRAY && right->kind != OBJECT_ARRAY))) {
+    if (operator_is_in(op, GROUP_IDENTITY | GROUP_MEMBERSHIP) ||
+        (operator_is_in(op, GROUP_EQUALITY) && left->kind != OBJECT_ARRAY && right->kind != OBJECT_ARRAY)) {
         int holds = relation(frontend, op, left, right);
         frontend_spend(frontend, 0);
         result = holds < 0 ? NULL : object_boolean(arena, holds != negated);

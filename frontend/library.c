@@ -170,7 +170,7 @@ static const struct object *call_fold(struct frontend *frontend, const char *nam
                                                             : OPERATOR_MULTIPLY;
         if (items[i]->kind != OBJECT_NUMBER || !number_binary(op, items[i]->number, result->number, &outcome))
             return NULL;
-        if (op >= OPERATOR_EQUAL)
+        if (operator_is_relation(op))
             result = outcome.integer ? items[i] : result;
         else if (i)
             result = object_number(frontend->arena, outcome);

@@ -165,10 +165,10 @@ static int has_run(struct frontend *frontend, const struct guard *guard, struct 
     for (; guard && !encloses(guard, reader.guard); guard = guard->outer) {
         frontend_spend(frontend, 1 + guard_depth(reader.guard));
         for (const struct guard *own = reader.guard; own; own = own->outer)
-            if (guard->kind <= GUARD_UNLESS && same_test(guard, own))
+            if (guard_is_test(guard) && same_test(guard, own))
                 return 0;
         int truth = -1;
-        if (guard->kind == GUARD_IF || guard->kind == GUARD_UNLESS) {
+        if (guard_is_test(guard)) {
             struct site site = {.frame = reader.frame, .token = guard->condition.first, .guard = guard->outer};
             truth = object_truth(frontend_evaluate_range(frontend, site, guard->condition));
         }

@@ -134,7 +134,7 @@ static bool real_binary(enum python_operator op, double left, double right, doub
               : op == OPERATOR_MULTIPLY ? left * right
               : op == OPERATOR_DIVIDE   ? left / right
                                         : pow(left, right);
-    return op == OPERATOR_POWER ? left >= 0 || right == floor(right) : op <= OPERATOR_DIVIDE;
+    return op == OPERATOR_POWER ? left >= 0 || right == floor(right) : operator_is_in(op, GROUP_BASIC);
 }
 
 static double complex as_complex(struct number number)
@@ -154,7 +154,7 @@ static bool complex_binary(enum python_operator op, struct number left, struct n
                                                      : cpow(one, other);
     result->real = creal(value);
     result->imaginary = cimag(value);
-    return op <= OPERATOR_DIVIDE || op == OPERATOR_POWER;
+    return operator_is_in(op, GROUP_BASIC | GROUP_POWER);
 }
 
 static int kind_rank(krn_type type)
@@ -184,20 +184,24 @@ static bool compare(enum python_operator op, struct number left, struct number r
         greater = left.real > right.real;
         equal = left.real == right.real && left.imaginary == right.imaginary;
     }
-    const bool outcomes[] = {equal, !equal, less, less || equal, greater, greater || equal};
-    *result = (struct number){.type = KRN_BOOL, .untyped = true, .integer = outcomes[op - OPERATOR_EQUAL]};
-    return op <= OPERATOR_NOT_EQUAL || !type_is_complex(type);
+    const bool outcomes[] = {
+        [OPERATOR_EQUAL] = equal,     [OPERATOR_NOT_EQUAL] = !equal,
+        [OPERATOR_LESS] = less,       [OPERATOR_LESS_EQUAL] = less || equal,
+        [OPERATOR_GREATER] = greater, [OPERATOR_GREATER_EQUAL] = greater || equal,
+    };
+    *result = (struct number){.type = KRN_BOOL, .untyped = true, .integer = outcomes[op]};
+    return operator_is_in(op, GROUP_EQUALITY) || !type_is_complex(type);
 }
 
 bool number_binary(enum python_operator op, struct number left, struct number right, struct number *result)
 {
-    if (op >= OPERATOR_EQUAL)
-        return op <= OPERATOR_GREATER_EQUAL && compare(op, left, right, result);
+    if (operator_is_relation(op))
+        return operator_is_in(op, GROUP_EQUALITY | GROUP_ORDER) && compare(op, left, right, result);
     krn_type type = common_type(left, right);
     bool untyped = left.untyped && right.untyped;
     if (type_is_whole(type) && (op == OPERATOR_DIVIDE || (op == OPERATOR_POWER && right.integer < 0)))
         type = KRN_FLOAT64;
-    if (type == KRN_BOOL && untyped && op < OPERATOR_BIT_AND)
+    if (type == KRN_BOOL && untyped && !operator_is_in(op, GROUP_BITWISE))
         type = KRN_INT64;
     struct number exact = {.type = type, .untyped = untyped};
     bool valid = type_is_whole(type) ? integer_binary(op, left.integer, right.integer, &exact.integer)

@@ -13,6 +13,11 @@ struct guard {
     int depth; /* it and those outside it */
 };
 
+static inline bool guard_is_test(const struct guard *guard)
+{
+    return guard->kind == GUARD_IF || guard->kind == GUARD_UNLESS;
+}
+
 static inline int guard_depth(const struct guard *guard)
 {
     return guard ? guard->depth : 0;

@@ -2,13 +2,95 @@
 
 #include "support/text.h"
 
+static const struct {
+    const char *spelling;
+    enum operator_group group;
+} operators[] = {
+    [OPERATOR_ADD] = {"+", GROUP_BASIC},
+    [OPERATOR_SUBTRACT] = {"-", GROUP_BASIC},
+    [OPERATOR_MULTIPLY] = {"*", GROUP_BASIC},
+    [OPERATOR_DIVIDE] = {"/", GROUP_BASIC},
+    [OPERATOR_FLOOR_DIVIDE] = {"//", GROUP_FLOORING},
+    [OPERATOR_MODULO] = {"%", GROUP_FLOORING},
+    [OPERATOR_POWER] = {"**", GROUP_POWER},
+    [OPERATOR_SHIFT_LEFT] = {"<<", GROUP_SHIFT},
+    [OPERATOR_SHIFT_RIGHT] = {">>", GROUP_SHIFT},
+    [OPERATOR_BIT_AND] = {"&", GROUP_BITWISE},
+    [OPERATOR_BIT_OR] = {"|", GROUP_BITWISE},
+    [OPERATOR_BIT_XOR] = {"^", GROUP_BITWISE},
+    [OPERATOR_MATRIX_MULTIPLY] = {"@", GROUP_MATRIX},
+    [OPERATOR_EQUAL] = {"==", GROUP_EQUALITY},
+    [OPERATOR_NOT_EQUAL] = {"!=", GROUP_EQUALITY},
+    [OPERATOR_LESS] = {"<", GROUP_ORDER},
+    [OPERATOR_LESS_EQUAL] = {"<=", GROUP_ORDER},
+    [OPERATOR_GREATER] = {">", GROUP_ORDER},
+    [OPERATOR_GREATER_EQUAL] = {">=", GROUP_ORDER},
+    [OPERATOR_IS] = {"is", GROUP_IDENTITY},
+    [OPERATOR_IS_NOT] = {"is not", GROUP_IDENTITY},
+    [OPERATOR_IN] = {"in", GROUP_MEMBERSHIP},
+    [OPERATOR_NOT_IN] = {"not in", GROUP_MEMBERSHIP},
+    [OPERATOR_NEGATE] = {"-", GROUP_UNARY},
+    [OPERATOR_PLUS] = {"+", GROUP_UNARY},
+    [OPERATOR_INVERT] = {"~", GROUP_UNARY},
+    [OPERATOR_NOT] = {"not", GROUP_UNARY},
+    [OPERATOR_AND] = {"and", GROUP_LOGICAL},
+    [OPERATOR_OR] = {"or", GROUP_LOGICAL},
+};
+
 const char *operator_spelling(enum python_operator op)
 {
-    static const char *const spellings[] = {"+",      "-",  "*",      "/",  "//", "%", "**",  "<<",  ">>", "&",
-                                            "|",      "^",  "@",      "==", "!=", "<", "<=",  ">",   ">=", "is",
-                                            "is not", "in", "not in", "-",  "+",  "~", "not", "and", "or"};
-    _Static_assert(COUNT_OF(spellings) == OPERATOR_OR + 1, "one spelling for each operator");
-    return spellings[op];
+    return operators[op].spelling;
+}
+
+bool operator_is_in(enum python_operator op, unsigned groups)
+{
+    return operators[op].group & groups;
+}
+
+bool node_is_statement(const struct node *node)
+{
+    switch (node->kind) {
+    case NODE_NAME:
+    case NODE_NUMBER:
+    case NODE_STRING:
+    case NODE_FORMAT:
+    case NODE_SINGLETON:
+    case NODE_TUPLE:
+    case NODE_LIST:
+    case NODE_DICTIONARY:
+    case NODE_ATTRIBUTE:
+    case NODE_SUBSCRIPT:
+    case NODE_SLICE:
+    case NODE_CALL:
+    case NODE_KEYWORD:
+    case NODE_STAR:
+    case NODE_UNARY:
+    case NODE_BINARY:
+    case NODE_LOGICAL:
+    case NODE_COMPARE:
+    case NODE_CONDITIONAL:
+    case NODE_WALRUS:
+    case NODE_FUNCTION:
+    case NODE_PARAMETERS:
+    case NODE_PARAMETER:
+    case NODE_UNSUPPORTED:
+        break;
+    case NODE_BLOCK:
+    case NODE_EVALUATE:
+    case NODE_ASSIGN:
+    case NODE_AUGMENTED:
+    case NODE_IF:
+    case NODE_WHILE:
+    case NODE_FOR:
+    case NODE_RETURN:
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+    case NODE_ASSERT:
+    case NODE_RAISE:
+    case NODE_GLOBAL:
+        return true;
+    }
+    return false;
 }
 
 static void each_in_target(const struct node *target, void (*visit)(void *state, const struct node *name), void *state)

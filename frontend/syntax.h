@@ -37,7 +37,30 @@ enum python_operator {
     OPERATOR_OR
 };
 
+/* Each operator is in one group. The values are bits, so that one test can name several. */
+enum operator_group {
+    GROUP_BASIC = 1 << 0,    /* + - * and /, which every kind of number has */
+    GROUP_FLOORING = 1 << 1, /* // and % */
+    GROUP_POWER = 1 << 2,
+    GROUP_SHIFT = 1 << 3,
+    GROUP_BITWISE = 1 << 4,
+    GROUP_MATRIX = 1 << 5,
+    GROUP_EQUALITY = 1 << 6,
+    GROUP_ORDER = 1 << 7,
+    GROUP_IDENTITY = 1 << 8,
+    GROUP_MEMBERSHIP = 1 << 9,
+    GROUP_UNARY = 1 << 10,
+    GROUP_LOGICAL = 1 << 11
+};
+
 const char *operator_spelling(enum python_operator op);
+bool operator_is_in(enum python_operator op, unsigned groups);
+
+/* Whether it can be a link in a chain such as a < b in c. */
+static inline bool operator_is_relation(enum python_operator op)
+{
+    return operator_is_in(op, GROUP_EQUALITY | GROUP_ORDER | GROUP_IDENTITY | GROUP_MEMBERSHIP);
+}
 
 /* Each kind lists its children. One marked ? may be NULL. */
 enum node_kind {
@@ -95,6 +118,9 @@ static inline struct node *node_child(const struct node *node, int index)
 {
     return node->children.items[index];
 }
+
+/* A block counts as one. */
+bool node_is_statement(const struct node *node);
 
 struct token_range;
 

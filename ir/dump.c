@@ -41,8 +41,6 @@ static void dump_operation(struct text *text, const struct expr *expr)
 
 static void dump_expr(struct text *text, const struct expr *expr)
 {
-    static const char *const queries[] = {"global_id",  "local_id",    "group_id",
-                                          "local_size", "group_count", "grid_size"};
     switch (expr->kind) {
     case EXPR_CONSTANT:
         if (type_is_float(expr->type))
@@ -56,7 +54,7 @@ static void dump_expr(struct text *text, const struct expr *expr)
         dump_variable(text, expr->variable, false);
         break;
     case EXPR_THREAD:
-        text_format(text, "%s(%d)", queries[expr->thread.query], expr->thread.axis);
+        text_format(text, "%s(%d)", query_table[expr->thread.query].name, expr->thread.axis);
         break;
     case EXPR_OPERATION:
         dump_operation(text, expr);
@@ -76,20 +74,14 @@ static void dump_expr(struct text *text, const struct expr *expr)
 
 static void dump_block(struct text *text, const struct block *block, int depth)
 {
-    static const char *const kinds[] = {"",    "store", "",         "if",     "while", "range",
-                                        "for", "break", "continue", "return", "scope", "leave"};
-    static const char *const effects[] = {
-        "atomic.add",    "atomic.and", "atomic.or",  "atomic.xor",  "atomic.min", "atomic.max", "atomic.nanmin",
-        "atomic.nanmax", "atomic.inc", "atomic.dec", "atomic.exch", "atomic.cas", "barrier",    "barrier_count",
-        "grid_barrier",  "fence",      "warp",       "print",       "fault"};
-    _Static_assert(COUNT_OF(kinds) == STMT_LEAVE + 1 && COUNT_OF(effects) == EFFECT_FAULT + 1, "one name for each");
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         text_repeat(text, ' ', 4 * depth);
         if (stmt->variable) {
             dump_variable(text, stmt->variable, true);
             text_add(text, " = ");
         }
-        text_add(text, stmt->kind == STMT_EFFECT ? effects[stmt->effect] : kinds[stmt->kind]);
+        if (stmt->kind != STMT_ASSIGN)
+            text_add(text, stmt->kind == STMT_EFFECT ? effect_table[stmt->effect].name : stmt_table[stmt->kind].name);
         if (stmt->memory || (stmt->kind == STMT_EFFECT && stmt->effect == EFFECT_WARP))
             text_format(text, " %s", stmt->memory ? stmt->memory->name : stmt->text);
         if (stmt->label)
@@ -110,7 +102,10 @@ static void dump_block(struct text *text, const struct block *block, int depth)
 
 const char *ir_dump(const struct kernel *kernel)
 {
-    static const char *const spaces[] = {"global", "shared", "dynamic shared", "private", "constant"};
+    static const char *const spaces[SPACE_COUNT] = {
+        [SPACE_GLOBAL] = "global",   [SPACE_SHARED] = "shared",     [SPACE_DYNAMIC_SHARED] = "dynamic shared",
+        [SPACE_PRIVATE] = "private", [SPACE_CONSTANT] = "constant",
+    };
     struct text text = {.arena = kernel->arena};
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];

@@ -6,14 +6,44 @@
 /* Parts are shared, so a small expression could be a vast tree to walk. Inference keeps its own far below this. */
 enum { LARGEST_TREE = 1 << 16 };
 
-const char *op_name(enum op op)
+/* The operations that Python has an operator for. Constants are folded by the front end's arithmetic. */
+static const struct {
+    enum op op;
+    enum python_operator python;
+} counterparts[] = {
+    {OP_ADD, OPERATOR_ADD},
+    {OP_SUBTRACT, OPERATOR_SUBTRACT},
+    {OP_MULTIPLY, OPERATOR_MULTIPLY},
+    {OP_DIVIDE, OPERATOR_DIVIDE},
+    {OP_FLOOR_DIVIDE, OPERATOR_FLOOR_DIVIDE},
+    {OP_MODULO, OPERATOR_MODULO},
+    {OP_SHIFT_LEFT, OPERATOR_SHIFT_LEFT},
+    {OP_SHIFT_RIGHT, OPERATOR_SHIFT_RIGHT},
+    {OP_BIT_AND, OPERATOR_BIT_AND},
+    {OP_BIT_OR, OPERATOR_BIT_OR},
+    {OP_BIT_XOR, OPERATOR_BIT_XOR},
+    {OP_EQUAL, OPERATOR_EQUAL},
+    {OP_NOT_EQUAL, OPERATOR_NOT_EQUAL},
+    {OP_LESS, OPERATOR_LESS},
+    {OP_LESS_EQUAL, OPERATOR_LESS_EQUAL},
+    {OP_GREATER, OPERATOR_GREATER},
+    {OP_GREATER_EQUAL, OPERATOR_GREATER_EQUAL},
+};
+
+enum op op_of_operator(enum python_operator python)
 {
-    static const char *const names[] = {
-        "+",      "-",   "*",   "/",  "%",   "//",   "mod",     "<<",   ">>",   "&",    "|",
-        "^",      "min", "max", "==", "!=",  "<",    "<=",      ">",    ">=",   "&&",   "||",
-        "select", "!",   "-",   "~",  "abs", "cast", "bitcast", "wrap", "pack", "lane", "any"};
-    _Static_assert(COUNT_OF(names) == OP_ANY + 1, "one name for each operation");
-    return names[op];
+    size_t row = 0;
+    while (row + 1 < COUNT_OF(counterparts) && counterparts[row].python != python)
+        row++;
+    return counterparts[row].op;
+}
+
+static enum python_operator operator_of(enum op op)
+{
+    size_t row = 0;
+    while (row + 1 < COUNT_OF(counterparts) && counterparts[row].op != op)
+        row++;
+    return counterparts[row].python;
 }
 
 /* `identity` tells apart nodes of one kind. It is never an address, so that output does not vary between runs. */
@@ -119,7 +149,7 @@ static struct expr *constant_of(struct arena *arena, struct number number)
 static bool widens(krn_type from, krn_type to)
 {
     if (type_is_float(from))
-        return type_is_float(to) && to >= from;
+        return type_is_float(to) && type_size(to) >= type_size(from);
     return type_is_whole(to) && interval_fits(interval_of_type(from), to);
 }
 
@@ -153,13 +183,12 @@ struct expr *expr_bitcast(struct arena *arena, krn_type type, struct expr *opera
 
 static struct expr *negate_condition(struct arena *arena, struct expr *operand)
 {
-    static const enum op opposites[] = {OP_NOT_EQUAL, OP_EQUAL, OP_GREATER_EQUAL, OP_GREATER, OP_LESS_EQUAL, OP_LESS};
     if (expr_is_op(operand, OP_NOT))
         return operand->operands[0];
     /* With a NaN, neither a < b nor a >= b holds. */
     if (operand->kind == EXPR_OPERATION && op_is_comparison(operand->op) &&
-        (operand->op <= OP_NOT_EQUAL || type_is_whole(operand->operands[0]->type)))
-        return expr_binary(arena, opposites[operand->op - OP_EQUAL], operand->operands[0], operand->operands[1]);
+        (!op_is_ordering(operand->op) || type_is_whole(operand->operands[0]->type)))
+        return expr_binary(arena, op_table[operand->op].opposite, operand->operands[0], operand->operands[1]);
     return NULL;
 }
 
@@ -194,23 +223,15 @@ static wide_int fold_integers(enum op op, krn_type type, wide_int left, wide_int
         return (left < right) == (op == OP_MIN) ? left : right;
     if (op == OP_WRAP)
         return left < 0 ? left + right : left;
-    static const enum python_operator operators[OP_ANY + 1] = {[OP_ADD] = OPERATOR_ADD,
-                                                               [OP_SUBTRACT] = OPERATOR_SUBTRACT,
-                                                               [OP_FLOOR_DIVIDE] = OPERATOR_FLOOR_DIVIDE,
-                                                               [OP_MODULO] = OPERATOR_MODULO,
-                                                               [OP_SHIFT_RIGHT] = OPERATOR_SHIFT_RIGHT,
-                                                               [OP_BIT_AND] = OPERATOR_BIT_AND,
-                                                               [OP_BIT_OR] = OPERATOR_BIT_OR,
-                                                               [OP_BIT_XOR] = OPERATOR_BIT_XOR};
     struct number result = {0}, one = {.type = type, .integer = left}, other = {.type = type, .integer = right};
-    return number_binary(operators[op], one, other, &result) ? result.integer : 0;
+    return number_binary(operator_of(op), one, other, &result) ? result.integer : 0;
 }
 
 static struct expr *fold(struct arena *arena, enum op op, const struct expr *left, const struct expr *right)
 {
     struct number result;
     if (op_is_comparison(op)) {
-        number_binary(OPERATOR_EQUAL + (op - OP_EQUAL), number_of(left), number_of(right), &result);
+        number_binary(operator_of(op), number_of(left), number_of(right), &result);
         return expr_boolean(arena, result.integer);
     }
     if (type_is_whole(left->type))
@@ -218,7 +239,7 @@ static struct expr *fold(struct arena *arena, enum op op, const struct expr *lef
     if (op == OP_MIN || op == OP_MAX)
         return expr_real(arena, left->type,
                          op == OP_MIN ? fmin(left->real, right->real) : fmax(left->real, right->real));
-    number_binary(OPERATOR_ADD + (op - OP_ADD), number_of(left), number_of(right), &result);
+    number_binary(operator_of(op), number_of(left), number_of(right), &result);
     return constant_of(arena, result);
 }
 

@@ -4,6 +4,7 @@
 #define KRN_IR_IR_H
 
 #include "frontend/settings.h"
+#include "frontend/syntax.h"
 #include "ir/assumption.h"
 #include "support/report.h"
 #include "support/text.h"
@@ -42,7 +43,22 @@ struct variable {
     struct variable *replacement; /* while block_clone runs */
 };
 
+static inline bool variable_is_assignable(const struct variable *variable)
+{
+    switch (variable->role) {
+    case VARIABLE_NAMED:
+    case VARIABLE_TEMPORARY:
+        return true;
+    case VARIABLE_PARAMETER:
+    case VARIABLE_COUNTER:
+        break;
+    }
+    return false;
+}
+
 enum space { SPACE_GLOBAL, SPACE_SHARED, SPACE_DYNAMIC_SHARED, SPACE_PRIVATE, SPACE_CONSTANT };
+
+enum { SPACE_COUNT = SPACE_CONSTANT + 1 };
 
 /* A flat run of elements. An access of another type, as to a record's field, reinterprets the address. */
 struct memory {
@@ -108,11 +124,57 @@ enum op {
     OP_ANY   /* whether any lane of a vector of booleans is true */
 };
 
-const char *op_name(enum op op);
+enum { OP_COUNT = OP_ANY + 1 };
+
+enum op_trait {
+    TRAIT_ARITHMETIC = 1 << 0, /* computes a number from numbers of the same type */
+    TRAIT_BITWISE = 1 << 1,    /* works on each bit alone, so it serves booleans too */
+    TRAIT_WIDENED = 1 << 2,    /* its operands have 32 bits or more, since C would widen others */
+    TRAIT_OVERFLOWS = 1 << 3,  /* an integer result may wrap, unless the node is `exact` */
+    TRAIT_LOW_BITS = 1 << 4,   /* the low bits of its result follow from those of its operands */
+    TRAIT_COMPOUND = 1 << 5,   /* it has a form that assigns, as + has += */
+    TRAIT_COMPARISON = 1 << 6,
+    TRAIT_ORDERING = 1 << 7, /* a comparison other than == and != */
+    TRAIT_SHORT_CIRCUITS = 1 << 8
+};
+
+/* This table and the others like it are in traits.c. */
+extern const struct op_row {
+    const char *name;
+    unsigned traits;
+    enum op opposite; /* of a comparison, where no operand is NaN */
+} op_table[OP_COUNT];
+
+static inline const char *op_name(enum op op)
+{
+    return op_table[op].name;
+}
+
+static inline bool op_has(enum op op, enum op_trait trait)
+{
+    return op_table[op].traits & trait;
+}
 
 static inline bool op_is_comparison(enum op op)
 {
-    return op >= OP_EQUAL && op <= OP_GREATER_EQUAL;
+    return op_has(op, TRAIT_COMPARISON);
+}
+
+static inline bool op_is_ordering(enum op op)
+{
+    return op_has(op, TRAIT_ORDERING);
+}
+
+/* Whether it is an ordering that puts its left operand first. */
+static inline bool op_is_less(enum op op)
+{
+    return op == OP_LESS || op == OP_LESS_EQUAL;
+}
+
+/* Whether its first operand decides which of the others are evaluated. */
+static inline bool op_short_circuits(enum op op)
+{
+    return op_has(op, TRAIT_SHORT_CIRCUITS);
 }
 
 /* These are logical until map_threads has run, and physical after. */
@@ -124,6 +186,24 @@ enum thread_query {
     THREAD_GROUP_COUNT,
     THREAD_GRID_SIZE
 };
+
+enum { THREAD_QUERY_COUNT = THREAD_GRID_SIZE + 1 };
+
+extern const struct query_row {
+    const char *name;
+    bool tells_threads_apart, varies_in_block;
+} query_table[THREAD_QUERY_COUNT];
+
+/* Whether it gives a position, not a size. */
+static inline bool query_tells_threads_apart(enum thread_query query)
+{
+    return query_table[query].tells_threads_apart;
+}
+
+static inline bool query_varies_in_block(enum thread_query query)
+{
+    return query_table[query].varies_in_block;
+}
 
 /* The operands that a driver's vector form of a function is given. Such forms choose one method for all their lanes, so
  * a value that needs a special method can spoil its neighbours' results. Every other value is computed by itself. */
@@ -197,6 +277,23 @@ enum effect {
     EFFECT_FAULT  /* likewise; the thread's three indices come first, and the thread returns next */
 };
 
+enum { EFFECT_COUNT = EFFECT_FAULT + 1 };
+
+extern const struct effect_row {
+    const char *name;
+    bool is_atomic, is_barrier, combines;
+    enum op combiner;
+} effect_table[EFFECT_COUNT];
+
+/* Whether it is an atomic whose updates may be combined in any order. If so, `*op` becomes the operation that does it.
+ */
+static inline bool effect_combiner(enum effect effect, enum op *op)
+{
+    if (effect_table[effect].combines)
+        *op = effect_table[effect].combiner;
+    return effect_table[effect].combines;
+}
+
 struct block {
     struct stmt *first, *last;
 };
@@ -215,6 +312,13 @@ enum stmt_kind {
     STMT_SCOPE,  /* body; label, or 0 if nothing leaves it */
     STMT_LEAVE   /* goes to the end of the scope with this label */
 };
+
+enum { STMT_KIND_COUNT = STMT_LEAVE + 1 };
+
+extern const struct stmt_row {
+    const char *name;
+    bool is_loop, is_jump;
+} stmt_table[STMT_KIND_COUNT];
 
 struct stmt {
     enum stmt_kind kind;
@@ -304,6 +408,9 @@ void kernel_explain(struct kernel *kernel, struct position position, const char 
 
 /* ---- expr.c. Constructors fold constants and drop operations that change nothing. ---- */
 
+/* For a basic, flooring, shift, bitwise, equality or order operator. */
+enum op op_of_operator(enum python_operator python);
+
 struct expr *expr_integer(struct arena *arena, krn_type type, wide_int value);
 struct expr *expr_real(struct arena *arena, krn_type type, double value);
 struct expr *expr_zero(struct arena *arena, krn_type type);
@@ -357,6 +464,11 @@ static inline struct expr *expr_boolean(struct arena *arena, bool value)
 static inline bool expr_is_op(const struct expr *expr, enum op op)
 {
     return expr->kind == EXPR_OPERATION && expr->op == op;
+}
+
+static inline bool expr_short_circuits(const struct expr *expr)
+{
+    return expr->kind == EXPR_OPERATION && op_short_circuits(expr->op);
 }
 
 /* Whether it calls a function whose vector form serves only some values. */
@@ -414,17 +526,22 @@ struct block block_clone(struct kernel *kernel, struct block block, bool closed)
 
 static inline bool stmt_is_loop(const struct stmt *stmt)
 {
-    return stmt->kind == STMT_WHILE || stmt->kind == STMT_RANGE || stmt->kind == STMT_FOR;
+    return stmt_table[stmt->kind].is_loop;
+}
+
+static inline bool stmt_is_jump(const struct stmt *stmt)
+{
+    return stmt_table[stmt->kind].is_jump;
 }
 
 static inline bool stmt_is_atomic(const struct stmt *stmt)
 {
-    return stmt->kind == STMT_EFFECT && stmt->effect <= EFFECT_ATOMIC_COMPARE;
+    return stmt->kind == STMT_EFFECT && effect_table[stmt->effect].is_atomic;
 }
 
 static inline bool stmt_is_barrier(const struct stmt *stmt)
 {
-    return stmt->kind == STMT_EFFECT && stmt->effect >= EFFECT_BARRIER && stmt->effect <= EFFECT_GRID_BARRIER;
+    return stmt->kind == STMT_EFFECT && effect_table[stmt->effect].is_barrier;
 }
 
 /* ---- walk.c ---- */

@@ -83,8 +83,7 @@ bool block_jumps(const struct block *block)
         return false;
     if (last->kind == STMT_IF)
         return block_jumps(&last->body) && block_jumps(&last->otherwise);
-    return last->kind == STMT_BREAK || last->kind == STMT_CONTINUE || last->kind == STMT_RETURN ||
-           last->kind == STMT_LEAVE;
+    return stmt_is_jump(last);
 }
 
 static bool relabel(const struct stmt *stmt, void *labels)

@@ -20,15 +20,15 @@ static bool operation_is_typed(const struct expr *expr)
         return first == KRN_BOOL && expr->operands[1]->type == expr->type && last == expr->type;
     if (expr->op == OP_AND || expr->op == OP_OR || expr->op == OP_NOT)
         return first == KRN_BOOL && last == KRN_BOOL;
-    if (expr->op <= OP_SHIFT_RIGHT && type_size(first) < 4)
-        return false; /* C would widen it */
+    if (op_has(expr->op, TRAIT_WIDENED) && type_size(first) < 4)
+        return false;
     return first == last && expr->type == (op_is_comparison(expr->op) ? KRN_BOOL : first);
 }
 
 static bool is_faulty(const struct expr *expr, void *state)
 {
     struct verifier *verifier = state;
-    if (!type_is_whole(expr->type) && !type_is_float(expr->type))
+    if (!type_is_real(expr->type))
         verifier->fault = "an expression is not a real scalar";
     else if (expr->kind == EXPR_OPERATION && !operation_is_typed(expr))
         verifier->fault = arena_format(verifier->arena, "the operands of '%s' have the wrong types", op_name(expr->op));
@@ -44,7 +44,7 @@ static bool is_faulty(const struct expr *expr, void *state)
 
 static const char *statement_fault(const struct verifier *verifier, const struct stmt *stmt)
 {
-    if (stmt->kind == STMT_ASSIGN && stmt->variable->role >= VARIABLE_PARAMETER)
+    if (stmt->kind == STMT_ASSIGN && !variable_is_assignable(stmt->variable))
         return "a parameter or a counter is assigned";
     if (stmt->kind == STMT_ASSIGN && stmt->variable->type != stmt->operands[0]->type)
         return arena_format(verifier->arena, "'%s' is assigned another type", stmt->variable->name);

@@ -126,7 +126,7 @@ bool expr_reads(const struct expr *expr, const struct variable *variable)
 static bool can_change(const struct expr *expr, void *unused)
 {
     (void)unused;
-    return expr->kind == EXPR_VARIABLE && expr->variable->role < VARIABLE_PARAMETER && !expr->variable->definition;
+    return expr->kind == EXPR_VARIABLE && variable_is_assignable(expr->variable) && !expr->variable->definition;
 }
 
 bool expr_is_steady(const struct expr *expr)

@@ -57,6 +57,12 @@ static inline bool type_is_float(krn_type type)
     return type >= KRN_FLOAT16 && type <= KRN_FLOAT64;
 }
 
+/* Any number but a complex one. */
+static inline bool type_is_real(krn_type type)
+{
+    return type_is_whole(type) || type_is_float(type);
+}
+
 static inline bool type_is_complex(krn_type type)
 {
     return type == KRN_COMPLEX64 || type == KRN_COMPLEX128;

@@ -129,7 +129,7 @@ void column_survey(struct column *column, struct number number)
 void column_measure(struct column *column, struct number number)
 {
     char word[WORD_BYTES];
-    if (number.kind <= NUMBER_INTEGER)
+    if (kind_is_whole(number.kind))
         widen(&column->integer_width, strlen(whole_word(number, word)));
     else
         measure_real(&column->parts[0], number.real, type_component(column->type), false);
@@ -140,7 +140,7 @@ void column_measure(struct column *column, struct number number)
 void column_print(const struct column *column, struct number number, FILE *file)
 {
     char word[WORD_BYTES];
-    if (number.kind <= NUMBER_INTEGER)
+    if (kind_is_whole(number.kind))
         fprintf(file, "%*s", column->integer_width, whole_word(number, word));
     else
         print_real(&column->parts[0], number.real, type_component(column->type), false, file);

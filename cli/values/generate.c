@@ -34,7 +34,7 @@ bool check_typed_number(struct number number, krn_type type, const char *place)
                         name);
         return FAIL(place, "%.15g is out of range for %s", number.real, name);
     }
-    if (type_kind(type) <= NUMBER_INTEGER && number.real != trunc(number.real))
+    if (kind_is_whole(type_kind(type)) && number.real != trunc(number.real))
         return FAIL(place, "%.15g is not a whole number, as %s needs", number.real, name);
     return true;
 }
@@ -140,7 +140,7 @@ static double random_fraction(krn_type type, uint64_t *state)
 
 static struct number random_number(krn_type type, uint64_t *state)
 {
-    if (type_kind(type) <= NUMBER_INTEGER)
+    if (kind_is_whole(type_kind(type)))
         return number_unsigned(type == KRN_BOOL ? next_random(state) & 1 : next_random(state));
     struct number number = number_real(random_fraction(type_component(type), state));
     if (type_kind(type) == NUMBER_COMPLEX)

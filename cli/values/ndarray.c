@@ -83,7 +83,7 @@ static bool convert_elements(const struct ndarray *from, struct ndarray *to, dou
     size_t count = shape_count(&from->shape);
     for (size_t index = 0; index < count; index++) {
         struct number number = number_load(from->data + index * from->element_size, from->type);
-        if (type_kind(to->type) >= NUMBER_REAL)
+        if (!kind_is_whole(type_kind(to->type)))
             number.real /= divisor;
         if (to->type != KRN_BOOL && !number_fits(number, to->type))
             return FAIL(place, "element %zu is %.15g, which is out of range for %s", index, number.real,

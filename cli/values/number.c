@@ -124,7 +124,7 @@ static uint64_t all_bits(krn_type type)
 /* The absolute value without its fraction, if 64 bits hold that. */
 static bool whole_part(struct number number, uint64_t *magnitude)
 {
-    if (number.kind <= NUMBER_INTEGER) {
+    if (kind_is_whole(number.kind)) {
         *magnitude = number.magnitude;
         return !number.too_large;
     }
@@ -140,7 +140,7 @@ static bool overflows(double value, krn_type type)
 
 bool number_fits(struct number number, krn_type type)
 {
-    if (type_kind(type) >= NUMBER_REAL) {
+    if (!kind_is_whole(type_kind(type))) {
         if (number.too_large && (isinf(number.real) || isinf(number.imaginary)))
             return false;
         return !overflows(number.real, type_component(type)) && !overflows(number.imaginary, type_component(type));
@@ -155,7 +155,7 @@ bool number_fits(struct number number, krn_type type)
 
 struct number number_load(const void *element, krn_type type)
 {
-    if (type_kind(type) >= NUMBER_REAL) {
+    if (!kind_is_whole(type_kind(type))) {
         krn_type component = type_component(type);
         struct number number = {.kind = type_kind(type), .real = load_real(element, component)};
         if (number.kind == NUMBER_COMPLEX)
@@ -175,7 +175,7 @@ struct number number_load(const void *element, krn_type type)
 
 void number_store(void *element, krn_type type, struct number number)
 {
-    if (type_kind(type) >= NUMBER_REAL) {
+    if (!kind_is_whole(type_kind(type))) {
         krn_type component = type_component(type);
         store_real(element, component, number.real);
         if (component != type)

@@ -16,6 +16,11 @@ struct number {
     bool too_large;         /* a literal beyond 64 bits, or beyond float64 */
 };
 
+static inline bool kind_is_whole(enum number_kind kind)
+{
+    return kind == NUMBER_BOOL || kind == NUMBER_INTEGER;
+}
+
 enum number_kind type_kind(krn_type type);
 bool type_is_signed(krn_type type);
 

@@ -44,7 +44,7 @@ static bool is_scalar_type(const char *text)
 
 static bool parse_scalar(struct value *value, struct number number, krn_type type)
 {
-    bool untyped = !type && number.kind >= NUMBER_REAL;
+    bool untyped = !type && !kind_is_whole(number.kind);
     if (untyped)
         type = number.kind == NUMBER_REAL ? KRN_FLOAT64 : KRN_COMPLEX128;
     else if (!type && number.kind == NUMBER_BOOL)
@@ -56,7 +56,7 @@ static bool parse_scalar(struct value *value, struct number number, krn_type typ
 
     if (untyped) {
         value->arg = krn_untyped(type, number.real, number.imaginary);
-    } else if (type_kind(type) >= NUMBER_REAL) {
+    } else if (!kind_is_whole(type_kind(type))) {
         krn_type part = type_component(type);
         value->arg = krn_floating(type, round_to_type(number.real, part), round_to_type(number.imaginary, part));
     } else {

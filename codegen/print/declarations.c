@@ -19,7 +19,7 @@ struct placer {
 static void use(struct placer *placer, struct variable *variable)
 {
     const struct place_in_text **home = &placer->homes[variable->id];
-    if (variable->role >= VARIABLE_PARAMETER)
+    if (!variable_is_assignable(variable))
         return;
     if (!*home) {
         *home = placer->here;

@@ -159,9 +159,13 @@ static void print_integer(struct printer *printer, const struct expr *constant, 
 /* The built-in indices are unsigned, so arithmetic on them needs a cast. */
 static enum precedence print_thread(struct printer *printer, const struct expr *query, krn_type type, bool converted)
 {
-    static const char *const opencl[] = {"global_id",  "local_id",   "group_id",
-                                         "local_size", "num_groups", "global_size"};
-    static const char *const cuda[] = {"blockIdx", "threadIdx", "blockIdx", "blockDim", "gridDim", "gridDim"};
+    static const struct {
+        const char *cuda, *opencl;
+    } spellings[THREAD_QUERY_COUNT] = {
+        [THREAD_GLOBAL] = {"blockIdx", "global_id"},      [THREAD_LOCAL] = {"threadIdx", "local_id"},
+        [THREAD_GROUP] = {"blockIdx", "group_id"},        [THREAD_BLOCK_SIZE] = {"blockDim", "local_size"},
+        [THREAD_GROUP_COUNT] = {"gridDim", "num_groups"}, [THREAD_GRID_SIZE] = {"gridDim", "global_size"},
+    };
     struct text *out = printer->out;
     char axis = (char)('x' + query->thread.axis);
     bool is_product =
@@ -170,9 +174,9 @@ static enum precedence print_thread(struct printer *printer, const struct expr *
     if (!converted || (is_product && type == KRN_INT64))
         text_format(out, "(%s)%s", type_spelling(printer, type, 0), encloses ? "(" : "");
     if (printer->is_cuda)
-        text_format(out, "%s.%c", cuda[query->thread.query], axis);
+        text_format(out, "%s.%c", spellings[query->thread.query].cuda, axis);
     else
-        text_format(out, "get_%s(%d)", opencl[query->thread.query], query->thread.axis);
+        text_format(out, "get_%s(%d)", spellings[query->thread.query].opencl, query->thread.axis);
     if (is_product)
         text_format(out, " * blockDim.%c", axis);
     if (is_product && query->thread.query == THREAD_GLOBAL)
@@ -248,20 +252,9 @@ static void print_math(struct printer *printer, const struct expr *call)
     text_add(printer->out, converts ? ")" : "");
 }
 
-static enum precedence precedence_of(enum op op)
-{
-    if (op <= OP_REMAINDER)
-        return op <= OP_SUBTRACT ? PRECEDENCE_SUM : PRECEDENCE_PRODUCT;
-    return op == OP_AND           ? PRECEDENCE_AND
-           : op == OP_OR          ? PRECEDENCE_OR
-           : op_is_comparison(op) ? PRECEDENCE_COMPARISON
-                                  : PRECEDENCE_BITS;
-}
-
 /* Parentheses stay where a reader would want them: among bitwise operators, and around && inside ||. */
-static enum precedence print_infix(struct printer *printer, const struct expr *expr)
+static enum precedence print_infix(struct printer *printer, const struct expr *expr, enum precedence own)
 {
-    enum precedence own = precedence_of(expr->op);
     bool converts = expr->width && own == PRECEDENCE_COMPARISON && type_size(expr->operands[0]->type) != 4;
     if (converts)
         print_conversion_start(printer, KRN_INT32, expr->width);
@@ -373,9 +366,32 @@ static enum precedence print_operation(struct printer *printer, const struct exp
     case OP_ANY:
         print_call(printer, function_for(printer, expr), expr->count, expr->operands);
         return PRECEDENCE_POSTFIX;
-    default:
-        return print_infix(printer, expr);
+    case OP_ADD:
+    case OP_SUBTRACT:
+        return print_infix(printer, expr, PRECEDENCE_SUM);
+    case OP_MULTIPLY:
+    case OP_DIVIDE:
+    case OP_REMAINDER:
+        return print_infix(printer, expr, PRECEDENCE_PRODUCT);
+    case OP_SHIFT_LEFT:
+    case OP_SHIFT_RIGHT:
+    case OP_BIT_AND:
+    case OP_BIT_OR:
+    case OP_BIT_XOR:
+        return print_infix(printer, expr, PRECEDENCE_BITS);
+    case OP_EQUAL:
+    case OP_NOT_EQUAL:
+    case OP_LESS:
+    case OP_LESS_EQUAL:
+    case OP_GREATER:
+    case OP_GREATER_EQUAL:
+        return print_infix(printer, expr, PRECEDENCE_COMPARISON);
+    case OP_AND:
+        return print_infix(printer, expr, PRECEDENCE_AND);
+    case OP_OR:
+        return print_infix(printer, expr, PRECEDENCE_OR);
     }
+    return PRECEDENCE_ANY;
 }
 
 static enum precedence print_bare(struct printer *printer, const struct expr *expr, bool converted)

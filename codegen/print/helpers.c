@@ -249,7 +249,7 @@ const char *helper_atomic(struct printer *printer, enum effect effect, krn_type 
     bool is_wide = type_size(type) == 8;
     printer->uses_int64_atomics |= is_wide;
     /* The 64-bit bitwise and ordering atomics are another extension, which some devices lack. */
-    bool is_basic = effect == EFFECT_ATOMIC_ADD || effect >= EFFECT_ATOMIC_EXCHANGE;
+    bool is_basic = effect == EFFECT_ATOMIC_ADD || effect == EFFECT_ATOMIC_EXCHANGE || effect == EFFECT_ATOMIC_COMPARE;
     if (type_is_integer(type) && atomics[effect].opencl && (is_basic || !is_wide))
         return arena_format(printer->arena, "%s_%s", is_wide ? "atom" : "atomic", atomics[effect].opencl);
     return define(printer, instance,

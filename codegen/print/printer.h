@@ -9,7 +9,7 @@
 /* What differs between the two languages, apart from the helpers. */
 struct dialect_table {
     const char *types[KRN_FLOAT64 + 1];
-    const char *spaces[SPACE_CONSTANT + 1]; /* before a pointer's type */
+    const char *spaces[SPACE_COUNT]; /* before a pointer's type */
     const char *suffix64, *function, *kernel, *restrict_word, *shared, *table;
 };
 

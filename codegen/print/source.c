@@ -4,26 +4,37 @@
 /* Larger tables go in a buffer: devices have little constant memory, and compilers are slow to parse them. */
 enum { TABLE_BYTES = 16384, LINE_WIDTH = 120 };
 
-static const struct dialect_table cuda_dialect = {.types = {"void", "bool", "signed char", "short", "int", "long long",
-                                                            "unsigned char", "unsigned short", "unsigned",
-                                                            "unsigned long long", "float", "float", "double"},
-                                                  .spaces = {"", "", "", "", ""},
-                                                  .suffix64 = "LL",
-                                                  .function = "static __device__ ",
-                                                  .kernel = "extern \"C\" __global__ void ",
-                                                  .restrict_word = "__restrict__ ",
-                                                  .shared = "__shared__ ",
-                                                  .table = "static __constant__ "};
+static const struct dialect_table cuda_dialect = {
+    .types = {"void", "bool", "signed char", "short", "int", "long long", "unsigned char", "unsigned short", "unsigned",
+              "unsigned long long", "float", "float", "double"},
+    .spaces = {[SPACE_GLOBAL] = "",
+               [SPACE_SHARED] = "",
+               [SPACE_DYNAMIC_SHARED] = "",
+               [SPACE_PRIVATE] = "",
+               [SPACE_CONSTANT] = ""},
+    .suffix64 = "LL",
+    .function = "static __device__ ",
+    .kernel = "extern \"C\" __global__ void ",
+    .restrict_word = "__restrict__ ",
+    .shared = "__shared__ ",
+    .table = "static __constant__ ",
+};
 
-static const struct dialect_table opencl_dialect = {.types = {"void", "bool", "char", "short", "int", "long", "uchar",
-                                                              "ushort", "uint", "ulong", "float", "float", "double"},
-                                                    .spaces = {"__global ", "__local ", "__local ", "", "__constant "},
-                                                    .suffix64 = "L",
-                                                    .function = "static ",
-                                                    .kernel = "__kernel void ",
-                                                    .restrict_word = "restrict ",
-                                                    .shared = "__local ",
-                                                    .table = "__constant "};
+static const struct dialect_table opencl_dialect = {
+    .types = {"void", "bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "float", "float",
+              "double"},
+    .spaces = {[SPACE_GLOBAL] = "__global ",
+               [SPACE_SHARED] = "__local ",
+               [SPACE_DYNAMIC_SHARED] = "__local ",
+               [SPACE_PRIVATE] = "",
+               [SPACE_CONSTANT] = "__constant "},
+    .suffix64 = "L",
+    .function = "static ",
+    .kernel = "__kernel void ",
+    .restrict_word = "restrict ",
+    .shared = "__local ",
+    .table = "__constant ",
+};
 
 /* A record's fields are read in place, so its bytes need the alignment of any of them. */
 static const char *alignment_of(struct printer *printer, const struct memory *memory)

@@ -48,12 +48,12 @@ static bool print_declarations(struct printer *printer, int depth)
 /* Prints what follows the target of an assignment. */
 static void print_update(struct printer *printer, const struct expr *target, const struct expr *value)
 {
-    bool has_short_form = value->kind == EXPR_OPERATION && value->type != KRN_BOOL &&
-                          (value->op <= OP_REMAINDER || (value->op >= OP_SHIFT_LEFT && value->op <= OP_BIT_XOR));
+    bool has_short_form = value->kind == EXPR_OPERATION && value->type != KRN_BOOL && op_has(value->op, TRAIT_COMPOUND);
     if (!target || !has_short_form || !expr_equal(target, value->operands[0])) {
         text_add(printer->out, " = ");
         print_expr(printer, value, PRECEDENCE_CONVERTED);
-    } else if (value->op <= OP_SUBTRACT && expr_is_value(value->operands[1], 1) && target->kind == EXPR_VARIABLE) {
+    } else if ((value->op == OP_ADD || value->op == OP_SUBTRACT) && expr_is_value(value->operands[1], 1) &&
+               target->kind == EXPR_VARIABLE) {
         text_add(printer->out, value->op == OP_ADD ? "++" : "--");
     } else {
         print_between(printer, " ", op_name(value->op), "= ");

@@ -1,7 +1,7 @@
 #include "ir/analysis/knowledge.h"
 
 enum {
-    THREAD_SLOTS = 3 * (THREAD_GRID_SIZE + 1),
+    THREAD_SLOTS = 3 * THREAD_QUERY_COUNT,
     MOST_CONSULTED = 24, /* of the latest inequalities, so that a proof takes constant time */
     BLOCK_LIMIT = 1 << 16
 };
@@ -9,7 +9,7 @@ enum {
 static int slot_of(const struct knowledge *knowledge, const struct expr *expr)
 {
     if (expr->kind == EXPR_THREAD)
-        return knowledge->variable_count + 3 * (int)expr->thread.query + expr->thread.axis;
+        return knowledge->variable_count + THREAD_QUERY_COUNT * expr->thread.axis + (int)expr->thread.query;
     return expr->kind == EXPR_VARIABLE ? expr->variable->id : -1;
 }
 
@@ -24,15 +24,15 @@ void knowledge_start(struct knowledge *knowledge, struct kernel *kernel)
     for (int i = 0; i < count; i++)
         knowledge->ranges[i] = kernel->variables.items[i]->range;
     for (int axis = 0; axis < 3; axis++) {
-        struct interval *ranges = knowledge->ranges + count + axis;
+        struct interval *ranges = knowledge->ranges + count + THREAD_QUERY_COUNT * axis;
         wide_int block = kernel->block[axis] ? kernel->block[axis] : BLOCK_LIMIT, size = kernel->size_limit[axis];
         wide_int groups = kernel->block[axis] ? (size + block - 1) / block : size;
-        ranges[3 * (ptrdiff_t)THREAD_GLOBAL] = (struct interval){0, size - 1};
-        ranges[3 * (ptrdiff_t)THREAD_LOCAL] = (struct interval){0, block - 1};
-        ranges[3 * (ptrdiff_t)THREAD_GROUP] = (struct interval){0, groups - 1};
-        ranges[3 * (ptrdiff_t)THREAD_BLOCK_SIZE] = (struct interval){kernel->block[axis] ? block : 1, block};
-        ranges[3 * (ptrdiff_t)THREAD_GROUP_COUNT] = (struct interval){1, groups};
-        ranges[3 * (ptrdiff_t)THREAD_GRID_SIZE] = (struct interval){1, size};
+        ranges[THREAD_GLOBAL] = (struct interval){0, size - 1};
+        ranges[THREAD_LOCAL] = (struct interval){0, block - 1};
+        ranges[THREAD_GROUP] = (struct interval){0, groups - 1};
+        ranges[THREAD_BLOCK_SIZE] = (struct interval){kernel->block[axis] ? block : 1, block};
+        ranges[THREAD_GROUP_COUNT] = (struct interval){1, groups};
+        ranges[THREAD_GRID_SIZE] = (struct interval){1, size};
     }
 }
 
@@ -103,8 +103,8 @@ void knowledge_assume(struct knowledge *knowledge, struct expr *condition, bool 
     } else if (op == (holds ? OP_EQUAL : OP_NOT_EQUAL)) {
         knowledge_assume_order(knowledge, left, right, 0);
         knowledge_assume_order(knowledge, right, left, 0);
-    } else if (op > OP_NOT_EQUAL) {
-        bool rises = (op <= OP_LESS_EQUAL) == holds, strict = (op == OP_LESS || op == OP_GREATER) == holds;
+    } else if (op_is_ordering(op)) {
+        bool rises = op_is_less(op) == holds, strict = (op == OP_LESS || op == OP_GREATER) == holds;
         knowledge_assume_order(knowledge, rises ? left : right, rises ? right : left, strict);
     } else if (left->range.low >= right->range.high) {
         knowledge_assume_order(knowledge, right, left, 1);
@@ -248,9 +248,9 @@ static struct expr *simplify(struct knowledge *knowledge, struct expr *expr)
         return op == OP_MIN ? left : right;
     if ((op == OP_MIN || op == OP_MAX) && proves_order(knowledge, right, left, 0))
         return op == OP_MIN ? right : left;
-    if (op < OP_LESS || op > OP_GREATER_EQUAL)
+    if (!op_is_ordering(op))
         return expr;
-    struct expr *smaller = op <= OP_LESS_EQUAL ? left : right, *larger = op <= OP_LESS_EQUAL ? right : left;
+    struct expr *smaller = op_is_less(op) ? left : right, *larger = op_is_less(op) ? right : left;
     bool strict = op == OP_LESS || op == OP_GREATER;
     if (proves_order(knowledge, smaller, larger, strict))
         return expr_boolean(arena, true);
@@ -280,7 +280,7 @@ static struct expr *annotate_leaf(struct knowledge *knowledge, struct expr *expr
 static struct expr *annotate_operand(struct knowledge *knowledge, const struct expr *expr, struct expr **done,
                                      int index)
 {
-    if (!index || expr->kind != EXPR_OPERATION || expr->op < OP_AND || expr->op > OP_SELECT)
+    if (!index || !expr_short_circuits(expr))
         return knowledge_annotate(knowledge, expr->operands[index]);
     struct checkpoint before = knowledge_checkpoint(knowledge);
     knowledge_assume(knowledge, done[0], expr->op != OP_OR && index == 1);

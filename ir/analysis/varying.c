@@ -29,7 +29,7 @@ static bool varies(const struct expr *expr, void *state)
         return expr->memory->space == SPACE_PRIVATE;
     if (varying->is_source)
         return varying->is_source(expr, varying->state);
-    return expr->kind == EXPR_THREAD && expr->thread.query <= THREAD_LOCAL;
+    return expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query);
 }
 
 bool varying_expr(const struct varying *varying, const struct expr *expr)
@@ -69,7 +69,7 @@ static void mark_block(struct search *search, const struct block *block, const s
         stmt->diverges |= differs;
         if (stmt->diverges && stmt->variable)
             mark(search, &search->varying->variables[stmt->variable->id]);
-        if (apart && stmt->kind >= STMT_BREAK && stmt->kind != STMT_SCOPE)
+        if (apart && stmt_is_jump(stmt))
             mark_jump(search, stmt, outer);
         struct enclosure here = {stmt, outer};
         mark_block(search, &stmt->body, &here);

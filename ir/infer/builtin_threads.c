@@ -165,7 +165,7 @@ static struct value *call_this_grid(struct inference *inference, const struct ca
 
 static bool atomic_applies(enum effect effect, krn_type type)
 {
-    if (type_size(type) < 4 || type > KRN_FLOAT64)
+    if (type_size(type) < 4 || !type_is_real(type))
         return false;
     if (effect == EFFECT_ATOMIC_INCREMENT || effect == EFFECT_ATOMIC_DECREMENT)
         return type_is_unsigned(type);

@@ -15,7 +15,7 @@ static struct expr *compare_integers(struct inference *inference, enum op op, st
     }
     struct expr *plain =
         expr_binary(arena, op, expr_cast(arena, KRN_UINT64, left), expr_cast(arena, KRN_UINT64, right));
-    bool if_negative = op == OP_NOT_EQUAL || (op != OP_EQUAL && left_signed == (op == OP_LESS || op == OP_LESS_EQUAL));
+    bool if_negative = op == OP_NOT_EQUAL || (op != OP_EQUAL && left_signed == op_is_less(op));
     return if_negative ? expr_binary(arena, OP_OR, negative, plain)
                        : expr_binary(arena, OP_AND, expr_unary(arena, OP_NOT, negative), plain);
 }
@@ -27,13 +27,13 @@ static struct expr *compare_items(struct inference *inference, enum op op, struc
 {
     struct arena *arena = inference->arena;
     struct expr *result = expr_binary(arena, op, expr_int64(arena, left->count), expr_int64(arena, right->count));
-    if (op > OP_NOT_EQUAL) {
+    if (op_is_ordering(op)) {
         left = value_hold(inference, left, "item");
         right = value_hold(inference, right, "item");
     }
     for (int i = (left->count < right->count ? left->count : right->count) - 1; i >= 0; i--) {
         struct expr *differ = compare(inference, OP_NOT_EQUAL, left->items[i], right->items[i]);
-        struct expr *order = op > OP_NOT_EQUAL ? compare(inference, op, left->items[i], right->items[i]) : differ;
+        struct expr *order = op_is_ordering(op) ? compare(inference, op, left->items[i], right->items[i]) : differ;
         if (!differ || !order)
             return NULL;
         result = op == OP_EQUAL       ? expr_binary(arena, OP_AND, expr_unary(arena, OP_NOT, differ), result)
@@ -59,9 +59,9 @@ static struct expr *compare(struct inference *inference, enum op op, struct valu
     }
     if (left->kind == right->kind &&
         (left->kind == VALUE_TUPLE ||
-         (op <= OP_NOT_EQUAL && (left->kind == VALUE_COMPLEX || left->kind == VALUE_VECTOR))))
+         (!op_is_ordering(op) && (left->kind == VALUE_COMPLEX || left->kind == VALUE_VECTOR))))
         return compare_items(inference, op, left, right);
-    if (op > OP_NOT_EQUAL)
+    if (op_is_ordering(op))
         return NULL;
     struct expr *equal = NULL;
     bool left_none = value_is_static(left, OBJECT_NONE);
@@ -99,12 +99,12 @@ struct value *infer_compare(struct inference *inference, enum python_operator op
 {
     if (left == value_error || right == value_error)
         return value_error;
-    bool is_identity = op == OPERATOR_IS || op == OPERATOR_IS_NOT;
-    if (!is_identity && op > OPERATOR_NOT_EQUAL && left->kind == VALUE_OPTIONAL)
+    bool is_identity = operator_is_in(op, GROUP_IDENTITY);
+    if (operator_is_in(op, GROUP_ORDER | GROUP_MEMBERSHIP) && left->kind == VALUE_OPTIONAL)
         left = left->items[1];
     if (right->kind == VALUE_OPTIONAL && !value_is_static(left, OBJECT_NONE))
         right = right->items[1];
-    if (op == OPERATOR_IN || op == OPERATOR_NOT_IN) {
+    if (operator_is_in(op, GROUP_MEMBERSHIP)) {
         struct value *found = membership(inference, left, right, position);
         return op == OPERATOR_IN ? found : infer_unary(inference, OPERATOR_NOT, found, position);
     }
@@ -112,8 +112,8 @@ struct value *infer_compare(struct inference *inference, enum python_operator op
     if (is_identity && left->kind == VALUE_SCALAR && right->kind == VALUE_SCALAR &&
         (left->type == KRN_BOOL) != (right->type == KRN_BOOL))
         return value_scalar(inference, expr_boolean(inference->arena, op == OPERATOR_IS_NOT), false);
-    struct expr *result =
-        compare(inference, OP_EQUAL + (op - (is_identity ? OPERATOR_IS : OPERATOR_EQUAL)), left, right);
+    enum op test = !is_identity ? op_of_operator(op) : op == OPERATOR_IS ? OP_EQUAL : OP_NOT_EQUAL;
+    struct expr *result = compare(inference, test, left, right);
     if (result)
         return value_scalar(inference, result, false);
     bool has_array = left->kind == VALUE_ARRAY || right->kind == VALUE_ARRAY;

@@ -214,7 +214,7 @@ static void unroll(struct inference *inference, struct loop *loop, int count)
 static bool is_not_fixed(const struct expr *expr, void *unused)
 {
     (void)unused;
-    return expr->kind != EXPR_CONSTANT && (expr->kind != EXPR_VARIABLE || expr->variable->role < VARIABLE_PARAMETER);
+    return expr->kind != EXPR_CONSTANT && (expr->kind != EXPR_VARIABLE || variable_is_assignable(expr->variable));
 }
 
 static void infer_for(struct inference *inference, struct loop *loop)

@@ -19,7 +19,7 @@ static void add_local(void *state, const struct node *name)
 /* A name in a `global` statement is no local, even if it is assigned. */
 static void hide_globals(struct local_search *search, const struct node *node)
 {
-    for (int i = 0; node && node->kind >= NODE_BLOCK && i < node->children.count; i++)
+    for (int i = 0; node && node_is_statement(node) && i < node->children.count; i++)
         if (node->kind == NODE_GLOBAL)
             map_put(search->arena, &search->seen, node_child(node, i)->text, "");
         else

@@ -237,14 +237,14 @@ static struct value *complex_arithmetic(struct inference *inference, enum python
                                         struct value *right, struct position position)
 {
     const struct value *type = number_promote(inference, left, right);
-    bool by_real = right->kind == VALUE_SCALAR && op >= OPERATOR_MULTIPLY;
+    bool scales = op == OPERATOR_MULTIPLY || op == OPERATOR_DIVIDE, by_real = scales && right->kind == VALUE_SCALAR;
     if (op == OPERATOR_MULTIPLY && left->kind == VALUE_SCALAR)
         return complex_arithmetic(inference, op, right, left, position);
     left = number_cast(inference, left, type->type, type->weak);
     right = number_cast(inference, right, by_real ? type_part(type->type) : type->type, type->weak);
     if (op == OPERATOR_DIVIDE && !by_real)
         return call_prelude(inference, "complex_divide", 2, (struct value *[]){left, right}, position);
-    if (op >= OPERATOR_MULTIPLY)
+    if (scales)
         right = value_hold(inference, right, "factor");
     if (op == OPERATOR_MULTIPLY && !by_real) {
         struct value **a = value_hold(inference, left, "factor")->items, **b = right->items;
@@ -254,7 +254,7 @@ static struct value *complex_arithmetic(struct inference *inference, enum python
                              real_operation(inference, OP_ADD, real_operation(inference, OP_MULTIPLY, a[0], b[1]),
                                             real_operation(inference, OP_MULTIPLY, a[1], b[0])));
     }
-    enum op each = OP_ADD + (op - OPERATOR_ADD);
+    enum op each = op_of_operator(op);
     return value_complex(inference, real_operation(inference, each, left->items[0], by_real ? right : right->items[0]),
                          real_operation(inference, each, left->items[1], by_real ? right : right->items[1]));
 }
@@ -267,26 +267,24 @@ static struct value *arithmetic(struct inference *inference, enum python_operato
     if (op == OPERATOR_POWER)
         return power(inference, left, right, position);
     if (left->kind == VALUE_COMPLEX || right->kind == VALUE_COMPLEX)
-        return op <= OPERATOR_DIVIDE ? complex_arithmetic(inference, op, left, right, position) : NULL;
-    if (op == OPERATOR_MATRIX_MULTIPLY || (op >= OPERATOR_SHIFT_LEFT && !whole))
+        return operator_is_in(op, GROUP_BASIC) ? complex_arithmetic(inference, op, left, right, position) : NULL;
+    if (op == OPERATOR_MATRIX_MULTIPLY || (operator_is_in(op, GROUP_SHIFT | GROUP_BITWISE) && !whole))
         return NULL;
-    if (op == OPERATOR_SHIFT_LEFT || op == OPERATOR_SHIFT_RIGHT)
-        return shift(inference, op == OPERATOR_SHIFT_LEFT ? OP_SHIFT_LEFT : OP_SHIFT_RIGHT, left, right);
-    if (op >= OPERATOR_BIT_AND && left->type == KRN_BOOL && right->type == KRN_BOOL)
-        return real_operation(inference, OP_BIT_AND + (op - OPERATOR_BIT_AND), left, right);
+    if (operator_is_in(op, GROUP_SHIFT))
+        return shift(inference, op_of_operator(op), left, right);
+    if (operator_is_in(op, GROUP_BITWISE) && left->type == KRN_BOOL && right->type == KRN_BOOL)
+        return real_operation(inference, op_of_operator(op), left, right);
     if (whole && op == OPERATOR_DIVIDE && inference->dialect != DIALECT_CLYTHER)
         return real_operation(inference, OP_DIVIDE, number_to_float(inference, left),
                               number_to_float(inference, right));
     const struct value *type = number_promote(inference, left, right);
     left = number_cast(inference, left, type->type, type->weak);
     right = number_cast(inference, right, type->type, type->weak);
-    if (whole && op >= OPERATOR_DIVIDE && op <= OPERATOR_MODULO)
+    if (whole && (op == OPERATOR_DIVIDE || operator_is_in(op, GROUP_FLOORING)))
         return integer_division(inference, op, left, right, position);
-    if (op == OPERATOR_FLOOR_DIVIDE || op == OPERATOR_MODULO)
+    if (operator_is_in(op, GROUP_FLOORING))
         return float_division(inference, op, left, right, position);
-    return real_operation(inference,
-                          op >= OPERATOR_BIT_AND ? OP_BIT_AND + (op - OPERATOR_BIT_AND) : OP_ADD + (op - OPERATOR_ADD),
-                          left, right);
+    return real_operation(inference, op_of_operator(op), left, right);
 }
 
 /* Clyther's vectors are OpenCL's, which keep their type. Elsewhere integers widen, as they do outside a vector. */
@@ -337,7 +335,7 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
     struct value *result = NULL;
     if (left == value_error || right == value_error)
         return value_error;
-    if (op >= OPERATOR_EQUAL)
+    if (operator_is_relation(op))
         return infer_compare(inference, op, left, right, position);
     if (value_is_number(left) && value_is_number(right)) {
         result = arithmetic(inference, op, left, right, position);

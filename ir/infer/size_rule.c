@@ -24,14 +24,14 @@ static const struct expr *look_through(const struct expr *expr)
 
 static bool add_formula(struct formula_builder *builder, const struct expr *expr)
 {
-    static const int kinds[OP_ANY + 1] = {[OP_ADD] = FORMULA_ADD,
-                                          [OP_SUBTRACT] = FORMULA_SUBTRACT,
-                                          [OP_MULTIPLY] = FORMULA_MULTIPLY,
-                                          [OP_DIVIDE] = FORMULA_FLOOR_DIVIDE,
-                                          [OP_FLOOR_DIVIDE] = FORMULA_FLOOR_DIVIDE,
-                                          [OP_MODULO] = FORMULA_MODULO,
-                                          [OP_MIN] = FORMULA_MIN,
-                                          [OP_MAX] = FORMULA_MAX};
+    static const int kinds[OP_COUNT] = {[OP_ADD] = FORMULA_ADD,
+                                        [OP_SUBTRACT] = FORMULA_SUBTRACT,
+                                        [OP_MULTIPLY] = FORMULA_MULTIPLY,
+                                        [OP_DIVIDE] = FORMULA_FLOOR_DIVIDE,
+                                        [OP_FLOOR_DIVIDE] = FORMULA_FLOOR_DIVIDE,
+                                        [OP_MODULO] = FORMULA_MODULO,
+                                        [OP_MIN] = FORMULA_MIN,
+                                        [OP_MAX] = FORMULA_MAX};
     expr = look_through(expr);
     /* Clyther's / is guarded against a divisor that no size has. */
     if (expr_is_op(expr, OP_SELECT) && expr_is_op(expr->operands[1], OP_DIVIDE) &&
@@ -110,7 +110,8 @@ static bool read_rule(struct inference *inference, const struct object *rule, st
 
 static bool uses_axis(const struct expr *expr, void *axis)
 {
-    return expr->kind == EXPR_THREAD && expr->thread.axis == *(int *)axis && expr->thread.query <= THREAD_GROUP;
+    return expr->kind == EXPR_THREAD && expr->thread.axis == *(int *)axis &&
+           query_tells_threads_apart(expr->thread.query);
 }
 
 static bool is_users_index(const struct stmt *stmt, void *axis)

@@ -132,7 +132,7 @@ static struct expr *common_value(struct lifter *lifter, struct expr *expr, int d
         return expr->variable->settled && depth < 6 ? common_value(lifter, expr->variable->definition, depth + 1)
                                                     : NULL;
     if (expr->kind == EXPR_LOAD || expr->count > 3 ||
-        (expr->kind == EXPR_THREAD && expr->thread.query <= THREAD_LOCAL) ||
+        (expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query)) ||
         ((expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)) && expr->operands[1]->kind != EXPR_CONSTANT))
         return NULL;
     struct expr *operands[3];
@@ -142,16 +142,16 @@ static struct expr *common_value(struct lifter *lifter, struct expr *expr, int d
     return expr_rebuild(lifter->arena, expr, operands);
 }
 
-static bool is_jump(const struct stmt *stmt, void *unused)
+static bool may_end_loop(const struct stmt *stmt, void *unused)
 {
     (void)unused;
-    return stmt->kind == STMT_BREAK || stmt->kind == STMT_RETURN || stmt->kind == STMT_LEAVE;
+    return stmt_is_jump(stmt) && stmt->kind != STMT_CONTINUE;
 }
 
 static bool make_bounds_common(struct lifter *lifter, struct stmt *loop)
 {
     struct expr *bounds[3];
-    if (loop->kind != STMT_RANGE || block_find(&loop->body, is_jump, NULL))
+    if (loop->kind != STMT_RANGE || block_find(&loop->body, may_end_loop, NULL))
         return false;
     for (int i = 0; i < 3; i++)
         if (!(bounds[i] = common_value(lifter, loop->operands[i], 0)))

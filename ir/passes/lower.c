@@ -76,12 +76,11 @@ static struct expr *lower_operation(struct expr *expr, void *arena)
     enum op op = expr->op;
     if (op_is_comparison(op))
         return expr->operands[0]->type == KRN_BOOL && expr->width ? computed_as(arena, expr, KRN_INT32) : expr;
-    bool is_arithmetic = op <= OP_MAX || (op >= OP_NEGATE && op <= OP_ABS);
-    bool is_logical = expr->type == KRN_BOOL && op >= OP_BIT_AND && op <= OP_BIT_XOR;
-    if (is_arithmetic && type_size(expr->type) < 4 && !is_logical)
+    bool is_logical = expr->type == KRN_BOOL && op_has(op, TRAIT_BITWISE);
+    if (op_has(op, TRAIT_ARITHMETIC) && type_size(expr->type) < 4 && !is_logical)
         return computed_as(arena, expr, KRN_INT32);
     /* Signed overflow is undefined in C, and wraps here. */
-    bool overflows = op == OP_SHIFT_LEFT || ((op <= OP_MULTIPLY || op == OP_NEGATE) && !expr->exact);
+    bool overflows = op == OP_SHIFT_LEFT || (op_has(op, TRAIT_OVERFLOWS) && !expr->exact);
     if (overflows && type_is_signed(expr->type))
         return computed_as(arena, expr, type_integer(type_size(expr->type), false));
     return expr;

@@ -45,8 +45,7 @@ static bool works_on_low_words(const struct expr *expr)
     enum op op = expr->op;
     if (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT)
         return expr->operands[1]->range.high < 32 && (op == OP_SHIFT_LEFT || fits(expr->operands[0]));
-    if (op <= OP_MULTIPLY || (op >= OP_BIT_AND && op <= OP_BIT_XOR) || op == OP_NEGATE || op == OP_INVERT ||
-        op == OP_SELECT || op == OP_PACK)
+    if (op_has(op, TRAIT_LOW_BITS))
         return true;
     if (op == OP_REMAINDER && expr->operands[0]->range.low == INT32_MIN)
         return false;

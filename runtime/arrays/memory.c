@@ -15,8 +15,18 @@ struct memory *memory_retain(struct memory *memory)
 /* A program that lends memory with no way to be told waits for the work itself. */
 static bool must_be_idle(const struct memory *memory)
 {
-    return memory->allocation.kind == ALLOCATION_FOREIGN ? memory->give_back != NULL
-                                                         : memory->allocation.kind > ALLOCATION_DEVICE;
+    switch (memory->allocation.kind) {
+    case ALLOCATION_NONE:
+    case ALLOCATION_DEVICE:
+        break;
+    case ALLOCATION_PINNED:
+    case ALLOCATION_UNIFIED:
+    case ALLOCATION_GL:
+        return true;
+    case ALLOCATION_FOREIGN:
+        return memory->give_back != NULL;
+    }
+    return false;
 }
 
 static void release_allocation(struct memory *memory)
