@@ -82,8 +82,12 @@ static void dump_block(struct text *text, const struct block *block, int depth)
         }
         if (stmt->kind != STMT_ASSIGN)
             text_add(text, stmt->kind == STMT_EFFECT ? effect_table[stmt->effect].name : stmt_table[stmt->kind].name);
-        if (stmt->memory || (stmt->kind == STMT_EFFECT && stmt->effect == EFFECT_WARP))
-            text_format(text, " %s", stmt->memory ? stmt->memory->name : stmt->text);
+        if (stmt->memory)
+            text_format(text, " %s", stmt->memory->name);
+        else if (stmt_is_effect(stmt, EFFECT_FENCE))
+            text_format(text, " %s", fence_names[stmt->fence]);
+        else if (stmt_is_effect(stmt, EFFECT_WARP))
+            text_format(text, " %s", warp_table[stmt->warp].name);
         if (stmt->label)
             text_format(text, " %d", stmt->label);
         if (stmt->kind == STMT_ASSIGN)

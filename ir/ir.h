@@ -271,8 +271,8 @@ enum effect {
     EFFECT_BARRIER,
     EFFECT_BARRIER_COUNT, /* predicate; the result is how many threads gave true */
     EFFECT_GRID_BARRIER,
-    EFFECT_FENCE, /* text is CUDA's name for it */
-    EFFECT_WARP,  /* text is a CUDA function */
+    EFFECT_FENCE, /* fence */
+    EFFECT_WARP,  /* warp; the operands that its row describes */
     EFFECT_PRINT, /* text, where each byte 1 stands for the next operand */
     EFFECT_FAULT  /* likewise; the thread's three indices come first, and the thread returns next */
 };
@@ -293,6 +293,39 @@ static inline bool effect_combiner(enum effect effect, enum op *op)
         *op = effect_table[effect].combiner;
     return effect_table[effect].combines;
 }
+
+/* The threads that see the accesses before a fence ahead of those after it. */
+enum fence_scope { FENCE_BLOCK, FENCE_DEVICE, FENCE_SYSTEM };
+
+enum { FENCE_SCOPE_COUNT = FENCE_SYSTEM + 1 };
+
+extern const char *const fence_names[FENCE_SCOPE_COUNT];
+
+enum warp_operation {
+    WARP_LANE,
+    WARP_LANES_BELOW,
+    WARP_ACTIVE_LANES,
+    WARP_SLEEP,
+    WARP_BARRIER,
+    WARP_SHUFFLE,
+    WARP_SHUFFLE_UP,
+    WARP_SHUFFLE_DOWN,
+    WARP_SHUFFLE_XOR,
+    WARP_BALLOT,
+    WARP_ANY,
+    WARP_ALL,
+    WARP_AGREE,
+    WARP_MATCH_ANY
+};
+
+enum { WARP_OPERATION_COUNT = WARP_MATCH_ANY + 1 };
+
+extern const struct warp_row {
+    const char *name;
+    krn_type result;  /* or none. An operation that takes a value and names no type here gives another lane's value */
+    bool takes_mask;  /* its first operand names the lanes that take part */
+    bool takes_value; /* the operand after the mask is a number, not a vote */
+} warp_table[WARP_OPERATION_COUNT];
 
 struct block {
     struct stmt *first, *last;
@@ -331,7 +364,11 @@ struct stmt {
     struct stmt *next;
     struct variable *variable;
     struct memory *memory;
-    const char *text;
+    union { /* of an effect */
+        const char *text;
+        enum fence_scope fence;
+        enum warp_operation warp;
+    };
     const char *exception; /* of a fault: the name of its class */
     struct block body, otherwise;
     int count;

@@ -84,3 +84,26 @@ const struct query_row query_table[THREAD_QUERY_COUNT] = {
     [THREAD_GROUP_COUNT] = {.name = "group_count"},
     [THREAD_GRID_SIZE] = {.name = "grid_size"},
 };
+
+const char *const fence_names[FENCE_SCOPE_COUNT] = {
+    [FENCE_BLOCK] = "block",
+    [FENCE_DEVICE] = "device",
+    [FENCE_SYSTEM] = "system",
+};
+
+const struct warp_row warp_table[WARP_OPERATION_COUNT] = {
+    [WARP_LANE] = {"lane", .result = KRN_INT32},
+    [WARP_LANES_BELOW] = {"lanes_below", .result = KRN_UINT32},
+    [WARP_ACTIVE_LANES] = {"active_lanes", .result = KRN_UINT32},
+    [WARP_SLEEP] = {"sleep", .result = TYPE_NONE},
+    [WARP_BARRIER] = {"barrier", .result = TYPE_NONE, .takes_mask = true},
+    [WARP_SHUFFLE] = {"shuffle", .result = TYPE_NONE, .takes_mask = true, .takes_value = true},
+    [WARP_SHUFFLE_UP] = {"shuffle_up", .result = TYPE_NONE, .takes_mask = true, .takes_value = true},
+    [WARP_SHUFFLE_DOWN] = {"shuffle_down", .result = TYPE_NONE, .takes_mask = true, .takes_value = true},
+    [WARP_SHUFFLE_XOR] = {"shuffle_xor", .result = TYPE_NONE, .takes_mask = true, .takes_value = true},
+    [WARP_BALLOT] = {"ballot", .result = KRN_UINT32, .takes_mask = true},
+    [WARP_ANY] = {"any", .result = KRN_BOOL, .takes_mask = true},
+    [WARP_ALL] = {"all", .result = KRN_BOOL, .takes_mask = true},
+    [WARP_AGREE] = {"agree", .result = KRN_BOOL, .takes_mask = true},
+    [WARP_MATCH_ANY] = {"match_any", .result = KRN_UINT32, .takes_mask = true, .takes_value = true},
+};

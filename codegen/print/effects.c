@@ -101,34 +101,95 @@ static bool writes_global(const struct kernel *kernel)
     return false;
 }
 
+static const char *fence_flags(const struct printer *printer)
+{
+    return writes_global(printer->kernel) ? "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE" : "CLK_LOCAL_MEM_FENCE";
+}
+
+static void print_fence(struct printer *printer, enum fence_scope scope)
+{
+    static const char *const cuda[FENCE_SCOPE_COUNT] = {
+        [FENCE_BLOCK] = "__threadfence_block",
+        [FENCE_DEVICE] = "__threadfence",
+        [FENCE_SYSTEM] = "__threadfence_system",
+    };
+    if (printer->is_cuda)
+        text_format(printer->out, "%s()", cuda[scope]);
+    else if (scope == FENCE_BLOCK)
+        text_format(printer->out, "mem_fence(%s)", fence_flags(printer));
+    else
+        text_format(printer->out, "%s()", helper(printer, "device_fence", TYPE_NONE, 0));
+}
+
+/* Only CUDA has warp operations. A helper stands in where it has no function for one. */
+static void print_warp(struct printer *printer, const struct stmt *stmt)
+{
+    static const struct {
+        const char *function, *helper;
+    } spellings[WARP_OPERATION_COUNT] = {
+        [WARP_LANE] = {.helper = "lane_id"},
+        [WARP_LANES_BELOW] = {.helper = "lanes_below"},
+        [WARP_ACTIVE_LANES] = {.function = "__activemask"},
+        [WARP_SLEEP] = {.function = "__nanosleep"},
+        [WARP_BARRIER] = {.function = "__syncwarp"},
+        [WARP_SHUFFLE] = {.function = "__shfl_sync"},
+        [WARP_SHUFFLE_UP] = {.function = "__shfl_up_sync"},
+        [WARP_SHUFFLE_DOWN] = {.function = "__shfl_down_sync"},
+        [WARP_SHUFFLE_XOR] = {.function = "__shfl_xor_sync"},
+        [WARP_BALLOT] = {.function = "__ballot_sync"},
+        [WARP_ANY] = {.function = "__any_sync"},
+        [WARP_ALL] = {.function = "__all_sync"},
+        [WARP_AGREE] = {.function = "__uni_sync"},
+        [WARP_MATCH_ANY] = {.function = "__match_any_sync"},
+    };
+    const char *function = spellings[stmt->warp].function;
+    text_format(printer->out, "%s(", function ? function : helper(printer, spellings[stmt->warp].helper, TYPE_NONE, 0));
+    print_arguments(printer, stmt->count, stmt->operands);
+    text_add(printer->out, ")");
+}
+
 void print_effect(struct printer *printer, const struct stmt *stmt, int depth)
 {
-    struct text *out = printer->out;
-    const char *fences =
-        writes_global(printer->kernel) ? "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE" : "CLK_LOCAL_MEM_FENCE";
-    if (stmt_is_atomic(stmt)) {
+    switch (stmt->effect) {
+    case EFFECT_ATOMIC_ADD:
+    case EFFECT_ATOMIC_AND:
+    case EFFECT_ATOMIC_OR:
+    case EFFECT_ATOMIC_XOR:
+    case EFFECT_ATOMIC_MIN:
+    case EFFECT_ATOMIC_MAX:
+    case EFFECT_ATOMIC_NAN_MIN:
+    case EFFECT_ATOMIC_NAN_MAX:
+    case EFFECT_ATOMIC_INCREMENT:
+    case EFFECT_ATOMIC_DECREMENT:
+    case EFFECT_ATOMIC_EXCHANGE:
+    case EFFECT_ATOMIC_COMPARE:
         print_atomic(printer, stmt);
-    } else if (stmt->effect == EFFECT_BARRIER || stmt->effect == EFFECT_FENCE) {
-        bool waits = stmt->effect == EFFECT_BARRIER;
+        break;
+    case EFFECT_BARRIER:
         if (printer->is_cuda)
-            text_format(out, "%s()", waits ? "__syncthreads" : stmt->text);
-        else if (waits || text_equal(stmt->text, "__threadfence_block"))
-            text_format(out, "%s(%s)", waits ? "barrier" : "mem_fence", fences);
+            text_add(printer->out, "__syncthreads()");
         else
-            text_format(out, "%s()", helper(printer, "device_fence", TYPE_NONE, 0));
-    } else if (stmt->effect == EFFECT_BARRIER_COUNT) {
+            text_format(printer->out, "barrier(%s)", fence_flags(printer));
+        break;
+    case EFFECT_BARRIER_COUNT:
         print_vote(printer, stmt);
-    } else if (stmt->effect == EFFECT_GRID_BARRIER) {
+        break;
+    case EFFECT_GRID_BARRIER:
         printer->uses_grid_barrier = true;
-        text_format(out, "%s()", helper(printer, "grid_barrier", TYPE_NONE, 0));
-    } else if (stmt->effect == EFFECT_WARP) {
-        text_format(out, "%s(", stmt->text[0] == '_' ? stmt->text : helper(printer, stmt->text, TYPE_NONE, 0));
-        print_arguments(printer, stmt->count, stmt->operands);
-        text_add(out, ")");
-    } else if (stmt->effect == EFFECT_PRINT) {
+        text_format(printer->out, "%s()", helper(printer, "grid_barrier", TYPE_NONE, 0));
+        break;
+    case EFFECT_FENCE:
+        print_fence(printer, stmt->fence);
+        break;
+    case EFFECT_WARP:
+        print_warp(printer, stmt);
+        break;
+    case EFFECT_PRINT:
         printer->prints = true;
         print_formats(printer, stmt, 0, 0);
-    } else {
+        break;
+    case EFFECT_FAULT:
         print_fault(printer, stmt, depth);
+        break;
     }
 }

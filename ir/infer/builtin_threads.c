@@ -133,8 +133,14 @@ static struct value *effect_result(struct inference *inference, struct stmt *eff
 
 static struct value *call_effect(struct inference *inference, const struct call *call)
 {
-    block_effect(inference->arena, inference->block, inference->position, (enum effect)call->builtin->detail, 0, NULL)
-        ->text = call->builtin->text;
+    block_effect(inference->arena, inference->block, inference->position, (enum effect)call->builtin->detail, 0, NULL);
+    return value_none(inference);
+}
+
+static struct value *call_fence(struct inference *inference, const struct call *call)
+{
+    struct stmt *effect = block_effect(inference->arena, inference->block, inference->position, EFFECT_FENCE, 0, NULL);
+    effect->fence = (enum fence_scope)call->builtin->detail;
     return value_none(inference);
 }
 
@@ -240,20 +246,19 @@ static struct value *warp_size(struct inference *inference, const struct call *c
     return value_scalar(inference, expr_integer(inference->arena, KRN_INT32, 32), false);
 }
 
-/* The detail is the result's type, or 0 where that is the type of the value passed. */
 static struct value *call_warp(struct inference *inference, const struct call *call)
 {
     struct arena *arena = inference->arena;
-    const char *function = call->builtin->text;
-    krn_type result = (krn_type)call->builtin->detail;
+    enum warp_operation warp = (enum warp_operation)call->builtin->detail;
+    const struct warp_row *row = &warp_table[warp];
+    krn_type result = row->result;
     struct expr *operands[4];
     int count = 0;
-    if (strstr(function, "sync") && (!text_after(call->builtin->parameters, "mask") || !call->values[0]))
+    if (row->takes_mask && (!text_after(call->builtin->parameters, "mask") || !call->values[0]))
         operands[count++] = expr_integer(arena, KRN_UINT32, UINT32_MAX);
     for (int i = 0; i < call->count && call->values[i]; i++) {
         struct value *given = call->values[i];
-        bool is_value = count == 1 && (strstr(function, "shfl") || strstr(function, "match")),
-             is_vote = count == 1 && !is_value;
+        bool is_value = count == 1 && row->takes_value, is_vote = count == 1 && !is_value;
         if (given->kind != VALUE_SCALAR)
             return builtin_refuse(inference, call, i, "a real number");
         krn_type wide = type_size(given->type) >= 4  ? given->type
@@ -268,10 +273,10 @@ static struct value *call_warp(struct inference *inference, const struct call *c
                                 ->expr;
     }
     struct stmt *effect = block_effect(arena, inference->block, inference->position, EFFECT_WARP, count, operands);
-    effect->text = function;
+    effect->warp = warp;
     if (!result)
         return value_none(inference);
-    struct value *got = effect_result(inference, effect, strstr(function, "shfl") ? operands[1]->type : result,
+    struct value *got = effect_result(inference, effect, row->result ? row->result : operands[1]->type,
                                       inference->target_name ? inference->target_name : "from_warp");
     return number_cast(inference, got, result, false);
 }
@@ -281,10 +286,10 @@ static struct value *call_warp(struct inference *inference, const struct call *c
     { \
         CUDA "atomic. krn.atomic.", names, "array idx val", call_atomic, effect, NULL \
     }
-#define WARP(numba_name, own_name, parameters, result, function) \
-    {CUDA, numba_name, "mask " parameters, call_warp, result, function}, \
+#define WARP(numba_name, own_name, parameters, operation) \
+    {CUDA, numba_name, "mask " parameters, call_warp, operation, NULL}, \
     { \
-        "krn.warp.", own_name, parameters, call_warp, result, function \
+        "krn.warp.", own_name, parameters, call_warp, operation, NULL \
     }
 
 /* A row with no parameters is a value, not a function. */
@@ -313,10 +318,10 @@ const struct builtin thread_builtins[] = {
     {"krn. clyther.", "barrier", "flags?", call_effect, EFFECT_BARRIER, NULL},
     {CUDA, "syncthreads_count syncthreads_and syncthreads_or", "predicate", call_vote, 0, NULL},
     {"krn.", "barrier_count barrier_all barrier_any", "predicate", call_vote, 0, NULL},
-    {CUDA " krn.", "threadfence fence", "", call_effect, EFFECT_FENCE, "__threadfence"},
-    {CUDA, "threadfence_block", "", call_effect, EFFECT_FENCE, "__threadfence_block"},
-    {CUDA, "threadfence_system", "", call_effect, EFFECT_FENCE, "__threadfence_system"},
-    {"clyther.", "mem_fence read_mem_fence write_mem_fence", "flags?", call_effect, EFFECT_FENCE, "__threadfence"},
+    {CUDA " krn.", "threadfence fence", "", call_fence, FENCE_DEVICE, NULL},
+    {CUDA, "threadfence_block", "", call_fence, FENCE_BLOCK, NULL},
+    {CUDA, "threadfence_system", "", call_fence, FENCE_SYSTEM, NULL},
+    {"clyther.", "mem_fence read_mem_fence write_mem_fence", "flags?", call_fence, FENCE_DEVICE, NULL},
     {CUDA "cg.", "this_grid", "", call_this_grid, 0, NULL},
     {CUDA "cg.grid.", "sync", "", call_effect, EFFECT_GRID_BARRIER, NULL},
     {"krn.", "grid_barrier", "", call_effect, EFFECT_GRID_BARRIER, NULL},
@@ -337,21 +342,21 @@ const struct builtin thread_builtins[] = {
 
     {CUDA, "warpsize", NULL, warp_size, 0, NULL},
     {"krn.warp.", "size", NULL, warp_size, 0, NULL},
-    {CUDA, "laneid", NULL, call_warp, KRN_INT32, "lane_id"},
-    {"krn.warp.", "lane", "", call_warp, KRN_INT32, "lane_id"},
-    {CUDA, "lanemask_lt", "", call_warp, KRN_UINT32, "lanes_below"},
-    {CUDA, "activemask", "", call_warp, KRN_UINT32, "__activemask"},
-    {CUDA, "nanosleep", "ns", call_warp, 0, "__nanosleep"},
-    {CUDA, "syncwarp", "mask?", call_warp, 0, "__syncwarp"},
-    {"krn.warp.", "barrier", "", call_warp, 0, "__syncwarp"},
-    WARP("shfl_sync", "shuffle", "value src_lane", 0, "__shfl_sync"),
-    WARP("shfl_up_sync", "shuffle_up", "value delta", 0, "__shfl_up_sync"),
-    WARP("shfl_down_sync", "shuffle_down", "value delta", 0, "__shfl_down_sync"),
-    WARP("shfl_xor_sync", "shuffle_xor", "value lane_mask", 0, "__shfl_xor_sync"),
-    WARP("ballot_sync", "ballot", "predicate", KRN_UINT32, "__ballot_sync"),
-    WARP("any_sync", "any", "predicate", KRN_BOOL, "__any_sync"),
-    WARP("all_sync", "all", "predicate", KRN_BOOL, "__all_sync"),
-    {CUDA, "eq_sync", "mask predicate", call_warp, KRN_BOOL, "__uni_sync"},
-    {CUDA, "match_any_sync", "mask value", call_warp, KRN_UINT32, "__match_any_sync"},
+    {CUDA, "laneid", NULL, call_warp, WARP_LANE, NULL},
+    {"krn.warp.", "lane", "", call_warp, WARP_LANE, NULL},
+    {CUDA, "lanemask_lt", "", call_warp, WARP_LANES_BELOW, NULL},
+    {CUDA, "activemask", "", call_warp, WARP_ACTIVE_LANES, NULL},
+    {CUDA, "nanosleep", "ns", call_warp, WARP_SLEEP, NULL},
+    {CUDA, "syncwarp", "mask?", call_warp, WARP_BARRIER, NULL},
+    {"krn.warp.", "barrier", "", call_warp, WARP_BARRIER, NULL},
+    WARP("shfl_sync", "shuffle", "value src_lane", WARP_SHUFFLE),
+    WARP("shfl_up_sync", "shuffle_up", "value delta", WARP_SHUFFLE_UP),
+    WARP("shfl_down_sync", "shuffle_down", "value delta", WARP_SHUFFLE_DOWN),
+    WARP("shfl_xor_sync", "shuffle_xor", "value lane_mask", WARP_SHUFFLE_XOR),
+    WARP("ballot_sync", "ballot", "predicate", WARP_BALLOT),
+    WARP("any_sync", "any", "predicate", WARP_ANY),
+    WARP("all_sync", "all", "predicate", WARP_ALL),
+    {CUDA, "eq_sync", "mask predicate", call_warp, WARP_AGREE, NULL},
+    {CUDA, "match_any_sync", "mask value", call_warp, WARP_MATCH_ANY, NULL},
     {0},
 };
