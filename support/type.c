@@ -1,7 +1,6 @@
 #include "support/type.h"
 
-#include <math.h>
-
+#include "support/half.h"
 #include "support/text.h"
 
 const unsigned char type_sizes[KRN_RECORD + 1] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0};
@@ -66,13 +65,9 @@ krn_type type_promote(krn_type left, krn_type right)
 
 double type_round(krn_type type, double value)
 {
-    if (type != KRN_FLOAT16 || !isfinite(value) || value == 0)
-        return type == KRN_FLOAT32 ? (float)value : value;
-    if (fabs(value) >= 65520)
-        return copysign(INFINITY, value);
-    /* A half has 11 significant bits, and none below 2^-24. */
-    int last_bit = ilogb(value) - 10 < -24 ? -24 : ilogb(value) - 10;
-    return ldexp(nearbyint(ldexp(value, -last_bit)), last_bit);
+    if (type == KRN_FLOAT16)
+        return half_to_double(half_from_double(value));
+    return type == KRN_FLOAT32 ? (float)value : value;
 }
 
 /* These four take the host to be little-endian, as every device is. */
@@ -98,30 +93,15 @@ double type_read_float(krn_type type, const void *data)
         double full;
     } number = {0};
     memcpy(&number, data, krn_type_size(type));
-    if (type != KRN_FLOAT16)
-        return type == KRN_FLOAT32 ? number.single : number.full;
-    int exponent = (number.half >> 10) & 31, fraction = number.half & 1023;
-    double magnitude = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31)
-        magnitude = fraction ? NAN : INFINITY;
-    return number.half >> 15 ? -magnitude : magnitude;
-}
-
-static uint16_t half_bits(double value)
-{
-    double magnitude = fabs(type_round(KRN_FLOAT16, value));
-    int bits = isnan(magnitude) ? 0x7E00 : 0x7C00;
-    if (magnitude < 0x1p-14)
-        bits = (int)ldexp(magnitude, 24);
-    else if (isfinite(magnitude))
-        bits = ((ilogb(magnitude) + 14) << 10) + (int)ldexp(magnitude, 10 - ilogb(magnitude));
-    return (uint16_t)(bits | (signbit(value) ? 0x8000 : 0));
+    if (type == KRN_FLOAT16)
+        return half_to_double(number.half);
+    return type == KRN_FLOAT32 ? number.single : number.full;
 }
 
 void type_write_float(krn_type type, void *data, double value)
 {
     if (type == KRN_FLOAT16)
-        memcpy(data, &(uint16_t){half_bits(value)}, sizeof(uint16_t));
+        memcpy(data, &(uint16_t){half_from_double(value)}, sizeof(uint16_t));
     else if (type == KRN_FLOAT32)
         memcpy(data, &(float){(float)value}, sizeof(float));
     else
