@@ -43,6 +43,7 @@ set(system_libraries m ${CMAKE_DL_LIBS} Threads::Threads)
 # Tests that reach inside the library link this target.
 add_library(krn_objects OBJECT ${library_sources} ${generated_sources})
 add_dependencies(krn_objects krn_generated)
+target_compile_options(krn_objects PRIVATE ${product_warnings})
 target_include_directories(krn_objects PUBLIC ${generated})
 target_include_directories(krn_objects SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(krn_objects PUBLIC ${system_libraries})

@@ -14,6 +14,7 @@ endif()
 
 file(GLOB extension_sources CONFIGURE_DEPENDS python/native/*.c)
 add_library(krn_python MODULE ${extension_sources})
+target_compile_options(krn_python PRIVATE ${product_warnings})
 set(package ${PROJECT_BINARY_DIR}/python/krn)
 # One binary serves every later Python through the limited API, which a free-threaded Python does not have.
 execute_process(

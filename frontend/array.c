@@ -17,11 +17,11 @@ static struct number element(const struct constant_array *array, int64_t index)
 
 static void set_element(const struct constant_array *array, int64_t index, struct number value)
 {
-    number_write(value, array->type, (char *)array->data + (size_t)index * element_size(array));
+    number_write(value, array->type, (char *)array->room + (size_t)index * element_size(array));
 }
 
 /* Gives zeroed elements to an array that has its type and shape. */
-static const struct object *allocate(struct arena *arena, struct constant_array array)
+static struct object *allocate(struct arena *arena, struct constant_array array)
 {
     int64_t span = array.size = 1; /* an empty array has strides too */
     for (int axis = 0; axis < array.rank; axis++) {
@@ -32,7 +32,7 @@ static const struct object *allocate(struct arena *arena, struct constant_array 
     }
     if (array.type == KRN_RECORD || !array.rank)
         return NULL;
-    array.data = arena_allocate(arena, (size_t)array.size * element_size(&array));
+    array.data = array.room = arena_allocate(arena, (size_t)array.size * element_size(&array));
     struct object *object = object_new(arena, OBJECT_ARRAY);
     object->array = array;
     return object;
@@ -84,9 +84,9 @@ const struct object *array_convert(struct arena *arena, const struct object *sou
     if (!walk(arena, source, &array, 0, &count))
         return NULL;
     array.type = type ? type : count ? array.type : KRN_FLOAT64;
-    const struct object *result = allocate(arena, array);
+    struct object *result = allocate(arena, array);
     if (result)
-        walk(arena, source, (struct constant_array *)&result->array, 0, &copied);
+        walk(arena, source, &result->array, 0, &copied);
     return result;
 }
 
@@ -247,7 +247,12 @@ static const struct object *records(struct arena *arena, const struct object *ro
         }
     }
     struct object *result = object_new(arena, OBJECT_ARRAY);
-    result->array = (struct constant_array){KRN_RECORD, record, 1, {rows->tuple.count}, rows->tuple.count, data};
+    result->array = (struct constant_array){.type = KRN_RECORD,
+                                            .record = record,
+                                            .rank = 1,
+                                            .shape = {rows->tuple.count},
+                                            .size = rows->tuple.count,
+                                            .data = data};
     return result;
 }
 
@@ -331,6 +336,7 @@ const struct object *array_item(struct arena *arena, const struct constant_array
     row->array = *array;
     row->array.rank--;
     row->array.size /= array->shape[0];
+    row->array.room = NULL;
     row->array.data = (const char *)array->data + (size_t)(index * row->array.size) * element_size(array);
     memcpy(row->array.shape, array->shape + 1, sizeof(int64_t) * (KRN_MAX_RANK - 1));
     return row;

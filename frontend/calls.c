@@ -85,14 +85,14 @@ struct frame *frontend_enter(struct frontend *frontend, const struct function_ob
         by_position &= !parameter->op;
         if (!value || value->kind == OBJECT_UNBOUND) {
             /* The parameter is the name to bind, whatever it was passed. */
-            struct object *unbound = (struct object *)object_unbound(
-                frontend->arena, parameter->position, "it is a parameter of '%s', and the file does not fix its value",
-                function->name);
+            struct object *unbound =
+                object_unbound(frontend->arena, parameter->position,
+                               "it is a parameter of '%s', and the file does not fix its value", function->name);
             unbound->unbound.name = parameter->text;
             value = unbound;
         }
         if (parameter->text)
-            map_put(frontend->arena, &frame->arguments, parameter->text, value);
+            const_map_put(frontend->arena, &frame->arguments, parameter->text, value);
     }
     return frame;
 }

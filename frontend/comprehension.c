@@ -13,7 +13,7 @@ struct comprehension {
 static bool bind_target(struct arena *arena, struct frame *frame, const struct node *target, const struct object *value)
 {
     if (target->kind == NODE_NAME) {
-        map_put(arena, &frame->arguments, target->text, value);
+        const_map_put(arena, &frame->arguments, target->text, value);
         return true;
     }
     bool fits =

@@ -191,9 +191,9 @@ static const struct object *overflow(struct frontend *frontend, enum python_oper
                  ((op == OPERATOR_POWER || op == OPERATOR_SHIFT_LEFT) && right->number.integer > 0);
     if (!grows || !object_is_integer(left) || !object_is_integer(right))
         return NULL;
-    struct object *unbound = (struct object *)object_unbound(
-        frontend->arena, position, "'%s' does not fit in the 128 bits that constants are worked out in",
-        position_quote(frontend->arena, position));
+    struct object *unbound =
+        object_unbound(frontend->arena, position, "'%s' does not fit in the 128 bits that constants are worked out in",
+                       position_quote(frontend->arena, position));
     unbound->unbound.is_too_large = true;
     return unbound;
 }
@@ -307,7 +307,7 @@ static const struct object *evaluate_lambda(struct frontend *frontend, struct si
     struct object *object = object_new(frontend->arena, OBJECT_FUNCTION);
     object->function = (struct function_object){.name = "lambda", .position = node->position, .closure = site};
     object->function.syntax = NEW(frontend->arena, struct function_syntax);
-    object->function.syntax->header = object->function.syntax->whole = (struct node *)node;
+    object->function.syntax->header = object->function.syntax->whole = node;
     return object;
 }
 

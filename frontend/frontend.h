@@ -15,9 +15,9 @@ struct frontend {
     struct source_loader loader;
     bool (*is_builtin)(const char *path); /* what a star import from a library brings in */
     struct frame *main;
-    struct map modules; /* path to frame */
-    struct map members; /* of libraries, as they have been looked up */
-    struct site moment; /* where the program stands as a function's body reads outer names; no frame if unknown */
+    struct map modules;       /* path to frame */
+    struct const_map members; /* of libraries, as they have been looked up */
+    struct site moment;       /* where the program stands as a function's body reads outer names; no frame if unknown */
     int depth, suggestions;
     int64_t steps;
     bool skips_arrays; /* while looking for kernels, when no array matters */
@@ -28,7 +28,7 @@ struct frame {
     const struct scope *scope; /* NULL for a lambda */
     struct site outer;         /* where it was defined; no frame for a module */
     struct site moment;        /* of the call */
-    struct map arguments;
+    struct const_map arguments;
     const struct object **values; /* of the scope's bindings, filled on demand */
     const char *folder;           /* of a package, where its modules are */
     bool has_krn_names;           /* a .krn file or a prelude, which needs no imports */

@@ -207,13 +207,14 @@ static void search_scope(struct search *search, const struct scope *scope, const
 static struct found_kernels settle_names(struct search *search)
 {
     struct arena *arena = search->frontend->arena;
-    struct map last = {0}, owner = {0}, clashes = {0};
+    struct map last = {0}, clashes = {0};
+    struct const_map owner = {0};
     struct found_kernel *all = search->found.list.items;
     for (int i = 0; i < search->found.list.count; i++) {
-        const char *qualified = search->qualified.items[i], *other = map_get(&owner, all[i].name);
+        const char *qualified = search->qualified.items[i], *other = const_map_get(&owner, all[i].name);
         if (other && !text_equal(other, qualified))
             map_put(arena, &clashes, all[i].name, "");
-        map_put(arena, &owner, all[i].name, qualified);
+        const_map_put(arena, &owner, all[i].name, qualified);
         map_put(arena, &last, qualified, &all[i]);
         if (search->hidden.items[i] && !search->wanted)
             map_put(arena, &last, arena_format(arena, "%p", (const void *)search->hidden.items[i]), "");

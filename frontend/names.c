@@ -241,13 +241,13 @@ static const struct object *known_member(struct frontend *frontend, const char *
         "clyther.local_work_size";
     static const struct object missing;
     const char *key = arena_format(frontend->arena, "%c%s.%s", by_star ? '*' : ' ', library, name);
-    const struct object *member = map_get(&frontend->members, key);
+    const struct object *member = const_map_get(&frontend->members, key);
     if (!member) {
         frontend_spend(frontend, STEPS_FOR_A_LIBRARY_NAME);
         member = frontend_path(frontend, key + 1);
         bool exists = member->kind != OBJECT_PATH || frontend->is_builtin(member->text) ||
                       text_in_words(member->text, by_star ? starred : implicit) || text_equal(key, "*numba.types");
-        map_put(frontend->arena, &frontend->members, key, member = exists ? member : &missing);
+        const_map_put(frontend->arena, &frontend->members, key, member = exists ? member : &missing);
     }
     return member == &missing ? NULL : member;
 }
@@ -298,7 +298,7 @@ static bool stands_for(struct frontend *frontend, struct frame *frame, const str
 static const struct object *bound_value(struct frontend *frontend, struct site site, const char *name, int *position)
 {
     const struct binding *doubtful = NULL, *chosen = NULL;
-    const struct object *argument = map_get(&site.frame->arguments, name);
+    const struct object *argument = const_map_get(&site.frame->arguments, name);
     for (const struct binding *binding = map_get(&site.frame->scope->latest, name); binding && !chosen;
          binding = binding->earlier) {
         frontend_spend(frontend, 1 + guard_depth(binding->guard));
@@ -418,7 +418,7 @@ const struct object *frontend_lookup_here(struct frontend *frontend, struct site
     const struct scope *scope = site.frame->scope;
     frontend_spend(frontend, STEPS_FOR_A_NODE / 2);
     if (!scope)
-        return map_get(&site.frame->arguments, name);
+        return const_map_get(&site.frame->arguments, name);
     if (is_bound_elsewhere(scope, name))
         return NULL;
     const struct object *value = NULL;

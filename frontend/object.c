@@ -17,7 +17,7 @@ struct object *object_new(struct arena *arena, enum object_kind kind)
     return object;
 }
 
-const struct object *object_unbound(struct arena *arena, struct position position, const char *format, ...)
+struct object *object_unbound(struct arena *arena, struct position position, const char *format, ...)
 {
     struct object *object = object_new(arena, OBJECT_UNBOUND);
     va_list arguments;

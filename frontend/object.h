@@ -39,6 +39,7 @@ struct constant_array {
     int rank;
     int64_t shape[KRN_MAX_RANK], size;
     const void *data; /* in C order */
+    void *room;       /* the same bytes, in an array that has just been allocated and is being filled */
 };
 
 /* What decorators have said of a function. */
@@ -56,7 +57,7 @@ struct function_object {
     struct site closure;
     const struct scope *scope; /* NULL for a lambda */
     struct function_syntax {
-        struct node *header, *whole;
+        const struct node *header, *whole;
     } * syntax; /* filled on demand, and shared by decorated copies */
     struct marks marks;
 };
@@ -132,8 +133,7 @@ struct arguments {
 const struct object *arguments_get(const struct arguments *arguments, int position, const char *name);
 
 struct object *object_new(struct arena *arena, enum object_kind kind);
-const struct object *object_unbound(struct arena *arena, struct position position, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+struct object *object_unbound(struct arena *arena, struct position position, const char *format, ...) PRINTF_LIKE(3, 4);
 const struct object *object_number(struct arena *arena, struct number number);
 const struct object *object_integer(struct arena *arena, wide_int value);
 const struct object *object_boolean(struct arena *arena, bool value);

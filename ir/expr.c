@@ -347,7 +347,7 @@ static struct expr *rebuild_operation(struct arena *arena, const struct expr *mo
     return result;
 }
 
-struct expr *expr_rebuild(struct arena *arena, const struct expr *model, struct expr **operands)
+struct expr *expr_rebuild(struct arena *arena, struct expr *model, struct expr **operands)
 {
     switch (model->kind) {
     case EXPR_OPERATION:
@@ -364,7 +364,7 @@ struct expr *expr_rebuild(struct arena *arena, const struct expr *model, struct 
     case EXPR_THREAD:
         break;
     }
-    return (struct expr *)model;
+    return model;
 }
 
 struct expr *expr_copy(struct arena *arena, const struct expr *expr)

@@ -481,7 +481,7 @@ static inline struct expr **expr_operand_room(struct arena *arena, const struct 
 }
 
 /* A node like `model` over other operands. It may fold into something else. */
-struct expr *expr_rebuild(struct arena *arena, const struct expr *model, struct expr **operands);
+struct expr *expr_rebuild(struct arena *arena, struct expr *model, struct expr **operands);
 
 /* A copy of the node alone, whose flags and range the caller may set before sharing it. */
 struct expr *expr_copy(struct arena *arena, const struct expr *expr);
@@ -604,11 +604,11 @@ void block_substitute(struct arena *arena, const struct block *block, const stru
 
 /* These stop at the first node that passes the test, and return it. A test that never passes visits all, in order. */
 const struct expr *expr_find(const struct expr *expr, expr_test *test, void *state);
-struct stmt *stmt_find(const struct stmt *stmt, stmt_test *test, void *state);
-struct stmt *block_find(const struct block *block, stmt_test *test, void *state);
+const struct stmt *stmt_find(const struct stmt *stmt, stmt_test *test, void *state);
+const struct stmt *block_find(const struct block *block, stmt_test *test, void *state);
 
 /* The first statement with an expression that passes. */
-struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state);
+const struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state);
 
 /* Tests for the searches above. */
 bool test_loads(const struct expr *expr, void *unused);

@@ -86,11 +86,10 @@ bool block_jumps(const struct block *block)
     return stmt_is_jump(last);
 }
 
-static bool relabel(const struct stmt *stmt, void *labels)
+static void relabel(struct stmt *stmt, void *labels)
 {
     if (stmt->kind == STMT_LEAVE && stmt->label == ((int *)labels)[0])
-        ((struct stmt *)stmt)->label = ((int *)labels)[1];
-    return false;
+        stmt->label = ((int *)labels)[1];
 }
 
 struct cloner {
@@ -127,7 +126,7 @@ static struct block clone_block(struct cloner *cloner, struct block block, bool 
         copy->otherwise = clone_block(cloner, stmt->otherwise, true);
         if (stmt->kind == STMT_SCOPE && stmt->label) {
             copy->label = ++kernel->labels;
-            block_find(&copy->body, relabel, (int[]){stmt->label, copy->label});
+            block_change(&copy->body, relabel, (int[]){stmt->label, copy->label});
         }
         block_append(&clone, copy);
     }

@@ -1,4 +1,4 @@
-/* The name and the traits of each of the IR's kinds. Nothing depends on the order of their enums. */
+/* The name and the traits of each of the IR's kinds. Code asks these, and never compares kinds by order. */
 #include "ir/ir.h"
 
 const struct op_row op_table[OP_COUNT] = {

@@ -80,15 +80,15 @@ const struct expr *expr_find(const struct expr *expr, expr_test *test, void *sta
     return found;
 }
 
-struct stmt *stmt_find(const struct stmt *stmt, stmt_test *test, void *state)
+const struct stmt *stmt_find(const struct stmt *stmt, stmt_test *test, void *state)
 {
-    struct stmt *found = test(stmt, state) ? (struct stmt *)stmt : block_find(&stmt->body, test, state);
+    const struct stmt *found = test(stmt, state) ? stmt : block_find(&stmt->body, test, state);
     return found ? found : block_find(&stmt->otherwise, test, state);
 }
 
-struct stmt *block_find(const struct block *block, stmt_test *test, void *state)
+const struct stmt *block_find(const struct block *block, stmt_test *test, void *state)
 {
-    struct stmt *found = NULL;
+    const struct stmt *found = NULL;
     for (const struct stmt *stmt = block->first; stmt && !found; stmt = stmt->next)
         found = stmt_find(stmt, test, state);
     return found;
@@ -108,19 +108,19 @@ static bool has_expr(const struct stmt *stmt, void *state)
     return false;
 }
 
-struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state)
+const struct stmt *block_find_expr(const struct block *block, expr_test *test, void *state)
 {
     return block_find(block, has_expr, &(struct expr_search){test, state});
 }
 
 static bool is_variable(const struct expr *expr, void *variable)
 {
-    return expr->kind == EXPR_VARIABLE && expr->variable == variable;
+    return expr->kind == EXPR_VARIABLE && expr->variable == *(const struct variable **)variable;
 }
 
 bool expr_reads(const struct expr *expr, const struct variable *variable)
 {
-    return expr_find(expr, is_variable, (void *)variable);
+    return expr_find(expr, is_variable, &variable);
 }
 
 static bool can_change(const struct expr *expr, void *unused)

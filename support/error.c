@@ -12,18 +12,23 @@ struct krn_error {
     LIST(struct diagnostic) diagnostics;
 };
 
-/* Stands in when there is no memory for an error. It is never written or freed. */
+/* Stands in when there is no memory for an error. It is never written or freed, and stays in read-only memory, though
+ * the API's errors are not const. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wcast-qual"
 static const struct diagnostic no_memory_diagnostic = {.message = "out of memory"};
-static const struct krn_error no_memory = {
+static const struct krn_error no_memory_error = {
     .status = KRN_ERROR_MEMORY,
     .message = {.data = "error: out of memory\n"},
     .diagnostics = {(struct diagnostic *)&no_memory_diagnostic, 1, 1},
 };
+static krn_error *const no_memory = (krn_error *)&no_memory_error;
+#pragma GCC diagnostic pop
 
 krn_status error_out_of_memory(krn_error **error)
 {
     if (error && !*error)
-        *error = (krn_error *)&no_memory;
+        *error = no_memory;
     return error ? (*error)->status : KRN_ERROR_MEMORY;
 }
 
@@ -87,7 +92,7 @@ krn_status error_add(krn_error **error, krn_status status, const struct diagnost
         return status;
     if (*error) {
         /* An error that lacks a later diagnostic is still true. Notes that lack one would pass for the whole. */
-        if (*error != &no_memory && !append(*error, diagnostic) && (*error)->status == KRN_OK)
+        if (*error != no_memory && !append(*error, diagnostic) && (*error)->status == KRN_OK)
             (*error)->status = KRN_ERROR_MEMORY;
         return (*error)->status;
     }
@@ -185,7 +190,7 @@ int krn_error_column(const krn_error *error, size_t index)
 
 void krn_error_free(krn_error *error)
 {
-    if (!error || error == &no_memory)
+    if (!error || error == no_memory)
         return;
     arena_free(&error->arena);
     free(error);

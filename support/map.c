@@ -20,7 +20,12 @@ void *map_get(const struct map *map, const char *key)
     return map->count ? find_slot(map, key)->value : NULL;
 }
 
-void map_put(struct arena *arena, struct map *map, const char *key, const void *value)
+const void *const_map_get(const struct const_map *map, const char *key)
+{
+    return map->map.count ? find_slot(&map->map, key)->constant : NULL;
+}
+
+static struct map_entry *claim_slot(struct arena *arena, struct map *map, const char *key)
 {
     if (2 * map->count >= map->capacity) {
         struct map larger = {.count = map->count, .capacity = map->capacity ? 2 * map->capacity : 16};
@@ -32,5 +37,16 @@ void map_put(struct arena *arena, struct map *map, const char *key, const void *
     }
     struct map_entry *slot = find_slot(map, key);
     map->count += !slot->key;
-    *slot = (struct map_entry){key, (void *)value};
+    slot->key = key;
+    return slot;
+}
+
+void map_put(struct arena *arena, struct map *map, const char *key, void *value)
+{
+    claim_slot(arena, map, key)->value = value;
+}
+
+void const_map_put(struct arena *arena, struct const_map *map, const char *key, const void *value)
+{
+    claim_slot(arena, &map->map, key)->constant = value;
 }

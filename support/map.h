@@ -7,7 +7,10 @@
 struct map {
     struct map_entry {
         const char *key; /* NULL in an empty slot */
-        void *value;
+        union {
+            void *value;
+            const void *constant; /* in a const_map */
+        };
     } * slots;
     int count, capacity;
 };
@@ -16,6 +19,14 @@ struct map {
 void *map_get(const struct map *map, const char *key);
 
 /* The key is not copied. */
-void map_put(struct arena *arena, struct map *map, const char *key, const void *value);
+void map_put(struct arena *arena, struct map *map, const char *key, void *value);
+
+/* The same, for values that must not be changed through it. */
+struct const_map {
+    struct map map;
+};
+
+const void *const_map_get(const struct const_map *map, const char *key);
+void const_map_put(struct arena *arena, struct const_map *map, const char *key, const void *value);
 
 #endif

@@ -155,7 +155,11 @@ ptrdiff_t system_to_utf8(const char *encoding, const char *input, size_t length,
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         return -1;
+        /* POSIX declares the input of iconv without const, though it is only read. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wcast-qual"
     char *from = (char *)input, *to = output;
+#pragma GCC diagnostic pop
     size_t converted = iconv(converter, &from, &length, &to, &capacity);
     iconv_close(converter);
     return converted == (size_t)-1 ? -1 : to - output;
@@ -199,16 +203,17 @@ void *system_library_open_beside(void *library, const char *symbol, const char *
     return length < (int)sizeof path ? system_library_open(path) : NULL;
 }
 
-static int has_name(struct dl_phdr_info *library, size_t size, void *name)
+static int has_name(struct dl_phdr_info *library, size_t size, void *state)
 {
     (void)size;
+    const char *name = *(const char **)state;
     const char *slash = strrchr(library->dlpi_name, '/');
     return slash && strncmp(slash + 1, name, strlen(name)) == 0;
 }
 
 bool system_library_is_loaded(const char *name)
 {
-    return dl_iterate_phdr(has_name, (void *)name);
+    return dl_iterate_phdr(has_name, &name);
 }
 
 void *system_library_symbol(void *library, const char *symbol)

@@ -163,12 +163,12 @@ const struct expr *polynomial_find(const struct polynomial *polynomial, expr_tes
 
 static bool is_atom(const struct expr *expr, void *atom)
 {
-    return expr_equal(expr, atom);
+    return expr_equal(expr, *(const struct expr **)atom);
 }
 
 bool polynomial_mentions(const struct polynomial *polynomial, const struct expr *atom)
 {
-    return polynomial_find(polynomial, is_atom, (void *)atom);
+    return polynomial_find(polynomial, is_atom, &atom);
 }
 
 bool polynomial_is_steady(const struct polynomial *polynomial)

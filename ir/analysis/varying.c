@@ -22,7 +22,7 @@ bool varying_variable(const struct varying *varying, const struct variable *vari
 /* In a kernel without races, all who load one shared or global address together get one value. */
 static bool varies(const struct expr *expr, void *state)
 {
-    const struct varying *varying = state;
+    const struct varying *varying = *(const struct varying **)state;
     if (expr->kind == EXPR_VARIABLE && varying_variable(varying, expr->variable))
         return true;
     if (expr->kind == EXPR_LOAD)
@@ -34,7 +34,7 @@ static bool varies(const struct expr *expr, void *state)
 
 bool varying_expr(const struct varying *varying, const struct expr *expr)
 {
-    return expr_find(expr, varies, (void *)varying);
+    return expr_find(expr, varies, &varying);
 }
 
 static void mark(struct search *search, bool *flag)
@@ -77,11 +77,10 @@ static void mark_block(struct search *search, const struct block *block, const s
     }
 }
 
-static bool clear(const struct stmt *stmt, void *unused)
+static void clear(struct stmt *stmt, void *unused)
 {
     (void)unused;
-    ((struct stmt *)stmt)->diverges = false;
-    return false;
+    stmt->diverges = false;
 }
 
 void varying_find(struct kernel *kernel, const struct block *block, struct varying *varying)
@@ -89,7 +88,8 @@ void varying_find(struct kernel *kernel, const struct block *block, struct varyi
     varying->variable_count = kernel->variables.count;
     varying->variables = NEW_ARRAY(kernel->arena, bool, varying->variable_count);
     varying->returns_diverge = false;
-    block_find(block, clear, NULL);
+    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        stmt_change(stmt, clear, NULL);
     struct search search = {.varying = varying, .changed = true};
     for (int round = 0; search.changed; round++) {
         search.changed = false;

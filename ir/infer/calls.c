@@ -4,11 +4,8 @@
 
 enum { MOST_PARAMETERS = 255 }; /* of a helper that stays a function */
 
-/* Marks a helper that turned out to need inlining. */
-static const struct function needs_inlining;
-
 struct instance {
-    const struct function *function;
+    struct function *function; /* NULL for a helper that turned out to need inlining */
     bool weak;
 };
 
@@ -113,7 +110,7 @@ static struct instance infer_function(struct inference *inference, struct value 
     inference->errors = errors;
     inference->kernel->report->items.count = reported;
     if (!suits)
-        return (struct instance){.function = &needs_inlining};
+        return (struct instance){0};
     function->result = result->type;
     block_add(inference->arena, &function->body, STMT_RETURN, (struct position){0}, 1, &result->expr);
     function->id = inference->kernel->functions.count;
@@ -148,10 +145,9 @@ static struct value *call_as_function(struct inference *inference, struct value 
         *instance = infer_function(inference, values, signature);
         map_put(inference->arena, &inference->functions, key.data, instance);
     }
-    if (instance->function == &needs_inlining)
+    if (!instance->function)
         return NULL;
-    return value_scalar(inference, expr_call(inference->arena, (struct function *)instance->function, operands),
-                        instance->weak);
+    return value_scalar(inference, expr_call(inference->arena, instance->function, operands), instance->weak);
 }
 
 static void refuse_recursion(struct inference *inference, const struct activation *activation, const struct call *call)

@@ -93,7 +93,8 @@ struct activation {
     int local_count;
     const char **names;
     const struct locals *variables; /* NULL where control cannot be */
-    struct map homes, loop_heads, local_arrays;
+    struct map homes, local_arrays;
+    struct const_map loop_heads;
     struct loop_context *loop;
     struct edges returns;
     int return_label;

@@ -120,7 +120,8 @@ static const struct locals *widen_head(struct inference *inference, const struct
 /* Starts from where this loop settled last time, so that nested loops cost a sum of rounds and not a product. */
 static const struct locals *first_head(struct inference *inference, struct loop *loop, const char *key)
 {
-    const struct locals *head = loop->activation->variables, *settled = map_get(&loop->activation->loop_heads, key);
+    const struct locals *head = loop->activation->variables,
+                        *settled = const_map_get(&loop->activation->loop_heads, key);
     for (int i = 0; i < loop->assigned.list.count; i++) {
         int slot = loop->assigned.list.items[i];
         struct value *value = locals_get(head, slot);
@@ -177,7 +178,7 @@ static struct block settle(struct inference *inference, struct loop *loop)
     }
     inference->block = outer;
     inference->position = position;
-    map_put(inference->arena, &activation->loop_heads, key, head);
+    const_map_put(inference->arena, &activation->loop_heads, key, head);
     lead_to_head(inference, loop, entry, head);
     activation->variables = loop->exit;
     return body;
@@ -201,7 +202,7 @@ static void unroll(struct inference *inference, struct loop *loop, int count)
         struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
         scope->label = loop->context.continue_label = ++inference->kernel->labels;
         inference->block = &scope->body;
-        loop->activation->loop_heads = (struct map){0};
+        loop->activation->loop_heads = (struct const_map){0};
         loop->context.continues.list.count = 0;
         infer_assign(inference, node_child(loop->node, 3),
                      sequence_item(inference, loop->sequence, expr_int64(inference->arena, i), loop->node->position));

@@ -103,7 +103,7 @@ struct value *sequence_item(struct inference *inference, struct value *sequence,
     return tuple;
 }
 
-static struct value *tuple_slice(struct inference *inference, struct value *tuple, const struct value *slice,
+static struct value *tuple_slice(struct inference *inference, struct value *tuple, struct value *slice,
                                  const struct node *node)
 {
     for (int i = 0; i < 3; i++)
@@ -113,7 +113,7 @@ static struct value *tuple_slice(struct inference *inference, struct value *tupl
     /* Slicing a view of the positions applies Python's rules, which all fold. */
     struct declared_type type = {.element = KRN_INT64, .rank = 1};
     struct value *positions = view_dense(inference, "positions", SPACE_PRIVATE, type, (int64_t[]){tuple->count});
-    positions = view_index(inference, positions, (struct value *)slice, node);
+    positions = view_index(inference, positions, slice, node);
     struct value *part = value_new(inference, VALUE_TUPLE, (int)view_extent(positions, 0)->range.low, NULL);
     for (int i = 0; i < part->count; i++)
         part->items[i] =

@@ -2,8 +2,12 @@
 
 enum { LONGEST_CHAIN = 8, LARGEST_EXPR = 600, DEEPEST_EXPR = 48 };
 
+/* Every thread shares it, so it stays in read-only memory, though it travels as any other value does. */
 static const struct value error_value = {.kind = VALUE_ERROR};
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wcast-qual"
 struct value *const value_error = (struct value *)&error_value;
+#pragma GCC diagnostic pop
 
 static const char *describe_call(struct inference *inference, const struct activation *activation)
 {

@@ -23,11 +23,10 @@ static struct expr *by_direction(struct arena *arena, struct expr *step, struct 
 }
 
 /* A step of 0 makes no trips. */
-static bool lower_loop(const struct stmt *found, void *arena)
+static void lower_loop(struct stmt *loop, void *arena)
 {
-    if (found->kind != STMT_RANGE)
-        return false;
-    struct stmt *loop = (struct stmt *)found;
+    if (loop->kind != STMT_RANGE)
+        return;
     struct expr *start = loop->operands[0], *stop = loop->operands[1], *step = loop->operands[2];
     struct expr *counter = expr_variable(arena, loop->variable);
     struct expr *next = expr_binary(arena, OP_ADD, counter, step);
@@ -47,13 +46,12 @@ static bool lower_loop(const struct stmt *found, void *arena)
     loop->operands[1] = by_direction(arena, step, expr_binary(arena, OP_LESS, counter, stop),
                                      expr_binary(arena, OP_GREATER, counter, stop));
     loop->operands[2] = next;
-    return false;
 }
 
 void lower_loops(struct kernel *kernel)
 {
     FOR_EACH_FUNCTION (kernel, each)
-        block_find(&(*each)->body, lower_loop, kernel->arena);
+        block_change(&(*each)->body, lower_loop, kernel->arena);
     usage_count(kernel);
 }
 

@@ -87,7 +87,7 @@ static struct expr *narrow(struct arena *arena, struct expr *expr)
     return narrow_operands(arena, expr);
 }
 
-static bool narrow_stmt(const struct stmt *stmt, void *arena)
+static void narrow_stmt(struct stmt *stmt, void *arena)
 {
     for (int i = 0; i < stmt->count; i++) {
         struct expr *operand = stmt->operands[i];
@@ -95,7 +95,6 @@ static bool narrow_stmt(const struct stmt *stmt, void *arena)
         bool is_short = is_assigned ? stmt->variable->type != operand->type : stmt->memory && !i && fits(operand);
         stmt->operands[i] = (is_short ? low_word : narrow)(arena, operand);
     }
-    return false;
 }
 
 static void narrow_variable(struct variable *variable)
@@ -112,6 +111,6 @@ void narrow_integers(struct kernel *kernel)
     for (int i = 0; i < kernel->entry->parameters.count; i++)
         narrow_variable(kernel->entry->parameters.items[i]);
     FOR_EACH_FUNCTION (kernel, each)
-        block_find(&(*each)->body, narrow_stmt, kernel->arena);
+        block_change(&(*each)->body, narrow_stmt, kernel->arena);
     usage_count(kernel);
 }

@@ -42,21 +42,20 @@ static struct expr *find_global(struct expr *expr, void *state)
     return replaced ? polynomial_expr(kernel->arena, &sum) : expr;
 }
 
-static bool find_in_stmt(const struct stmt *stmt, void *state)
+static void find_in_stmt(struct stmt *stmt, void *state)
 {
     struct kernel *kernel = state;
     for (int i = 0; i < stmt->count; i++)
         stmt->operands[i] = expr_rewrite(kernel->arena, stmt->operands[i], find_global, kernel);
     if (stmt->variable && stmt->variable->definition)
         stmt->variable->definition = stmt->operands[0];
-    return false;
 }
 
 void find_global_indices(struct kernel *kernel)
 {
     if (!kernel->block[0] || kernel->plan.rules.needs_whole_blocks)
         return;
-    block_find(&kernel->entry->body, find_in_stmt, kernel);
+    block_change(&kernel->entry->body, find_in_stmt, kernel);
     usage_count(kernel);
 }
 

@@ -18,7 +18,7 @@ struct tidier {
     int depth;
 };
 
-static bool leads_there(const struct stmt *stmt, void *exits)
+static bool leads_there(const struct stmt *stmt, const struct exits *exits)
 {
     int label = stmt->kind == STMT_LEAVE                    ? stmt->label
                 : stmt->kind == STMT_CONTINUE               ? EXIT_CONTINUE
@@ -30,9 +30,10 @@ static bool leads_there(const struct stmt *stmt, void *exits)
     return false;
 }
 
-static bool leaves_there(const struct stmt *stmt, void *exits)
+/* The state points to a pointer to the exits. */
+static bool leaves_there(const struct stmt *stmt, void *state)
 {
-    return stmt->kind == STMT_LEAVE && leads_there(stmt, exits);
+    return stmt->kind == STMT_LEAVE && leads_there(stmt, *(const struct exits **)state);
 }
 
 static struct expr *opposite(struct arena *arena, struct expr *condition)
@@ -81,7 +82,7 @@ static void nest_rest(struct stmt *branch, struct block *rest, const struct exit
     branch->otherwise = flattened(branch->otherwise);
     for (int side = 0; side < 2; side++) {
         struct block *leaving = side ? &branch->otherwise : &branch->body;
-        if (block_jumps(leaving) && block_find(leaving, leaves_there, (void *)end)) {
+        if (block_jumps(leaving) && block_find(leaving, leaves_there, &end)) {
             block_splice(side ? &branch->body : &branch->otherwise, *rest);
             *rest = (struct block){0};
         }
@@ -132,10 +133,10 @@ static struct block tidy_block(struct tidier *tidier, struct block block, const 
     for (struct stmt *stmt; !block_jumps(&done) && (stmt = block_take(&rest));) {
         if (stmt->kind == STMT_IF && end && rest.first && tidier->depth < DEEPEST_NESTED)
             nest_rest(stmt, &rest, end);
-        if (rest.first && leads_there(rest.first, (void *)end))
+        if (rest.first && leads_there(rest.first, end))
             rest = (struct block){0};
         const struct exits *next = rest.first ? NULL : end;
-        if (leads_there(stmt, (void *)end))
+        if (leads_there(stmt, end))
             break;
         if (stmt->kind == STMT_IF) {
             tidy_if(tidier, &done, stmt, next, loop_end);
@@ -151,7 +152,7 @@ static struct block tidy_block(struct tidier *tidier, struct block block, const 
             if (stmt->body.first || stmt->kind == STMT_WHILE)
                 block_append(&done, stmt);
         } else {
-            if (leaves_there(stmt, (void *)loop_end))
+            if (leaves_there(stmt, &loop_end))
                 *stmt = (struct stmt){.kind = STMT_BREAK, .position = stmt->position};
             tidier->leaves[stmt->label]++;
             block_append(&done, stmt);

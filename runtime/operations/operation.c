@@ -56,7 +56,8 @@ krn_array *operation_copy(krn_device *device, const krn_array *array, krn_error 
 {
     krn_array *copy =
         array_new_like(device, array, array->memory->type, array->layout.rank, array->layout.shape, error);
-    if (!copy || krn_assign(device, copy, krn_array_arg((krn_array *)array), error) == KRN_OK)
+    krn_array view = *array;
+    if (!copy || krn_assign(device, copy, krn_array_arg(&view), error) == KRN_OK)
         return copy;
     krn_array_free(copy);
     return NULL;
