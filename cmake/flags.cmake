@@ -23,8 +23,6 @@ add_compile_options(-Wall -Wextra)
 
 # For the library, the command and the Python package.
 set(product_warnings -Wcast-qual)
-set_source_files_properties(codegen/bundle/bundle_format.c ir/remap/atomics.c ir/remap/jam.c ir/remap/remap.c
-    PROPERTIES COMPILE_OPTIONS -Wno-cast-qual)
 
 if(KRN_WERROR)
     add_compile_options(-Werror)

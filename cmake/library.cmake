@@ -35,7 +35,18 @@ add_custom_command(
     DEPENDS ${preludes} ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
     VERBATIM)
 
-set(generated_sources ${generated}/frontend/scanner.c ${BISON_grammar_OUTPUTS} ${generated}/ir/preludes.c)
+file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS
+    support/*.h frontend/*.h frontend/*.re frontend/*.y ir/*.h codegen/*.h runtime/*.h)
+set(all_sources ${library_sources} ${other_sources} ${preludes})
+add_custom_command(
+    OUTPUT ${generated}/identity.c
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${all_sources}" -DOUTPUT=${generated}/identity.c
+            -P ${CMAKE_CURRENT_LIST_DIR}/identity.cmake
+    DEPENDS ${all_sources} ${CMAKE_CURRENT_LIST_DIR}/identity.cmake
+    VERBATIM)
+
+set(generated_sources
+    ${generated}/frontend/scanner.c ${BISON_grammar_OUTPUTS} ${generated}/ir/preludes.c ${generated}/identity.c)
 add_custom_target(krn_generated DEPENDS ${generated_sources})
 
 set(system_libraries m ${CMAKE_DL_LIBS} Threads::Threads)

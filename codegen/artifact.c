@@ -13,13 +13,34 @@ krn_status artifact_complete(const struct artifact *artifact, int64_t *facts, kr
                  : KRN_OK;
 }
 
-bool artifact_fits(const struct artifact *artifact, const int64_t *facts)
+static bool holds(const struct artifact *artifact, int assumption, const int64_t *facts)
 {
-    for (const struct assumption *each = artifact->assumptions;
-         each < artifact->assumptions + artifact->assumption_count; each++)
-        if (question_answer(each, facts, artifact->arguments, artifact->argument_count) != each->answer)
+    const struct assumption *asked = &artifact->assumptions[assumption];
+    return question_answer(asked, facts, artifact->arguments, artifact->argument_count) == asked->answer;
+}
+
+bool artifact_allows(const struct artifact *artifact, const int64_t *facts)
+{
+    for (int i = 0; i < artifact->assumption_count; i++)
+        if (artifact->assumptions[i].is_required && !holds(artifact, i, facts))
             return false;
     return true;
+}
+
+bool artifact_fits(const struct artifact *artifact, const int64_t *facts)
+{
+    for (int i = 0; i < artifact->assumption_count; i++)
+        if (!holds(artifact, i, facts))
+            return false;
+    return true;
+}
+
+int artifact_misfits(const struct artifact *artifact, const int64_t *facts)
+{
+    int count = 0;
+    for (int i = 0; i < artifact->assumption_count; i++)
+        count += !holds(artifact, i, facts);
+    return count;
 }
 
 bool artifact_must_fold(const struct artifact *artifact, const int64_t *facts)
@@ -134,6 +155,16 @@ static void keep_place(struct arena *arena, struct place *place)
     place->line_text = arena_keep(arena, place->line_text);
 }
 
+static void keep_scheduling(struct artifact *artifact)
+{
+    struct arena *arena = &artifact->arena;
+    artifact->schedule = arena_keep(arena, artifact->schedule);
+    artifact->why_untunable = arena_keep(arena, artifact->why_untunable);
+    artifact->candidates = KEEP(arena, artifact->candidates, artifact->candidate_count);
+    for (int i = 0; i < artifact->candidate_count; i++)
+        artifact->candidates[i] = arena_keep(arena, artifact->candidates[i]);
+}
+
 void artifact_keep_parts(struct artifact *artifact)
 {
     struct arena *arena = &artifact->arena;
@@ -143,6 +174,13 @@ void artifact_keep_parts(struct artifact *artifact)
     artifact->source = arena_keep(arena, artifact->source);
     keep_place(arena, &artifact->place);
     artifact->assumptions = KEEP(arena, artifact->assumptions, artifact->assumption_count);
+    keep_scheduling(artifact);
+
+    artifact->findings = KEEP(arena, artifact->findings, artifact->finding_count);
+    for (int i = 0; i < artifact->finding_count; i++) {
+        artifact->findings[i].path = arena_keep(arena, artifact->findings[i].path);
+        artifact->findings[i].answer = arena_keep(arena, artifact->findings[i].answer);
+    }
 
     struct argument_use *uses = KEEP(arena, artifact->arguments, artifact->argument_count);
     for (int i = 0; i < artifact->argument_count; i++)
@@ -177,6 +215,26 @@ void artifact_keep_parts(struct artifact *artifact)
         rules->size[axis].steps = KEEP(arena, rules->size[axis].steps, rules->size[axis].count);
         rules->block[axis].steps = KEEP(arena, rules->block[axis].steps, rules->block[axis].count);
     }
+}
+
+static bool try_to_keep_parts(struct artifact *artifact)
+{
+    jmp_buf escape;
+    artifact->arena = (struct arena){.escape = &escape};
+    if (setjmp(escape))
+        return false;
+    artifact_keep_parts(artifact);
+    return true;
+}
+
+struct artifact *artifact_copy(const struct artifact *artifact)
+{
+    struct artifact *copy = malloc(sizeof *copy);
+    if (copy && !try_to_keep_parts(memcpy(copy, artifact, sizeof *copy))) {
+        artifact_free(copy);
+        return NULL;
+    }
+    return copy;
 }
 
 void artifact_free(struct artifact *artifact)

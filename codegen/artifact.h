@@ -3,6 +3,7 @@
 #ifndef KRN_CODEGEN_ARTIFACT_H
 #define KRN_CODEGEN_ARTIFACT_H
 
+#include "frontend/source.h"
 #include "ir/assumption.h"
 #include "support/error.h"
 
@@ -35,7 +36,13 @@ enum { FAULT_SITE = 0, FAULT_THREAD = 1, FAULT_VALUES = 4, FAULT_WORDS = FAULT_V
 struct fault_site {
     struct place place;
     const char *message;   /* each byte 1 stands for the next value */
-    const char *exception; /* the name of its class; `krn build` does not store it */
+    const char *exception; /* the name of its class; NULL in format 1 of `krn build` */
+};
+
+/* What a compilation learnt of a path while it followed imports. */
+struct finding {
+    enum path_question question;
+    const char *path, *answer;
 };
 
 /* The runtime defines one of these on PoCL, before version 7 or from then on, for the workarounds in pocl.c. */
@@ -58,6 +65,16 @@ struct artifact {
     int folder_count; /* where its #include lines look */
     const char *const *folders;
 
+    const char *schedule;      /* NULL if it is hand-written, or from format 1 of `krn build` */
+    const char *why_untunable; /* NULL where other schedules may be tried */
+    int candidate_count;       /* of their texts, where the request wanted them */
+    const char **candidates;
+    int finding_count;
+    struct finding *findings;
+
+    bool is_general;   /* it fits every launch with these types */
+    bool is_on_trial;  /* it is a candidate, whose binary is not yet worth an effort to save */
+    bool is_fused;     /* its source spells out each fused product, so the vendor's compiler must fuse no others */
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
     bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */
     bool tangled;      /* it has a barrier that a branch or a jump leads around */
@@ -66,13 +83,13 @@ struct artifact {
     int64_t static_shared_bytes, private_bytes;
 
     int argument_count, fact_count, parameter_count, assumption_count, fault_site_count;
-    const struct argument_use *arguments;
-    const struct parameter *parameters;
-    const struct assumption *assumptions;
-    const struct fault_site *fault_sites;
+    struct argument_use *arguments;
+    struct parameter *parameters;
+    struct assumption *assumptions;
+    struct fault_site *fault_sites;
     struct launch_plan plan;
-    const struct argument *given; /* the types of the arguments, with no names or text */
-    krn_type result_type;         /* that an array operation's driver names */
+    struct argument *given; /* the types of the arguments, with no names or text */
+    krn_type result_type;   /* that an array operation's driver names */
 };
 
 /* The physical launch. No thread runs if any extent of the grid is 0. */
@@ -85,8 +102,14 @@ struct geometry {
  * argument types. */
 krn_status artifact_complete(const struct artifact *artifact, int64_t *facts, krn_error **error);
 
-/* Whether the variant is right for a launch with these completed facts. */
+/* Whether the variant is right for a launch with these completed facts: its requirements hold. */
+bool artifact_allows(const struct artifact *artifact, const int64_t *facts);
+
+/* Whether it is the one that they would be compiled to: its preferences hold too. */
 bool artifact_fits(const struct artifact *artifact, const int64_t *facts);
+
+/* How many of its assumptions do not hold. */
+int artifact_misfits(const struct artifact *artifact, const int64_t *facts);
 
 /* Whether the launch's block is too large for this variant, and not for one that the compiler could fold. */
 bool artifact_must_fold(const struct artifact *artifact, const int64_t *facts);
@@ -103,6 +126,9 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
 
 /* Copies all that a new artifact borrows into its own arena. */
 void artifact_keep_parts(struct artifact *artifact);
+
+/* With parts of its own. NULL if memory ran out. */
+struct artifact *artifact_copy(const struct artifact *artifact);
 
 /* Accepts NULL. */
 void artifact_free(struct artifact *artifact);

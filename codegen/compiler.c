@@ -5,6 +5,7 @@
 #include "codegen/program.h"
 #include "ir/infer.h"
 #include "ir/passes/passes.h"
+#include "ir/schedule/schedule.h"
 
 struct compilation {
     const struct request *request;
@@ -57,6 +58,14 @@ static const struct found_kernel *find_driver(struct frontend *frontend, const s
                       sizeof(struct found_kernel));
 }
 
+static const char *join_dumps(const struct kernel *kernel)
+{
+    struct text text = {.arena = kernel->arena};
+    for (int i = 0; i < kernel->dumps.count; i++)
+        text_format(&text, "%s%s", i ? "\n" : "", kernel->dumps.items[i]);
+    return text_string(&text);
+}
+
 static void compile(struct job *job, void *state)
 {
     const struct compilation *compilation = state;
@@ -72,6 +81,14 @@ static void compile(struct job *job, void *state)
                                   .target = *request->target,
                                   .kernel = kernel.entry->name,
                                   .place = position_place(&job->arena, kernel.entry->position),
+                                  .schedule = kernel.schedule,
+                                  .why_untunable = kernel.why_untunable,
+                                  .candidate_count = kernel.candidates.count,
+                                  .candidates = kernel.candidates.items,
+                                  .finding_count = job->findings.count,
+                                  .findings = job->findings.items,
+                                  .is_general = request->purpose == PURPOSE_GENERAL,
+                                  .is_fused = kernel.is_fused,
                                   .fast_math = kernel.fast_math,
                                   .tangled = barriers_are_tangled(&kernel),
                                   .max_registers = kernel.max_registers,
@@ -89,7 +106,7 @@ static void compile(struct job *job, void *state)
     check_parameters(&kernel, artifact);
     check_nesting(&kernel, artifact->source);
     if (request->wants_ir)
-        artifact->source = ir_dump(&kernel);
+        artifact->source = kernel.dumps.count ? join_dumps(&kernel) : ir_dump(&kernel);
     artifact_keep_parts(artifact);
 }
 
@@ -108,6 +125,26 @@ struct artifact *compiler_compile(struct program *program, const struct request 
         error_set(error, KRN_ERROR_INTERNAL, "the compiler stopped without a reason: please report it");
     artifact_free(artifact);
     return NULL;
+}
+
+static krn_status parse_schedule(struct arena *arena, const char *text, krn_error **error)
+{
+    if (setjmp(*arena->escape))
+        return error_out_of_memory(error);
+    struct schedule schedule;
+    struct schedule_fault fault;
+    return schedule_parse(arena, text, &schedule, &fault)
+               ? KRN_OK
+               : error_at(error, KRN_ERROR_ARGUMENT, NULL, fault.hint, "%s", fault.message);
+}
+
+krn_status compiler_check_schedule(const char *text, krn_error **error)
+{
+    jmp_buf escape;
+    struct arena arena = {.escape = &escape};
+    krn_status status = parse_schedule(&arena, text, error);
+    arena_free(&arena);
+    return status;
 }
 
 struct resolution {

@@ -4,6 +4,7 @@
 
 #include "codegen/artifact.h"
 #include "frontend/settings.h"
+#include "support/digest.h"
 
 /* A file's text, its settings, and the files that it imports, each read once. */
 struct program;
@@ -20,6 +21,12 @@ struct kernel_entry {
 
 const struct kernel_entry *program_kernels(const struct program *program, int *count);
 
+/* Of all that the program gives a compilation, and of this build of krn, but not of the files that it imports. */
+struct digest program_digest(const struct program *program);
+
+/* Whether the files that an artifact was compiled from, perhaps by another process, are still as they were. */
+bool program_confirms(struct program *program, const struct artifact *artifact);
+
 void program_free(struct program *program);
 
 /* A typical GPU, for when there is no device to ask. */
@@ -35,6 +42,9 @@ struct artifact *compiler_compile(struct program *program, const struct request 
 /* Checks a kernel's syntax and names, with no types. Says whether the file declares a type or a default for every
  * parameter, in which case it can be compiled for PURPOSE_EXPORT with no arguments. */
 krn_status compiler_resolve(struct program *program, const char *kernel, bool *fully_typed, krn_error **error);
+
+/* Checks a schedule's text, with no kernel. */
+krn_status compiler_check_schedule(const char *text, krn_error **error);
 
 struct kernel_parameters {
     struct arena *arena;

@@ -3,16 +3,21 @@
 #include "codegen/program.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "ir/infer.h"
 #include "support/system.h"
 
+/* A hash of the library's sources, from cmake/identity.cmake. */
+extern const char build_identity[];
+
 struct file {
     struct file *next;
     char *path, *bytes;
     size_t length;
+    struct digest digest; /* of the bytes */
 };
 
 struct program {
@@ -46,6 +51,8 @@ static int file_new(const char *path, const char *text, size_t length, struct fi
         memcpy(file->bytes, text, file->length = length);
     if (failure)
         file_free(file);
+    else
+        digest_add(&file->digest, file->bytes, file->length);
     *made = failure ? NULL : file;
     return failure;
 }
@@ -58,19 +65,70 @@ static const char *explain_failure(int failure, char *buffer, size_t size)
     return buffer;
 }
 
-static const struct source *load_import(void *state, struct report *report, const char *path)
+/* NULL, with an errno value, if it cannot be read. */
+static const struct file *find_import(struct program *program, const char *path, int *failure)
 {
-    struct program *program = state;
-    int failure = 0;
     lock_acquire(&program->lock);
     struct file **link = &program->imports;
     while (*link && !text_equal((*link)->path, path))
         link = &(*link)->next;
     if (!*link)
-        failure = file_new(path, NULL, 0, link);
+        *failure = file_new(path, NULL, 0, link);
     const struct file *file = *link;
     lock_release(&program->lock);
+    return file;
+}
+
+/* NULL for no. The text may lie in `room`. */
+static const char *answer(struct program *program, enum path_question question, const char *path,
+                          char room[SYSTEM_PATH_SIZE])
+{
+    switch (question) {
+    case PATH_IS_FILE:
+        return system_is_file(path) ? "yes" : NULL;
+    case PATH_IS_FOLDER:
+        return system_is_folder(path) ? "yes" : NULL;
+    case PATH_REAL:
+        return system_real_path(path, room) ? room : NULL;
+    case PATH_CONTENTS:
+        break;
+    }
+    const struct file *file = find_import(program, path, &(int){0});
     if (file)
+        snprintf(room, SYSTEM_PATH_SIZE, "%016" PRIx64 "%016" PRIx64, file->digest.high, file->digest.low);
+    return file ? room : NULL;
+}
+
+static const char *ask(void *state, enum path_question question, const char *path)
+{
+    struct job *job = state;
+    for (int i = 0; i < job->findings.count; i++)
+        if (job->findings.items[i].question == question && text_equal(job->findings.items[i].path, path))
+            return job->findings.items[i].answer;
+    char room[SYSTEM_PATH_SIZE];
+    struct finding finding = {question, arena_keep(&job->arena, path),
+                              arena_keep(&job->arena, answer(job->program, question, path, room))};
+    PUSH(&job->arena, job->findings, finding);
+    return finding.answer;
+}
+
+bool program_confirms(struct program *program, const struct artifact *artifact)
+{
+    char room[SYSTEM_PATH_SIZE];
+    for (int i = 0; i < artifact->finding_count; i++) {
+        const struct finding *finding = &artifact->findings[i];
+        if (!text_equal(answer(program, finding->question, finding->path, room), finding->answer))
+            return false;
+    }
+    return true;
+}
+
+static const struct source *load_import(void *state, struct report *report, const char *path)
+{
+    struct job *job = state;
+    int failure = 0;
+    const struct file *file = find_import(job->program, path, &failure);
+    if (file && ask(job, PATH_CONTENTS, path))
         return source_decode(report, arena_format(report->arena, "%s", path), file->bytes, file->length);
     char buffer[128];
     report_add(
@@ -118,7 +176,7 @@ krn_status program_run(struct program *program, void (*work)(struct job *job, vo
     job.frontend = (struct frontend){.arena = &job.arena,
                                      .report = &job.report,
                                      .settings = program->settings,
-                                     .loader = {load_import, program},
+                                     .loader = {load_import, ask, &job},
                                      .is_builtin = builtin_exists};
     krn_status status = attempt(&job, work, state, notes, error);
     arena_free(&job.arena);
@@ -171,6 +229,38 @@ const struct kernel_entry *program_kernels(const struct program *program, int *c
 {
     *count = program->kernels.count;
     return program->kernels.items;
+}
+
+static void digest_binding(struct digest *digest, const struct outside_binding *binding)
+{
+    const int64_t traits[] = {binding->type, binding->is_array, binding->untyped, binding->rank};
+    digest_add(digest, traits, sizeof traits);
+    digest_add_optional(digest, binding->name);
+    digest_add_optional(digest, binding->expression);
+    digest_add(digest, binding->shape, sizeof *binding->shape * (size_t)binding->rank);
+    digest_add_record(digest, binding->record);
+    digest_add(digest, binding->data, binding->expression ? 0 : binding_bytes(binding));
+}
+
+struct digest program_digest(const struct program *program)
+{
+    const struct settings *settings = program->settings;
+    const int64_t traits[] = {settings->unoptimized,   settings->checked,       settings->float32,
+                              settings->explain,       settings->remap,         settings->folder_count,
+                              settings->binding_count, settings->schedule_count};
+    struct digest digest = program->main->digest;
+    digest_add_text(&digest, build_identity);
+    digest_add_text(&digest, program->main->path);
+    digest_add(&digest, traits, sizeof traits);
+    for (int i = 0; i < settings->folder_count; i++)
+        digest_add_text(&digest, settings->folders[i]);
+    for (int i = 0; i < settings->binding_count; i++)
+        digest_binding(&digest, &settings->bindings[i]);
+    for (int i = 0; i < settings->schedule_count; i++) {
+        digest_add_optional(&digest, settings->schedules[i].kernel);
+        digest_add_text(&digest, settings->schedules[i].text);
+    }
+    return digest;
 }
 
 void program_free(struct program *program)

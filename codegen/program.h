@@ -11,6 +11,7 @@ struct job {
     struct report report;
     struct frontend frontend;
     struct program *program;
+    LIST(struct finding) findings;
 };
 
 /* Opens the program's file, runs `work` unless that failed, and delivers the diagnostics: to `notes` if none is an

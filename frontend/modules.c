@@ -1,6 +1,5 @@
 /* Imports: libraries by their dotted names, and the user's own files. */
 #include "frontend/frontend.h"
-#include "support/system.h"
 
 /* Other spellings of the same thing. Each prefix that matches is replaced, in order. */
 static const struct {
@@ -63,10 +62,15 @@ static const char *parent_folder(struct arena *arena, const char *path)
     return slash ? arena_string(arena, path, (size_t)(slash - path)) : ".";
 }
 
-static const char *real_path(struct arena *arena, const char *path)
+static const char *ask(struct frontend *frontend, enum path_question question, const char *path)
 {
-    char real[SYSTEM_PATH_SIZE];
-    return system_real_path(*path ? path : "/", real) ? arena_format(arena, "%s", real) : path;
+    return frontend->loader.ask(frontend->loader.state, question, path);
+}
+
+static const char *real_path(struct frontend *frontend, const char *path)
+{
+    const char *real = ask(frontend, PATH_REAL, *path ? path : "/");
+    return real ? real : path;
 }
 
 struct frame *frontend_open(struct frontend *frontend, const struct source *source)
@@ -80,9 +84,9 @@ struct frame *frontend_open(struct frontend *frontend, const struct source *sour
 
 static struct frame *open_file(struct frontend *frontend, const char *path)
 {
-    if (!system_is_file(path))
+    if (!ask(frontend, PATH_IS_FILE, path))
         return NULL;
-    const char *key = real_path(frontend->arena, path);
+    const char *key = real_path(frontend, path);
     struct frame *frame = map_get(&frontend->modules, key);
     if (frame)
         return frame;
@@ -108,11 +112,11 @@ static struct frame *open_child(struct frontend *frontend, const char *folder, c
     struct arena *arena = frontend->arena;
     const char *stem = text_equal(folder, ".") ? name : arena_format(arena, "%s/%s", folder, name);
     struct frame *frame = NULL;
-    if (!system_is_file(arena_format(arena, "%s/__init__.py", stem))) {
+    if (!ask(frontend, PATH_IS_FILE, arena_format(arena, "%s/__init__.py", stem))) {
         frame = open_file(frontend, arena_format(arena, "%s.py", stem));
         frame = frame ? frame : open_file(frontend, arena_format(arena, "%s.krn", stem));
     }
-    return frame || !system_is_folder(stem) ? frame : open_package(frontend, stem);
+    return frame || !ask(frontend, PATH_IS_FOLDER, stem) ? frame : open_package(frontend, stem);
 }
 
 /* Looks beside the file, in the -I folders, beside the main file, and last where Python would have been started if the
@@ -125,8 +129,9 @@ static struct frame *open_top_level(struct frontend *frontend, const char *folde
         frame = open_child(frontend, frontend->settings->folders[i], name);
     if (!frame)
         frame = open_child(frontend, parent_folder(arena, frontend->main->scope->header.tokens->source->path), name);
-    for (const char *inner = real_path(arena, folder); !frame && *inner == '/'; inner = parent_folder(arena, inner))
-        if (text_equal(strrchr(inner, '/') + 1, name) || system_is_file(arena_format(arena, "%s/__init__.py", inner)))
+    for (const char *inner = real_path(frontend, folder); !frame && *inner == '/'; inner = parent_folder(arena, inner))
+        if (text_equal(strrchr(inner, '/') + 1, name) ||
+            ask(frontend, PATH_IS_FILE, arena_format(arena, "%s/__init__.py", inner)))
             frame = open_child(frontend, parent_folder(arena, inner), name);
     return frame;
 }

@@ -34,7 +34,7 @@ enum { FORMULA_LONGEST = 64 };
 
 struct formula {
     int count;
-    const struct formula_step *steps;
+    struct formula_step *steps;
 };
 
 static inline int64_t saturate(wide_int value)
@@ -57,9 +57,10 @@ enum question {
     QUESTION_DISJOINT     /* no array that is written shares memory with another that is used */
 };
 
+/* Without a requirement the variant is wrong. Without a preference it is only slower than another would be. */
 struct assumption {
     enum question question;
-    bool answer;
+    bool answer, is_required;
     int fact;
     int64_t number;
 };

@@ -284,6 +284,14 @@ struct expr *expr_address(struct arena *arena, enum op op, struct expr *left, st
     return result;
 }
 
+struct expr *expr_subscript(struct arena *arena, struct expr *index, struct expr *stride)
+{
+    struct expr *result = expr_address(arena, OP_MULTIPLY, index, stride);
+    if (result != index && result != stride && result->kind == EXPR_OPERATION)
+        result->subscript = true;
+    return result;
+}
+
 struct expr *expr_select(struct arena *arena, struct expr *condition, struct expr *one, struct expr *other)
 {
     if (condition->kind == EXPR_CONSTANT)
@@ -343,6 +351,7 @@ static struct expr *rebuild_operation(struct arena *arena, const struct expr *mo
         model->op != OP_NOT) {
         result->exact = model->exact;
         result->address = model->address;
+        result->subscript = model->subscript;
     }
     return result;
 }

@@ -230,12 +230,13 @@ enum expr_kind { EXPR_CONSTANT, EXPR_VARIABLE, EXPR_THREAD, EXPR_OPERATION, EXPR
 struct expr {
     enum expr_kind kind;
     krn_type type;
-    short width;      /* lanes of a vector; 0 for a scalar */
-    short count;      /* of operands */
-    short depth;      /* of the tree */
-    bool exact;       /* integer arithmetic that cannot overflow */
-    bool address : 1; /* part of an element's offset, which is within its array wherever it matters */
-    bool loads : 1;   /* it or an operand reads memory */
+    short width;        /* lanes of a vector; 0 for a scalar */
+    short count;        /* of operands */
+    short depth;        /* of the tree */
+    bool exact;         /* integer arithmetic that cannot overflow */
+    bool address : 1;   /* part of an element's offset, which is within its array wherever it matters */
+    bool subscript : 1; /* such a part that is a subscript times the stride of its axis */
+    bool loads : 1;     /* it or an operand reads memory */
     unsigned hash;
     int size; /* nodes in the tree */
     union {
@@ -406,11 +407,12 @@ struct kernel {
     LIST(struct memory *) memories;
     int labels;
     bool fast_math;
+    bool is_fused; /* by fuse_products, so the vendor's compiler must fuse no more */
     int max_registers;
     krn_type result_type; /* that an array operation's driver names */
 
     int argument_count, fact_count;
-    const struct argument *given; /* the request's arguments, with made-up ones in place of bare types */
+    struct argument *given; /* the request's arguments, with made-up ones in place of bare types */
     struct kernel_argument *arguments;
     struct argument_use *uses;
     int64_t *facts; /* of the launch at hand */
@@ -422,6 +424,12 @@ struct kernel {
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
     int64_t size_limit[3]; /* on the grid's threads */
     LIST(const char *) explanations;
+
+    const char *schedule;          /* the text of the one that was applied */
+    const char *why_untunable;     /* NULL where others would give the same bits, and may be tried */
+    LIST(const char *) candidates; /* where the request wants them */
+    bool is_trial;                 /* a copy on which the chooser tries steps out */
+    LIST(const char *) dumps;      /* of the IR, after the passes and steps that the settings name */
 };
 
 /* ---- kernel.c ---- */
@@ -433,15 +441,28 @@ struct memory *ir_memory(struct kernel *kernel, const char *name, enum space spa
 /* The kernel's parameter that holds one of the grid's facts. */
 struct variable *ir_grid_parameter(struct kernel *kernel, int fact);
 
-/* Asks about the launch at hand, and makes the answer part of the variant's key. */
-bool kernel_ask(struct kernel *kernel, enum question question, int fact, int64_t number);
+/* These ask about the launch at hand, and record the answer in the variant. */
 
-/* Makes a fact's present value part of the key, and returns it. */
+/* Whether it holds. The code may rely on a yes, which becomes a requirement. A no is a preference. */
+bool kernel_require(struct kernel *kernel, enum question question, int fact, int64_t number);
+
+/* The same for the opposite: whether it fails to hold. */
+bool kernel_require_not(struct kernel *kernel, enum question question, int fact, int64_t number);
+
+/* Whether it holds. Only speed may rest on either answer. */
+bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int64_t number);
+
+/* Requires a fact's present value, and returns it. */
 int64_t kernel_fix(struct kernel *kernel, int fact);
 
 /* Records what a rewrite did, or why it did not, for --explain. */
 void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
                     ...) PRINTF_LIKE(5, 6);
+
+/* ---- copy.c ---- */
+
+/* A kernel that can be rewritten with no effect on this one. It needs fresh usage counts, and has them. */
+struct kernel *kernel_copy(const struct kernel *kernel);
 
 /* ---- expr.c. Constructors fold constants and drop operations that change nothing. ---- */
 
@@ -471,6 +492,9 @@ struct expr *expr_masked_load(struct arena *arena, struct memory *memory, krn_ty
 
 /* Arithmetic on offsets and extents. */
 struct expr *expr_address(struct arena *arena, enum op op, struct expr *left, struct expr *right);
+
+/* The distance to the element at `index` along an axis with that stride. */
+struct expr *expr_subscript(struct arena *arena, struct expr *index, struct expr *stride);
 
 /* Room for a node's operands: `few` where they fit, since most nodes are rebuilt unchanged. */
 enum { FEW_OPERANDS = 4 };

@@ -45,29 +45,51 @@ struct variable *ir_grid_parameter(struct kernel *kernel, int fact)
     return parameter;
 }
 
-bool kernel_ask(struct kernel *kernel, enum question question, int fact, int64_t number)
+/* Valid until the next question. */
+static struct assumption *ask(struct kernel *kernel, enum question question, int fact, int64_t number)
 {
     for (int i = 0; i < kernel->assumptions.count; i++) {
-        const struct assumption *known = &kernel->assumptions.items[i];
+        struct assumption *known = &kernel->assumptions.items[i];
         if (known->question == question && known->fact == fact && known->number == number)
-            return known->answer;
+            return known;
     }
     struct assumption assumption = {.question = question, .fact = fact, .number = number};
     assumption.answer = question_answer(&assumption, kernel->facts, kernel->uses, kernel->argument_count);
     PUSH(kernel->arena, kernel->assumptions, assumption);
-    return assumption.answer;
+    return &kernel->assumptions.items[kernel->assumptions.count - 1];
+}
+
+static bool require_answer(struct assumption *assumption, bool wanted)
+{
+    assumption->is_required |= assumption->answer == wanted;
+    return assumption->answer == wanted;
+}
+
+bool kernel_require(struct kernel *kernel, enum question question, int fact, int64_t number)
+{
+    return require_answer(ask(kernel, question, fact, number), true);
+}
+
+bool kernel_require_not(struct kernel *kernel, enum question question, int fact, int64_t number)
+{
+    return require_answer(ask(kernel, question, fact, number), false);
+}
+
+bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int64_t number)
+{
+    return ask(kernel, question, fact, number)->answer;
 }
 
 int64_t kernel_fix(struct kernel *kernel, int fact)
 {
-    kernel_ask(kernel, QUESTION_EQUALS, fact, kernel->facts[fact]);
+    kernel_require(kernel, QUESTION_EQUALS, fact, kernel->facts[fact]);
     return kernel->facts[fact];
 }
 
 void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
                     ...)
 {
-    if (!kernel->settings->explain)
+    if (!kernel->settings->explain || kernel->is_trial)
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -96,7 +96,9 @@ struct request {
     enum purpose purpose;
     /* What an argument that is only a type stands for: a modest array, or a large one. */
     enum { SAMPLES_MODEST, SAMPLES_ALIGNED, SAMPLES_RAGGED } samples;
-    bool wants_ir; /* print the IR in place of C */
+    bool wants_ir;         /* print the IR in place of C */
+    bool wants_candidates; /* list the schedules that are worth timing, and apply none */
+    const char *schedule;  /* NULL for the one that the settings force, or else the chooser's */
     int argument_count;
     const struct argument *arguments;
     const int64_t *facts;

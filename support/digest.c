@@ -18,3 +18,21 @@ void digest_add_text(struct digest *digest, const char *text)
 {
     digest_add(digest, text ? text : "", text ? strlen(text) : 0);
 }
+
+void digest_add_optional(struct digest *digest, const char *text)
+{
+    digest_add(digest, text ? text : "", text ? strlen(text) + 1 : 0);
+}
+
+void digest_add_record(struct digest *digest, const struct record *record)
+{
+    const int64_t whole[] = {record ? (int64_t)record->size : 0, record ? record->field_count : -1};
+    digest_add(digest, whole, sizeof whole);
+    for (int i = 0; record && i < record->field_count; i++) {
+        const struct record_field *field = &record->fields[i];
+        const int64_t traits[] = {(int64_t)field->offset, field->type};
+        digest_add_text(digest, field->name);
+        digest_add(digest, traits, sizeof traits);
+        digest_add(digest, field->shape, sizeof *field->shape * (size_t)field->rank);
+    }
+}

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "support/type.h"
+
 /* Zeroed, it is that of nothing. */
 struct digest {
     uint64_t low, high;
@@ -15,5 +17,9 @@ void digest_add(struct digest *digest, const void *data, size_t size);
 
 /* NULL counts as "". */
 void digest_add_text(struct digest *digest, const char *text);
+
+/* These tell NULL from anything else. */
+void digest_add_optional(struct digest *digest, const char *text);
+void digest_add_record(struct digest *digest, const struct record *record);
 
 #endif

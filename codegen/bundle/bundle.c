@@ -17,9 +17,9 @@ static const struct bundle_kernel *find_kernel(const struct bundle *bundle, cons
 
 static bool serves_as(const struct argument *given, const struct argument *built)
 {
-    bool is_alike = given->untyped
-                        ? built->type > KRN_UINT64 && type_is_complex(given->type) == type_is_complex(built->type)
-                        : given->type == built->type;
+    bool is_alike = given->untyped ? (type_is_float(built->type) || type_is_complex(built->type)) &&
+                                         type_is_complex(given->type) == type_is_complex(built->type)
+                                   : given->type == built->type;
     return is_alike && given->kind == built->kind && given->rank == built->rank &&
            record_equal(given->record, built->record);
 }
@@ -67,7 +67,7 @@ static const struct bundle_variant *choose(const struct bundle_kernel *kernel, c
         const struct bundle_variant *variant = &kernel->variants.items[i];
         const struct artifact *artifact = &variant->artifact;
         if (artifact->target.language == request->target->language &&
-            (variant->is_general ||
+            (artifact->is_general ||
              (request->purpose == PURPOSE_LAUNCH && artifact->target.is_cpu == request->target->is_cpu &&
               suits(artifact, request->target, request->facts, facts))))
             return variant;

@@ -6,7 +6,7 @@
 #include "codegen/compiler.h"
 #include "support/text.h"
 
-enum { BUNDLE_VERSION = 1 };
+enum { BUNDLE_VERSION = 2 };
 
 struct bundle_image {
     int architecture;
@@ -16,7 +16,6 @@ struct bundle_image {
 
 struct bundle_variant {
     struct artifact artifact; /* of its target, only the language and is_cpu count */
-    bool is_general;
     LIST(struct bundle_image) images;
 };
 
@@ -38,6 +37,22 @@ void bundle_write(struct bundle *bundle, struct text *bytes);
 
 /* The bundle borrows from the data. */
 struct bundle *bundle_read(const void *data, size_t size, krn_error **error);
+
+/* A variant in the disk cache, which holds its artifact in the latest format. */
+struct stored_variant {
+    struct artifact artifact;
+    bool has_won;        /* in tuning */
+    uint64_t size_class; /* for which it has */
+};
+
+struct stored_variants {
+    LIST(struct stored_variant) list;
+};
+
+/* These jump to the arena's escape if the data is damaged. Writing stores each value back, so no other thread may be
+ * reading the artifacts. Those that are read borrow from the data. */
+void stored_variants_write(struct stored_variants *variants, struct text *bytes);
+struct stored_variants stored_variants_read(struct arena *arena, const void *data, size_t size);
 
 /* ---- bundle.c ---- */
 

@@ -18,6 +18,8 @@ struct stream {
     struct arena *arena;
     struct text *out; /* NULL when reading */
     const unsigned char *at, *end;
+    int version;
+    bool is_cached; /* so it holds what only this build of krn will read */
 };
 
 static void require(const struct stream *stream, bool holds)
@@ -94,7 +96,8 @@ static void place(struct stream *stream, struct place *place)
 
 static void record(struct stream *stream, const struct record **given)
 {
-    struct record *record = stream->out ? (struct record *)*given : NEW(stream->arena, struct record);
+    struct record *record =
+        stream->out ? arena_copy(stream->arena, *given, sizeof **given) : NEW(stream->arena, struct record);
     *given = record;
     NUMBER(stream, record->size, 1, INT32_MAX);
     ITEMS(stream, record->fields, record->field_count);
@@ -117,10 +120,13 @@ static void arguments(struct stream *stream, struct artifact *artifact)
         artifact->arguments = NEW_ARRAY(stream->arena, struct argument_use, artifact->argument_count);
     artifact->fact_count = FACT_ARGUMENTS;
     for (int i = 0; i < artifact->argument_count; i++) {
-        struct argument *given = (struct argument *)&artifact->given[i];
-        struct argument_use *use = (struct argument_use *)&artifact->arguments[i];
+        struct argument *given = &artifact->given[i];
+        struct argument_use *use = &artifact->arguments[i];
         text(stream, &use->parameter);
-        NUMBER(stream, given->kind, ARGUMENT_SCALAR, ARGUMENT_ARRAY);
+        NUMBER(stream, given->kind, ARGUMENT_SCALAR, stream->is_cached ? ARGUMENT_EXPRESSION : ARGUMENT_ARRAY);
+        use->fact = artifact->fact_count;
+        if (given->kind == ARGUMENT_EXPRESSION)
+            continue;
         use->is_array = given->kind == ARGUMENT_ARRAY;
         NUMBER(stream, given->type, KRN_BOOL, use->is_array ? KRN_RECORD : KRN_COMPLEX128);
         use->rank = NUMBER(stream, given->rank, 0, use->is_array ? KRN_MAX_RANK : 0);
@@ -128,7 +134,6 @@ static void arguments(struct stream *stream, struct artifact *artifact)
             record(stream, &given->record);
         NUMBER(stream, use->read, 0, use->is_array);
         NUMBER(stream, use->written, 0, use->is_array);
-        use->fact = artifact->fact_count;
         use->element_size = given->record ? (int64_t)given->record->size : type_size(given->type);
         use->units = given->record ? use->element_size : 1 + type_is_complex(given->type);
         artifact->fact_count += argument_fact_count(given);
@@ -148,6 +153,10 @@ static void assumption(struct stream *stream, struct assumption *assumption, int
 {
     NUMBER(stream, assumption->question, QUESTION_EQUALS, QUESTION_DISJOINT);
     FLAG(stream, assumption->answer);
+    if (stream->version == 1)
+        assumption->is_required = true;
+    else
+        FLAG(stream, assumption->is_required);
     NUMBER(stream, assumption->fact, 0, facts - 1);
     bool names_fact = assumption->question == QUESTION_SAME;
     NUMBER(stream, assumption->number, names_fact || assumption->question == QUESTION_MULTIPLE ? 0 : INT64_MIN,
@@ -159,7 +168,7 @@ static void formula(struct stream *stream, struct formula *formula, int facts)
     ITEMS(stream, formula->steps, formula->count);
     require(stream, formula->count <= FORMULA_LONGEST);
     for (int i = 0; i < formula->count; i++) {
-        struct formula_step *step = (struct formula_step *)&formula->steps[i];
+        struct formula_step *step = &formula->steps[i];
         NUMBER(stream, step->kind, FORMULA_NUMBER, FORMULA_AGREE);
         NUMBER(stream, step->operand, step->kind == FORMULA_FACT ? 0 : INT64_MIN,
                step->kind == FORMULA_FACT ? facts - 1 : INT64_MAX);
@@ -171,6 +180,8 @@ static void plan(struct stream *stream, struct launch_plan *plan, int facts)
     FLAG(stream, plan->rules.has_size);
     FLAG(stream, plan->rules.has_block);
     FLAG(stream, plan->rules.needs_whole_blocks);
+    if (stream->version > 1)
+        FLAG(stream, plan->rules.fits_block_to_size);
     optional_text(stream, &plan->rules.no_size_reason);
     plan->rules.no_size_reason =
         plan->rules.no_size_reason || stream->out ? plan->rules.no_size_reason : "it has no size";
@@ -181,7 +192,7 @@ static void plan(struct stream *stream, struct launch_plan *plan, int facts)
         formula(stream, &plan->rules.block[axis], facts);
         NUMBER(stream, plan->axes[axis].logical_axis, 0, 2);
         NUMBER(stream, plan->axes[axis].block, plan->remapped, 1 << 16);
-        NUMBER(stream, plan->axes[axis].covered, plan->remapped, INT32_MAX);
+        NUMBER(stream, plan->axes[axis].covered, plan->remapped && !stream->is_cached, INT32_MAX);
         NUMBER(stream, plan->axes[axis].most, 0, INT32_MAX);
     }
 }
@@ -204,22 +215,28 @@ static void artifact(struct stream *stream, struct artifact *artifact)
     arguments(stream, artifact);
     ITEMS(stream, artifact->parameters, artifact->parameter_count);
     for (int i = 0; i < artifact->parameter_count; i++)
-        parameter(stream, (struct parameter *)&artifact->parameters[i], artifact->fact_count);
+        parameter(stream, &artifact->parameters[i], artifact->fact_count);
     ITEMS(stream, artifact->assumptions, artifact->assumption_count);
     for (int i = 0; i < artifact->assumption_count; i++)
-        assumption(stream, (struct assumption *)&artifact->assumptions[i], artifact->fact_count);
+        assumption(stream, &artifact->assumptions[i], artifact->fact_count);
     ITEMS(stream, artifact->fault_sites, artifact->fault_site_count);
     for (int i = 0; i < artifact->fault_site_count; i++) {
-        place(stream, (struct place *)&artifact->fault_sites[i].place);
-        text(stream, (const char **)&artifact->fault_sites[i].message);
+        place(stream, &artifact->fault_sites[i].place);
+        text(stream, &artifact->fault_sites[i].message);
+        if (stream->version > 1)
+            optional_text(stream, &artifact->fault_sites[i].exception);
     }
     plan(stream, &artifact->plan, artifact->fact_count);
+    FLAG(stream, artifact->is_general);
+    if (stream->version > 1) {
+        FLAG(stream, artifact->is_fused);
+        text(stream, &artifact->schedule);
+    }
 }
 
 static void variant(struct stream *stream, struct bundle_variant *variant)
 {
     artifact(stream, &variant->artifact);
-    FLAG(stream, variant->is_general);
     ITEMS(stream, variant->images.items, variant->images.count);
     for (int i = 0; i < variant->images.count; i++) {
         struct bundle_image *image = &variant->images.items[i];
@@ -259,7 +276,7 @@ static void kernels(struct stream *stream, struct bundle *bundle)
 
 void bundle_write(struct bundle *bundle, struct text *bytes)
 {
-    struct stream stream = {.arena = bytes->arena, .out = bytes};
+    struct stream stream = {.arena = bytes->arena, .out = bytes, .version = BUNDLE_VERSION};
     text_add(bytes, MAGIC);
     number(&stream, BUNDLE_VERSION, 0, 0);
     kernels(&stream, bundle);
@@ -285,6 +302,7 @@ static krn_status read_into(struct bundle *bundle, const unsigned char *data, si
         return error_at(error, KRN_ERROR_UNSUPPORTED, NULL, "link with a later libkrn",
                         "the kernels were built in format %d, and krn " KRN_VERSION " reads formats up to %d",
                         (int)version, BUNDLE_VERSION);
+    stream.version = (int)version;
     kernels(&stream, bundle);
     require(&stream, stream.at == stream.end);
     return KRN_OK;
@@ -299,4 +317,46 @@ struct bundle *bundle_read(const void *data, size_t size, krn_error **error)
         return bundle;
     bundle_free(bundle);
     return NULL;
+}
+
+/* ---- The disk cache ---- */
+
+static void stored_variant(struct stream *stream, struct stored_variant *variant)
+{
+    struct artifact *own = &variant->artifact;
+    FLAG(stream, variant->has_won);
+    NUMBER(stream, variant->size_class, INT64_MIN, INT64_MAX);
+    artifact(stream, own);
+    optional_text(stream, &own->why_untunable);
+    NUMBER(stream, own->result_type, TYPE_NONE, KRN_RECORD);
+    ITEMS(stream, own->findings, own->finding_count);
+    for (int i = 0; i < own->finding_count; i++) {
+        NUMBER(stream, own->findings[i].question, PATH_IS_FILE, PATH_CONTENTS);
+        text(stream, &own->findings[i].path);
+        optional_text(stream, &own->findings[i].answer);
+    }
+}
+
+static void stored_variants(struct stream *stream, struct stored_variants *variants)
+{
+    stream->version = BUNDLE_VERSION;
+    stream->is_cached = true;
+    ITEMS(stream, variants->list.items, variants->list.count);
+    for (int i = 0; i < variants->list.count; i++)
+        stored_variant(stream, &variants->list.items[i]);
+}
+
+void stored_variants_write(struct stored_variants *variants, struct text *bytes)
+{
+    stored_variants(&(struct stream){.arena = bytes->arena, .out = bytes}, variants);
+}
+
+struct stored_variants stored_variants_read(struct arena *arena, const void *data, size_t size)
+{
+    struct stream stream = {.arena = arena, .at = data, .end = (const unsigned char *)data + size};
+    struct stored_variants variants = {0};
+    stored_variants(&stream, &variants);
+    variants.list.capacity = variants.list.count;
+    require(&stream, stream.at == stream.end);
+    return variants;
 }

@@ -28,14 +28,16 @@ static const char *fact_name(const struct kernel *kernel, int fact)
     return arena_format(arena, "%s.%s[%d]", use->parameter, axis < use->rank ? "shape" : "strides", axis % use->rank);
 }
 
-/* NULL for what the code does not rely on. */
+/* NULL for what the code does not rely on. The only question that it relies on being false is QUESTION_AT_MOST. */
 static const char *describe(const struct kernel *kernel, const struct assumption *assumption)
 {
     struct arena *arena = kernel->arena;
     const char *name = fact_name(kernel, assumption->fact);
     long long number = assumption->number;
+    if (!assumption->is_required)
+        return NULL;
     if (!assumption->answer)
-        return assumption->question == QUESTION_AT_MOST && number == -1 ? arena_format(arena, "%s >= 0", name) : NULL;
+        return arena_format(arena, "%s >= %lld", name, number + 1);
     switch (assumption->question) {
     case QUESTION_EQUALS:
         return arena_format(arena, "%s == %lld", name, number);
@@ -168,6 +170,8 @@ void print_banner(struct printer *printer, const struct signature *signature)
     }
     print_launch(printer);
     print_assumptions(printer);
+    if (kernel->settings->explain)
+        comment(printer, " Schedule: ", kernel->schedule);
     for (int i = 0; i < kernel->explanations.count; i++) {
         if (!i)
             comment(printer, " ", "Rewrites:");

@@ -207,7 +207,7 @@ static struct value *array_value(struct inference *inference, int index, const c
                  (struct declared_type){given->type, given->record, argument->vector_width, rank, 'A'});
     if (argument->vector_width) {
         kernel_fix(kernel, shape + rank);
-        if (!kernel_ask(kernel, QUESTION_EQUALS, strides + rank, 1))
+        if (!kernel_require(kernel, QUESTION_EQUALS, strides + rank, 1))
             infer_report(
                 inference, KRN_ERROR_ARGUMENT, inference->position, NULL,
                 arena_format(arena, "'%s' is used as an array of vectors, so its last axis must be contiguous", name));

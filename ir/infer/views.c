@@ -38,7 +38,7 @@ static struct value *with_axes(struct inference *inference, const struct value *
 
 static void advance(struct arena *arena, struct axes *axes, struct expr *index, struct expr *stride)
 {
-    axes->offset = expr_address(arena, OP_ADD, axes->offset, expr_address(arena, OP_MULTIPLY, index, stride));
+    axes->offset = expr_address(arena, OP_ADD, axes->offset, expr_subscript(arena, index, stride));
 }
 
 struct value *view_new(struct inference *inference, struct memory *memory, struct declared_type type)

@@ -1,4 +1,5 @@
 #include "ir/passes/passes.h"
+#include "ir/schedule/schedule.h"
 #include "support/system.h"
 
 /* Comes before anything is specialised, since every variant must complete a launch alike. */
@@ -19,20 +20,13 @@ static void complete_launch(struct kernel *kernel)
                    arena_format(kernel->arena, "'%s' cannot be launched: %s", kernel->entry->name, fault));
 }
 
-static void simplify(struct kernel *kernel)
+void simplify(struct kernel *kernel)
 {
     ranges_annotate(kernel);
     clean_up(kernel);
 }
 
-static void choose_mapping(struct kernel *kernel)
-{
-    if (!remap(kernel))
-        map_threads(kernel);
-}
-
-/* Dead code must go while the ranges are fresh, and nothing may be rebuilt until narrow_integers has read them. */
-static void measure(struct kernel *kernel)
+void measure_ranges(struct kernel *kernel)
 {
     ranges_annotate(kernel);
     tidy_functions(kernel);
@@ -53,10 +47,12 @@ static const struct {
     {"find_global_indices", find_global_indices, true},
     {"simplify", simplify, true},
     {"find_counted_loops", find_counted_loops, true},
-    {"choose_mapping", choose_mapping, false},
+    {"schedule", schedule_kernel, false},
+    {"map_threads", map_threads, false},
     {"lift_barriers", lift_barriers, false},
     {"fold_large_blocks", fold_large_blocks, false},
-    {"measure", measure, true},
+    {"measure_ranges", measure_ranges, true},
+    /* Nothing may be rebuilt from here until narrow_integers has read the ranges. */
     {"lower_loops", lower_loops, false},
     {"narrow_integers", narrow_integers, true},
     {"lower_operations", lower_operations, false},
@@ -64,19 +60,60 @@ static const struct {
     {"find_aliases", find_aliases, false},
 };
 
-bool passes_run(struct kernel *kernel)
+static void verify(struct kernel *kernel, const char *name)
+{
+    const char *fault = report_status(kernel->report) ? NULL : ir_verify(kernel);
+    if (fault)
+        report_add(kernel->report, KRN_ERROR_INTERNAL, kernel->entry->position,
+                   "this is a fault in krn: please report it",
+                   arena_format(kernel->arena, "after %s, %s", name, fault));
+}
+
+/* A step goes by its whole text, or by its name alone. */
+static bool is_dumped(const struct kernel *kernel, const char *name)
+{
+    const char *wanted = kernel->settings->dump_after, *rest = wanted ? text_after(name, wanted) : NULL;
+    return kernel->request->wants_ir && !kernel->is_trial &&
+           (text_equal(wanted, "all") || (rest && (!*rest || *rest == '(')));
+}
+
+void passes_review(struct kernel *kernel, const char *name)
 {
     /* Tests set this, to check the IR after each pass and not only after the last. */
-    bool verifies_each = system_environment("KRN_VERIFY");
+    if (system_environment("KRN_VERIFY"))
+        verify(kernel, name);
+    if (is_dumped(kernel, name) && !report_status(kernel->report))
+        PUSH(kernel->arena, kernel->dumps, arena_format(kernel->arena, "# after %s\n%s", name, ir_dump(kernel)));
+}
+
+static bool is_skipped(const struct kernel *kernel, size_t pass)
+{
+    return passes[pass].optimises && kernel->settings->unoptimized;
+}
+
+static void report_no_dump(struct kernel *kernel)
+{
+    struct text names = {.arena = kernel->arena};
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        if (!is_skipped(kernel, i))
+            text_format(&names, "%s, ", passes[i].name);
+    report_add(kernel->report, KRN_ERROR_ARGUMENT, kernel->entry->position,
+               arena_format(kernel->arena, "name all, or one of %sor a step of the schedule, which is '%s'",
+                            text_string(&names), kernel->schedule),
+               arena_format(kernel->arena, "no pass or step named '%s' ran", kernel->settings->dump_after));
+}
+
+bool passes_run(struct kernel *kernel)
+{
     for (size_t i = 0; i < COUNT_OF(passes) && !report_status(kernel->report); i++) {
-        if (passes[i].optimises && kernel->settings->unoptimized)
+        if (is_skipped(kernel, i))
             continue;
         passes[i].run(kernel);
-        const char *fault = verifies_each || i + 1 == COUNT_OF(passes) ? ir_verify(kernel) : NULL;
-        if (fault)
-            report_add(kernel->report, KRN_ERROR_INTERNAL, kernel->entry->position,
-                       "this is a fault in krn: please report it",
-                       arena_format(kernel->arena, "after %s, %s", passes[i].name, fault));
+        passes_review(kernel, passes[i].name);
     }
+    verify(kernel, "the last pass");
+    if (kernel->request->wants_ir && kernel->settings->dump_after && !kernel->dumps.count &&
+        !report_status(kernel->report))
+        report_no_dump(kernel);
     return !report_status(kernel->report);
 }

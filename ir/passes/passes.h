@@ -7,6 +7,15 @@
 /* Runs them all, in order. False after an error. */
 bool passes_run(struct kernel *kernel);
 
+/* Follows each pass and each step: verifies the IR under KRN_VERIFY, and dumps it if the settings name this one. */
+void passes_review(struct kernel *kernel, const char *name);
+
+/* Finds the ranges, simplifies what they decide, and cleans up. */
+void simplify(struct kernel *kernel);
+
+/* Finds the ranges and drops dead code, but rebuilds nothing, so every node still has its range. */
+void measure_ranges(struct kernel *kernel);
+
 /* Flattens scopes, drops what cannot run, and turns jumps into structure. Leaves the counts stale. */
 void tidy_functions(struct kernel *kernel);
 
@@ -36,9 +45,6 @@ struct expr *threads_along(struct kernel *kernel, int axis);
 
 /* Runs each logical thread on the physical thread with the same indices. */
 void map_threads(struct kernel *kernel);
-
-/* Chooses another mapping where one would be faster. False if it has left the mapping to map_threads. */
-bool remap(struct kernel *kernel);
 
 /* Whether some threads of a block can miss a barrier that others reach. */
 bool barriers_diverge(struct kernel *kernel, bool ignore_returns);

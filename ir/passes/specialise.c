@@ -1,11 +1,7 @@
 /* Each fact that is compiled in can cost a variant, so only what the kernel reads is asked about. */
 #include "ir/passes/passes.h"
 
-enum {
-    SHORT_EXTENT = 4,       /* as of a point or a pixel */
-    SHORT_LOOP = 16,        /* as over a filter's weights */
-    LARGE_LAUNCH = 1 << 16, /* below this, no loop's bound is worth a variant */
-};
+enum { SHORT_EXTENT = 4 /* as of a point or a pixel */ };
 
 /* No device has this much memory, and it keeps sums of a few extents from overflowing. */
 #define LARGEST_EXTENT ((int64_t)1 << 60)
@@ -20,10 +16,10 @@ static void fix(struct specialiser *specialiser, const struct variable *paramete
     specialiser->values[parameter->id] = expr_integer(specialiser->kernel->arena, parameter->type, value);
 }
 
-static bool fix_if_short(struct specialiser *specialiser, const struct variable *extent, int64_t longest)
+static bool fix_if_short(struct specialiser *specialiser, const struct variable *extent)
 {
     struct kernel *kernel = specialiser->kernel;
-    if (!kernel_ask(kernel, QUESTION_AT_MOST, extent->fact, longest))
+    if (!kernel_require(kernel, QUESTION_AT_MOST, extent->fact, SHORT_EXTENT))
         return false;
     fix(specialiser, extent, kernel_fix(kernel, extent->fact));
     return true;
@@ -35,13 +31,13 @@ static void specialise_layout(struct specialiser *specialiser, const struct kern
     struct kernel *kernel = specialiser->kernel;
     int64_t dense = argument->vector_width ? argument->vector_width : 1;
     int axis = rank - 1;
-    for (; axis >= 0 && kernel_ask(kernel, QUESTION_EQUALS, argument->strides[axis]->fact, dense); axis--) {
+    for (; axis >= 0 && kernel_require(kernel, QUESTION_EQUALS, argument->strides[axis]->fact, dense); axis--) {
         const struct variable *extent = argument->shape[axis];
         fix(specialiser, argument->strides[axis], dense);
         if (!axis)
             return;
-        if (!fix_if_short(specialiser, extent, SHORT_EXTENT)) {
-            if (dense == 1 && kernel_ask(kernel, QUESTION_SAME, argument->strides[axis - 1]->fact, extent->fact))
+        if (!fix_if_short(specialiser, extent)) {
+            if (dense == 1 && kernel_require(kernel, QUESTION_SAME, argument->strides[axis - 1]->fact, extent->fact))
                 specialiser->values[argument->strides[axis - 1]->id] =
                     expr_variable(kernel->arena, argument->shape[axis]);
             return;
@@ -50,29 +46,8 @@ static void specialise_layout(struct specialiser *specialiser, const struct kern
                        argument->memory->name, (long long)kernel->facts[extent->fact]);
         dense *= kernel->facts[extent->fact];
     }
-    if (axis == rank - 1 && rank > 1 && kernel_ask(kernel, QUESTION_EQUALS, argument->strides[0]->fact, 1))
+    if (axis == rank - 1 && rank > 1 && kernel_require(kernel, QUESTION_EQUALS, argument->strides[0]->fact, 1))
         fix(specialiser, argument->strides[0], 1);
-}
-
-static bool fix_bounding_extent(const struct expr *expr, void *state)
-{
-    struct specialiser *specialiser = state;
-    struct kernel *kernel = specialiser->kernel;
-    const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
-    if (variable && variable->settled && variable->definition->size == 1)
-        return fix_bounding_extent(variable->definition, state);
-    if (variable && variable->role == VARIABLE_PARAMETER && variable->source == SOURCE_EXTENT &&
-        !specialiser->values[variable->id] &&
-        (kernel->settings->remap == REMAP_ALWAYS || kernel_ask(kernel, QUESTION_THREADS, 0, LARGE_LAUNCH)))
-        fix_if_short(specialiser, variable, SHORT_LOOP);
-    return false;
-}
-
-static bool fix_loop_bound(const struct stmt *stmt, void *state)
-{
-    if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[0]) && expr_is_integer(stmt->operands[2]))
-        expr_find(stmt->operands[1], fix_bounding_extent, state);
-    return false;
 }
 
 static bool reads_block(const struct expr *expr, void *unused)
@@ -101,13 +76,13 @@ static void bound_parameter(struct kernel *kernel, struct variable *parameter, b
     if (!tuned || !parameter->reads || !type_is_integer(parameter->type) || type_size(parameter->type) < 4)
         return;
     /* The fact of a uint64 is its bits, which may read as negative. */
-    bool negative =
-        kernel->request->purpose == PURPOSE_EXPORT || kernel_ask(kernel, QUESTION_AT_MOST, parameter->fact, -1);
+    bool negative = kernel->request->purpose == PURPOSE_EXPORT ||
+                    !kernel_require_not(kernel, QUESTION_AT_MOST, parameter->fact, -1);
     if (negative && parameter->type == KRN_UINT64)
         return;
     if (!negative)
         parameter->range.low = 0;
-    if (kernel_ask(kernel, QUESTION_SMALL_VALUE, parameter->fact, 0))
+    if (kernel_require(kernel, QUESTION_SMALL_VALUE, parameter->fact, 0))
         parameter->range = (struct interval){parameter->range.low ? 1 - SMALL_LIMIT : 0, SMALL_LIMIT - 1};
 }
 
@@ -121,7 +96,7 @@ static bool orders_memory(const struct stmt *stmt, void *unused)
 /* `restrict` also promises that no other thread changes the memory, so it is wrong where threads pass data. */
 static void separate_memories(struct kernel *kernel)
 {
-    if (!kernel_ask(kernel, QUESTION_DISJOINT, 0, 0))
+    if (!kernel_require(kernel, QUESTION_DISJOINT, 0, 0))
         return;
     bool passes_data = block_find(&kernel->entry->body, orders_memory, NULL);
     for (int i = 0; i < kernel->memories.count; i++) {
@@ -140,7 +115,7 @@ static void specialise_arguments(struct specialiser *specialiser)
         const struct kernel_argument *argument = &kernel->arguments[i];
         if (!kernel->uses[i].read && !kernel->uses[i].written)
             continue;
-        if (argument->offset && kernel_ask(kernel, QUESTION_EQUALS, argument->offset->fact, 0))
+        if (argument->offset && kernel_require(kernel, QUESTION_EQUALS, argument->offset->fact, 0))
             fix(specialiser, argument->offset, 0);
         specialise_layout(specialiser, argument, kernel->uses[i].rank - (argument->vector_width > 0));
     }
@@ -149,7 +124,7 @@ static void specialise_arguments(struct specialiser *specialiser)
 void specialise(struct kernel *kernel)
 {
     bool tuned = kernel->request->purpose != PURPOSE_GENERAL && !kernel->settings->unoptimized;
-    kernel->small = tuned && kernel_ask(kernel, QUESTION_SMALL, 0, 0);
+    kernel->small = tuned && kernel_require(kernel, QUESTION_SMALL, 0, 0);
     for (int axis = 0; axis < 3; axis++)
         kernel->size_limit[axis] = kernel->small ? SMALL_LIMIT : LARGEST_EXTENT;
     for (int i = 0; i < kernel->entry->parameters.count; i++)
@@ -159,13 +134,10 @@ void specialise(struct kernel *kernel)
     struct specialiser specialiser = {kernel, NEW_ARRAY(kernel->arena, struct expr *, kernel->variables.count)};
     specialise_arguments(&specialiser);
     separate_memories(kernel);
-    if (kernel->request->purpose == PURPOSE_LAUNCH) {
-        if (kernel->plan.rules.needs_whole_blocks || block_find_expr(&kernel->entry->body, reads_block, NULL))
-            for (int axis = 0; axis < 3; axis++)
-                kernel->block[axis] = kernel_fix(kernel, FACT_BLOCK + axis);
-        if (kernel->settings->remap != REMAP_NEVER)
-            block_find(&kernel->entry->body, fix_loop_bound, &specialiser);
-    }
+    if (kernel->request->purpose == PURPOSE_LAUNCH &&
+        (kernel->plan.rules.needs_whole_blocks || block_find_expr(&kernel->entry->body, reads_block, NULL)))
+        for (int axis = 0; axis < 3; axis++)
+            kernel->block[axis] = kernel_fix(kernel, FACT_BLOCK + axis);
     block_rewrite(kernel->arena, &kernel->entry->body, apply, &specialiser);
     usage_count(kernel);
 }

@@ -34,7 +34,7 @@ static struct expr *find_global(struct expr *expr, void *state)
     const struct expr *atom =
         sum.count == 1 && sum.terms[0].degree == 1 && !sum.constant ? sum.terms[0].atoms[0] : NULL;
     if (atom && atom->kind == EXPR_THREAD && atom->thread.query == THREAD_GROUP_COUNT &&
-        sum.terms[0].coefficient == kernel->block[atom->thread.axis] && kernel_ask(kernel, QUESTION_WHOLE, 0, 0))
+        sum.terms[0].coefficient == kernel->block[atom->thread.axis] && kernel_require(kernel, QUESTION_WHOLE, 0, 0))
         return expr_thread(kernel->arena, THREAD_GRID_SIZE, atom->thread.axis);
     bool replaced = false;
     for (int axis = 0; axis < 3 && polynomial_find(&sum, is_group, NULL); axis++)
@@ -79,12 +79,12 @@ void map_threads(struct kernel *kernel)
 {
     struct arena *arena = kernel->arena;
     bool tuned = kernel->request->purpose == PURPOSE_LAUNCH;
-    if (kernel->request->purpose == PURPOSE_EXPORT || kernel->plan.rules.needs_whole_blocks ||
-        (tuned && kernel_ask(kernel, QUESTION_WHOLE, 0, 0)))
+    if (kernel->request->purpose == PURPOSE_EXPORT || kernel->plan.remapped || kernel->plan.rules.needs_whole_blocks ||
+        (tuned && kernel_require(kernel, QUESTION_WHOLE, 0, 0)))
         return;
     struct expr *outside = expr_boolean(arena, false);
     for (int axis = 0; axis < 3; axis++)
-        if (!tuned || !kernel_ask(kernel, QUESTION_EQUALS, FACT_BLOCK + axis, 1))
+        if (!tuned || !kernel_require(kernel, QUESTION_EQUALS, FACT_BLOCK + axis, 1))
             outside = expr_binary(arena, OP_OR, outside,
                                   expr_binary(arena, OP_GREATER_EQUAL, expr_thread(arena, THREAD_GLOBAL, axis),
                                               threads_along(kernel, axis)));

@@ -132,12 +132,12 @@ static void describe_arguments(struct artifact *artifact, const struct request *
                                                .fact = fact + (is_array && !is_opencl ? ARRAY_OFFSET : 0)};
         if (is_array && is_opencl)
             assumptions[artifact->assumption_count++] =
-                (struct assumption){QUESTION_EQUALS, true, fact + ARRAY_OFFSET, 0};
+                (struct assumption){QUESTION_EQUALS, true, true, fact + ARRAY_OFFSET, 0};
     }
     /* OpenCL's dynamic shared memory is a last parameter. */
     if (is_opencl)
         assumptions[artifact->assumption_count++] =
-            (struct assumption){QUESTION_EQUALS, !request->facts[FACT_SHARED], FACT_SHARED, 0};
+            (struct assumption){QUESTION_EQUALS, !request->facts[FACT_SHARED], true, FACT_SHARED, 0};
     parameters[count].kind = PARAMETER_SHARED;
     artifact->argument_count = count;
     artifact->parameter_count = count + (is_opencl && request->facts[FACT_SHARED]);

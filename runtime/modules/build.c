@@ -118,7 +118,7 @@ static void add_variant(struct builder *builder, struct bundle_kernel *kernel, s
         kernel->variants.count ? &kernel->variants.items[kernel->variants.count - 1] : NULL;
     if (!artifact || (last && request.purpose == PURPOSE_LAUNCH && text_equal(last->artifact.source, artifact->source)))
         return;
-    struct bundle_variant variant = {.artifact = *artifact, .is_general = request.purpose == PURPOSE_GENERAL};
+    struct bundle_variant variant = {.artifact = *artifact};
     trim(arena, &variant.artifact);
     if (!builder->is_header)
         add_images(builder, &variant, error);

@@ -34,17 +34,35 @@ static krn_module *hand_out(krn_module *module, krn_error *failure, krn_error **
     return NULL;
 }
 
+/* A schedule that no kernel would get is a mistake, and would otherwise pass unseen. */
+static void check_schedules(const krn_module *module, const char *path, krn_error **error)
+{
+    const struct settings *settings = &module->options.settings;
+    for (int i = 0; i < settings->schedule_count && module_has_source(module, "a schedule", error); i++) {
+        const char *kernel = settings->schedules[i].kernel;
+        size_t index = 0;
+        while (kernel && index < krn_kernel_count(module) && !text_equal(krn_kernel_name(module, index), kernel))
+            index++;
+        if (kernel && index == krn_kernel_count(module))
+            error_set(error, KRN_ERROR_ARGUMENT, "a schedule is given for '%s', but %s has no such kernel", kernel,
+                      path);
+    }
+}
+
 static krn_module *load(const char *path, const char *text, size_t length, const krn_options *options,
                         krn_error **error)
 {
     krn_error *failure = NULL;
     krn_module *module = module_new(&failure);
-    if (!module || (options && options_copy(&module->options, options, &failure) != KRN_OK))
+    if (!module || (options && options_copy(&module->options, options, &failure) != KRN_OK) ||
+        options_complete(&module->options, &failure) != KRN_OK)
         return hand_out(module, failure, error);
     if (handwritten_is_named(path))
         module->handwritten = handwritten_new(path, text, length, &module->options.settings, &failure);
     else
         module->program = program_new(path, text, length, &module->options.settings, &failure);
+    if (!failure)
+        check_schedules(module, path, &failure);
     return hand_out(module, failure, error);
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/arrays/record.h"
 #include "runtime/failure.h"
 #include "runtime/launches/argument.h"
+#include "support/system.h"
 #include "support/text.h"
 
 static const struct {
@@ -64,6 +65,52 @@ static krn_status set_remap(krn_options *options, const char *value, krn_error *
     return error_set(error, KRN_ERROR_ARGUMENT, "the option 'remap' is auto, always or never, not '%s'", value);
 }
 
+static krn_status set_tune(krn_options *options, const char *what, const char *value, krn_error **error)
+{
+    static const char *const modes[] = {[TUNE_IN_BACKGROUND] = "auto", [TUNE_NEVER] = "0", [TUNE_NOW] = "now"};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        if (text_equal(value, modes[i])) {
+            options->tune = (enum tune_mode)i;
+            return KRN_OK;
+        }
+    }
+    return error_set(error, KRN_ERROR_ARGUMENT, "%s is auto, 0 or now, not '%s'", what, value);
+}
+
+static krn_status set_after(krn_options *options, const char *value, krn_error **error)
+{
+    jmp_buf escape;
+    options->arena.escape = &escape;
+    if (setjmp(escape))
+        return error_out_of_memory(error);
+    options->settings.dump_after = arena_keep(&options->arena, value);
+    return KRN_OK;
+}
+
+/* The kernel's name is the first `length` bytes of `kernel`, which may be NULL. */
+static krn_status add_schedule(krn_options *options, const char *kernel, size_t length, const char *text,
+                               krn_error **error)
+{
+    jmp_buf escape;
+    options->arena.escape = &escape;
+    if (setjmp(escape))
+        return error_out_of_memory(error);
+    struct forced_schedule copy = {kernel ? arena_string(&options->arena, kernel, length) : NULL,
+                                   arena_keep(&options->arena, text)};
+    PUSH(&options->arena, options->schedules, copy);
+    options->settings.schedules = options->schedules.items;
+    options->settings.schedule_count = options->schedules.count;
+    return KRN_OK;
+}
+
+static krn_status set_schedule(krn_options *options, const char *value, krn_error **error)
+{
+    value += strspn(value, " ");
+    const char *colon = strchr(value, ':'), *text = colon ? colon + 1 : value;
+    krn_status status = compiler_check_schedule(text, error);
+    return status != KRN_OK ? status : add_schedule(options, colon ? value : NULL, strcspn(value, " :"), text, error);
+}
+
 static krn_status set_prefix(krn_options *options, const char *value, krn_error **error)
 {
     if (!text_is_c_name(value) || strlen(value) >= sizeof options->prefix)
@@ -97,6 +144,12 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
         return add_architecture(options, value, error);
     if (text_equal(name, "remap"))
         return set_remap(options, value, error);
+    if (text_equal(name, "schedule"))
+        return set_schedule(options, value, error);
+    if (text_equal(name, "tune"))
+        return set_tune(options, "the option 'tune'", value, error);
+    if (text_equal(name, "after"))
+        return set_after(options, value, error);
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         if (!text_equal(name, switches[i].name))
             continue;
@@ -107,19 +160,12 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
     }
     return error_at(
         error, KRN_ERROR_ARGUMENT, NULL,
-        "the options are optimize, remap, checked, float32, explain, include, prefix, architecture, cache and opengl",
+        "the options are optimize, remap, schedule, tune, checked, float32, explain, after, include, prefix, "
+        "architecture, cache and opengl",
         "there is no option '%s'", name);
 }
 
 /* ---- Bindings ---- */
-
-static size_t binding_bytes(const struct outside_binding *binding)
-{
-    size_t bytes = binding->record ? binding->record->size : krn_type_size(binding->type);
-    for (int axis = 0; axis < binding->rank; axis++)
-        bytes *= (size_t)binding->shape[axis];
-    return bytes;
-}
 
 /* Adds a copy. The elements come from `source`, unless that is NULL. */
 static krn_status add_binding(krn_options *options, const struct outside_binding *binding, const krn_array *source,
@@ -204,10 +250,23 @@ krn_status options_copy(krn_options *copy, const krn_options *options, krn_error
     copy->arena = (struct arena){0};
     memset(&copy->folders, 0, sizeof copy->folders);
     memset(&copy->bindings, 0, sizeof copy->bindings);
-    krn_status status = KRN_OK;
+    memset(&copy->schedules, 0, sizeof copy->schedules);
+    krn_status status = options->settings.dump_after ? set_after(copy, options->settings.dump_after, error) : KRN_OK;
+    for (int i = 0; status == KRN_OK && i < options->schedules.count; i++) {
+        const struct forced_schedule *each = &options->schedules.items[i];
+        status = add_schedule(copy, each->kernel, each->kernel ? strlen(each->kernel) : 0, each->text, error);
+    }
     for (int i = 0; status == KRN_OK && i < options->folders.count; i++)
         status = add_folder(copy, options->folders.items[i], error);
     for (int i = 0; status == KRN_OK && i < options->bindings.count; i++)
         status = add_binding(copy, &options->bindings.items[i], NULL, error);
     return status;
+}
+
+krn_status options_complete(krn_options *options, krn_error **error)
+{
+    if (options->settings.unoptimized && options->schedules.count)
+        return error_set(error, KRN_ERROR_ARGUMENT, "a schedule cannot be forced while optimising is switched off");
+    const char *asked = system_environment("KRN_TUNE");
+    return options->tune == TUNE_UNSET ? set_tune(options, "KRN_TUNE", asked ? asked : "auto", error) : KRN_OK;
 }

@@ -5,18 +5,25 @@
 #include "codegen/compiler.h"
 #include "runtime/backend.h"
 
+enum tune_mode { TUNE_UNSET, TUNE_IN_BACKGROUND, TUNE_NEVER, TUNE_NOW };
+
 /* Zeroed, it holds the defaults. */
 struct krn_options {
     struct arena arena;
-    struct settings settings; /* its lists are the two below */
+    struct settings settings; /* its lists are the three below */
     struct device_settings device;
+    enum tune_mode tune;
     char prefix[64];
     int architecture_count, architectures[16];
     LIST(const char *) folders;
     LIST(struct outside_binding) bindings;
+    LIST(struct forced_schedule) schedules;
 };
 
 /* `copy` must be zeroed. The caller frees its arena, even after a failure. */
 krn_status options_copy(krn_options *copy, const krn_options *options, krn_error **error);
+
+/* For a module's options: takes from KRN_TUNE what they leave open, and refuses those that conflict. */
+krn_status options_complete(krn_options *options, krn_error **error);
 
 #endif

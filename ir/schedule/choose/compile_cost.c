@@ -1,6 +1,6 @@
 /* How long a CPU's driver takes to compile a kernel. Lanes multiply the code, and a program that launches a kernel a
  * few times would lose more in the compiler than it could gain on the device. */
-#include "ir/remap/remap.h"
+#include "ir/schedule/choose/chooser.h"
 
 /* In tenths of a millisecond, fitted to bench/cpu_first_launch.py on PoCL 3.1 and a 2 GHz Xeon. Only their ratios
  * matter. */

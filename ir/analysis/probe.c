@@ -1,5 +1,5 @@
 /* Puts numbers in place of an expression's leaves, and lets constant folding do the rest. */
-#include "ir/remap/remap.h"
+#include "ir/analysis/probe.h"
 
 struct probe probe_start(struct kernel *kernel, int x, int y, int z)
 {
@@ -17,8 +17,13 @@ static int64_t thread_value(const struct probe *probe, enum thread_query query, 
 {
     int64_t size = probe->kernel->facts[FACT_SIZE + axis], block = probe->kernel->facts[FACT_BLOCK + axis];
     int64_t position = probe->position[axis];
-    return (const int64_t[]){
-        position, position % block, position / block, block, (size + block - 1) / block, size}[query];
+    const int64_t values[THREAD_QUERY_COUNT] = {[THREAD_GLOBAL] = position,
+                                                [THREAD_LOCAL] = position % block,
+                                                [THREAD_GROUP] = position / block,
+                                                [THREAD_BLOCK_SIZE] = block,
+                                                [THREAD_GROUP_COUNT] = (size + block - 1) / block,
+                                                [THREAD_GRID_SIZE] = size};
+    return values[query];
 }
 
 static struct expr *variable_value(const struct probe *probe, const struct variable *variable)

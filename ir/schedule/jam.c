@@ -1,44 +1,7 @@
 /* Lanes as copies of each statement. Threads are unordered, so any interleaving of their statements is one that the
  * device could have chosen. What is the same for all lanes runs once, and that includes each barrier. */
 #include "ir/analysis/interval.h"
-#include "ir/remap/remap.h"
-
-static void sink_store(struct kernel *kernel, struct block *block, struct stmt *branch)
-{
-    struct stmt *stores[] = {branch->body.last, branch->otherwise.last}, *one = stores[0];
-    struct expr *offset = one->operands[0];
-    if (branch->body.first == one && branch->otherwise.first == stores[1]) {
-        one->operands[1] = expr_select(kernel->arena, branch->operands[0], one->operands[1], stores[1]->operands[1]);
-        block_append(block, one);
-        return;
-    }
-    struct variable *value = ir_variable(kernel, "stored", one->operands[1]->type, VARIABLE_NAMED);
-    block_append(block, branch);
-    block_store(kernel->arena, block, one->position, one->memory, offset, expr_variable(kernel->arena, value));
-    for (int side = 0; side < 2; side++)
-        *stores[side] = (struct stmt){.kind = STMT_ASSIGN,
-                                      .position = stores[side]->position,
-                                      .variable = value,
-                                      .count = 1,
-                                      .operands = stores[side]->operands + 1};
-}
-
-void sink_stores(struct kernel *kernel, struct block *block)
-{
-    struct block rest = *block;
-    *block = (struct block){0};
-    for (struct stmt *stmt; (stmt = block_take(&rest));) {
-        sink_stores(kernel, &stmt->body);
-        sink_stores(kernel, &stmt->otherwise);
-        const struct stmt *one = stmt->body.last, *other = stmt->otherwise.last;
-        if (!stmt->is_split && one && other && one->kind == STMT_STORE && other->kind == STMT_STORE &&
-            one->memory == other->memory && one->operands[1]->type == other->operands[1]->type &&
-            expr_equal(one->operands[0], other->operands[0]))
-            sink_store(kernel, block, stmt);
-        else
-            block_append(block, stmt);
-    }
-}
+#include "ir/schedule/scheduler.h"
 
 static bool is_lane_index(const struct expr *expr, void *state)
 {
@@ -49,10 +12,9 @@ static bool is_lane_index(const struct expr *expr, void *state)
     return false;
 }
 
-void lanes_find_varying(struct kernel *kernel, const struct block *block, const struct lanes *lanes,
-                        struct varying *varying)
+void lanes_find_varying(struct kernel *kernel, struct block *block, const struct lanes *lanes, struct varying *varying)
 {
-    *varying = (struct varying){.is_source = is_lane_index, .state = (void *)lanes};
+    *varying = (struct varying){.is_source = is_lane_index, .state = arena_copy(kernel->arena, lanes, sizeof *lanes)};
     varying_find(kernel, block, varying);
 }
 
@@ -96,19 +58,18 @@ static struct expr *for_lane(struct expr *expr, void *state)
                : expr;
 }
 
-static bool assign_copy(const struct stmt *stmt, void *state)
+static void assign_copy(struct stmt *stmt, void *state)
 {
     struct jammer *jammer = state;
     if (stmt->variable && varying_variable(&jammer->varying, stmt->variable))
-        ((struct stmt *)stmt)->variable = copy_of(jammer, stmt->variable)->variable;
-    return false;
+        stmt->variable = copy_of(jammer, stmt->variable)->variable;
 }
 
 static struct stmt *stmt_for_lane(struct jammer *jammer, struct stmt *stmt)
 {
     struct stmt *copy = block_clone(jammer->kernel, (struct block){stmt, stmt}, false).first;
     stmt_rewrite(jammer->arena, copy, for_lane, jammer);
-    stmt_find(copy, assign_copy, jammer);
+    stmt_change(copy, assign_copy, jammer);
     return copy;
 }
 
@@ -213,13 +174,12 @@ static bool is_private(const struct expr *expr, void *unused)
 }
 
 /* Few threads run the edge, so it is better small than fast. */
-static bool keep_rolled(const struct stmt *stmt, void *unused)
+static void keep_rolled(struct stmt *stmt, void *unused)
 {
     (void)unused;
     if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[1]) && interval_trips(stmt) > 3 &&
         !block_find_expr(&stmt->body, is_private, NULL))
-        ((struct stmt *)stmt)->rolled = true;
-    return false;
+        stmt->rolled = true;
 }
 
 struct block loop_over_lanes(struct kernel *kernel, struct block block, const struct lanes *lanes)
@@ -245,7 +205,7 @@ struct block loop_over_lanes(struct kernel *kernel, struct block block, const st
         .kernel = kernel, .arena = arena, .lanes = lanes, .indices = (struct expr * (*)[3]) indices};
     block_rewrite(arena, &block, for_lane, &jammer);
     if (lanes_total(lanes) > 1)
-        block_find(&block, keep_rolled, NULL);
+        block_change(&block, keep_rolled, NULL);
     block_splice(inner, block);
     return looped;
 }

@@ -1,22 +1,31 @@
-/* Interior and edge. A guard that is a polynomial in the thread's position holds for all lanes, and on every trip of
- * the loops around it, if it holds at their worst values. One test of those lets a copy of the code do without it. */
+/* Splits the code into an interior, which has no guards, and an edge, which keeps them.
+ *
+ *     if i < n:                  if last_lane < n:
+ *         y[i] = x[i]     =>         y[i] = x[i], for all lanes
+ *                                else:
+ *                                    the original, for one lane after another
+ *
+ * Always legal. A guard that is a polynomial in the thread's position holds for all lanes, and on every trip of the
+ * loops around it, if it holds at their worst values. Only such guards are removed, and one test checks those values.
+ */
 #include "ir/analysis/interval.h"
-#include "ir/remap/remap.h"
+#include "ir/analysis/probe.h"
+#include "ir/schedule/scheduler.h"
 
 enum { MOST_GUARDS = 24, DEEPEST = 6, PROBES = 3 };
 
 struct splitter {
-    struct remapper *remapper;
+    struct scheduler *scheduler;
     struct region *region;
     struct probe probes[PROBES];
     const struct loop_nest *inner; /* loops within the region */
     const struct stmt *stmt;
 };
 
-static int lane_axis(const struct remapper *remapper, const struct expr *atom)
+static int lane_axis(const struct scheduler *scheduler, const struct expr *atom)
 {
-    return atom->kind == EXPR_THREAD && expr_equal(atom, remapper->lanes.index[atom->thread.axis]) ? atom->thread.axis
-                                                                                                   : -1;
+    return atom->kind == EXPR_THREAD && expr_equal(atom, scheduler->lanes.index[atom->thread.axis]) ? atom->thread.axis
+                                                                                                    : -1;
 }
 
 static const struct stmt *inner_loop(const struct splitter *splitter, const struct expr *atom)
@@ -33,20 +42,21 @@ static struct expr *known_before(struct splitter *splitter, struct expr *expr, b
     if (expr->kind == EXPR_VARIABLE && expr->variable->settled)
         return depth < DEEPEST ? known_before(splitter, expr->variable->definition, allows_lanes, depth + 1) : NULL;
     if (expr->kind == EXPR_VARIABLE)
-        return expr->variable->role >= VARIABLE_PARAMETER && !inner_loop(splitter, expr) ? expr : NULL;
+        return !variable_is_assignable(expr->variable) && !inner_loop(splitter, expr) ? expr : NULL;
     bool may_trap = (expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)) && type_is_whole(expr->type) &&
                     expr->operands[1]->kind != EXPR_CONSTANT;
-    if (expr->kind > EXPR_OPERATION || may_trap || (!allows_lanes && lane_axis(splitter->remapper, expr) >= 0))
+    if (expr->kind == EXPR_MATH || expr->kind == EXPR_LOAD || expr->kind == EXPR_CALL || may_trap ||
+        (!allows_lanes && lane_axis(splitter->scheduler, expr) >= 0))
         return NULL;
     struct expr *operands[3];
     for (int i = 0; i < expr->count; i++)
         if (!(operands[i] = known_before(splitter, expr->operands[i], allows_lanes, depth)))
             return NULL;
-    return expr_rebuild(splitter->remapper->arena, expr, operands);
+    return expr_rebuild(splitter->scheduler->arena, expr, operands);
 }
 
 /* Whether it stays far from overflow, and moves one way with each lane's index. */
-static bool is_tame(const struct remapper *remapper, const struct term *term)
+static bool is_tame(const struct scheduler *scheduler, const struct term *term)
 {
     struct interval size = {term->coefficient, term->coefficient};
     bool has_lane = false, may_be_negative = false;
@@ -54,7 +64,7 @@ static bool is_tame(const struct remapper *remapper, const struct term *term)
         const struct expr *atom = term->atoms[i];
         struct interval range = atom->kind == EXPR_VARIABLE ? atom->variable->range : atom->range;
         range = atom->kind == EXPR_THREAD ? (struct interval){0, INT32_MAX} : range;
-        has_lane |= lane_axis(remapper, atom) >= 0;
+        has_lane |= lane_axis(scheduler, atom) >= 0;
         may_be_negative |= range.low < 0;
         size = interval_multiply(size, range);
     }
@@ -67,7 +77,7 @@ static bool bound_counters(struct splitter *splitter, struct polynomial *value)
 {
     for (const struct loop_nest *nest = splitter->inner; nest; nest = nest->outer) {
         const struct stmt *loop = nest->loop;
-        int64_t times = polynomial_take(value, expr_variable(splitter->remapper->arena, loop->variable));
+        int64_t times = polynomial_take(value, expr_variable(splitter->scheduler->arena, loop->variable));
         struct interval step = loop->operands[2]->range;
         bool at_start = (times > 0) == (step.low > 0);
         struct polynomial end;
@@ -82,10 +92,10 @@ static bool bound_counters(struct splitter *splitter, struct polynomial *value)
     return true;
 }
 
-static bool is_position(const struct expr *expr, void *remapper)
+static bool is_position(const struct expr *expr, void *scheduler)
 {
     return expr->kind == EXPR_THREAD &&
-           expr->thread.query == (((struct remapper *)remapper)->cooperative ? THREAD_GROUP : THREAD_GLOBAL);
+           expr->thread.query == (((struct scheduler *)scheduler)->cooperative ? THREAD_GROUP : THREAD_GLOBAL);
 }
 
 static bool has_role(const struct expr *expr, void *role)
@@ -96,7 +106,7 @@ static bool has_role(const struct expr *expr, void *role)
 /* An edge is where the grid ends, or where a loop over tiles nears an extent. */
 static bool marks_edge(struct splitter *splitter, const struct polynomial *guard)
 {
-    return polynomial_find(guard, is_position, splitter->remapper) ||
+    return polynomial_find(guard, is_position, splitter->scheduler) ||
            (polynomial_find(guard, has_role, &(enum variable_role){VARIABLE_COUNTER}) &&
             polynomial_find(guard, has_role, &(enum variable_role){VARIABLE_PARAMETER}));
 }
@@ -116,18 +126,18 @@ static bool make_guard(struct splitter *splitter, struct polynomial *guard)
         return false;
     wide_int constant = guard->constant;
     for (struct term *term = guard->terms; term < guard->terms + guard->count; term++) {
-        if (!is_tame(splitter->remapper, term))
+        if (!is_tame(splitter->scheduler, term))
             return false;
         for (int i = 0; i < term->degree; i++)
-            if (lane_axis(splitter->remapper, term->atoms[i]) < 0 &&
+            if (lane_axis(splitter->scheduler, term->atoms[i]) < 0 &&
                 !(term->atoms[i] = known_before(splitter, term->atoms[i], false, 0)))
                 return false;
     }
     if (guard->count > 4 || constant < INT32_MIN || constant > INT32_MAX)
         return false;
     /* Beyond an extent threads have no work, so that guard need not hold in the far half of an oversized grid. */
-    int probes = splitter->remapper->always ? 1 : PROBES - is_bound(guard);
-    struct expr *value = polynomial_expr(splitter->remapper->arena, guard);
+    int probes = splitter->scheduler->kernel->settings->remap == REMAP_ALWAYS ? 1 : PROBES - is_bound(guard);
+    struct expr *value = polynomial_expr(splitter->scheduler->arena, guard);
     for (int i = 0; i < probes; i++)
         if (probe_value(&splitter->probes[i], value)->range.low < 0)
             return false;
@@ -146,7 +156,7 @@ static void keep_guard(struct splitter *splitter, const struct polynomial *guard
             return;
         }
     }
-    PUSH(splitter->remapper->arena, region->guards, *guard);
+    PUSH(splitter->scheduler->arena, region->guards, *guard);
 }
 
 /* Whether smaller + gap <= larger for most threads. If so, the interior is those for which it does. */
@@ -167,7 +177,7 @@ static bool require(struct splitter *splitter, struct expr *smaller, struct expr
 static struct expr *remove_guard(struct expr *expr, void *state)
 {
     struct splitter *splitter = state;
-    struct arena *arena = splitter->remapper->arena;
+    struct arena *arena = splitter->scheduler->arena;
     if (expr->kind != EXPR_OPERATION || expr->count != 2 || !type_is_integer(expr->operands[0]->type))
         return expr;
     struct expr *left = expr->operands[0], *right = expr->operands[1];
@@ -186,7 +196,8 @@ static struct expr *remove_guard(struct expr *expr, void *state)
         return expr;
     if (op == OP_MIN || op == OP_MAX)
         return below == (op == OP_MIN) ? left : right;
-    return expr_boolean(arena, op <= OP_NOT_EQUAL ? op == OP_NOT_EQUAL : below == (op <= OP_LESS_EQUAL));
+    return expr_boolean(arena, op == OP_EQUAL || op == OP_NOT_EQUAL ? op == OP_NOT_EQUAL
+                                                                    : below == (op == OP_LESS || op == OP_LESS_EQUAL));
 }
 
 static void remove_guards(struct splitter *splitter, const struct block *block)
@@ -195,7 +206,7 @@ static void remove_guards(struct splitter *splitter, const struct block *block)
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         splitter->stmt = stmt;
         for (int i = 0; i < stmt->count; i++)
-            stmt->operands[i] = expr_rewrite(splitter->remapper->arena, stmt->operands[i], remove_guard, splitter);
+            stmt->operands[i] = expr_rewrite(splitter->scheduler->arena, stmt->operands[i], remove_guard, splitter);
         if (stmt->variable && stmt->variable->definition)
             stmt->variable->definition = stmt->operands[0];
         struct loop_nest nest = {stmt, outer};
@@ -208,26 +219,20 @@ static void remove_guards(struct splitter *splitter, const struct block *block)
     }
 }
 
-static struct splitter splitter_start(struct remapper *remapper)
+static struct splitter splitter_start(struct scheduler *scheduler)
 {
     /* On both sides of the diagonal, since a triangle is no interior. */
-    struct kernel *kernel = remapper->kernel;
+    struct kernel *kernel = scheduler->kernel;
     return (struct splitter){
-        .remapper = remapper,
+        .scheduler = scheduler,
         .probes = {probe_start(kernel, 3, 7, 5), probe_start(kernel, 7, 3, 4), probe_start(kernel, 13, 13, 13)}};
 }
 
 static struct region *make_region(struct splitter *splitter, const struct block *block)
 {
-    splitter->region = NEW(splitter->remapper->arena, struct region);
+    splitter->region = NEW(splitter->scheduler->arena, struct region);
     remove_guards(splitter, block);
     return splitter->region;
-}
-
-struct region *interior_make(struct remapper *remapper, struct block *block)
-{
-    struct splitter splitter = splitter_start(remapper);
-    return make_region(&splitter, block);
 }
 
 /* Both copies will assign it. */
@@ -241,7 +246,7 @@ static void forget_definition(const struct stmt *stmt)
 
 static void split_region(struct splitter *splitter, struct block *done, struct block *rest)
 {
-    struct remapper *remapper = splitter->remapper;
+    struct scheduler *scheduler = splitter->scheduler;
     struct block edge = {0};
     /* Indices go first, where both copies and all later regions can share them. */
     while (rest->first && !stmt_has_barrier(rest->first)) {
@@ -252,16 +257,16 @@ static void split_region(struct splitter *splitter, struct block *done, struct b
         if (!is_index)
             forget_definition(stmt);
     }
-    struct block interior = block_clone(remapper->kernel, edge, false);
+    struct block interior = block_clone(scheduler->kernel, edge, false);
     struct region *region = make_region(splitter, &interior);
     if (!region->guards.count) {
         block_splice(done, edge);
         return;
     }
-    region->flag = ir_variable(remapper->kernel, "interior", KRN_BOOL, VARIABLE_PARAMETER);
-    PUSH(remapper->arena, remapper->regions, region);
+    region->flag = ir_variable(scheduler->kernel, "interior", KRN_BOOL, VARIABLE_PARAMETER);
+    PUSH(scheduler->arena, scheduler->regions, region);
     struct stmt *branch =
-        block_if(remapper->arena, done, (struct position){0}, expr_variable(remapper->arena, region->flag));
+        block_if(scheduler->arena, done, (struct position){0}, expr_variable(scheduler->arena, region->flag));
     branch->is_split = true;
     branch->body = interior;
     branch->otherwise = edge;
@@ -285,16 +290,31 @@ static void split_regions(struct splitter *splitter, struct block *block)
     }
 }
 
-void interior_split_regions(struct remapper *remapper, struct block *block)
+static bool apply(struct scheduler *scheduler, const struct step *step)
 {
-    struct splitter splitter = splitter_start(remapper);
-    split_regions(&splitter, block);
+    (void)step;
+    struct block *body = &scheduler->kernel->entry->body;
+    struct splitter splitter = splitter_start(scheduler);
+    if (scheduler->cooperative) {
+        split_regions(&splitter, body);
+    } else {
+        scheduler->edge = block_clone(scheduler->kernel, *body, true);
+        PUSH(scheduler->arena, scheduler->regions, make_region(&splitter, body));
+    }
+    clean_up(scheduler->kernel);
+    scheduler->has_fresh_ranges = false;
+    return true;
 }
 
-static struct expr *worst_lane(struct remapper *remapper, int axis, bool highest)
+const struct step_class split_step = {
+    .name = "split", .example = "split", .moves_threads = true, .needs_ranges = true, .apply = apply};
+
+/* ---- Once the threads are placed ---- */
+
+static struct expr *worst_lane(struct scheduler *scheduler, int axis, bool highest)
 {
-    struct arena *arena = remapper->arena;
-    const struct lanes *lanes = &remapper->lanes;
+    struct arena *arena = scheduler->arena;
+    const struct lanes *lanes = &scheduler->lanes;
     struct expr *reach =
         expr_binary(arena, OP_MULTIPLY, lanes->step[axis], expr_int64(arena, highest ? lanes->count[axis] - 1 : 0));
     return expr_binary(arena, OP_ADD, lanes->first[axis], reach);
@@ -307,9 +327,9 @@ static struct expr *folded(struct arena *arena, const struct polynomial *side)
     return polynomial_of(sum, false, &shorter) ? polynomial_expr(arena, &shorter) : sum;
 }
 
-struct expr *interior_condition(struct remapper *remapper, const struct region *region)
+struct expr *split_condition(struct scheduler *scheduler, const struct region *region)
 {
-    struct arena *arena = remapper->arena;
+    struct arena *arena = scheduler->arena;
     struct expr *all = expr_boolean(arena, true);
     for (int i = 0; i < region->guards.count; i++) {
         const struct polynomial *guard = &region->guards.items[i];
@@ -319,8 +339,8 @@ struct expr *interior_condition(struct remapper *remapper, const struct region *
             struct term term = guard->terms[j];
             bool adds = term.coefficient > 0;
             for (int k = 0; k < term.degree; k++)
-                if (lane_axis(remapper, term.atoms[k]) >= 0)
-                    term.atoms[k] = worst_lane(remapper, term.atoms[k]->thread.axis, !adds);
+                if (lane_axis(scheduler, term.atoms[k]) >= 0)
+                    term.atoms[k] = worst_lane(scheduler, term.atoms[k]->thread.axis, !adds);
             term.coefficient = adds ? term.coefficient : -term.coefficient;
             sides[adds].terms[sides[adds].count++] = term;
         }
@@ -328,7 +348,7 @@ struct expr *interior_condition(struct remapper *remapper, const struct region *
                           expr_binary(arena, OP_LESS_EQUAL, folded(arena, &sides[0]), folded(arena, &sides[1])));
     }
     if (region->position.source)
-        kernel_explain(remapper->kernel, region->position, "interior and edge", true,
+        kernel_explain(scheduler->kernel, region->position, "interior and edge", true,
                        "one test of %d bounds covers all lanes", region->guards.count);
     return all;
 }

@@ -1,11 +1,12 @@
 /* How a kernel's accesses move through memory from one thread to the next. */
 #include "ir/analysis/interval.h"
-#include "ir/remap/remap.h"
+#include "ir/analysis/probe.h"
+#include "ir/schedule/choose/chooser.h"
 
 enum { GUESSED_TRIPS = 16, MOST_TRIPS = 1024, MATH_COST = 20, FLOAT64_COST = 4 };
 
 struct surveyor {
-    struct remapper *remapper;
+    struct scheduler *scheduler;
     struct survey survey;
     struct probe here, next[3];
     const struct stmt *stmt;
@@ -15,21 +16,22 @@ struct surveyor {
 
 static void add_access(struct surveyor *surveyor, struct memory *memory, struct expr *offset, bool writes)
 {
-    if (memory->space == SPACE_PRIVATE)
-        surveyor->survey.obstacle = surveyor->stmt;
     if (memory->space == SPACE_PRIVATE || memory->space == SPACE_CONSTANT)
         return;
-    struct access access = {surveyor->stmt,   memory, offset,
-                            surveyor->weight, writes, writes && stmt_is_atomic(surveyor->stmt),
-                            surveyor->apart,  0,      {0}};
+    struct footprint access = {.memory = memory,
+                               .offset = offset,
+                               .weight = surveyor->weight,
+                               .writes = writes,
+                               .is_atomic = writes && stmt_is_atomic(surveyor->stmt),
+                               .apart = surveyor->apart};
     /* Far is far enough, and a wild index must not overflow. */
     access.at = (int64_t)(int32_t)probe_value(&surveyor->here, offset)->range.low * type_size(memory->type);
     for (int axis = 0; axis < 3; axis++)
-        if (surveyor->remapper->live[axis])
+        if (surveyor->scheduler->live[axis])
             access.strides[axis] =
                 (int64_t)(int32_t)probe_value(&surveyor->next[axis], offset)->range.low * type_size(memory->type) -
                 access.at;
-    PUSH(surveyor->remapper->arena, surveyor->survey.accesses, access);
+    PUSH(surveyor->scheduler->arena, surveyor->survey.footprints, access);
 }
 
 static bool add_node(const struct expr *expr, void *state)
@@ -64,14 +66,12 @@ static void visit(struct surveyor *surveyor, const struct block *block, double w
         }
         if (stmt->memory)
             add_access(surveyor, stmt->memory, stmt->operands[0], true);
-        if (stmt_is_effect(stmt, EFFECT_BARRIER_COUNT) || (stmt_is_barrier(stmt) && stmt->diverges))
-            surveyor->survey.obstacle = stmt;
         if (stmt_is_loop(stmt) && stmt->diverges && !surveyor->survey.uneven_loop)
             surveyor->survey.uneven_loop = stmt;
         double inner = stmt_is_loop(stmt) ? weight * trips_of(surveyor, stmt) : weight;
         probe_step(&surveyor->here, stmt);
         for (int axis = 0; axis < 3; axis++)
-            if (surveyor->remapper->live[axis])
+            if (surveyor->scheduler->live[axis])
                 probe_step(&surveyor->next[axis], stmt);
         visit(surveyor, &stmt->body, inner, stmt->diverges);
         if (!stmt->is_split)
@@ -79,15 +79,15 @@ static void visit(struct surveyor *surveyor, const struct block *block, double w
     }
 }
 
-struct survey survey_kernel(struct remapper *remapper)
+struct survey survey_kernel(struct scheduler *scheduler)
 {
-    struct kernel *kernel = remapper->kernel;
-    struct surveyor surveyor = {.remapper = remapper, .here = probe_start(kernel, 4, 5, 6)};
+    struct kernel *kernel = scheduler->kernel;
+    struct surveyor surveyor = {.scheduler = scheduler, .here = probe_start(kernel, 4, 5, 6)};
     for (int axis = 0; axis < 3; axis++) {
         surveyor.next[axis] = probe_start(kernel, 4, 5, 6);
         surveyor.next[axis].position[axis]++;
     }
-    lanes_find_varying(kernel, &kernel->entry->body, &remapper->lanes, &(struct varying){0});
+    lanes_find_varying(kernel, &kernel->entry->body, &scheduler->lanes, &(struct varying){0});
     visit(&surveyor, &kernel->entry->body, 1, false);
     return surveyor.survey;
 }

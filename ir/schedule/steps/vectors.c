@@ -1,8 +1,14 @@
-/* Lanes as vector types, for a CPU. Where lanes part ways, all of them go on, and a mask says which count. */
+/* Lanes as vector types, for a CPU. Where lanes part ways, all of them go on, and a mask says which count.
+ *
+ *     if x[i] > 0:              taken = x[first:first + 16] > 0
+ *         y[i] = x[i]     =>    if any(taken):
+ *                                   store x[first:first + 16] to y[first:first + 16] where taken
+ *
+ * Legal where threads do not work together, and every statement has a vector form. */
 #include <stdlib.h>
 
 #include "ir/analysis/interval.h"
-#include "ir/remap/remap.h"
+#include "ir/schedule/scheduler.h"
 
 enum { MOST_INTERLEAVED = 4 /* elements of a point or a pixel */ };
 
@@ -45,19 +51,11 @@ static bool is_obstacle(const struct stmt *stmt, void *varying)
 }
 
 /* A counter's bounds are the same for all lanes, so it is too, even where they leave its loop apart. */
-static void find_varying(struct kernel *kernel, const struct block *block, const struct lanes *lanes,
-                         struct varying *varying)
+static void find_varying(struct kernel *kernel, struct block *block, const struct lanes *lanes, struct varying *varying)
 {
     lanes_find_varying(kernel, block, lanes, varying);
     for (int i = 0; i < varying->variable_count; i++)
         varying->variables[i] &= kernel->variables.items[i]->role != VARIABLE_COUNTER;
-}
-
-const struct stmt *vectors_obstacle(struct kernel *kernel, const struct block *block, const struct lanes *lanes)
-{
-    struct varying varying;
-    find_varying(kernel, block, lanes, &varying);
-    return block_find(block, is_obstacle, &varying);
 }
 
 /* ---- Expressions ---- */
@@ -197,7 +195,7 @@ static struct expr *widen(struct vectoriser *vectoriser, struct expr *expr, stru
     if (expr->kind == EXPR_LOAD)
         return widen_load(vectoriser, expr, mask);
     struct expr *operands[3];
-    bool decides = expr->kind == EXPR_OPERATION && expr->op >= OP_AND && expr->op <= OP_SELECT, is_vector = false;
+    bool decides = expr->kind == EXPR_OPERATION && op_short_circuits(expr->op), is_vector = false;
     for (int i = 0; i < expr->count; i++) {
         struct expr *own_mask = mask;
         if (decides && i && expr_find(expr->operands[i], needs_mask, NULL)) {
@@ -373,3 +371,43 @@ struct block vectorise(struct kernel *kernel, struct block block, const struct l
     widen_block(&vectoriser, &vectorised, &block, NULL);
     return vectorised;
 }
+
+/* ---- The step ---- */
+
+static const char *check(struct scheduler *scheduler, const struct step *step)
+{
+    if (!scheduler->is_cpu)
+        return "only a CPU has vector lanes";
+    if (scheduler->cooperative)
+        return "the driver vectorises a block's threads itself";
+    if (mapping_lanes(&scheduler->mapping) > 1)
+        return "it cannot go with other lanes";
+    if (lanes_check_axis(scheduler, step->values[0]))
+        return lanes_check_axis(scheduler, step->values[0]);
+    struct block *body = &scheduler->kernel->entry->body;
+    struct lanes along = scheduler->lanes;
+    for (int axis = 0; axis < 3; axis++)
+        along.count[axis] = axis == step->values[0] ? VECTOR_WIDTH : 1;
+    struct varying varying;
+    find_varying(scheduler->kernel, body, &along, &varying);
+    const struct stmt *obstacle = block_find(body, is_obstacle, &varying);
+    if (!obstacle)
+        return NULL;
+    scheduler->culprit = obstacle->position;
+    return "this has no vector form";
+}
+
+static bool apply(struct scheduler *scheduler, const struct step *step)
+{
+    scheduler->mapping.lanes[mapping_place_of(&scheduler->mapping, step->values[0])] = VECTOR_WIDTH;
+    scheduler->mapping.vectors = true;
+    return true;
+}
+
+const struct step_class vectors_step = {.name = "vectors",
+                                        .example = "vectors(x)",
+                                        .values = {VALUE_AXIS},
+                                        .moves_threads = true,
+                                        .needs_ranges = true,
+                                        .check = check,
+                                        .apply = apply};

@@ -1,6 +1,12 @@
-/* Accesses whose offsets differ by constants form a group. A group's loads may move up to the first of them, and its
- * stores down to the last, for as long as nothing between can touch the same memory or jump away. */
-#include "ir/remap/remap.h"
+/* Loads each element once, and merges neighbouring loads, and neighbouring stores, into wide ones.
+ *
+ *     y[i] = x[i] + x[i + 1]               values = x[i:i + 2]
+ *     y[i + 1] = x[i] - x[i + 1]     =>    y[i:i + 2] = values[0] + values[1], values[0] - values[1]
+ *
+ * Accesses whose offsets differ by constants form a group. A group's loads may move up to the first of them, and its
+ * stores down to the last, for as long as nothing between can touch the same memory or jump away. Nothing else is
+ * moved, so the step is always legal. On a GPU, the alignment of a wide access becomes a requirement. */
+#include "ir/schedule/scheduler.h"
 
 enum { MOST_OPEN_GROUPS = 48, FARTHEST = 1 << 12 };
 
@@ -14,7 +20,7 @@ struct member {
 struct group {
     struct memory *memory;
     bool writes;
-    struct polynomial base;
+    struct access first;
     struct expr *offset; /* of the first access; a variable, once it is needed */
     bool has_variable;
     LIST(struct member *) members;
@@ -152,7 +158,7 @@ static bool is_aligned(struct combiner *combiner, struct group *group, int64_t d
 {
     if (combiner->is_cpu)
         return group->memory->type != KRN_BOOL && group->memory->type != KRN_FLOAT16;
-    int residue = alignment_residue(combiner->kernel, group->memory, &group->base, combiner->loops,
+    int residue = alignment_residue(combiner->kernel, group->memory, &group->first.place, combiner->loops,
                                     length * type_size(group->memory->type));
     return residue >= 0 && (residue + distance) % length == 0;
 }
@@ -197,18 +203,13 @@ static void close_group(struct combiner *combiner, struct group *group)
 
 /* ---- Gathering ---- */
 
-static bool may_overlap(const struct memory *one, const struct memory *other)
-{
-    return one == other || (one->space == other->space && !(one->exclusive && other->exclusive));
-}
-
 /* Closes the groups that an access to `memory` is ordered with, or all for NULL. `kept` stays open. */
 static void close_groups(struct combiner *combiner, const struct memory *memory, bool writes, const struct group *kept)
 {
     int count = 0;
     for (int i = 0; i < combiner->open_count; i++) {
         struct group *group = combiner->open[i];
-        if (group != kept && (!memory || ((writes || group->writes) && may_overlap(memory, group->memory))))
+        if (group != kept && (!memory || ((writes || group->writes) && memories_overlap(memory, group->memory))))
             close_group(combiner, group);
         else
             combiner->open[count++] = group;
@@ -216,39 +217,36 @@ static void close_groups(struct combiner *combiner, const struct memory *memory,
     combiner->open_count = count;
 }
 
-static struct group *find_group(struct combiner *combiner, struct memory *memory, bool writes,
-                                const struct polynomial *offset)
+static struct group *find_group(struct combiner *combiner, const struct access *access, int64_t *distance)
 {
     for (int i = combiner->open_count - 1; i >= 0; i--) {
         struct group *group = combiner->open[i];
-        wide_int distance = (wide_int)offset->constant - group->base.constant;
-        if (group->memory == memory && group->writes == writes && distance > -FARTHEST && distance < FARTHEST &&
-            polynomial_same_terms(&group->base, offset))
+        if (group->writes == access->writes && dependence_distance(&group->first, access, distance) &&
+            *distance > -FARTHEST && *distance < FARTHEST)
             return group;
     }
     return NULL;
 }
 
-static struct member *join_group(struct combiner *combiner, struct memory *memory, struct expr *offset, bool writes,
-                                 bool is_conditional)
+static struct member *join_group(struct combiner *combiner, struct access access, bool is_conditional)
 {
-    struct polynomial place;
-    bool is_regular = (memory->space == SPACE_GLOBAL || memory_is_shared(memory)) && !offset->loads &&
-                      polynomial_of(offset, false, &place) && polynomial_is_steady(&place);
-    struct group *group = is_regular ? find_group(combiner, memory, writes, &place) : NULL;
-    for (int i = 0; group && writes && i < group->members.count; i++)
-        group = group->members.items[i]->distance == place.constant - group->base.constant ? NULL : group;
-    close_groups(combiner, memory, writes, group);
+    struct memory *memory = access.memory;
+    bool is_regular = (memory->space == SPACE_GLOBAL || memory_is_shared(memory)) && !access.offset->loads &&
+                      access.is_known && polynomial_is_steady(&access.place);
+    int64_t distance = 0;
+    struct group *group = is_regular ? find_group(combiner, &access, &distance) : NULL;
+    for (int i = 0; group && access.writes && i < group->members.count; i++)
+        group = group->members.items[i]->distance == distance ? NULL : group;
+    close_groups(combiner, memory, access.writes, group);
     if (!group && is_regular && !is_conditional && combiner->open_count < MOST_OPEN_GROUPS) {
         group = combiner->open[combiner->open_count++] = NEW(combiner->arena, struct group);
-        *group = (struct group){.memory = memory, .writes = writes, .base = place, .offset = offset};
+        *group = (struct group){.memory = memory, .writes = access.writes, .first = access, .offset = access.offset};
+        distance = 0;
     }
     if (!group)
         return NULL;
     struct member *member = NEW(combiner->arena, struct member);
-    *member = (struct member){.distance = place.constant - group->base.constant,
-                              .index = combiner->current,
-                              .is_conditional = is_conditional};
+    *member = (struct member){.distance = distance, .index = combiner->current, .is_conditional = is_conditional};
     PUSH(combiner->arena, group->members, member);
     return member;
 }
@@ -257,14 +255,14 @@ static void gather_loads(struct combiner *combiner, struct expr *expr, bool is_c
 {
     if (!expr->loads)
         return;
-    bool decides = expr->kind == EXPR_OPERATION && expr->op >= OP_AND && expr->op <= OP_SELECT;
+    bool decides = expr->kind == EXPR_OPERATION && op_short_circuits(expr->op);
     for (int i = 0; i < expr->count; i++)
         gather_loads(combiner, expr->operands[i], is_conditional || (decides && i));
     if (expr->kind != EXPR_LOAD)
         return;
     struct member *member = NULL;
     if (expr->type == expr->memory->type && !expr->width)
-        member = join_group(combiner, expr->memory, expr->operands[0], false, is_conditional);
+        member = join_group(combiner, access_of_load(combiner->stmts.items[combiner->current], expr), is_conditional);
     else
         close_groups(combiner, expr->memory, false, NULL);
     PUSH(combiner->arena, combiner->loads, member);
@@ -292,7 +290,7 @@ static void gather(struct combiner *combiner, const struct stmt *stmt)
     for (int i = 0; stmt->kind != STMT_WHILE && i < stmt->count; i++)
         gather_loads(combiner, stmt->operands[i], false);
     if (stmt->kind == STMT_STORE && stmt->operands[1]->type == stmt->memory->type && !stmt->operands[1]->width)
-        join_group(combiner, stmt->memory, stmt->operands[0], true, false);
+        join_group(combiner, access_of_write(stmt), false);
     else if (stmt->kind == STMT_WHILE || stmt_escapes(stmt))
         close_groups(combiner, NULL, true, NULL);
     else if (stmt->kind != STMT_ASSIGN)
@@ -338,8 +336,14 @@ static void combine_block(struct kernel *kernel, struct block *block, const stru
     block_splice(block, combiner.before[combiner.stmts.count]);
 }
 
-void combine_accesses(struct kernel *kernel)
+static bool apply(struct scheduler *scheduler, const struct step *step)
 {
-    combine_block(kernel, &kernel->entry->body, NULL);
-    clean_up(kernel);
+    (void)step;
+    combine_block(scheduler->kernel, &scheduler->kernel->entry->body, NULL);
+    clean_up(scheduler->kernel);
+    scheduler->has_fresh_ranges = false;
+    return true;
 }
+
+const struct step_class combine_step = {
+    .name = "combine", .example = "combine", .follows_placement = true, .apply = apply};

@@ -1,4 +1,4 @@
-#include "ir/remap/remap.h"
+#include "ir/analysis/alignment.h"
 
 static int64_t residue_of(struct kernel *kernel, const struct polynomial *value, const struct loop_nest *loops,
                           int64_t modulus);
@@ -17,8 +17,8 @@ static int64_t atom_residue(struct kernel *kernel, const struct expr *atom, cons
     if (modulus == 1)
         return 0;
     if (variable && variable->role == VARIABLE_PARAMETER)
-        return kernel_ask(kernel, QUESTION_MULTIPLE, variable->fact,
-                          modulus * (variable->divisor ? variable->divisor : 1))
+        return kernel_require(kernel, QUESTION_MULTIPLE, variable->fact,
+                              modulus * (variable->divisor ? variable->divisor : 1))
                    ? 0
                    : -1;
     for (; variable && loops; loops = loops->outer)
@@ -52,7 +52,7 @@ int alignment_residue(struct kernel *kernel, const struct memory *memory, const 
     int64_t residue = residue_of(kernel, offset, loops, bytes / type_size(memory->type));
     bool has_address = memory->argument >= 0 && kernel->request->target->language == LANGUAGE_CUDA;
     if (residue >= 0 && has_address &&
-        !kernel_ask(kernel, QUESTION_MULTIPLE, kernel->uses[memory->argument].fact + ARRAY_OFFSET, bytes))
+        !kernel_require(kernel, QUESTION_MULTIPLE, kernel->uses[memory->argument].fact + ARRAY_OFFSET, bytes))
         return -1;
     return (int)residue;
 }

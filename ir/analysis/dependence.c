@@ -1,0 +1,181 @@
+#include "ir/analysis/dependence.h"
+
+#include <stdlib.h>
+
+/* ---- Two accesses ---- */
+
+bool memories_overlap(const struct memory *one, const struct memory *other)
+{
+    return one == other || (one->space == other->space && !(one->exclusive && other->exclusive));
+}
+
+enum relation dependence_relate(const struct access *one, const struct access *other, struct polynomial *gap)
+{
+    if (!memories_overlap(one->memory, other->memory))
+        return RELATION_APART;
+    if (one->memory != other->memory || !one->is_known || !other->is_known)
+        return RELATION_UNKNOWN;
+    *gap = other->place;
+    return polynomial_add(gap, &one->place, -1) ? RELATION_GAP : RELATION_UNKNOWN;
+}
+
+bool dependence_distance(const struct access *one, const struct access *other, int64_t *distance)
+{
+    struct polynomial gap;
+    if (one->place.count != other->place.count || dependence_relate(one, other, &gap) != RELATION_GAP || gap.count)
+        return false;
+    *distance = gap.constant;
+    return true;
+}
+
+static bool is_same_element(const struct access *one, const struct access *other)
+{
+    int64_t distance = 0;
+    return dependence_distance(one, other, &distance) && !distance;
+}
+
+/* ---- Two trips ---- */
+
+static bool changes_in_loop(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD || (expr->kind == EXPR_VARIABLE && expr->variable->role != VARIABLE_PARAMETER);
+}
+
+/* Whether no two trips give the access the same element. */
+static bool moves_with(const struct access *access, const struct expr *counter)
+{
+    struct polynomial rest = access->place;
+    return access->is_known && polynomial_take(&rest, counter) && !polynomial_find(&rest, changes_in_loop, NULL);
+}
+
+/* One without a definition may be read before it is assigned, or after the loop. */
+static bool carries_value(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->variable && !stmt->variable->definition;
+}
+
+/* Trips are independent in a memory that is written if they all use one offset, which moves with the counter. */
+const struct stmt *dependence_between_trips(struct kernel *kernel, const struct stmt *loop)
+{
+    const struct expr *counter = expr_variable(kernel->arena, loop->variable);
+    struct accesses accesses = accesses_in(kernel->arena, &loop->body);
+    for (int i = 0; i < accesses.list.count; i++) {
+        const struct access *access = &accesses.list.items[i], *first = accesses.list.items;
+        const struct memory *memory = access->memory;
+        if (memory->exclusive && !memory->stores && !memory->atomics)
+            continue;
+        while (first->memory != memory)
+            first++;
+        if (!memory->exclusive || !moves_with(access, counter) || !is_same_element(first, access))
+            return access->stmt;
+    }
+    return block_find(&loop->body, carries_value, NULL);
+}
+
+/* ---- Two threads ---- */
+
+enum { MOST_FOLLOWED = 256 /* stores, so that the search takes linear time */ };
+
+/* The stores that no barrier has followed on every path. */
+struct stores {
+    struct kernel *kernel;
+    LIST(struct access) list;
+    int since;
+    const struct stmt *current, *culprit;
+    struct expr *global, *local[3]; /* the thread's indices */
+};
+
+/* Whether no other thread of the block stores to this element. */
+static bool is_threads_own(const struct stores *stores, const struct access *store)
+{
+    struct polynomial place = store->place;
+    bool is_own = polynomial_is_steady(&place);
+    for (int axis = 0; is_own && axis < 3; axis++)
+        is_own = stores->kernel->block[axis] == 1 || polynomial_take(&place, stores->local[axis]);
+    return is_own;
+}
+
+static bool is_extent(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_THREAD || (expr->kind == EXPR_VARIABLE && expr->variable->role == VARIABLE_PARAMETER);
+}
+
+/* A thread may well read back a part of a global array that is all its own. So only an element that plainly belongs to
+ * another thread of the warp counts. */
+static bool is_neighbours(const struct stores *stores, const struct access *store, const struct polynomial *gap)
+{
+    struct polynomial place = store->place;
+    return (gap->count || gap->constant) && llabs(gap->constant) <= WARP && !polynomial_find(gap, is_extent, NULL) &&
+           (polynomial_take(&place, stores->global) == 1 || polynomial_take(&place, stores->local[0]) == 1);
+}
+
+static bool passes_value(const struct stores *stores, const struct access *store, const struct access *load)
+{
+    struct polynomial gap;
+    bool is_shared = memory_is_shared(load->memory);
+    switch (dependence_relate(store, load, &gap)) {
+    case RELATION_APART:
+        return false;
+    case RELATION_GAP:
+        return is_shared ? gap.count || gap.constant || !is_threads_own(stores, store)
+                         : is_neighbours(stores, store, &gap);
+    case RELATION_UNKNOWN:
+        break;
+    }
+    return is_shared;
+}
+
+static bool reads_from_another(const struct expr *expr, void *state)
+{
+    const struct stores *stores = state;
+    int count = stores->list.count;
+    if (expr->kind != EXPR_LOAD || count == stores->since)
+        return false;
+    struct access load = access_of_load(stores->current, expr);
+    for (int i = count - 1; i >= stores->since; i--) {
+        if (count - i > MOST_FOLLOWED)
+            return memory_is_shared(load.memory);
+        if (passes_value(stores, &stores->list.items[i], &load))
+            return true;
+    }
+    return false;
+}
+
+/* A loop is read twice, for what one trip leaves to the next. Inner loops have been by then, so once is enough. */
+static void follow_stores(struct stores *stores, const struct block *block, bool again)
+{
+    for (const struct stmt *stmt = block->first; stmt && !stores->culprit; stmt = stmt->next) {
+        stores->current = stmt;
+        for (int i = 0; i < stmt->count; i++)
+            if (expr_find(stmt->operands[i], reads_from_another, stores))
+                stores->culprit = stmt;
+        if (stmt_is_barrier(stmt))
+            stores->since = stores->list.count;
+        else if (stmt->kind == STMT_STORE && stmt->memory->space != SPACE_PRIVATE && stmt->memory->loads)
+            PUSH(stores->kernel->arena, stores->list, access_of_write(stmt));
+        int before = stores->since, count = stores->list.count;
+        follow_stores(stores, &stmt->body, again);
+        if (stmt_is_loop(stmt) && !again)
+            follow_stores(stores, &stmt->body, true);
+        /* The body may not have run, and then its barriers have not ended what came before. */
+        if (before < count &&
+            !(stmt->kind == STMT_RANGE && expr_is_value(stmt->operands[0], 0) && stmt->operands[1]->range.low > 0))
+            stores->since = before;
+        int after_body = stores->since, stored = stores->list.count;
+        follow_stores(stores, &stmt->otherwise, again);
+        if (after_body < stored)
+            stores->since = after_body;
+    }
+}
+
+const struct stmt *dependence_between_threads(struct kernel *kernel)
+{
+    struct stores stores = {.kernel = kernel, .global = expr_thread(kernel->arena, THREAD_GLOBAL, 0)};
+    for (int axis = 0; axis < 3; axis++)
+        stores.local[axis] = expr_thread(kernel->arena, THREAD_LOCAL, axis);
+    follow_stores(&stores, &kernel->entry->body, false);
+    return stores.culprit;
+}

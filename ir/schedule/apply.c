@@ -1,0 +1,147 @@
+/* Runs a schedule's steps on a kernel. */
+#include "ir/analysis/visibility.h"
+#include "ir/schedule/choose/choose.h"
+#include "ir/schedule/scheduler.h"
+
+struct scheduler scheduler_start(struct kernel *kernel, bool moves_threads)
+{
+    return (struct scheduler){.kernel = kernel,
+                              .arena = kernel->arena,
+                              .is_cpu = kernel->request->target->is_cpu,
+                              .cooperative = kernel->plan.rules.needs_whole_blocks,
+                              .moves_threads = moves_threads,
+                              .mapping = MAPPING_OF_THE_USER};
+}
+
+static const char *why_left_alone(struct scheduler *scheduler)
+{
+    struct kernel *kernel = scheduler->kernel;
+    if (!kernel->small)
+        return "an array or the grid has 2^30 elements or more";
+    const char *reason = NULL;
+    const struct stmt *culprit = visibility_find(kernel, &reason);
+    if (culprit) {
+        scheduler->culprit = culprit->position;
+        return reason;
+    }
+    return scheduler->moves_threads && scheduler->cooperative && barriers_diverge(kernel, false)
+               ? "some threads skip a barrier"
+               : NULL;
+}
+
+bool scheduler_prepare(struct scheduler *scheduler)
+{
+    if (scheduler->is_prepared)
+        return true;
+    if ((scheduler->refusal = why_left_alone(scheduler)))
+        return false;
+    scheduler->is_prepared = true;
+    if (scheduler->moves_threads)
+        placement_open(scheduler);
+    return true;
+}
+
+void scheduler_refresh_ranges(struct scheduler *scheduler)
+{
+    if (!scheduler->has_fresh_ranges)
+        measure_ranges(scheduler->kernel);
+    scheduler->has_fresh_ranges = true;
+}
+
+static bool place(struct scheduler *scheduler)
+{
+    if (!scheduler->moves_threads || scheduler->is_placed)
+        return true;
+    scheduler->refusal = placement_close(scheduler);
+    scheduler->is_placed = true;
+    scheduler->has_fresh_ranges = false;
+    return !scheduler->refusal;
+}
+
+enum step_outcome scheduler_run(struct scheduler *scheduler, const struct step *step)
+{
+    const struct step_class *class = step_classes[step->kind];
+    scheduler->culprit = (struct position){0};
+    if ((!class->suits_any_kernel && !scheduler_prepare(scheduler)) || (class->follows_placement && !place(scheduler)))
+        return STEP_REFUSED;
+    if (class->needs_ranges)
+        scheduler_refresh_ranges(scheduler);
+    if (class->check && (scheduler->refusal = class->check(scheduler, step)))
+        return STEP_REFUSED;
+    return class->apply(scheduler, step) ? STEP_MADE : STEP_CHANGED_NOTHING;
+}
+
+const struct step *schedule_apply(struct kernel *kernel, const struct schedule *schedule, struct scheduler *scheduler)
+{
+    const struct step *steps = schedule->steps.items, *last_to_map = NULL;
+    int count = schedule->steps.count;
+    *scheduler = scheduler_start(kernel, false);
+    for (int i = 0; i < count; i++) {
+        const struct step_class *class = step_classes[steps[i].kind];
+        scheduler->moves_threads |= class->moves_threads;
+        last_to_map = class->follows_placement || class->suits_any_kernel ? last_to_map : &steps[i];
+    }
+    for (int i = 0; i < count && !report_status(kernel->report); i++) {
+        if (scheduler_run(scheduler, &steps[i]) == STEP_REFUSED || (&steps[i] == last_to_map && !place(scheduler)))
+            return &steps[i];
+        passes_review(kernel, step_text(kernel->arena, &steps[i]));
+    }
+    kernel->schedule = schedule_text(kernel->arena, schedule);
+    return NULL;
+}
+
+static void apply_forced(struct kernel *kernel, const char *text)
+{
+    struct arena *arena = kernel->arena;
+    struct schedule schedule;
+    struct schedule_fault fault;
+    if (!schedule_parse(arena, text, &schedule, &fault)) {
+        report_add(kernel->report, KRN_ERROR_ARGUMENT, kernel->entry->position, fault.hint, fault.message);
+        return;
+    }
+    struct scheduler scheduler;
+    const struct step *refused = schedule_apply(kernel, &schedule, &scheduler);
+    if (refused)
+        report_add(kernel->report, KRN_ERROR_ARGUMENT,
+                   scheduler.culprit.source ? scheduler.culprit : kernel->entry->position, NULL,
+                   arena_format(arena, "the step '%s' is illegal for '%s': %s", step_text(arena, refused),
+                                kernel->entry->name, scheduler.refusal));
+}
+
+/* The chooser does not foresee every refusal, so the steps work on a copy, which is kept only if all are made. */
+static void apply_guess(struct kernel *kernel)
+{
+    struct schedule schedule = choose_schedule(kernel);
+    if (!schedule.steps.count)
+        return;
+    struct kernel *copy = kernel_copy(kernel);
+    struct scheduler scheduler;
+    if (schedule_apply(copy, &schedule, &scheduler))
+        kernel_explain(kernel, scheduler.culprit, "remapping", false, "%s", scheduler.refusal);
+    else
+        *kernel = *copy;
+}
+
+void schedule_kernel(struct kernel *kernel)
+{
+    const struct request *request = kernel->request;
+    const char *forced = request->schedule || request->driver
+                             ? request->schedule
+                             : settings_schedule(kernel->settings, kernel->entry->name);
+    const char *reason = request->purpose == PURPOSE_EXPORT    ? "no launch was given"
+                         : request->purpose == PURPOSE_GENERAL ? "this variant assumes nothing about the launch"
+                         : kernel->settings->remap == REMAP_NEVER && !forced ? "it is switched off"
+                                                                             : NULL;
+    kernel->schedule = "none";
+    kernel->why_untunable = !reason                              ? "its schedule is forced"
+                            : request->purpose == PURPOSE_LAUNCH ? "remapping is switched off"
+                                                                 : reason;
+    if (reason)
+        kernel_explain(kernel, (struct position){0}, "remapping", false, "%s", reason);
+    else if (forced)
+        apply_forced(kernel, forced);
+    else if (request->wants_candidates)
+        choose_candidates(kernel);
+    else
+        apply_guess(kernel);
+}

@@ -1,0 +1,64 @@
+/* The schedules that are worth timing beside the guess. Each undoes or stretches one of the guess's decisions. */
+#include "ir/schedule/choose/choose.h"
+#include "ir/schedule/choose/chooser.h"
+
+static const struct recipe gpu_recipes[] = {
+    {.threads = THREADS_STAY},
+    {.threads = THREADS_MOVE},
+    {.threads = THREADS_MOVE, .lanes = LANES_NONE},
+    {.threads = THREADS_MOVE, .lanes = LANES_FEWER},
+    {.threads = THREADS_MOVE, .lanes = LANES_MORE},
+    {.threads = THREADS_MOVE, .order = ORDER_SECOND_BEST},
+    {.threads = THREADS_MOVE, .block_threads = 32},
+    {.threads = THREADS_MOVE, .block_threads = 512},
+    {.keeps_short_loops = true, .keeps_long_loops = true},
+    {.keeps_atomics = true},
+};
+
+/* A CPU compiles on the cores that run the kernel, so it tries fewer. */
+static const struct recipe cpu_recipes[] = {
+    {.threads = THREADS_MOVE},
+    {.threads = THREADS_MOVE, .lanes = LANES_NONE},
+    {.threads = THREADS_MOVE, .order = ORDER_SECOND_BEST},
+};
+
+static bool has_several_forms(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr_has_domain(expr);
+}
+
+/* A CPU's driver has a scalar and a vector form of such functions as exp, which round differently, and may vectorise a
+ * block by itself. So which form a thread gets follows the schedule. */
+const char *why_schedules_differ(const struct kernel *kernel)
+{
+    if (!kernel->request->target->is_cpu || kernel->fast_math)
+        return NULL;
+    FOR_EACH_FUNCTION (kernel, each)
+        if (block_find_expr(&(*each)->body, has_several_forms, NULL))
+            return "on a CPU its math functions would round differently from one schedule to another";
+    return NULL;
+}
+
+static void offer(struct kernel *kernel, struct schedule schedule)
+{
+    const char *text = schedule_text(kernel->arena, &schedule);
+    for (int i = 0; i < kernel->candidates.count; i++)
+        if (text_equal(kernel->candidates.items[i], text))
+            return;
+    struct scheduler scheduler;
+    if (!schedule_apply(chooser_copy(kernel), &schedule, &scheduler))
+        PUSH(kernel->arena, kernel->candidates, text);
+}
+
+void choose_candidates(struct kernel *kernel)
+{
+    bool is_cpu = kernel->request->target->is_cpu;
+    const struct recipe *recipes = is_cpu ? cpu_recipes : gpu_recipes;
+    offer(kernel, choose_schedule(kernel));
+    if (kernel->why_untunable)
+        return;
+    offer(kernel, (struct schedule){0});
+    for (size_t i = 0; i < (is_cpu ? COUNT_OF(cpu_recipes) : COUNT_OF(gpu_recipes)); i++)
+        offer(kernel, choose_by_recipe(kernel, recipes[i]));
+}

@@ -1,0 +1,224 @@
+/* Puts a schedule together. The early steps are run on a copy as they are added, since what is worth doing next depends
+ * on the code that they leave. */
+#include "ir/schedule/choose/choose.h"
+
+#include "ir/schedule/choose/chooser.h"
+
+enum { LARGE_LAUNCH = 1 << 16 /* threads, below which no loop's bound is worth a variant */ };
+
+static const struct position whole_kernel;
+
+struct kernel *chooser_copy(const struct kernel *kernel)
+{
+    struct kernel *copy = kernel_copy(kernel);
+    copy->is_trial = true;
+    return copy;
+}
+
+bool chooser_fills(struct chooser *chooser, int64_t threads)
+{
+    struct kernel *kernel = chooser->kernel;
+    return chooser->always ||
+           kernel_prefer(kernel, QUESTION_THREADS, 0, threads * kernel->request->target->compute_units);
+}
+
+bool chooser_try(struct chooser *chooser, struct step step)
+{
+    bool is_made = scheduler_run(&chooser->trial, &step) == STEP_MADE;
+    if (is_made)
+        schedule_add(chooser->arena, &chooser->schedule, step);
+    return is_made;
+}
+
+static void add(struct chooser *chooser, enum step_kind kind, int64_t first, int64_t second, int64_t third)
+{
+    schedule_add(chooser->arena, &chooser->schedule, (struct step){kind, {(int)first, (int)second, (int)third}, NULL});
+}
+
+/* The choice rests on all that a trial has asked, though the code may not. */
+static void keep_preferences(struct chooser *chooser)
+{
+    const struct kernel *trial = chooser->trial.kernel;
+    for (int i = 0; i < trial->assumptions.count; i++) {
+        const struct assumption *asked = &trial->assumptions.items[i];
+        kernel_prefer(chooser->kernel, asked->question, asked->fact, asked->number);
+    }
+}
+
+/* ---- Atomics ---- */
+
+/* Returns why not, or NULL. A block must gather several atomics for each that it flushes. */
+static const char *choose_gathering(struct chooser *chooser, const struct memory *memory, int *resident)
+{
+    int64_t length = 0;
+    const char *reason = gather_examine(&chooser->trial, memory, &length);
+    if (reason)
+        return reason;
+    int blocks = chooser_fills(chooser, chooser->costs->worth_gathering) ? *resident : 0;
+    while (blocks && !chooser_fills(chooser, length * blocks * chooser->costs->least_gather_gain))
+        blocks /= 2;
+    if (!blocks)
+        return "the launch is too small to gain";
+    *resident = blocks;
+    chooser->trial.gathered_bytes += length * type_size(memory->type);
+    schedule_add(chooser->arena, &chooser->schedule, (struct step){.kind = STEP_GATHER, .array = memory->name});
+    return NULL;
+}
+
+static void choose_gatherings(struct chooser *chooser)
+{
+    const struct kernel *trial = chooser->trial.kernel;
+    int resident = chooser->costs->resident_blocks;
+    for (int i = 0; i < trial->memories.count; i++) {
+        const struct memory *memory = trial->memories.items[i];
+        if (memory->space != SPACE_GLOBAL || !memory->atomics)
+            continue;
+        const char *reason = choose_gathering(chooser, memory, &resident);
+        chooser->gathers |= !reason;
+        if (reason)
+            kernel_explain(chooser->kernel, chooser->trial.culprit, "private atomics", false, "%s", reason);
+    }
+    chooser->mapping.resident = chooser->gathers ? resident : 0;
+}
+
+/* ---- Moving threads ---- */
+
+static void add_mapping(struct chooser *chooser)
+{
+    const struct mapping *mapping = &chooser->mapping;
+    struct mapping so_far = MAPPING_OF_THE_USER;
+    for (int axis = 0; axis < 3; axis++) {
+        int logical = mapping->order[axis], displaced = so_far.order[axis];
+        if (displaced != logical) {
+            add(chooser, STEP_SWAP, displaced < logical ? displaced : logical,
+                displaced < logical ? logical : displaced, 0);
+            so_far.order[mapping_place_of(&so_far, logical)] = displaced;
+            so_far.order[axis] = logical;
+        }
+        if (mapping->lanes[axis] > 1 && mapping->vectors)
+            add(chooser, STEP_VECTORS, logical, 0, 0);
+        else if (mapping->lanes[axis] > 1)
+            add(chooser, mapping->spread[axis] ? STEP_SPREAD : STEP_LANES, logical, mapping->lanes[axis], 0);
+    }
+    if (mapping->block[0])
+        add(chooser, STEP_BLOCK, mapping->block[0], mapping->block[1], mapping->block[2]);
+    if (mapping->resident)
+        add(chooser, STEP_RESIDENT, mapping->resident, 0, 0);
+}
+
+static void flatten_loops(struct chooser *chooser)
+{
+    if (!chooser->recipe.keeps_short_loops)
+        chooser_try(chooser, (struct step){.kind = STEP_FLATTEN});
+}
+
+static void widen_accesses(struct chooser *chooser)
+{
+    if (!chooser->trial.is_cpu && !chooser->recipe.keeps_long_loops)
+        choose_unrolling(chooser);
+    if (!chooser->trial.is_cpu || chooser->mapping.vectors)
+        add(chooser, STEP_COMBINE, 0, 0, 0);
+}
+
+/* False, with the chooser as it was, where the threads are better left where they are. */
+static bool move_threads(struct chooser *given)
+{
+    struct chooser chooser = *given;
+    chooser.schedule = (struct schedule){0};
+    for (int i = 0; i < given->schedule.steps.count; i++)
+        schedule_add(chooser.arena, &chooser.schedule, given->schedule.steps.items[i]);
+    chooser.trial = scheduler_start(chooser_copy(given->trial.kernel), true);
+    if (!chooser.recipe.keeps_atomics)
+        choose_gatherings(&chooser);
+    chooser_try(&chooser, (struct step){.kind = STEP_SPLIT});
+    flatten_loops(&chooser);
+    chooser_try(&chooser, (struct step){.kind = STEP_SINK});
+    bool moves = choose_mapping(&chooser);
+    if (moves) {
+        add_mapping(&chooser);
+        widen_accesses(&chooser);
+        *given = chooser;
+    }
+    keep_preferences(&chooser);
+    return moves;
+}
+
+/* ---- The whole ---- */
+
+static bool is_worth_steps(struct chooser *chooser)
+{
+    struct scheduler *trial = &chooser->trial;
+    const char *reason = NULL;
+    if (!scheduler_prepare(trial))
+        reason = trial->refusal;
+    else if (chooser->recipe.threads == THREADS_AS_GUESSED && !chooser_fills(chooser, chooser->costs->worth_remapping))
+        reason = "the launch is too small to fill the device";
+    else if (chooser->recipe.threads != THREADS_STAY && trial->cooperative && barriers_diverge(trial->kernel, false))
+        reason = "some threads skip a barrier";
+    if (reason)
+        kernel_explain(chooser->kernel, trial->refusal ? trial->culprit : whole_kernel, "remapping", false, "%s",
+                       reason);
+    return !reason;
+}
+
+static void compose(struct chooser *chooser)
+{
+    if (chooser->always || kernel_prefer(chooser->kernel, QUESTION_THREADS, 0, LARGE_LAUNCH))
+        chooser_try(chooser, (struct step){.kind = STEP_TRIPS});
+    bool is_worth_it = is_worth_steps(chooser);
+    chooser->kernel->why_untunable = !chooser->trial.is_prepared ? chooser->trial.refusal
+                                     : chooser->always           ? "remapping is set to 'always'"
+                                                                 : why_schedules_differ(chooser->kernel);
+    if (!is_worth_it || (chooser->trial.is_cpu && chooser->recipe.threads != THREADS_MOVE &&
+                         chooser_try(chooser, (struct step){.kind = STEP_CONTIGUOUS})))
+        return;
+    keep_preferences(chooser);
+    if ((chooser->recipe.threads != THREADS_STAY && move_threads(chooser)) || chooser->trial.is_cpu)
+        return;
+    flatten_loops(chooser);
+    widen_accesses(chooser);
+}
+
+static struct schedule follow_recipe(struct kernel *kernel, struct recipe recipe)
+{
+    struct chooser chooser = {.kernel = kernel,
+                              .arena = kernel->arena,
+                              .costs = costs_for(kernel->request->target),
+                              .recipe = recipe,
+                              .always = kernel->settings->remap == REMAP_ALWAYS,
+                              .trial = scheduler_start(chooser_copy(kernel), false),
+                              .mapping = MAPPING_OF_THE_USER};
+    compose(&chooser);
+    keep_preferences(&chooser);
+    return chooser.schedule;
+}
+
+static bool compiles_in_time(struct kernel *kernel, const struct schedule *schedule)
+{
+    int percent = costs_for(kernel->request->target)->most_compile_percent;
+    if (!percent || !schedule->steps.count || kernel->settings->remap == REMAP_ALWAYS)
+        return true;
+    struct kernel *trial = chooser_copy(kernel);
+    struct scheduler scheduler;
+    return schedule_apply(trial, schedule, &scheduler) || !trial->plan.remapped ||
+           compile_cost(trial) <= compile_cost(kernel) * percent / 100;
+}
+
+/* What a CPU's driver would take too long to compile is tried again with less. */
+struct schedule choose_by_recipe(struct kernel *kernel, struct recipe recipe)
+{
+    int explained = kernel->explanations.count;
+    for (;;) {
+        struct schedule schedule = follow_recipe(kernel, recipe);
+        if ((recipe.keeps_short_loops && recipe.lanes == LANES_NONE) || compiles_in_time(kernel, &schedule))
+            return schedule;
+        recipe.lanes = recipe.keeps_short_loops ? LANES_NONE : recipe.lanes;
+        recipe.keeps_short_loops = true;
+        kernel->explanations.count = explained;
+    }
+}
+
+struct schedule choose_schedule(struct kernel *kernel)
+{
+    return choose_by_recipe(kernel, (struct recipe){0});
+}

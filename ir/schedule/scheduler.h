@@ -1,0 +1,162 @@
+/* What the steps share while a schedule is applied. Between barriers, logical threads are unordered, so physical
+ * threads may run them in any arrangement. */
+#ifndef KRN_IR_SCHEDULE_SCHEDULER_H
+#define KRN_IR_SCHEDULE_SCHEDULER_H
+
+#include "ir/analysis/alignment.h"
+#include "ir/analysis/dependence.h"
+#include "ir/analysis/varying.h"
+#include "ir/passes/passes.h"
+#include "ir/schedule/schedule.h"
+
+enum { WIDEST_ACCESS = 16 /* bytes, on a GPU */, VECTOR_WIDTH = 16 /* lanes, on a CPU */ };
+
+/* The logical threads that one physical thread runs. Along each logical axis, `index` takes the values
+ * first, first + step, and so on. */
+struct lanes {
+    struct expr *index[3], *first[3], *step[3];
+    int count[3];
+    int fastest; /* the axis along which lanes are neighbours in memory */
+};
+
+static inline int lanes_total(const struct lanes *lanes)
+{
+    return lanes->count[0] * lanes->count[1] * lanes->count[2];
+}
+
+/* Where the logical threads go, by physical axis. Steps fill it in, and then the threads are placed all at once. */
+struct mapping {
+    int order[3];     /* the logical axis */
+    int64_t block[3]; /* 0 until a step sets it */
+    int lanes[3];
+    bool spread[3]; /* the lanes lie a block apart, not side by side */
+    bool vectors;   /* the lanes are those of vector types */
+    int resident;   /* blocks for each compute unit, which share out the grid; 0 for as many as the grid needs */
+};
+
+#define MAPPING_OF_THE_USER ((struct mapping){.order = {0, 1, 2}, .lanes = {1, 1, 1}})
+
+static inline int mapping_lanes(const struct mapping *mapping)
+{
+    return mapping->lanes[0] * mapping->lanes[1] * mapping->lanes[2];
+}
+
+/* The physical axis that runs a logical one. */
+static inline int mapping_place_of(const struct mapping *mapping, int logical)
+{
+    return mapping->order[0] == logical ? 0 : mapping->order[1] == logical ? 1 : 2;
+}
+
+struct scheduler {
+    struct kernel *kernel;
+    struct arena *arena;
+    bool is_cpu;
+    bool cooperative;   /* threads of a block work together, so blocks stay as they are */
+    bool moves_threads; /* some step does, so the body is the work of one logical thread until it is placed */
+    bool is_prepared, is_placed, has_fresh_ranges;
+
+    bool live[3]; /* logical axes with more than one thread */
+    struct lanes lanes;
+    struct mapping mapping;
+    LIST(struct region *) regions; /* of `split` */
+    struct block edge;             /* likewise, where threads do not cooperate */
+    int64_t gathered_bytes;
+
+    /* Why the latest step was refused, and where. */
+    const char *refusal;
+    struct position culprit;
+};
+
+enum step_value {
+    VALUE_ABSENT,
+    VALUE_AXIS,
+    VALUE_NUMBER,
+    VALUE_OR_ONE, /* a number that may be left out */
+    VALUE_LINE,
+    VALUE_ARRAY_NAME
+};
+
+struct step_class {
+    const char *name, *example;
+    enum step_value values[STEP_VALUES];
+    bool suits_any_kernel; /* even one that can observe its schedule */
+    bool moves_threads;
+    bool follows_placement;
+    bool needs_ranges;
+
+    /* NULL, or why the step is illegal here. It may name a culprit. A step that is always legal has no check. */
+    const char *(*check)(struct scheduler *scheduler, const struct step *step);
+
+    /* Says whether it has changed anything, and leaves the usage counts up to date. */
+    bool (*apply)(struct scheduler *scheduler, const struct step *step);
+};
+
+extern const struct step_class trips_step, contiguous_step, split_step, flatten_step, sink_step, unroll_step, swap_step,
+    lanes_step, spread_step, vectors_step, block_step, resident_step, gather_step, combine_step;
+
+extern const struct step_class *const step_classes[STEP_KINDS];
+
+/* ---- apply.c ---- */
+
+struct scheduler scheduler_start(struct kernel *kernel, bool moves_threads);
+
+/* Does what must precede every step but `trips`. False, with a refusal, if the kernel must be left alone. */
+bool scheduler_prepare(struct scheduler *scheduler);
+
+void scheduler_refresh_ranges(struct scheduler *scheduler);
+
+enum step_outcome { STEP_REFUSED, STEP_CHANGED_NOTHING, STEP_MADE };
+
+enum step_outcome scheduler_run(struct scheduler *scheduler, const struct step *step);
+
+/* Runs all the steps. Returns NULL, or the one that was refused, after which the kernel is of no use. */
+const struct step *schedule_apply(struct kernel *kernel, const struct schedule *schedule, struct scheduler *scheduler);
+
+/* ---- placement.c ---- */
+
+/* Makes the body the work of one logical thread. */
+void placement_open(struct scheduler *scheduler);
+
+/* Lays the logical threads on physical ones, as the mapping says. Returns NULL, or why the device cannot run that. */
+const char *placement_close(struct scheduler *scheduler);
+
+/* ---- jam.c ---- */
+
+void lanes_find_varying(struct kernel *kernel, struct block *block, const struct lanes *lanes, struct varying *varying);
+
+/* Runs each statement for all lanes before the next. */
+struct block jam_lanes(struct kernel *kernel, struct block block, const struct lanes *lanes);
+
+/* Runs the whole block for one lane after another. */
+struct block loop_over_lanes(struct kernel *kernel, struct block block, const struct lanes *lanes);
+
+/* ---- What steps offer to the placement, to each other and to the chooser ---- */
+
+/* Code without barriers, in two copies. The interior's runs where `flag` is true. */
+struct region {
+    struct variable *flag;
+    LIST(struct polynomial) guards; /* none is negative in the interior, for any lane */
+    struct position position;
+};
+
+/* Once the lanes are known. */
+struct expr *split_condition(struct scheduler *scheduler, const struct region *region);
+
+/* Appends one trip of the loop, for that value of its counter. */
+void flatten_trip(struct kernel *kernel, struct block *block, const struct stmt *loop, struct expr *counter);
+
+/* NULL, or why the loop cannot be unrolled in part. */
+const char *unroll_obstacle(const struct stmt *loop);
+
+/* NULL, or why there can be no lanes of either kind along a logical axis. */
+const char *lanes_check_axis(const struct scheduler *scheduler, int axis);
+
+/* NULL, or why a thread's statements cannot be copied for its lanes. It names the culprit. */
+const char *lanes_check_body(struct scheduler *scheduler);
+
+struct block vectorise(struct kernel *kernel, struct block block, const struct lanes *lanes);
+
+/* NULL, and the elements of a block's copy, if atomics to this memory can gather. Otherwise the reason. */
+const char *gather_examine(struct scheduler *scheduler, const struct memory *memory, int64_t *length);
+
+#endif

@@ -1,0 +1,88 @@
+/* Unrolls whole the short loops that touch memory, so that their loads can be shared or widened.
+ *
+ *     for c in range(3):              out[i, 0] = a[i, 0]
+ *         out[i, c] = a[i, c]    =>   out[i, 1] = a[i, 1]
+ *                                     out[i, 2] = a[i, 2]
+ *
+ * Always legal, since each thread keeps its own order. A loop with a barrier or a break is left as it is. */
+#include "ir/analysis/interval.h"
+#include "ir/schedule/scheduler.h"
+
+enum { MOST_SHORT_TRIPS = 32, LARGEST_UNROLLED = 800 /* nodes */ };
+
+static void replace_continues(struct block *block, int label)
+{
+    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        if (stmt->kind == STMT_CONTINUE) {
+            stmt->kind = STMT_LEAVE;
+            stmt->label = label;
+        } else if (!stmt_is_loop(stmt)) {
+            replace_continues(&stmt->body, label);
+            replace_continues(&stmt->otherwise, label);
+        }
+    }
+}
+
+void flatten_trip(struct kernel *kernel, struct block *block, const struct stmt *loop, struct expr *counter)
+{
+    struct stmt *scope = block_add(kernel->arena, block, STMT_SCOPE, loop->position, 0, NULL);
+    scope->body = block_clone(kernel, loop->body, true);
+    scope->label = ++kernel->labels;
+    block_substitute(kernel->arena, &scope->body, loop->variable, counter);
+    replace_continues(&scope->body, scope->label);
+}
+
+static bool is_shared_or_global(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD && expr->memory->space != SPACE_PRIVATE;
+}
+
+static bool is_store(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->kind == STMT_STORE && stmt->memory->space != SPACE_PRIVATE;
+}
+
+static bool is_short(const struct stmt *loop)
+{
+    if (loop->kind != STMT_RANGE || !expr_is_integer(loop->operands[0]) || !expr_is_integer(loop->operands[1]) ||
+        !expr_is_integer(loop->operands[2]))
+        return false;
+    wide_int trips = interval_trips(loop);
+    return trips <= MOST_SHORT_TRIPS && trips * block_size(&loop->body) <= LARGEST_UNROLLED &&
+           !stmt_has_barrier(loop) && !block_has_loop_jump(&loop->body, STMT_BREAK) &&
+           (block_find_expr(&loop->body, is_shared_or_global, NULL) || block_find(&loop->body, is_store, NULL));
+}
+
+static bool unroll_short_loops(struct kernel *kernel, struct block *block)
+{
+    bool any = false;
+    struct block rest = *block;
+    *block = (struct block){0};
+    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+        any |= unroll_short_loops(kernel, &stmt->body);
+        any |= unroll_short_loops(kernel, &stmt->otherwise);
+        if (!is_short(stmt)) {
+            block_append(block, stmt);
+            continue;
+        }
+        for (wide_int trip = 0, trips = interval_trips(stmt); trip < trips; trip++)
+            flatten_trip(kernel, block, stmt,
+                         expr_int64(kernel->arena, stmt->operands[0]->range.low + trip * stmt->operands[2]->range.low));
+        any = true;
+    }
+    return any;
+}
+
+static bool apply(struct scheduler *scheduler, const struct step *step)
+{
+    (void)step;
+    if (!unroll_short_loops(scheduler->kernel, &scheduler->kernel->entry->body))
+        return false;
+    clean_up(scheduler->kernel);
+    scheduler->has_fresh_ranges = false;
+    return true;
+}
+
+const struct step_class flatten_step = {.name = "flatten", .example = "flatten", .apply = apply};

@@ -1,0 +1,242 @@
+/* Gives each block a copy of a small array for its atomics, and applies the copy once, at the end.
+ *
+ *     atomic.add(bins, k, 1)    =>    copy[:] = 0
+ *                                     atomic.add(copy, k, 1)
+ *                                     atomic.add(bins, each element, copy[that element])
+ *
+ * Legal where the array sees only one associative operation, whose result nobody reads, so that the order is open. */
+#include <math.h>
+
+#include "ir/schedule/scheduler.h"
+
+/* For all arrays together, so that several blocks still fit on a compute unit. */
+enum { GATHERED_BYTES = 16 << 10 };
+
+struct private_target {
+    const struct memory *memory;
+    struct memory *copy;
+    enum op op;
+    enum effect effect;
+    struct position position;
+    struct expr *offset; /* these three are of the first atomic */
+    int64_t length;
+    struct variable *total; /* where every atomic has the same constant offset */
+    bool has_one_offset;
+    struct scheduler *scheduler;
+};
+
+static bool is_unsuited(const struct stmt *stmt, void *state)
+{
+    struct private_target *target = state;
+    if (stmt->memory != target->memory)
+        return false;
+    if (!target->offset) {
+        target->effect = stmt->effect;
+        target->position = stmt->position;
+        target->offset = stmt->operands[0];
+    }
+    target->has_one_offset &= expr_is_integer(stmt->operands[0]) && expr_equal(stmt->operands[0], target->offset);
+    return !stmt_is_atomic(stmt) || stmt->variable || stmt->effect != target->effect ||
+           !effect_combiner(stmt->effect, &target->op) || stmt->operands[1]->type != target->memory->type;
+}
+
+/* Of a dense array that starts its buffer; else 0. */
+static int64_t fix_length(struct kernel *kernel, int argument, int64_t most)
+{
+    const struct argument_use *use = &kernel->uses[argument];
+    const struct variable *offset = kernel->arguments[argument].offset;
+    int64_t length = 1;
+    if (use->units != 1 || (offset && !kernel_require(kernel, QUESTION_EQUALS, offset->fact, 0)))
+        return 0;
+    for (int axis = use->rank - 1; axis >= 0 && length; axis--) {
+        int extent = use->fact + ARRAY_SHAPE + axis;
+        if (!kernel_require(kernel, QUESTION_EQUALS, extent + use->rank, length) ||
+            !kernel_require(kernel, QUESTION_AT_MOST, extent, most / length))
+            return 0;
+        length *= kernel_fix(kernel, extent);
+    }
+    return length;
+}
+
+static const char *examine(struct scheduler *scheduler, const struct memory *memory, struct private_target *target)
+{
+    struct kernel *kernel = scheduler->kernel;
+    *target = (struct private_target){.memory = memory, .has_one_offset = true, .scheduler = scheduler};
+    bool is_mixed = block_find(&kernel->entry->body, is_unsuited, target);
+    scheduler->culprit = target->position;
+    if (memory->loads || memory->stores || !memory->exclusive)
+        return "the array is also read or stored to, or overlaps another";
+    if (is_mixed)
+        return "a result is used, or the array sees more than one associative operation";
+    if (scheduler->cooperative)
+        return "the kernel's blocks already work together";
+    int64_t room = (GATHERED_BYTES - scheduler->gathered_bytes) / type_size(memory->type);
+    target->length = target->has_one_offset ? 1 : fix_length(kernel, memory->argument, room);
+    return target->length ? NULL : "the array is large, or not contiguous";
+}
+
+const char *gather_examine(struct scheduler *scheduler, const struct memory *memory, int64_t *length)
+{
+    struct private_target target;
+    const char *reason = examine(scheduler, memory, &target);
+    *length = target.length;
+    return reason;
+}
+
+static struct memory *find_array(const struct kernel *kernel, const char *name)
+{
+    for (int i = 0; i < kernel->memories.count; i++) {
+        struct memory *memory = kernel->memories.items[i];
+        if (memory->space == SPACE_GLOBAL && memory->atomics && text_equal(memory->name, name))
+            return memory;
+    }
+    return NULL;
+}
+
+static const char *check(struct scheduler *scheduler, const struct step *step)
+{
+    const struct memory *memory = find_array(scheduler->kernel, step->array);
+    const int64_t *block = scheduler->mapping.block;
+    if (!memory)
+        return "no argument of that name is the target of an atomic";
+    int64_t length = 0;
+    const char *reason = gather_examine(scheduler, memory, &length);
+    return !reason && scheduler->is_cpu && block[0] * block[1] * block[2] > 1
+               ? "on a CPU the copy is a thread's own, so it needs block(1)"
+               : reason;
+}
+
+static struct expr *identity(struct arena *arena, const struct private_target *target)
+{
+    enum effect effect = target->effect;
+    krn_type type = target->memory->type;
+    if (type_is_float(type))
+        return expr_real(arena, type,
+                         effect == EFFECT_ATOMIC_ADD   ? 0
+                         : effect == EFFECT_ATOMIC_MIN ? INFINITY
+                                                       : -INFINITY);
+    return expr_integer(arena, type,
+                        effect == EFFECT_ATOMIC_MIN   ? type_highest(type)
+                        : effect == EFFECT_ATOMIC_MAX ? type_lowest(type)
+                                                      : -(effect == EFFECT_ATOMIC_AND));
+}
+
+/* Float min and max skip a NaN value, as the atomics do; the total is never NaN under them. */
+static struct expr *combine(struct arena *arena, const struct private_target *target, struct expr *total,
+                            struct expr *value)
+{
+    return expr_binary(arena, target->op, total, value);
+}
+
+static void redirect(struct stmt *stmt, void *state)
+{
+    const struct private_target *target = state;
+    struct arena *arena = target->scheduler->arena;
+    if (stmt->memory != target->memory)
+        return;
+    stmt->memory = target->copy;
+    if (target->total) {
+        stmt->operands[0] = combine(arena, target, expr_variable(arena, target->total), stmt->operands[1]);
+        *stmt = (struct stmt){.kind = STMT_ASSIGN,
+                              .position = stmt->position,
+                              .next = stmt->next,
+                              .variable = target->total,
+                              .count = 1,
+                              .operands = stmt->operands};
+    } else if (target->copy->space == SPACE_PRIVATE) {
+        stmt->kind = STMT_STORE;
+        stmt->operands[1] = combine(
+            arena, target, expr_load(arena, target->copy, target->copy->type, 0, stmt->operands[0]), stmt->operands[1]);
+    }
+}
+
+/* A loop in which the block's threads share out the copy's elements. */
+static struct stmt *each_element(struct scheduler *scheduler, struct block *block, const struct private_target *target)
+{
+    struct arena *arena = scheduler->arena;
+    struct expr *thread = expr_int64(arena, 0);
+    int64_t threads = 1;
+    for (int axis = 0; axis < 3; threads *= scheduler->mapping.block[axis++])
+        thread = expr_binary(
+            arena, OP_ADD, thread,
+            expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_LOCAL, axis), expr_int64(arena, threads)));
+    struct variable *counter = ir_variable(scheduler->kernel, "element", KRN_INT64, VARIABLE_COUNTER);
+    struct stmt *loop = block_range(arena, block, target->position, counter, thread, expr_int64(arena, target->length),
+                                    expr_int64(arena, threads));
+    loop->rolled = true;
+    return loop;
+}
+
+static void add_atomic(struct arena *arena, struct block *block, const struct private_target *target,
+                       struct memory *memory, struct expr *offset, struct expr *value)
+{
+    struct position position = target->position;
+    struct stmt *changed =
+        block_if(arena, block, position, expr_binary(arena, OP_NOT_EQUAL, value, identity(arena, target)));
+    block_effect(arena, &changed->body, position, target->effect, 2, (struct expr *[]){offset, value})->memory = memory;
+}
+
+/* Sets the copy, and each thread's total, to what changes nothing. A CPU's block is one thread. */
+static struct block start_copy(struct scheduler *scheduler, struct private_target *target)
+{
+    struct arena *arena = scheduler->arena;
+    const struct memory *memory = target->memory;
+    struct block start = {0};
+    target->copy = ir_memory(scheduler->kernel, arena_format(arena, "%s.gathered", memory->name),
+                             scheduler->is_cpu ? SPACE_PRIVATE : SPACE_SHARED, memory->type, target->length);
+    struct stmt *loop = each_element(scheduler, &start, target);
+    block_store(arena, &loop->body, target->position, target->copy, expr_variable(arena, loop->variable),
+                identity(arena, target));
+    if (target->has_one_offset) {
+        target->total =
+            ir_variable(scheduler->kernel, arena_format(arena, "%s.total", memory->name), memory->type, VARIABLE_NAMED);
+        block_assign(arena, &start, target->position, target->total, identity(arena, target));
+    }
+    if (!scheduler->is_cpu)
+        block_effect(arena, &start, (struct position){0}, EFFECT_BARRIER, 0, NULL);
+    return start;
+}
+
+static void flush_copy(struct scheduler *scheduler, struct block *body, const struct private_target *target,
+                       struct memory *memory)
+{
+    struct arena *arena = scheduler->arena;
+    struct expr *zero = expr_int64(arena, 0);
+    if (target->total && scheduler->is_cpu)
+        block_store(arena, body, target->position, target->copy, zero, expr_variable(arena, target->total));
+    else if (target->total)
+        add_atomic(arena, body, target, target->copy, zero, expr_variable(arena, target->total));
+    if (!scheduler->is_cpu)
+        block_effect(arena, body, (struct position){0}, EFFECT_BARRIER, 0, NULL);
+    struct stmt *loop = each_element(scheduler, body, target);
+    struct expr *element = expr_variable(arena, loop->variable);
+    add_atomic(arena, &loop->body, target, memory, target->total ? target->offset : element,
+               expr_load(arena, target->copy, memory->type, 0, element));
+}
+
+static bool apply(struct scheduler *scheduler, const struct step *step)
+{
+    struct kernel *kernel = scheduler->kernel;
+    struct memory *memory = find_array(kernel, step->array);
+    struct private_target target;
+    examine(scheduler, memory, &target);
+    scheduler->gathered_bytes += target.length * type_size(memory->type);
+    struct block whole = start_copy(scheduler, &target);
+    block_change(&kernel->entry->body, redirect, &target);
+    block_splice(&whole, kernel->entry->body);
+    flush_copy(scheduler, &whole, &target, memory);
+    kernel->entry->body = whole;
+    kernel_explain(kernel, target.position, "private atomics", true, "each block gathers its own copy of '%s'",
+                   memory->name);
+    tidy_functions(kernel);
+    usage_count(kernel);
+    return true;
+}
+
+const struct step_class gather_step = {.name = "gather",
+                                       .example = "gather(bins)",
+                                       .values = {VALUE_ARRAY_NAME},
+                                       .moves_threads = true,
+                                       .follows_placement = true,
+                                       .check = check,
+                                       .apply = apply};
