@@ -3,6 +3,8 @@
 #ifndef KRN_CODEGEN_ARTIFACT_H
 #define KRN_CODEGEN_ARTIFACT_H
 
+#include <stdatomic.h>
+
 #include "frontend/source.h"
 #include "ir/assumption.h"
 #include "support/error.h"
@@ -72,8 +74,10 @@ struct artifact {
     int finding_count;
     struct finding *findings;
 
+    /* Of a candidate in tuning, whose binary is not yet worth an effort to save: once set, its build may stop. */
+    atomic_bool *cancellation;
+
     bool is_general;   /* it fits every launch with these types */
-    bool is_on_trial;  /* it is a candidate, whose binary is not yet worth an effort to save */
     bool is_fused;     /* its source spells out each fused product, so the vendor's compiler must fuse no others */
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
     bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */

@@ -76,7 +76,7 @@ typedef enum krn_part {
      * added. */
     KRN_PART_REMEDY = 5,
     /* The class that Python would have raised for a running kernel's failure, such as "IndexError", by the name in its
-     * definition. Kernels from krn_load_built give none. */
+     * definition. Kernels that were built in format 1 give none. */
     KRN_PART_EXCEPTION = 6
 } krn_part;
 
@@ -443,14 +443,18 @@ KRN_API krn_options *krn_options_new(krn_error **error);
  * |--------------|---------------------------|--------------------------------------------------------------------|
  * | optimize     | "1" (default), "0"        | "0" compiles one plain variant that assumes nothing                |
  * | remap        | "auto", "always", "never" | whether krn may choose the physical threads                        |
+ * | schedule     | steps, or "KERNEL: steps" | forces a schedule on every kernel, or on that one; may be repeated |
+ * | tune         | "auto", "0", "now"        | time schedules on later launches, never, or at the first launch    |
  * | checked      | "0" (default), "1"        | report a bad index or an integer division by zero                  |
  * | float32      | "0" (default), "1"        | give Numba kernels the float rules of krn's own dialect            |
  * | explain      | "0" (default), "1"        | krn_emit lists each rewrite, made or not, with the reason          |
+ * | after        | a pass, a step, or "all"  | krn_emit's "ir" is the IR after that                               |
  * | include      | a folder; may be repeated | where imports are looked for, after the file's own folder          |
  * | prefix       | a C name                  | begins the names in krn_emit's "c" and "h"; the default is "kernels" |
  * | architecture | as "90"; may be repeated  | krn_emit's "c" holds cubins for this compute capability            |
  *
- * Those are for a module, and these for a device:
+ * With no "tune", the environment's KRN_TUNE decides, and else it is "auto". Those are for a module, and these for a
+ * device:
  *
  * | cache        | "1" (default), "0"        | keep compiled kernels on disk                                      |
  * | opengl       | "0" (default), "1"        | share an OpenCL context with the current OpenGL one, if it can     | */
@@ -549,7 +553,8 @@ typedef struct krn_launch krn_launch;
 KRN_API krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
                                 const krn_arg *args, size_t count, krn_error **error);
 
-/* Queues the launch and returns, allocating nothing. With arrays in host memory it copies them and waits. */
+/* Queues the launch and returns, allocating nothing once its tuning has settled. With arrays in host memory it copies
+ * them and waits. */
 KRN_API krn_status krn_start(krn_launch *launch, krn_error **error);
 
 /* Starts the launch `repeats` times, waits, and gives the mean time of one by the device's clock, without copies. */
@@ -571,6 +576,33 @@ typedef enum krn_kernel_property {
 KRN_API int64_t krn_launch_property(const krn_launch *launch, krn_kernel_property property, krn_error **error);
 
 KRN_API void krn_launch_free(krn_launch *launch);
+
+/* ---- Tuning ---- */
+
+/* The schedule that the launch runs with, as the option "schedule" takes it, or "" if that is not known. Tuning may
+ * change it, so the text lasts only until the launch is next started, timed or tuned. */
+KRN_API const char *krn_launch_schedule(const krn_launch *launch);
+
+/* A table of candidate schedules and their times. The first is krn's guess. */
+typedef struct krn_tuning krn_tuning;
+
+/* Times the launch's candidates on copies of the arrays that it writes, and waits. The launch then runs with the
+ * winner. So do others of its class of sizes, here and through the disk cache, unless their option "tune" is "0".
+ * `progress`, which may be NULL, is called between steps of the work, and tuning may end before `done` is `total`. */
+KRN_API krn_tuning *krn_tune(krn_launch *launch, void (*progress)(void *state, int done, int total), void *state,
+                             krn_error **error);
+
+KRN_API size_t krn_tuning_count(const krn_tuning *tuning);
+KRN_API size_t krn_tuning_winner(const krn_tuning *tuning);
+KRN_API const char *krn_tuning_schedule(const krn_tuning *tuning, size_t index);
+
+/* The median time of one launch; 0 for a candidate that was not timed. */
+KRN_API double krn_tuning_seconds(const krn_tuning *tuning, size_t index);
+
+/* NULL, or why the candidate was not timed. A kernel that cannot be tuned has one row, which says why. */
+KRN_API const char *krn_tuning_failure(const krn_tuning *tuning, size_t index);
+
+KRN_API void krn_tuning_free(krn_tuning *tuning);
 
 /* ---- Array operations ----
  *

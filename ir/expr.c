@@ -305,6 +305,11 @@ struct expr *expr_select(struct arena *arena, struct expr *condition, struct exp
     return operation(arena, OP_SELECT, one->type, 3, (struct expr *[]){condition, one, other});
 }
 
+struct expr *expr_fused(struct arena *arena, struct expr *left, struct expr *right, struct expr *addend)
+{
+    return operation(arena, OP_FUSED, left->type, 3, (struct expr *[]){left, right, addend});
+}
+
 struct expr *expr_math(struct arena *arena, const struct math_function *math, krn_type type, struct expr **operands)
 {
     struct expr *expr = make(arena, EXPR_MATH, type, strlen(math->names), math->arity, operands);
@@ -343,8 +348,8 @@ static struct expr *rebuild_operation(struct arena *arena, const struct expr *mo
         return expr_pack(arena, model->width, model->count, operands);
     if (model->op == OP_LANE)
         return expr_lane(arena, operands[0], (int)operands[1]->range.low);
-    if (model->op == OP_SELECT)
-        return expr_select(arena, operands[0], operands[1], operands[2]);
+    if (model->op == OP_SELECT || model->op == OP_FUSED)
+        return (model->op == OP_SELECT ? expr_select : expr_fused)(arena, operands[0], operands[1], operands[2]);
     struct expr *result = model->count == 1 ? expr_unary(arena, model->op, operands[0])
                                             : expr_binary(arena, model->op, operands[0], operands[1]);
     if (result != operands[0] && result != operands[model->count - 1] && result->kind == EXPR_OPERATION &&

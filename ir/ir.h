@@ -118,10 +118,11 @@ enum op {
     OP_ABS,
     OP_CAST,
     OP_BITCAST,
-    OP_WRAP, /* index, extent: a negative index counts from the end */
-    OP_PACK, /* makes a vector of its operands, or of one repeated */
-    OP_LANE, /* vector, constant lane */
-    OP_ANY   /* whether any lane of a vector of booleans is true */
+    OP_WRAP,  /* index, extent: a negative index counts from the end */
+    OP_FUSED, /* a * b + c of floats, rounded once */
+    OP_PACK,  /* makes a vector of its operands, or of one repeated */
+    OP_LANE,  /* vector, constant lane */
+    OP_ANY    /* whether any lane of a vector of booleans is true */
 };
 
 enum { OP_COUNT = OP_ANY + 1 };
@@ -480,6 +481,7 @@ struct expr *expr_bitcast(struct arena *arena, krn_type type, struct expr *opera
 struct expr *expr_unary(struct arena *arena, enum op op, struct expr *operand);
 struct expr *expr_binary(struct arena *arena, enum op op, struct expr *left, struct expr *right);
 struct expr *expr_select(struct arena *arena, struct expr *condition, struct expr *one, struct expr *other);
+struct expr *expr_fused(struct arena *arena, struct expr *left, struct expr *right, struct expr *addend);
 struct expr *expr_math(struct arena *arena, const struct math_function *math, krn_type type, struct expr **operands);
 struct expr *expr_call(struct arena *arena, struct function *function, struct expr **operands);
 struct expr *expr_pack(struct arena *arena, int width, int count, struct expr **operands);

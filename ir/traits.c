@@ -34,6 +34,7 @@ const struct op_row op_table[OP_COUNT] = {
     [OP_CAST] = {"cast", .traits = 0},
     [OP_BITCAST] = {"bitcast", .traits = 0},
     [OP_WRAP] = {"wrap", .traits = 0},
+    [OP_FUSED] = {"fma", .traits = 0},
     [OP_PACK] = {"pack", .traits = TRAIT_LOW_BITS},
     [OP_LANE] = {"lane", .traits = 0},
     [OP_ANY] = {"any", .traits = 0},

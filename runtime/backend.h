@@ -32,6 +32,7 @@ struct device_description {
     int index;
     int64_t memory_bytes, array_bytes;
     bool has_float16, has_unified_memory, shares_gl;
+    bool uses_cache;      /* as its settings say; not the back end's to fill in */
     struct target target; /* the back end leaves its name alone */
 };
 
@@ -47,6 +48,12 @@ struct device_settings {
     bool skips_cache, shares_gl;
 };
 
+/* Events before and after a launch. Each is NULL if it could not be recorded. */
+struct stopwatch {
+    void *start, *end;
+    bool has_launched;
+};
+
 /* One launch, ready for the driver. */
 struct dispatch {
     const struct artifact *artifact;
@@ -54,6 +61,7 @@ struct dispatch {
     struct geometry geometry;
     void **parameters;                 /* a pointer to the value of each */
     const char *const *declared_types; /* as in a variant */
+    struct stopwatch *stopwatch;       /* NULL unless the launch is timed for tuning */
 };
 
 /* A "context" here is one queue of an open device. */
@@ -126,10 +134,21 @@ struct backend {
     bool (*share_gl)(void *context, unsigned name, struct allocation *allocation);
     krn_status (*pass_gl)(void *context, struct allocation *allocation, bool acquires, krn_error **error);
 
-    /* A binary depends only on the artifact's source, entry, fast_math and max_registers. It must be idle when it is
+    /* A binary depends only on the artifact's source, entry and flags. It must be idle when it is
      * unloaded. */
     krn_status (*build)(void *context, const struct artifact *artifact, void **binary, krn_error **error);
     void (*unload)(void *context, void *binary);
+
+    /* Puts the binary of a candidate that has won in the disk cache. NULL where `build` has done so. */
+    void (*keep)(void *context, void *binary);
+
+    /* For the graphs that a program may capture from its queues; each is NULL where it cannot. They say whether the
+     * queue is being captured now and whether a graph may hold the binary, and make this thread's calls spoil no
+     * capture. */
+    bool (*is_capturing)(const void *context);
+    bool (*was_captured)(const void *binary);
+    void (*ignore_captures)(const void *context);
+
     krn_status (*inquire)(void *context, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
                           krn_error **error);
 

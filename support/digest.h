@@ -22,4 +22,10 @@ void digest_add_text(struct digest *digest, const char *text);
 void digest_add_optional(struct digest *digest, const char *text);
 void digest_add_record(struct digest *digest, const struct record *record);
 
+/* For hashes that each launch computes, where a collision costs only speed. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t number)
+{
+    return ((hash << 29 | hash >> 35) ^ number) * 0x9E3779B97F4A7C15;
+}
+
 #endif

@@ -7,12 +7,15 @@
 #include <locale.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 void lock_create(struct lock *lock)
 {
@@ -24,6 +27,11 @@ void lock_acquire(struct lock *lock)
     pthread_mutex_lock(&lock->mutex);
 }
 
+bool lock_try(struct lock *lock)
+{
+    return pthread_mutex_trylock(&lock->mutex) == 0;
+}
+
 void lock_release(struct lock *lock)
 {
     pthread_mutex_unlock(&lock->mutex);
@@ -32,6 +40,52 @@ void lock_release(struct lock *lock)
 void lock_destroy(struct lock *lock)
 {
     pthread_mutex_destroy(&lock->mutex);
+}
+
+bool thread_start(struct thread *thread, void *(*run)(void *state), void *state)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool has_started = pthread_attr_setstacksize(&attributes, (size_t)8 << 20) == 0 &&
+                       pthread_create(&thread->handle, &attributes, run, state) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return has_started;
+}
+
+void thread_join(struct thread *thread)
+{
+    pthread_join(thread->handle, NULL);
+}
+
+static void call_function(void *function)
+{
+    void (*run)(void);
+    memcpy(&run, &function, sizeof run);
+    run();
+}
+
+/* glibc runs the destructors of a thread's own objects first of all. Its last argument is any address in this library,
+ * which then stays loaded. */
+bool system_before_exit(void (*run)(void))
+{
+    static char in_this_library;
+    int (*add_destructor)(void (*)(void *), void *, void *);
+    void *symbol = dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl"), *function;
+    memcpy(&add_destructor, &symbol, sizeof symbol);
+    memcpy(&function, &run, sizeof function);
+    if (symbol && syscall(SYS_gettid) == getpid())
+        add_destructor(call_function, function, &in_this_library);
+    return atexit(run) == 0;
+}
+
+int system_process(void)
+{
+    return getpid();
 }
 
 struct bell {

@@ -11,10 +11,31 @@ struct lock {
     pthread_mutex_t mutex;
 };
 
+#define LOCK_INITIAL \
+    { \
+        PTHREAD_MUTEX_INITIALIZER \
+    }
+
 void lock_create(struct lock *lock);
 void lock_acquire(struct lock *lock);
+bool lock_try(struct lock *lock);
 void lock_release(struct lock *lock);
 void lock_destroy(struct lock *lock);
+
+struct thread {
+    pthread_t handle;
+};
+
+/* The thread gets a stack as large as a process's first, and no signal goes to it. False if it could not be started. */
+bool thread_start(struct thread *thread, void *(*run)(void *state), void *state);
+void thread_join(struct thread *thread);
+
+/* Has `run` called at exit, perhaps twice. Where this thread is the process's first and is the one that exits, that is
+ * before any library's destructors, even those of a library that is loaded later. False if memory ran out. */
+bool system_before_exit(void (*run)(void));
+
+/* Another in a child after fork, which has none of its parent's threads. */
+int system_process(void);
 
 /* One thread rings it, once, and another waits for that. Each releases it, in either order. */
 struct bell;

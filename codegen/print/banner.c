@@ -170,6 +170,8 @@ void print_banner(struct printer *printer, const struct signature *signature)
     }
     print_launch(printer);
     print_assumptions(printer);
+    if (kernel->is_fused && printer->is_cuda)
+        comment(printer, " ", "Compile with --fmad=false: each fused product is written out.");
     if (kernel->settings->explain)
         comment(printer, " Schedule: ", kernel->schedule);
     for (int i = 0; i < kernel->explanations.count; i++) {

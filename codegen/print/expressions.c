@@ -329,8 +329,10 @@ static const char *function_for(struct printer *printer, const struct expr *expr
                       : op == OP_MODULO ? "modulo"
                                         : "floor_divide",
                       expr->type, expr->width);
+    if (op == OP_FUSED && printer->kernel->request->target->is_cpu)
+        return helper(printer, "fma", expr->type, expr->width);
     if (type_is_float(expr->type))
-        return arena_format(printer->arena, "f%s%s", op_name(op),
+        return arena_format(printer->arena, op == OP_FUSED ? "%s%s" : "f%s%s", op_name(op),
                             printer->is_cuda && expr->type != KRN_FLOAT64 ? "f" : "");
     return op == OP_ABS ? helper(printer, "magnitude", expr->type, expr->width) : op_name(op);
 }
@@ -363,6 +365,7 @@ static enum precedence print_operation(struct printer *printer, const struct exp
     case OP_MIN:
     case OP_MAX:
     case OP_ABS:
+    case OP_FUSED:
     case OP_ANY:
         print_call(printer, function_for(printer, expr), expr->count, expr->operands);
         return PRECEDENCE_POSTFIX;

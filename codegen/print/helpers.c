@@ -24,6 +24,9 @@ static const struct {
     {.name = "unsigned_floor_divide",
      .both = "$T $N($T a, $T b)\n{\n    return b == 0 ? b : a / (b == 0 ? ($T)1 : b);\n}\n"},
     {.name = "unsigned_modulo", .both = "$T $N($T a, $T b)\n{\n    return a % (b == 0 ? ($T)1 : b);\n}\n"},
+    /* For a CPU. Its driver's fma is a call to a library, and is very slow where the processor has no such instruction.
+     */
+    {.name = "fma", .opencl = "$T $N($T a, $T b, $T c)\n{\n#pragma OPENCL FP_CONTRACT ON\n    return a * b + c;\n}\n"},
     {.name = "from_half",
      .cuda = "float $N(unsigned short bits)\n{\n    float value;\n"
              "    asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(value) : \"h\"(bits));\n    return value;\n}\n",

@@ -334,6 +334,8 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
     print_banner(&printer, &signature);
     if (!is_cuda && printer.uses_float64)
         text_add(&source, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n\n");
+    if (!is_cuda && kernel->is_fused)
+        text_add(&source, "#pragma OPENCL FP_CONTRACT OFF\n\n");
     if (printer.uses_int64_atomics)
         text_add(&source, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n\n");
     text_add(&source, text_string(&printer.helpers));

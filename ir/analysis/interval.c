@@ -143,6 +143,7 @@ struct interval interval_of_operation(const struct expr *operation)
         return left;
     case OP_NOT:
     case OP_BITCAST:
+    case OP_FUSED:
     case OP_ANY:
         break;
     }

@@ -43,6 +43,7 @@ static const struct {
     {"complete_launch", complete_launch, false},
     {"demote_parameters", demote_parameters, false},
     {"check_features", check_features, false},
+    {"fuse_products", fuse_products, true},
     {"specialise", specialise, false},
     {"find_global_indices", find_global_indices, true},
     {"simplify", simplify, true},

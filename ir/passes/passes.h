@@ -22,6 +22,9 @@ void tidy_functions(struct kernel *kernel);
 /* Tidies, folds copies and temporaries into their uses, and drops what nothing reads. */
 void clean_up(struct kernel *kernel);
 
+/* Fuses float products with the sums that they go into, in the same way for every variant and schedule. */
+void fuse_products(struct kernel *kernel);
+
 /* Compiles in the facts of the launch that are worth a variant of their own. */
 void specialise(struct kernel *kernel);
 

@@ -23,12 +23,17 @@ _IGNORED = "cache forceinline inline launch_bounds lineinfo lto nopython nrt sha
 def settings_of(options: dict[str, Any]) -> dict[str, str]:
     """Takes the module's settings out of a decorator's options."""
     is_checked = bool(options.pop("debug", None)) | bool(options.pop("boundscheck", None))
-    return {
+    settings = {
         "checked": str(int(is_checked)),
         "optimize": str(int(options.pop("opt", None) in (None, True))),
         "float32": str(int(bool(options.pop("float32", False)))),
         "remap": str(options.pop("remap", "auto")),
     }
+    for name in "schedule", "tune":
+        value = options.pop(name, None)
+        if value is not None:
+            settings[name] = ("auto" if value else "0") if isinstance(value, bool) else str(value)
+    return settings
 
 
 def marking_of(path: str, given: dict[str, Any], own: str = "") -> Marking:
@@ -166,7 +171,7 @@ def jit(func_or_sig: Callable[..., Any], device: bool = False, **options: Any) -
 @overload
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Callable[[Decorated], Dispatcher]: ...
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
-    """Numba's cuda.jit. It also takes krn's `remap` and `float32`."""
+    """Numba's cuda.jit. It also takes krn's `remap`, `schedule`, `tune` and `float32`."""
     marking = marking_of("numba.cuda.jit", options | {"device": bool(device)}, "device extensions")
     if is_decorated(func_or_sig):
         return Dispatcher(require_function(func_or_sig), marking)

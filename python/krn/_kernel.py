@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native, types
 from ._arguments import Arguments
@@ -21,6 +21,15 @@ _FORALL_BLOCK = 256
 
 # Those of krn_kernel_property.
 _BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS = 0, 2, 3, 4
+
+
+class Candidate(NamedTuple):
+    """A schedule that was tried, with the median time of one launch, or else why it has none."""
+
+    schedule: str
+    seconds: float | None
+    is_chosen: bool
+    failure: str | None
 
 
 def is_plain(kind: types.Type) -> bool:
@@ -114,6 +123,23 @@ class Kernel(_native.Dispatcher):
             launcher._submit(target, values, names, positional if named is None and not entry.is_wrapped else None)
         for action in arguments.afterwards:
             action()
+
+    def _tune(
+        self,
+        launcher: _native.Launcher,
+        stream: Stream | None,
+        positional: tuple[object, ...],
+        named: dict[str, object] | None,
+    ) -> list[Candidate]:
+        with self._prepared(as_stream(stream), positional, named or {}) as (entry, arguments, values, names):
+            queue = (as_stream(stream) or arguments.device)._queue
+            rows = _native.tune(queue, entry.module, entry.name, launcher, values, names)
+        return [
+            Candidate(
+                schedule.decode(), seconds or None, is_chosen, failure.decode(errors="replace") if failure else None
+            )
+            for schedule, seconds, is_chosen, failure in rows
+        ]
 
     # ---- Inspection ----
 

@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Any, NewType, NoReturn, TypeAlias, final
 
+from ._kernel import Candidate
+
 Handle = NewType("Handle", object)
 Element: TypeAlias = tuple[int, Handle | None]
 Axes: TypeAlias = tuple[int, ...]
@@ -22,6 +24,7 @@ class Launcher:
     @property
     def blockdim(self) -> Axes | None: ...
     def __call__(self, *arguments: Any, **named: Any) -> None: ...
+    def tune(self, *arguments: Any, **named: Any) -> list[Candidate]: ...
     def _submit(self, target: Target, values: Values, names: Names, example: Values | None, /) -> None: ...
 
 class Dispatcher:
@@ -79,6 +82,9 @@ def emit(
     /,
 ) -> str: ...
 def kernel_property(device: Handle, module: Handle, kernel: str, values: Values, number: int, /) -> int: ...
+def tune(
+    queue: Handle, module: Handle, kernel: str, launch: Launcher, values: Values, names: Names, /
+) -> list[tuple[bytes, float, bool, bytes | None]]: ...
 def assign(queue: Handle, target: Handle, source: object, /) -> None: ...
 def operate(
     queue: Handle, module: Handle, function: str, values: Values, out: Handle | None, axis: int = ..., /

@@ -71,6 +71,13 @@ static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named
                                launcher->stream ? launcher->stream : Py_None, values, has_names ? named : Py_None);
 }
 
+static PyObject *launcher_tune(PyObject *self, PyObject *values, PyObject *named)
+{
+    struct launcher *launcher = (struct launcher *)self;
+    return PyObject_CallMethod((PyObject *)launcher->dispatcher, "_tune", "OOOO", self,
+                               launcher->stream ? launcher->stream : Py_None, values, named ? named : Py_None);
+}
+
 static bool remember(struct dispatcher *dispatcher, PyObject *values, PyObject *target)
 {
     struct arguments arguments;
@@ -269,7 +276,11 @@ static void dispatcher_free(PyObject *self)
 bool launch_add_types(PyObject *module)
 {
     static PyMethodDef launcher_methods[] = {
-        {"_submit", launcher_submit, METH_VARARGS, NULL}, {"__reduce__", launcher_reduce, METH_NOARGS, NULL}, {0}};
+        {"tune", (PyCFunction)(void (*)(void))launcher_tune, METH_VARARGS | METH_KEYWORDS,
+         "Times the schedules of this launch on copies of its arrays, keeps the best, and returns the candidates."},
+        {"_submit", launcher_submit, METH_VARARGS, NULL},
+        {"__reduce__", launcher_reduce, METH_NOARGS, NULL},
+        {0}};
     static PyGetSetDef launcher_attributes[] = {
         {.name = "griddim", .get = launcher_blocks}, {.name = "blockdim", .get = launcher_block}, {0}};
     static PyMethodDef dispatcher_methods[] = {{"_by_size", dispatcher_by_size, METH_VARARGS, NULL}, {0}};

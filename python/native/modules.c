@@ -92,6 +92,43 @@ static PyObject *kernel_property(PyObject *Py_UNUSED(self), PyObject *values)
     return error ? conclude(error) : PyLong_FromLongLong(value);
 }
 
+static PyObject *list_candidates(const krn_tuning *tuning)
+{
+    PyObject *rows = PyList_New((Py_ssize_t)krn_tuning_count(tuning));
+    for (size_t i = 0; rows && i < krn_tuning_count(tuning); i++) {
+        PyObject *row = Py_BuildValue("ydNy", krn_tuning_schedule(tuning, i), krn_tuning_seconds(tuning, i),
+                                      PyBool_FromLong(i == krn_tuning_winner(tuning)), krn_tuning_failure(tuning, i));
+        if (!row || PyList_SetItem(rows, (Py_ssize_t)i, row) < 0)
+            Py_CLEAR(rows);
+    }
+    return rows;
+}
+
+static PyObject *tune(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *queue;
+    krn_module *module;
+    const char *kernel;
+    const krn_grid *grid;
+    PyObject *given, *names;
+    struct arguments arguments;
+    if (!PyArg_ParseTuple(values, "O&O&sO&OO", to_queue, &queue, to_module, &module, &kernel, to_grid, &grid, &given,
+                          &names) ||
+        !arguments_from(&arguments, given, names))
+        return NULL;
+    krn_error *error = NULL;
+    krn_launch *launch;
+    krn_tuning *tuning;
+    WITHOUT_GIL(launch = krn_prepare(queue, module, kernel, grid ? *grid : krn_automatic(), arguments.args,
+                                     (size_t)arguments.count, &error));
+    WITHOUT_GIL(tuning = krn_tune(launch, NULL, NULL, &error));
+    WITHOUT_GIL(krn_launch_free(launch));
+    arguments_clear(&arguments);
+    PyObject *rows = tuning ? list_candidates(tuning) : conclude(error);
+    krn_tuning_free(tuning);
+    return rows;
+}
+
 static PyObject *assign(PyObject *Py_UNUSED(self), PyObject *values)
 {
     krn_device *queue;
@@ -143,6 +180,7 @@ PyMethodDef module_functions[] = {
     {"module_name", module_name, METH_VARARGS, NULL},
     {"emit", emit, METH_VARARGS, NULL},
     {"kernel_property", kernel_property, METH_VARARGS, NULL},
+    {"tune", tune, METH_VARARGS, NULL},
     {"assign", assign, METH_VARARGS, NULL},
     {"operate", operate, METH_VARARGS, NULL},
     {0},

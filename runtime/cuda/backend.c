@@ -206,6 +206,22 @@ static int64_t cuda_free_bytes(const void *opened)
     return result == CUDA_OK ? (int64_t)unused : -1;
 }
 
+/* A queue that cannot be asked counts as captured, which only means that it is left alone. */
+static bool cuda_is_capturing(const void *opened)
+{
+    const struct context *context = opened;
+    unsigned status = 0;
+    cuda_result result;
+    IN_CONTEXT(context, result, context->driver->cuStreamIsCapturing(context->stream, &status));
+    return result != CUDA_OK || status;
+}
+
+/* By default, a thread that allocates or loads a module spoils any other thread's capture. */
+static void cuda_ignore_captures(const void *opened)
+{
+    ((const struct context *)opened)->driver->cuThreadExchangeStreamCaptureMode(&(unsigned){CUDA_CAPTURE_RELAXED});
+}
+
 /* ---- Events ---- */
 
 static void cuda_forget(void *opened, void *event)
@@ -288,6 +304,9 @@ const struct backend cuda_backend = {
     .pass_gl = cuda_pass_gl,
     .build = cuda_build,
     .unload = cuda_unload,
+    .is_capturing = cuda_is_capturing,
+    .was_captured = cuda_was_captured,
+    .ignore_captures = cuda_ignore_captures,
     .inquire = cuda_inquire,
     .describe = cuda_describe_kernel,
     .admit = cuda_admit,

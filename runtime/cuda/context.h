@@ -119,6 +119,7 @@ krn_status cuda_pass_gl(void *opened, struct allocation *allocation, bool acquir
 
 krn_status cuda_build(void *opened, const struct artifact *artifact, void **built, krn_error **error);
 void cuda_unload(void *opened, void *built);
+bool cuda_was_captured(const void *built);
 krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
                         krn_error **error);
 krn_status cuda_describe_kernel(void *opened, const struct artifact *artifact, void *built, struct arena *arena,

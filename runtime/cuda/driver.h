@@ -55,7 +55,8 @@ enum {
     CUDA_HOST_PORTABLE = 1,
     CUDA_POINTER_MEMORY_TYPE = 2,
     CUDA_POINTER_DEVICE = 9,
-    CUDA_MEMORY_HOST = 1
+    CUDA_MEMORY_HOST = 1,
+    CUDA_CAPTURE_RELAXED = 2
 };
 
 /* Handles that name no stream object. NULL is the legacy stream too. */
@@ -105,6 +106,7 @@ enum { CUDA_STREAM_LEGACY = 1, CUDA_STREAM_PER_THREAD = 2 };
     X(cuStreamDestroy_v2, (cuda_stream)) \
     X(cuStreamGetCtx, (cuda_stream, cuda_context *)) \
     X(cuStreamIsCapturing, (cuda_stream, unsigned *)) \
+    X(cuThreadExchangeStreamCaptureMode, (unsigned *)) \
     X(cuStreamWaitEvent, (cuda_stream, cuda_event, unsigned)) \
     X(cuStreamSynchronize, (cuda_stream)) \
     X(cuEventCreate, (cuda_event *, unsigned)) \

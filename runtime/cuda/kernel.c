@@ -11,6 +11,7 @@ struct binary {
     cuda_module module;
     cuda_function function;
     int block_threads, registers, static_shared_bytes;
+    atomic_bool was_captured;
 };
 
 /* ---- Binaries ---- */
@@ -22,6 +23,11 @@ void cuda_unload(void *opened, void *built)
     if (binary->module)
         RELEASE_IN_CONTEXT(context, context->driver->cuModuleUnload(binary->module));
     free(binary);
+}
+
+bool cuda_was_captured(const void *built)
+{
+    return ((const struct binary *)built)->was_captured;
 }
 
 static cuda_result load_image(const struct cuda_driver *driver, const char *image, const char *entry,
@@ -221,8 +227,11 @@ static cuda_result enqueue(const struct context *context, const struct dispatch 
 krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error **error)
 {
     struct context *context = opened;
-    cuda_result result;
-    QUEUED(context, result, enqueue(context, dispatch));
+    struct work work = {0};
+    cuda_result result = cuda_before_work(context, &work);
+    if (work.is_captured)
+        ((struct binary *)dispatch->binary)->was_captured = true;
+    result = cuda_after_work(context, &work, result == CUDA_OK ? enqueue(context, dispatch) : result);
     return result == CUDA_OK ? KRN_OK : cuda_driver_report(result, "launch the kernel", error);
 }
 

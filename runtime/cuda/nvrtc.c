@@ -41,9 +41,13 @@ enum output { OUTPUT_CUBIN, OUTPUT_PTX, OUTPUT_DEBUG_PTX };
     X(nvrtcGetPTXSize, (nvrtc_program, size_t *)) \
     X(nvrtcGetPTX, (nvrtc_program, char *))
 
+/* From NVRTC 12.8 on. */
+#define NVRTC_FLOW_FUNCTIONS(X) X(nvrtcSetFlowCallback, (nvrtc_program, int (*)(void *, void *), void *))
+
 struct nvrtc {
 #define NVRTC_MEMBER(name, parameters) nvrtc_result(*name) parameters;
     NVRTC_FUNCTIONS(NVRTC_MEMBER)
+    NVRTC_FLOW_FUNCTIONS(NVRTC_MEMBER)
     const char *name;
     int lowest_driver, lowest_architecture;
     struct startup startup;
@@ -54,6 +58,7 @@ struct nvrtc {
 
 #define NVRTC_ENTRY(name, parameters) {#name, offsetof(struct nvrtc, name)},
 static const struct entry_point entry_points[] = {NVRTC_FUNCTIONS(NVRTC_ENTRY)};
+static const struct entry_point flow_points[] = {NVRTC_FLOW_FUNCTIONS(NVRTC_ENTRY)};
 
 /* ---- Finding it ---- */
 
@@ -87,6 +92,7 @@ static bool start(void *state)
         nvrtc->architecture_count > MOST_ARCHITECTURES ||
         nvrtc->nvrtcGetSupportedArchs(nvrtc->architectures) != NVRTC_OK)
         return false;
+    system_library_bind(nvrtc->library, flow_points, COUNT_OF(flow_points), nvrtc);
     /* NVRTC asks for its builtins by their bare name, and does not look beside itself. */
     char builtins[64];
     snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", nvrtc->major, nvrtc->minor);
@@ -187,6 +193,8 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
         options[count++] = "--no-cache";
     if (artifact->max_registers > 0)
         options[count++] = registers;
+    if (artifact->is_fused)
+        options[count++] = "--fmad=false";
     /* Numba's fastmath. --use_fast_math would replace every math function with an approximation as well. */
     if (artifact->fast_math) {
         options[count++] = "--ftz=true";
@@ -260,10 +268,18 @@ static nvrtc_result compile_handwritten(const struct nvrtc *nvrtc, nvrtc_program
     }
 }
 
+static int is_cancelled(void *flag, void *unused)
+{
+    (void)unused;
+    return *(atomic_bool *)flag;
+}
+
 static nvrtc_result compile_emitted(const struct nvrtc *nvrtc, nvrtc_program *program, const struct artifact *artifact,
                                     int architecture, enum output output)
 {
     nvrtc_result result = nvrtc->nvrtcCreateProgram(program, artifact->source, "kernel.cu", 0, NULL, NULL);
+    if (result == NVRTC_OK && artifact->cancellation && nvrtc->nvrtcSetFlowCallback)
+        result = nvrtc->nvrtcSetFlowCallback(*program, is_cancelled, artifact->cancellation);
     return result == NVRTC_OK ? compile_program(nvrtc, *program, artifact, architecture, output) : result;
 }
 

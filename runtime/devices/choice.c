@@ -25,6 +25,7 @@ static krn_device *open_device(const struct backend *backend, int index, struct 
     struct device_description description = {0};
     if (backend->open(index, settings, &context, &description, error) != KRN_OK)
         return NULL;
+    description.uses_cache = !settings.skips_cache;
     return device_new(backend, context, &description, NULL, error);
 }
 
@@ -134,6 +135,7 @@ krn_device *krn_adopt(const char *back_end, void *queue, const krn_options *opti
         struct device_settings settings = options ? options->device : (struct device_settings){0};
         if (backends[i]->adopt(queue, settings, &context, &description, error) != KRN_OK)
             return NULL;
+        description.uses_cache = !settings.skips_cache;
         return device_new(backends[i], context, &description, NULL, error);
     }
     error_set(error, KRN_ERROR_ARGUMENT, "the back end is cuda or opencl, not '%s'", back_end);

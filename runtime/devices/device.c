@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/failure.h"
+#include "runtime/variants/family.h"
 
 const char *krn_version(void)
 {
@@ -15,7 +16,7 @@ krn_device *device_new(const struct backend *backend, void *context, const struc
                        krn_device *root, krn_error **error)
 {
     krn_device *device = calloc(1, sizeof *device);
-    if (!device || (!root && !(device->variants = variant_table_new()))) {
+    if (!device || (!root && !(device->families = family_table_new()))) {
         free(device);
         backend->close(context);
         error_out_of_memory(error);
@@ -118,10 +119,12 @@ static void dismantle(krn_device *root, void *object)
 {
     krn_device *device = object;
     bool is_stream = device != root;
+    if (!is_stream)
+        worker_stop(&device->worker, NULL);
     queue_close(device);
     device_release(device, device->scratch);
     if (!is_stream)
-        variant_table_free(device);
+        family_table_free(device);
     krn_module_free(device->empty_module);
     device->backend->close(device->context);
     lock_destroy(&device->scratch_lock);

@@ -6,6 +6,7 @@
 #include "runtime/devices/interrupt.h"
 #include "runtime/devices/queue.h"
 #include "runtime/references.h"
+#include "runtime/tuning/worker.h"
 #include "runtime/variants/variant.h"
 
 struct krn_device {
@@ -25,7 +26,8 @@ struct krn_device {
     int64_t scratch_bytes;
 
     /* Only a root has these. */
-    struct variant_table *variants;
+    struct family_table *families;
+    struct worker worker;
     struct interrupts interrupts;
     _Atomic(krn_module *) empty_module; /* for array operations that are given none */
 };
@@ -50,6 +52,11 @@ krn_status device_write(krn_device *device, union buffer buffer, int64_t offset,
                         krn_error **error);
 krn_status device_read(krn_device *device, union buffer buffer, int64_t offset, void *data, int64_t bytes,
                        krn_error **error);
+
+static inline bool device_is_capturing(const krn_device *device)
+{
+    return device->backend->is_capturing && device->backend->is_capturing(device->context);
+}
 
 /* Wraps a back end's context, and closes that if it fails. A stream names its root. */
 krn_device *device_new(const struct backend *backend, void *context, const struct device_description *description,

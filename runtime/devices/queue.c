@@ -121,6 +121,23 @@ static krn_status report(krn_device *device, krn_status status, krn_error **erro
 
 /* ---- Starting and waiting ---- */
 
+krn_status queue_launch(krn_device *device, const struct dispatch *dispatch, int repeats, krn_error **error)
+{
+    const struct backend *backend = device->backend;
+    struct stopwatch *stopwatch = dispatch->stopwatch;
+    if (!stopwatch)
+        return backend->launch(device->context, dispatch, error);
+    /* A launch that cannot be timed is still made. */
+    krn_status status = KRN_OK;
+    backend->record(device->context, &stopwatch->start, NULL);
+    for (int i = 0; status == KRN_OK && i < repeats; i++)
+        status = backend->launch(device->context, dispatch, error);
+    stopwatch->has_launched = status == KRN_OK;
+    if (stopwatch->has_launched && stopwatch->start)
+        backend->record(device->context, &stopwatch->end, NULL);
+    return status;
+}
+
 static bool is_watched(const struct variant *variant)
 {
     return variant->fault_buffer.bits || variant->artifact->prints || variant->artifact->cooperative;
@@ -144,13 +161,13 @@ static krn_status lock_for(krn_device *device, const struct variant *variant, kr
 krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error)
 {
     if (!is_watched(variant))
-        return device->backend->launch(device->context, dispatch, error);
+        return queue_launch(device, dispatch, 1, error);
     krn_status status = lock_for(device, variant, error);
     if (status != KRN_OK)
         return status;
     status = watch(device, variant, error);
     if (status == KRN_OK)
-        status = device->backend->launch(device->context, dispatch, error);
+        status = queue_launch(device, dispatch, 1, error);
     lock_release(lock_of(device));
     return status;
 }
@@ -186,7 +203,7 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
     status = watched ? watch(device, variant, error) : KRN_OK;
     if (status == KRN_OK)
         status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
-                         : backend->launch(device->context, dispatch, error);
+                         : queue_launch(device, dispatch, 1, error);
     if (!watched)
         return status == KRN_OK ? queue_wait(device, error) : status;
     if (status == KRN_OK)

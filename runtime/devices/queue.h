@@ -16,6 +16,9 @@ struct queue {
 
 void queue_open(krn_device *device);
 
+/* Launches with no regard to faults or output. A dispatch with a stopwatch may be repeated between its events. */
+krn_status queue_launch(krn_device *device, const struct dispatch *dispatch, int repeats, krn_error **error);
+
 krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error);
 
 /* Starts the dispatch and waits. Its fault goes to this caller, whatever other threads wait for. With `seconds`, it

@@ -149,7 +149,7 @@ krn_status call_lay_out(const struct call *call, const struct artifact *artifact
     krn_status status = artifact_complete(artifact, call->facts, error);
     if (status != KRN_OK)
         return status;
-    if (!artifact_fits(artifact, call->facts))
+    if (!artifact_allows(artifact, call->facts))
         return error_at(error, KRN_ERROR_INTERNAL, &artifact->place, "this is a fault in krn: please report it",
                         "'%s' was compiled for a launch that it does not fit", artifact->kernel);
     return artifact_geometry(artifact, call->facts, geometry, error);

@@ -8,6 +8,7 @@
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
 #include "runtime/handwritten/handwritten.h"
+#include "runtime/variants/family.h"
 
 struct observation {
     struct observation *next;
@@ -202,10 +203,12 @@ static void module_free(krn_device *idle, void *object)
     krn_module *module = object;
     while (module->observations) {
         krn_device *device = module->observations->device;
+        /* Even a device that another thread is closing may still be compiling from the module. */
+        worker_stop(&device->worker, module);
         if (references_revive(&device->owners)) {
             bool is_postponed = device != idle && interrupt_postpones(device, module_free, module);
             if (!is_postponed)
-                variant_release_module(device, module);
+                family_release_module(device, module);
             krn_close(device);
             if (is_postponed)
                 return;

@@ -308,6 +308,7 @@ const struct backend opencl_backend = {
     .pass_gl = opencl_pass_gl,
     .build = opencl_build,
     .unload = opencl_unload,
+    .keep = opencl_keep,
     .inquire = opencl_inquire,
     .describe = opencl_describe_kernel,
     .admit = opencl_admit,

@@ -66,11 +66,12 @@ struct binary {
     cl_kernel kernel;
     struct lock lock; /* a cl_kernel holds its arguments, so one thread sets them and queues it at a time */
     struct digest key;
-    atomic_bool was_launched;
+    atomic_bool was_launched, awaits_keeping;
     struct binary *next_unsaved;
 };
 
 krn_status opencl_build(void *opened, const struct artifact *artifact, void **built, krn_error **error);
+void opencl_keep(void *opened, void *built);
 void opencl_unload(void *opened, void *built);
 
 cl_int opencl_build_handwritten(const struct context *context, cl_program program, const struct artifact *artifact);

@@ -143,17 +143,28 @@ void opencl_save_binaries(struct context *root)
 }
 
 /* PoCL makes machine code at the first launch, and a binary holds only what has been made. */
-static void save_in_time(struct context *root, struct binary *binary)
+static void save_in_time(struct context *root, struct binary *binary, bool is_candidate)
 {
     if (!root->traits.is_cpu) {
         save(root, binary);
         return;
     }
+    /* It compiles once more to give a binary, which only a winner is worth. */
+    binary->awaits_keeping = is_candidate;
+    if (is_candidate)
+        return;
     lock_acquire(&root->lock);
     binary->next_unsaved = root->unsaved;
     root->unsaved = binary;
     root->has_unsaved = true;
     lock_release(&root->lock);
+}
+
+void opencl_keep(void *opened, void *built)
+{
+    struct binary *binary = built;
+    if (atomic_exchange(&binary->awaits_keeping, false))
+        save(opened, binary);
 }
 
 krn_status opencl_build(void *opened, const struct artifact *artifact, void **built, krn_error **error)
@@ -177,7 +188,7 @@ krn_status opencl_build(void *opened, const struct artifact *artifact, void **bu
         result = finish_building(context, binary, artifact);
     if (result == CL_SUCCESS) {
         if (uses_cache && !is_recalled)
-            save_in_time(context->root, binary);
+            save_in_time(context->root, binary, artifact->cancellation);
         *built = binary;
         return KRN_OK;
     }

@@ -5,6 +5,7 @@
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
 #include "runtime/launches/call.h"
+#include "runtime/variants/family.h"
 
 krn_module *operation_module(krn_device *device, krn_module *module, krn_error **error)
 {
@@ -39,7 +40,7 @@ static krn_type find_result_type(const struct launch_order *order, struct arena 
     if (call_describe(&call, arena, &order->grid, order->args, order->count, error) != KRN_OK)
         return TYPE_NONE;
     call.driver = order->driver;
-    return variant_result_type(order->device->root, order->module, order->kernel, &call, error);
+    return family_result_type(order->device->root, order->module, order->kernel, &call, error);
 }
 
 krn_type operation_result_type(const struct launch_order *order, krn_error **error)

@@ -28,7 +28,7 @@ static int64_t size_limit(void)
     return limit >= 0 && end && !*end ? limit : USUAL_LIMIT;
 }
 
-static bool is_switched_on(void)
+bool cache_is_on(void)
 {
     return !text_equal(system_environment("KRN_CACHE"), "0");
 }
@@ -43,7 +43,7 @@ static bool open_folder(struct folder *folder, bool creates)
                  : base && *base == '/' ? snprintf(path, sizeof path, "%s/krn", base)
                  : home                 ? snprintf(path, sizeof path, "%s/.cache/krn", home)
                                         : 0;
-    return length > 0 && length < (int)sizeof path && is_switched_on() && folder_open(folder, path, creates);
+    return length > 0 && length < (int)sizeof path && cache_is_on() && folder_open(folder, path, creates);
 }
 
 static const char *name_of(struct digest key, char name[NAME_SIZE])
@@ -54,13 +54,14 @@ static const char *name_of(struct digest key, char name[NAME_SIZE])
 
 bool cache_takes(const struct artifact *artifact)
 {
-    return is_switched_on() && !(artifact->handwritten && strstr(artifact->source, "include"));
+    return cache_is_on() && !(artifact->handwritten && strstr(artifact->source, "include"));
 }
 
 struct digest cache_key(const struct artifact *artifact)
 {
     struct digest key = {0};
-    const int settings[] = {artifact->fast_math, artifact->max_registers, artifact->handwritten, artifact->tangled};
+    const int settings[] = {artifact->fast_math, artifact->max_registers, artifact->handwritten, artifact->tangled,
+                            artifact->is_fused};
     digest_add_text(&key, KRN_VERSION); /* which stands for the options that krn always passes */
     digest_add_text(&key, artifact->source);
     digest_add_text(&key, artifact->entry);

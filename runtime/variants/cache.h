@@ -5,6 +5,9 @@
 #include "codegen/artifact.h"
 #include "support/digest.h"
 
+/* By KRN_CACHE. */
+bool cache_is_on(void);
+
 /* Whether the artifact's binary follows from its text alone, and the cache is not switched off. */
 bool cache_takes(const struct artifact *artifact);
 

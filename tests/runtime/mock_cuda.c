@@ -44,6 +44,7 @@ struct mock_cuda mock_cuda;
 static struct CUctx_st contexts[2];
 static _Thread_local cuda_context stack[8];
 static _Thread_local int depth, own_queue;
+static _Thread_local unsigned capture_mode;
 static atomic_int queue_count;
 
 static bool is_object(cuda_stream stream)
@@ -473,6 +474,14 @@ cuda_result cuStreamIsCapturing(cuda_stream stream, unsigned *status)
 {
     *status = stream && stream == mock_cuda.captured;
     return ON_STREAM(stream);
+}
+
+cuda_result cuThreadExchangeStreamCaptureMode(unsigned *mode)
+{
+    unsigned before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
+    return CUDA_OK;
 }
 
 cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)

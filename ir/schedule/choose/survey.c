@@ -38,6 +38,7 @@ static bool add_node(const struct expr *expr, void *state)
 {
     struct surveyor *surveyor = state;
     int cost = expr->kind == EXPR_MATH || expr->kind == EXPR_CALL ? MATH_COST : expr->count && !expr->address;
+    cost += expr_is_op(expr, OP_FUSED);
     surveyor->survey.work += surveyor->weight * cost * (expr->type == KRN_FLOAT64 ? FLOAT64_COST : 1);
     if (expr->kind == EXPR_LOAD)
         add_access(surveyor, expr->memory, expr->operands[0], false);

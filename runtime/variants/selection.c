@@ -1,0 +1,235 @@
+/* Which variant a launch gets. In order: that of a slot that takes it, a winner from the disk cache, a guess that it
+ * fits, and then either a new guess or a stand-in.
+ *
+ * A family's first few guesses are compiled at once. After those, a launch must earn one by repeating, so that shapes
+ * that never come again do not keep the compiler busy. */
+#include "runtime/devices/device.h"
+#include "runtime/modules/module.h"
+#include "runtime/variants/family.h"
+
+enum {
+    FREE_GUESSES = 8,
+    REPEATS = 3,         /* of one launch, which earn it a guess */
+    FIRST_PATIENCE = 128 /* misses of any kind, which earn one too. It doubles each time */
+};
+
+/* One launch, while its variant is being found. */
+struct search {
+    struct family *family;
+    const struct call *call;
+    int64_t given_grid[FACT_ARGUMENTS];
+    struct selection *selection;
+    krn_error **error;
+};
+
+static bool is_tuned(const struct family *family)
+{
+    const krn_module *module = family->module;
+    return module->program && module->options.tune != TUNE_NEVER && !family->driver;
+}
+
+/* A bundle's general variant fits every launch, and must not hide the others. So each launch has a slot of its own. */
+static uint64_t class_of(const struct search *search)
+{
+    const struct family *family = search->family;
+    return family->module->bundle ? slot_signature(family, search->call->facts)
+           : is_tuned(family)     ? slot_size_class(family, search->call->facts)
+                                  : 0;
+}
+
+static void restore_grid(const struct search *search)
+{
+    memcpy(search->call->facts, search->given_grid, sizeof search->given_grid);
+}
+
+/* With the family's lock. */
+static void select_slot(struct search *search, struct slot *slot)
+{
+    slot->last_used = ++search->family->clock;
+    search->selection->variant = variant_use(slot->variant);
+    if (!slot->is_settled) {
+        slot->users++;
+        search->selection->slot = slot;
+    }
+}
+
+/* Whether the search is over. It completes the facts, if the family has a variant. */
+static bool try_slots(struct search *search)
+{
+    struct family *family = search->family;
+    int64_t *facts = search->call->facts;
+    lock_acquire(&family->lock);
+    bool is_complete = family->model && artifact_complete(family->model, facts, search->error) == KRN_OK;
+    struct slot *slot = is_complete ? slot_find(family, class_of(search), facts) : NULL;
+    if (slot)
+        select_slot(search, slot);
+    lock_release(&family->lock);
+    return slot || error_pending(search->error);
+}
+
+/* Takes the caller's use of the variant, which may be NULL after an error. */
+static void open_slot(struct search *search, struct variant *variant, bool has_won)
+{
+    struct family *family = search->family;
+    if (!variant)
+        return;
+    bool is_open = is_tuned(family) && !has_won && !variant->artifact->why_untunable;
+    lock_acquire(&family->lock);
+    variant->is_guess |= !has_won && !family->module->bundle;
+    struct slot *slot = slot_add(family, class_of(search), variant, is_open);
+    if (slot)
+        select_slot(search, slot);
+    lock_release(&family->lock);
+    variant_drop(variant);
+    if (!slot)
+        error_out_of_memory(search->error);
+}
+
+/* ---- Making variants ---- */
+
+/* Takes the artifact. A launch that cannot run must not reach the vendor's compiler. */
+static struct variant *load(struct search *search, struct artifact *artifact)
+{
+    struct geometry geometry;
+    if (call_lay_out(search->call, artifact, &geometry, search->error) == KRN_OK)
+        return family_add(search->family, artifact, search->call, search->error);
+    artifact_free(artifact);
+    return NULL;
+}
+
+static struct variant *load_stored(struct search *search, const struct artifact *stored)
+{
+    struct artifact *artifact = artifact_copy(stored);
+    if (!artifact)
+        error_out_of_memory(search->error);
+    return artifact ? load(search, artifact) : NULL;
+}
+
+static struct variant *make(struct search *search, enum purpose purpose)
+{
+    struct family *family = search->family;
+    const struct artifact *stored = store_find_guess(&family->store, search->call->facts, purpose == PURPOSE_GENERAL);
+    if (stored)
+        return load_stored(search, stored);
+    /* The compiler sees the grid as the caller gave it, so that krn_emit shows the same code. */
+    restore_grid(search);
+    struct request request = family_request(family, search->call->facts, purpose);
+    struct artifact *artifact = module_compile(family->module, &request, NULL, search->error);
+    struct variant *variant = artifact ? load(search, artifact) : NULL;
+    if (variant)
+        store_write(family, variant->artifact, false, 0);
+    return variant;
+}
+
+/* ---- Guesses and stand-ins ---- */
+
+/* Of those that are right for the launch, the one with the fewest preferences that do not hold, with one more user. The
+ * general variant is the last resort. */
+static struct variant *find_nearest(struct search *search, bool must_fit)
+{
+    struct family *family = search->family;
+    const int64_t *facts = search->call->facts;
+    struct variant *nearest = NULL;
+    int fewest = INT32_MAX;
+    lock_acquire(&family->lock);
+    for (struct variant *variant = family->variants; variant && fewest; variant = variant->next) {
+        const struct artifact *artifact = variant->artifact;
+        struct geometry geometry;
+        bool is_eligible = must_fit ? variant->is_guess && artifact_fits(artifact, facts)
+                                    : (variant->is_guess || artifact->is_general) && artifact_allows(artifact, facts) &&
+                                          artifact_geometry(artifact, facts, &geometry, NULL) == KRN_OK;
+        if (!is_eligible || artifact_must_fold(artifact, facts))
+            continue;
+        int misfits = variant->is_guess ? artifact_misfits(artifact, facts) : INT32_MAX - 1;
+        nearest = misfits < fewest ? variant : nearest;
+        fewest = misfits < fewest ? misfits : fewest;
+    }
+    if (nearest)
+        variant_use(nearest);
+    lock_release(&family->lock);
+    return nearest;
+}
+
+/* A launch that was not among the recent ones takes the place of the oldest. */
+static struct miss *count_miss(struct family *family, uint64_t signature, uint64_t now)
+{
+    struct miss *miss = family->recent, *oldest = miss;
+    for (; miss < family->recent + REMEMBERED_MISSES && !(miss->count && miss->signature == signature); miss++)
+        oldest = miss->first_seen < oldest->first_seen ? miss : oldest;
+    if (miss == family->recent + REMEMBERED_MISSES)
+        *(miss = oldest) = (struct miss){.signature = signature, .first_seen = now};
+    miss->count++;
+    return miss;
+}
+
+/* Where more launches keep repeating than there are slots, the others stay with stand-ins. Otherwise each would
+ * displace one that is about to be needed. */
+static bool has_earned_guess(struct search *search)
+{
+    struct family *family = search->family;
+    if (family->guesses < FREE_GUESSES || !family->module->program || family->module->options.settings.unoptimized)
+        return true;
+    lock_acquire(&family->lock);
+    struct miss *miss = count_miss(family, slot_signature(family, search->call->facts), ++family->clock);
+    bool has_repeated = miss->count >= REPEATS, has_room = has_repeated && slot_has_room(family, miss->first_seen);
+    lock_release(&family->lock);
+    if (has_repeated)
+        *miss = (struct miss){0};
+    if (has_room)
+        return true;
+    if (++family->misses < FIRST_PATIENCE + family->patience)
+        return false;
+    family->patience += family->misses;
+    family->misses = 0;
+    return true;
+}
+
+static void search_beyond_slots(struct search *search)
+{
+    struct family *family = search->family;
+    int64_t *facts = search->call->facts;
+    const struct artifact *stored = store_open(&family->store, family);
+    if (stored && !family->guesses && artifact_complete(stored, facts, search->error) != KRN_OK)
+        return;
+    stored = is_tuned(family) ? store_find_winner(&family->store, facts, class_of(search)) : NULL;
+    struct variant *variant = stored ? load_stored(search, stored) : find_nearest(search, true);
+    if (stored || variant) {
+        open_slot(search, variant, stored);
+    } else if (has_earned_guess(search)) {
+        variant = make(search, family->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
+        family->guesses += variant && family->guesses < FREE_GUESSES;
+        open_slot(search, variant, false);
+    } else {
+        variant = find_nearest(search, false);
+        *search->selection =
+            (struct selection){.variant = variant ? variant : make(search, PURPOSE_GENERAL), .is_stand_in = true};
+    }
+}
+
+krn_status selection_make(struct selection *selection, struct family *family, krn_device *queue,
+                          const struct call *call, struct geometry *geometry, krn_error **error)
+{
+    *selection = (struct selection){0};
+    struct search search = {.family = family, .call = call, .selection = selection, .error = error};
+    memcpy(search.given_grid, call->facts, sizeof search.given_grid);
+    if (!try_slots(&search)) {
+        lock_acquire(&family->compiling);
+        /* Another thread may have compiled it meanwhile. */
+        restore_grid(&search);
+        if (!try_slots(&search))
+            search_beyond_slots(&search);
+        lock_release(&family->compiling);
+        if (!selection->is_stand_in)
+            family_sweep(family, queue);
+    }
+    return selection->variant ? artifact_geometry(selection->variant->artifact, call->facts, geometry, error)
+                              : krn_error_status(*error);
+}
+
+void selection_release(struct selection *selection)
+{
+    variant_drop(selection->variant);
+    if (selection->slot)
+        selection->slot->users--;
+    *selection = (struct selection){0};
+}
