@@ -6,30 +6,11 @@
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
 #include "runtime/handwritten/binding.h"
-#include "runtime/launches/stage.h"
+#include "runtime/launches/prepared.h"
 #include "runtime/modules/module.h"
-#include "runtime/tuning/now.h"
-#include "runtime/tuning/tuner.h"
 
 /* Enough for some 40 arrays, so that krn_run seldom needs the heap. */
 enum { STACK_BYTES = 16384 };
-
-struct krn_launch {
-    krn_device *device;
-    struct family *family;
-    struct selection selection;
-    struct dispatch dispatch;
-    bool is_empty;
-    struct staging staging;
-    krn_module *module;
-    const char *driver;
-    struct call call;
-    uint64_t *cells;    /* the parameters' values */
-    uint64_t *own_room; /* from malloc, once another variant has taken the launch over */
-    bool has_started;
-    struct arena arena;
-    jmp_buf escape;
-};
 
 static krn_status place_arrays(krn_launch *launch, const char *kernel, krn_error **error)
 {
@@ -45,7 +26,7 @@ static krn_status place_arrays(krn_launch *launch, const char *kernel, krn_error
     return status;
 }
 
-static krn_status blame(const krn_launch *launch, const struct operand *operand, const char *lead, const char *problem,
+krn_status launch_blame(const krn_launch *launch, const struct operand *operand, const char *lead, const char *problem,
                         krn_error **error)
 {
     const struct artifact *artifact = launch->dispatch.artifact;
@@ -60,29 +41,7 @@ static krn_status check_writes(const krn_launch *launch, krn_error **error)
     for (int i = 0; i < launch->call.operand_count && !artifact->handwritten; i++) {
         const struct operand *operand = &launch->call.operands[i];
         if (operand->protection && artifact->arguments[operand->argument].written)
-            return blame(launch, operand, "written, but is ", operand->protection, error);
-    }
-    return KRN_OK;
-}
-
-/* An array may have been mapped or released since the launch was prepared, and an OpenGL buffer may have moved. */
-static krn_status check_arrays(krn_launch *launch, krn_error **error)
-{
-    struct call *call = &launch->call;
-    const struct artifact *artifact = launch->dispatch.artifact;
-    for (int i = 0; i < call->operand_count; i++) {
-        struct operand *operand = &call->operands[i];
-        const char *hindrance = operand->memory ? memory_hindrance(operand->memory) : NULL;
-        if (hindrance)
-            return blame(launch, operand, "", hindrance, error);
-        if (!operand->memory || operand->on_host || operand->buffer.bits == operand->memory->allocation.buffer.bits)
-            continue;
-        call_place(call, operand, artifact->target.language, operand->memory->allocation.buffer);
-        if (!artifact_allows(artifact, call->facts)) {
-            operand->buffer.bits = 0;
-            return blame(launch, operand, "", "no longer where it was: prepare the launch again", error);
-        }
-        artifact_pack(artifact, call->facts, launch->cells);
+            return launch_blame(launch, operand, "written, but is ", operand->protection, error);
     }
     return KRN_OK;
 }
@@ -136,173 +95,6 @@ static void clear(krn_launch *launch)
     arena_free(&launch->arena);
 }
 
-/* ---- Changing the variant ---- */
-
-/* Takes the caller's use of the variant. The launch stays as it is if that one cannot run it. */
-static void switch_to(krn_launch *launch, struct variant *variant)
-{
-    bool is_other = variant != launch->selection.variant;
-    uint64_t *room = is_other ? malloc(variant_room(variant)) : NULL;
-    struct dispatch dispatch = {0};
-    if (!is_other || variant_take_over(launch->device, variant, launch->call.facts, room, &dispatch, NULL) != KRN_OK) {
-        free(room);
-        variant_drop(variant);
-        return;
-    }
-    free(launch->own_room);
-    variant_drop(launch->selection.variant);
-    launch->selection.variant = variant;
-    launch->cells = launch->own_room = room;
-    launch->dispatch = dispatch;
-}
-
-/* A prepared launch that starts again is one that repeats, and may by now have earned a variant of its own. */
-static void replace_stand_in(krn_launch *launch)
-{
-    struct selection selection;
-    struct geometry geometry;
-    krn_error *failure = NULL;
-    krn_status status = selection_make(&selection, launch->family, launch->device, &launch->call, &geometry, &failure);
-    krn_error_free(failure);
-    launch->selection.is_stand_in = status == KRN_OK && selection.is_stand_in;
-    if (status == KRN_OK && !selection.is_stand_in) {
-        switch_to(launch, variant_use(selection.variant));
-        launch->selection.slot = selection.slot;
-        selection.slot = NULL;
-    }
-    selection_release(&selection);
-}
-
-static void leave_settled_slot(krn_launch *launch)
-{
-    struct slot *slot = launch->selection.slot;
-    if (!slot || !slot->is_settled)
-        return;
-    switch_to(launch, slot_variant(launch->family, slot));
-    slot->users--;
-    launch->selection.slot = NULL;
-}
-
-/* The host arrays are on the device by now. */
-static krn_tuning *tune_now(krn_launch *launch, struct progress progress, krn_error **error)
-{
-    struct variant *winner = NULL;
-    krn_tuning *tuning =
-        tuning_run(launch->device, launch->family, &launch->call, launch->selection.variant, progress, &winner, error);
-    if (!winner)
-        return tuning;
-    if (launch->selection.slot)
-        tuner_overrule(launch->selection.slot->tuner, winner);
-    else
-        slot_replace(launch->family, launch->call.facts, winner);
-    leave_settled_slot(launch);
-    switch_to(launch, winner);
-    return tuning;
-}
-
-/* Tuning that fails leaves the guess in place, unless the program has given it up. */
-static krn_status tune_first(krn_launch *launch, krn_error **error)
-{
-    krn_error *failure = NULL;
-    krn_tuning_free(tune_now(launch, (struct progress){0}, &failure));
-    if (krn_error_status(failure) == KRN_ERROR_INTERRUPTED)
-        return failure_hand_over(failure, error);
-    krn_error_free(failure);
-    if (launch->selection.slot)
-        tuner_overrule(launch->selection.slot->tuner, launch->selection.variant);
-    leave_settled_slot(launch);
-    return KRN_OK;
-}
-
-/* Gives the launch the best variant that there is by now. */
-static krn_status review(krn_launch *launch, krn_error **error)
-{
-    if (launch->selection.is_stand_in && launch->has_started)
-        replace_stand_in(launch);
-    launch->has_started = true;
-    leave_settled_slot(launch);
-    bool tunes = launch->selection.slot && launch->module->options.tune == TUNE_NOW;
-    return tunes && !device_is_capturing(launch->device) ? tune_first(launch, error) : KRN_OK;
-}
-
-/* ---- Starting ---- */
-
-static krn_status send(krn_launch *launch, struct variant *variant, const struct dispatch *dispatch, bool waits,
-                       krn_error **error)
-{
-    return waits ? queue_run(launch->device, variant, dispatch, 1, NULL, error)
-                 : queue_start(launch->device, variant, dispatch, error);
-}
-
-/* A candidate that cannot be launched is dropped, and the launch is made without it. */
-static krn_status send_for_tuner(krn_launch *launch, struct turn *turn, bool waits, krn_error **error)
-{
-    struct variant *variant = turn->variant ? turn->variant : launch->selection.variant;
-    uint64_t *room = malloc(variant_room(variant));
-    struct dispatch dispatch = {.stopwatch = &turn->stopwatch};
-    krn_error *failure = NULL;
-    if (variant_take_over(launch->device, variant, launch->call.facts, room, &dispatch, &failure) == KRN_OK)
-        send(launch, variant, &dispatch, waits, &failure);
-    free(room);
-    bool is_made = turn->stopwatch.has_launched || krn_error_status(failure) == KRN_ERROR_INTERRUPTED;
-    tuner_end_turn(launch->selection.slot->tuner, turn);
-    if (is_made)
-        return failure_hand_over(failure, error);
-    krn_error_free(failure);
-    return send(launch, launch->selection.variant, &launch->dispatch, waits, error);
-}
-
-static krn_status send_once(krn_launch *launch, bool waits, krn_error **error)
-{
-    krn_status status = launch->selection.slot || launch->selection.is_stand_in ? review(launch, error) : KRN_OK;
-    if (status != KRN_OK)
-        return status;
-    struct slot *slot = launch->selection.slot;
-    struct turn turn;
-    return slot && tuner_begin_turn(slot->tuner, launch->device, launch->call.facts, &turn)
-               ? send_for_tuner(launch, &turn, waits, error)
-               : send(launch, launch->selection.variant, &launch->dispatch, waits, error);
-}
-
-/* Timed launches take no part in tuning, since their time would be that of several schedules. */
-static krn_status send_timed(krn_launch *launch, int repeats, double *seconds, krn_error **error)
-{
-    krn_status status = review(launch, error);
-    return status == KRN_OK
-               ? queue_run(launch->device, launch->selection.variant, &launch->dispatch, repeats, seconds, error)
-               : status;
-}
-
-static krn_status upload(krn_launch *launch, krn_error **error)
-{
-    krn_status status = launch->staging.stages ? interrupt_await_queue(launch->device, error) : KRN_OK;
-    return status == KRN_OK ? stage_upload(&launch->call, launch->dispatch.artifact, launch->device, error) : status;
-}
-
-/* Host arrays are left as they were if the kernel fails. */
-static krn_status run_and_wait(krn_launch *launch, int repeats, double *seconds, krn_error **error)
-{
-    krn_device *device = launch->device;
-    krn_status status = check_arrays(launch, error);
-    if (status == KRN_OK && launch->is_empty)
-        return queue_wait(device, error);
-    if (status == KRN_OK)
-        status = upload(launch, error);
-    if (status == KRN_OK)
-        status = seconds ? send_timed(launch, repeats, seconds, error) : send_once(launch, true, error);
-    if (status == KRN_OK)
-        status = stage_download(&launch->staging, &launch->call, launch->dispatch.artifact, device, error);
-    return status;
-}
-
-static krn_status start(krn_launch *launch, krn_error **error)
-{
-    if (launch->staging.stages)
-        return run_and_wait(launch, 1, NULL, error);
-    krn_status status = check_arrays(launch, error);
-    return status != KRN_OK || launch->is_empty ? status : send_once(launch, false, error);
-}
-
 krn_status launch_once(const struct launch_order *order, bool waits, krn_error **error)
 {
     if (!failure_admits(order->device, "device", error) || !failure_admits(order->module, "module", error))
@@ -314,7 +106,7 @@ krn_status launch_once(const struct launch_order *order, bool waits, krn_error *
                          .arena = {.next = stack, .end = stack + sizeof stack}};
     krn_status status = prepare(&launch, order->kernel, &order->grid, order->args, order->count, error);
     if (status == KRN_OK)
-        status = waits ? run_and_wait(&launch, 1, NULL, error) : start(&launch, error);
+        status = waits ? launch_run(&launch, 1, NULL, error) : launch_start(&launch, error);
     clear(&launch);
     return status;
 }
@@ -353,39 +145,6 @@ krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kern
         if (launch->call.operands[i].memory)
             memory_retain(launch->call.operands[i].memory);
     return launch;
-}
-
-krn_status krn_start(krn_launch *launch, krn_error **error)
-{
-    return failure_admits(launch, "launch", error) ? start(launch, error) : failure_refusal(error);
-}
-
-krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error)
-{
-    if (!failure_admits(launch, "launch", error) || !failure_admits(seconds, "place for the time", error))
-        return failure_refusal(error);
-    if (repeats < 1)
-        return error_set(error, KRN_ERROR_ARGUMENT, "timing needs at least 1 repeat, not %d", repeats);
-    double total = 0;
-    krn_status status = run_and_wait(launch, repeats, &total, error);
-    if (status == KRN_OK)
-        *seconds = total / repeats;
-    return status;
-}
-
-krn_tuning *krn_tune(krn_launch *launch, void (*progress)(void *state, int done, int total), void *state,
-                     krn_error **error)
-{
-    if (!failure_admits(launch, "launch", error) || !module_has_source(launch->module, "tuning", error))
-        return NULL;
-    if (launch->is_empty || device_is_capturing(launch->device)) {
-        error_set(error, KRN_ERROR_ARGUMENT, "'%s' cannot be tuned %s", launch->dispatch.artifact->kernel,
-                  launch->is_empty ? "on a launch with no threads" : "while its stream is being captured");
-        return NULL;
-    }
-    return check_arrays(launch, error) == KRN_OK && upload(launch, error) == KRN_OK
-               ? tune_now(launch, (struct progress){progress, state}, error)
-               : NULL;
 }
 
 const char *krn_launch_schedule(const krn_launch *launch)
