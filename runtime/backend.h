@@ -51,7 +51,7 @@ struct device_settings {
 /* Events before and after a launch. Each is NULL if it could not be recorded. */
 struct stopwatch {
     void *start, *end;
-    bool has_launched;
+    bool has_launched; /* set by the back end once the kernel is queued, though the launch may still give an error */
 };
 
 /* One launch, ready for the driver. */
@@ -145,7 +145,7 @@ struct backend {
     /* For the graphs that a program may capture from its queues; each is NULL where it cannot. They say whether the
      * queue is being captured now and whether a graph may hold the binary, and make this thread's calls spoil no
      * capture. */
-    bool (*is_capturing)(const void *context);
+    bool (*is_capturing)(const void *context, krn_error **error); /* true after an error */
     bool (*was_captured)(const void *binary);
     void (*ignore_captures)(const void *context);
 

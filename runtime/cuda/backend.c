@@ -207,13 +207,13 @@ static int64_t cuda_free_bytes(const void *opened)
 }
 
 /* A queue that cannot be asked counts as captured, which only means that it is left alone. */
-static bool cuda_is_capturing(const void *opened)
+static bool cuda_is_capturing(const void *opened, krn_error **error)
 {
     const struct context *context = opened;
     unsigned status = 0;
     cuda_result result;
     IN_CONTEXT(context, result, context->driver->cuStreamIsCapturing(context->stream, &status));
-    return result != CUDA_OK || status;
+    return cuda_driver_report(result, "ask whether the stream is being captured", error) != KRN_OK || status;
 }
 
 /* By default, a thread that allocates or loads a module spoils any other thread's capture. */
@@ -253,11 +253,31 @@ static krn_status cuda_follow(void *opened, void *event, krn_error **error)
     return cuda_driver_report(result, "make the stream wait", error);
 }
 
+/* By default, asking after any event spoils a capture on any stream. */
+static cuda_result query_event(const struct cuda_driver *driver, cuda_event event)
+{
+    unsigned mode = CUDA_CAPTURE_RELAXED;
+    driver->cuThreadExchangeStreamCaptureMode(&mode);
+    cuda_result result = driver->cuEventQuery(event);
+    driver->cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+}
+
+static cuda_result time_events(const struct cuda_driver *driver, cuda_event start, cuda_event end, float *milliseconds)
+{
+    unsigned mode = CUDA_CAPTURE_RELAXED;
+    driver->cuThreadExchangeStreamCaptureMode(&mode);
+    cuda_result result = driver->cuEventElapsedTime(milliseconds, start, end);
+    driver->cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+}
+
 static krn_status cuda_reach(void *opened, void *event, bool *reached, krn_error **error)
 {
     const struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result, (reached ? context->driver->cuEventQuery : context->driver->cuEventSynchronize)(event));
+    IN_CONTEXT(context, result,
+               reached ? query_event(context->driver, event) : context->driver->cuEventSynchronize(event));
     if (reached)
         *reached = result == CUDA_OK;
     return result == CUDA_NOT_READY ? KRN_OK : cuda_driver_report(result, "wait for the event", error);
@@ -268,7 +288,7 @@ static krn_status cuda_measure(void *opened, void *start, void *end, double *sec
     const struct context *context = opened;
     float milliseconds = 0;
     cuda_result result;
-    IN_CONTEXT(context, result, context->driver->cuEventElapsedTime(&milliseconds, start, end));
+    IN_CONTEXT(context, result, time_events(context->driver, start, end, &milliseconds));
     *seconds = milliseconds * 1e-3;
     return cuda_driver_report(result, "time the events", error);
 }

@@ -231,7 +231,10 @@ krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error 
     cuda_result result = cuda_before_work(context, &work);
     if (work.is_captured)
         ((struct binary *)dispatch->binary)->was_captured = true;
-    result = cuda_after_work(context, &work, result == CUDA_OK ? enqueue(context, dispatch) : result);
+    result = result == CUDA_OK ? enqueue(context, dispatch) : result;
+    if (result == CUDA_OK && dispatch->stopwatch)
+        dispatch->stopwatch->has_launched = true;
+    result = cuda_after_work(context, &work, result);
     return result == CUDA_OK ? KRN_OK : cuda_driver_report(result, "launch the kernel", error);
 }
 

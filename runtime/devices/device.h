@@ -55,7 +55,7 @@ krn_status device_read(krn_device *device, union buffer buffer, int64_t offset, 
 
 static inline bool device_is_capturing(const krn_device *device)
 {
-    return device->backend->is_capturing && device->backend->is_capturing(device->context);
+    return device->backend->is_capturing && device->backend->is_capturing(device->context, NULL);
 }
 
 /* Wraps a back end's context, and closes that if it fails. A stream names its root. */

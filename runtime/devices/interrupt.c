@@ -77,6 +77,14 @@ krn_status interrupt_await_queue(krn_device *device, krn_error **error)
     return status;
 }
 
+krn_status interrupt_ask(krn_device *root, const char *what, krn_error **error)
+{
+    const struct interrupts *interrupts = &root->interrupts;
+    return interrupts->gives_up && interrupts->gives_up(interrupts->state, queue_will_print(root))
+               ? error_set(error, KRN_ERROR_INTERRUPTED, "%s was given up", what)
+               : KRN_OK;
+}
+
 /* Any other failure is left for the driver's own wait to meet. With no memory to remember the object, that wait is
  * made after all. */
 bool interrupt_postpones(krn_device *device, void (*release)(krn_device *root, void *object), void *object)

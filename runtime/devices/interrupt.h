@@ -21,6 +21,9 @@ struct interrupts {
 krn_status interrupt_await_queue(krn_device *device, krn_error **error);
 krn_status interrupt_await_event(krn_device *root, void *event, krn_error **error);
 
+/* Asks the program once, between two pieces of long work on the host. `what` names that in the error. */
+krn_status interrupt_ask(krn_device *root, const char *what, krn_error **error);
+
 /* Freeing cannot fail, but some of it must wait for a queue. True if that wait is given up, or an earlier one was:
  * `release` is then called after the next wait for the whole device. */
 bool interrupt_postpones(krn_device *device, void (*release)(krn_device *root, void *object), void *object);

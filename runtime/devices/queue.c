@@ -34,6 +34,14 @@ static krn_device *unasked_reader(krn_device *device)
 
 /* ---- With the lock held ---- */
 
+/* Which variants ran a kernel's launches is an accident of tuning, so the kernel reports only one fault, as it would
+ * with one variant. */
+static void excuse_siblings(const struct queue *queue, const struct variant *culprit)
+{
+    for (struct variant *variant = queue->started; variant; variant = variant->next_started)
+        variant->is_excused |= variant->family == culprit->family && !variant->claimant;
+}
+
 static void gather_fault(krn_device *device, krn_device *reader, struct variant *variant)
 {
     uint64_t words[FAULT_WORDS];
@@ -42,6 +50,8 @@ static void gather_fault(krn_device *device, krn_device *reader, struct variant 
         return;
     if (words[FAULT_SITE])
         artifact_report_fault(variant->artifact, words, faults);
+    if (words[FAULT_SITE] && !variant->claimant)
+        excuse_siblings(&device->queue, variant);
     variant->may_hold_fault = words[FAULT_SITE] != 0;
 }
 
@@ -54,8 +64,9 @@ static void gather(krn_device *device, krn_device *reader)
         queue->started = variant->next_started;
         variant->next_started = NULL;
         variant->started_on = NULL;
-        if (variant->fault_buffer.bits && reader)
+        if (variant->fault_buffer.bits && reader && !variant->is_excused)
             gather_fault(device, reader, variant);
+        variant->is_excused = false;
         variant->claimant = NULL;
         if (variant->artifact->prints)
             system_flush_output();
@@ -132,8 +143,7 @@ krn_status queue_launch(krn_device *device, const struct dispatch *dispatch, int
     backend->record(device->context, &stopwatch->start, NULL);
     for (int i = 0; status == KRN_OK && i < repeats; i++)
         status = backend->launch(device->context, dispatch, error);
-    stopwatch->has_launched = status == KRN_OK;
-    if (stopwatch->has_launched && stopwatch->start)
+    if (status == KRN_OK && stopwatch->start)
         backend->record(device->context, &stopwatch->end, NULL);
     return status;
 }

@@ -62,7 +62,7 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
 
     krn_error *failure = NULL;
     launch->family = family_for_call(device->root, launch->module, kernel, &launch->call, &failure);
-    if (!launch->family || selection_make(&launch->selection, launch->family, device, &launch->call,
+    if (!launch->family || selection_make(&launch->selection, launch->family, device, &launch->call, STAND_IN_ALLOWED,
                                           &dispatch->geometry, &failure) != KRN_OK)
         return failure_hand_over(failure, error);
     const struct variant *variant = launch->selection.variant;

@@ -39,6 +39,9 @@ krn_status launch_run(krn_launch *launch, int repeats, double *seconds, krn_erro
 
 /* ---- review.c. The launch's host arrays must be on the device. ---- */
 
+/* Asks for a variant of its own, if it has a stand-in. After a failure it keeps that for good. */
+void launch_replace_stand_in(krn_launch *launch, enum stand_in stand_in);
+
 /* Gives the launch the best variant that there is by now. It fails only if tuning is given up. */
 krn_status launch_review(krn_launch *launch, krn_error **error);
 

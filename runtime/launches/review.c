@@ -25,13 +25,16 @@ static void switch_to(krn_launch *launch, struct variant *variant)
     launch->dispatch = dispatch;
 }
 
-/* A prepared launch that starts again is one that repeats, and may by now have earned a variant of its own. */
-static void replace_stand_in(krn_launch *launch)
+/* Loading a variant allocates and may wait, which would spoil a capture. */
+void launch_replace_stand_in(krn_launch *launch, enum stand_in stand_in)
 {
+    if (!launch->selection.is_stand_in || device_is_capturing(launch->device))
+        return;
     struct selection selection;
     struct geometry geometry;
     krn_error *failure = NULL;
-    krn_status status = selection_make(&selection, launch->family, launch->device, &launch->call, &geometry, &failure);
+    krn_status status =
+        selection_make(&selection, launch->family, launch->device, &launch->call, stand_in, &geometry, &failure);
     krn_error_free(failure);
     launch->selection.is_stand_in = status == KRN_OK && selection.is_stand_in;
     if (status == KRN_OK && !selection.is_stand_in) {
@@ -54,6 +57,7 @@ static void leave_settled_slot(krn_launch *launch)
 
 krn_tuning *launch_tune(krn_launch *launch, struct progress progress, krn_error **error)
 {
+    launch_replace_stand_in(launch, STAND_IN_REFUSED);
     struct variant *winner = NULL;
     krn_tuning *tuning =
         tuning_run(launch->device, launch->family, &launch->call, launch->selection.variant, progress, &winner, error);
@@ -84,8 +88,9 @@ static krn_status tune_first(krn_launch *launch, krn_error **error)
 
 krn_status launch_review(krn_launch *launch, krn_error **error)
 {
-    if (launch->selection.is_stand_in && launch->has_started)
-        replace_stand_in(launch);
+    /* A prepared launch that starts again is one that repeats, and may by now have earned a variant of its own. */
+    if (launch->has_started)
+        launch_replace_stand_in(launch, STAND_IN_ALLOWED);
     launch->has_started = true;
     leave_settled_slot(launch);
     bool tunes = launch->selection.slot && launch->module->options.tune == TUNE_NOW;

@@ -69,6 +69,7 @@ static krn_status send_once(krn_launch *launch, bool waits, krn_error **error)
 /* Timed launches take no part in tuning, since their time would be that of several schedules. */
 static krn_status send_timed(krn_launch *launch, int repeats, double *seconds, krn_error **error)
 {
+    launch_replace_stand_in(launch, STAND_IN_REFUSED);
     krn_status status = launch_review(launch, error);
     return status == KRN_OK
                ? queue_run(launch->device, launch->selection.variant, &launch->dispatch, repeats, seconds, error)
@@ -122,17 +123,24 @@ krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error 
     return status;
 }
 
+static krn_status check_tunable(const krn_launch *launch, krn_error **error)
+{
+    const krn_device *queue = launch->device;
+    krn_error *failure = NULL;
+    bool is_capturing = queue->backend->is_capturing && queue->backend->is_capturing(queue->context, &failure);
+    if (failure || !(is_capturing || launch->is_empty))
+        return failure_hand_over(failure, error);
+    return error_set(error, KRN_ERROR_ARGUMENT, "'%s' cannot be tuned %s", launch->dispatch.artifact->kernel,
+                     launch->is_empty ? "on a launch with no threads" : "while its stream is being captured");
+}
+
 krn_tuning *krn_tune(krn_launch *launch, void (*progress)(void *state, int done, int total), void *state,
                      krn_error **error)
 {
     if (!failure_admits(launch, "launch", error) || !module_has_source(launch->module, "tuning", error))
         return NULL;
-    if (launch->is_empty || device_is_capturing(launch->device)) {
-        error_set(error, KRN_ERROR_ARGUMENT, "'%s' cannot be tuned %s", launch->dispatch.artifact->kernel,
-                  launch->is_empty ? "on a launch with no threads" : "while its stream is being captured");
-        return NULL;
-    }
-    return check_arrays(launch, error) == KRN_OK && upload(launch, error) == KRN_OK
+    return check_tunable(launch, error) == KRN_OK && check_arrays(launch, error) == KRN_OK &&
+                   upload(launch, error) == KRN_OK
                ? launch_tune(launch, (struct progress){progress, state}, error)
                : NULL;
 }

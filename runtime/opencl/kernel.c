@@ -124,6 +124,8 @@ krn_status opencl_launch(void *opened, const struct dispatch *dispatch, krn_erro
     krn_status status = enqueue(context, dispatch, 1, NULL, NULL, error);
     if (status != KRN_OK)
         return status;
+    if (dispatch->stopwatch)
+        dispatch->stopwatch->has_launched = true;
     /* A driver may hold work back until it is flushed. */
     return opencl_driver_report(context->driver->clFlush(context->queue), "start the kernel", NULL, error);
 }

@@ -62,6 +62,38 @@ void contest_drop(struct contest *contest, int index, krn_error *failure)
     candidate->is_out = true;
 }
 
+static bool has_asked(const struct artifact *artifact, const struct assumption *question)
+{
+    for (int i = 0; i < artifact->assumption_count; i++) {
+        const struct assumption *own = &artifact->assumptions[i];
+        if (own->question == question->question && own->fact == question->fact && own->number == question->number)
+            return true;
+    }
+    return false;
+}
+
+/* A forced schedule asks little of a launch. Without the guess's preferences, a winner would also take launches that
+ * were never timed, and that have a better guess of their own. False if memory ran out. */
+static bool inherit_preferences(struct artifact *artifact, const struct artifact *guess)
+{
+    jmp_buf escape;
+    artifact->arena.escape = &escape;
+    if (setjmp(escape))
+        return false;
+    struct assumption *all =
+        NEW_ARRAY(&artifact->arena, struct assumption, artifact->assumption_count + guess->assumption_count);
+    for (int i = 0; i < artifact->assumption_count; i++)
+        all[i] = artifact->assumptions[i];
+    artifact->assumptions = all;
+    for (int i = 0; i < guess->assumption_count; i++) {
+        struct assumption preference = guess->assumptions[i];
+        preference.is_required = false;
+        if (!has_asked(artifact, &preference))
+            all[artifact->assumption_count++] = preference;
+    }
+    return true;
+}
+
 void contest_load(struct contest *contest, int index, struct family *family, const int64_t *facts,
                   struct variant *incumbent, atomic_bool *cancellation)
 {
@@ -74,7 +106,10 @@ void contest_load(struct contest *contest, int index, struct family *family, con
     request.schedule = candidate->schedule;
     krn_error *failure = NULL;
     struct artifact *artifact = module_compile(family->module, &request, NULL, &failure);
-    if (artifact) {
+    if (artifact && artifact_fits(incumbent->artifact, facts) && !inherit_preferences(artifact, incumbent->artifact)) {
+        artifact_free(artifact);
+        error_out_of_memory(&failure);
+    } else if (artifact) {
         artifact->cancellation = cancellation;
         candidate->variant = family_add(family, artifact, NULL, &failure);
     }

@@ -133,7 +133,9 @@ static krn_status hold_contest(struct session *session, const struct call *call,
         status = copies_make(&session->copies, session->queue, call, incumbent->artifact, error);
     for (int i = 0; status == KRN_OK && i < contest->count; i++) {
         report_progress(session, i);
-        contest_load(contest, i, session->family, call->facts, incumbent, &session->is_cancelled);
+        status = interrupt_ask(session->queue->root, "tuning", error);
+        if (status == KRN_OK)
+            contest_load(contest, i, session->family, call->facts, incumbent, &session->is_cancelled);
     }
     if (status == KRN_OK)
         status = race(session, error);

@@ -197,6 +197,7 @@ struct variant *family_add(struct family *family, struct artifact *artifact, con
     lock_acquire(&family->lock);
     if (!family->model)
         family->model = variant_use(variant)->artifact;
+    variant->family = family;
     variant->next = family->variants;
     family->variants = variant_use(variant);
     family->variant_count++;

@@ -17,7 +17,7 @@ struct slot {
     atomic_bool is_settled;  /* its variant will not change */
 };
 
-enum { MOST_SLOTS = 64, REMEMBERED_MISSES = 64 };
+enum { MOST_SLOTS = 64, REMEMBERED_MISSES = 256 };
 
 /* A launch that got a stand-in: a variant that is right for it, but was not made for it. */
 struct miss {
@@ -92,7 +92,8 @@ void family_table_free(krn_device *device);
 /* Launches whose sizes lie between the same powers of two, with the same block, have the same class. */
 uint64_t slot_size_class(const struct family *family, const int64_t *facts);
 
-/* The same for launches that no question could tell apart, whatever their numbers and wherever their arrays lie. */
+/* The same for launches that no question could tell apart, whatever their numbers and wherever their arrays lie.
+ * The family must have a variant. */
 uint64_t slot_signature(const struct family *family, const int64_t *facts);
 
 /* These three need the family's lock. The first gives NULL if no slot takes the launch. */
@@ -123,10 +124,13 @@ struct selection {
     bool is_stand_in;
 };
 
+enum stand_in { STAND_IN_ALLOWED, STAND_IN_REFUSED };
+
 /* Finds or compiles a variant that is right for the call, completes the call's facts, and lays out the launch. It may
  * wait for `queue`. `error` must not be NULL. */
 krn_status selection_make(struct selection *selection, struct family *family, krn_device *queue,
-                          const struct call *call, struct geometry *geometry, krn_error **error);
+                          const struct call *call, enum stand_in stand_in, struct geometry *geometry,
+                          krn_error **error);
 
 void selection_release(struct selection *selection);
 

@@ -17,6 +17,7 @@ enum {
 struct search {
     struct family *family;
     const struct call *call;
+    enum stand_in stand_in;
     int64_t given_grid[FACT_ARGUMENTS];
     struct selection *selection;
     krn_error **error;
@@ -150,16 +151,29 @@ static struct variant *find_nearest(struct search *search, bool must_fit)
     return nearest;
 }
 
-/* A launch that was not among the recent ones takes the place of the oldest. */
+/* A launch that is not among the recent ones takes a place by chance. If it took the oldest's, one that repeats at
+ * longer intervals than the table holds would never be counted twice. */
 static struct miss *count_miss(struct family *family, uint64_t signature, uint64_t now)
 {
-    struct miss *miss = family->recent, *oldest = miss;
-    for (; miss < family->recent + REMEMBERED_MISSES && !(miss->count && miss->signature == signature); miss++)
-        oldest = miss->first_seen < oldest->first_seen ? miss : oldest;
-    if (miss == family->recent + REMEMBERED_MISSES)
-        *(miss = oldest) = (struct miss){.signature = signature, .first_seen = now};
+    struct miss *miss = family->recent, *end = miss + REMEMBERED_MISSES;
+    while (miss < end && !(miss->count && miss->signature == signature))
+        miss++;
+    if (miss == end) {
+        miss = &family->recent[(hash_mix(hash_mix(0, now), signature) >> 32) % REMEMBERED_MISSES];
+        *miss = (struct miss){.signature = signature, .first_seen = now};
+    }
     miss->count++;
     return miss;
+}
+
+/* An earlier process has paid for it, and it displaces nothing. */
+static bool has_free_stored_guess(struct search *search)
+{
+    struct family *family = search->family;
+    lock_acquire(&family->lock);
+    bool has_room = family->slot_count < MOST_SLOTS;
+    lock_release(&family->lock);
+    return has_room && store_find_guess(&family->store, search->call->facts, false);
 }
 
 /* Where more launches keep repeating than there are slots, the others stay with stand-ins. Otherwise each would
@@ -195,7 +209,7 @@ static void search_beyond_slots(struct search *search)
     struct variant *variant = stored ? load_stored(search, stored) : find_nearest(search, true);
     if (stored || variant) {
         open_slot(search, variant, stored);
-    } else if (has_earned_guess(search)) {
+    } else if (search->stand_in == STAND_IN_REFUSED || has_free_stored_guess(search) || has_earned_guess(search)) {
         variant = make(search, family->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
         family->guesses += variant && family->guesses < FREE_GUESSES;
         open_slot(search, variant, false);
@@ -207,10 +221,11 @@ static void search_beyond_slots(struct search *search)
 }
 
 krn_status selection_make(struct selection *selection, struct family *family, krn_device *queue,
-                          const struct call *call, struct geometry *geometry, krn_error **error)
+                          const struct call *call, enum stand_in stand_in, struct geometry *geometry, krn_error **error)
 {
     *selection = (struct selection){0};
-    struct search search = {.family = family, .call = call, .selection = selection, .error = error};
+    struct search search = {
+        .family = family, .call = call, .stand_in = stand_in, .selection = selection, .error = error};
     memcpy(search.given_grid, call->facts, sizeof search.given_grid);
     if (!try_slots(&search)) {
         lock_acquire(&family->compiling);

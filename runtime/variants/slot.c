@@ -28,7 +28,9 @@ uint64_t slot_size_class(const struct family *family, const int64_t *facts)
  * An integer may be a step's number, so its alignment is left out: each answer would get a variant in its turn. */
 uint64_t slot_signature(const struct family *family, const int64_t *facts)
 {
-    uint64_t hash = 0;
+    bool is_disjoint = question_answer(&(struct assumption){.question = QUESTION_DISJOINT}, facts,
+                                       family->model->arguments, family->model->argument_count);
+    uint64_t hash = hash_mix(0, is_disjoint);
     for (int i = 0; i < FACT_ARGUMENTS; i++)
         hash = hash_mix(hash, (uint64_t)*facts++);
     for (int i = 0; i < family->argument_count; facts += argument_fact_count(&family->arguments[i++])) {

@@ -50,7 +50,8 @@ static krn_status hold_nothing(struct holding **holding, krn_error **error)
     return KRN_OK;
 }
 
-/* A fault buffer is zeroed by its first launch, so that loading a candidate queues no work. */
+/* The worker queues no work, so a fault buffer of its making is zeroed by the first launch. Any other is zeroed now,
+ * since that launch may be captured, and would then zero nothing. */
 static krn_status supply_buffer(krn_device *device, struct variant *variant, int index, krn_error **error)
 {
     const struct parameter *parameter = &variant->artifact->parameters[index];
@@ -61,14 +62,15 @@ static krn_status supply_buffer(krn_device *device, struct variant *variant, int
     if (status != KRN_OK)
         return status;
     union buffer *buffer = &variant->buffers[index]->thing;
-    status =
-        device_allocate(device, is_table ? parameter->data_size : FAULT_WORDS * sizeof(uint64_t), false, buffer, error);
+    bool zeroes = !is_table && variant->artifact->cancellation != &device->worker.is_cancelled;
+    status = device_allocate(device, is_table ? parameter->data_size : FAULT_WORDS * sizeof(uint64_t), zeroes, buffer,
+                             error);
     if (is_table)
         return status == KRN_OK
                    ? device_write(device, *buffer, 0, parameter->data, (int64_t)parameter->data_size, error)
                    : status;
     variant->fault_buffer = *buffer;
-    variant->may_hold_fault = true;
+    variant->may_hold_fault = !zeroes;
     return status;
 }
 

@@ -21,6 +21,7 @@ struct variant {
     const char *const *declared_types;
 
     /* The family's own. It keeps a variant that has no users until it needs the room. */
+    const struct family *family;
     struct variant *next;
     atomic_int users;
     bool is_guess; /* it is what its launches compile to, as opposed to a candidate or a stand-in */
@@ -29,6 +30,7 @@ struct variant {
     krn_device *started_on;
     struct variant *next_started;
     bool may_hold_fault;  /* in its fault buffer */
+    bool is_excused;      /* another of its family has reported a fault in this wait */
     krn_error **claimant; /* where its fault goes, while a krn_run waits for it without the lock */
 
     struct holding *held_binary;
