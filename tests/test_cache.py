@@ -56,7 +56,7 @@ def test_second_run_uses_the_entry_of_the_first(krn, device):
     assert stat.S_IMODE(cache.folder.stat().st_mode) == 0o700
     assert {stat.S_IMODE(path.stat().st_mode) for path in first} == {0o600}
     cache.run("int16")
-    assert len(cache.entries()) == len(first) + 1
+    assert len(cache.entries()) == len(first) + 2  # krn's own output, and the vendor's
 
 
 @pytest.mark.parametrize(
@@ -146,5 +146,6 @@ def test_entry_that_another_user_could_have_written_is_replaced(cuda_cache, expo
 def test_processes_may_fill_it_together(cuda_cache):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(cuda_cache.run, ["float32"] * 6))
-    assert [path.suffix for path in cuda_cache.entries()] == [".krn-cache"] * 2  # the kernel, and where NVRTC is
+    # The kernel's source, its binary, and where NVRTC is.
+    assert [path.suffix for path in cuda_cache.entries()] == [".krn-cache"] * 3
     assert "libnvrtc" not in cuda_cache.run(LD_DEBUG="libs").stderr

@@ -8,13 +8,14 @@ target_link_options(mock_drivers PRIVATE LINKER:-Bsymbolic)
 
 add_library(runtime_harness OBJECT harness.c spy.c)
 target_include_directories(runtime_harness SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
-foreach(function malloc calloc realloc strdup free dlopen system_library_is_loaded compiler_compile)
+foreach(function malloc calloc realloc strdup free dlopen system_library_is_loaded compiler_compile thread_start
+        thread_join)
     target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
 endforeach()
 
 foreach(topic arrays cuda_source endurance exhaustion faults features handwritten injection inspect interrupt large
-        launch memory mock_choice mock_cuda mock_order modules no_libraries operations parameters streams threads
-        validate variants)
+        launch memory mock_choice mock_cuda mock_order mock_store mock_tuning mock_variants modules no_libraries
+        operations parameters streams threads tuning validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
     add_dependencies(test_${topic} mock_drivers)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "runtime/devices/device.h"
+
 krn_device *device;
 krn_error *error;
 
@@ -103,6 +105,24 @@ void harness_remove_cache(void)
     setenv("KRN_CACHE", "0", 1);
 }
 
+static const struct backend *true_backend;
+
+static krn_status measure_slowly(void *context, void *start, void *end, double *seconds, krn_error **failure)
+{
+    krn_status status = true_backend->measure(context, start, end, seconds, failure);
+    *seconds += 60;
+    return status;
+}
+
+void harness_slow_clock(krn_device *root)
+{
+    static struct backend slow;
+    true_backend = root->backend;
+    slow = *true_backend;
+    slow.measure = measure_slowly;
+    root->backend = &slow;
+}
+
 void harness_check(krn_status status, const char *text, const char *file, int line)
 {
     bool matches = krn_error_status(error) == status && strstr(krn_error_message(error), text);
@@ -128,6 +148,15 @@ void harness_check_elements(const krn_array *array, const int32_t *expected, siz
     krn_array_read(array, actual, bytes, &error);
     harness_check(KRN_OK, "", file, line);
     _assert_memory_equal(actual, expected, bytes, file, line);
+}
+
+size_t harness_parse_built(const char *source, unsigned char *bytes, size_t room)
+{
+    char *at = source ? strstr(source, "built[] = {") + strlen("built[] = {") : "}";
+    size_t size = 0;
+    while (*(at += strspn(at, ", \n")) != '}' && size < room)
+        bytes[size++] = (unsigned char)strtol(at, &at, 10);
+    return size;
 }
 
 krn_module *load_with(const char *text, const char *option, const char *value)

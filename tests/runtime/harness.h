@@ -34,10 +34,13 @@ int harness_run_on(char **names, const struct CMUnitTest *tests, size_t count);
 /* Takes the flag off the front of a program's arguments, if it is there. */
 bool harness_takes_flag(char ***arguments, const char *flag);
 
-/* Switches the cache on in a new folder, empties that, and switches it off again. */
+/* Switches the cache on in a new folder, which KRN_CACHE_DIR then names, empties that, and switches it off again. */
 void harness_make_cache(void);
 void harness_empty_cache(void);
 void harness_remove_cache(void);
+
+/* Adds a minute to each time that tuning reads from the device, so that any kernel earns its candidates at once. */
+void harness_slow_clock(krn_device *root);
 
 #define FREE_ARRAYS(...) harness_free_arrays((krn_array *[]){__VA_ARGS__}, COUNT_OF(((krn_array *[]){__VA_ARGS__})))
 void harness_free_arrays(krn_array **arrays, size_t count);
@@ -66,6 +69,9 @@ void harness_check_text(const char *text, const char *part, const char *file, in
     harness_check_elements(array, (const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__}), __FILE__, \
                            __LINE__)
 void harness_check_elements(const krn_array *array, const int32_t *expected, size_t bytes, const char *file, int line);
+
+/* The bytes of the one array in the C file of `krn build`, whose text may be NULL. */
+size_t harness_parse_built(const char *source, unsigned char *bytes, size_t room);
 
 krn_module *load(const char *text);
 krn_module *load_with(const char *text, const char *option, const char *value);

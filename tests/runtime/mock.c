@@ -13,6 +13,20 @@ bool mock_fails(const char *function)
     return call >= mock.first_failure && call <= mock.last_failure;
 }
 
+bool mock_refuses(enum mock_stage stage, uint64_t code)
+{
+    return mock.refuses && mock.refuses(stage, code);
+}
+
+void mock_launch(uint64_t code, uint64_t shape)
+{
+    uint64_t launch = mock_hash(code, &shape, sizeof shape);
+    mock.last_code = code;
+    mock.last_launch = launch;
+    mock.clock += mock.microseconds ? mock.microseconds(launch) : MOCK_MICROSECONDS;
+    mock.launches++;
+}
+
 void *mock_new(size_t size)
 {
     void *memory = NULL;

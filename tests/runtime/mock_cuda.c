@@ -19,6 +19,7 @@ struct CUctx_st {
 struct CUfunc_st {
     int dynamic_shared_limit;
     uint64_t code;
+    bool was_captured;
 };
 
 struct CUmod_st {
@@ -31,7 +32,8 @@ struct CUstream_st {
 };
 
 struct CUevent_st {
-    int launches, work;
+    int64_t clock;
+    int work;
     bool is_timed;
 };
 
@@ -94,6 +96,13 @@ static cuda_result outcome_on_stream(cuda_stream stream, const char *function)
         if (checked != CUDA_OK) \
             return checked; \
     } while (0)
+
+/* Some calls spoil a capture on any stream, unless their thread has asked that they do not. */
+static void disturb_capture(void)
+{
+    if (mock_cuda.captured && capture_mode != CUDA_CAPTURE_RELAXED)
+        mock_cuda.misuses++;
+}
 
 static void *pointer_to(cuda_address address)
 {
@@ -224,7 +233,7 @@ cuda_result cuCtxPopCurrent_v2(cuda_context *context)
 
 static cuda_result allocate(cuda_address *address, size_t bytes, cuda_result outcome)
 {
-    REQUIRE(!bytes ? INVALID_VALUE : bytes > (size_t)1 << 30 ? CUDA_OUT_OF_MEMORY : outcome);
+    REQUIRE(!bytes ? INVALID_VALUE : bytes > (size_t)1 << 30 || mock_cuda.is_full ? CUDA_OUT_OF_MEMORY : outcome);
     *address = (uintptr_t)memset(mock_new(bytes), 0xAB, bytes);
     return CUDA_OK;
 }
@@ -286,7 +295,8 @@ cuda_result cuPointerGetAttribute(void *value, unsigned attribute, cuda_address 
 cuda_result cuMemsetD32Async(cuda_address address, unsigned value, size_t count, cuda_stream stream)
 {
     REQUIRE(value ? INVALID_VALUE : ON_STREAM(stream));
-    mock_work_add((struct mock_work){.queue = queue_of(stream), .to = pointer_to(address), .bytes = 4 * count});
+    if (!stream || stream != mock_cuda.captured)
+        mock_work_add((struct mock_work){.queue = queue_of(stream), .to = pointer_to(address), .bytes = 4 * count});
     return CUDA_OK;
 }
 
@@ -356,8 +366,12 @@ cuda_result cuModuleLoadData(cuda_module *module, const void *image)
     mock_cuda.loaded_ptx = memcmp(image, "\177ELF", 4) != 0;
     if (mock_cuda.loaded_ptx && !strstr(image, ".entry"))
         return CUDA_INVALID_IMAGE;
+    const char *source = (const char *)image + (mock_cuda.loaded_ptx ? 0 : 4);
+    uint64_t code = mock_hash(0, source, strlen(source));
+    if (mock_refuses(MOCK_LOAD, code))
+        return CUDA_INVALID_IMAGE;
     *module = mock_new(sizeof **module);
-    (*module)->function = (struct CUfunc_st){MOCK_SHARED_BYTES, mock_hash(0, image, strlen(image))};
+    (*module)->function = (struct CUfunc_st){MOCK_SHARED_BYTES, code, false};
     mock_cuda.modules_loaded++;
     mock_cuda.live_modules++;
     return CUDA_OK;
@@ -366,6 +380,8 @@ cuda_result cuModuleLoadData(cuda_module *module, const void *image)
 cuda_result cuModuleUnload(cuda_module module)
 {
     mock_cuda.live_modules -= has_context();
+    if (module->function.was_captured)
+        mock_cuda.graphs_broken++;
     mock_work_forbid(&module->function);
     return release(module, OUTCOME());
 }
@@ -423,12 +439,15 @@ static cuda_result launch(cuda_function function, struct mock_launch launch, cud
         block[0] * block[1] * block[2] > 1024 || block[2] > 64 ||
         launch.shared_bytes > (unsigned)function->dynamic_shared_limit)
         return INVALID_VALUE;
+    if (mock_refuses(MOCK_LAUNCH, function->code))
+        return CUDA_OUT_OF_MEMORY;
     mock_cuda.last = launch;
-    mock.last_launch = mock_hash(mock_hash(function->code, grid, sizeof launch.grid), block, sizeof launch.block);
-    mock.launches++;
+    mock_launch(function->code, mock_hash(mock_hash(0, grid, sizeof launch.grid), block, sizeof launch.block));
     void *array = mock_cuda.kernel ? *(void **)launch.parameters[0] : NULL;
     if (!stream || stream != mock_cuda.captured)
         mock_work_add((struct mock_work){.queue = queue_of(stream), .to = array, .function = function});
+    else
+        function->was_captured = true;
     return CUDA_OK;
 }
 
@@ -481,7 +500,7 @@ cuda_result cuThreadExchangeStreamCaptureMode(unsigned *mode)
     unsigned before = capture_mode;
     capture_mode = *mode;
     *mode = before;
-    return CUDA_OK;
+    return OUTCOME();
 }
 
 cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
@@ -508,7 +527,7 @@ cuda_result cuStreamSynchronize(cuda_stream stream)
     return ON_STREAM(stream);
 }
 
-/* ---- Events, by whose clock each launch takes 2 ms ---- */
+/* ---- Events ---- */
 
 cuda_result cuEventCreate(cuda_event *event, unsigned flags)
 {
@@ -523,7 +542,7 @@ cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
     REQUIRE(ON_STREAM(stream));
     if (stream && stream == mock_cuda.captured)
         mock_cuda.misuses++;
-    event->launches = mock.launches;
+    event->clock = mock.clock;
     event->work = mock_work_add((struct mock_work){.queue = queue_of(stream)});
     return CUDA_OK;
 }
@@ -531,6 +550,7 @@ cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
 cuda_result cuEventQuery(cuda_event event)
 {
     REQUIRE(event ? IN_CONTEXT() : INVALID_VALUE);
+    disturb_capture();
     return mock_work_is_done(event->work) ? CUDA_OK : CUDA_NOT_READY;
 }
 
@@ -544,7 +564,8 @@ cuda_result cuEventSynchronize(cuda_event event)
 
 cuda_result cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event end)
 {
-    *milliseconds = 2.0f * (float)(end->launches - start->launches);
+    disturb_capture();
+    *milliseconds = (float)(end->clock - start->clock) / 1000;
     return start->is_timed && end->is_timed ? IN_CONTEXT() : INVALID_VALUE;
 }
 

@@ -26,13 +26,15 @@ struct mock_cuda {
     int version, major;          /* the driver's and the first device's, or 0 for 13000 and 9 */
     cuda_result crash;           /* what every call that needs a context returns, once a kernel has been launched */
     int block_threads;           /* that a function's registers allow, or 0 for 1024 */
+    bool is_full;                /* no memory can be allocated */
     bool defers;                 /* work runs as late as it may, and not at once; for one thread at a time */
     void (*kernel)(void *array); /* what a launch does with its first parameter */
     cuda_stream captured;        /* is capturing a graph */
 
     /* Read by a test. */
     int modules_loaded, copies, waits, work_count;
-    int misuses; /* something was released while queued work needed it, or a capture was spoiled */
+    int misuses;       /* something was released while queued work needed it, or a capture was spoiled */
+    int graphs_broken; /* by the unloading of a function that was captured */
     atomic_int live_modules;
     cuda_stream last_stream;
     void *last_managed;

@@ -121,12 +121,11 @@ static cl_int answer(const void *value, size_t size, size_t room, void *output, 
 #define ANSWER(type, ...) answer(&(type){__VA_ARGS__}, sizeof(type), room, output, output_size)
 #define ANSWER_TEXT(text) answer(text, strlen(text) + 1, room, output, output_size)
 
-/* By the clock of these events, each launch takes 2 ms. */
 static cl_int queued(cl_event *event)
 {
     if (event) {
         *event = object_new(sizeof **event);
-        (*event)->time = (cl_ulong)mock.launches * 2000000;
+        (*event)->time = (cl_ulong)mock.clock * 1000;
     }
     return CL_SUCCESS;
 }
@@ -465,8 +464,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               cl_event *event)
 {
     PROCEED();
-    mock.last_launch = mock_hash(mock_hash(kernel->code, global, axes * sizeof *global), local, axes * sizeof *local);
-    mock.launches++;
+    mock_launch(kernel->code, mock_hash(mock_hash(0, global, axes * sizeof *global), local, axes * sizeof *local));
     return queued(event);
 }
 
@@ -505,7 +503,7 @@ cl_int clSetEventCallback(cl_event event, cl_int status, void (*callback)(cl_eve
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t room, void *output, size_t *output_size)
 {
     PROCEED();
-    return ANSWER(cl_ulong, event->time - (what == CL_PROFILING_COMMAND_START ? 2000000 : 0));
+    return ANSWER(cl_ulong, event->time - (what == CL_PROFILING_COMMAND_START ? MOCK_MICROSECONDS * 1000 : 0));
 }
 
 cl_int clReleaseEvent(cl_event event)

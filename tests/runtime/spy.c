@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "support/system.h"
 #include "support/text.h"
 
 struct spy spy;
@@ -23,6 +24,8 @@ char *__real_strdup(const char *text);
 void __real_free(void *memory);
 void *__real_dlopen(const char *name, int flags);
 bool __real_system_library_is_loaded(const char *name);
+bool __real_thread_start(struct thread *thread, void *(*run)(void *state), void *state);
+void __real_thread_join(struct thread *thread);
 struct artifact *__real_compiler_compile(struct program *program, const struct request *request, krn_error **notes,
                                          krn_error **error);
 
@@ -131,6 +134,45 @@ bool __wrap_system_library_is_loaded(const char *name)
     return text_in_words(name, mocked_names) || __real_system_library_is_loaded(name);
 }
 
+/* ---- Threads ---- */
+
+static struct {
+    void *(*run)(void *state);
+    void *state;
+} deferred;
+
+void spy_run_thread(void)
+{
+    struct thread thread;
+    if (!deferred.run)
+        return;
+    if (!__real_thread_start(&thread, deferred.run, deferred.state))
+        abort();
+    __real_thread_join(&thread);
+    deferred.run = NULL;
+}
+
+/* A thread's stack counts as an allocation. */
+bool __wrap_thread_start(struct thread *thread, void *(*run)(void *state), void *state)
+{
+    if (!may_allocate())
+        return false;
+    if (!spy.defers_threads)
+        return __real_thread_start(thread, run, state);
+    spy_run_thread();
+    deferred.run = run;
+    deferred.state = state;
+    return true;
+}
+
+void __wrap_thread_join(struct thread *thread)
+{
+    if (spy.defers_threads)
+        spy_run_thread();
+    else
+        __real_thread_join(thread);
+}
+
 /* ---- The compiler ---- */
 
 struct artifact *__wrap_compiler_compile(struct program *program, const struct request *request, krn_error **notes,
@@ -139,6 +181,8 @@ struct artifact *__wrap_compiler_compile(struct program *program, const struct r
     (void)ADD(spy.compilations, 1);
     (void)ADD(spy.general_compilations, request->purpose == PURPOSE_GENERAL);
     struct artifact *artifact = __real_compiler_compile(program, request, notes, error);
+    if (artifact && spy.most_candidates && artifact->candidate_count > spy.most_candidates)
+        artifact->candidate_count = spy.most_candidates;
     atomic_store_explicit(&spy.last_artifact, artifact, memory_order_relaxed);
     return artifact;
 }

@@ -13,8 +13,10 @@ struct spy {
     atomic_int allocations, libraries_sought, compilations, general_compilations;
     _Atomic(const struct artifact *) last_artifact;
     int first_failure, last_failure; /* allocations fail while their count is in this range */
+    int most_candidates;             /* that the compiler may list, or 0 for all */
     bool hides_libraries;
-    struct mock *mock; /* NULL until spy_use_mocks */
+    bool defers_threads; /* a thread of the library's runs only when it is joined, or at spy_run_thread */
+    struct mock *mock;   /* NULL until spy_use_mocks */
 };
 
 extern struct spy spy;
@@ -24,6 +26,9 @@ void spy_reset_counts(void);
 /* From now on libmock_drivers.so stands in for these libraries, whose names are parted by spaces. Returns its handle.
  */
 void *spy_use_mocks(const char *names);
+
+/* Runs the deferred thread to its end, if there is one. */
+void spy_run_thread(void);
 
 /* What the process holds: a leak shows as a rise. */
 struct holdings {

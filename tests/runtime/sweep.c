@@ -17,6 +17,8 @@ static const char dispensable[] =
     "clReleaseProgram clReleaseKernel clReleaseEvent clSVMFree "
     /* The host waits for work that no event could be recorded after. */
     "cuEventRecord "
+    /* The real one cannot fail, and the mock's takes effect anyway. */
+    "cuThreadExchangeStreamCaptureMode "
     /* A wait that no bell can end asks the driver instead. */
     "clSetEventCallback "
     /* They serve the cache, or add a log to an error. */
@@ -30,6 +32,7 @@ struct plan {
     bool of_drivers, is_out_of_memory; /* else of allocations */
     bool lasts;                        /* every later call fails too */
     bool takes_no_error;
+    bool is_tolerant; /* a failure may give no error, and other code may be launched after it */
 };
 
 krn_error **errors;
@@ -60,6 +63,11 @@ static void require(bool holds, const char *problem, const char *step)
     fail_msg("%s, at %s\nwith %s %d (%s) failing%s%s\n%s", problem, step, run.plan.of_drivers ? "call" : "allocation",
              run.failing, spy.mock->failed ? spy.mock->failed : "malloc", run.plan.lasts ? " for good" : "",
              errors ? "" : " and no error taken", krn_error_message(error));
+}
+
+void sweep_require(bool holds, const char *problem)
+{
+    require(holds, problem, "a step");
 }
 
 void sweep_note(const void *data, size_t size)
@@ -101,13 +109,15 @@ static bool is_fair(krn_status status)
 bool sweep_repeats(bool worked, krn_status wanted, const char *step)
 {
     require(!errors || worked == (krn_error_status(error) == wanted), "the result and the error disagree", step);
-    if (worked) {
+    if (worked && !run.plan.is_tolerant) {
         require(!run.plan.of_drivers || !has_struck() || run.struck_before_step || (wanted && !errors) ||
                     text_in_words(spy.mock->failed, dispensable),
                 "a failure gave no error", step);
         sweep_note(&(uint64_t){spy.mock->last_launch}, sizeof(uint64_t));
-    } else {
+    } else if (!worked) {
         require(has_struck(), "a step failed with no cause", step);
+        require(!run.plan.is_tolerant || run.plan.lasts || !run.struck_before_step, "an earlier failure came to light",
+                step);
         require(!errors || (is_fair(krn_error_status(error)) && *krn_error_message(error)), "the blame is wrong", step);
         require(run.plan.lasts || !run.failed_steps, "one failure spoiled a second call", step);
         run.failed_steps++;
@@ -152,6 +162,23 @@ void sweep_note_failure(const char *function)
         snprintf(totals.failed + length, sizeof totals.failed - length, "%s ", function);
 }
 
+static void sweep_by(void (*story)(void), const struct plan *plans, size_t count)
+{
+    tell(story, plans[0], 0); /* drivers start only once */
+    totals.allocations += tell(story, plans[0], 0);
+    totals.driver_calls += spy.mock->calls;
+    for (const struct plan *plan = plans; plan < plans + count; plan++) {
+        int calls = tell(story, *plan, 0);
+        struct digest undisturbed = run.notes;
+        for (int failing = 1; failing <= calls; failing++, totals.runs++) {
+            tell(story, *plan, failing);
+            sweep_note_failure(spy.mock->failed);
+            require((plan->lasts && run.failed_steps) || memcmp(&run.notes, &undisturbed, sizeof undisturbed) == 0,
+                    "the results differ", "the end");
+        }
+    }
+}
+
 void sweep(void (*story)(void))
 {
     static const struct plan plans[] = {
@@ -163,19 +190,17 @@ void sweep(void (*story)(void))
         {.of_drivers = true, .lasts = true},
         {.of_drivers = true, .takes_no_error = true},
     };
-    tell(story, plans[0], 0); /* drivers start only once */
-    totals.allocations += tell(story, plans[0], 0);
-    totals.driver_calls += spy.mock->calls;
-    for (const struct plan *plan = plans; plan < plans + COUNT_OF(plans); plan++) {
-        int calls = tell(story, *plan, 0);
-        struct digest undisturbed = run.notes;
-        for (int failing = 1; failing <= calls; failing++, totals.runs++) {
-            tell(story, *plan, failing);
-            sweep_note_failure(spy.mock->failed);
-            require((plan->lasts && run.failed_steps) || memcmp(&run.notes, &undisturbed, sizeof undisturbed) == 0,
-                    "the results differ", "the end");
-        }
-    }
+    sweep_by(story, plans, COUNT_OF(plans));
+}
+
+void sweep_tolerantly(void (*story)(void))
+{
+    static const struct plan plans[] = {
+        {.is_tolerant = true},
+        {.is_tolerant = true, .of_drivers = true},
+        {.is_tolerant = true, .of_drivers = true, .lasts = true},
+    };
+    sweep_by(story, plans, COUNT_OF(plans));
 }
 
 bool sweep_has_failed(const char *function)

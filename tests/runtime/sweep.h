@@ -37,6 +37,13 @@ void sweep_note_text(const char *text);
 /* A story frees all that it makes. */
 void sweep(void (*story)(void));
 
+/* For a story that tunes, where most failures only drop a candidate. They need give no error, and other code may be
+ * launched after them. But no step may fail because of an earlier one, or of the worker. */
+void sweep_tolerantly(void (*story)(void));
+
+/* Fails the test, and says which call was failing. */
+void sweep_require(bool holds, const char *problem);
+
 /* The drivers' functions that have been made to fail, by a sweep or otherwise. A note of NULL is ignored. */
 void sweep_note_failure(const char *function);
 bool sweep_has_failed(const char *function);

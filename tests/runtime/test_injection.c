@@ -4,6 +4,7 @@
 
 #include "runtime/arrays/dlpack.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/launches/prepared.h"
 #include "runtime/opencl/driver.h"
 
 static const char *device_name;
@@ -274,6 +275,66 @@ static void caching(void)
     harness_empty_cache();
 }
 
+/* So long that a kernel earns its candidates at the first look, and they race for the fewest rounds. */
+static int64_t takes_long(uint64_t launch)
+{
+    return 3000000 + (int64_t)(launch % 8) * 100000;
+}
+
+/* A failure may come after the launch was queued, but nothing may make it run twice. */
+static krn_status start_once(krn_launch *launch)
+{
+    int launches = spy.mock->launches;
+    krn_status status = krn_start(launch, errors);
+    launches = spy.mock->launches - launches;
+    sweep_require(launches == 1 || (status != KRN_OK && !launches), "a launch did not run exactly once");
+    return status;
+}
+
+static const char picky[] = "@kernel\ndef add(a: int32[::1]):\n    assert a[grid(1)] >= 0\n    a[grid(1)] += 1\n";
+
+static void tuning_in_the_background(void)
+{
+    krn_device *own = open_with("cache", is_cuda() ? "0" : "1"); /* storing is alike on both, and slow */
+    krn_module *module = load_text("picky.krn", picky);
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE);
+    krn_launch *launch = NULL;
+    spy.mock->microseconds = takes_long;
+    STEP(launch = krn_prepare(own, module, NULL, krn_automatic(), ARGS(krn_array_arg(values)), errors));
+    for (int i = 0; i < 40 && launch && launch->selection.slot; i++) {
+        DO(start_once(launch));
+        spy_run_thread();
+    }
+    bool is_disturbed = spy.first_failure || spy.mock->first_failure;
+    sweep_require(is_disturbed || (spy.compilations > 2 && !launch->selection.slot),
+                  "the story ended before its tuning");
+    krn_launch_free(launch);
+    krn_array_free(values);
+    krn_module_free(module);
+    krn_close(own);
+    harness_empty_cache();
+}
+
+static void tuning_at_once(void)
+{
+    krn_device *own = open_device();
+    krn_module *module = load_text("picky.krn", picky);
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE);
+    krn_launch *launch = NULL;
+    krn_tuning *tuning = NULL;
+    spy.mock->microseconds = takes_long;
+    STEP(launch = krn_prepare(own, module, NULL, krn_automatic(), ARGS(krn_array_arg(values)), errors));
+    STEP(tuning = krn_tune(launch, NULL, NULL, errors));
+    sweep_note(&(size_t){krn_tuning_count(tuning)}, sizeof(size_t));
+    DO(start_once(launch));
+    note_elements(values, 16);
+    krn_tuning_free(tuning);
+    krn_launch_free(launch);
+    krn_array_free(values);
+    krn_module_free(module);
+    krn_close(own);
+}
+
 /* No failure may pass for a missing device, and send the work to another. */
 static void choosing(void)
 {
@@ -312,16 +373,6 @@ static void checking(void)
     krn_module_free(bad);
 }
 
-/* The bytes of the one array in the C file of `krn build`. */
-static size_t parse_built(const char *source, unsigned char *bytes, size_t room)
-{
-    char *at = source ? strstr(source, "built[] = {") + strlen("built[] = {") : "}";
-    size_t size = 0;
-    while (*(at += strspn(at, ", \n")) != '}' && size < room)
-        bytes[size++] = (unsigned char)strtol(at, &at, 10);
-    return size;
-}
-
 static void building(void)
 {
     static unsigned char bytes[1 << 16];
@@ -333,7 +384,7 @@ static void building(void)
     STEP(module = krn_load_text("add.krn", add, strlen(add), options, errors));
     STEP(source = krn_emit(NULL, module, NULL, "c", NULL, NULL, 0, errors));
     sweep_note_text(source);
-    size_t size = parse_built(source, bytes, sizeof bytes);
+    size_t size = harness_parse_built(source, bytes, sizeof bytes);
     STEP(built = krn_load_built(bytes, size, errors));
     krn_device *own = open_device();
     DO(krn_run(own, built, NULL, krn_automatic(), ARGS(krn_host(KRN_INT32, (int32_t[]){1, 2}, 2)), errors));
@@ -399,6 +450,17 @@ SWEEP(emitting, "none")
 SWEEP(checking, "none")
 SWEEP(building, "cuda:0")
 
+TEST(failures_in_tuning)
+{
+    const char *const names[] = {"cuda:0", "opencl:1"};
+    spy.most_candidates = 2; /* more would only repeat the same calls */
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        device_name = names[i];
+        sweep_tolerantly(tuning_in_the_background);
+        sweep_tolerantly(tuning_at_once);
+    }
+}
+
 TEST(every_function_of_the_drivers_has_failed)
 {
 #define CUDA_NAME(name, parameters) #name,
@@ -435,11 +497,13 @@ int main(void)
         cmocka_unit_test(failures_in_emitting),
         cmocka_unit_test(failures_in_checking),
         cmocka_unit_test(failures_in_building),
+        cmocka_unit_test(failures_in_tuning),
         cmocka_unit_test(every_function_of_the_drivers_has_failed),
     };
     harness_make_cache();
     unsetenv("KRN_DEVICE");
-    spy.hides_libraries = true;
+    unsetenv("KRN_TUNE");
+    spy.hides_libraries = spy.defers_threads = true;
     spy_use_mocks(SPY_ALL_DRIVERS);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     harness_remove_cache();

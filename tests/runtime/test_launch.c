@@ -356,6 +356,7 @@ static void check_no_allocation(krn_device *home, const char *checked)
     krn_module *module = load_with(add, "checked", checked);
     krn_array *base = counting(home, 4), *values = view_1d(base, 0, 2, 2);
     krn_launch *launch = krn_prepare(device, module, NULL, krn_automatic(), ARGS(krn_array_arg(values)), &error);
+    krn_tuning_free(krn_tune(launch, NULL, NULL, &error)); /* the promise holds once tuning has settled */
     spy_reset_counts();
     for (int i = 0; i < 10; i++)
         krn_start(launch, &error);

@@ -189,6 +189,9 @@ TEST(a_module_and_pinned_memory_outlast_a_closed_streams_work)
 
 TEST(a_stream_that_is_adopted_for_each_launch_never_waits)
 {
+    /* Tuning holds two events of its own now and then, which would pass for a leak. */
+    krn_module_free(module);
+    module = load_with(source, "tune", "0");
     void *handle = handle_of(NON_BLOCKING);
     int waits = cuda->waits, handles = 0;
     for (int i = 0; i < 3; i++) {

@@ -75,7 +75,7 @@ static void *start_many(void *context)
 
 TEST(threads_share_one_compilation_but_not_arguments)
 {
-    krn_module *module = load(add);
+    krn_module *module = load_with(add, "tune", "0"); /* so many launches may earn candidates */
     spy_reset_counts();
     run_workers(start_many, module, NULL);
     assert_int_equal(spy.compilations, 1);
@@ -161,7 +161,7 @@ static void *run_every_type(void *context)
 
 TEST(each_variant_compiles_once)
 {
-    krn_module *module = load(add);
+    krn_module *module = load_with(add, "tune", "0");
     int by_vendor = spy.mock ? spy.mock->compilations : 0;
     spy_reset_counts();
     run_workers(run_every_type, module, NULL);
@@ -226,6 +226,83 @@ TEST(the_same_holds_where_waits_can_be_interrupted)
     krn_set_interrupt(device, NULL, NULL, &error);
 }
 
+/* Even threads share the module, and odd ones free their own while it is being tuned. */
+static void *launch_while_tuning(void *context)
+{
+    enum { LENGTH = 64 };
+    struct worker *worker = context;
+    int launches = spy.mock ? 150 : 40;
+    int32_t result[LENGTH] = {0};
+    krn_error *failure = NULL;
+    bool has_own = spy.mock && worker->number % 2;
+    krn_stream *stream = krn_stream_new(device, &failure);
+    krn_array *values = krn_array_new(stream, KRN_INT32, 1, INTS(LENGTH), &failure);
+    pthread_barrier_wait(&all_ready);
+    for (int round = 0; round < 3; round++) {
+        krn_module *module = has_own ? krn_load_text("own.krn", add, strlen(add), NULL, &failure) : worker->module;
+        krn_launch *launch =
+            krn_prepare(stream, module, NULL, krn_automatic(), ARGS(krn_array_arg(values), krn_i32(1)), &failure);
+        for (int i = 0; i < launches; i++) {
+            krn_start(launch, &failure);
+            krn_run(stream, module, NULL, krn_automatic(), ARGS(krn_array_arg(values), krn_i32(1)), &failure);
+        }
+        if (round == 2 && worker->number % 4 == 0)
+            krn_tuning_free(krn_tune(launch, NULL, NULL, &failure));
+        krn_launch_free(launch);
+        krn_module_free(has_own ? module : NULL);
+    }
+    krn_array_read(values, result, sizeof result, &failure);
+    tally(worker, result[0] == computed(6 * launches) && result[LENGTH - 1] == result[0], failure);
+    krn_array_free(values);
+    krn_close(stream);
+    return NULL;
+}
+
+/* The block's size is compiled in, so each has a variant, and they soon outnumber the slots. */
+static void *launch_while_sweeping(void *context)
+{
+    struct worker *worker = context;
+    krn_error *failure = NULL;
+    krn_stream *stream = krn_stream_new(device, &failure);
+    pthread_barrier_wait(&all_ready);
+    for (int i = 0; i < 10 * ROUNDS; i++)
+        krn_submit(stream, worker->module, NULL, krn_blocks(1, 1 + worker->number / 2 + i / 6 * THREADS),
+                   ARGS(krn_array_arg(worker->shared)), &failure);
+    krn_wait(stream, &failure);
+    tally(worker, true, failure);
+    krn_close(stream);
+    return NULL;
+}
+
+/* Returns how often krn's compiler ran. */
+static int run_on_slow_clock(void *(*work)(void *), const char *source)
+{
+    krn_device *usual = device;
+    device = krn_open(krn_device_id(usual), NULL, &error);
+    harness_slow_clock(device);
+    krn_module *module = load_with(source, "tune", "auto");
+    krn_array *shared = counting(device, 1024);
+    spy_reset_counts();
+    run_workers(work, module, shared);
+    krn_array_free(shared);
+    krn_close(device);
+    krn_module_free(module);
+    device = usual;
+    return spy.compilations;
+}
+
+TEST(streams_launch_while_their_kernel_is_tuned)
+{
+    assert_true(run_on_slow_clock(launch_while_tuning, add) > 2);
+}
+
+TEST(streams_launch_while_variants_are_swept)
+{
+    assert_true(run_on_slow_clock(launch_while_sweeping,
+                                  "@kernel\ndef k(values):\n    assert values[0] >= 0\n"
+                                  "    barrier()\n    values[grid(1)] += local_size(0)\n") > 100);
+}
+
 static void *inspect(void *context)
 {
     struct worker *worker = context;
@@ -285,6 +362,9 @@ int main(int count, char **arguments)
         cmocka_unit_test(streams_events_and_operations_mix),
         cmocka_unit_test(the_same_holds_where_waits_can_be_interrupted),
         cmocka_unit_test(one_module_is_emitted_and_checked_on_many_threads),
+        cmocka_unit_test(streams_launch_while_their_kernel_is_tuned),
+        /* Last, since only the mocks compile so many variants in good time. */
+        cmocka_unit_test(streams_launch_while_variants_are_swept),
     };
     arguments += count > 0;
     if (harness_takes_flag(&arguments, "--mock"))
@@ -292,5 +372,5 @@ int main(int count, char **arguments)
     harness_make_cache();
     int failures = cmocka_run_group_tests(first, NULL, NULL);
     harness_remove_cache();
-    return harness_run_on(arguments, tests, COUNT_OF(tests)) || failures;
+    return harness_run_on(arguments, tests, COUNT_OF(tests) - !spy.mock) || failures;
 }

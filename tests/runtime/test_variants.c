@@ -9,6 +9,13 @@ static const char twice[] = "@kernel\n"
                             "    i = grid(1)\n"
                             "    to[i] = 2 * source[i]\n";
 
+/* A kernel that reads the block's size has it compiled in, so each size is a miss. */
+static const char twice_by_block[] = "@kernel\n"
+                                     "def twice(to, source):\n"
+                                     "    i = grid(1)\n"
+                                     "    barrier()\n"
+                                     "    to[i] = 2 * source[i] + local_id(0) // local_size(0)\n";
+
 /* Runs `twice` from a view of 0, 1, 2... into a view of another such array, and checks every element of that. */
 static void check_twice(krn_module *module, krn_grid grid, int64_t count, int64_t offset, int64_t stride)
 {
@@ -104,12 +111,7 @@ TEST(each_list_of_types_has_its_own_variants)
 
 TEST(many_misses_reach_the_general_variant)
 {
-    /* A kernel that reads the block's size has it compiled in, so each size is a miss. */
-    krn_module *module = load("@kernel\n"
-                              "def twice(to, source):\n"
-                              "    i = grid(1)\n"
-                              "    barrier()\n"
-                              "    to[i] = 2 * source[i] + local_id(0) // local_size(0)\n");
+    krn_module *module = load(twice_by_block);
     spy_reset_counts();
     for (int block = 1; block <= 12; block++)
         check_twice(module, krn_blocks(2, block), 2 * block, 64 + block, block % 2 ? block / 2 : -block / 6);
@@ -117,6 +119,20 @@ TEST(many_misses_reach_the_general_variant)
     assert_int_equal(spy.general_compilations, 1);
     check_twice(module, krn_blocks(10, 100), 1000, 3, 4);
     assert_int_equal(spy.compilations, 9);
+    krn_module_free(module);
+}
+
+/* Only the last guess requires a packed source. The others prefer one that is not, and are right for any. */
+TEST(a_stand_in_is_one_whose_requirements_hold)
+{
+    krn_module *module = load(twice_by_block);
+    for (int block = 1; block <= 8; block++)
+        check_twice(module, krn_blocks(2, block), 2 * block, 64, block < 8 ? 3 : 1);
+    spy_reset_counts();
+    check_twice(module, krn_blocks(2, 4), 8, 64, 1);
+    assert_int_equal(spy.compilations, 0);
+    check_twice(module, krn_blocks(2, 8), 16, 64, 3);
+    assert_int_equal(spy.general_compilations, 1);
     krn_module_free(module);
 }
 
@@ -154,6 +170,7 @@ int main(void)
         cmocka_unit_test(a_large_integer_is_honoured_after_a_small_one),
         cmocka_unit_test(each_list_of_types_has_its_own_variants),
         cmocka_unit_test(many_misses_reach_the_general_variant),
+        cmocka_unit_test(a_stand_in_is_one_whose_requirements_hold),
         cmocka_unit_test(without_optimizing_there_is_one_variant),
         cmocka_unit_test(a_module_outlives_its_devices),
     };
