@@ -82,7 +82,7 @@ static void make_room(struct family *family)
 {
     for (struct slot *stalest; family->slot_count >= MOST_SLOTS && (stalest = find_stalest(family));) {
         struct slot **link = &family->slots;
-        while (*link != stalest)
+        while (*link && *link != stalest)
             link = &(*link)->next;
         *link = stalest->next;
         family->slot_count--;

@@ -1,6 +1,7 @@
 #include "tests/runtime/harness.h"
 
 #include <dirent.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -121,6 +122,12 @@ void harness_slow_clock(krn_device *root)
     slow = *true_backend;
     slow.measure = measure_slowly;
     root->backend = &slow;
+}
+
+void harness_await_worker(const krn_device *root)
+{
+    while (root->worker.is_busy)
+        sched_yield();
 }
 
 void harness_check(krn_status status, const char *text, const char *file, int line)

@@ -42,6 +42,9 @@ void harness_remove_cache(void);
 /* Adds a minute to each time that tuning reads from the device, so that any kernel earns its candidates at once. */
 void harness_slow_clock(krn_device *root);
 
+/* Returns once the thread that compiles candidates has nothing to do. */
+void harness_await_worker(const krn_device *root);
+
 #define FREE_ARRAYS(...) harness_free_arrays((krn_array *[]){__VA_ARGS__}, COUNT_OF(((krn_array *[]){__VA_ARGS__})))
 void harness_free_arrays(krn_array **arrays, size_t count);
 

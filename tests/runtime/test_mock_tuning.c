@@ -393,11 +393,9 @@ TEST(launches_go_on_while_the_compiler_is_held)
     krn_array_free(backwards);
     assert_int_equal(spy.mock->held_compilations, 1);
     spy.mock->holds_compiler = false;
-    while (device->worker.is_busy)
-        sched_yield();
+    harness_await_worker(device);
     start(launch, ENOUGH);
-    while (device->worker.is_busy)
-        sched_yield();
+    harness_await_worker(device);
     assert_settled_on(RIVAL);
 }
 

@@ -246,6 +246,9 @@ static void *launch_while_tuning(void *context)
             krn_start(launch, &failure);
             krn_run(stream, module, NULL, krn_automatic(), ARGS(krn_array_arg(values), krn_i32(1)), &failure);
         }
+        /* Otherwise the launches might all be over before any candidate could race. */
+        if (round == 0 && !has_own)
+            harness_await_worker(device);
         if (round == 2 && worker->number % 4 == 0)
             krn_tuning_free(krn_tune(launch, NULL, NULL, &failure));
         krn_launch_free(launch);
