@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "remap"))
+sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "schedule"))
 
 from generator import View, generate
 from harness import ROOT, TYPES, Krn

@@ -1,7 +1,7 @@
 """Runs generated kernels with --remap=always and with -O0, and lists those whose arrays differ afterwards.
 
-usage: python tests/remap/compare.py [--build DIR] [--device NAME] [--jobs N] FIRST_SEED END_SEED
-       python tests/remap/compare.py --show FIRST_SEED END_SEED
+usage: python tests/schedule/compare.py [--build DIR] [--device NAME] [--jobs N] FIRST_SEED END_SEED
+       python tests/schedule/compare.py --show FIRST_SEED END_SEED
 """
 
 import argparse

@@ -19,7 +19,7 @@ def compare(device, first, end, **environment):
         # The sanitizer must be loaded before Python is, and Python itself leaks.
         environment["LD_PRELOAD"] = f"{ctypes.util.find_library('asan')} {ctypes.util.find_library('stdc++')}"
         environment["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"
-    command = [sys.executable, ROOT / "tests/remap/compare.py", f"--build={BUILD}", f"--device={device}"]
+    command = [sys.executable, ROOT / "tests/schedule/compare.py", f"--build={BUILD}", f"--device={device}"]
     done = subprocess.run(
         [*command, str(first), str(end)], capture_output=True, text=True, env=os.environ | environment
     )
