@@ -6,6 +6,7 @@ static const char overview[] =
     "krn compiles GPU kernels written in a subset of Python, and runs them on CUDA or OpenCL.\n"
     "\n"
     "usage: krn run   FILE [KERNEL] NAME=VALUE...    launch a kernel; print or save what it wrote\n"
+    "       krn tune  FILE [KERNEL] NAME=VALUE...    time a launch's schedules, and keep the fastest\n"
     "       krn emit  FILE [KERNEL] NAME=TYPE...     print a kernel as CUDA C, OpenCL C, PTX or IR\n"
     "       krn check FILE [KERNEL] [NAME=TYPE...]   find a file's errors; needs no device\n"
     "       krn build FILE [KERNEL] NAME=TYPE... -o OUTPUT   compile kernels into C, or a shared library\n"
@@ -36,12 +37,25 @@ static const char run_usage[] =
     "results:\n"
     "  --save NAME=PATH      write an array to a .npy or .png file; a failed run changes no file\n"
     "  --time                repeat the launch, and print its median time on standard error\n"
+    "  --tune=WHEN           time other schedules: auto (on later launches), 0 (never) or now (first)\n"
     "\n"
     "array operations (KERNEL is a function or a lambda, and its array is named result):\n"
     "  --elementwise         apply it to each element, with broadcasting; @vectorize needs no flag\n"
     "  --reduce              fold one array with it\n"
     "  --axis AXIS           fold only this axis\n"
     "  --initial NUMBER      start from this value\n";
+
+static const char tune_usage[] =
+    "usage: krn tune FILE [KERNEL] NAME=VALUE... [FLAGS]\n"
+    "\n"
+    "Times the schedules that krn would try for a launch, and prints a table of them. It changes no\n"
+    "array and saves none. The winner goes to the disk cache, where `krn run` finds it.\n"
+    "\n"
+    "example:\n"
+    "  krn tune saxpy.krn a=2 x=random:4000000:float32 y=ones:4000000:float32\n"
+    "\n"
+    "output:\n"
+    "  --json                print each candidate's schedule, time and outcome as JSON\n";
 
 static const char emit_usage[] =
     "usage: krn emit FILE [KERNEL] NAME=TYPE... --target cuda|opencl|ptx|ir [FLAGS]\n"
@@ -54,7 +68,8 @@ static const char emit_usage[] =
     "\n"
     "output:\n"
     "  --target TARGET       cuda, opencl, ptx (needs NVRTC) or ir\n"
-    "  --explain             list each rewrite, made or not, with its line and reason\n";
+    "  --explain             list each rewrite, made or not, with its line and reason\n"
+    "  --after NAME          print the IR after this pass or step, or after all; needs --target ir\n";
 
 static const char check_usage[] =
     "usage: krn check FILE [KERNEL] [NAME=TYPE...] [FLAGS]\n"
@@ -94,7 +109,9 @@ static const char launch_flags[] =
     "  --grid X[,Y[,Z]]      run this many blocks; needs --block\n"
     "  --block X[,Y[,Z]]     threads in a block\n"
     "  --shared BYTES        dynamic shared memory for each block\n"
-    "  --device DEVICE       auto, or cuda, opencl, gpu or cpu, with :N; see `krn devices`\n";
+    "  --device DEVICE       auto, or cuda, opencl, gpu or cpu, with :N; see `krn devices`\n"
+    "  --schedule=STEPS      force a schedule, such as 'split lanes(x,4)' or none; 'KERNEL: STEPS'\n"
+    "                        forces one kernel's, and may be repeated\n";
 
 static const char compiler_flags[] =
     "\n"
@@ -125,6 +142,7 @@ void print_help(enum command command)
 {
     static const char *const sections[][6] = {
         [COMMAND_RUN] = {run_usage, launch_flags, compiler_flags, values},
+        [COMMAND_TUNE] = {tune_usage, launch_flags, compiler_flags, values},
         [COMMAND_EMIT] = {emit_usage, launch_flags, compiler_flags, types, values},
         [COMMAND_CHECK] = {check_usage, compiler_flags, types, values},
         [COMMAND_BUILD] = {build_usage, launch_flags, compiler_flags, types, values},

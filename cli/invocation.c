@@ -9,16 +9,17 @@
 #include "cli/values/generate.h"
 #include "cli/values/value.h"
 
-static const char *const command_names[COMMAND_NONE] = {"run", "emit", "check", "build", "devices"};
+static const char *const command_names[COMMAND_NONE] = {"run", "tune", "emit", "check", "build", "devices"};
 
 /* Sets of commands. */
 enum {
     RUN = 1 << COMMAND_RUN,
+    TUNE = 1 << COMMAND_TUNE,
     EMIT = 1 << COMMAND_EMIT,
     CHECK = 1 << COMMAND_CHECK,
     BUILD = 1 << COMMAND_BUILD,
     DEVICES = 1 << COMMAND_DEVICES,
-    LAUNCHING = RUN | EMIT | BUILD,
+    LAUNCHING = RUN | TUNE | EMIT | BUILD,
     COMPILING = LAUNCHING | CHECK,
     ALL = COMPILING | DEVICES | 1 << COMMAND_NONE
 };
@@ -35,6 +36,8 @@ enum flag {
     FLAG_BLOCK,
     FLAG_SHARED,
     FLAG_DEVICE,
+    FLAG_SCHEDULE,
+    FLAG_TUNE,
     FLAG_SAVE,
     FLAG_TIME,
     FLAG_ELEMENTWISE,
@@ -45,6 +48,7 @@ enum flag {
     FLAG_ARCH,
     FLAG_TARGET,
     FLAG_EXPLAIN,
+    FLAG_AFTER,
     FLAG_JSON,
     FLAG_HELP,
     FLAG_VERSION
@@ -71,6 +75,8 @@ static const struct {
     [FLAG_BLOCK] = {"--block", LAUNCHING, "one to three whole numbers above 0, as in 16,16"},
     [FLAG_SHARED] = {"--shared", LAUNCHING, "a number of bytes"},
     [FLAG_DEVICE] = {"--device", LAUNCHING, "auto, or one of cuda, opencl, gpu and cpu, with :N for a later one"},
+    [FLAG_SCHEDULE] = {"--schedule", LAUNCHING, "steps, as in 'split lanes(x,4)', or 'KERNEL: steps'"},
+    [FLAG_TUNE] = {"--tune", RUN, "auto, 0 or now"},
     [FLAG_SAVE] = {"--save", RUN, "NAME=PATH, where the path ends in .npy or .png"},
     [FLAG_TIME] = {"--time", RUN, NULL},
     [FLAG_ELEMENTWISE] = {"--elementwise", RUN, NULL},
@@ -81,7 +87,8 @@ static const struct {
     [FLAG_ARCH] = {"--arch", BUILD, "a compute capability, as in 90"},
     [FLAG_TARGET] = {"--target", EMIT, "cuda, opencl, ptx or ir"},
     [FLAG_EXPLAIN] = {"--explain", EMIT, NULL},
-    [FLAG_JSON] = {"--json", CHECK | DEVICES, NULL},
+    [FLAG_AFTER] = {"--after", EMIT, "the name of a pass or a step, or all"},
+    [FLAG_JSON] = {"--json", TUNE | CHECK | DEVICES, NULL},
     [FLAG_HELP] = {"--help", ALL, NULL},
     [FLAG_VERSION] = {"--version", ALL, NULL},
 };
@@ -177,6 +184,14 @@ static bool apply_flag(struct invocation *invocation, enum flag flag, const char
     case FLAG_DEVICE:
         invocation->device = value;
         return is_device(value);
+    case FLAG_SCHEDULE:
+        return *value && add(&invocation->schedules, value);
+    case FLAG_TUNE:
+        invocation->tune = value;
+        return is_one_of(value, (const char *[]){"auto", "0", "now", NULL});
+    case FLAG_AFTER:
+        invocation->after = value;
+        return *value;
     case FLAG_SAVE:
         return is_save(value) && add(&invocation->saves, value);
     case FLAG_TARGET:
@@ -240,7 +255,7 @@ static bool take_operand(struct parser *parser, const char *word)
 {
     struct invocation *invocation = parser->invocation;
     if (invocation->command != COMMAND_NONE)
-        return add(&parser->operands, word);
+        return add(&parser->operands, word) && add(&invocation->words_for_build, word);
     if (strcmp(word, "help") == 0) {
         parser->seen[FLAG_HELP] = true;
         return true;
@@ -250,7 +265,7 @@ static bool take_operand(struct parser *parser, const char *word)
             invocation->command = command;
     }
     return invocation->command != COMMAND_NONE ||
-           FAIL(NULL, "'%s' is not a command; the commands are run, emit, check, build and devices", word);
+           FAIL(NULL, "'%s' is not a command; the commands are run, tune, emit, check, build and devices", word);
 }
 
 static bool take_word(struct parser *parser, int code, const char *word)
@@ -261,6 +276,11 @@ static bool take_word(struct parser *parser, int code, const char *word)
     if (flag < 0)
         return refuse_flag(word);
     parser->seen[flag] = true;
+    if (flags[flag].commands & BUILD && flag != FLAG_DEVICE) {
+        add(&parser->invocation->words_for_build, flags[flag].name);
+        if (flags[flag].form)
+            add(&parser->invocation->words_for_build, optarg);
+    }
     return !flags[flag].form || apply_flag(parser->invocation, (enum flag)flag, optarg) ||
            FAIL(NULL, "%s takes %s, not '%s'", flags[flag].name, flags[flag].form, optarg);
 }
@@ -292,7 +312,7 @@ static bool check_flags(const struct parser *parser)
     const bool *seen = parser->seen;
     enum command command = parser->invocation->command;
     if (command == COMMAND_NONE)
-        return FAIL(NULL, "a command is needed: run, emit, check, build or devices");
+        return FAIL(NULL, "a command is needed: run, tune, emit, check, build or devices");
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
         if (seen[flag] && !(flags[flag].commands & 1U << command))
             return FAIL(NULL, "krn %s does not take %s", command_names[command], flags[flag].name);
@@ -309,6 +329,8 @@ static bool check_flags(const struct parser *parser)
         return FAIL(NULL, "krn build needs -o: %s", flags[FLAG_OUTPUT].form);
     if (command == COMMAND_EMIT && !seen[FLAG_TARGET])
         return FAIL(NULL, "krn emit needs --target: %s", flags[FLAG_TARGET].form);
+    if (seen[FLAG_AFTER] && strcmp(parser->invocation->target, "ir") != 0)
+        return FAIL(NULL, "--after shows the IR, so it needs --target ir");
     return true;
 }
 
@@ -369,4 +391,6 @@ void invocation_free(struct invocation *invocation)
     free(invocation->saves.items);
     free(invocation->folders.items);
     free(invocation->architectures.items);
+    free(invocation->schedules.items);
+    free(invocation->words_for_build.items);
 }

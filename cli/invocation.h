@@ -4,7 +4,7 @@
 
 #include "cli/report.h"
 
-enum command { COMMAND_RUN, COMMAND_EMIT, COMMAND_CHECK, COMMAND_BUILD, COMMAND_DEVICES, COMMAND_NONE };
+enum command { COMMAND_RUN, COMMAND_TUNE, COMMAND_EMIT, COMMAND_CHECK, COMMAND_BUILD, COMMAND_DEVICES, COMMAND_NONE };
 
 struct strings {
     const char **items;
@@ -15,8 +15,9 @@ struct invocation {
     enum command command;
     const char *file, *kernel;
     struct strings arguments, bindings, saves; /* each is NAME=TEXT */
-    struct strings folders, architectures;
-    const char *device, *target, *remap, *output, *initial;
+    struct strings folders, architectures, schedules;
+    struct strings words_for_build; /* that would give `krn build` the same kernel, arguments and launch */
+    const char *device, *target, *remap, *tune, *after, *output, *initial;
     int axis;
     krn_grid grid;
     bool has_launch; /* a flag described one */
@@ -32,6 +33,7 @@ void invocation_free(struct invocation *invocation);
 void print_help(enum command command);
 
 enum exit_status run_command(const struct invocation *invocation);
+enum exit_status tune_command(const struct invocation *invocation);
 enum exit_status emit_command(const struct invocation *invocation);
 enum exit_status check_command(const struct invocation *invocation);
 enum exit_status build_command(const struct invocation *invocation);

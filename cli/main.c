@@ -17,6 +17,8 @@ static enum exit_status perform(const struct invocation *invocation)
     switch (invocation->command) {
     case COMMAND_RUN:
         return run_command(invocation);
+    case COMMAND_TUNE:
+        return tune_command(invocation);
     case COMMAND_EMIT:
         return emit_command(invocation);
     case COMMAND_CHECK:

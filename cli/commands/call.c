@@ -16,6 +16,12 @@ static bool set_options(struct call *call, const struct invocation *invocation)
     krn_options_set(call->options, "explain", invocation->explain ? "1" : "0", &error);
     if (invocation->remap)
         krn_options_set(call->options, "remap", invocation->remap, &error);
+    if (invocation->tune)
+        krn_options_set(call->options, "tune", invocation->tune, &error);
+    if (invocation->after)
+        krn_options_set(call->options, "after", invocation->after, &error);
+    for (size_t index = 0; index < invocation->schedules.count; index++)
+        krn_options_set(call->options, "schedule", invocation->schedules.items[index], &error);
     for (size_t index = 0; index < invocation->folders.count; index++)
         krn_options_set(call->options, "include", invocation->folders.items[index], &error);
     return report_if_failed(error);

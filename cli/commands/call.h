@@ -1,4 +1,4 @@
-/* What run, emit and check share: a module and a kernel's arguments, made from the command line. */
+/* What the commands share: a module and a kernel's arguments, made from the command line. */
 #ifndef KRN_CLI_COMMANDS_CALL_H
 #define KRN_CLI_COMMANDS_CALL_H
 

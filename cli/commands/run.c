@@ -164,6 +164,8 @@ static bool operate(struct run *run)
     if (invocation->grid.kind != KRN_GRID_AUTOMATIC || invocation->grid.block[0] || invocation->grid.shared_bytes)
         return FAIL(NULL, "'%s' is applied to whole arrays, so it takes no --size, --grid, --block or --shared",
                     run->function);
+    if (invocation->schedules.count)
+        return FAIL(NULL, "'%s' is applied to whole arrays, so it takes no --schedule", run->function);
     if (!open_and_upload(run))
         return false;
     operation_prepare(&run->call);
@@ -191,6 +193,8 @@ enum exit_status run_command(const struct invocation *invocation)
     /* The results are fetched before the timed launches change them, and files change last of all. */
     bool done = compute(&run) && download_results(&run) && (!invocation->time || measure(&run, &seconds)) &&
                 print_results(&run) && output_write_all(run.outputs, run.output_count);
+    if (done && invocation->time && *krn_launch_schedule(run.launch))
+        fprintf(stderr, "schedule: %s\n", krn_launch_schedule(run.launch));
     if (done && invocation->time)
         fprintf(stderr, "kernel: %.2f us\n", seconds * 1e6);
 

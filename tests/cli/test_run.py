@@ -91,7 +91,7 @@ def test_time_reports_the_first_launchs_result(krn, device):
     words = ["run", "k.krn", "increment", "a=[1,2]", "--time", "--device", device]
     done = krn(*words)
     assert done.stdout == "a = [2 3]\n"
-    assert re.fullmatch(r"kernel: \d+\.\d\d us\n", done.stderr)
+    assert re.fullmatch(r"schedule: none\nkernel: \d+\.\d\d us\n", done.stderr)
     krn(*words, "--save=a=out.npy")
     assert list(krn.load("out.npy")) == [2, 3]
 

@@ -8,10 +8,11 @@ import pytest
 from harness import ROOT
 
 COMPILING = ["-D", "-I", "-O0", "--remap", "--checked", "--float32"]
-LAUNCHING = ["--size", "--grid", "--block", "--shared", "--device"]
+LAUNCHING = ["--size", "--grid", "--block", "--shared", "--device", "--schedule"]
 FLAGS = {
-    "run": [*COMPILING, *LAUNCHING, "--save", "--time"],
-    "emit": [*COMPILING, *LAUNCHING, "--target", "--explain"],
+    "run": [*COMPILING, *LAUNCHING, "--save", "--time", "--tune"],
+    "tune": [*COMPILING, *LAUNCHING, "--json"],
+    "emit": [*COMPILING, *LAUNCHING, "--target", "--explain", "--after"],
     "check": [*COMPILING, "--json"],
     "devices": ["--json"],
 }
@@ -68,6 +69,11 @@ def test_help_and_reference_name_every_flag(krn, command):
         ("run k.krn --save out.npy", "--save takes NAME=PATH"),
         ("run k.krn --save a=out.jpg", ".npy or .png"),
         ("run k.krn --json", "krn run does not take --json"),
+        ("run k.krn --tune=1", "auto, 0 or now"),
+        ("run k.krn --schedule=", "--schedule takes steps"),
+        ("tune k.krn --save a=a.npy", "krn tune does not take --save"),
+        ("check k.krn --schedule=none", "krn check does not take --schedule"),
+        ("emit k.krn --target cuda --after all", "needs --target ir"),
         ("emit k.krn", "needs --target"),
         ("emit k.krn --target metal", "cuda, opencl, ptx or ir"),
         ("emit k.krn --target cuda --time", "krn emit does not take --time"),
