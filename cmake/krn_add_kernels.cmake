@@ -2,6 +2,7 @@
 #
 # Builds FILE's kernels into TARGET, and links that with libkrn. TARGET's sources may include "name.h", which declares
 # name_KERNEL for each kernel. The name is the file's own by default. DEPENDS lists the files that FILE imports.
+# FLAGS are those of krn build, such as "--schedule=split lanes(x,4)".
 function(krn_add_kernels target file)
     cmake_parse_arguments(PARSE_ARGV 2 given "" "NAME;KERNEL" "ARGUMENTS;DEPENDS")
     get_filename_component(file ${file} ABSOLUTE)

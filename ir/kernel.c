@@ -55,6 +55,8 @@ static struct assumption *ask(struct kernel *kernel, enum question question, int
     }
     struct assumption assumption = {.question = question, .fact = fact, .number = number};
     assumption.answer = question_answer(&assumption, kernel->facts, kernel->uses, kernel->argument_count);
+    if (kernel->request->samples == SAMPLES_UNALIGNED && (question == QUESTION_MULTIPLE || question == QUESTION_WHOLE))
+        assumption.answer = false;
     PUSH(kernel->arena, kernel->assumptions, assumption);
     return &kernel->assumptions.items[kernel->assumptions.count - 1];
 }

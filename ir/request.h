@@ -94,10 +94,12 @@ struct request {
     const char *driver; /* NULL, or the text in which the kernel stands, in place of the file */
     const struct target *target;
     enum purpose purpose;
-    /* What an argument that is only a type stands for: a modest array, or a large one. */
-    enum { SAMPLES_MODEST, SAMPLES_ALIGNED, SAMPLES_RAGGED } samples;
+    /* What an argument that is only a type stands for: a modest array, or a large one. The last kind is large too,
+     * and has the variant assume no alignment and no whole blocks, even of arguments that have values. */
+    enum samples { SAMPLES_MODEST, SAMPLES_ALIGNED, SAMPLES_RAGGED, SAMPLES_UNALIGNED } samples;
     bool wants_ir;         /* print the IR in place of C */
     bool wants_candidates; /* list the schedules that are worth timing, and apply none */
+    bool wants_guess;      /* take the chooser's schedule, whatever the settings force */
     const char *schedule;  /* NULL for the one that the settings force, or else the chooser's */
     int argument_count;
     const struct argument *arguments;

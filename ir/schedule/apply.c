@@ -125,7 +125,7 @@ static void apply_guess(struct kernel *kernel)
 void schedule_kernel(struct kernel *kernel)
 {
     const struct request *request = kernel->request;
-    const char *forced = request->schedule || request->driver
+    const char *forced = request->schedule || request->driver || request->wants_guess
                              ? request->schedule
                              : settings_schedule(kernel->settings, kernel->entry->name);
     const char *reason = request->purpose == PURPOSE_EXPORT    ? "no launch was given"

@@ -14,6 +14,12 @@ struct builder {
     bool *is_used; /* by argument */
     void *held;    /* from malloc, while the arena may jump */
     LIST(struct artifact *) artifacts;
+
+    /* Of the kernel that is being built. */
+    struct bundle_kernel kernel;
+    struct kernel_parameters parameters;
+    bool is_forced;
+    krn_error *refusals[2]; /* the first of a variant for a launch, on a GPU and on a CPU */
 };
 
 /* One kernel's share of the call, in the order of its parameters. */
@@ -47,8 +53,9 @@ static void select_argument(struct builder *builder, struct selection *selection
 }
 
 /* What was compiled in is no argument any more. And a variant that is not tuned to an alignment or to whole blocks is
- * right for those too, so that it can stand in where no variant that is can be compiled. */
-static void trim(struct arena *arena, struct artifact *artifact)
+ * right for those too, so that it can stand in where no variant that is can be compiled. A forced schedule is
+ * wanted wherever it is right, so its variants keep no preferences at all. */
+static void trim(struct arena *arena, struct artifact *artifact, bool is_forced)
 {
     struct argument *given = NEW_ARRAY(arena, struct argument, artifact->argument_count);
     struct argument_use *uses = NEW_ARRAY(arena, struct argument_use, artifact->argument_count);
@@ -63,7 +70,8 @@ static void trim(struct arena *arena, struct artifact *artifact)
     count = 0;
     for (int i = 0; i < artifact->assumption_count; i++) {
         const struct assumption *each = &artifact->assumptions[i];
-        if (each->answer || (each->question != QUESTION_MULTIPLE && each->question != QUESTION_WHOLE))
+        bool is_unaligned = !each->answer && (each->question == QUESTION_MULTIPLE || each->question == QUESTION_WHOLE);
+        if (each->is_required || !(is_forced || is_unaligned))
             assumptions[count++] = *each;
     }
     artifact->assumption_count = count;
@@ -92,62 +100,129 @@ static void add_images(struct builder *builder, struct bundle_variant *variant, 
 }
 
 /* Only the general variant must compile, and for OpenCL not even that, if the kernel uses what OpenCL lacks. */
-static void add_variant(struct builder *builder, struct bundle_kernel *kernel, struct request request,
-                        const struct kernel_parameters *parameters, krn_error **error)
+static void excuse_failure(struct builder *builder, const struct request *request, krn_error **error)
 {
+    krn_status status = krn_error_status(*error);
+    bool is_general = request->purpose == PURPOSE_GENERAL;
+    if (status == KRN_ERROR_MEMORY || (status == KRN_ERROR_INTERNAL && builder->is_forced) ||
+        (is_general && (request->target->language != LANGUAGE_OPENCL || status != KRN_ERROR_UNSUPPORTED)))
+        return;
+    krn_error **refusal = &builder->refusals[request->target->is_cpu];
+    if (is_general || *refusal)
+        krn_error_free(*error);
+    else
+        *refusal = *error;
+    *error = NULL;
+}
+
+/* Returns whether it compiled. */
+static bool add_variant(struct builder *builder, struct request request, krn_error **error)
+{
+    if (*error)
+        return false;
     struct arena *arena = &builder->bundle.arena;
+    struct bundle_kernel *kernel = &builder->kernel;
+    struct target target = *request.target;
+    target.may_be_old_pocl = target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
     struct selection selection = {0};
     for (int i = 0; i < FACT_ARGUMENTS; i++)
         PUSH(arena, selection.facts, builder->call->facts[i]);
-    for (int i = 0; i < parameters->names.count; i++)
-        select_argument(builder, &selection, parameters->names.items[i], i, request.target->language);
+    for (int i = 0; i < builder->parameters.names.count; i++)
+        select_argument(builder, &selection, builder->parameters.names.items[i], i, target.language);
+    request.kernel = kernel->entry.name;
+    request.target = &target;
     request.argument_count = selection.arguments.count;
     request.arguments = selection.arguments.items;
     request.facts = selection.facts.items;
     PUSH(arena, builder->artifacts, NULL);
     struct artifact *artifact = builder->artifacts.items[builder->artifacts.count - 1] =
         compiler_compile(builder->module->program, &request, NULL, error);
-    krn_status status = krn_error_status(*error);
-    if (status && status != KRN_ERROR_MEMORY &&
-        (request.purpose == PURPOSE_LAUNCH ||
-         (request.target->language == LANGUAGE_OPENCL && status == KRN_ERROR_UNSUPPORTED))) {
-        krn_error_free(*error);
-        *error = NULL;
+    if (!artifact) {
+        excuse_failure(builder, &request, error);
+        return false;
     }
-    const struct bundle_variant *last =
-        kernel->variants.count ? &kernel->variants.items[kernel->variants.count - 1] : NULL;
-    if (!artifact || (last && request.purpose == PURPOSE_LAUNCH && text_equal(last->artifact.source, artifact->source)))
-        return;
+    const struct artifact *last =
+        kernel->variants.count ? &kernel->variants.items[kernel->variants.count - 1].artifact : NULL;
+    if (last && request.purpose == PURPOSE_LAUNCH && last->target.is_cpu == target.is_cpu &&
+        text_equal(last->source, artifact->source))
+        return true;
     struct bundle_variant variant = {.artifact = *artifact};
-    trim(arena, &variant.artifact);
+    trim(arena, &variant.artifact, builder->is_forced && !request.wants_guess);
     if (!builder->is_header)
         add_images(builder, &variant, error);
     PUSH(arena, kernel->variants, variant);
+    return true;
+}
+
+/* From the most special to the least. A CPU gains nothing from alignment. Returns whether any compiled. */
+static bool add_samples(struct builder *builder, const struct target *target, bool wants_guess, krn_error **error)
+{
+    enum samples first = target->is_cpu ? SAMPLES_RAGGED : SAMPLES_ALIGNED,
+                 last = wants_guess ? SAMPLES_RAGGED : SAMPLES_UNALIGNED;
+    bool any = false;
+    for (enum samples samples = first; samples <= last; samples++)
+        any |= add_variant(builder, (struct request){.target = target, .samples = samples, .wants_guess = wants_guess},
+                           error);
+    return any;
+}
+
+/* Returns whether the target got the forced schedule. Where that is illegal, it gets the chooser's. */
+static bool add_launch_variants(struct builder *builder, const struct target *target, krn_error **error)
+{
+    if (builder->is_forced && add_samples(builder, target, false, error))
+        return true;
+    if (!builder->module->options.settings.unoptimized)
+        add_samples(builder, target, true, error);
+    return false;
+}
+
+/* Notes on the kernel may come before the error. */
+static const char *reason_in(const krn_error *refusal)
+{
+    size_t index = 0;
+    while (index + 1 < krn_error_count(refusal) &&
+           text_equal(krn_error_part(refusal, index, KRN_PART_SEVERITY), "note"))
+        index++;
+    return krn_error_part(refusal, index, KRN_PART_MESSAGE);
+}
+
+/* The reason on a GPU, and that on a CPU if it is another. */
+static void report_refusals(struct builder *builder, krn_error **error)
+{
+    const char *on_gpu = reason_in(builder->refusals[0]), *on_cpu = reason_in(builder->refusals[1]);
+    const char *note = text_equal(on_gpu, on_cpu) ? NULL : arena_format(&builder->bundle.arena, "on a CPU, %s", on_cpu);
+    *error = builder->refusals[0];
+    builder->refusals[0] = NULL;
+    if (note)
+        error_add(error, KRN_ERROR_ARGUMENT, &(struct diagnostic){.is_note = true, .message = note});
+}
+
+static void forget_refusals(struct builder *builder)
+{
+    for (size_t i = 0; i < COUNT_OF(builder->refusals); i++) {
+        krn_error_free(builder->refusals[i]);
+        builder->refusals[i] = NULL;
+    }
 }
 
 static void add_kernel(struct builder *builder, struct kernel_entry entry, krn_error **error)
 {
-    struct kernel_parameters parameters = {.arena = &builder->bundle.arena};
-    if (compiler_parameters(builder->module->program, entry.name, &parameters, error) != KRN_OK)
+    builder->kernel = (struct bundle_kernel){.entry = entry};
+    builder->parameters = (struct kernel_parameters){.arena = &builder->bundle.arena};
+    if (compiler_parameters(builder->module->program, entry.name, &builder->parameters, error) != KRN_OK)
         return;
+    builder->is_forced = settings_schedule(&builder->module->options.settings, entry.name);
+    forget_refusals(builder);
     const struct target *cuda = compiler_typical_target(LANGUAGE_CUDA),
                         *opencl = compiler_typical_target(LANGUAGE_OPENCL);
-    const struct request requests[] = {
-        {.target = cuda, .samples = SAMPLES_ALIGNED},  {.target = cuda, .samples = SAMPLES_RAGGED},
-        {.target = cuda, .purpose = PURPOSE_GENERAL},  {.target = opencl, .samples = SAMPLES_ALIGNED},
-        {.target = opencl, .samples = SAMPLES_RAGGED}, {.target = compiler_typical_cpu(), .samples = SAMPLES_RAGGED},
-        {.target = opencl, .purpose = PURPOSE_GENERAL}};
-    struct bundle_kernel kernel = {.entry = entry};
-    for (size_t i = 0; i < COUNT_OF(requests) && !*error; i++) {
-        struct request request = requests[i];
-        struct target target = *request.target;
-        target.may_be_old_pocl = target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
-        request.target = &target;
-        request.kernel = entry.name;
-        if (request.purpose == PURPOSE_GENERAL || !builder->module->options.settings.unoptimized)
-            add_variant(builder, &kernel, request, &parameters, error);
-    }
-    PUSH(&builder->bundle.arena, builder->bundle.kernels, kernel);
+    bool is_legal = add_launch_variants(builder, cuda, error);
+    add_variant(builder, (struct request){.target = cuda, .purpose = PURPOSE_GENERAL}, error);
+    is_legal |= add_launch_variants(builder, opencl, error);
+    is_legal |= add_launch_variants(builder, compiler_typical_cpu(), error);
+    add_variant(builder, (struct request){.target = opencl, .purpose = PURPOSE_GENERAL}, error);
+    if (builder->is_forced && !is_legal && !*error)
+        report_refusals(builder, error);
+    PUSH(&builder->bundle.arena, builder->bundle.kernels, builder->kernel);
 }
 
 static char *build(struct builder *builder, const char *kernel, const krn_grid *grid, krn_error **error)
@@ -194,6 +269,7 @@ char *build_text(krn_module *module, const char *kernel, struct call *call, cons
     for (int i = 0; i < builder.artifacts.count; i++)
         artifact_free(builder.artifacts.items[i]);
     free(builder.held);
+    forget_refusals(&builder);
     arena_free(&builder.bundle.arena);
     return text;
 }
