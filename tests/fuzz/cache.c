@@ -1,4 +1,5 @@
-/* Stored bytes: an entry of the cache, and the kernels of `krn build`. The input is tried as each. */
+/* Stored bytes: an entry of the cache, the variants that one holds, and the kernels of `krn build`. The input is tried
+ * as each. */
 #include "runtime/variants/cache.h"
 #include "codegen/bundle/bundle.h"
 #include "tests/fuzz/fuzz.h"
@@ -42,15 +43,48 @@ static void lay_out(const struct artifact *artifact, int64_t *facts, krn_error *
     free(cells);
 }
 
+/* From calloc. */
+static int64_t *make_facts(const struct artifact *artifact, int64_t threads)
+{
+    int64_t *facts = calloc((size_t)artifact->fact_count, sizeof *facts);
+    if (!facts)
+        abort();
+    for (int i = 0; i < artifact->fact_count; i++)
+        facts[i] = i < FACT_BLOCK ? threads : i < FACT_SHARED ? FACT_AUTOMATIC : i == FACT_SHARED ? 0 : 16;
+    return facts;
+}
+
+static void use_stored_variants(struct arena *arena, const void *data, size_t size)
+{
+    if (setjmp(*arena->escape))
+        return;
+    struct stored_variants variants = stored_variants_read(arena, data, size);
+    for (int i = 0; i < variants.list.count; i++) {
+        variants.list.items[i].artifact.target = *compiler_typical_cpu();
+        struct artifact *artifact = artifact_copy(&variants.list.items[i].artifact);
+        require(artifact != NULL, "a stored variant can be copied", "");
+        int64_t *facts = make_facts(artifact, i % 2 ? FACT_AUTOMATIC : 64);
+        krn_error *error = NULL;
+        lay_out(artifact, facts, &error);
+        accept_refusal(&error);
+        artifact_free(artifact);
+        free(facts);
+    }
+}
+
+static void try_as_stored_variants(const void *data, size_t size)
+{
+    jmp_buf escape;
+    struct arena arena = {.escape = &escape, .limit = 256 << 20};
+    use_stored_variants(&arena, data, size);
+    arena_free(&arena);
+}
+
 static void launch(const struct bundle *bundle, const struct bundle_kernel *kernel, const struct target *target,
                    int64_t threads)
 {
     const struct artifact *first = &kernel->variants.items[0].artifact;
-    int64_t *facts = calloc((size_t)first->fact_count, sizeof *facts);
-    if (!facts)
-        abort();
-    for (int i = 0; i < first->fact_count; i++)
-        facts[i] = i < FACT_BLOCK ? threads : i < FACT_SHARED ? FACT_AUTOMATIC : i == FACT_SHARED ? 0 : 16;
+    int64_t *facts = make_facts(first, threads);
     struct request request = {.kernel = kernel->entry.name,
                               .target = target,
                               .argument_count = first->argument_count,
@@ -68,6 +102,7 @@ static void launch(const struct bundle *bundle, const struct bundle_kernel *kern
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     try_as_entry(data, size);
+    try_as_stored_variants(data, size);
     krn_error *error = NULL;
     struct bundle *bundle = bundle_read(data, size, &error);
     accept_refusal(&error);

@@ -5,6 +5,7 @@ usage: python tests/fuzz/seeds.py FOLDER
 
 import ast
 import io
+import os
 import random
 import re
 import shutil
@@ -20,7 +21,9 @@ sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in 
 from generator import View, generate
 from harness import ROOT, TYPES, Krn
 from language.programs import Program
+from schedules import draw
 
+SEAL_BYTES = 16
 IMPORTS = "import numba, operator\nimport numpy as np\nfrom numba import cuda\n"
 VALUES = """3 -0xFF 1_000 0.5:float32 inf nan 1j (1-2j):complex64 True [[1,2],[3,4]] [1.5,2]:float16 [] zeros:4x4
 arange:2x3:int8 random:5:complex64 xoroshiro:4:1 data.npy:float32 twice None (1,2) Point(1,2) float32 float32x2[:]
@@ -53,6 +56,9 @@ def sources():
     for seed in range(40):
         case = generate(seed)
         yield with_types(case.source, case.arguments.values())
+        if seed % 2:
+            schedule = " ".join(draw(seed, case, is_cpu=seed % 4 == 1))
+            yield f"{with_types(case.source, case.arguments.values())}#schedule {schedule}\n"
     for barriers in (None, "uniform", "divergent"):
         yield "#types int64[:,::1] int64\n" + IMPORTS + Program(0, barriers).source()
 
@@ -67,7 +73,7 @@ def npy_files():
 
 
 def bundles():
-    """As `krn build` writes them today, for kernels with records, faults and size rules."""
+    """As `krn build` and the cache write them today, for kernels with records, faults and size rules."""
     kernels = """
         import numpy as np
         PAIR = np.dtype([("x", np.float32), ("v", np.int8, 2)])
@@ -83,6 +89,11 @@ def bundles():
             krn("build", krn.write("k.krn", text), *flags, "-o", "k.c")
             numbers = re.search(r"built\[\] = \{(.*?)\}", (krn.folder / "k.c").read_text(), re.S)[1]
             yield bytes(map(int, re.findall(r"\d+", numbers)))
+        cache = {"KRN_CACHE": "1", "KRN_CACHE_DIR": f"{folder}/cache"}
+        krn("run", "k.krn", "a=zeros:4:uint8", env=os.environ | cache)
+        entries = [path.read_bytes() for path in Path(folder, "cache").rglob("*") if path.is_file()]
+        (variants,) = (entry[SEAL_BYTES:] for entry in entries if b"k.krn\0" in entry[:100])
+        yield variants
 
 
 def values():

@@ -1,9 +1,10 @@
 /* From a file's text to emitted code. Whatever krn accepts, libclang must accept too.
  *
- * A line "#types float32[:] int64" gives the arguments' types in order. The text's digest picks the settings, the
- * target and the launch. */
+ * A line "#types float32[:] int64" gives the arguments' types in order, and "#schedule split lanes(x,4)" forces a
+ * schedule. The text's digest picks the settings, the target and the launch. */
 #include "codegen/compiler.h"
 #include "codegen/validate/validate.h"
+#include "ir/schedule/schedule.h"
 #include "support/digest.h"
 #include "support/text.h"
 #include "tests/fuzz/fuzz.h"
@@ -60,6 +61,27 @@ static void read_types(char *text, const char *types[MOST_ARGUMENTS])
     }
 }
 
+/* From malloc; NULL if the text forces none. One that parses must print as text that gives the same again. */
+static char *read_schedule(const char *text)
+{
+    const char *line = strstr(text, "#schedule ");
+    if (!line)
+        return NULL;
+    line += strlen("#schedule ");
+    char *given = copy_input((const uint8_t *)line, strcspn(line, "\n"));
+    struct arena arena = {0};
+    struct schedule schedule;
+    struct schedule_fault fault;
+    if (schedule_parse(&arena, given, &schedule, &fault)) {
+        const char *printed = schedule_text(&arena, &schedule);
+        require(schedule_parse(&arena, printed, &schedule, &fault) &&
+                    text_equal(schedule_text(&arena, &schedule), printed),
+                "a schedule's text parses as itself", printed);
+    }
+    arena_free(&arena);
+    return given;
+}
+
 static int count_parameters(struct program *program, const char *kernel)
 {
     struct arena arena = {0};
@@ -91,7 +113,7 @@ static void compile(struct program *program, const char *kernel, const char **ty
     request.target = targets[take_choice(&choices, COUNT_OF(targets))];
     request.purpose = purposes[take_choice(&choices, COUNT_OF(purposes))];
     request.facts = launches[take_choice(&choices, COUNT_OF(launches))];
-    request.samples = take_choice(&choices, SAMPLES_RAGGED + 1);
+    request.samples = take_choice(&choices, SAMPLES_UNALIGNED + 1);
     request.wants_ir = !take_choice(&choices, 16);
 
     krn_error *notes = NULL, *error = NULL;
@@ -119,7 +141,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     settings.explain = !take_choice(&digest.low, 4);
     settings.remap = take_choice(&digest.low, 2) ? REMAP_ALWAYS : REMAP_AUTO;
 
-    char *text = copy_input(data, size);
+    char *text = copy_input(data, size), *schedule = read_schedule(text);
+    struct forced_schedule forced = {.text = schedule};
+    settings.schedules = &forced;
+    settings.schedule_count = schedule && !settings.unoptimized;
     krn_error *error = NULL;
     struct program *program = program_new("/no-such-folder/fuzzed.krn", text, size, &settings, &error);
     accept_refusal(&error);
@@ -132,6 +157,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             compile(program, count ? kernels[i].name : NULL, types, digest.high);
         program_free(program);
     }
+    free(schedule);
     free(text);
     return 0;
 }
