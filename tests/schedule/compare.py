@@ -1,13 +1,18 @@
-"""Runs generated kernels with --remap=always and with -O0, and lists those whose arrays differ afterwards.
+"""Runs generated kernels under the schedule of --remap=always and under random legal ones, and lists those that differ.
 
-usage: python tests/schedule/compare.py [--build DIR] [--device NAME] [--jobs N] FIRST_SEED END_SEED
+Each schedule must agree with `none` bit for bit, on data whose products are inexact, and with -O0 on data whose
+products are exact.
+
+usage: python tests/schedule/compare.py [--build DIR] [--device NAME] [--jobs N] [--schedules N] FIRST_SEED END_SEED
        python tests/schedule/compare.py --show FIRST_SEED END_SEED
 """
 
 import argparse
+import contextlib
 import ctypes
 import functools
 import multiprocessing
+import re
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -18,9 +23,13 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "bench"))
 
-from binding import GRID_THREADS, Grid, KrnError, Library, integers, make_args  # noqa: E402
+from binding import DEVICE_IS_GPU, GRID_THREADS, Grid, KrnError, Library, integers, make_args  # noqa: E402
 from generator import WAVES, View, generate  # noqa: E402
 from jobs import Input  # noqa: E402
+from schedules import draw  # noqa: E402
+
+# These are legal where they have nothing to do, so they count as exercised only if they change the code.
+MAY_BE_IDLE = ["trips", "split", "flatten", "sink", "combine"]
 
 
 @functools.cache
@@ -30,61 +39,130 @@ def connect(build, name):
 
 
 class Trial:
-    """One case under some settings, with arrays of its own."""
+    """One case on a device, with arrays of its own."""
 
-    def __init__(self, build, device, case, **settings):
+    def __init__(self, build, device, seed):
         self.library, self.device = library, device = connect(build, device)
-        self.buffers, self.values = {}, dict(case.arguments)
-        for name, view in case.arguments.items():
+        self.seed, self.case = seed, generate(seed)
+        self.is_cpu = bool(device) and not library.call("device_property", device, DEVICE_IS_GPU)
+        self.buffers, self.values = {}, dict(self.case.arguments)
+        for name, view in self.case.arguments.items():
             if not isinstance(view, View):
                 continue
             if id(view) not in self.buffers:
                 array = library.zeros(device, Input(view.buffer.shape, view.buffer.dtype.type))
-                library.write(array, view.buffer)
-                self.buffers[id(view)] = name, view.buffer.copy(), array
+                self.buffers[id(view)] = name, view.buffer, array
             layout = view.offset, len(view.shape), integers(view.shape), integers(view.strides)
             self.values[name] = library.make("array_view", "array_free", self.buffers[id(view)][2], *layout)
-        self.module = library.load(Path("generated.py"), case.source.encode(), explain="1", **settings)
-        self.grid = Grid(GRID_THREADS, integers((*case.threads, 1, 1)[:3]), integers((*case.block, 1, 1)[:3]), 0)
-        self.args = make_args(self.values)
+        threads, block = (integers((*sizes, 1, 1)[:3]) for sizes in (self.case.threads, self.case.block))
+        self.grid = Grid(GRID_THREADS, threads, block, 0)
 
-    def run(self):
+    def load(self, **settings):
+        return self.library.load(Path("generated.py"), self.case.source.encode(), tune="0", **settings)
+
+    def run(self, module, replacements):
         """Returns each whole buffer, so that a store beside a view shows too."""
-        call = self.device, self.module, None, self.grid, self.args, len(self.args)
-        self.library.call("start", self.library.make("prepare", "launch_free", *call))
-        for _, host, array in self.buffers.values():
-            self.library.read(array, host)
-        return {name: host for name, host, _ in self.buffers.values()}
+        hosts = {name: replacements.get(name, buffer).copy() for name, buffer, _ in self.buffers.values()}
+        for name, _, array in self.buffers.values():
+            self.library.write(array, hosts[name])
+        args = make_args(self.values | {name: value for name, value in replacements.items() if name not in hosts})
+        launch = self.library.make("prepare", "launch_free", self.device, module, None, self.grid, args, len(args))
+        self.library.call("start", launch)
+        for name, _, array in self.buffers.values():
+            self.library.read(array, hosts[name])
+        return hosts
 
-    def emit(self, target=None):
+    def emit(self, target=None, **settings):
         target = target or (self.library.call("device_id", self.device).split(b":")[0] if self.device else b"cuda")
-        call = self.device, self.module, None, target, ctypes.byref(self.grid), self.args, len(self.args)
+        args = make_args(self.values)
+        call = self.device, self.load(**settings), None, target, ctypes.byref(self.grid), args, len(args)
         text = self.library.make("emit", "text_free", *call)
         return ctypes.string_at(text.address).decode()
 
+    def make_legal(self, steps):
+        """Drops each step that is refused. Any other error is left for the comparison to report."""
+        while steps:
+            try:
+                self.emit(schedule=" ".join(steps))
+                break
+            except KrnError as error:
+                refusal = re.search("the step '(.*?)' is illegal", str(error))
+                if not refusal:
+                    break
+                steps.remove(refusal[1])
+        return " ".join(steps)
 
-def agree(name, plain, remapped):
+    def random_schedules(self, count):
+        drawn = (self.make_legal(draw(f"{self.seed} {turn}", self.case, self.is_cpu)) for turn in range(count))
+        return [schedule for schedule in dict.fromkeys(drawn) if schedule]
+
+    def exercised_steps(self, schedule):
+        names, code = set(re.findall(r"(\w+)(?:\(.*?\))?", schedule)), self.emit(schedule=schedule)
+        for name in names.intersection(MAY_BE_IDLE):
+            with contextlib.suppress(KrnError):
+                if self.emit(schedule=schedule.replace(name, "").strip() or "none") == code:
+                    names.remove(name)
+        return names
+
+
+def are_close(one, other):
     """A function's scalar and vector forms may each be 16 ulps off."""
-    if name not in WAVES:
-        return np.array_equal(plain, remapped, equal_nan=True)
-    limits = np.finfo(plain.dtype)
-    return np.allclose(remapped, plain, 32 * limits.eps, 32 * limits.smallest_subnormal, equal_nan=True)
+    limits = np.finfo(one.dtype)
+    return np.allclose(one, other, 32 * limits.eps, 32 * limits.smallest_subnormal, equal_nan=True)
 
 
-def compare(build, device, seed):
-    """Returns what is wrong, or "", and the rewrites that were made."""
-    case = generate(seed)
-    try:
-        trial = Trial(build, device, case, remap="always")
-        rewrites = {line.split(": ")[1] for line in trial.emit().splitlines() if ": made: " in line}
-        if device == "ptx":
-            trial.emit(b"ptx")
-            return "", rewrites
-        plain, remapped = Trial(build, device, case, optimize="0").run(), trial.run()
-    except KrnError as error:
-        return str(error), set()
-    wrong = [name for name in plain if not agree(name, plain[name], remapped[name])]
-    return " and ".join(wrong) + " differs" * bool(wrong), rewrites
+def are_equal(one, other):
+    return np.array_equal(one, other, equal_nan=True)
+
+
+def are_identical(one, other):
+    """Bit for bit, except that any NaN is as good as another."""
+    return are_equal(one, other) and np.array_equal(np.signbit(one) & (one == 0), np.signbit(other) & (other == 0))
+
+
+def differences(trial, module, plain, unscheduled):
+    whole, fractional = trial.run(module, {}), trial.run(module, trial.case.fractions)
+    for name in plain:
+        if not (are_close if name in WAVES else are_equal)(whole[name], plain[name]):
+            yield f"{name} differs from -O0's"
+        # The order of float atomics can decide the sign of a zero.
+        agree = are_close if name in WAVES and trial.is_cpu else are_equal if name == "sums" else are_identical
+        if not agree(fractional[name], unscheduled[name]):
+            yield f"{name} differs from none's"
+
+
+def compare(options, seed):
+    """Returns what is wrong, and what was exercised: rewrites, the steps of random schedules, and their number."""
+    trial = Trial(options.build, options.device, seed)
+    schedules = trial.random_schedules(options.schedules)
+    faults, tally = [], Counter({("random", "schedules"): len(schedules)})
+    if trial.device:
+        try:
+            plain = trial.run(trial.load(optimize="0"), {})
+            unscheduled = trial.run(trial.load(schedule="none"), trial.case.fractions)
+        except KrnError as error:
+            return [str(error)], tally
+    for settings in [{"remap": "always"}] + [{"schedule": schedule} for schedule in schedules]:
+        try:
+            explanation = trial.emit(explain="1", **settings)
+            tally.update(("rewrites", name) for name in set(re.findall(r": ([^:\n]+): made: ", explanation)))
+            if "schedule" in settings:
+                tally.update(("steps", name) for name in trial.exercised_steps(settings["schedule"]))
+            if trial.device:
+                wrong = list(differences(trial, trial.load(**settings), plain, unscheduled))
+            else:
+                wrong = [] if trial.emit(b"ptx", **settings) else ["there is no PTX"]
+        except KrnError as error:
+            wrong = [str(error)]
+        faults += [f"with {settings}, {' and '.join(wrong)}"] * bool(wrong)
+    return faults, tally
+
+
+def show(options, seed):
+    trial = Trial(options.build, options.device, seed)
+    print(trial.case.source, trial.emit(explain="1", remap="always"), sep="\n")
+    for schedule in trial.random_schedules(options.schedules):
+        print(trial.emit(explain="1", schedule=schedule))
 
 
 def main():
@@ -93,22 +171,24 @@ def main():
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--device", default="auto", help="or ptx, to have NVRTC compile them and run none")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--show", action="store_true", help="print what --remap=always makes of each kernel")
+    parser.add_argument("--schedules", type=int, default=2, help="random ones for each kernel")
+    parser.add_argument("--show", action="store_true", help="print each kernel, and what each schedule makes of it")
     options = parser.parse_args()
     seeds = range(*options.seeds)
     if options.show:
-        for case in map(generate, seeds):
-            print(case.source, Trial(options.build, options.device, case, remap="always").emit(), sep="\n")
+        for seed in seeds:
+            show(options, seed)
         return 0
-    failures, made = 0, Counter()
+    failures, total = 0, Counter()
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
-        outcomes = pool.map(functools.partial(compare, options.build, options.device), seeds)
-        for seed, (fault, rewrites) in zip(seeds, outcomes):
-            made.update(rewrites)
-            failures += bool(fault)
-            if fault:
+        for seed, (faults, tally) in zip(seeds, pool.map(functools.partial(compare, options), seeds)):
+            total.update(tally)
+            failures += bool(faults)
+            for fault in faults:
                 print(f"seed {seed}: {fault}", flush=True)
-    print("rewrites:", ", ".join(f"{name} {count}" for name, count in sorted(made.items())))
+    for heading in ("rewrites", "steps", "random"):
+        counts = [f"{name} {count}" for (kind, name), count in sorted(total.items()) if kind == heading]
+        print(f"{heading}: {', '.join(counts)}")
     print(f"{len(seeds) - failures} of {len(seeds)} kernels agree")
     return 1 if failures else 0
 

@@ -1,7 +1,8 @@
 """Makes a race-free kernel, its arguments and its launch from a seed.
 
 A thread stores only to its own element, and shared memory changes hands only across a barrier. Floats are small whole
-numbers and only loaded values are multiplied, so neither fused multiply-add nor the order of atomics can change a bit.
+numbers and only small values are multiplied, so neither fused multiply-add nor the order of atomics can change a bit.
+Each case has a second set of data, with fractions in FRACTIONAL, on which it does matter which products are fused.
 Math functions have arrays of their own: they read `wild`, which has special values among ordinary ones, and each result
 goes straight to one of WAVES, where it may be off by the function's own error.
 """
@@ -17,6 +18,7 @@ INTEGERS = ["int32", "int32", "uint8", "uint8", "int8", "int16", "uint16", "uint
 FLOATS = ["float32"] * 5 + ["float64", "float16"]
 AXES = "xyz"
 WAVES = ["wave0", "wave1", "wave2"]
+FRACTIONAL = ["out", "reals", "table", "rows", "scale"]
 UNARY = "sin cos tan exp exp2 expm1 log log2 log10 log1p sqrt cbrt asin acos atan sinh cosh tanh asinh erf erfc floor"
 BINARY = ["{} ** {}", "{} % {}", "{} // {}", "abs({}) ** {}"]
 BINARY += [f"math.{name}({{}}, {{}})" for name in ["pow", "fmod", "remainder", "atan2", "hypot", "copysign"]]
@@ -54,6 +56,7 @@ class View:
 class Case:
     source: str
     arguments: dict  # each a View or a NumPy scalar
+    fractions: dict  # by name, the buffers and scalars that differ in the second set of data
     threads: tuple[int, ...]
     block: tuple[int, ...]
 
@@ -148,6 +151,11 @@ class Generator:
         if self.has_math:
             self.add_math_arrays()
         self.arguments["amount"] = np.dtype(self.pick(["int32", "int64"])).type(self.between(-3, 12))
+        self.arguments["scale"] = np.float32(self.between(-3, 5))
+
+    def with_fractions(self, argument):
+        whole = argument.buffer if isinstance(argument, View) else argument
+        return (whole + self.data.uniform(-1, 1, whole.shape)).astype(whole.dtype)
 
     # ---- Expressions ----
 
@@ -205,15 +213,23 @@ class Generator:
         forms += [f"int64({self.pick(INTEGERS[:-1])}({one}))", f"({one} if {self.condition(0)} else {other})"]
         return self.pick(forms)
 
+    def factor(self):
+        small = f"float32({self.pick([*self.indices, *self.counters * 3])} % 5)"
+        return self.pick([self.load("real")] * 3 + ["scale", "table[0]", small])
+
+    def product(self):
+        return f"{self.pick(['', '', '-'])}{self.load('real')} * {self.factor()}"
+
     def real(self, depth=2):
         if not depth or self.chance(0.3):
             leaves = [self.load("real"), self.load("real"), f"float32({self.between(-3, 5)})"]
-            leaves += [f"{self.load('real')} * {self.load('real')}", f"float32({self.integer(0)} % 64)"]
+            leaves += [self.product(), f"{self.factor()} * {self.factor()}", f"float32({self.integer(0)} % 64)"]
             if self.may_store:
                 leaves.append(f"float32(out[{self.own_place()}{self.channel()}])")
             return self.pick(leaves + self.variables["real"] * 2)
         one, other = self.real(depth - 1), self.real(depth - 1)
         forms = [f"({one} + {other})", f"({one} + {other})", f"({one} - {other})", f"min({one}, {other})"]
+        forms += [f"({one} - {self.product()})", f"float32(float64({self.factor()}) * 3.0 + {one})"]
         forms += [f"mix({one}, {other})", f"abs({one})", f"({one} if {self.condition(0)} else {other})"]
         return self.pick(forms)
 
@@ -313,6 +329,27 @@ class Generator:
         with self.nested(f"for {at} in range({self.pick([0, 0, 1])}, {array}.shape[-1] - {self.pick([0, 0, 1])}):"):
             self.say(self.pick([f"{total} += {term}", f"{total} = max({total}, {term})"]))
 
+    def held_product(self):
+        """A product that reaches a sum through a variable, perhaps after a factor has changed or a branch has."""
+        factor = self.declare("real", self.factor())
+        product = self.declare("real", f"{factor} * {self.factor()}")
+        if self.chance(0.3):
+            self.say(f"{factor} = {self.load('real')}")
+        if self.chance(0.3):
+            with self.nested(f"if {self.condition(0)}:"):
+                self.say(f"{product} = {self.product()}")
+        self.say(f"{self.pick(self.variables['real'])} {self.pick(['+=', '-='])} {product}")
+
+    def either_store(self):
+        if not self.may_store:
+            self.assign()
+            return
+        element = f"out[{self.own_place()}{self.channel()}]"
+        for head in (f"if {self.condition()}:", "else:"):
+            with self.nested(head):
+                self.statements(0, least=0)
+                self.say(f"{element} = {self.real(1)}")
+
     def scratch(self):
         name = self.name("scratch")
         self.say(f"{name} = cuda.local.array(2, float32)")
@@ -325,6 +362,7 @@ class Generator:
     def statements(self, depth, least=1):
         for _ in range(self.between(least, 2)):
             simple = [self.assign] * 8 + [self.store] * 3 + [self.dot_product] * 2 + [self.atomic] * self.atomics
+            simple += [self.held_product] * 3 + [self.either_store]
             simple += [self.scratch, self.search] * self.chance(0.3)
             if self.has_math and self.chance(0.6):
                 self.wave()
@@ -336,6 +374,10 @@ class Generator:
     def body(self):
         self.inside = self.may_store = True
         self.wave()
+        if self.chance(0.6):
+            self.held_product()
+        if self.atomics and self.chance(0.7):
+            self.atomic()
         self.statements(self.pick([0, 1, 2, 2]), least=0)
         self.store(everything=True)
         self.inside = self.may_store = False
@@ -458,10 +500,11 @@ class Generator:
         self.atomics, self.may_return = self.pick([0, 0, 0, 8]), True
         self.say(f"{', '.join(f'n{axis}' for axis in range(self.rank))}, = marks.shape")
         self.pick([self.plain_kernel] * 4 + [self.flat_kernel, self.striding_kernel] + [self.tiled_kernel] * 2)()
-        head = f"import math\n\nfrom numba import cuda, float32, {', '.join(sorted(set(INTEGERS[:-1])))}\n\n\n"
+        head = f"import math\n\nfrom numba import cuda, float32, float64, {', '.join(sorted(set(INTEGERS[:-1])))}\n\n\n"
         helpers = HELPERS.replace("def ", "@cuda.jit(device=True)\ndef ")
         kernel = f"\n\n@cuda.jit\ndef generated({', '.join(self.arguments)}):\n" + "\n".join(self.lines) + "\n"
-        return Case(head + helpers + kernel, self.arguments, self.threads, self.block)
+        fractions = {name: self.with_fractions(self.arguments[name]) for name in FRACTIONAL}
+        return Case(head + helpers + kernel, self.arguments, fractions, self.threads, self.block)
 
 
 def generate(seed):

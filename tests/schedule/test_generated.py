@@ -2,12 +2,13 @@
 
 import ctypes.util
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
-from harness import BUILD, ROOT, SANITIZED
+from harness import BUILD, ROOT, SANITIZED, is_cpu
 
 GPU_REWRITES = ["axis swap", "lanes", "interior and edge", "coarsening between barriers", "private atomics"]
 GPU_REWRITES += ["grid-stride unrolling", "short extent", "wide load", "wide store"]
@@ -20,9 +21,8 @@ def compare(device, first, end, **environment):
         environment["LD_PRELOAD"] = f"{ctypes.util.find_library('asan')} {ctypes.util.find_library('stdc++')}"
         environment["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"
     command = [sys.executable, ROOT / "tests/schedule/compare.py", f"--build={BUILD}", f"--device={device}"]
-    done = subprocess.run(
-        [*command, str(first), str(end)], capture_output=True, text=True, env=os.environ | environment
-    )
+    command += ["--schedules=1", str(first), str(end)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     if "NVRTC, which compiles CUDA C, is not installed" in done.stdout:
         pytest.skip("NVRTC is not installed")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -30,19 +30,31 @@ def compare(device, first, end, **environment):
     return done.stdout
 
 
+def exercised_steps(report):
+    return set(re.findall("[a-z]+", re.search("^steps: (.*)", report, re.M)[1]))
+
+
+def all_steps(krn):
+    """The hint for an unknown step lists them, so a new step fails the tests until schedules.py draws it."""
+    hint = krn("run", "k.krn", "--schedule=?", status=1).stderr.split("between them: ")[1]
+    return set(re.findall("[a-z]+", hint))
+
+
 @pytest.mark.drivers
-def test_remapped_kernels_agree_with_plain_ones(device):
-    assert "lanes" in compare(device, 1000, 1020)
+def test_schedules_agree_on_each_device(device):
+    steps = exercised_steps(compare(device, 312, 322))
+    assert {"contiguous", "vectors" if is_cpu(device) else "lanes"} <= steps
 
 
-def test_a_gpus_rewrites_agree_and_have_no_races(tmp_path):
+def test_a_gpus_schedules_agree_and_have_no_races(krn, tmp_path):
     """Oclgrind calls itself a GPU, so it gets a GPU's rewrites on any machine."""
     (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
     settings = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_LOG": str(tmp_path / "oclgrind.log")}
-    report = compare("opencl", 0, 80, OCL_ICD_VENDORS=str(tmp_path), **settings)
+    report = compare("opencl", 291, 323, OCL_ICD_VENDORS=str(tmp_path), **settings)
+    assert all_steps(krn) - exercised_steps(report) == {"vectors"}
     assert [rewrite for rewrite in GPU_REWRITES if rewrite not in report] == []
     assert (tmp_path / "oclgrind.log").read_text() == ""
 
 
-def test_nvrtc_accepts_the_remapped_kernels():
-    assert "wide load" in compare("ptx", 2460, 2490)
+def test_nvrtc_accepts_the_scheduled_kernels():
+    assert "wide load" in compare("ptx", 2460, 2472)
