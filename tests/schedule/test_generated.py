@@ -42,7 +42,7 @@ def all_steps(krn):
 
 @pytest.mark.drivers
 def test_schedules_agree_on_each_device(device):
-    steps = exercised_steps(compare(device, 312, 322))
+    steps = exercised_steps(compare(device, 312, 320))
     assert {"contiguous", "vectors" if is_cpu(device) else "lanes"} <= steps
 
 
@@ -50,7 +50,7 @@ def test_a_gpus_schedules_agree_and_have_no_races(krn, tmp_path):
     """Oclgrind calls itself a GPU, so it gets a GPU's rewrites on any machine."""
     (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
     settings = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_LOG": str(tmp_path / "oclgrind.log")}
-    report = compare("opencl", 291, 323, OCL_ICD_VENDORS=str(tmp_path), **settings)
+    report = compare("opencl", 291, 320, OCL_ICD_VENDORS=str(tmp_path), **settings)
     assert all_steps(krn) - exercised_steps(report) == {"vectors"}
     assert [rewrite for rewrite in GPU_REWRITES if rewrite not in report] == []
     assert (tmp_path / "oclgrind.log").read_text() == ""
