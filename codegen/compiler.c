@@ -70,8 +70,11 @@ static void compile(struct job *job, void *state)
 {
     const struct compilation *compilation = state;
     const struct request *request = compilation->request;
-    struct kernel kernel = {
-        .arena = &job->arena, .report = &job->report, .request = request, .settings = job->frontend.settings};
+    struct kernel kernel = {.arena = &job->arena,
+                            .scratch = &job->scratch,
+                            .report = &job->report,
+                            .request = request,
+                            .settings = job->frontend.settings};
     const struct found_kernel *found =
         request->driver ? find_driver(&job->frontend, request) : frontend_find_kernel(&job->frontend, request->kernel);
     if (!found || !infer_kernel(&kernel, &job->frontend, found) || !passes_run(&kernel))

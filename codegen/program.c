@@ -173,12 +173,14 @@ krn_status program_run(struct program *program, void (*work)(struct job *job, vo
     jmp_buf escape;
     struct job job = {
         .arena = {.limit = LIMIT_JOB_BYTES, .escape = &escape}, .report = {.arena = &job.arena}, .program = program};
+    job.scratch = job.arena;
     job.frontend = (struct frontend){.arena = &job.arena,
                                      .report = &job.report,
                                      .settings = program->settings,
                                      .loader = {load_import, ask, &job},
                                      .is_builtin = builtin_exists};
     krn_status status = attempt(&job, work, state, notes, error);
+    arena_free(&job.scratch);
     arena_free(&job.arena);
     return status;
 }

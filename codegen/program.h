@@ -7,7 +7,7 @@
 
 /* One piece of work on a program, with an arena of its own. */
 struct job {
-    struct arena arena;
+    struct arena arena, scratch;
     struct report report;
     struct frontend frontend;
     struct program *program;

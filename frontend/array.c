@@ -240,7 +240,7 @@ static const struct object *records(struct arena *arena, const struct object *ro
         for (int index = 0; index < record->field_count; index++) {
             const struct record_field *field = &record->fields[index];
             struct constant_array part = {
-                .type = field->type, .rank = field->rank, .data = data + (size_t)i * record->size + field->offset};
+                .type = field->type, .rank = field->rank, .room = data + (size_t)i * record->size + field->offset};
             memcpy(part.shape, field->shape, sizeof part.shape);
             if (!walk(arena, row->tuple.items[index], &part, 0, &(int64_t){0}))
                 return NULL;

@@ -179,10 +179,10 @@ KRN_API int64_t krn_device_property(const krn_device *device, krn_property prope
 KRN_API krn_status krn_wait(krn_device *device, krn_error **error);
 
 /* Lets the program give up a long wait on the device or its streams, as at Ctrl-C. The thread that waits calls
- * `gives_up` about 50 times a second, with no lock held, and `will_print` says whether a queued kernel may still print.
- * Once that returns non-zero the call fails with KRN_ERROR_INTERRUPTED, and copies nothing back. The work goes on, and
- * what is freed from then on is kept, with the device, until a krn_wait on the device itself has ended. Set it before
- * other threads use the device. NULL removes it. */
+ * `gives_up` about 50 times a second, and before each compile of krn_tune, with no lock held, and `will_print` says
+ * whether a queued kernel may still print. Once that returns non-zero the call fails with KRN_ERROR_INTERRUPTED, and
+ * copies nothing back. The work goes on, and what is freed from then on is kept, with the device, until a krn_wait on
+ * the device itself has ended. Set it before other threads use the device. NULL removes it. */
 KRN_API krn_status krn_set_interrupt(krn_device *device, int (*gives_up)(void *state, int will_print), void *state,
                                      krn_error **error);
 

@@ -81,10 +81,10 @@ static void copy_arguments(struct kernel *copy)
     }
 }
 
-struct kernel *kernel_copy(const struct kernel *kernel)
+struct kernel *kernel_copy(const struct kernel *kernel, struct arena *arena)
 {
-    struct arena *arena = kernel->arena;
     struct kernel *copy = COPY_OF(arena, kernel);
+    copy->arena = arena;
     COPY_ITEMS(arena, copy->variables);
     COPY_ITEMS(arena, copy->memories);
     COPY_ITEMS(arena, copy->assumptions);

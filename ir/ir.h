@@ -398,6 +398,7 @@ struct kernel_argument {
 
 struct kernel {
     struct arena *arena;
+    struct arena *scratch; /* for copies that are thrown away, which their maker frees */
     struct report *report;
     const struct request *request;
     const struct settings *settings;
@@ -463,7 +464,7 @@ void kernel_explain(struct kernel *kernel, struct position position, const char 
 /* ---- copy.c ---- */
 
 /* A kernel that can be rewritten with no effect on this one. It needs fresh usage counts, and has them. */
-struct kernel *kernel_copy(const struct kernel *kernel);
+struct kernel *kernel_copy(const struct kernel *kernel, struct arena *arena);
 
 /* ---- expr.c. Constructors fold constants and drop operations that change nothing. ---- */
 

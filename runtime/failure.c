@@ -68,3 +68,11 @@ krn_status failure_of_argument(const struct dispatch *dispatch, int index, krn_e
                     "argument %d is %s%s, which is not what '%s' takes there", index + 1, lead,
                     krn_type_name(parameter->type), artifact->kernel);
 }
+
+const char *failure_reason(const krn_error *error)
+{
+    size_t index = 0;
+    while (index + 1 < krn_error_count(error) && text_equal(krn_error_part(error, index, KRN_PART_SEVERITY), "note"))
+        index++;
+    return krn_error_part(error, index, KRN_PART_MESSAGE);
+}

@@ -13,6 +13,9 @@ krn_status failure_refusal(krn_error *const *error);
 /* Moves an error, if there is one, to the caller, who may not want it. Returns its status. */
 krn_status failure_hand_over(krn_error *failure, krn_error **error);
 
+/* The message of the first diagnostic that is no note. */
+const char *failure_reason(const krn_error *error);
+
 /* `tool` refused the code that krn emitted. Its log speaks of code that the user never wrote, so it is attached only
  * on request, unless the kernel is hand-written. The log may be NULL. */
 krn_status failure_of_output(const struct artifact *artifact, const char *tool, const char *log, krn_error **error);

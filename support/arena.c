@@ -157,3 +157,10 @@ void arena_free(struct arena *arena)
     }
     *arena = (struct arena){0};
 }
+
+void arena_clear(struct arena *arena)
+{
+    struct arena empty = {.limit = arena->limit, .escape = arena->escape};
+    arena_free(arena);
+    *arena = empty;
+}

@@ -30,6 +30,9 @@ char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 
 char *arena_format_list(struct arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void arena_free(struct arena *arena);
 
+/* The same, but it keeps its escape and its limit, and so can be used again. */
+void arena_clear(struct arena *arena);
+
 /* The process keeps up to 2 MiB of freed arenas for the next ones. This frees that too, as unloading does. */
 void arena_free_spares(void);
 

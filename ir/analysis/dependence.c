@@ -36,17 +36,57 @@ static bool is_same_element(const struct access *one, const struct access *other
 
 /* ---- Two trips ---- */
 
-static bool changes_in_loop(const struct expr *expr, void *unused)
+struct trips {
+    const struct expr *counter;
+    bool *is_assigned; /* by variable: in the loop */
+};
+
+static bool note_assignment(const struct stmt *stmt, void *state)
 {
-    (void)unused;
-    return expr->kind == EXPR_LOAD || (expr->kind == EXPR_VARIABLE && expr->variable->role != VARIABLE_PARAMETER);
+    const struct trips *trips = state;
+    if (stmt->variable)
+        trips->is_assigned[stmt->variable->id] = true;
+    return false;
 }
 
-/* Whether no two trips give the access the same element. */
-static bool moves_with(const struct access *access, const struct expr *counter)
+static bool changes(const struct expr *expr, void *state)
 {
-    struct polynomial rest = access->place;
-    return access->is_known && polynomial_take(&rest, counter) && !polynomial_find(&rest, changes_in_loop, NULL);
+    const struct trips *trips = state;
+    return expr->kind == EXPR_LOAD || (expr->kind == EXPR_VARIABLE && trips->is_assigned[expr->variable->id]);
+}
+
+/* Whether it is the counter times a constant other than 0, plus what the loop does not change. */
+static bool steps_with(struct trips *trips, struct polynomial value)
+{
+    return polynomial_take(&value, trips->counter) && !polynomial_find(&value, changes, trips);
+}
+
+static bool is_unchanged(struct trips *trips, struct expr *expr)
+{
+    struct polynomial value;
+    return polynomial_of(expr, false, &value) && !polynomial_find(&value, changes, trips);
+}
+
+/* Whether no two trips give the access the same element. The offset of `a[k, j]` multiplies the counter by a stride
+ * that is not known, but no array that is written repeats its elements, so it is enough that one subscript moves. */
+static bool moves_with(struct trips *trips, const struct access *access)
+{
+    if (access->is_known && steps_with(trips, access->place))
+        return true;
+    struct subscripts subscripts;
+    if (!access_subscripts(access, &subscripts))
+        return false;
+    int moving = 0;
+    for (int i = 0; i < subscripts.count; i++) {
+        struct polynomial index;
+        if (subscripts.strides[i] && !is_unchanged(trips, subscripts.strides[i]))
+            return false;
+        if (polynomial_of(subscripts.indices[i], false, &index) && steps_with(trips, index))
+            moving++;
+        else if (!is_unchanged(trips, subscripts.indices[i]))
+            return false;
+    }
+    return moving == 1;
 }
 
 /* One without a definition may be read before it is assigned, or after the loop. */
@@ -59,7 +99,9 @@ static bool carries_value(const struct stmt *stmt, void *unused)
 /* Trips are independent in a memory that is written if they all use one offset, which moves with the counter. */
 const struct stmt *dependence_between_trips(struct kernel *kernel, const struct stmt *loop)
 {
-    const struct expr *counter = expr_variable(kernel->arena, loop->variable);
+    struct trips trips = {expr_variable(kernel->arena, loop->variable),
+                          NEW_ARRAY(kernel->arena, bool, kernel->variables.count)};
+    stmt_find(loop, note_assignment, &trips);
     struct accesses accesses = accesses_in(kernel->arena, &loop->body);
     for (int i = 0; i < accesses.list.count; i++) {
         const struct access *access = &accesses.list.items[i], *first = accesses.list.items;
@@ -68,7 +110,7 @@ const struct stmt *dependence_between_trips(struct kernel *kernel, const struct 
             continue;
         while (first->memory != memory)
             first++;
-        if (!memory->exclusive || !moves_with(access, counter) || !is_same_element(first, access))
+        if (!memory->exclusive || !moves_with(&trips, access) || !is_same_element(first, access))
             return access->stmt;
     }
     return block_find(&loop->body, carries_value, NULL);

@@ -114,7 +114,7 @@ static void apply_guess(struct kernel *kernel)
     struct schedule schedule = choose_schedule(kernel);
     if (!schedule.steps.count)
         return;
-    struct kernel *copy = kernel_copy(kernel);
+    struct kernel *copy = kernel_copy(kernel, kernel->arena);
     struct scheduler scheduler;
     if (schedule_apply(copy, &schedule, &scheduler))
         kernel_explain(kernel, scheduler.culprit, "remapping", false, "%s", scheduler.refusal);

@@ -4,6 +4,7 @@
 
 #include "codegen/bundle/bundle.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/failure.h"
 #include "runtime/modules/module.h"
 
 struct builder {
@@ -176,20 +177,10 @@ static bool add_launch_variants(struct builder *builder, const struct target *ta
     return false;
 }
 
-/* Notes on the kernel may come before the error. */
-static const char *reason_in(const krn_error *refusal)
-{
-    size_t index = 0;
-    while (index + 1 < krn_error_count(refusal) &&
-           text_equal(krn_error_part(refusal, index, KRN_PART_SEVERITY), "note"))
-        index++;
-    return krn_error_part(refusal, index, KRN_PART_MESSAGE);
-}
-
 /* The reason on a GPU, and that on a CPU if it is another. */
 static void report_refusals(struct builder *builder, krn_error **error)
 {
-    const char *on_gpu = reason_in(builder->refusals[0]), *on_cpu = reason_in(builder->refusals[1]);
+    const char *on_gpu = failure_reason(builder->refusals[0]), *on_cpu = failure_reason(builder->refusals[1]);
     const char *note = text_equal(on_gpu, on_cpu) ? NULL : arena_format(&builder->bundle.arena, "on a CPU, %s", on_cpu);
     *error = builder->refusals[0];
     builder->refusals[0] = NULL;

@@ -114,8 +114,8 @@ static krn_status tabulate(const struct contest *contest, krn_tuning *tuning, kr
     tuning->winner = (size_t)contest_winner(contest);
     for (int i = 0; i < contest->count; i++) {
         const krn_error *failure = contest->candidates[i].failure;
-        if (!add_row(tuning, contest->candidates[i].schedule,
-                     failure ? krn_error_part(failure, 0, KRN_PART_MESSAGE) : NULL, contest_seconds(contest, i)))
+        if (!add_row(tuning, contest->candidates[i].schedule, failure ? failure_reason(failure) : NULL,
+                     contest_seconds(contest, i)))
             return error_out_of_memory(error);
     }
     return KRN_OK;

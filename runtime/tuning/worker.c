@@ -6,6 +6,7 @@ static struct {
     struct lock lock;
     struct worker *first;
     atomic_int process; /* that started them, or 0 */
+    atomic_bool is_prepared;
     bool is_exiting;
 } workers = {.lock = LOCK_INITIAL};
 
@@ -40,6 +41,12 @@ static void stop_all(void)
     lock_release(&workers.lock);
 }
 
+void workers_prepare_for_exit(void)
+{
+    if (!atomic_exchange(&workers.is_prepared, true))
+        system_before_exit(stop_all);
+}
+
 static void *run(void *state)
 {
     struct worker *worker = state;
@@ -50,6 +57,7 @@ static void *run(void *state)
 
 static bool start(struct worker *worker, const void *owner, void (*job)(void *state), void *state)
 {
+    /* A handler that is added now also comes before those of the libraries that have been loaded since. */
     if (!workers.process && system_before_exit(stop_all))
         workers.process = system_process();
     if (!are_in_this_process() || workers.is_exiting || worker->is_busy)

@@ -19,6 +19,10 @@ struct worker {
     void *state;
 };
 
+/* Arranges for the workers to be stopped at exit. That is surest from the process's first thread, which may open a
+ * device and leave the launches to others. */
+void workers_prepare_for_exit(void);
+
 /* Never waits. False if the worker is busy, or no thread can be started now. */
 bool worker_start(struct worker *worker, const void *owner, void (*job)(void *state), void *state);
 

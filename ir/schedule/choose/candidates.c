@@ -1,6 +1,7 @@
 /* The schedules that are worth timing beside the guess. Each undoes or stretches one of the guess's decisions. */
 #include "ir/schedule/choose/choose.h"
 #include "ir/schedule/choose/chooser.h"
+#include "support/digest.h"
 
 static const struct recipe gpu_recipes[] = {
     {.threads = THREADS_STAY},
@@ -40,25 +41,52 @@ const char *why_schedules_differ(const struct kernel *kernel)
     return NULL;
 }
 
-static void offer(struct kernel *kernel, struct schedule schedule)
+struct offers {
+    struct kernel *kernel;
+    LIST(struct digest) outcomes;
+};
+
+/* Two schedules may come to the same code and launch, as when `combine` finds nothing. False if it is illegal. */
+static bool find_outcome(struct kernel *kernel, const struct schedule *schedule, struct digest *outcome)
 {
-    const char *text = schedule_text(kernel->arena, &schedule);
-    for (int i = 0; i < kernel->candidates.count; i++)
-        if (text_equal(kernel->candidates.items[i], text))
-            return;
+    struct kernel *trial = chooser_copy(kernel);
     struct scheduler scheduler;
-    if (!schedule_apply(chooser_copy(kernel), &schedule, &scheduler))
-        PUSH(kernel->arena, kernel->candidates, text);
+    bool is_legal = !schedule_apply(trial, schedule, &scheduler);
+    if (is_legal)
+        digest_add_text(outcome, ir_dump(trial));
+    for (int axis = 0; trial->plan.remapped && axis < 3; axis++) {
+        const struct axis_plan *plan = &trial->plan.axes[axis];
+        digest_add(outcome, (int64_t[]){plan->logical_axis, plan->block, plan->covered, plan->most},
+                   4 * sizeof(int64_t));
+    }
+    arena_clear(kernel->scratch);
+    return is_legal;
+}
+
+static void offer(struct offers *offers, struct schedule schedule)
+{
+    struct kernel *kernel = offers->kernel;
+    struct digest outcome = {0};
+    if (!find_outcome(kernel, &schedule, &outcome))
+        return;
+    /* The user's mapping is offered by that name even so, since the others are reported beside it. */
+    for (int i = 0; i < offers->outcomes.count; i++)
+        if (schedule.steps.count ? memcmp(&offers->outcomes.items[i], &outcome, sizeof outcome) == 0
+                                 : text_equal(kernel->candidates.items[i], "none"))
+            return;
+    PUSH(kernel->arena, offers->outcomes, outcome);
+    PUSH(kernel->arena, kernel->candidates, schedule_text(kernel->arena, &schedule));
 }
 
 void choose_candidates(struct kernel *kernel)
 {
     bool is_cpu = kernel->request->target->is_cpu;
     const struct recipe *recipes = is_cpu ? cpu_recipes : gpu_recipes;
-    offer(kernel, choose_schedule(kernel));
+    struct offers offers = {.kernel = kernel};
+    offer(&offers, choose_schedule(kernel));
     if (kernel->why_untunable)
         return;
-    offer(kernel, (struct schedule){0});
+    offer(&offers, (struct schedule){0});
     for (size_t i = 0; i < (is_cpu ? COUNT_OF(cpu_recipes) : COUNT_OF(gpu_recipes)); i++)
-        offer(kernel, choose_by_recipe(kernel, recipes[i]));
+        offer(&offers, choose_by_recipe(kernel, recipes[i]));
 }

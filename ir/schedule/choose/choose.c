@@ -10,7 +10,7 @@ static const struct position whole_kernel;
 
 struct kernel *chooser_copy(const struct kernel *kernel)
 {
-    struct kernel *copy = kernel_copy(kernel);
+    struct kernel *copy = kernel_copy(kernel, kernel->scratch);
     copy->is_trial = true;
     return copy;
 }
@@ -210,7 +210,10 @@ struct schedule choose_by_recipe(struct kernel *kernel, struct recipe recipe)
     int explained = kernel->explanations.count;
     for (;;) {
         struct schedule schedule = follow_recipe(kernel, recipe);
-        if ((recipe.keeps_short_loops && recipe.lanes == LANES_NONE) || compiles_in_time(kernel, &schedule))
+        arena_clear(kernel->scratch);
+        bool is_final = (recipe.keeps_short_loops && recipe.lanes == LANES_NONE) || compiles_in_time(kernel, &schedule);
+        arena_clear(kernel->scratch);
+        if (is_final)
             return schedule;
         recipe.lanes = recipe.keeps_short_loops ? LANES_NONE : recipe.lanes;
         recipe.keeps_short_loops = true;

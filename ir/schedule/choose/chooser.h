@@ -73,7 +73,7 @@ bool chooser_fills(struct chooser *chooser, int64_t threads);
 /* Adds the step to the schedule if it is legal, and changes the trial. */
 bool chooser_try(struct chooser *chooser, struct step step);
 
-/* A copy on which steps may be tried. */
+/* A copy on which steps may be tried. It lasts until the kernel's scratch arena is freed. */
 struct kernel *chooser_copy(const struct kernel *kernel);
 
 /* ---- mapping.c ---- */

@@ -13,6 +13,8 @@
 //   x.strides[0] == 1; y's offset == 0; y.strides[0] == 1; no written array overlaps another; size y == 1
 //   size z == 1
 
+#pragma OPENCL FP_CONTRACT OFF
+
 __kernel void __attribute__((reqd_work_group_size(128, 1, 1))) saxpy(__global float *restrict out, int out_size,
         __global const float *restrict x, __global const float *restrict y, float a, int threads_x)
 {
@@ -20,15 +22,15 @@ __kernel void __attribute__((reqd_work_group_size(128, 1, 1))) saxpy(__global fl
     if (first_x + 4 <= threads_x && first_x + 4 <= out_size) {
         float4 x_values = *(__global const float4 *)(x + first_x); // line 19
         float4 y_values = *(__global const float4 *)(y + first_x);
-        *(__global float4 *)(out + first_x) = (float4)(a * x_values.x + y_values.x, a * x_values.y + y_values.y,
-                a * x_values.z + y_values.z, a * x_values.w + y_values.w);
+        *(__global float4 *)(out + first_x) = (float4)(fma(a, x_values.x, y_values.x), fma(a, x_values.y, y_values.y),
+                fma(a, x_values.z, y_values.z), fma(a, x_values.w, y_values.w));
     } else {
         #pragma unroll 1
         for (int lane_x = 0; lane_x < 4; lane_x++) {
             if (first_x + lane_x < threads_x) {
                 int i = first_x + lane_x; // line 17
                 if (i < out_size) { // line 18
-                    out[i] = a * x[i] + y[i]; // line 19
+                    out[i] = fma(a, x[i], y[i]); // line 19
                 }
             }
         }
