@@ -54,14 +54,14 @@ static bool is_sequence(const struct object *object)
            (object->kind == OBJECT_ARRAY && object->array.rank && !object->array.record);
 }
 
-/* Checks nested sequences against the shape. With no data yet it finds their common type; with data it copies them. */
+/* Checks nested sequences against the shape. With no room yet it finds their common type; with room it copies them. */
 static bool walk(struct arena *arena, const struct object *source, struct constant_array *array, int axis, int64_t *at)
 {
     if (axis == array->rank) {
         if (source->kind != OBJECT_NUMBER || ++*at > LARGEST_ARRAY)
             return false;
         bool huge = source->number.untyped && source->number.integer > INT64_MAX;
-        if (array->data)
+        if (array->room)
             set_element(array, *at - 1, source->number);
         else
             array->type = type_promote(array->type, huge ? KRN_UINT64 : source->number.type);

@@ -307,6 +307,10 @@ struct expr *expr_select(struct arena *arena, struct expr *condition, struct exp
 
 struct expr *expr_fused(struct arena *arena, struct expr *left, struct expr *right, struct expr *addend)
 {
+    if (left->kind == EXPR_CONSTANT && right->kind == EXPR_CONSTANT && addend->kind == EXPR_CONSTANT)
+        return expr_real(arena, left->type,
+                         left->type == KRN_FLOAT32 ? fmaf((float)left->real, (float)right->real, (float)addend->real)
+                                                   : fma(left->real, right->real, addend->real));
     return operation(arena, OP_FUSED, left->type, 3, (struct expr *[]){left, right, addend});
 }
 

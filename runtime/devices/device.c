@@ -32,7 +32,6 @@ krn_device *device_new(const struct backend *backend, void *context, const struc
     snprintf(device->id, sizeof device->id, "%s:%d", backend->name, description->index);
     lock_create(&device->scratch_lock);
     queue_open(device);
-    workers_prepare_for_exit();
     return device;
 }
 

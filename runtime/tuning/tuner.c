@@ -122,8 +122,11 @@ static void compile_candidates(void *state)
     if (contest)
         contest_list(contest, family, tuner->facts, &failure);
     krn_error_free(failure);
-    for (int i = 0; contest && i < contest->count && !*is_cancelled; i++)
+    for (int i = 0; contest && i < contest->count && !*is_cancelled; i++) {
         contest_load(contest, i, family, tuner->facts, incumbent, is_cancelled);
+        if (contest->candidates[i].variant != incumbent)
+            workers_outrank_compiler();
+    }
     variant_drop(incumbent);
 
     lock_acquire(&tuner->lock);

@@ -6,7 +6,7 @@ static struct {
     struct lock lock;
     struct worker *first;
     atomic_int process; /* that started them, or 0 */
-    atomic_bool is_prepared;
+    atomic_bool has_outranked;
     bool is_exiting;
 } workers = {.lock = LOCK_INITIAL};
 
@@ -41,9 +41,10 @@ static void stop_all(void)
     lock_release(&workers.lock);
 }
 
-void workers_prepare_for_exit(void)
+/* Exit runs the latest handler first. */
+void workers_outrank_compiler(void)
 {
-    if (!atomic_exchange(&workers.is_prepared, true))
+    if (!atomic_exchange(&workers.has_outranked, true))
         system_before_exit(stop_all);
 }
 
@@ -57,7 +58,6 @@ static void *run(void *state)
 
 static bool start(struct worker *worker, const void *owner, void (*job)(void *state), void *state)
 {
-    /* A handler that is added now also comes before those of the libraries that have been loaded since. */
     if (!workers.process && system_before_exit(stop_all))
         workers.process = system_process();
     if (!are_in_this_process() || workers.is_exiting || worker->is_busy)

@@ -19,9 +19,9 @@ struct worker {
     void *state;
 };
 
-/* Arranges for the workers to be stopped at exit. That is surest from the process's first thread, which may open a
- * device and leave the launches to others. */
-void workers_prepare_for_exit(void);
+/* For a job, after it has used a vendor's compiler, which may have been loaded only then. Exit then stops the workers
+ * before it destroys that compiler, whichever thread calls it. */
+void workers_outrank_compiler(void);
 
 /* Never waits. False if the worker is busy, or no thread can be started now. */
 bool worker_start(struct worker *worker, const void *owner, void (*job)(void *state), void *state);
