@@ -10,6 +10,14 @@ def krn(tmp_path):
     return Krn(tmp_path)
 
 
+@pytest.fixture
+def oclgrind(tmp_path, monkeypatch):
+    """Makes Oclgrind the only OpenCL device. It calls itself a GPU, so it gets a GPU's code on any machine."""
+    (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    return "opencl"
+
+
 def pytest_generate_tests(metafunc):
     if "device" not in metafunc.fixturenames:
         return

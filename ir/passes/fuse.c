@@ -5,8 +5,12 @@
  *
  * A vendor's compiler would decide that by the code around, which differs from schedule to schedule, and a result
  * would then follow the tuner's clock. So this comes before anything is specialised, and the vendor is told to fuse
- * nothing more. It follows the device's own habit: a GPU fuses through variables, and a CPU within an expression. */
+ * nothing more. It follows the device's own habit: a CPU fuses within an expression, and a GPU also through a variable
+ * that only sums read. Where anything else reads it, all must see one rounded value, or t - max(t, u) could exceed 0.
+ */
 #include "ir/passes/passes.h"
+
+enum { LOOK_AHEAD = 32 /* statements, in which a variable's next assignment is sought */ };
 
 struct product {
     struct expr *factors[2]; /* NULL where there is no product */
@@ -16,8 +20,9 @@ struct product {
 
 struct fuser {
     struct kernel *kernel;
-    struct product *held; /* by variable: the product that is its present value */
-    int *assigned_at;     /* by variable */
+    struct product *held;  /* by variable: the product that is its present value */
+    int *assigned_at;      /* by variable */
+    bool *is_read_plainly; /* by variable: somewhere, by what is not a sum */
     int variable_count;
     int clock, loop_start;
 };
@@ -26,6 +31,55 @@ static bool is_fusable(krn_type type)
 {
     return type == KRN_FLOAT32 || type == KRN_FLOAT64;
 }
+
+static bool is_sum(const struct expr *expr)
+{
+    return expr_is_op(expr, OP_ADD) || expr_is_op(expr, OP_SUBTRACT);
+}
+
+/* ---- Reads that need the rounded product ---- */
+
+struct plain_reads {
+    bool *marks;                     /* by variable, or NULL */
+    const struct variable *variable; /* that ends the search, or NULL */
+};
+
+static bool find_plain_read(const struct expr *expr, bool is_summed, const struct plain_reads *reads)
+{
+    if (expr->kind == EXPR_VARIABLE && !is_summed && reads->marks)
+        reads->marks[expr->variable->id] = true;
+    if (expr->kind == EXPR_VARIABLE)
+        return !is_summed && expr->variable == reads->variable;
+    for (int i = 0; i < expr->count; i++)
+        if (find_plain_read(expr->operands[i], is_sum(expr) || (is_summed && expr_is_op(expr, OP_NEGATE)), reads))
+            return true;
+    return false;
+}
+
+static bool has_plain_read(const struct stmt *stmt, void *reads)
+{
+    for (int i = 0; i < stmt->count; i++)
+        if (find_plain_read(stmt->operands[i], false, reads))
+            return true;
+    return false;
+}
+
+/* Of the value that a variable has just before `rest`. A variable that is read plainly may first take another. */
+static bool only_sums_read(const struct fuser *fuser, const struct variable *variable, const struct block *rest)
+{
+    if (!fuser->is_read_plainly[variable->id])
+        return true;
+    const struct stmt *stmt = rest->first;
+    for (int seen = 0; stmt && seen < LOOK_AHEAD; stmt = stmt->next, seen++) {
+        if (stmt_escapes(stmt) || stmt_find(stmt, has_plain_read, &(struct plain_reads){.variable = variable}))
+            return false;
+        if (stmt->variable == variable)
+            return true;
+    }
+    return false;
+}
+
+/* ---- Fusing ---- */
 
 /* A product from before a loop is computed once, and a factor may have changed since. */
 static bool is_current(const struct fuser *fuser, const struct product *product)
@@ -65,7 +119,7 @@ static struct expr *fuse(struct expr *expr, void *state)
     struct arena *arena = fuser->kernel->arena;
     fuser->kernel->is_fused |= is_fusable(expr->type) && (expr->kind == EXPR_OPERATION || expr->kind == EXPR_MATH);
     bool subtracts = expr_is_op(expr, OP_SUBTRACT);
-    if (!is_fusable(expr->type) || !(subtracts || expr_is_op(expr, OP_ADD)))
+    if (!is_fusable(expr->type) || !is_sum(expr))
         return expr;
     struct product sides[] = {product_in(fuser, expr->operands[0]), product_in(fuser, expr->operands[1])};
     int side = !sides[0].factors[0] || (sides[0].time && sides[1].factors[0] && !sides[1].time);
@@ -93,11 +147,13 @@ static void hold_factors(struct fuser *fuser, struct block *block, struct stmt *
                                    expr_binary(arena, OP_MULTIPLY, product->factors[0], product->factors[1]));
 }
 
-static void note_assignment(struct fuser *fuser, struct block *block, struct stmt *stmt)
+static void note_assignment(struct fuser *fuser, struct block *block, struct stmt *stmt, const struct block *rest)
 {
     bool looks_through =
         stmt->kind == STMT_ASSIGN && is_fusable(stmt->variable->type) && !fuser->kernel->request->target->is_cpu;
     struct product product = looks_through ? product_in(fuser, stmt->operands[0]) : (struct product){0};
+    if (product.factors[0] && !only_sums_read(fuser, stmt->variable, rest))
+        product = (struct product){0};
     fuser->assigned_at[stmt->variable->id] = ++fuser->clock;
     if (product.factors[0] && !product.time) {
         hold_factors(fuser, block, stmt, &product);
@@ -117,7 +173,7 @@ static void fuse_block(struct fuser *fuser, struct block *block)
         for (int i = 0; i < stmt->count; i++)
             stmt->operands[i] = expr_rewrite(fuser->kernel->arena, stmt->operands[i], fuse, fuser);
         if (stmt->variable)
-            note_assignment(fuser, block, stmt);
+            note_assignment(fuser, block, stmt, &rest);
         fuse_block(fuser, &stmt->body);
         fuse_block(fuser, &stmt->otherwise);
         fuser->loop_start = outer_start;
@@ -138,7 +194,10 @@ void fuse_products(struct kernel *kernel)
     struct fuser fuser = {.kernel = kernel,
                           .held = NEW_ARRAY(kernel->arena, struct product, count),
                           .assigned_at = NEW_ARRAY(kernel->arena, int, count),
+                          .is_read_plainly = NEW_ARRAY(kernel->arena, bool, count),
                           .variable_count = count};
+    FOR_EACH_FUNCTION (kernel, each)
+        block_find(&(*each)->body, has_plain_read, &(struct plain_reads){.marks = fuser.is_read_plainly});
     FOR_EACH_FUNCTION (kernel, each)
         fuse_block(&fuser, &(*each)->body);
     if (kernel->variables.count > count)

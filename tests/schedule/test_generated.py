@@ -46,11 +46,9 @@ def test_schedules_agree_on_each_device(device):
     assert {"contiguous", "vectors" if is_cpu(device) else "lanes"} <= steps
 
 
-def test_a_gpus_schedules_agree_and_have_no_races(krn, tmp_path):
-    """Oclgrind calls itself a GPU, so it gets a GPU's rewrites on any machine."""
-    (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
+def test_a_gpus_schedules_agree_and_have_no_races(krn, oclgrind, tmp_path):
     settings = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_LOG": str(tmp_path / "oclgrind.log")}
-    report = compare("opencl", 291, 320, OCL_ICD_VENDORS=str(tmp_path), **settings)
+    report = compare(oclgrind, 291, 320, **settings)
     assert all_steps(krn) - exercised_steps(report) == {"vectors"}
     assert [rewrite for rewrite in GPU_REWRITES if rewrite not in report] == []
     assert (tmp_path / "oclgrind.log").read_text() == ""
