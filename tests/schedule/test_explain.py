@@ -55,3 +55,33 @@ def test_kernel_that_is_left_alone_says_why(krn, flags, reason):
     ((_, rewrite, made, why),) = explain(krn, JOBS["saxpy"], *flags)
     assert (rewrite, made) == ("remapping", False)
     assert reason in why
+
+
+@pytest.mark.parametrize(
+    ("body", "rewrite", "reason"),
+    [
+        (
+            "for d in range(3):\n        fields[i, d] += rows[i, 0]",
+            "lanes",
+            "stores to a row's fields could not be wide",
+        ),
+        ("fields[i, 1] = rows[i, 0]", "lanes", "stores to a row's fields could not be wide"),
+        (
+            "most = rows[i, 0]\n    for d in range(rows.shape[1]):\n        most = max(most, rows[i, d])\n    labels[i] = most",
+            "lanes",
+            "each thread walks a row of its own",
+        ),
+        (
+            "for d in range(rows.shape[1]):\n        atomic.add(sums, (labels[i], d), rows[i, d])",
+            "private atomics",
+            "the same banks",
+        ),
+    ],
+)
+def test_guess_declines_what_would_slow_a_gpu(krn, body, rewrite, reason):
+    file = krn.write("k.krn", f"@kernel\ndef k(fields, rows, labels, sums):\n    i = grid(1)\n    {body}\n")
+    arrays = ["fields=zeros:4000000x3:float32", "rows=zeros:4000000x64:float32", "labels=zeros:4000000:int32"]
+    output = krn(
+        "emit", file, *arrays, "sums=zeros:10x64:float32", "--size=4000000", "--target=cuda", "--explain"
+    ).stdout
+    assert re.search(f"{rewrite}: not made: .*{reason}", output), output

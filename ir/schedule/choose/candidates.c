@@ -13,7 +13,7 @@ static const struct recipe gpu_recipes[] = {
     {.threads = THREADS_MOVE, .block_threads = 32},
     {.threads = THREADS_MOVE, .block_threads = 512},
     {.keeps_short_loops = true, .keeps_long_loops = true},
-    {.keeps_atomics = true},
+    {.flips_gathering = true},
 };
 
 /* A CPU compiles on the cores that run the kernel, so it tries fewer. */

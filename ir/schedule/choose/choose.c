@@ -45,42 +45,6 @@ static void keep_preferences(struct chooser *chooser)
     }
 }
 
-/* ---- Atomics ---- */
-
-/* Returns why not, or NULL. A block must gather several atomics for each that it flushes. */
-static const char *choose_gathering(struct chooser *chooser, const struct memory *memory, int *resident)
-{
-    int64_t length = 0;
-    const char *reason = gather_examine(&chooser->trial, memory, &length);
-    if (reason)
-        return reason;
-    int blocks = chooser_fills(chooser, chooser->costs->worth_gathering) ? *resident : 0;
-    while (blocks && !chooser_fills(chooser, length * blocks * chooser->costs->least_gather_gain))
-        blocks /= 2;
-    if (!blocks)
-        return "the launch is too small to gain";
-    *resident = blocks;
-    chooser->trial.gathered_bytes += length * type_size(memory->type);
-    schedule_add(chooser->arena, &chooser->schedule, (struct step){.kind = STEP_GATHER, .array = memory->name});
-    return NULL;
-}
-
-static void choose_gatherings(struct chooser *chooser)
-{
-    const struct kernel *trial = chooser->trial.kernel;
-    int resident = chooser->costs->resident_blocks;
-    for (int i = 0; i < trial->memories.count; i++) {
-        const struct memory *memory = trial->memories.items[i];
-        if (memory->space != SPACE_GLOBAL || !memory->atomics)
-            continue;
-        const char *reason = choose_gathering(chooser, memory, &resident);
-        chooser->gathers |= !reason;
-        if (reason)
-            kernel_explain(chooser->kernel, chooser->trial.culprit, "private atomics", false, "%s", reason);
-    }
-    chooser->mapping.resident = chooser->gathers ? resident : 0;
-}
-
 /* ---- Moving threads ---- */
 
 static void add_mapping(struct chooser *chooser)
@@ -128,8 +92,7 @@ static bool move_threads(struct chooser *given)
     for (int i = 0; i < given->schedule.steps.count; i++)
         schedule_add(chooser.arena, &chooser.schedule, given->schedule.steps.items[i]);
     chooser.trial = scheduler_start(chooser_copy(given->trial.kernel), true);
-    if (!chooser.recipe.keeps_atomics)
-        choose_gatherings(&chooser);
+    choose_gatherings(&chooser);
     chooser_try(&chooser, (struct step){.kind = STEP_SPLIT});
     flatten_loops(&chooser);
     chooser_try(&chooser, (struct step){.kind = STEP_SINK});

@@ -41,6 +41,9 @@ struct survey {
 
 struct survey survey_kernel(struct scheduler *scheduler);
 
+/* An offset's polynomial, without what the counters of loops add. False if it has none. */
+bool offset_without_counters(struct expr *offset, struct polynomial *result);
+
 /* ---- choose.c ---- */
 
 /* How a schedule departs from the best guess. Zeroed, it does not. */
@@ -49,7 +52,8 @@ struct recipe {
     enum { ORDER_AS_GUESSED, ORDER_SECOND_BEST } order;
     enum { LANES_AS_GUESSED, LANES_NONE, LANES_FEWER, LANES_MORE } lanes;
     int block_threads;
-    bool keeps_short_loops, keeps_long_loops, keeps_atomics;
+    bool keeps_short_loops, keeps_long_loops;
+    bool flips_gathering; /* gathers the atomics that the guess does not, and no others */
 };
 
 struct chooser {
@@ -75,6 +79,11 @@ bool chooser_try(struct chooser *chooser, struct step step);
 
 /* A copy on which steps may be tried. It lasts until the kernel's scratch arena is freed. */
 struct kernel *chooser_copy(const struct kernel *kernel);
+
+/* ---- atomics.c ---- */
+
+/* Adds a `gather` for each array where that pays, and says in the mapping how many blocks stay resident. */
+void choose_gatherings(struct chooser *chooser);
 
 /* ---- mapping.c ---- */
 

@@ -5,6 +5,8 @@
 
 enum {
     SECTOR = 32, /* bytes that memory moves at once, however few are wanted */
+    CACHE_LINE = 128,
+    ROW_TRIPS = 8, /* accesses of a thread, from which on they are taken to walk a row */
     MANY_TRIPS = 32
 };
 
@@ -21,14 +23,18 @@ static bool is_near(int64_t stride)
     return stride && llabs(stride) <= SECTOR;
 }
 
+/* Threads a sector or more apart move one each, and pay a little more if each needs a line of the cache as well. */
+static double bytes_at(int64_t stride)
+{
+    return !stride ? 1 : stride < SECTOR ? (double)stride : stride < CACHE_LINE ? SECTOR : 1.25 * SECTOR;
+}
+
 /* Bytes moved for each thread if this axis runs fastest. */
 static double traffic_along(const struct survey *survey, int axis)
 {
     double total = 0;
-    FOR_EACH_ACCESS (survey, access) {
-        int64_t stride = llabs(access->strides[axis]);
-        total += access->weight * (access->writes ? 2 : 1) * (!stride ? 1 : stride < SECTOR ? (double)stride : SECTOR);
-    }
+    FOR_EACH_ACCESS (survey, access)
+        total += access->weight * (access->writes ? 2 : 1) * bytes_at(llabs(access->strides[axis]));
     return total;
 }
 
@@ -90,14 +96,10 @@ static bool can_widen(struct chooser *chooser, const struct footprint *access, i
 {
     struct polynomial offset;
     int64_t size = type_size(access->memory->type), span = llabs(access->strides[axis]) * lanes;
-    if (!polynomial_of(access->offset, false, &offset) ||
+    /* What a loop adds is left to `combine`, which knows the loop. */
+    if (!offset_without_counters(access->offset, &offset) ||
         polynomial_take(&offset, chooser->trial.lanes.index[axis]) * size != access->strides[axis])
         return false;
-    /* What a loop adds is left to combine_accesses, which knows the loop. */
-    for (int i = offset.count - 1; i >= 0; i--)
-        if (offset.terms[i].degree == 1 && offset.terms[i].atoms[0]->kind == EXPR_VARIABLE &&
-            offset.terms[i].atoms[0]->variable->role == VARIABLE_COUNTER)
-            polynomial_take(&offset, offset.terms[i].atoms[0]);
     int bytes = (span & -span) < WIDEST_ACCESS ? (int)(span & -span) : WIDEST_ACCESS;
     return bytes >= 4 && alignment_residue(chooser->trial.kernel, access->memory, &offset, NULL, bytes) >= 0;
 }
@@ -163,6 +165,34 @@ static bool has_near_access(const struct survey *survey, int axis)
     return false;
 }
 
+/* The fields of a row, as in position[i, d], become wide stores only if a thread stores them all and loads none.
+ * Otherwise they stay narrow, and lanes move each from its neighbour's sector into one of its own. */
+static bool scatters_stores(const struct survey *survey, int axis)
+{
+    FOR_EACH_ACCESS (survey, access) {
+        int64_t stride = llabs(access->strides[axis]), size = type_size(access->memory->type);
+        if (!access->writes || access->is_atomic || access->memory->space != SPACE_GLOBAL || !is_near(stride) ||
+            stride == size)
+            continue;
+        double stored = 0;
+        FOR_EACH_ACCESS (survey, other)
+            stored += other->writes && other->memory == access->memory ? other->weight : 0;
+        if (access->memory->loads || stored * (double)size < (double)stride)
+            return true;
+    }
+    return false;
+}
+
+/* A thread that works through a row of its own finds most of it in the cache, until lanes multiply the rows in use. */
+static bool walks_own_rows(const struct survey *survey, int axis)
+{
+    double far = 0, near = 0;
+    FOR_EACH_ACCESS (survey, access)
+        if (access->memory->space == SPACE_GLOBAL && access->strides[axis])
+            *(is_near(access->strides[axis]) ? &near : &far) += access->weight;
+    return far > near && far >= ROW_TRIPS;
+}
+
 static bool suits(struct chooser *chooser, const struct survey *survey, int64_t full)
 {
     const struct mapping *mapping = &chooser->mapping;
@@ -196,7 +226,9 @@ static void choose_gpu_lanes(struct chooser *chooser, const struct survey *surve
     /* In a matrix product or a transpose, a square of lanes saves more than a row does. */
     bool is_square =
         has_rows && (broadcasts_along(survey, y, x) >= chooser->costs->usual_lanes || has_near_access(survey, y));
-    lanes[0] = is_short ? 1 : banks_conflict(chooser, survey, x) ? 0 : adjacent_lanes(chooser, survey, x);
+    lanes[0] = is_short || walks_own_rows(survey, x) ? 1
+               : banks_conflict(chooser, survey, x)  ? 0
+                                                     : adjacent_lanes(chooser, survey, x);
     if (!lanes[0] && !has_rows) {
         mapping->spread[0] = true;
         lanes[0] = chooser->costs->usual_lanes;
@@ -245,9 +277,14 @@ static const char *guess_gpu_lanes(struct chooser *chooser, const struct survey 
         return reason;
     if (!chooser->always && is_bound_by_arithmetic(chooser, survey))
         return "arithmetic takes the time, not memory";
+    int x = chooser->mapping.order[0];
+    if (!chooser->always && scatters_stores(survey, x))
+        return "the stores to a row's fields could not be wide";
     choose_gpu_lanes(chooser, survey);
-    return mapping_lanes(&chooser->mapping) > 1 ? NULL
-                                                : "the device would not stay full, or the accesses are wide already";
+    if (mapping_lanes(&chooser->mapping) > 1)
+        return NULL;
+    return walks_own_rows(survey, x) ? "each thread walks a row of its own, and more rows would not fit in the cache"
+                                     : "the device would not stay full, or the accesses are wide already";
 }
 
 /* A step from the guess, which changes the second axis first, since the first holds the wide accesses. */

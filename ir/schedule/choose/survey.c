@@ -92,3 +92,15 @@ struct survey survey_kernel(struct scheduler *scheduler)
     visit(&surveyor, &kernel->entry->body, 1, false);
     return surveyor.survey;
 }
+
+bool offset_without_counters(struct expr *offset, struct polynomial *result)
+{
+    if (!polynomial_of(offset, false, result))
+        return false;
+    for (int i = result->count - 1; i >= 0; i--) {
+        const struct expr *atom = result->terms[i].atoms[0];
+        if (result->terms[i].degree == 1 && atom->kind == EXPR_VARIABLE && atom->variable->role == VARIABLE_COUNTER)
+            polynomial_take(result, atom);
+    }
+    return true;
+}
