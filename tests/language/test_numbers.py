@@ -228,3 +228,19 @@ def test_floor_division_with_a_quotient_of_as_many_digits_as_the_type_has(krn, d
     got = krn.launch(file, f"--device={device}", a=a, b=b)
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal([got["a"], got["b"]], np.divmod(a, b))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floor_division_next_to_a_whole_quotient(krn, device, dtype):
+    numbers = np.random.default_rng(1)
+    b = numbers.uniform(-4, 4, 3000).astype(dtype)
+    whole = (numbers.integers(-999, 1000, b.size) * numbers.choice([0, 1, 1000, 1500], b.size)).astype(dtype) * b
+    a = np.concatenate([np.nextafter(whole, dtype(-np.inf)), whole, np.nextafter(whole, dtype(np.inf))])
+    special = np.array([0, -0.0, 1, -1, 1e-30, 1e30, np.inf, -np.inf, np.nan], dtype)
+    a, b = np.append(a, special.repeat(9)), np.append(np.tile(b, 3), np.tile(special, 9))
+    file = krn.write("k.krn", "@kernel\ndef k(a, b):\n    i = grid(1)\n    a[i] = a[i] // b[i]\n")
+    got = krn.launch(file, f"--device={device}", a=a, b=b)["a"]
+    with np.errstate(all="ignore"):
+        wanted = a // b
+    np.testing.assert_array_equal(got, wanted)
+    np.testing.assert_array_equal(np.signbit(got[wanted == 0]), np.signbit(wanted[wanted == 0]))
