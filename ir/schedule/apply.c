@@ -71,11 +71,26 @@ enum step_outcome scheduler_run(struct scheduler *scheduler, const struct step *
     return class->apply(scheduler, step) ? STEP_MADE : STEP_CHANGED_NOTHING;
 }
 
+static void find_divided_axes(const struct schedule *schedule, bool divides[3])
+{
+    struct mapping mapping = MAPPING_OF_THE_USER;
+    for (int i = 0; i < schedule->steps.count; i++) {
+        const struct step *step = &schedule->steps.items[i];
+        if (step->kind == STEP_SWAP)
+            mapping_swap(&mapping, step->values[0], step->values[1]);
+        else if (step_classes[step->kind]->values[0] == VALUE_AXIS)
+            divides[step->values[0]] = true;
+        for (int axis = 0; step->kind == STEP_BLOCK && axis < 3; axis++)
+            divides[mapping.order[axis]] |= step->values[axis] > 1;
+    }
+}
+
 const struct step *schedule_apply(struct kernel *kernel, const struct schedule *schedule, struct scheduler *scheduler)
 {
     const struct step *steps = schedule->steps.items, *last_to_map = NULL;
     int count = schedule->steps.count;
     *scheduler = scheduler_start(kernel, false);
+    find_divided_axes(schedule, scheduler->divides);
     for (int i = 0; i < count; i++) {
         const struct step_class *class = step_classes[steps[i].kind];
         scheduler->moves_threads |= class->moves_threads;

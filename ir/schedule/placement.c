@@ -76,11 +76,23 @@ static struct block logical_thread(struct scheduler *scheduler)
     return thread;
 }
 
+static bool is_index_along(const struct expr *expr, void *axis)
+{
+    return expr->kind == EXPR_THREAD && expr->thread.axis == *(int *)axis;
+}
+
+/* A schedule that is forced on a kernel of two axes must also serve the launch in which one happens to be 1 long. */
+static bool is_live(const struct scheduler *scheduler, int axis)
+{
+    return !kernel_require(scheduler->kernel, QUESTION_EQUALS, FACT_SIZE + axis, 1) ||
+           (scheduler->divides[axis] && block_find_expr(&scheduler->kernel->entry->body, is_index_along, &axis));
+}
+
 void placement_open(struct scheduler *scheduler)
 {
     struct kernel *kernel = scheduler->kernel;
     for (int axis = 0; axis < 3; axis++) {
-        scheduler->live[axis] = !kernel_require(kernel, QUESTION_EQUALS, FACT_SIZE + axis, 1);
+        scheduler->live[axis] = is_live(scheduler, axis);
         scheduler->lanes.index[axis] =
             expr_thread(kernel->arena, scheduler->cooperative ? THREAD_LOCAL : THREAD_GLOBAL, axis);
         scheduler->lanes.count[axis] = 2; /* so that checks see all that could differ between lanes */

@@ -47,6 +47,13 @@ static inline int mapping_place_of(const struct mapping *mapping, int logical)
     return mapping->order[0] == logical ? 0 : mapping->order[1] == logical ? 1 : 2;
 }
 
+static inline void mapping_swap(struct mapping *mapping, int logical, int other)
+{
+    int place = mapping_place_of(mapping, logical);
+    mapping->order[mapping_place_of(mapping, other)] = logical;
+    mapping->order[place] = other;
+}
+
 struct scheduler {
     struct kernel *kernel;
     struct arena *arena;
@@ -55,7 +62,8 @@ struct scheduler {
     bool moves_threads; /* some step does, so the body is the work of one logical thread until it is placed */
     bool is_prepared, is_placed, has_fresh_ranges;
 
-    bool live[3]; /* logical axes with more than one thread */
+    bool divides[3]; /* logical axes to which a step gives lanes, or a side of the block */
+    bool live[3];    /* those that may have more than one thread */
     struct lanes lanes;
     struct mapping mapping;
     LIST(struct region *) regions; /* of `split` */

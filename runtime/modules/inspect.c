@@ -99,11 +99,6 @@ static char *emit(struct inspection *inspection, const struct target *target, co
 {
     enum purpose for_launch = inspection->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH;
     bool wants_ir = text_equal(format, "ir");
-    if (!has_grid && inspection->module->options.schedules.count) {
-        error_at(&inspection->failure, KRN_ERROR_ARGUMENT, NULL, remedy_size,
-                 "a schedule applies to a launch, and none is given");
-        return NULL;
-    }
     struct artifact *artifact = compile(inspection, target, has_grid ? for_launch : PURPOSE_EXPORT, wants_ir, NULL);
     if (!artifact)
         return NULL;

@@ -56,8 +56,7 @@ static void add_mapping(struct chooser *chooser)
         if (displaced != logical) {
             add(chooser, STEP_SWAP, displaced < logical ? displaced : logical,
                 displaced < logical ? logical : displaced, 0);
-            so_far.order[mapping_place_of(&so_far, logical)] = displaced;
-            so_far.order[axis] = logical;
+            mapping_swap(&so_far, logical, displaced);
         }
         if (mapping->lanes[axis] > 1 && mapping->vectors)
             add(chooser, STEP_VECTORS, logical, 0, 0);

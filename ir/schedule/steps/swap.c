@@ -15,10 +15,7 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
 
 static bool apply(struct scheduler *scheduler, const struct step *step)
 {
-    struct mapping *mapping = &scheduler->mapping;
-    int one = mapping_place_of(mapping, step->values[0]), other = mapping_place_of(mapping, step->values[1]);
-    mapping->order[one] = step->values[1];
-    mapping->order[other] = step->values[0];
+    mapping_swap(&scheduler->mapping, step->values[0], step->values[1]);
     return true;
 }
 
