@@ -7,14 +7,17 @@
 /* ---- costs.c: what the chooser believes of each kind of device ---- */
 
 struct costs {
-    /* Threads for each compute unit. */
+    /* A launch's threads for each compute unit, from which on each is so. A full device may take lanes. */
     int worth_remapping, worth_gathering, full, full_with_reuse;
 
     int block_threads, gathering_threads;
     int resident_blocks, least_gather_gain;
-    int usual_lanes, largest_jammed, work_per_byte;
-    int stride_trips, largest_long_body;
-    int most_compile_percent; /* 0 for no bound */
+    int usual_lanes;
+    int largest_jammed;       /* nodes, in all of a thread's lanes */
+    int work_per_byte;        /* instructions, above which arithmetic takes the time */
+    int stride_trips;         /* by which a grid-stride loop is unrolled */
+    int largest_long_body;    /* nodes, of a loop that is unrolled in part */
+    int most_compile_percent; /* of the time with no schedule; 0 for no bound */
 };
 
 const struct costs *costs_for(const struct target *target);

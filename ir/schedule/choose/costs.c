@@ -1,30 +1,50 @@
-/* The chooser's constants. bench/survey.py measures what they are worth: it times each guess beside other schedules. */
+/* The chooser's constants. The times beside them are those that bench/survey.py gave for the tuner's candidates on an
+ * H100, in microseconds. A constant with no time beside it rests on its reason alone. */
 #include "ir/schedule/choose/chooser.h"
 
 static const struct costs gpu = {
+    /* One block of four warps. A launch of fewer, with no long loop, lasts no longer than it takes to start. */
     .worth_remapping = 128,
+    /* Two gathering blocks, below which clearing and flushing the copy cost more than the atomics. */
     .worth_gathering = 512,
+    /* Half of what a unit holds: with wide loads, that many keep the memory busy. */
     .full = 1024,
+    /* Reuse pays for a lower count: `naive_matmul` takes 167 with 16 lanes, and 189 with 8. */
     .full_with_reuse = 512,
+    /* No size always wins. With 32, 128 and 512, `colour_blur` takes 277, 272 and 303, and `rolling_mean` 382, 189
+     * and 209. */
     .block_threads = 128,
+    /* With 32, 256 and 512, `binning` takes 350, 86 and 85. */
     .gathering_threads = 256,
+    /* Eight such blocks fill a unit. */
     .resident_blocks = 8,
+    /* Atomics that a block gathers for each element that it flushes. */
     .least_gather_gain = 4,
+    /* Four float32 are the widest access. With 1, 2, 4 and 8, `binning` takes 95, 87, 86 and 114. */
     .usual_lanes = 4,
+    /* Bounds the vendor's time to compile, which grows with the copies. */
     .largest_jammed = 5000,
+    /* An H100 runs some 10 instructions in the time of a byte, and some of the counted loads hit a cache. */
     .work_per_byte = 25,
+    /* Loads in flight in a grid-stride loop: `update` takes 486 with 1, and 406 with 8. */
     .stride_trips = 8,
+    /* A larger body has enough loads of its own. */
     .largest_long_body = 100,
 };
 
 static const struct costs cpu = {
+    /* Below these, the driver's time to wake its threads hides any gain. */
     .worth_remapping = 1024,
     .worth_gathering = 4096,
     .block_threads = 64,
+    /* A copy that is one thread's own needs no atomics. */
     .gathering_threads = 1,
+    /* Several blocks for each core, so that one that is held up delays little. */
     .resident_blocks = 8,
     .least_gather_gain = 4,
     .largest_jammed = 5000,
+    /* A first launch is to stay within 300, and the rest is room for the estimate's error. bench/cpu_first_launch.py
+     * measures it. */
     .most_compile_percent = 250,
 };
 
