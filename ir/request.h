@@ -54,7 +54,8 @@ struct argument {
     enum argument_kind kind;
     const char *name; /* NULL if passed by position */
     krn_type type;
-    bool untyped; /* a Python float or complex number */
+    bool untyped;   /* a Python float or complex number */
+    bool is_sample; /* only its type was given, so its facts are made up */
     int rank;
     const struct record *record;
     const char *text; /* of an expression or a type; NULL for the type that the file declares, if it does */

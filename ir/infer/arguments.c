@@ -47,6 +47,7 @@ static void add_sample(struct preparation *preparation, const char *name, struct
          (struct argument){.kind = is_array ? ARGUMENT_ARRAY : ARGUMENT_SCALAR,
                            .name = name,
                            .type = type.element,
+                           .is_sample = true,
                            .rank = rank,
                            .record = type.record});
     bool is_cuda = request->target->language == LANGUAGE_CUDA;

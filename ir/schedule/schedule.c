@@ -127,8 +127,10 @@ static bool find_kind(struct arena *arena, const char *name, enum step_kind *kin
                     i ? ", " : "a schedule is 'none', or steps with blanks between them: ", step_classes[i]->name);
     }
     const char *likely = suggestion_hint(&suggestion, arena);
-    *fault = (struct schedule_fault){arena_format(arena, "'%s' is no step of a schedule", name),
-                                     likely ? likely : text_string(&names)};
+    *fault =
+        (struct schedule_fault){text_equal(name, "none") ? "'none' is a whole schedule, and goes with no step"
+                                                         : arena_format(arena, "'%s' is no step of a schedule", name),
+                                likely ? likely : text_string(&names)};
     return false;
 }
 

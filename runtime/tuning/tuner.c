@@ -251,7 +251,7 @@ static bool race(struct tuner *tuner, const int64_t *facts, struct turn *turn)
 static bool advance(struct tuner *tuner, const int64_t *facts, struct turn *turn)
 {
     bool is_timed =
-        (tuner->phase == PHASE_WATCHING && watch(tuner)) || (tuner->phase == PHASE_RACING && race(tuner, facts, turn));
+        tuner->phase == PHASE_WATCHING ? watch(tuner) : tuner->phase == PHASE_RACING && race(tuner, facts, turn);
     if (tuner->phase == PHASE_EARNED) {
         make_usual(tuner, facts);
         if (family_is_full(tuner->family))

@@ -198,6 +198,18 @@ static bool has_earned_guess(struct search *search)
     return true;
 }
 
+/* Every variant that is made for a launch has a forced schedule, but the general one does not. */
+static bool needs_forced_schedule(struct search *search)
+{
+    const struct family *family = search->family;
+    const struct settings *settings = &family->module->options.settings;
+    if (family->driver || !settings_schedule(settings, family->model->kernel))
+        return false;
+    struct variant *nearest = find_nearest(search, false);
+    variant_drop(nearest);
+    return !nearest;
+}
+
 static void search_beyond_slots(struct search *search)
 {
     struct family *family = search->family;
@@ -209,7 +221,8 @@ static void search_beyond_slots(struct search *search)
     struct variant *variant = stored ? load_stored(search, stored) : find_nearest(search, true);
     if (stored || variant) {
         open_slot(search, variant, stored);
-    } else if (search->stand_in == STAND_IN_REFUSED || has_free_stored_guess(search) || has_earned_guess(search)) {
+    } else if (search->stand_in == STAND_IN_REFUSED || has_free_stored_guess(search) || has_earned_guess(search) ||
+               needs_forced_schedule(search)) {
         variant = make(search, family->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
         family->guesses += variant && family->guesses < FREE_GUESSES;
         open_slot(search, variant, false);

@@ -111,12 +111,9 @@ const struct artifact *store_find_winner(const struct store *store, const int64_
     return find(store, facts, (struct stored_variant){.has_won = true, .size_class = size_class});
 }
 
+/* The arena may jump. */
 static void write_entry(struct store *store, struct digest key, struct stored_variant *newest)
 {
-    jmp_buf escape;
-    store->arena.escape = &escape;
-    if (setjmp(escape))
-        return;
     struct stored_variants kept = {0};
     PUSH(&store->arena, kept.list, *newest);
     size_t source_bytes = strlen(newest->artifact.source);
@@ -131,6 +128,15 @@ static void write_entry(struct store *store, struct digest key, struct stored_va
     cache_write(key, bytes.data, bytes.length);
 }
 
+static void try_to_write(struct store *store, struct digest key, struct stored_variant *newest)
+{
+    jmp_buf escape;
+    store->arena.escape = &escape;
+    if (!setjmp(escape))
+        write_entry(store, key, newest);
+    store->arena.escape = NULL;
+}
+
 void store_write(const struct family *family, const struct artifact *artifact, bool has_won, uint64_t size_class)
 {
     struct artifact *copy = is_stored(family) ? artifact_copy(artifact) : NULL;
@@ -139,7 +145,7 @@ void store_write(const struct family *family, const struct artifact *artifact, b
     struct digest key = key_of(family);
     struct store present = {0};
     try_to_read(&present, family, key);
-    write_entry(&present, key, &(struct stored_variant){*copy, has_won, size_class});
+    try_to_write(&present, key, &(struct stored_variant){*copy, has_won, size_class});
     store_close(&present);
     artifact_free(copy);
 }

@@ -146,3 +146,10 @@ def test_schedule_needs_a_launch_where_the_kernel_has_no_size_rule(krn):
     stderr = krn("build", "free.krn", "a=int32[::1]", "--schedule=lanes(x,2)", "-o", "built.c", status=1).stderr
     assert "cannot be launched" in stderr
     assert "--size" in stderr
+
+
+def test_gather_needs_the_arrays_length(krn):
+    krn.write("count.krn", "@kernel\ndef k(a, bins):\n    atomic.add(bins, a[grid(1)], 1)\n")
+    words = ["build", "count.krn", "a=int32[::1]", "--size=1000", "--schedule=gather(bins) block(1)", "-o", "built.c"]
+    assert "must be given as a value" in krn(*words, "bins=int32[::1]", status=1).stderr
+    krn(*words, "bins=zeros:64:int32")

@@ -28,7 +28,9 @@ ROUNDED_ONCE = {
     "stored": "t = a[i] * scale\nout[i, 0] = t - rounded[i]\nout[i, 1] = t",
     "negated": "t = -(a[i] * scale)\nout[i, 1] = -t\nout[i, 0] = rounded[i] + t",
     "after a branch": "t = 0.0\nif i < 99:\n    t = a[i] * scale\n    out[i, 0] = t - rounded[i]\nout[i, 1] = t",
-    "next trip": "t = 0.0\nfor j in range(i + 2):\n    out[i, 1] = t\n    t = a[i] * scale\n    out[i, 0] = t - rounded[i]",
+    "next trip": (
+        "t = 0.0\nfor j in range(i + 2):\n    out[i, 1] = t\n    t = a[i] * scale\n    out[i, 0] = t - rounded[i]"
+    ),
     "after a jump": (
         "t = 0.0\nfor j in range(i + 2):\n    t = a[i] * scale\n    out[i, 0] = t - rounded[i]\n"
         "    if j == i:\n        break\n    t = a[0]\nout[i, 1] = t"

@@ -59,3 +59,29 @@ def test_tuning_at_the_first_launch_leaves_the_result_of_one(device):
     total, a = np.ones((301, 503), np.float32), table((301, 503))
     cuda.jit(tune="now")(add)[(19, 32), (16, 16)](total, a)
     np.testing.assert_array_equal(total, a + 1)
+
+
+@cuda.jit(device=True)
+def larger(one, other):
+    if one > other:
+        return one
+    return other
+
+
+def row_peaks(peaks, a):
+    i = cuda.grid(1)
+    if i < a.shape[0]:
+        own = cuda.local.array(2, np.float32)
+        own[0] = own[1] = 0
+        for j in range(a.shape[1]):
+            own[j % 2] = larger(a[i, j], own[j % 2])
+        peaks[i] = own[0] + own[1]
+
+
+@pytest.mark.parametrize("rows", [3, 100, 1000])
+def test_split_keeps_the_loops_where_the_data_fills_little_of_the_grid(device, rows):
+    line = row_peaks.__code__.co_firstlineno + 5
+    peaks, a = np.zeros(rows, np.float32), table((rows, 30))
+    cuda.jit(schedule=f"split unroll(line {line},4)")(row_peaks)[4, 256](peaks, a)
+    halves = [np.fmax.reduce(a[:, start::2], axis=1, initial=0) for start in (0, 1)]
+    np.testing.assert_array_equal(peaks, halves[0] + halves[1])

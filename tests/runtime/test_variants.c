@@ -122,6 +122,17 @@ TEST(many_misses_reach_the_general_variant)
     krn_module_free(module);
 }
 
+TEST(a_forced_schedule_never_borrows_the_general_variant)
+{
+    krn_module *module = load_with(twice_by_block, "schedule", "twice: combine");
+    spy_reset_counts();
+    for (int block = 1; block <= 12; block++)
+        check_twice(module, krn_blocks(2, block), 2 * block, 64, 1);
+    assert_int_equal(spy.compilations, 12);
+    assert_int_equal(spy.general_compilations, 0);
+    krn_module_free(module);
+}
+
 /* Only the last guess requires a packed source. The others prefer one that is not, and are right for any. */
 TEST(a_stand_in_is_one_whose_requirements_hold)
 {
@@ -170,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_large_integer_is_honoured_after_a_small_one),
         cmocka_unit_test(each_list_of_types_has_its_own_variants),
         cmocka_unit_test(many_misses_reach_the_general_variant),
+        cmocka_unit_test(a_forced_schedule_never_borrows_the_general_variant),
         cmocka_unit_test(a_stand_in_is_one_whose_requirements_hold),
         cmocka_unit_test(without_optimizing_there_is_one_variant),
         cmocka_unit_test(a_module_outlives_its_devices),

@@ -67,7 +67,7 @@ def test_kernel_that_is_left_alone_says_why(krn, flags, reason):
         ),
         ("fields[i, 1] = rows[i, 0]", "lanes", "stores to a row's fields could not be wide"),
         (
-            "most = rows[i, 0]\n    for d in range(rows.shape[1]):\n        most = max(most, rows[i, d])\n    labels[i] = most",
+            "n = 0\n    for d in range(rows.shape[1]):\n        n += rows[i, d] > 0\n    labels[i] = n",
             "lanes",
             "each thread walks a row of its own",
         ),

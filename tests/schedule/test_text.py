@@ -96,7 +96,7 @@ def test_text_is_printed_in_one_form(krn, given, printed):
         (" ", "the schedule is empty", "'none' keeps"),
         ("plain:", "the schedule is empty", "'none' keeps"),
         ("lnaes(x,4)", "'lnaes' is no step", "'lanes'"),
-        ("none split", "'none' is no step", "trips, contiguous"),
+        ("none split", "'none' is a whole schedule", "trips, contiguous"),
         ("split,sink", "'split,sink' is no step", "blanks between them"),
         ("split(x)", "the step 'split(x)' is malformed", "as in 'split'"),
         ("lanes", "the step 'lanes' is malformed", "lanes(x,4)"),
@@ -151,7 +151,7 @@ def assert_refused(stderr, kernel, step, reason, line):
         ("tiled", ["resident(2)"], "blocks stay as they are", "def tiled"),
         ("plain", ["resident(0)"], "1 to 64 blocks", "def plain"),
         ("plain", ["gather(a)"], "no argument of that name is the target of an atomic", "def plain"),
-        ("counting", ["gather(a)"], "the array is large", "atomic.add"),
+        ("counting", ["gather(a)"], "would take over 16 KiB", "atomic.add"),
     ],
 )
 def test_illegal_step_is_refused_with_the_reason_and_the_line(krn, kernel, steps, reason, line):

@@ -70,9 +70,11 @@ static const char *examine(struct scheduler *scheduler, const struct memory *mem
         return "a result is used, or the array sees more than one associative operation";
     if (scheduler->cooperative)
         return "the kernel's blocks already work together";
+    if (!target->has_one_offset && kernel->request->samples && kernel->given[memory->argument].is_sample)
+        return "the array's length is compiled in, so it must be given as a value, not as a type";
     int64_t room = (GATHERED_BYTES - scheduler->gathered_bytes) / type_size(memory->type);
     target->length = target->has_one_offset ? 1 : fix_length(kernel, memory->argument, room);
-    return target->length ? NULL : "the array is large, or not contiguous";
+    return target->length ? NULL : "the array is not contiguous, or the copies would take over 16 KiB";
 }
 
 const char *gather_examine(struct scheduler *scheduler, const struct memory *memory, int64_t *length)

@@ -290,6 +290,12 @@ static void split_regions(struct splitter *splitter, struct block *block)
     }
 }
 
+static bool does_work(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->memory || stmt->kind == STMT_EFFECT;
+}
+
 static bool apply(struct scheduler *scheduler, const struct step *step)
 {
     (void)step;
@@ -302,6 +308,13 @@ static bool apply(struct scheduler *scheduler, const struct step *step)
         PUSH(scheduler->arena, scheduler->regions, make_region(&splitter, body));
     }
     clean_up(scheduler->kernel);
+    /* Where the data fills little of the grid, most threads are those beyond it, and they are no interior. */
+    if (!scheduler->cooperative && !block_find(body, does_work, NULL)) {
+        *body = scheduler->edge;
+        scheduler->regions.count = 0;
+        tidy_functions(scheduler->kernel);
+        clean_up(scheduler->kernel);
+    }
     scheduler->has_fresh_ranges = false;
     return true;
 }

@@ -194,7 +194,7 @@ static struct expr *widen(struct vectoriser *vectoriser, struct expr *expr, stru
         return widen_leaf(vectoriser, expr);
     if (expr->kind == EXPR_LOAD)
         return widen_load(vectoriser, expr, mask);
-    struct expr *operands[3];
+    struct expr *operands[3] = {0};
     bool decides = expr->kind == EXPR_OPERATION && op_short_circuits(expr->op), is_vector = false;
     for (int i = 0; i < expr->count; i++) {
         struct expr *own_mask = mask;
