@@ -123,9 +123,10 @@ static int adjacent_lanes(struct chooser *chooser, const struct survey *survey, 
     int64_t wanted = 1, most = WIDEST_ACCESS;
     FOR_EACH_ACCESS (survey, access) {
         int64_t stride = llabs(access->strides[axis]), room = access->writes ? WIDEST_ACCESS : 3 * WIDEST_ACCESS;
-        if (!is_near(stride) || access->is_atomic || (access->memory->space != SPACE_GLOBAL && !access->apart))
+        if (!is_near(stride) || (access->memory->space != SPACE_GLOBAL && (access->is_atomic || !access->apart)))
             continue;
-        if (access->apart)
+        /* These are never wide, so lanes side by side would only take them from their neighbours' sectors. */
+        if (access->apart || access->is_atomic)
             return 0;
         wanted = WIDEST_ACCESS / (stride & -stride) > wanted ? WIDEST_ACCESS / (stride & -stride) : wanted;
         while (most > chooser->costs->usual_lanes && most * stride > room)
@@ -134,8 +135,7 @@ static int adjacent_lanes(struct chooser *chooser, const struct survey *survey, 
     for (int lanes = (int)(wanted < most ? wanted : most); lanes > 1; lanes /= 2) {
         bool aligned = true;
         FOR_EACH_ACCESS (survey, access)
-            if (aligned && is_near(access->strides[axis]) && !access->is_atomic &&
-                access->memory->space == SPACE_GLOBAL)
+            if (aligned && is_near(access->strides[axis]) && access->memory->space == SPACE_GLOBAL)
                 aligned = can_widen(chooser, access, axis, lanes);
         if (aligned)
             return lanes;
