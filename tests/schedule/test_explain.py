@@ -76,6 +76,11 @@ def test_kernel_that_is_left_alone_says_why(krn, flags, reason):
             "private atomics",
             "the same banks",
         ),
+        (
+            "atomic.add(sums, (0, labels[i]), 1)\n    for d in range(64):\n        atomic.add(rows, (labels[i], d), 1)",
+            "private atomics",
+            "atomics on another array take the time",
+        ),
     ],
 )
 def test_guess_declines_what_would_slow_a_gpu(krn, body, rewrite, reason):

@@ -6,6 +6,9 @@
 /* Beyond this many threads, a few strides of the grid no longer fit in 32 bits. */
 enum { NARROW_GRID = 1 << 26 };
 
+/* NVIDIA's compiler unrolls a small loop by this many of its own accord, so fewer would take loads out of flight. */
+enum { VENDORS_TRIPS = 4 };
+
 /* The trips that one wide access could serve. */
 static int trips_in_access(struct kernel *trial, const struct stmt *loop, const struct access *access)
 {
@@ -40,7 +43,7 @@ static int choose_trips(struct chooser *chooser, const struct stmt *loop)
     struct probe probe = probe_start(trial, 4, 4, 4);
     while (trips > widest && probe_value(&probe, loop->operands[1])->range.low < (wide_int)4 * trips)
         trips /= 2;
-    return trips;
+    return trips < VENDORS_TRIPS && mapping_lanes(&chooser->mapping) == 1 ? 1 : trips;
 }
 
 static bool has_step_for(const struct schedule *schedule, int line)
