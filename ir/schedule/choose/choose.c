@@ -83,6 +83,22 @@ static void widen_accesses(struct chooser *chooser)
         add(chooser, STEP_COMBINE, 0, 0, 0);
 }
 
+/* An edge doubles the code. Without lanes that gains nothing if the interior only lacks the tests that a thread lies
+ * within the grid and within an array, two for each axis. */
+static void drop_idle_split(struct chooser *chooser)
+{
+    const struct scheduler *trial = &chooser->trial;
+    if (chooser->always || trial->is_cpu || trial->cooperative || mapping_lanes(&chooser->mapping) > 1 ||
+        !trial->regions.count ||
+        trial->regions.items[0]->guards.count > 2 * (trial->live[0] + trial->live[1] + trial->live[2]))
+        return;
+    int kept = 0;
+    for (int i = 0; i < chooser->schedule.steps.count; i++)
+        if (chooser->schedule.steps.items[i].kind != STEP_SPLIT)
+            chooser->schedule.steps.items[kept++] = chooser->schedule.steps.items[i];
+    chooser->schedule.steps.count = kept;
+}
+
 /* False, with the chooser as it was, where the threads are better left where they are. */
 static bool move_threads(struct chooser *given)
 {
@@ -97,6 +113,7 @@ static bool move_threads(struct chooser *given)
     chooser_try(&chooser, (struct step){.kind = STEP_SINK});
     bool moves = choose_mapping(&chooser);
     if (moves) {
+        drop_idle_split(&chooser);
         add_mapping(&chooser);
         widen_accesses(&chooser);
         *given = chooser;
