@@ -172,7 +172,9 @@ class Statements(Expressions):
             sign, backward = self.pick("+", "-"), "zyx"[-len(types) :]
             item = f"convert({types[0]!r}, binary({sign!r}, {self.rules.arithmetic(*types[:2])!r}, *pair))"
             model = f"{name} = tuple({item} for pair in zip({name}, {name}[::-1]))"
-            return line(f"{name} = {name} {sign} {name}.{backward}", model)
+            # Vectors of integers widen, and the model's variable keeps its type.
+            cast = "" if types[0] in REAL else f"{types[0]}x{len(types)}"
+            return line(f"{name} = {cast}({name} {sign} {name}.{backward})", model)
         if members[0].startswith("."):
             return line(f"{name}{members[at]} = {{}}", f"{name} = replaced({name}, {at}, {{}})", value)
         if self.chance(0.5):
