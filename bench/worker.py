@@ -53,6 +53,27 @@ def work(plan: Plan, schedule: Schedule, pipe: Connection) -> None:
         pipe.send(("done", None))
 
 
+def run_child(
+    target: Callable[..., None],
+    arguments: tuple[object, ...],
+    listen: Callable[[Connection], str],
+    seconds_to_end: Callable[[str], float],
+) -> str:
+    """`target` also gets a pipe. `listen` reads that, and says why the process was lost, or "" once all is done."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=target, args=(*arguments, theirs))
+    process.start()
+    theirs.close()
+    try:
+        reason = listen(ours)
+        process.join(timeout=seconds_to_end(reason))
+    finally:
+        process.kill()
+        process.join()
+    return reason and f"{reason} (exit status {process.exitcode})"
+
+
 class Supervisor:
     """Fills in `results`, and calls `on_kernel` as each kernel is finished."""
 
@@ -98,19 +119,9 @@ class Supervisor:
         return ""
 
     def run_process(self) -> str:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe(duplex=False)
-        process = context.Process(target=work, args=(self.plan, self.schedule(), theirs))
-        process.start()
-        theirs.close()
-        try:
-            reason = self.listen(ours)
-            process.join(timeout=5)
-        finally:
-            process.kill()
-            process.join()
+        reason = run_child(work, (self.plan, self.schedule()), self.listen, lambda _: 5)
         self.results["processes"] += 1
-        return reason and f"{reason} (exit status {process.exitcode})"
+        return reason
 
     def run(self) -> None:
         # A first launch must compile, whatever earlier runs left behind.

@@ -4,7 +4,6 @@ The child names each step before it takes it. The new process begins the same ke
 """
 
 import gc
-import multiprocessing
 import os
 import tempfile
 from collections import defaultdict, deque
@@ -13,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from worker import describe
+from worker import describe, run_child
 
 from .measure import Measurement, Session
 from .plan import Figures, Plan
@@ -88,19 +87,10 @@ class Supervisor:
 
     def run_process(self, scratch: Path) -> str:
         self.is_ready, self.step, self.error = False, "", ""
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe(duplex=False)
-        process = context.Process(target=work, args=(self.plan, self.remaining, self.losses, scratch, theirs))
-        process.start()
-        theirs.close()
-        try:
-            reason = self.listen(ours)
-            process.join(timeout=1 if reason else 0)
-        finally:
-            process.kill()
-            process.join()
+        arguments = self.plan, self.remaining, self.losses, scratch
+        reason = run_child(work, arguments, self.listen, lambda lost: 1 if lost else 0)
         self.results["processes"] += 1
-        return reason and f"{reason} (exit status {process.exitcode})"
+        return reason
 
     def run(self) -> None:
         with tempfile.TemporaryDirectory() as scratch:
