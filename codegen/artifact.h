@@ -74,7 +74,9 @@ struct artifact {
     int finding_count;
     struct finding *findings;
 
-    /* Of a candidate in tuning, whose binary is not yet worth an effort to save: once set, its build may stop. */
+    bool is_candidate; /* in tuning, so its binary is not yet worth an effort to save */
+
+    /* NULL unless the tuner's thread builds it. Once it is set, the build may stop. */
     atomic_bool *cancellation;
 
     bool is_general;   /* it fits every launch with these types */

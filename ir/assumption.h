@@ -65,6 +65,12 @@ struct assumption {
     int64_t number;
 };
 
+/* Whatever their answers, and whether or not they are required. */
+static inline bool question_is_same(const struct assumption *one, const struct assumption *other)
+{
+    return one->question == other->question && one->fact == other->fact && one->number == other->number;
+}
+
 bool question_answer(const struct assumption *question, const int64_t *facts, const struct argument_use *uses,
                      int use_count);
 

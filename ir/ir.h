@@ -172,12 +172,6 @@ static inline bool op_is_less(enum op op)
     return op == OP_LESS || op == OP_LESS_EQUAL;
 }
 
-/* Whether its first operand decides which of the others are evaluated. */
-static inline bool op_short_circuits(enum op op)
-{
-    return op_has(op, TRAIT_SHORT_CIRCUITS);
-}
-
 /* These are logical until map_threads has run, and physical after. */
 enum thread_query {
     THREAD_GLOBAL,
@@ -530,9 +524,10 @@ static inline bool expr_is_op(const struct expr *expr, enum op op)
     return expr->kind == EXPR_OPERATION && expr->op == op;
 }
 
+/* Whether its first operand decides which of the others are evaluated. */
 static inline bool expr_short_circuits(const struct expr *expr)
 {
-    return expr->kind == EXPR_OPERATION && op_short_circuits(expr->op);
+    return expr->kind == EXPR_OPERATION && op_has(expr->op, TRAIT_SHORT_CIRCUITS);
 }
 
 /* Whether it calls a function whose vector form serves only some values. */
@@ -639,6 +634,7 @@ const struct stmt *block_find_expr(const struct block *block, expr_test *test, v
 
 /* Tests for the searches above. */
 bool test_loads(const struct expr *expr, void *unused);
+bool test_loads_private(const struct expr *expr, void *unused);
 bool test_is_barrier(const struct stmt *stmt, void *unused);
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);

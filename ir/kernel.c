@@ -48,12 +48,10 @@ struct variable *ir_grid_parameter(struct kernel *kernel, int fact)
 /* Valid until the next question. */
 static struct assumption *ask(struct kernel *kernel, enum question question, int fact, int64_t number)
 {
-    for (int i = 0; i < kernel->assumptions.count; i++) {
-        struct assumption *known = &kernel->assumptions.items[i];
-        if (known->question == question && known->fact == fact && known->number == number)
-            return known;
-    }
     struct assumption assumption = {.question = question, .fact = fact, .number = number};
+    for (int i = 0; i < kernel->assumptions.count; i++)
+        if (question_is_same(&kernel->assumptions.items[i], &assumption))
+            return &kernel->assumptions.items[i];
     assumption.answer = question_answer(&assumption, kernel->facts, kernel->uses, kernel->argument_count);
     if (kernel->request->samples == SAMPLES_UNALIGNED && (question == QUESTION_MULTIPLE || question == QUESTION_WHOLE))
         assumption.answer = false;

@@ -145,6 +145,12 @@ bool test_loads(const struct expr *expr, void *unused)
     return expr->loads;
 }
 
+bool test_loads_private(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD && expr->memory->space == SPACE_PRIVATE;
+}
+
 bool test_is_barrier(const struct stmt *stmt, void *unused)
 {
     (void)unused;

@@ -21,10 +21,12 @@ enum relation dependence_relate(const struct access *one, const struct access *o
 
 bool dependence_distance(const struct access *one, const struct access *other, int64_t *distance)
 {
-    struct polynomial gap;
-    if (one->place.count != other->place.count || dependence_relate(one, other, &gap) != RELATION_GAP || gap.count)
+    int64_t gap;
+    if (one->memory != other->memory || !one->is_known || !other->is_known ||
+        !polynomial_same_terms(&one->place, &other->place) ||
+        __builtin_sub_overflow(other->place.constant, one->place.constant, &gap) || gap == INT64_MIN)
         return false;
-    *distance = gap.constant;
+    *distance = gap;
     return true;
 }
 

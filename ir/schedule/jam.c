@@ -167,18 +167,12 @@ struct block jam_lanes(struct kernel *kernel, struct block block, const struct l
     return jam_block(&jammer, block);
 }
 
-static bool is_private(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr->kind == EXPR_LOAD && expr->memory->space == SPACE_PRIVATE;
-}
-
 /* Few threads run the edge, so it is better small than fast. */
 static void keep_rolled(struct stmt *stmt, void *unused)
 {
     (void)unused;
     if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[1]) && interval_trips(stmt) > 3 &&
-        !block_find_expr(&stmt->body, is_private, NULL))
+        !block_find_expr(&stmt->body, test_loads_private, NULL))
         stmt->rolled = true;
 }
 

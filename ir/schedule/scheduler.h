@@ -11,6 +11,9 @@
 
 enum { WIDEST_ACCESS = 16 /* bytes, on a GPU */, VECTOR_WIDTH = 16 /* lanes, on a CPU */ };
 
+/* Up to this many threads, a few strides of the whole grid still fit in 32 bits. */
+enum { NARROW_GRID = 1 << 26 };
+
 /* The logical threads that one physical thread runs. Along each logical axis, `index` takes the values
  * first, first + step, and so on. */
 struct lanes {

@@ -188,7 +188,7 @@ krn_status opencl_build(void *opened, const struct artifact *artifact, void **bu
         result = finish_building(context, binary, artifact);
     if (result == CL_SUCCESS) {
         if (uses_cache && !is_recalled)
-            save_in_time(context->root, binary, artifact->cancellation);
+            save_in_time(context->root, binary, artifact->is_candidate);
         *built = binary;
         return KRN_OK;
     }

@@ -64,11 +64,9 @@ void contest_drop(struct contest *contest, int index, krn_error *failure)
 
 static bool has_asked(const struct artifact *artifact, const struct assumption *question)
 {
-    for (int i = 0; i < artifact->assumption_count; i++) {
-        const struct assumption *own = &artifact->assumptions[i];
-        if (own->question == question->question && own->fact == question->fact && own->number == question->number)
+    for (int i = 0; i < artifact->assumption_count; i++)
+        if (question_is_same(&artifact->assumptions[i], question))
             return true;
-    }
     return false;
 }
 
@@ -110,6 +108,7 @@ void contest_load(struct contest *contest, int index, struct family *family, con
         artifact_free(artifact);
         error_out_of_memory(&failure);
     } else if (artifact) {
+        artifact->is_candidate = true;
         artifact->cancellation = cancellation;
         candidate->variant = family_add(family, artifact, NULL, &failure);
     }

@@ -28,7 +28,6 @@ struct session {
     struct progress progress;
     struct contest contest;
     struct copies copies;
-    atomic_bool is_cancelled; /* it never is */
 };
 
 static void report_progress(const struct session *session, int loaded)
@@ -135,7 +134,7 @@ static krn_status hold_contest(struct session *session, const struct call *call,
         report_progress(session, i);
         status = interrupt_ask(session->queue->root, "tuning", error);
         if (status == KRN_OK)
-            contest_load(contest, i, session->family, call->facts, incumbent, &session->is_cancelled);
+            contest_load(contest, i, session->family, call->facts, incumbent, NULL);
     }
     if (status == KRN_OK)
         status = race(session, error);

@@ -164,8 +164,8 @@ static bool are_alike(const struct artifact *one, const struct artifact *other)
                  text_equal(one->schedule, other->schedule) && text_equal(one->source, other->source);
     for (int i = 0; alike && i < one->assumption_count; i++) {
         const struct assumption *left = &one->assumptions[i], *right = &other->assumptions[i];
-        alike = left->question == right->question && left->fact == right->fact && left->number == right->number &&
-                left->answer == right->answer && left->is_required == right->is_required;
+        alike =
+            question_is_same(left, right) && left->answer == right->answer && left->is_required == right->is_required;
     }
     return alike;
 }

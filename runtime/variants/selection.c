@@ -198,16 +198,25 @@ static bool has_earned_guess(struct search *search)
     return true;
 }
 
+static void open_new_guess(struct search *search)
+{
+    struct family *family = search->family;
+    struct variant *variant =
+        make(search, family->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
+    family->guesses += variant && family->guesses < FREE_GUESSES;
+    open_slot(search, variant, false);
+}
+
 /* Every variant that is made for a launch has a forced schedule, but the general one does not. */
-static bool needs_forced_schedule(struct search *search)
+static void borrow(struct search *search)
 {
     const struct family *family = search->family;
-    const struct settings *settings = &family->module->options.settings;
-    if (family->driver || !settings_schedule(settings, family->model->kernel))
-        return false;
     struct variant *nearest = find_nearest(search, false);
-    variant_drop(nearest);
-    return !nearest;
+    if (!nearest && !family->driver && settings_schedule(&family->module->options.settings, family->model->kernel))
+        open_new_guess(search);
+    else
+        *search->selection =
+            (struct selection){.variant = nearest ? nearest : make(search, PURPOSE_GENERAL), .is_stand_in = true};
 }
 
 static void search_beyond_slots(struct search *search)
@@ -219,18 +228,12 @@ static void search_beyond_slots(struct search *search)
         return;
     stored = is_tuned(family) ? store_find_winner(&family->store, facts, class_of(search)) : NULL;
     struct variant *variant = stored ? load_stored(search, stored) : find_nearest(search, true);
-    if (stored || variant) {
+    if (stored || variant)
         open_slot(search, variant, stored);
-    } else if (search->stand_in == STAND_IN_REFUSED || has_free_stored_guess(search) || has_earned_guess(search) ||
-               needs_forced_schedule(search)) {
-        variant = make(search, family->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH);
-        family->guesses += variant && family->guesses < FREE_GUESSES;
-        open_slot(search, variant, false);
-    } else {
-        variant = find_nearest(search, false);
-        *search->selection =
-            (struct selection){.variant = variant ? variant : make(search, PURPOSE_GENERAL), .is_stand_in = true};
-    }
+    else if (search->stand_in == STAND_IN_REFUSED || has_free_stored_guess(search) || has_earned_guess(search))
+        open_new_guess(search);
+    else
+        borrow(search);
 }
 
 krn_status selection_make(struct selection *selection, struct family *family, krn_device *queue,

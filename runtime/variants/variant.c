@@ -62,7 +62,7 @@ static krn_status supply_buffer(krn_device *device, struct variant *variant, int
     if (status != KRN_OK)
         return status;
     union buffer *buffer = &variant->buffers[index]->thing;
-    bool zeroes = !is_table && variant->artifact->cancellation != &device->worker.is_cancelled;
+    bool zeroes = !is_table && !variant->artifact->cancellation;
     status = device_allocate(device, is_table ? parameter->data_size : FAULT_WORDS * sizeof(uint64_t), zeroes, buffer,
                              error);
     if (is_table)

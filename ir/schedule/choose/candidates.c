@@ -66,16 +66,20 @@ static bool find_outcome(struct kernel *kernel, const struct schedule *schedule,
 static void offer(struct offers *offers, struct schedule schedule)
 {
     struct kernel *kernel = offers->kernel;
+    /* Many recipes change nothing, and their text shows that sooner than their outcome does. */
+    const char *text = schedule_text(kernel->arena, &schedule);
+    for (int i = 0; i < kernel->candidates.count; i++)
+        if (text_equal(kernel->candidates.items[i], text))
+            return;
     struct digest outcome = {0};
     if (!find_outcome(kernel, &schedule, &outcome))
         return;
     /* The user's mapping is offered by that name even so, since the others are reported beside it. */
-    for (int i = 0; i < offers->outcomes.count; i++)
-        if (schedule.steps.count ? memcmp(&offers->outcomes.items[i], &outcome, sizeof outcome) == 0
-                                 : text_equal(kernel->candidates.items[i], "none"))
+    for (int i = 0; schedule.steps.count && i < offers->outcomes.count; i++)
+        if (memcmp(&offers->outcomes.items[i], &outcome, sizeof outcome) == 0)
             return;
     PUSH(kernel->arena, offers->outcomes, outcome);
-    PUSH(kernel->arena, kernel->candidates, schedule_text(kernel->arena, &schedule));
+    PUSH(kernel->arena, kernel->candidates, text);
 }
 
 void choose_candidates(struct kernel *kernel)

@@ -3,9 +3,6 @@
 #include "ir/analysis/probe.h"
 #include "ir/schedule/choose/chooser.h"
 
-/* Beyond this many threads, a few strides of the grid no longer fit in 32 bits. */
-enum { NARROW_GRID = 1 << 26 };
-
 /* NVIDIA's compiler unrolls a small loop by this many of its own accord, so fewer would take loads out of flight. */
 enum { VENDORS_TRIPS = 4 };
 

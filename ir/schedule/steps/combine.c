@@ -255,7 +255,7 @@ static void gather_loads(struct combiner *combiner, struct expr *expr, bool is_c
 {
     if (!expr->loads)
         return;
-    bool decides = expr->kind == EXPR_OPERATION && op_short_circuits(expr->op);
+    bool decides = expr_short_circuits(expr);
     for (int i = 0; i < expr->count; i++)
         gather_loads(combiner, expr->operands[i], is_conditional || (decides && i));
     if (expr->kind != EXPR_LOAD)

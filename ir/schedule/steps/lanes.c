@@ -18,17 +18,11 @@ const char *lanes_check_axis(const struct scheduler *scheduler, int axis)
     return mapping->lanes[mapping_place_of(mapping, axis)] > 1 ? "that axis has lanes already" : NULL;
 }
 
-static bool loads_private(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr->kind == EXPR_LOAD && expr->memory->space == SPACE_PRIVATE;
-}
-
 static bool is_obstacle(const struct stmt *stmt, void *unused)
 {
     (void)unused;
     for (int i = 0; i < stmt->count; i++)
-        if (stmt->operands[i]->loads && expr_find(stmt->operands[i], loads_private, NULL))
+        if (stmt->operands[i]->loads && expr_find(stmt->operands[i], test_loads_private, NULL))
             return true;
     return (stmt->memory && stmt->memory->space == SPACE_PRIVATE) || stmt_is_effect(stmt, EFFECT_BARRIER_COUNT) ||
            (stmt_is_barrier(stmt) && stmt->diverges);

@@ -196,8 +196,7 @@ static struct expr *remove_guard(struct expr *expr, void *state)
         return expr;
     if (op == OP_MIN || op == OP_MAX)
         return below == (op == OP_MIN) ? left : right;
-    return expr_boolean(arena, op == OP_EQUAL || op == OP_NOT_EQUAL ? op == OP_NOT_EQUAL
-                                                                    : below == (op == OP_LESS || op == OP_LESS_EQUAL));
+    return expr_boolean(arena, op == OP_EQUAL || op == OP_NOT_EQUAL ? op == OP_NOT_EQUAL : below == op_is_less(op));
 }
 
 static void remove_guards(struct splitter *splitter, const struct block *block)

@@ -9,11 +9,7 @@
 #include "ir/analysis/interval.h"
 #include "ir/schedule/scheduler.h"
 
-enum {
-    MOST_TRIPS = 64,
-    LARGEST_UNROLLED = 1 << 14, /* nodes */
-    NARROW_GRID = 1 << 26       /* below this, a few strides of the whole grid still fit in 32 bits */
-};
+enum { MOST_TRIPS = 64, LARGEST_UNROLLED = 1 << 14 /* nodes */ };
 
 static bool is_irregular(const struct stmt *stmt, void *unused)
 {

@@ -195,7 +195,7 @@ static struct expr *widen(struct vectoriser *vectoriser, struct expr *expr, stru
     if (expr->kind == EXPR_LOAD)
         return widen_load(vectoriser, expr, mask);
     struct expr *operands[3] = {0};
-    bool decides = expr->kind == EXPR_OPERATION && op_short_circuits(expr->op), is_vector = false;
+    bool decides = expr_short_circuits(expr), is_vector = false;
     for (int i = 0; i < expr->count; i++) {
         struct expr *own_mask = mask;
         if (decides && i && expr_find(expr->operands[i], needs_mask, NULL)) {
