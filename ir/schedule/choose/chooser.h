@@ -93,6 +93,14 @@ void choose_gatherings(struct chooser *chooser);
 /* Fills in the chooser's mapping. False where the user's is as good. */
 bool choose_mapping(struct chooser *chooser);
 
+/* NULL if copies of each statement could serve several lanes. Sets the trial's culprit. */
+const char *why_no_lanes(struct chooser *chooser, const struct survey *survey);
+
+/* ---- cpu.c ---- */
+
+/* What `choose_mapping` does for a CPU, once the axes are in order. */
+bool choose_cpu_mapping(struct chooser *chooser, const struct survey *survey);
+
 /* ---- loops.c ---- */
 
 /* Adds an `unroll` for each loop in which that puts more loads in flight, or makes them wide. */

@@ -1,4 +1,4 @@
-/* Guesses the order of the axes, the lanes and the block. */
+/* Guesses the order of the axes, and a GPU's lanes and block. */
 #include <stdlib.h>
 
 #include "ir/schedule/choose/chooser.h"
@@ -71,8 +71,7 @@ static bool choose_order(struct chooser *chooser, const struct survey *survey)
     return order[0] != 0;
 }
 
-/* Sets the trial's culprit. */
-static const char *why_no_lanes(struct chooser *chooser, const struct survey *survey)
+const char *why_no_lanes(struct chooser *chooser, const struct survey *survey)
 {
     const char *reason = lanes_check_body(&chooser->trial);
     if (reason)
@@ -245,31 +244,6 @@ static void choose_gpu_lanes(struct chooser *chooser, const struct survey *surve
         lanes[lanes[1] > 1 && !(is_square && lanes[0] >= lanes[1])] /= 2;
 }
 
-/* Returns why there are none, or NULL. */
-static const char *choose_cpu_lanes(struct chooser *chooser, const struct survey *survey)
-{
-    struct mapping *mapping = &chooser->mapping;
-    int x = mapping->order[0], largest = chooser->costs->largest_jammed;
-    if (chooser->trial.cooperative)
-        return "the driver vectorises a block's threads itself";
-    if (chooser->recipe.lanes == LANES_NONE)
-        return "the driver would take too long to compile them";
-    if (kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE + x, chooser->always ? 1 : 2 * VECTOR_WIDTH))
-        return "the axis is short";
-    if (chooser->gathers) {
-        /* Atomics have no vector form, but copies of a statement still share their guards. */
-        const char *reason = why_no_lanes(chooser, survey);
-        mapping->lanes[0] = reason ? 1 : survey->size * VECTOR_WIDTH <= largest ? VECTOR_WIDTH : 2;
-        return reason;
-    }
-    const char *reason = vectors_step.check(&chooser->trial, &(struct step){STEP_VECTORS, {x}, NULL});
-    if (reason || survey->size > largest)
-        return reason ? reason : "the kernel is large";
-    mapping->vectors = true;
-    mapping->lanes[0] = VECTOR_WIDTH;
-    return NULL;
-}
-
 static const char *guess_gpu_lanes(struct chooser *chooser, const struct survey *survey)
 {
     const char *reason = why_no_lanes(chooser, survey);
@@ -314,9 +288,8 @@ static void choose_lanes(struct chooser *chooser, const struct survey *survey)
 {
     struct scheduler *trial = &chooser->trial;
     trial->culprit = whole_kernel;
-    const char *reason = (trial->is_cpu ? choose_cpu_lanes : guess_gpu_lanes)(chooser, survey);
-    if (!trial->is_cpu)
-        vary_gpu_lanes(chooser, survey);
+    const char *reason = guess_gpu_lanes(chooser, survey);
+    vary_gpu_lanes(chooser, survey);
     if (reason)
         kernel_explain(chooser->kernel, trial->culprit, trial->cooperative ? "coarsening between barriers" : "lanes",
                        false, "%s", reason);
@@ -327,11 +300,8 @@ static int64_t block_threads(const struct chooser *chooser)
     const struct kernel *kernel = chooser->kernel;
     const struct target *target = kernel->request->target;
     int64_t threads = chooser->gathers ? chooser->costs->gathering_threads : chooser->costs->block_threads;
-    if (chooser->recipe.block_threads && !(target->is_cpu && chooser->gathers))
+    if (chooser->recipe.block_threads)
         threads = chooser->recipe.block_threads;
-    /* A CPU's block shares one stack. */
-    if (target->is_cpu && kernel->plan.rules.private_bytes > 1024)
-        threads = 1;
     while (threads > target->block_threads || threads > target->block_limit[1])
         threads /= 2;
     return threads;
@@ -347,7 +317,7 @@ static void choose_block(struct chooser *chooser)
     for (int axis = 0; axis < 3; axis++) {
         int logical = mapping->order[axis];
         bool is_last = axis == 2 || !chooser->trial.live[mapping->order[axis + 1]];
-        int64_t block = axis || is_last || target->is_cpu || threads < WARP ? threads : WARP;
+        int64_t block = axis || is_last || threads < WARP ? threads : WARP;
         block = block < target->block_limit[axis] ? block : 1;
         while (!is_last && block > 1 && block * mapping->lanes[axis] >= 2 * kernel->facts[FACT_SIZE + logical])
             block /= 2;
@@ -367,6 +337,8 @@ bool choose_mapping(struct chooser *chooser)
                        'x' + chooser->mapping.order[0]);
     else if (trial->live[1] || trial->live[2])
         kernel_explain(kernel, whole_kernel, "axis swap", false, "no axis walks memory better than x");
+    if (trial->is_cpu)
+        return choose_cpu_mapping(chooser, &survey);
     choose_lanes(chooser, &survey);
     if (trial->cooperative)
         return swaps || mapping_lanes(&chooser->mapping) > 1;
