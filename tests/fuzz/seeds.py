@@ -18,10 +18,11 @@ import numpy as np
 
 sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "schedule"))
 
-from generator import View, generate
+from generator import generate
 from harness import ROOT, TYPES, Krn
 from language.programs import Program
 from schedules import draw
+from writer import View
 
 SEAL_BYTES = 16
 IMPORTS = "import numba, operator\nimport numpy as np\nfrom numba import cuda\n"

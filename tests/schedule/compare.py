@@ -8,8 +8,6 @@ usage: python tests/schedule/compare.py [--build DIR] [--device NAME] [--jobs N]
 """
 
 import argparse
-import contextlib
-import ctypes
 import functools
 import multiprocessing
 import re
@@ -20,89 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "bench"))
-
-from binding import DEVICE_IS_GPU, GRID_THREADS, Grid, KrnError, Library, integers, make_args  # noqa: E402
-from generator import WAVES, View, generate  # noqa: E402
-from jobs import Input  # noqa: E402
-from schedules import draw  # noqa: E402
-
-# These are legal where they have nothing to do, so they count as exercised only if they change the code.
-MAY_BE_IDLE = ["trips", "split", "flatten", "sink", "combine"]
+from generator import WAVES, generate
+from schedules import draw
+from trial import ROOT, KrnError, Trial
 
 
-@functools.cache
-def connect(build, name):
-    library = Library(build)
-    return library, None if name == "ptx" else library.make("open", "close", name.encode(), None)
-
-
-class Trial:
-    """One case on a device, with arrays of its own."""
-
-    def __init__(self, build, device, seed):
-        self.library, self.device = library, device = connect(build, device)
-        self.seed, self.case = seed, generate(seed)
-        self.is_cpu = bool(device) and not library.call("device_property", device, DEVICE_IS_GPU)
-        self.buffers, self.values = {}, dict(self.case.arguments)
-        for name, view in self.case.arguments.items():
-            if not isinstance(view, View):
-                continue
-            if id(view) not in self.buffers:
-                array = library.zeros(device, Input(view.buffer.shape, view.buffer.dtype.type))
-                self.buffers[id(view)] = name, view.buffer, array
-            layout = view.offset, len(view.shape), integers(view.shape), integers(view.strides)
-            self.values[name] = library.make("array_view", "array_free", self.buffers[id(view)][2], *layout)
-        threads, block = (integers((*sizes, 1, 1)[:3]) for sizes in (self.case.threads, self.case.block))
-        self.grid = Grid(GRID_THREADS, threads, block, 0)
-
-    def load(self, **settings):
-        return self.library.load(Path("generated.py"), self.case.source.encode(), tune="0", **settings)
-
-    def run(self, module, replacements):
-        """Returns each whole buffer, so that a store beside a view shows too."""
-        hosts = {name: replacements.get(name, buffer).copy() for name, buffer, _ in self.buffers.values()}
-        for name, _, array in self.buffers.values():
-            self.library.write(array, hosts[name])
-        args = make_args(self.values | {name: value for name, value in replacements.items() if name not in hosts})
-        launch = self.library.make("prepare", "launch_free", self.device, module, None, self.grid, args, len(args))
-        self.library.call("start", launch)
-        for name, _, array in self.buffers.values():
-            self.library.read(array, hosts[name])
-        return hosts
-
-    def emit(self, target=None, **settings):
-        target = target or (self.library.call("device_id", self.device).split(b":")[0] if self.device else b"cuda")
-        args = make_args(self.values)
-        call = self.device, self.load(**settings), None, target, ctypes.byref(self.grid), args, len(args)
-        text = self.library.make("emit", "text_free", *call)
-        return ctypes.string_at(text.address).decode()
-
-    def make_legal(self, steps):
-        """Drops each step that is refused. Any other error is left for the comparison to report."""
-        while steps:
-            try:
-                self.emit(schedule=" ".join(steps))
-                break
-            except KrnError as error:
-                refusal = re.search("the step '(.*?)' is illegal", str(error))
-                if not refusal:
-                    break
-                steps.remove(refusal[1])
-        return " ".join(steps)
-
-    def random_schedules(self, count):
-        drawn = (self.make_legal(draw(f"{self.seed} {turn}", self.case, self.is_cpu)) for turn in range(count))
-        return [schedule for schedule in dict.fromkeys(drawn) if schedule]
-
-    def exercised_steps(self, schedule):
-        names, code = set(re.findall(r"(\w+)(?:\(.*?\))?", schedule)), self.emit(schedule=schedule)
-        for name in names.intersection(MAY_BE_IDLE):
-            with contextlib.suppress(KrnError):
-                if self.emit(schedule=schedule.replace(name, "").strip() or "none") == code:
-                    names.remove(name)
-        return names
+def random_schedules(trial, seed, count):
+    drawn = (trial.make_legal(draw(f"{seed} {turn}", trial.case, trial.is_cpu)) for turn in range(count))
+    return [schedule for schedule in dict.fromkeys(drawn) if schedule]
 
 
 def are_close(one, other):
@@ -133,8 +56,8 @@ def differences(trial, module, plain, unscheduled):
 
 def compare(options, seed):
     """Returns what is wrong, and what was exercised: rewrites, the steps of random schedules, and their number."""
-    trial = Trial(options.build, options.device, seed)
-    schedules = trial.random_schedules(options.schedules)
+    trial = Trial(options.build, options.device, generate(seed))
+    schedules = random_schedules(trial, seed, options.schedules)
     faults, tally = [], Counter({("random", "schedules"): len(schedules)})
     if trial.device:
         try:
@@ -159,9 +82,9 @@ def compare(options, seed):
 
 
 def show(options, seed):
-    trial = Trial(options.build, options.device, seed)
+    trial = Trial(options.build, options.device, generate(seed))
     print(trial.case.source, trial.emit(explain="1", remap="always"), sep="\n")
-    for schedule in trial.random_schedules(options.schedules):
+    for schedule in random_schedules(trial, seed, options.schedules):
         print(trial.emit(explain="1", schedule=schedule))
 
 

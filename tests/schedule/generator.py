@@ -8,15 +8,13 @@ goes straight to one of WAVES, where it may be off by the function's own error.
 """
 
 import math
-import random
-from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 
+from writer import AXES, Case, View, Writer
+
 INTEGERS = ["int32", "int32", "uint8", "uint8", "int8", "int16", "uint16", "uint32", "int64", "bool"]
 FLOATS = ["float32"] * 5 + ["float64", "float16"]
-AXES = "xyz"
 WAVES = ["wave0", "wave1", "wave2"]
 FRACTIONAL = ["out", "reals", "table", "rows", "scale"]
 UNARY = "sin cos tan exp exp2 expm1 log log2 log10 log1p sqrt cbrt asin acos atan sinh cosh tanh asinh erf erfc floor"
@@ -42,32 +40,9 @@ def first_above(values, floor):
 """
 
 
-@dataclass
-class View:
-    """Part of a flat buffer. The offset and strides count elements."""
-
-    buffer: np.ndarray
-    offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-
-
-@dataclass
-class Case:
-    source: str
-    arguments: dict  # each a View or a NumPy scalar
-    fractions: dict  # by name, the buffers and scalars that differ in the second set of data
-    threads: tuple[int, ...]
-    block: tuple[int, ...]
-
-
-class Generator:
+class Generator(Writer):
     def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.data = np.random.default_rng(seed)
-        self.pick, self.between = self.random.choice, self.random.randint
-        self.lines, self.depth, self.names = [], 1, 0
-        self.arguments = {}
+        super().__init__(seed)
         self.variables = {"integer": [], "real": []}
         self.counters, self.loops = [], 0
         self.inside = False  # whether the indices are within the arrays here
@@ -78,25 +53,6 @@ class Generator:
         self.shape = self.choose_shape()
         self.indices = "ijk"[: self.rank]
 
-    def chance(self, share):
-        return self.random.random() < share
-
-    def say(self, line):
-        self.lines.append("    " * self.depth + line)
-
-    def name(self, stem):
-        self.names += 1
-        return f"{stem}{self.names}"
-
-    @contextmanager
-    def nested(self, head):
-        self.say(head)
-        self.depth += 1
-        known = {kind: list(names) for kind, names in self.variables.items()}
-        yield
-        self.variables = known
-        self.depth -= 1
-
     # ---- Arrays ----
 
     def choose_shape(self):
@@ -106,21 +62,10 @@ class Generator:
         return tuple(self.between(1, longest) for _ in range(self.rank))
 
     def add_array(self, name, shape, dtype, dense=False):
-        order, steps, padding, offset = list(range(len(shape))), [1] * len(shape), 0, 0
-        if not dense and self.chance(0.2 if self.regular else 0.6):
-            if self.chance(0.3):
-                self.random.shuffle(order)
-            if self.chance(0.3):
-                steps[self.random.randrange(len(shape))] = self.pick([2, -1, 3, -2])
-            padding, offset = self.pick([0, 0, 1, 4]), self.pick([0, 1, 2, 4, 16])
-        strides, span = [0] * len(shape), 1
-        for axis in reversed(order):
-            strides[axis] = span * steps[axis]
-            offset -= min(strides[axis], 0) * (shape[axis] - 1)
-            span *= shape[axis] * abs(steps[axis]) + padding
+        offset, strides, span = self.lay_out(shape, not dense and self.chance(0.2 if self.regular else 0.6))
         low = 0 if dtype[0] in "ub" else -9
         buffer = self.data.integers(low, 2 if dtype == "bool" else 10, span + 40).astype(dtype)
-        self.arguments[name] = View(buffer, offset, tuple(shape), tuple(strides))
+        self.arguments[name] = View(buffer, offset, tuple(shape), strides)
 
     def add_math_arrays(self):
         dtype = self.pick(["float32", "float64"])
@@ -384,23 +329,6 @@ class Generator:
 
     # ---- Whole kernels ----
 
-    def choose_block(self, axes):
-        sides = {1: [1, 7, 32, 64, 96, 128, 256], 2: [1, 3, 4, 8, 16, 16], 3: [1, 2, 4, 4, 6]}[axes]
-        self.block = tuple(self.pick(sides) for _ in range(axes))
-
-    def cover(self, extents):
-        """Whole blocks: enough, too many or too few."""
-        counts = [-(-extent // side) + self.pick([0, 0, 0, 0, 2, -1]) for extent, side in zip(extents, self.block)]
-        self.threads = tuple(max(count, 1) * side for count, side in zip(counts, self.block))
-
-    def name_indices(self, names):
-        if self.chance(0.6):
-            self.say(f"{', '.join(names)} = cuda.grid({len(names)})")
-            return
-        for name, axis in zip(names, AXES):
-            terms = [f"cuda.blockIdx.{axis} * cuda.blockDim.{axis}", f"cuda.threadIdx.{axis}"]
-            self.say(f"{name} = {' + '.join(terms[:: self.pick([1, -1])])}")
-
     def shuffled_axes(self):
         axes = self.random.sample(range(self.rank), self.rank)
         self.choose_block(self.rank)
@@ -504,7 +432,7 @@ class Generator:
         helpers = HELPERS.replace("def ", "@cuda.jit(device=True)\ndef ")
         kernel = f"\n\n@cuda.jit\ndef generated({', '.join(self.arguments)}):\n" + "\n".join(self.lines) + "\n"
         fractions = {name: self.with_fractions(self.arguments[name]) for name in FRACTIONAL}
-        return Case(head + helpers + kernel, self.arguments, fractions, self.threads, self.block)
+        return Case(head + helpers + kernel, self.arguments, self.threads, self.block, fractions)
 
 
 def generate(seed):

@@ -3,7 +3,7 @@
 import random
 import re
 
-from generator import AXES
+from writer import AXES
 
 COUNTS = [2, 2, 3, 4, 4, 5, 7, 8, 16]
 SIDES = {1: [1, 5, 32, 33, 64, 100, 256], 2: [1, 2, 3, 4, 7, 8, 16, 32], 3: [1, 1, 2, 3, 4, 5, 8]}
