@@ -353,9 +353,10 @@ struct stmt {
     enum stmt_kind kind;
     enum effect effect;
     int label;
-    bool rolled;   /* a loop that the vendor's compiler should not unroll */
-    bool is_split; /* a branch between an interior and its edge */
-    bool diverges; /* from varying_find: threads may take different paths through it */
+    bool rolled;    /* a loop that the vendor's compiler should not unroll */
+    bool is_split;  /* a branch between an interior and its edge */
+    bool is_marker; /* a barrier that stands for the code of a whole block, while a schedule is applied */
+    bool diverges;  /* from varying_find: threads may take different paths through it */
     struct position position;
     struct stmt *next;
     struct variable *variable;
@@ -573,6 +574,9 @@ struct stmt *block_effect(struct arena *arena, struct block *block, struct posit
 void block_append(struct block *block, struct stmt *stmt);
 void block_splice(struct block *block, struct block other);
 
+/* Makes the statement a scope that holds the block, which the next tidying dissolves. */
+void stmt_replace(struct stmt *stmt, struct block block);
+
 /* Removes and returns the first statement, or NULL. */
 struct stmt *block_take(struct block *block);
 
@@ -601,6 +605,12 @@ static inline bool stmt_is_atomic(const struct stmt *stmt)
 static inline bool stmt_is_barrier(const struct stmt *stmt)
 {
     return stmt->kind == STMT_EFFECT && effect_table[stmt->effect].is_barrier;
+}
+
+/* Whether another thread's stores may become visible at it, or this one's to others. */
+static inline bool stmt_orders_threads(const struct stmt *stmt)
+{
+    return stmt->kind == STMT_EFFECT && (!stmt_is_atomic(stmt) || stmt->variable);
 }
 
 /* ---- walk.c ---- */
@@ -636,6 +646,9 @@ const struct stmt *block_find_expr(const struct block *block, expr_test *test, v
 bool test_loads(const struct expr *expr, void *unused);
 bool test_loads_private(const struct expr *expr, void *unused);
 bool test_is_barrier(const struct stmt *stmt, void *unused);
+bool test_is_jump(const struct stmt *stmt, void *unused);
+bool test_is_loop(const struct stmt *stmt, void *unused);
+bool test_is_stmt(const struct stmt *stmt, void *wanted);
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);
 bool stmt_is_effect(const struct stmt *stmt, enum effect effect);
@@ -649,6 +662,9 @@ int block_size(const struct block *block);
 /* Whether a jump in the statement goes to somewhere outside it. */
 bool stmt_escapes(const struct stmt *stmt);
 
+/* The outermost loop in the block that holds the statement, or NULL. */
+const struct stmt *stmt_enclosing_loop(const struct block *block, const struct stmt *stmt);
+
 /* Whether a break or a continue, as `kind` says, belongs to the loop around this block. */
 bool block_has_loop_jump(const struct block *block, enum stmt_kind kind);
 
@@ -656,6 +672,9 @@ bool block_has_loop_jump(const struct block *block, enum stmt_kind kind);
 
 /* Fills in the members marked "from usage_count", and what the kernel does with each argument. */
 void usage_count(struct kernel *kernel);
+
+/* After a rewrite that has changed the values of assignments, but not where variables are assigned or read. */
+void block_refresh_definitions(struct block *block);
 
 /* ---- verify.c, dump.c ---- */
 

@@ -18,6 +18,7 @@ struct variable *ir_variable_like(struct kernel *kernel, const struct variable *
 {
     struct variable *variable = ir_variable(kernel, name, model->type, model->role);
     variable->width = model->width;
+    variable->limit = model->limit;
     return variable;
 }
 

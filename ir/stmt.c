@@ -17,6 +17,11 @@ void block_splice(struct block *block, struct block other)
     block->last = other.last;
 }
 
+void stmt_replace(struct stmt *stmt, struct block block)
+{
+    *stmt = (struct stmt){.kind = STMT_SCOPE, .position = stmt->position, .next = stmt->next, .body = block};
+}
+
 struct stmt *block_take(struct block *block)
 {
     struct stmt *stmt = block->first;

@@ -157,6 +157,23 @@ bool test_is_barrier(const struct stmt *stmt, void *unused)
     return stmt_is_barrier(stmt);
 }
 
+bool test_is_jump(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_jump(stmt);
+}
+
+bool test_is_loop(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_loop(stmt);
+}
+
+bool test_is_stmt(const struct stmt *stmt, void *wanted)
+{
+    return stmt == wanted;
+}
+
 bool stmt_has_barrier(const struct stmt *stmt)
 {
     return stmt_find(stmt, test_is_barrier, NULL);
@@ -201,6 +218,21 @@ static bool escapes(const struct stmt *stmt, const struct enclosure *outer)
 bool stmt_escapes(const struct stmt *stmt)
 {
     return escapes(stmt, NULL);
+}
+
+static bool is_wanted(const struct stmt *stmt, void *wanted)
+{
+    return stmt == *(const struct stmt **)wanted;
+}
+
+static bool is_loop_around(const struct stmt *stmt, void *wanted)
+{
+    return stmt_is_loop(stmt) && block_find(&stmt->body, is_wanted, wanted);
+}
+
+const struct stmt *stmt_enclosing_loop(const struct block *block, const struct stmt *stmt)
+{
+    return block_find(block, is_loop_around, &stmt);
 }
 
 bool block_has_loop_jump(const struct block *block, enum stmt_kind kind)

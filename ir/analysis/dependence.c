@@ -30,10 +30,44 @@ bool dependence_distance(const struct access *one, const struct access *other, i
     return true;
 }
 
-static bool is_same_element(const struct access *one, const struct access *other)
+bool dependence_is_same(const struct access *one, const struct access *other)
 {
     int64_t distance = 0;
     return dependence_distance(one, other, &distance) && !distance;
+}
+
+/* No array that is written repeats its elements, so a stride is not 0 where two subscripts along it are in use. */
+bool dependence_is_distinct(const struct access *one, krn_type type, const struct access *other, krn_type other_type)
+{
+    struct polynomial gap;
+    enum relation relation = dependence_relate(one, other, &gap);
+    if (relation != RELATION_GAP)
+        return relation == RELATION_APART;
+    const struct memory *memory = one->memory;
+    if (!gap.count)
+        return (wide_int)llabs(gap.constant) * type_size(memory->type) >=
+               type_size(gap.constant > 0 ? type : other_type);
+    const struct expr *atom = gap.terms[0].atoms[0];
+    return gap.count == 1 && !gap.constant && gap.terms[0].degree == 1 && atom->kind == EXPR_VARIABLE &&
+           atom->variable->role == VARIABLE_PARAMETER && atom->variable->source == SOURCE_STRIDE &&
+           type == memory->type && other_type == type;
+}
+
+bool dependence_only_combines(struct arena *arena, const struct block *block, const struct memory *memory)
+{
+    struct accesses accesses = accesses_in(arena, block);
+    const struct stmt *first = NULL;
+    enum op op;
+    for (int i = 0; i < accesses.list.count; i++) {
+        const struct access *access = &accesses.list.items[i];
+        if (access->memory != memory)
+            continue;
+        first = first ? first : access->stmt;
+        if (!access->writes || !stmt_is_atomic(access->stmt) || access->stmt->variable ||
+            access->stmt->effect != first->effect || !effect_combiner(first->effect, &op))
+            return false;
+    }
+    return memory->exclusive;
 }
 
 /* ---- Two trips ---- */
@@ -91,6 +125,46 @@ static bool moves_with(struct trips *trips, const struct access *access)
     return moving == 1;
 }
 
+static struct trips trips_of(struct kernel *kernel, const struct stmt *loop)
+{
+    struct trips trips = {expr_variable(kernel->arena, loop->variable),
+                          NEW_ARRAY(kernel->arena, bool, kernel->variables.count)};
+    stmt_find(loop, note_assignment, &trips);
+    return trips;
+}
+
+bool dependence_moves_with(struct kernel *kernel, const struct stmt *loop, const struct access *access)
+{
+    struct trips trips = trips_of(kernel, loop);
+    return moves_with(&trips, access);
+}
+
+/* Either all use one offset, which moves, or they lie closer together than a trip moves them, as a row's fields do. */
+bool dependence_is_per_trip(struct kernel *kernel, const struct stmt *loop, const struct memory *memory)
+{
+    struct trips trips = trips_of(kernel, loop);
+    struct accesses accesses = accesses_in(kernel->arena, &loop->body);
+    const struct access *first = NULL;
+    int64_t low = 0, high = 0, distance = 0;
+    for (int i = 0; i < accesses.list.count; i++) {
+        const struct access *access = &accesses.list.items[i];
+        if (access->memory != memory)
+            continue;
+        first = first ? first : access;
+        if (!moves_with(&trips, access) || !dependence_distance(first, access, &distance))
+            return false;
+        low = distance < low ? distance : low;
+        high = distance > high ? distance : high;
+    }
+    if (low == high)
+        return memory->exclusive;
+    struct polynomial place = first->place;
+    struct interval step = loop->operands[2]->range;
+    wide_int least = step.low > 0 ? step.low : step.high < 0 ? -step.high : 0;
+    return memory->exclusive && steps_with(&trips, place) &&
+           least * llabs(polynomial_take(&place, trips.counter)) > (wide_int)high - low;
+}
+
 /* One without a definition may be read before it is assigned, or after the loop. */
 static bool carries_value(const struct stmt *stmt, void *unused)
 {
@@ -101,9 +175,7 @@ static bool carries_value(const struct stmt *stmt, void *unused)
 /* Trips are independent in a memory that is written if they all use one offset, which moves with the counter. */
 const struct stmt *dependence_between_trips(struct kernel *kernel, const struct stmt *loop)
 {
-    struct trips trips = {expr_variable(kernel->arena, loop->variable),
-                          NEW_ARRAY(kernel->arena, bool, kernel->variables.count)};
-    stmt_find(loop, note_assignment, &trips);
+    struct trips trips = trips_of(kernel, loop);
     struct accesses accesses = accesses_in(kernel->arena, &loop->body);
     for (int i = 0; i < accesses.list.count; i++) {
         const struct access *access = &accesses.list.items[i], *first = accesses.list.items;
@@ -112,7 +184,7 @@ const struct stmt *dependence_between_trips(struct kernel *kernel, const struct 
             continue;
         while (first->memory != memory)
             first++;
-        if (!memory->exclusive || !moves_with(&trips, access) || !is_same_element(first, access))
+        if (!memory->exclusive || !moves_with(&trips, access) || !dependence_is_same(first, access))
             return access->stmt;
     }
     return block_find(&loop->body, carries_value, NULL);

@@ -22,6 +22,20 @@ enum relation dependence_relate(const struct access *one, const struct access *o
 /* Whether that gap is a constant. */
 bool dependence_distance(const struct access *one, const struct access *other, int64_t *distance);
 
+bool dependence_is_same(const struct access *one, const struct access *other);
+
+/* Whether accesses of these types surely share no byte, when the atoms of both offsets have the same values. */
+bool dependence_is_distinct(const struct access *one, krn_type type, const struct access *other, krn_type other_type);
+
+/* Whether no two trips of a STMT_RANGE give the access the same element. */
+bool dependence_moves_with(struct kernel *kernel, const struct stmt *loop, const struct access *access);
+
+/* Whether no two trips of a STMT_RANGE touch the same element of the memory. */
+bool dependence_is_per_trip(struct kernel *kernel, const struct stmt *loop, const struct memory *memory);
+
+/* Whether the block does nothing to the memory but one kind of atomic, whose order is open. */
+bool dependence_only_combines(struct arena *arena, const struct block *block, const struct memory *memory);
+
 /* NULL, or a statement through which one trip of a STMT_RANGE may depend on another, in memory or in a variable. */
 const struct stmt *dependence_between_trips(struct kernel *kernel, const struct stmt *loop);
 

@@ -70,3 +70,17 @@ void usage_count(struct kernel *kernel)
         kernel->uses[i].written |= memory && (memory->stores || memory->atomics);
     }
 }
+
+static void refresh_definition(struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    if (stmt->kind == STMT_ASSIGN && stmt->variable->definition) {
+        stmt->variable->definition = stmt->operands[0];
+        stmt->variable->settled = expr_is_steady(stmt->operands[0]);
+    }
+}
+
+void block_refresh_definitions(struct block *block)
+{
+    block_change(block, refresh_definition, NULL);
+}

@@ -25,8 +25,8 @@ static bool varies(const struct expr *expr, void *state)
     const struct varying *varying = *(const struct varying **)state;
     if (expr->kind == EXPR_VARIABLE && varying_variable(varying, expr->variable))
         return true;
-    if (expr->kind == EXPR_LOAD)
-        return expr->memory->space == SPACE_PRIVATE;
+    if (expr->kind == EXPR_LOAD && expr->memory->space == SPACE_PRIVATE)
+        return true;
     if (varying->is_source)
         return varying->is_source(expr, varying->state);
     return expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query);

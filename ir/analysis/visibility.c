@@ -1,6 +1,7 @@
 #include "ir/analysis/visibility.h"
 
 #include "ir/analysis/dependence.h"
+#include "ir/analysis/varying.h"
 
 static bool names_its_schedule(const struct stmt *stmt, void *unused)
 {
@@ -28,15 +29,25 @@ static bool is_written_elsewhere(const struct expr *expr, void *unused)
            (expr->memory->stores || expr->memory->atomics);
 }
 
-static bool may_wait(const struct stmt *stmt, void *unused)
+/* Whether the number of its trips can follow from an atomic's result, or from memory that is written. Those are
+ * followed through the loop as a difference between threads would be. */
+static bool ends_by_shared_data(struct kernel *kernel, const struct stmt *loop)
 {
-    (void)unused;
+    struct stmt alone = *loop;
+    alone.next = NULL;
+    varying_find(kernel, &(struct block){&alone, &alone}, &(struct varying){.is_source = is_written_elsewhere});
+    return alone.diverges;
+}
+
+static bool may_wait(const struct stmt *stmt, void *kernel)
+{
     if (stmt->kind != STMT_WHILE)
         return stmt->kind == STMT_RANGE && block_find(&stmt->body, reads_atomically, NULL) &&
                (block_has_loop_jump(&stmt->body, STMT_BREAK) || stmt_escapes(stmt));
-    return block_find(&stmt->body, reads_atomically, NULL) ||
-           (!stmt_has_barrier(stmt) && (expr_find(stmt->operands[0], is_written_elsewhere, NULL) ||
-                                        block_find_expr(&stmt->body, is_written_elsewhere, NULL)));
+    bool reads_shared_data = block_find(&stmt->body, reads_atomically, NULL) ||
+                             (!stmt_has_barrier(stmt) && (expr_find(stmt->operands[0], is_written_elsewhere, NULL) ||
+                                                          block_find_expr(&stmt->body, is_written_elsewhere, NULL)));
+    return reads_shared_data && ends_by_shared_data(kernel, stmt);
 }
 
 const struct stmt *visibility_find(struct kernel *kernel, const char **reason)
@@ -48,7 +59,7 @@ const struct stmt *visibility_find(struct kernel *kernel, const char **reason)
                 {may_wait, "this loop may wait on another thread"},
                 {prints, "it prints, and the order would change"}};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        const struct stmt *found = block_find(&kernel->entry->body, ways[i].test, NULL);
+        const struct stmt *found = block_find(&kernel->entry->body, ways[i].test, kernel);
         *reason = ways[i].reason;
         if (found)
             return found;

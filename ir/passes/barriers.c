@@ -108,8 +108,10 @@ static void interleave(struct block *lifted, struct block one, struct block othe
         while (other.first && !stmt_is_effect(other.first, EFFECT_BARRIER))
             block_append(lifted, block_take(&other));
         struct stmt *barrier = block_take(&one), *twin = block_take(&other);
-        if (barrier || twin)
-            block_append(lifted, barrier ? barrier : twin);
+        if (barrier)
+            block_append(lifted, barrier);
+        if (twin && (!barrier || twin->is_marker))
+            block_append(lifted, twin);
     }
 }
 
@@ -239,16 +241,21 @@ static struct block lift_block(struct lifter *lifter, struct block block, const 
     return lifted;
 }
 
+struct block barriers_lift(struct kernel *kernel, struct block block)
+{
+    struct lifter lifter = {kernel, kernel->arena, 0};
+    struct block lifted = {0};
+    struct level level = {.active = new_flag(&lifter, &lifted, "active", expr_boolean(kernel->arena, true))};
+    block_splice(&lifted, lift_block(&lifter, block, &level));
+    return lifted;
+}
+
 void lift_barriers(struct kernel *kernel)
 {
     /* CUDA's barriers do not wait for threads that have returned. */
     if (!barriers_diverge(kernel, kernel->request->target->language == LANGUAGE_CUDA))
         return;
-    struct lifter lifter = {kernel, kernel->arena, 0};
-    struct block body = {0};
-    struct level level = {.active = new_flag(&lifter, &body, "active", expr_boolean(kernel->arena, true))};
-    block_splice(&body, lift_block(&lifter, kernel->entry->body, &level));
-    kernel->entry->body = body;
+    kernel->entry->body = barriers_lift(kernel, kernel->entry->body);
     clean_up(kernel);
 }
 

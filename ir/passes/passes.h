@@ -55,6 +55,9 @@ bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
 /* Makes every thread of a block reach every barrier. */
 void lift_barriers(struct kernel *kernel);
 
+/* The same for a block, whether or not it needs it. Each plain barrier stays the statement that it was. */
+struct block barriers_lift(struct kernel *kernel, struct block block);
+
 /* Where the launch's block is larger than the device's, has each physical thread run several logical ones. */
 void fold_large_blocks(struct kernel *kernel);
 

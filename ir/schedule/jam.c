@@ -26,10 +26,29 @@ struct jammer {
     struct expr ***copies;      /* by variable, then by lane */
     struct expr *(*indices)[3]; /* by lane */
     int lane;
+    uint64_t present; /* a bit for each lane that runs the block at hand */
 };
+
+struct expr *lanes_distance(struct arena *arena, const struct lanes *lanes, int axis)
+{
+    return expr_binary(arena, OP_SUBTRACT, lanes->index[axis], lanes->first[axis]);
+}
+
+/* What lanes_distance has become, once its index is a lane's. */
+static struct expr *fold_distance(const struct jammer *jammer, struct expr *expr)
+{
+    for (int axis = 0; expr_is_op(expr, OP_SUBTRACT) && axis < 3; axis++) {
+        const struct expr *index = jammer->indices[jammer->lane][axis], *first = jammer->lanes->first[axis];
+        if (index && expr_equal(expr->operands[1], first) && expr_equal(expr->operands[0], index))
+            return index->count ? index->operands[1] : expr_int64(jammer->arena, 0);
+    }
+    return expr;
+}
 
 static struct expr *copy_of(struct jammer *jammer, struct variable *variable)
 {
+    if (lanes_total(jammer->lanes) == 1)
+        return expr_variable(jammer->arena, variable);
     struct expr ***copies = &jammer->copies[variable->id];
     if (!*copies)
         *copies = NEW_ARRAY(jammer->arena, struct expr *, lanes_total(jammer->lanes));
@@ -55,7 +74,7 @@ static struct expr *for_lane(struct expr *expr, void *state)
             return jammer->indices[jammer->lane][axis];
     return expr->kind == EXPR_VARIABLE && varying_variable(&jammer->varying, expr->variable)
                ? copy_of(jammer, expr->variable)
-               : expr;
+               : fold_distance(jammer, expr);
 }
 
 static void assign_copy(struct stmt *stmt, void *state)
@@ -108,10 +127,49 @@ static bool repeats_lane(struct jammer *jammer, const struct stmt *stmt, const s
     return false;
 }
 
+static struct block jam_block(struct jammer *jammer, struct block block);
+
+static bool is_present(const struct jammer *jammer, int lane)
+{
+    return jammer->present >> lane & 1;
+}
+
+/* Lanes whose conditions are the same share a branch. False, with nothing done, if no two are. */
+static bool share_branch(struct jammer *jammer, struct block *jammed, const struct stmt *branch)
+{
+    int total = lanes_total(jammer->lanes);
+    struct expr **conditions = NEW_ARRAY(jammer->arena, struct expr *, total);
+    uint64_t *sharers = NEW_ARRAY(jammer->arena, uint64_t, total), present = jammer->present;
+    bool is_shared = false;
+    for (int lane = 0; lane < total; lane++) {
+        if (!is_present(jammer, lane))
+            continue;
+        jammer->lane = lane;
+        conditions[lane] = expr_rewrite(jammer->arena, branch->operands[0], for_lane, jammer);
+        int first = 0;
+        while (!conditions[first] || !expr_equal(conditions[first], conditions[lane]))
+            first++;
+        sharers[first] |= (uint64_t)1 << lane;
+        is_shared |= first != lane;
+    }
+    for (int lane = 0; is_shared && lane < total; lane++) {
+        if (!sharers[lane])
+            continue;
+        jammer->present = sharers[lane];
+        struct stmt *copy = block_if(jammer->arena, jammed, branch->position, conditions[lane]);
+        copy->body = jam_block(jammer, branch->body);
+        copy->otherwise = jam_block(jammer, branch->otherwise);
+    }
+    jammer->present = present;
+    return is_shared;
+}
+
+/* Every statement under a branch that diverges is copied, so such a block can be jammed more than once. */
 static struct block jam_block(struct jammer *jammer, struct block block)
 {
     struct block jammed = {0};
-    for (struct stmt *stmt; (stmt = block_take(&block));) {
+    for (struct stmt *stmt = block.first, *next; stmt; stmt = next) {
+        next = stmt->next;
         if (stmt->kind == STMT_ASSIGN && is_bare_index(stmt->variable))
             continue;
         bool is_copied =
@@ -125,11 +183,15 @@ static struct block jam_block(struct jammer *jammer, struct block block)
             block_append(&jammed, stmt);
             continue;
         }
+        if (stmt->kind == STMT_IF && share_branch(jammer, &jammed, stmt))
+            continue;
         /* Every lane loads before any stores, so that in-place kernels get wide accesses too. */
         struct block copies = {0}, stores = {0};
         int fastest = fastest_axis(jammer->lanes, stmt);
         for (int turn = 0; turn < lanes_total(jammer->lanes); turn++) {
             jammer->lane = lane_in_turn(jammer->lanes, fastest, turn);
+            if (!is_present(jammer, jammer->lane))
+                continue;
             struct stmt *copy = stmt_for_lane(jammer, stmt);
             if (repeats_lane(jammer, stmt, copy, copies.first))
                 continue;
@@ -158,6 +220,7 @@ struct block jam_lanes(struct kernel *kernel, struct block block, const struct l
     struct jammer jammer = {.kernel = kernel,
                             .arena = arena,
                             .lanes = lanes,
+                            .present = UINT64_MAX,
                             .copies = NEW_ARRAY(arena, struct expr **, kernel->variables.count)};
     jammer.indices = arena_allocate(arena, sizeof *jammer.indices * (size_t)lanes_total(lanes));
     for (int lane = 0; lane < lanes_total(lanes); lane++)

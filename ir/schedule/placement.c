@@ -9,6 +9,8 @@
 /* Of the resident blocks, this many go to each axis but the last. */
 enum { RESIDENT_SIDE = 8 };
 
+enum { USUAL_THREADS = 128 };
+
 static const struct position nowhere;
 
 /* ---- Opening ---- */
@@ -104,7 +106,13 @@ void placement_open(struct scheduler *scheduler)
 
 /* ---- The physical grid ---- */
 
-/* With no `block` step, a block runs the threads of one of the user's. */
+/* The physical threads along an axis, members and owners included. */
+static int64_t side_of(const struct mapping *mapping, int axis)
+{
+    return axis ? mapping->block[axis] : mapping->block[0] * mapping->members + mapping->owners;
+}
+
+/* With no `block` step, a block runs the threads of one of the user's, or as many as its members leave room for. */
 static const char *complete_block(struct scheduler *scheduler)
 {
     const struct kernel *kernel = scheduler->kernel;
@@ -114,13 +122,17 @@ static const char *complete_block(struct scheduler *scheduler)
     for (int axis = 0; axis < 3; axis++) {
         int logical = mapping->order[axis];
         int64_t side = scheduler->live[logical] ? kernel->facts[FACT_BLOCK + logical] : 1;
+        if (mapping->members > 1 || mapping->owners)
+            side = axis || side == 1 || mapping->members > USUAL_THREADS ? 1 : USUAL_THREADS / mapping->members;
         if (!mapping->block[axis])
             mapping->block[axis] = (side + mapping->lanes[axis] - 1) / mapping->lanes[axis];
-        if (mapping->block[axis] > target->block_limit[axis])
+        if (mapping->owners)
+            mapping->owners = (int)((mapping->block[0] + WARP - 1) / WARP * WARP);
+        if (side_of(mapping, axis) > target->block_limit[axis])
             return arena_format(scheduler->arena, "a block would have %lld threads along %c, and %s allows %lld",
-                                (long long)mapping->block[axis], 'x' + axis, target->name,
+                                (long long)side_of(mapping, axis), 'x' + axis, target->name,
                                 (long long)target->block_limit[axis]);
-        threads *= mapping->block[axis];
+        threads *= side_of(mapping, axis);
     }
     return threads <= target_stated_threads(target)
                ? NULL
@@ -145,7 +157,7 @@ static const char *plan_grid(struct scheduler *scheduler)
     int64_t resident = (int64_t)target->compute_units * mapping->resident;
     for (int axis = 0; axis < 3; axis++) {
         struct axis_plan *plan = &kernel->plan.axes[axis];
-        *plan = (struct axis_plan){mapping->order[axis], mapping->block[axis],
+        *plan = (struct axis_plan){mapping->order[axis], side_of(mapping, axis),
                                    mapping->block[axis] * mapping->lanes[axis], 0};
         int64_t reach = saturate((wide_int)target->grid_limit[axis] * plan->covered);
         if (!scheduler->live[plan->logical_axis])
@@ -176,13 +188,6 @@ static struct expr *permute_group(struct expr *expr, void *state)
     return expr;
 }
 
-static struct expr *named(struct scheduler *scheduler, struct block *block, const char *name, struct expr *value)
-{
-    struct variable *variable = ir_variable(scheduler->kernel, name, value->type, VARIABLE_NAMED);
-    block_assign(scheduler->arena, block, nowhere, variable, value);
-    return expr_variable(scheduler->arena, variable);
-}
-
 /* Each physical block takes one stretch of the blocks that the axis would need. */
 static struct stmt *loop_over_blocks(struct scheduler *scheduler, struct block *block, int axis)
 {
@@ -190,17 +195,17 @@ static struct stmt *loop_over_blocks(struct scheduler *scheduler, struct block *
     const struct mapping *mapping = &scheduler->mapping;
     struct expr *one = expr_int64(arena, 1), *covered = expr_int64(arena, mapping->block[axis] * mapping->lanes[axis]);
     struct expr *last = expr_binary(arena, OP_SUBTRACT, threads_along(scheduler->kernel, mapping->order[axis]), one);
-    last = named(scheduler, block, "last_block", expr_binary(arena, OP_FLOOR_DIVIDE, last, covered));
+    last = together_name(scheduler, block, "last_block", expr_binary(arena, OP_FLOOR_DIVIDE, last, covered));
     struct expr *share = expr_binary(arena, OP_FLOOR_DIVIDE, last, expr_thread(arena, THREAD_GROUP_COUNT, axis));
-    share = named(scheduler, block, "share", expr_binary(arena, OP_ADD, share, one));
-    struct expr *start = named(scheduler, block, "first_block",
-                               expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP, axis), share));
+    share = together_name(scheduler, block, "share", expr_binary(arena, OP_ADD, share, one));
+    struct expr *start = together_name(scheduler, block, "first_block",
+                                       expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP, axis), share));
     struct expr *stop =
         expr_binary(arena, OP_MIN, expr_binary(arena, OP_ADD, start, share), expr_binary(arena, OP_ADD, last, one));
     struct variable *counter =
         ir_variable(scheduler->kernel, arena_format(arena, "block_%c", 'x' + axis), KRN_INT64, VARIABLE_COUNTER);
     struct stmt *loop =
-        block_range(arena, block, nowhere, counter, start, named(scheduler, block, "end_block", stop), one);
+        block_range(arena, block, nowhere, counter, start, together_name(scheduler, block, "end_block", stop), one);
     loop->rolled = true;
     return loop;
 }
@@ -220,6 +225,8 @@ static struct block *add_prologue(struct scheduler *scheduler, struct block *blo
         struct expr *lanes = expr_int64(arena, mapping->lanes[axis]), *local = expr_thread(arena, THREAD_LOCAL, axis);
         struct expr *start =
             expr_binary(arena, OP_MULTIPLY, group, expr_int64(arena, mapping->block[axis] * mapping->lanes[axis]));
+        if (!axis && !mapping->owners)
+            local = expr_binary(arena, OP_FLOOR_DIVIDE, local, expr_int64(arena, mapping->members));
         local = mapping->spread[axis] ? local : expr_binary(arena, OP_MULTIPLY, local, lanes);
         block_assign(arena, block, nowhere, scheduler->lanes.first[mapping->order[axis]]->variable,
                      expr_binary(arena, OP_ADD, start, local));
@@ -239,8 +246,9 @@ static void name_lanes(struct scheduler *scheduler)
         scheduler->lanes.first[logical] = expr_variable(kernel->arena, first);
         scheduler->lanes.count[logical] = mapping->lanes[axis];
         scheduler->lanes.step[logical] = expr_int64(kernel->arena, mapping->spread[axis] ? mapping->block[axis] : 1);
-        kernel->block[axis] = mapping->block[axis];
-        kernel->size_limit[axis] = SMALL_LIMIT / mapping->lanes[axis] + mapping->block[axis];
+        kernel->block[axis] = side_of(mapping, axis);
+        kernel->size_limit[axis] =
+            (SMALL_LIMIT / mapping->lanes[axis] / mapping->block[axis] + 1) * kernel->block[axis];
     }
 }
 
@@ -260,6 +268,25 @@ static void explain_lanes(struct scheduler *scheduler)
                        true, "%s", text_string(&text));
 }
 
+static const char *finish_steps(struct scheduler *scheduler)
+{
+    const char *refusal =
+        scheduler->unfinished.count ? step_classes[scheduler->unfinished.items[0].kind]->finish(scheduler) : NULL;
+    if (!refusal && scheduler->shares_quotients && mapping_lanes(&scheduler->mapping) > 1 && !scheduler->cooperative)
+        divide_among_lanes(scheduler);
+    return refusal;
+}
+
+static const char *check_shared_memory(const struct scheduler *scheduler)
+{
+    const struct target *target = scheduler->kernel->request->target;
+    int64_t bytes = declared_bytes(scheduler->kernel, SPACE_SHARED);
+    return !scheduler->unfinished.count || bytes <= target->static_shared_bytes
+               ? NULL
+               : arena_format(scheduler->arena, "a block would need %lld bytes of shared memory, and %s allows %lld",
+                              (long long)bytes, target->name, (long long)target->static_shared_bytes);
+}
+
 const char *placement_close(struct scheduler *scheduler)
 {
     struct kernel *kernel = scheduler->kernel;
@@ -269,9 +296,13 @@ const char *placement_close(struct scheduler *scheduler)
         return refusal;
     name_lanes(scheduler);
     explain_lanes(scheduler);
+    if ((refusal = finish_steps(scheduler)))
+        return refusal;
     const struct lanes *lanes = &scheduler->lanes;
     struct block work = (scheduler->mapping.vectors ? vectorise : jam_lanes)(kernel, kernel->entry->body, lanes);
-    struct block whole = {0}, *inner = add_prologue(scheduler, &whole);
+    for (int i = 0; i < scheduler->markers.count; i++)
+        stmt_replace(scheduler->markers.items[i].barrier, scheduler->markers.items[i].code);
+    struct block whole = scheduler->opening, *inner = add_prologue(scheduler, &whole);
     if (scheduler->cooperative) {
         for (int i = 0; i < scheduler->regions.count; i++)
             block_substitute(arena, &work, scheduler->regions.items[i]->flag,
@@ -285,8 +316,9 @@ const char *placement_close(struct scheduler *scheduler)
         branch->body = work;
         branch->otherwise = loop_over_lanes(kernel, scheduler->edge, lanes);
     }
+    block_splice(&whole, scheduler->closing);
     kernel->entry->body = whole;
     tidy_functions(kernel);
     usage_count(kernel);
-    return NULL;
+    return check_shared_memory(scheduler);
 }

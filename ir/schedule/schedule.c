@@ -10,13 +10,18 @@
 enum { MOST_STEPS = 256, MOST_DIGITS = 9 };
 
 const struct step_class *const step_classes[STEP_KINDS] = {
-    [STEP_TRIPS] = &trips_step,   [STEP_CONTIGUOUS] = &contiguous_step,
-    [STEP_SPLIT] = &split_step,   [STEP_FLATTEN] = &flatten_step,
-    [STEP_SINK] = &sink_step,     [STEP_UNROLL] = &unroll_step,
-    [STEP_SWAP] = &swap_step,     [STEP_LANES] = &lanes_step,
-    [STEP_SPREAD] = &spread_step, [STEP_VECTORS] = &vectors_step,
-    [STEP_BLOCK] = &block_step,   [STEP_RESIDENT] = &resident_step,
-    [STEP_GATHER] = &gather_step, [STEP_COMBINE] = &combine_step};
+    [STEP_TRIPS] = &trips_step,         [STEP_CONTIGUOUS] = &contiguous_step,
+    [STEP_SPLIT] = &split_step,         [STEP_FLATTEN] = &flatten_step,
+    [STEP_SINK] = &sink_step,           [STEP_UNROLL] = &unroll_step,
+    [STEP_SWAP] = &swap_step,           [STEP_LANES] = &lanes_step,
+    [STEP_SPREAD] = &spread_step,       [STEP_VECTORS] = &vectors_step,
+    [STEP_BLOCK] = &block_step,         [STEP_RESIDENT] = &resident_step,
+    [STEP_REGISTERS] = &registers_step, [STEP_DIVIDE] = &divide_step,
+    [STEP_PROMOTE] = &promote_step,     [STEP_AXIS] = &axis_step,
+    [STEP_TEAM] = &team_step,           [STEP_TILE] = &tile_step,
+    [STEP_SHARE] = &share_step,         [STEP_STAGE] = &stage_step,
+    [STEP_TICKETS] = &tickets_step,     [STEP_GATHER] = &gather_step,
+    [STEP_COMBINE] = &combine_step};
 
 void schedule_add(struct arena *arena, struct schedule *schedule, struct step step)
 {

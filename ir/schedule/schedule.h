@@ -11,9 +11,12 @@
 /* Steps run in this order, whatever their order in the text. */
 enum step_kind {
     STEP_TRIPS,
+    STEP_REGISTERS,
+    STEP_DIVIDE,
     STEP_CONTIGUOUS,
     STEP_SPLIT,
     STEP_FLATTEN,
+    STEP_PROMOTE,
     STEP_SINK,
     STEP_UNROLL,
     STEP_SWAP,
@@ -22,6 +25,12 @@ enum step_kind {
     STEP_VECTORS,
     STEP_BLOCK,
     STEP_RESIDENT,
+    STEP_AXIS,
+    STEP_TEAM,
+    STEP_TILE,
+    STEP_SHARE,
+    STEP_STAGE,
+    STEP_TICKETS,
     STEP_GATHER,
     STEP_COMBINE
 };

@@ -5,6 +5,8 @@
 
 #include "ir/analysis/alignment.h"
 #include "ir/analysis/dependence.h"
+#include "ir/analysis/loop.h"
+#include "ir/analysis/values.h"
 #include "ir/analysis/varying.h"
 #include "ir/passes/passes.h"
 #include "ir/schedule/schedule.h"
@@ -35,9 +37,11 @@ struct mapping {
     bool spread[3]; /* the lanes lie a block apart, not side by side */
     bool vectors;   /* the lanes are those of vector types */
     int resident;   /* blocks for each compute unit, which share out the grid; 0 for as many as the grid needs */
+    int members;    /* physical threads that share the loops of each logical one, along the first axis */
+    int owners;     /* of a team: further threads, first in the block, which run all else */
 };
 
-#define MAPPING_OF_THE_USER ((struct mapping){.order = {0, 1, 2}, .lanes = {1, 1, 1}})
+#define MAPPING_OF_THE_USER ((struct mapping){.order = {0, 1, 2}, .lanes = {1, 1, 1}, .members = 1})
 
 static inline int mapping_lanes(const struct mapping *mapping)
 {
@@ -57,6 +61,12 @@ static inline void mapping_swap(struct mapping *mapping, int logical, int other)
     mapping->order[place] = other;
 }
 
+/* A barrier that every thread of a block reaches, and the code that is to take its place. */
+struct marker {
+    struct stmt *barrier;
+    struct block code;
+};
+
 struct scheduler {
     struct kernel *kernel;
     struct arena *arena;
@@ -72,6 +82,12 @@ struct scheduler {
     LIST(struct region *) regions; /* of `split` */
     struct block edge;             /* likewise, where threads do not cooperate */
     int64_t gathered_bytes;
+    bool shares_quotients; /* `divide` has more to do once the lanes are known */
+
+    /* The steps that make a block's threads work together are finished once the block is known. */
+    LIST(struct step) unfinished;
+    struct block opening, closing; /* that each physical thread runs once, before and after its lanes */
+    LIST(struct marker) markers;   /* to be replaced once the lanes have been copied */
 
     /* Why the latest step was refused, and where. */
     const char *refusal;
@@ -100,10 +116,14 @@ struct step_class {
 
     /* Says whether it has changed anything, and leaves the usage counts up to date. */
     bool (*apply)(struct scheduler *scheduler, const struct step *step);
+
+    /* Rewrites the logical thread for all the unfinished steps, which are of this class. Returns NULL, or why not. */
+    const char *(*finish)(struct scheduler *scheduler);
 };
 
 extern const struct step_class trips_step, contiguous_step, split_step, flatten_step, sink_step, unroll_step, swap_step,
-    lanes_step, spread_step, vectors_step, block_step, resident_step, gather_step, combine_step;
+    lanes_step, spread_step, vectors_step, block_step, resident_step, gather_step, combine_step, registers_step,
+    divide_step, promote_step, axis_step, team_step, tile_step, share_step, stage_step, tickets_step;
 
 extern const struct step_class *const step_classes[STEP_KINDS];
 
@@ -131,7 +151,47 @@ void placement_open(struct scheduler *scheduler);
 /* Lays the logical threads on physical ones, as the mapping says. Returns NULL, or why the device cannot run that. */
 const char *placement_close(struct scheduler *scheduler);
 
+/* ---- together.c: for the steps that make a block's threads work together ---- */
+
+/* NULL, or why the step cannot go with the kernel or with the steps so far. */
+const char *together_check(const struct scheduler *scheduler, const struct step *step);
+
+/* The `apply` of such a step. */
+bool together_defer(struct scheduler *scheduler, const struct step *step);
+
+/* NULL, or why the loops on a line do not suit a step, by `obstacle`. It names the culprit. */
+const char *together_check_line(struct scheduler *scheduler, int line,
+                                const char *(*obstacle)(struct scheduler *scheduler, const struct stmt *loop));
+
+/* The unfinished step that names this loop's line, or NULL. */
+const struct step *together_step_for(const struct scheduler *scheduler, const struct stmt *loop);
+
+/* The physical thread's number in its block, and how many there are. */
+struct expr *together_thread(const struct scheduler *scheduler);
+int64_t together_threads(const struct scheduler *scheduler);
+
+/* A shared array that wide accesses can use. */
+struct memory *together_memory(struct scheduler *scheduler, const char *name, krn_type type, int64_t length);
+
+/* Appends a barrier, and returns it. */
+struct stmt *together_barrier(struct scheduler *scheduler, struct block *block);
+struct stmt *together_marker(struct scheduler *scheduler, struct block *block);
+
+/* Assigns the value to a new variable, and returns a read of that. */
+struct expr *together_name(struct scheduler *scheduler, struct block *block, const char *name, struct expr *value);
+
+/* Makes every thread of the block reach every marker, whatever its logical threads do. Leaves the counts stale. */
+void together_lift(struct scheduler *scheduler);
+
+/* These give NULL, or a refusal: where lifting has left a vote that lanes cannot take, and where each physical block
+ * runs several. */
+const char *together_votes(const struct scheduler *scheduler);
+const char *together_loops_over_blocks(const struct scheduler *scheduler);
+
 /* ---- jam.c ---- */
+
+/* How far a lane's index lies from the first lane's. */
+struct expr *lanes_distance(struct arena *arena, const struct lanes *lanes, int axis);
 
 void lanes_find_varying(struct kernel *kernel, struct block *block, const struct lanes *lanes, struct varying *varying);
 
@@ -155,6 +215,25 @@ struct expr *split_condition(struct scheduler *scheduler, const struct region *r
 
 /* Appends one trip of the loop, for that value of its counter. */
 void flatten_trip(struct kernel *kernel, struct block *block, const struct stmt *loop, struct expr *counter);
+
+/* Appends all the trips of a loop with constant bounds, and no barrier or break. */
+bool flatten_is_possible(const struct stmt *loop);
+void flatten_loop(struct kernel *kernel, struct block *block, const struct stmt *loop);
+
+/* Makes each `continue` of the loop around this block leave the scope with that label. */
+void flatten_continues(struct block *block, int label);
+
+/* Whether the launch makes it a multiple of `lanes`, a power of two. A yes becomes a requirement. */
+bool divide_is_multiple(struct kernel *kernel, const struct expr *expr, int lanes);
+void divide_among_lanes(struct scheduler *scheduler);
+
+/* The elements of the row that a thread stores to the memory, or 0 if it cannot be staged. */
+int stage_row_length(struct scheduler *scheduler, const struct memory *memory);
+
+/* NULL, or why the loop cannot take that step. */
+const char *axis_obstacle(struct scheduler *scheduler, const struct stmt *loop);
+const char *team_obstacle(struct scheduler *scheduler, const struct stmt *loop);
+const char *tile_obstacle(struct scheduler *scheduler, const struct stmt *loop);
 
 /* NULL, or why the loop cannot be unrolled in part. */
 const char *unroll_obstacle(const struct stmt *loop);

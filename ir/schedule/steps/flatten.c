@@ -8,17 +8,17 @@
 #include "ir/analysis/interval.h"
 #include "ir/schedule/scheduler.h"
 
-enum { MOST_SHORT_TRIPS = 32, LARGEST_UNROLLED = 800 /* nodes */ };
+enum { MOST_SHORT_TRIPS = 32, LARGEST_UNROLLED = 1000 /* nodes */ };
 
-static void replace_continues(struct block *block, int label)
+void flatten_continues(struct block *block, int label)
 {
     for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         if (stmt->kind == STMT_CONTINUE) {
             stmt->kind = STMT_LEAVE;
             stmt->label = label;
         } else if (!stmt_is_loop(stmt)) {
-            replace_continues(&stmt->body, label);
-            replace_continues(&stmt->otherwise, label);
+            flatten_continues(&stmt->body, label);
+            flatten_continues(&stmt->otherwise, label);
         }
     }
 }
@@ -29,7 +29,7 @@ void flatten_trip(struct kernel *kernel, struct block *block, const struct stmt 
     scope->body = block_clone(kernel, loop->body, true);
     scope->label = ++kernel->labels;
     block_substitute(kernel->arena, &scope->body, loop->variable, counter);
-    replace_continues(&scope->body, scope->label);
+    flatten_continues(&scope->body, scope->label);
 }
 
 static bool is_shared_or_global(const struct expr *expr, void *unused)
@@ -44,14 +44,26 @@ static bool is_store(const struct stmt *stmt, void *unused)
     return stmt->kind == STMT_STORE && stmt->memory->space != SPACE_PRIVATE;
 }
 
+bool flatten_is_possible(const struct stmt *loop)
+{
+    return loop->kind == STMT_RANGE && expr_is_integer(loop->operands[0]) && expr_is_integer(loop->operands[1]) &&
+           expr_is_integer(loop->operands[2]) && !stmt_has_barrier(loop) &&
+           !block_has_loop_jump(&loop->body, STMT_BREAK);
+}
+
+void flatten_loop(struct kernel *kernel, struct block *block, const struct stmt *loop)
+{
+    for (wide_int trip = 0, trips = interval_trips(loop); trip < trips; trip++)
+        flatten_trip(kernel, block, loop,
+                     expr_int64(kernel->arena, loop->operands[0]->range.low + trip * loop->operands[2]->range.low));
+}
+
 static bool is_short(const struct stmt *loop)
 {
-    if (loop->kind != STMT_RANGE || !expr_is_integer(loop->operands[0]) || !expr_is_integer(loop->operands[1]) ||
-        !expr_is_integer(loop->operands[2]))
+    if (!flatten_is_possible(loop))
         return false;
     wide_int trips = interval_trips(loop);
     return trips <= MOST_SHORT_TRIPS && trips * block_size(&loop->body) <= LARGEST_UNROLLED &&
-           !stmt_has_barrier(loop) && !block_has_loop_jump(&loop->body, STMT_BREAK) &&
            (block_find_expr(&loop->body, is_shared_or_global, NULL) || block_find(&loop->body, is_store, NULL));
 }
 
@@ -67,9 +79,7 @@ static bool unroll_short_loops(struct kernel *kernel, struct block *block)
             block_append(block, stmt);
             continue;
         }
-        for (wide_int trip = 0, trips = interval_trips(stmt); trip < trips; trip++)
-            flatten_trip(kernel, block, stmt,
-                         expr_int64(kernel->arena, stmt->operands[0]->range.low + trip * stmt->operands[2]->range.low));
+        flatten_loop(kernel, block, stmt);
         any = true;
     }
     return any;

@@ -98,12 +98,16 @@ static struct memory *find_array(const struct kernel *kernel, const char *name)
 static const char *check(struct scheduler *scheduler, const struct step *step)
 {
     const struct memory *memory = find_array(scheduler->kernel, step->array);
-    const int64_t *block = scheduler->mapping.block;
     if (!memory)
         return "no argument of that name is the target of an atomic";
     int64_t length = 0;
     const char *reason = gather_examine(scheduler, memory, &length);
-    return !reason && scheduler->is_cpu && block[0] * block[1] * block[2] > 1
+    if (!reason &&
+        declared_bytes(scheduler->kernel, SPACE_SHARED) + length * type_size(memory->type) >
+            scheduler->kernel->request->target->static_shared_bytes &&
+        !scheduler->is_cpu)
+        return "the other steps leave no room in shared memory";
+    return !reason && scheduler->is_cpu && together_threads(scheduler) > 1
                ? "on a CPU the copy is a thread's own, so it needs block(1)"
                : reason;
 }
@@ -156,15 +160,9 @@ static void redirect(struct stmt *stmt, void *state)
 static struct stmt *each_element(struct scheduler *scheduler, struct block *block, const struct private_target *target)
 {
     struct arena *arena = scheduler->arena;
-    struct expr *thread = expr_int64(arena, 0);
-    int64_t threads = 1;
-    for (int axis = 0; axis < 3; threads *= scheduler->mapping.block[axis++])
-        thread = expr_binary(
-            arena, OP_ADD, thread,
-            expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_LOCAL, axis), expr_int64(arena, threads)));
     struct variable *counter = ir_variable(scheduler->kernel, "element", KRN_INT64, VARIABLE_COUNTER);
-    struct stmt *loop = block_range(arena, block, target->position, counter, thread, expr_int64(arena, target->length),
-                                    expr_int64(arena, threads));
+    struct stmt *loop = block_range(arena, block, target->position, counter, together_thread(scheduler),
+                                    expr_int64(arena, target->length), expr_int64(arena, together_threads(scheduler)));
     loop->rolled = true;
     return loop;
 }

@@ -29,11 +29,6 @@ const char *unroll_obstacle(const struct stmt *loop)
                                                        : NULL;
 }
 
-static bool is_on_line(const struct stmt *stmt, int line)
-{
-    return stmt_is_loop(stmt) && stmt->position.source && position_origin(stmt->position).line == line;
-}
-
 static const char *why_not(const struct stmt *loop, int trips)
 {
     return (int64_t)trips * block_size(&loop->body) > LARGEST_UNROLLED && !unroll_obstacle(loop)
@@ -50,7 +45,7 @@ struct search {
 static bool can_unroll(const struct stmt *stmt, void *state)
 {
     struct search *search = state;
-    if (!is_on_line(stmt, search->step->values[0]))
+    if (!loop_is_on_line(stmt, search->step->values[0]))
         return false;
     search->scheduler->culprit = stmt->position;
     search->reason = why_not(stmt, search->step->values[1]);
@@ -114,7 +109,7 @@ static void unroll_block(struct kernel *kernel, struct block *block, int line, i
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
         unroll_block(kernel, &stmt->body, line, trips);
         unroll_block(kernel, &stmt->otherwise, line, trips);
-        if (is_on_line(stmt, line) && !why_not(stmt, trips))
+        if (loop_is_on_line(stmt, line) && !why_not(stmt, trips))
             unroll_loop(kernel, block, stmt, trips);
         block_append(block, stmt);
     }
