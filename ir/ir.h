@@ -66,13 +66,14 @@ struct memory {
     enum space space;
     krn_type type;
     int id;
-    int64_t length;   /* where it is known when compiling */
-    int argument;     /* of a global memory, or -1 for a table that the runtime uploads */
-    const void *data; /* of a table */
-    int alignment;    /* in bytes, where an access needs more than the element's own */
-    bool exclusive;   /* no other memory overlaps it where either is written */
-    bool restricted;  /* and the vendor's compiler may be told so */
-    bool aliased;     /* from find_aliases: its bytes may be written as one type and used as another */
+    int64_t length;    /* where it is known when compiling */
+    int argument;      /* of a global memory, or -1 for a table that the runtime uploads */
+    const void *data;  /* of a table */
+    int alignment;     /* in bytes, where an access needs more than the element's own */
+    bool exclusive;    /* no other memory overlaps it where either is written */
+    bool restricted;   /* and the vendor's compiler may be told so */
+    int call_lines[4]; /* of the loops around the call of the helper that declares it, whose trips each start it anew */
+    bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
     /* From usage_count. */
     int loads, stores, atomics;

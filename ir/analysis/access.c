@@ -17,6 +17,18 @@ struct access access_of_write(const struct stmt *stmt)
     return describe(stmt, stmt->memory, stmt->operands[0], true);
 }
 
+static struct expr *unwrapped(struct expr *expr, void *arena)
+{
+    if (expr->kind == EXPR_VARIABLE && expr->variable->settled && expr->variable->definition->address)
+        return expr_rewrite(arena, expr->variable->definition, unwrapped, arena);
+    return expr_is_op(expr, OP_WRAP) ? expr->operands[0] : expr;
+}
+
+bool access_usual_place(struct arena *arena, struct expr *offset, struct polynomial *place)
+{
+    return polynomial_of(expr_rewrite(arena, offset, unwrapped, arena), false, place);
+}
+
 struct collector {
     struct arena *arena;
     const struct stmt *stmt;

@@ -18,6 +18,9 @@ struct access access_of_load(const struct stmt *stmt, const struct expr *load);
 /* Of a store or an atomic. */
 struct access access_of_write(const struct stmt *stmt);
 
+/* The offset's polynomial if no subscript is negative, as is usual. Only choices may rest on it. */
+bool access_usual_place(struct arena *arena, struct expr *offset, struct polynomial *place);
+
 struct accesses {
     LIST(struct access) list;
 };

@@ -192,6 +192,62 @@ const struct stmt *dependence_between_trips(struct kernel *kernel, const struct 
 
 /* ---- Two threads ---- */
 
+/* The stride of the subscript that is just this index, with 1 for a part that has none. NULL if there is no such. */
+static struct expr *stride_of_index(struct arena *arena, const struct access *access, const struct expr *index)
+{
+    struct subscripts subscripts;
+    if (!access_subscripts(access, &subscripts))
+        return NULL;
+    for (int i = 0; i < subscripts.count; i++) {
+        struct polynomial value;
+        if (polynomial_of(subscripts.indices[i], false, &value) && polynomial_take(&value, index) == 1 &&
+            !value.count && !value.constant)
+            return subscripts.strides[i] ? subscripts.strides[i] : expr_int64(arena, 1);
+    }
+    return NULL;
+}
+
+/* A view can add to a subscript in a part of its own, as a[1:][i] does, so the offset's other parts must differ only in
+ * constants smaller than the stride, or along other axes. */
+static bool stays_in_row(const struct access *one, const struct access *other, const struct expr *stride)
+{
+    int64_t distance = 0;
+    if (dependence_distance(one, other, &distance))
+        return !distance || !expr_is_integer(stride) || llabs(distance) < stride->range.low;
+    struct subscripts parts[2];
+    if (expr_is_value(stride, 1) || !access_subscripts(one, &parts[0]) || !access_subscripts(other, &parts[1]))
+        return false;
+    int along = 0;
+    for (int side = 0; side < 2; side++)
+        for (int i = 0; i < parts[side].count; i++)
+            along += parts[side].strides[i] ? expr_equal(parts[side].strides[i], stride)
+                                            : expr_is_integer(parts[side].indices[i]) && expr_is_integer(stride) &&
+                                                  parts[side].indices[i]->range.low >= stride->range.low;
+    return along == 2;
+}
+
+bool dependence_is_private_to_threads(struct kernel *kernel, const struct memory *memory)
+{
+    struct accesses accesses = accesses_in(kernel->arena, &kernel->entry->body);
+    for (int axis = 0; axis < 3; axis++) {
+        struct expr *index = expr_thread(kernel->arena, THREAD_GLOBAL, axis), *stride = NULL;
+        const struct access *first = NULL;
+        if (axis && kernel_require(kernel, QUESTION_EQUALS, FACT_SIZE + axis, 1))
+            continue;
+        for (int i = 0; i < accesses.list.count; i++) {
+            const struct access *access = &accesses.list.items[i];
+            if (access->memory != memory)
+                continue;
+            struct expr *own = stride_of_index(kernel->arena, access, index);
+            if (!own || (first && (!expr_equal(own, stride) || !stays_in_row(first, access, stride))))
+                return false;
+            first = first ? first : access;
+            stride = own;
+        }
+    }
+    return memory->space == SPACE_GLOBAL && memory->exclusive;
+}
+
 enum { MOST_FOLLOWED = 256 /* stores, so that the search takes linear time */ };
 
 /* The stores that no barrier has followed on every path. */

@@ -39,6 +39,10 @@ bool dependence_only_combines(struct arena *arena, const struct block *block, co
 /* NULL, or a statement through which one trip of a STMT_RANGE may depend on another, in memory or in a variable. */
 const struct stmt *dependence_between_trips(struct kernel *kernel, const struct stmt *loop);
 
+/* Whether each access to the memory has the thread's own index along every axis of the launch as a subscript, and in
+ * the same places. Then no two threads meet in it. */
+bool dependence_is_private_to_threads(struct kernel *kernel, const struct memory *memory);
+
 /* NULL, or a statement that may load what another thread has stored, with no barrier between them. */
 const struct stmt *dependence_between_threads(struct kernel *kernel);
 

@@ -41,6 +41,15 @@ static inline bool loop_is_on_line(const struct stmt *stmt, int line)
     return stmt_is_loop(stmt) && stmt->position.source && position_origin(stmt->position).line == line;
 }
 
+/* Whether it is a helper's local array, which each trip of the loop starts anew. */
+static inline bool loop_renews(const struct stmt *loop, const struct memory *memory)
+{
+    for (size_t i = 0; i < COUNT_OF(memory->call_lines); i++)
+        if (memory->call_lines[i] && loop_is_on_line(loop, memory->call_lines[i]))
+            return true;
+    return false;
+}
+
 struct loop_access {
     struct access access;
     krn_type type;

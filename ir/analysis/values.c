@@ -155,11 +155,36 @@ struct expr *value_safe_offset(struct kernel *kernel, const struct memory *memor
     return expr_address(arena, OP_ADD, first, expr_cast(arena, KRN_INT64, expr_binary(arena, OP_MIN, distance, span)));
 }
 
+static bool is_unsafe_load(const struct expr *expr, void *kernel)
+{
+    return expr->kind == EXPR_LOAD && (!memory_is_read_only(expr->memory) || expr->type != expr->memory->type ||
+                                       !value_safe_offset(kernel, expr->memory, expr->operands[0]));
+}
+
+bool value_has_unsafe_load(struct kernel *kernel, const struct expr *expr)
+{
+    return expr->loads && expr_find(expr, is_unsafe_load, kernel);
+}
+
+static struct expr *make_safe(struct expr *expr, void *state)
+{
+    struct kernel *kernel = state;
+    return expr->kind == EXPR_LOAD ? expr_load(kernel->arena, expr->memory, expr->type, 0,
+                                               value_safe_offset(kernel, expr->memory, expr->operands[0]))
+                                   : expr;
+}
+
+struct expr *value_with_safe_loads(struct kernel *kernel, struct expr *expr)
+{
+    return expr_rewrite(kernel->arena, expr, make_safe, kernel);
+}
+
 /* ---- Local variables ---- */
 
 struct reads {
     const struct variable *variable;
     int count;
+    int unset_leaves; /* jumps out of a scope that may come before any assignment */
     bool may_be_unset;
 };
 
@@ -174,14 +199,17 @@ static bool count_read(const struct expr *expr, void *state)
 static bool follow_reads(struct reads *reads, const struct block *block, bool is_set)
 {
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
-        int before = reads->count;
+        int before = reads->count, leaves = reads->unset_leaves;
         for (int i = 0; i < stmt->count; i++)
             expr_find(stmt->operands[i], count_read, reads);
         reads->may_be_unset |= !is_set && reads->count > before;
         bool sets = stmt->variable == reads->variable;
         bool in_body = follow_reads(reads, &stmt->body, is_set || sets);
         bool in_other = follow_reads(reads, &stmt->otherwise, is_set);
-        is_set |= stmt->kind == STMT_IF ? in_body && in_other : (sets && !stmt_is_loop(stmt)) || stmt_is_jump(stmt);
+        reads->unset_leaves += stmt->kind == STMT_LEAVE && !is_set;
+        is_set |= stmt->kind == STMT_IF      ? in_body && in_other
+                  : stmt->kind == STMT_SCOPE ? in_body && reads->unset_leaves == leaves
+                                             : (sets && !stmt_is_loop(stmt)) || stmt_is_jump(stmt);
     }
     return is_set;
 }

@@ -33,6 +33,12 @@ bool value_is_costly(const struct expr *expr);
  * the source would not make it. NULL if the array's bounds are not known. They become requirements of the variant. */
 struct expr *value_safe_offset(struct kernel *kernel, const struct memory *memory, struct expr *offset);
 
+/* Whether it holds a load that cannot be given a safe offset, or that another thread's store could race with. */
+bool value_has_unsafe_load(struct kernel *kernel, const struct expr *expr);
+
+/* Where it holds none. */
+struct expr *value_with_safe_loads(struct kernel *kernel, struct expr *expr);
+
 /* Whether only this block reads the variable, and always after assigning it. */
 bool variable_is_local_to(const struct variable *variable, const struct block *block);
 

@@ -22,32 +22,42 @@ static bool reads_atomically(const struct stmt *stmt, void *unused)
     return stmt_is_atomic(stmt) && stmt->variable;
 }
 
-static bool is_written_elsewhere(const struct expr *expr, void *unused)
+struct sharing {
+    struct kernel *kernel;
+    enum { UNASKED, PRIVATE, SHARED } * answers; /* by memory */
+};
+
+static bool is_written_elsewhere(const struct expr *expr, void *state)
 {
-    (void)unused;
-    return expr->kind == EXPR_LOAD && expr->memory->space != SPACE_PRIVATE &&
-           (expr->memory->stores || expr->memory->atomics);
+    const struct sharing *sharing = state;
+    const struct memory *memory = expr->kind == EXPR_LOAD ? expr->memory : NULL;
+    if (!memory || memory->space == SPACE_PRIVATE || !(memory->stores || memory->atomics))
+        return false;
+    if (!sharing->answers[memory->id])
+        sharing->answers[memory->id] = dependence_is_private_to_threads(sharing->kernel, memory) ? PRIVATE : SHARED;
+    return sharing->answers[memory->id] == SHARED;
 }
 
 /* Whether the number of its trips can follow from an atomic's result, or from memory that is written. Those are
  * followed through the loop as a difference between threads would be. */
-static bool ends_by_shared_data(struct kernel *kernel, const struct stmt *loop)
+static bool ends_by_shared_data(struct sharing *sharing, const struct stmt *loop)
 {
     struct stmt alone = *loop;
     alone.next = NULL;
-    varying_find(kernel, &(struct block){&alone, &alone}, &(struct varying){.is_source = is_written_elsewhere});
+    varying_find(sharing->kernel, &(struct block){&alone, &alone},
+                 &(struct varying){.is_source = is_written_elsewhere, .state = sharing});
     return alone.diverges;
 }
 
-static bool may_wait(const struct stmt *stmt, void *kernel)
+static bool may_wait(const struct stmt *stmt, void *sharing)
 {
     if (stmt->kind != STMT_WHILE)
         return stmt->kind == STMT_RANGE && block_find(&stmt->body, reads_atomically, NULL) &&
                (block_has_loop_jump(&stmt->body, STMT_BREAK) || stmt_escapes(stmt));
     bool reads_shared_data = block_find(&stmt->body, reads_atomically, NULL) ||
-                             (!stmt_has_barrier(stmt) && (expr_find(stmt->operands[0], is_written_elsewhere, NULL) ||
-                                                          block_find_expr(&stmt->body, is_written_elsewhere, NULL)));
-    return reads_shared_data && ends_by_shared_data(kernel, stmt);
+                             (!stmt_has_barrier(stmt) && (expr_find(stmt->operands[0], is_written_elsewhere, sharing) ||
+                                                          block_find_expr(&stmt->body, is_written_elsewhere, sharing)));
+    return reads_shared_data && ends_by_shared_data(sharing, stmt);
 }
 
 const struct stmt *visibility_find(struct kernel *kernel, const char **reason)
@@ -58,8 +68,10 @@ const struct stmt *visibility_find(struct kernel *kernel, const char **reason)
     } ways[] = {{names_its_schedule, "it uses a warp operation, a fence or grid sync"},
                 {may_wait, "this loop may wait on another thread"},
                 {prints, "it prints, and the order would change"}};
+    struct sharing sharing = {kernel,
+                              arena_allocate(kernel->arena, sizeof *sharing.answers * (size_t)kernel->memories.count)};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        const struct stmt *found = block_find(&kernel->entry->body, ways[i].test, kernel);
+        const struct stmt *found = block_find(&kernel->entry->body, ways[i].test, &sharing);
         *reason = ways[i].reason;
         if (found)
             return found;

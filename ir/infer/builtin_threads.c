@@ -58,6 +58,15 @@ static struct value *dynamic_shared(struct inference *inference, struct value *a
     return array;
 }
 
+static void note_loops_around_call(const struct inference *inference, struct memory *memory)
+{
+    size_t count = 0;
+    for (const struct activation *caller = inference->activation->caller; caller; caller = caller->caller)
+        for (const struct loop_context *loop = caller->loop; loop && count < COUNT_OF(memory->call_lines);
+             loop = loop->outer)
+            memory->call_lines[count++] = loop->line;
+}
+
 static struct value *call_declare(struct inference *inference, const struct call *call)
 {
     bool type_first = call->builtin->parameters[0] == 'c';
@@ -92,6 +101,8 @@ static struct value *call_declare(struct inference *inference, const struct call
     if (array)
         return array;
     array = view_dense(inference, inference->target_name ? inference->target_name : "buffer", space, type, extents);
+    if (space == SPACE_PRIVATE)
+        note_loops_around_call(inference, array->view.memories[0]);
     if (space == SPACE_SHARED && type.rank == 1 && !extents[0])
         array = dynamic_shared(inference, array);
     map_put(inference->arena, known, key.data, array);

@@ -45,7 +45,8 @@ static void mark_assigned(void *state, const struct node *target)
 
 static void infer_body(struct inference *inference, struct loop *loop)
 {
-    struct loop_context *outer = loop->activation->loop;
+    struct loop_context *outer = loop->context.outer = loop->activation->loop;
+    loop->context.line = position_origin(loop->node->position).line;
     loop->activation->loop = &loop->context;
     infer_statement(inference, node_child(loop->node, 1));
     edges_add(inference, &loop->context.continues, NULL);

@@ -174,7 +174,9 @@ static struct value *power(struct inference *inference, struct value *base, stru
                                          position);
     }
     if (whole_exponent && base->kind == VALUE_SCALAR && value_is_whole(base))
-        return call_prelude(inference, "integer_power", 2, (struct value *[]){base, exponent}, position);
+        return call_prelude(
+            inference, expr_is_value(base->expr, 2) && type_size(base->type) == 8 ? "power_of_two" : "integer_power", 2,
+            (struct value *[]){base, exponent}, position);
     struct value *both[] = {base, number_cast(inference, exponent, base->type, base->weak)};
     return base->kind == VALUE_COMPLEX ? call_prelude(inference, "complex_power", 2, both, position)
                                        : math_apply(inference, "pow", both);

@@ -321,7 +321,7 @@ struct value *view_index(struct inference *inference, struct value *array, struc
             continue;
         subscripts = arena_copy(arena, &(struct subscript){at, extent, subscripts}, sizeof *subscripts);
         at = inference->kernel->settings->checked ? checked_index(inference, &check, items[i], at, extent) : at;
-        advance(arena, &axes, type_is_signed(items[i]->type) ? expr_binary(arena, OP_WRAP, at, extent) : at, stride);
+        advance(arena, &axes, type_is_signed(items[i]->type) ? expr_address(arena, OP_WRAP, at, extent) : at, stride);
     }
     if (check.count)
         emit_check(inference, &check, array, node);

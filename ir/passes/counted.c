@@ -1,5 +1,6 @@
 /* `i = start; while i < stop: ...; i += step` is a range, if the loop alone reads i and nothing else changes it, the
  * stop or the step. Many grid-stride loops are written so, and the later passes know only ranges. */
+#include "ir/analysis/loop.h"
 #include "ir/passes/passes.h"
 
 struct tally {
@@ -14,64 +15,98 @@ static bool count_read(const struct expr *expr, void *state)
     return false;
 }
 
-static bool defines_part(const struct stmt *stmt, void *expr)
+struct count {
+    struct variable *index;
+    struct stmt *advance;
+    struct expr *stop, *step;
+};
+
+static bool is_changed(const struct expr *expr, void *view)
 {
-    return stmt->variable && expr_reads(expr, stmt->variable);
+    return expr->kind == EXPR_LOAD ? loop_writes(view, expr->memory) || !expr->memory->exclusive ||
+                                         expr->memory->stores || expr->memory->atomics
+                                   : expr->kind == EXPR_VARIABLE && loop_assigns(view, expr->variable);
 }
 
-static bool is_fixed(const struct stmt *loop, struct expr *expr)
-{
-    return expr_is_steady(expr) && interval_fits(expr->range, KRN_INT32) &&
-           !block_find(&loop->body, defines_part, expr);
-}
-
-/* The step, or NULL. */
-static struct expr *find_step(const struct stmt *loop)
-{
-    const struct expr *test = loop->operands[0];
-    const struct stmt *last = loop->body.last;
-    if (!expr_is_op(test, OP_LESS) || test->operands[0]->kind != EXPR_VARIABLE || !last || last->kind != STMT_ASSIGN)
-        return NULL;
-    const struct variable *index = test->operands[0]->variable;
-    const struct expr *next = last->operands[0];
-    if (last->variable != index || index->type != KRN_INT64 || index->assignments != 2 || !expr_is_op(next, OP_ADD) ||
-        !expr_equal(next->operands[0], test->operands[0]) || next->operands[1]->range.low < 1)
-        return NULL;
-    struct tally tally = {index, 1};
-    block_find_expr(&loop->body, count_read, &tally);
-    bool counts = tally.reads == index->reads && is_fixed(loop, test->operands[1]) &&
-                  is_fixed(loop, next->operands[1]) && !block_has_loop_jump(&loop->body, STMT_CONTINUE);
-    return counts ? next->operands[1] : NULL;
-}
-
-static void make_range(struct kernel *kernel, struct stmt *loop, struct variable *index, struct expr *step)
+/* The index is on that side of the loop's test. A `while` would overflow where a range ends, so that must not happen.
+ */
+static bool find_count(struct kernel *kernel, const struct stmt *loop, int side, struct count *count)
 {
     struct arena *arena = kernel->arena;
-    struct expr *bounds[] = {expr_variable(arena, index), loop->operands[0]->operands[1], step};
-    *loop->body.last = (struct stmt){.kind = STMT_SCOPE};
+    const struct expr *test = loop->operands[0];
+    if (test->kind != EXPR_OPERATION || !op_is_ordering(test->op) || test->operands[side]->kind != EXPR_VARIABLE)
+        return false;
+    *count = (struct count){test->operands[side]->variable, loop->body.first, test->operands[!side], NULL};
+    while (count->advance && count->advance->variable != count->index)
+        count->advance = count->advance->next;
+    if (!count->advance || count->advance->kind != STMT_ASSIGN || count->index->type != KRN_INT64 ||
+        count->index->assignments != 2)
+        return false;
+    const struct expr *next = count->advance->operands[0];
+    bool rises = op_is_less(test->op) != side, is_strict = test->op == OP_LESS || test->op == OP_GREATER;
+    if (!expr_is_op(next, rises ? OP_ADD : OP_SUBTRACT) || !expr_equal(next->operands[0], test->operands[side]))
+        return false;
+    count->step = next->operands[1];
+    struct loop_view view = loop_view_of(kernel, loop);
+    struct tally tally = {count->index, 1};
+    block_find_expr(&loop->body, count_read, &tally);
+    if (tally.reads != count->index->reads || count->step->range.low < 1 ||
+        !interval_fits(count->step->range, KRN_INT32) ||
+        !((is_strict && expr_is_value(count->step, 1)) || interval_fits(count->stop->range, KRN_INT32)) ||
+        count->step->loads || expr_find(count->stop, is_changed, &view) || expr_find(count->step, is_changed, &view))
+        return false;
+    for (const struct stmt *stmt = loop->body.first; stmt != count->advance; stmt = stmt->next) {
+        struct stmt alone = *stmt;
+        alone.next = NULL;
+        if (block_has_loop_jump(&(struct block){&alone, &alone}, STMT_CONTINUE))
+            return false;
+    }
+    if (!is_strict)
+        count->stop = expr_binary(arena, rises ? OP_ADD : OP_SUBTRACT, count->stop, expr_int64(arena, 1));
+    count->step = rises ? count->step : expr_unary(arena, OP_NEGATE, count->step);
+    return true;
+}
+
+static void make_range(struct kernel *kernel, struct block *before, struct stmt *loop, struct count count)
+{
+    struct arena *arena = kernel->arena;
+    if (count.stop->loads) {
+        struct variable *stop = ir_variable(kernel, "stop", KRN_INT64, VARIABLE_NAMED);
+        block_assign(arena, before, loop->position, stop, count.stop);
+        count.stop = expr_variable(arena, stop);
+    }
+    struct expr *bounds[] = {expr_variable(arena, count.index), count.stop, count.step};
     loop->kind = STMT_RANGE;
-    loop->variable = ir_variable(kernel, index->name, KRN_INT64, VARIABLE_COUNTER);
+    loop->variable = ir_variable(kernel, count.index->name, KRN_INT64, VARIABLE_COUNTER);
     loop->operands = arena_copy(arena, bounds, sizeof bounds);
     loop->count = 3;
-    block_substitute(arena, &loop->body, index, expr_variable(arena, loop->variable));
-    index->role = VARIABLE_TEMPORARY;
-    index->name = "start";
+    struct expr *counter = expr_variable(arena, loop->variable);
+    stmt_replace(count.advance, (struct block){0});
+    block_substitute(arena, &(struct block){count.advance, loop->body.last}, count.index,
+                     expr_binary(arena, OP_ADD, counter, count.step));
+    block_substitute(arena, &loop->body, count.index, counter);
+    count.index->role = VARIABLE_TEMPORARY;
+    count.index->name = "start";
 }
 
 /* `first_set_in` has, for each variable, the block of its first assignment. */
-static bool find_in_block(struct kernel *kernel, const struct block *block, const struct block **first_set_in)
+static bool find_in_block(struct kernel *kernel, struct block *block, const struct block **first_set_in)
 {
     bool any = false;
-    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+    struct block rest = *block;
+    *block = (struct block){0};
+    for (struct stmt *stmt; (stmt = block_take(&rest)); block_append(block, stmt)) {
         if (stmt->variable && !first_set_in[stmt->variable->id])
             first_set_in[stmt->variable->id] = block;
         any |= find_in_block(kernel, &stmt->body, first_set_in);
         any |= find_in_block(kernel, &stmt->otherwise, first_set_in);
-        struct expr *step = stmt->kind == STMT_WHILE ? find_step(stmt) : NULL;
-        /* Set anywhere else, the index might go on from where an earlier run of the loop left it. */
-        if (step && first_set_in[stmt->body.last->variable->id] == block) {
-            make_range(kernel, stmt, stmt->body.last->variable, step);
-            any = true;
+        struct count count;
+        for (int side = 0; side < 2 && stmt->kind == STMT_WHILE; side++) {
+            /* Set anywhere else, the index might go on from where an earlier run of the loop left it. */
+            if (find_count(kernel, stmt, side, &count) && first_set_in[count.index->id] == block) {
+                make_range(kernel, block, stmt, count);
+                any = true;
+            }
         }
     }
     return any;
@@ -84,4 +119,5 @@ void find_counted_loops(struct kernel *kernel)
         return;
     usage_count(kernel);
     clean_up(kernel);
+    simplify(kernel);
 }

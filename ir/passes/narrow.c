@@ -45,7 +45,8 @@ static bool works_on_low_words(const struct expr *expr)
     enum op op = expr->op;
     if (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT)
         return expr->operands[1]->range.high < 32 && (op == OP_SHIFT_LEFT || fits(expr->operands[0]));
-    if (op_has(op, TRAIT_LOW_BITS))
+    /* A subscript that matters lies within its extent, whatever array or float it came from. */
+    if (op_has(op, TRAIT_LOW_BITS) || (op == OP_WRAP && expr->address && fits(expr)))
         return true;
     if (op == OP_REMAINDER && expr->operands[0]->range.low == INT32_MIN)
         return false;

@@ -48,6 +48,7 @@ static const struct {
     {"find_global_indices", find_global_indices, true},
     {"simplify", simplify, true},
     {"find_counted_loops", find_counted_loops, true},
+    {"narrow_subscript_loops", narrow_subscript_loops, true},
     {"schedule", schedule_kernel, false},
     {"map_threads", map_threads, false},
     {"lift_barriers", lift_barriers, false},

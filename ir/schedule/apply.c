@@ -24,9 +24,7 @@ static const char *why_left_alone(struct scheduler *scheduler)
         scheduler->culprit = culprit->position;
         return reason;
     }
-    return scheduler->moves_threads && scheduler->cooperative && barriers_diverge(kernel, false)
-               ? "some threads skip a barrier"
-               : NULL;
+    return NULL;
 }
 
 bool scheduler_prepare(struct scheduler *scheduler)
@@ -36,6 +34,10 @@ bool scheduler_prepare(struct scheduler *scheduler)
     if ((scheduler->refusal = why_left_alone(scheduler)))
         return false;
     scheduler->is_prepared = true;
+    if (scheduler->moves_threads && scheduler->cooperative && barriers_diverge(scheduler->kernel, false)) {
+        together_lift(scheduler);
+        clean_up(scheduler->kernel);
+    }
     if (scheduler->moves_threads)
         placement_open(scheduler);
     return true;

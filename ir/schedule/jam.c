@@ -195,13 +195,14 @@ static struct block jam_block(struct jammer *jammer, struct block block)
             struct stmt *copy = stmt_for_lane(jammer, stmt);
             if (repeats_lane(jammer, stmt, copy, copies.first))
                 continue;
-            if (copy->kind == STMT_STORE && copy->operands[1]->loads) {
+            bool writes = copy->kind == STMT_STORE || (stmt_is_atomic(copy) && !copy->variable);
+            if (writes && copy->operands[1]->loads) {
                 struct variable *value =
                     ir_variable(jammer->kernel, "stored", copy->operands[1]->type, VARIABLE_TEMPORARY);
                 block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1]);
                 copy->operands[1] = expr_variable(jammer->arena, value);
             }
-            block_append(copy->kind == STMT_STORE ? &stores : &copies, copy);
+            block_append(writes ? &stores : &copies, copy);
         }
         block_splice(&jammed, copies);
         block_splice(&jammed, stores);

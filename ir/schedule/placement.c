@@ -122,7 +122,7 @@ static const char *complete_block(struct scheduler *scheduler)
     for (int axis = 0; axis < 3; axis++) {
         int logical = mapping->order[axis];
         int64_t side = scheduler->live[logical] ? kernel->facts[FACT_BLOCK + logical] : 1;
-        if (mapping->members > 1 || mapping->owners)
+        if ((mapping->members > 1 || mapping->owners) && !scheduler->cooperative)
             side = axis || side == 1 || mapping->members > USUAL_THREADS ? 1 : USUAL_THREADS / mapping->members;
         if (!mapping->block[axis])
             mapping->block[axis] = (side + mapping->lanes[axis] - 1) / mapping->lanes[axis];
@@ -200,6 +200,8 @@ static struct stmt *loop_over_blocks(struct scheduler *scheduler, struct block *
     share = together_name(scheduler, block, "share", expr_binary(arena, OP_ADD, share, one));
     struct expr *start = together_name(scheduler, block, "first_block",
                                        expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP, axis), share));
+    /* There are no more physical blocks than the axis needs. */
+    start->variable->limit = (struct interval){0, INT32_MAX - 1};
     struct expr *stop =
         expr_binary(arena, OP_MIN, expr_binary(arena, OP_ADD, start, share), expr_binary(arena, OP_ADD, last, one));
     struct variable *counter =

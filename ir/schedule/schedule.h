@@ -18,6 +18,7 @@ enum step_kind {
     STEP_FLATTEN,
     STEP_PROMOTE,
     STEP_SINK,
+    STEP_PRELOAD,
     STEP_UNROLL,
     STEP_SWAP,
     STEP_LANES,

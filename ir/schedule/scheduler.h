@@ -123,7 +123,7 @@ struct step_class {
 
 extern const struct step_class trips_step, contiguous_step, split_step, flatten_step, sink_step, unroll_step, swap_step,
     lanes_step, spread_step, vectors_step, block_step, resident_step, gather_step, combine_step, registers_step,
-    divide_step, promote_step, axis_step, team_step, tile_step, share_step, stage_step, tickets_step;
+    divide_step, promote_step, axis_step, team_step, tile_step, share_step, stage_step, tickets_step, preload_step;
 
 extern const struct step_class *const step_classes[STEP_KINDS];
 
@@ -225,10 +225,20 @@ void flatten_continues(struct block *block, int label);
 
 /* Whether the launch makes it a multiple of `lanes`, a power of two. A yes becomes a requirement. */
 bool divide_is_multiple(struct kernel *kernel, const struct expr *expr, int lanes);
+
+/* Whether it is a quotient of a thread's index that so many neighbouring lanes would share. */
+bool divide_is_common(struct kernel *kernel, const struct expr *expr, int lanes);
+
+/* Whether that many neighbouring lanes would share the remainder of their index. */
+bool divide_suits_lanes(struct scheduler *scheduler, int axis, int lanes);
 void divide_among_lanes(struct scheduler *scheduler);
 
 /* The elements of the row that a thread stores to the memory, or 0 if it cannot be staged. */
 int stage_row_length(struct scheduler *scheduler, const struct memory *memory);
+
+/* Moves loads to the front of the loop's trips, with safe offsets. With `every`, those that cannot move get safe
+ * offsets too, and all must be able to. Otherwise only those move that some trips skip. Returns whether any did. */
+bool preload_loop(struct kernel *kernel, struct stmt *loop, bool every);
 
 /* NULL, or why the loop cannot take that step. */
 const char *axis_obstacle(struct scheduler *scheduler, const struct stmt *loop);

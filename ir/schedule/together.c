@@ -7,7 +7,7 @@ static const struct position nowhere;
 const char *together_check(const struct scheduler *scheduler, const struct step *step)
 {
     const struct step_class *class = step_classes[step->kind];
-    if (scheduler->cooperative)
+    if (scheduler->cooperative && (step->kind != STEP_AXIS || scheduler->regions.count))
         return "the kernel's blocks already work together";
     if (scheduler->mapping.vectors)
         return "it cannot go with vector lanes";

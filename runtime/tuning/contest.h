@@ -5,7 +5,7 @@
 
 #include "runtime/variants/family.h"
 
-enum { MOST_CANDIDATES = 12, MOST_ROUNDS = 12 };
+enum { MOST_CANDIDATES = 16, MOST_ROUNDS = 12 };
 
 struct candidate {
     const char *schedule;

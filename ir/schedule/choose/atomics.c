@@ -55,6 +55,9 @@ static bool loops_over_global_atomics(struct chooser *chooser)
 
 static const char *why_a_gpu_gains_nothing(struct chooser *chooser, const struct memory *memory)
 {
+    /* The members of `axis` take neighbouring elements, which lie in different banks. */
+    if (chooser->mapping.members > 1)
+        return NULL;
     if (has_stmt(chooser, crowds_banks, memory))
         return "the threads would queue at the same banks of shared memory";
     struct position culprit = chooser->trial.culprit;
@@ -70,7 +73,8 @@ static const char *guess_gathering(struct chooser *chooser, const struct memory 
     if (reason)
         return reason;
     int blocks = chooser_fills(chooser, chooser->costs->worth_gathering) ? *resident : 0;
-    while (blocks && !chooser_fills(chooser, length * blocks * chooser->costs->least_gather_gain))
+    while (blocks &&
+           !chooser_fills(chooser, length * blocks * chooser->costs->least_gather_gain / chooser->mapping.members))
         blocks /= 2;
     if (!blocks)
         return "the launch is too small to gain";

@@ -3,17 +3,30 @@
 #include "ir/schedule/choose/chooser.h"
 #include "support/digest.h"
 
+/* A recipe that changes nothing costs no place, so those for a way that the guess has not taken come first. */
 static const struct recipe gpu_recipes[] = {
-    {.threads = THREADS_STAY},
-    {.threads = THREADS_MOVE},
-    {.threads = THREADS_MOVE, .lanes = LANES_NONE},
-    {.threads = THREADS_MOVE, .lanes = LANES_FEWER},
-    {.threads = THREADS_MOVE, .lanes = LANES_MORE},
-    {.threads = THREADS_MOVE, .order = ORDER_SECOND_BEST},
-    {.threads = THREADS_MOVE, .block_threads = 32},
-    {.threads = THREADS_MOVE, .block_threads = 512},
-    {.keeps_short_loops = true, .keeps_long_loops = true},
-    {.flips_gathering = true},
+    {.way = WAY_ALONE},
+    {.shape = SHAPE_WIDER},
+    {.shape = SHAPE_NARROWER},
+    {.shape = SHAPE_SMALLER},
+    {.shape = SHAPE_DEEPER},
+    {.shape = SHAPE_SHALLOWER},
+    {.way = WAY_TICKETS},
+    {.way = WAY_TILE},
+    {.way = WAY_AXIS},
+    {.way = WAY_TEAM},
+    {.way = WAY_STAGE},
+    {.way = WAY_ALONE, .preloads = true},
+    {.way = WAY_ALONE, .flips_gathering = true},
+    {.way = WAY_ALONE, .threads = THREADS_STAY},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE, .lanes = LANES_NONE},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE, .lanes = LANES_FEWER},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE, .lanes = LANES_MORE},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE, .block_threads = 32},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE, .block_threads = 512},
+    {.way = WAY_ALONE, .keeps_short_loops = true, .keeps_long_loops = true, .keeps_loads = true},
+    {.way = WAY_ALONE, .threads = THREADS_MOVE, .order = ORDER_SECOND_BEST},
 };
 
 /* A CPU compiles on the cores that run the kernel, so it tries fewer. */

@@ -30,7 +30,7 @@ bool chooser_try(struct chooser *chooser, struct step step)
     return is_made;
 }
 
-static void add(struct chooser *chooser, enum step_kind kind, int64_t first, int64_t second, int64_t third)
+void chooser_add(struct chooser *chooser, enum step_kind kind, int64_t first, int64_t second, int64_t third)
 {
     schedule_add(chooser->arena, &chooser->schedule, (struct step){kind, {(int)first, (int)second, (int)third}, NULL});
 }
@@ -47,32 +47,55 @@ static void keep_preferences(struct chooser *chooser)
 
 /* ---- Moving threads ---- */
 
+static bool has_step(const struct chooser *chooser, enum step_kind kind)
+{
+    for (int i = 0; i < chooser->schedule.steps.count; i++)
+        if (chooser->schedule.steps.items[i].kind == kind)
+            return true;
+    return false;
+}
+
 static void add_mapping(struct chooser *chooser)
 {
     const struct mapping *mapping = &chooser->mapping;
+    if (chooser->shares_quotients && !has_step(chooser, STEP_DIVIDE))
+        chooser_add(chooser, STEP_DIVIDE, 0, 0, 0);
     struct mapping so_far = MAPPING_OF_THE_USER;
     for (int axis = 0; axis < 3; axis++) {
         int logical = mapping->order[axis], displaced = so_far.order[axis];
         if (displaced != logical) {
-            add(chooser, STEP_SWAP, displaced < logical ? displaced : logical,
-                displaced < logical ? logical : displaced, 0);
+            chooser_add(chooser, STEP_SWAP, displaced < logical ? displaced : logical,
+                        displaced < logical ? logical : displaced, 0);
             mapping_swap(&so_far, logical, displaced);
         }
         if (mapping->lanes[axis] > 1 && mapping->vectors)
-            add(chooser, STEP_VECTORS, logical, 0, 0);
+            chooser_add(chooser, STEP_VECTORS, logical, 0, 0);
         else if (mapping->lanes[axis] > 1)
-            add(chooser, mapping->spread[axis] ? STEP_SPREAD : STEP_LANES, logical, mapping->lanes[axis], 0);
+            chooser_add(chooser, mapping->spread[axis] ? STEP_SPREAD : STEP_LANES, logical, mapping->lanes[axis], 0);
     }
     if (mapping->block[0])
-        add(chooser, STEP_BLOCK, mapping->block[0], mapping->block[1], mapping->block[2]);
+        chooser_add(chooser, STEP_BLOCK, mapping->block[0], mapping->block[1], mapping->block[2]);
     if (mapping->resident)
-        add(chooser, STEP_RESIDENT, mapping->resident, 0, 0);
+        chooser_add(chooser, STEP_RESIDENT, mapping->resident, 0, 0);
 }
 
-static void flatten_loops(struct chooser *chooser)
+static void spare_loads(struct chooser *chooser, bool flattens)
 {
-    if (!chooser->recipe.keeps_short_loops)
+    if (flattens && !chooser->recipe.keeps_short_loops)
         chooser_try(chooser, (struct step){.kind = STEP_FLATTEN});
+    if (!chooser->recipe.keeps_loads)
+        chooser_try(chooser, (struct step){.kind = STEP_PROMOTE});
+    if (chooser->recipe.preloads)
+        chooser_try(chooser, (struct step){.kind = STEP_PRELOAD});
+}
+
+static void drop_step(struct chooser *chooser, enum step_kind kind)
+{
+    int kept = 0;
+    for (int i = 0; i < chooser->schedule.steps.count; i++)
+        if (chooser->schedule.steps.items[i].kind != kind)
+            chooser->schedule.steps.items[kept++] = chooser->schedule.steps.items[i];
+    chooser->schedule.steps.count = kept;
 }
 
 static void widen_accesses(struct chooser *chooser)
@@ -80,7 +103,7 @@ static void widen_accesses(struct chooser *chooser)
     if (!chooser->trial.is_cpu && !chooser->recipe.keeps_long_loops)
         choose_unrolling(chooser);
     if (!chooser->trial.is_cpu || chooser->mapping.vectors)
-        add(chooser, STEP_COMBINE, 0, 0, 0);
+        chooser_add(chooser, STEP_COMBINE, 0, 0, 0);
 }
 
 /* An edge doubles the code. Without lanes that gains nothing if the interior only lacks the tests that a thread lies
@@ -88,31 +111,41 @@ static void widen_accesses(struct chooser *chooser)
 static void drop_idle_split(struct chooser *chooser)
 {
     const struct scheduler *trial = &chooser->trial;
-    if (chooser->always || trial->is_cpu || trial->cooperative || mapping_lanes(&chooser->mapping) > 1 ||
-        !trial->regions.count ||
-        trial->regions.items[0]->guards.count > 2 * (trial->live[0] + trial->live[1] + trial->live[2]))
-        return;
-    int kept = 0;
+    if (!chooser->always && !trial->is_cpu && !trial->cooperative && mapping_lanes(&chooser->mapping) == 1 &&
+        trial->regions.count &&
+        trial->regions.items[0]->guards.count <= 2 * (trial->live[0] + trial->live[1] + trial->live[2]))
+        drop_step(chooser, STEP_SPLIT);
+}
+
+static struct schedule fork_schedule(const struct chooser *chooser)
+{
+    struct schedule schedule = {0};
     for (int i = 0; i < chooser->schedule.steps.count; i++)
-        if (chooser->schedule.steps.items[i].kind != STEP_SPLIT)
-            chooser->schedule.steps.items[kept++] = chooser->schedule.steps.items[i];
-    chooser->schedule.steps.count = kept;
+        schedule_add(chooser->arena, &schedule, chooser->schedule.steps.items[i]);
+    return schedule;
+}
+
+/* A chooser that goes on from the same steps, with a trial in which threads may move. */
+static struct chooser fork_chooser(const struct chooser *given)
+{
+    struct chooser chooser = *given;
+    chooser.schedule = fork_schedule(given);
+    chooser.trial = scheduler_start(chooser_copy(given->trial.kernel), true);
+    return chooser;
 }
 
 /* False, with the chooser as it was, where the threads are better left where they are. */
 static bool move_threads(struct chooser *given)
 {
-    struct chooser chooser = *given;
-    chooser.schedule = (struct schedule){0};
-    for (int i = 0; i < given->schedule.steps.count; i++)
-        schedule_add(chooser.arena, &chooser.schedule, given->schedule.steps.items[i]);
-    chooser.trial = scheduler_start(chooser_copy(given->trial.kernel), true);
+    struct chooser chooser = fork_chooser(given);
     choose_gatherings(&chooser);
     chooser_try(&chooser, (struct step){.kind = STEP_SPLIT});
-    flatten_loops(&chooser);
+    spare_loads(&chooser, true);
     chooser_try(&chooser, (struct step){.kind = STEP_SINK});
     bool moves = choose_mapping(&chooser);
     if (moves) {
+        if (chooser.shares_quotients)
+            drop_step(&chooser, STEP_SPLIT);
         drop_idle_split(&chooser);
         add_mapping(&chooser);
         widen_accesses(&chooser);
@@ -122,40 +155,116 @@ static bool move_threads(struct chooser *given)
     return moves;
 }
 
+/* ---- Threads that work together ---- */
+
+static bool is_legal(const struct chooser *chooser)
+{
+    struct scheduler scheduler;
+    return !schedule_apply(chooser_copy(chooser->kernel), &chooser->schedule, &scheduler);
+}
+
+/* The first of the ways that pays, and is legal. All but `axis` want short loops flattened. */
+static bool work_together(struct chooser *given)
+{
+    static const struct {
+        enum way way;
+        bool flattens;
+        bool (*choose)(struct chooser *chooser, const struct survey *survey);
+    } ways[] = {{WAY_TICKETS, true, choose_tickets},
+                {WAY_TILE, true, choose_tile},
+                {WAY_AXIS, false, choose_axis},
+                {WAY_TEAM, true, choose_team},
+                {WAY_STAGE, true, choose_stage}};
+    struct chooser bases[2] = {0};
+    struct survey surveys[2];
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        struct chooser *base = &bases[ways[i].flattens];
+        struct survey *survey = &surveys[ways[i].flattens];
+        if ((chooser_is_eager(given) && given->recipe.way != ways[i].way) ||
+            (given->trial.cooperative && ways[i].way != WAY_AXIS))
+            continue;
+        if (!base->kernel) {
+            *base = fork_chooser(given);
+            if (!scheduler_prepare(&base->trial))
+                return false;
+            spare_loads(base, ways[i].flattens);
+            scheduler_refresh_ranges(&base->trial);
+            *survey = survey_kernel(&base->trial);
+            choose_order(base, survey);
+        }
+        struct chooser chooser = *base;
+        chooser.schedule = fork_schedule(base);
+        int explained = chooser.kernel->explanations.count;
+        bool pays = ways[i].choose(&chooser, survey);
+        keep_preferences(&chooser);
+        if (pays) {
+            add_mapping(&chooser);
+            chooser_add(&chooser, STEP_COMBINE, 0, 0, 0);
+        }
+        if (pays && is_legal(&chooser)) {
+            chooser_explain_order(&chooser);
+            chooser_explain_precision(&chooser, survey);
+            *given = chooser;
+            return true;
+        }
+        chooser.kernel->explanations.count = explained;
+    }
+    return false;
+}
+
 /* ---- The whole ---- */
 
-static bool is_worth_steps(struct chooser *chooser)
+/* Returns why the threads of the launch are better left alone, or NULL. */
+static const char *why_no_remapping(struct chooser *chooser)
 {
-    struct scheduler *trial = &chooser->trial;
-    const char *reason = NULL;
-    if (!scheduler_prepare(trial))
-        reason = trial->refusal;
-    else if (chooser->recipe.threads == THREADS_AS_GUESSED && !chooser_fills(chooser, chooser->costs->worth_remapping))
-        reason = "the launch is too small to fill the device";
-    else if (chooser->recipe.threads != THREADS_STAY && trial->cooperative && barriers_diverge(trial->kernel, false))
-        reason = "some threads skip a barrier";
-    if (reason)
-        kernel_explain(chooser->kernel, trial->refusal ? trial->culprit : whole_kernel, "remapping", false, "%s",
-                       reason);
-    return !reason;
+    if (chooser->recipe.threads == THREADS_AS_GUESSED && !chooser_fills(chooser, chooser->costs->worth_remapping))
+        return "the launch is too small to fill the device";
+    bool diverges = chooser->trial.is_cpu && barriers_diverge(chooser->trial.kernel, false);
+    return chooser->recipe.threads != THREADS_STAY && diverges ? "some threads skip a barrier" : NULL;
+}
+
+static void simplify_thread(struct chooser *chooser)
+{
+    if (!chooser->recipe.keeps_short_loops)
+        chooser_try(chooser, (struct step){.kind = STEP_REGISTERS});
+    chooser_try(chooser, (struct step){.kind = STEP_DIVIDE});
 }
 
 static void compose(struct chooser *chooser)
 {
+    struct scheduler *trial = &chooser->trial;
     if (chooser->always || kernel_prefer(chooser->kernel, QUESTION_THREADS, 0, LARGE_LAUNCH))
         chooser_try(chooser, (struct step){.kind = STEP_TRIPS});
-    bool is_worth_it = is_worth_steps(chooser);
-    chooser->kernel->why_untunable = !chooser->trial.is_prepared ? chooser->trial.refusal
-                                     : chooser->always           ? "remapping is set to 'always'"
-                                                                 : why_schedules_differ(chooser->kernel);
-    if (!is_worth_it || (chooser->trial.is_cpu && chooser->recipe.threads != THREADS_MOVE &&
-                         chooser_try(chooser, (struct step){.kind = STEP_CONTIGUOUS})))
+    if (!scheduler_prepare(trial)) {
+        chooser->kernel->why_untunable = trial->refusal;
+        kernel_explain(chooser->kernel, trial->culprit, "remapping", false, "%s", trial->refusal);
+        return;
+    }
+    chooser->kernel->why_untunable =
+        chooser->always ? "remapping is set to 'always'" : why_schedules_differ(chooser->kernel);
+    const char *reason = why_no_remapping(chooser);
+    bool may_work_together = !trial->is_cpu && chooser->recipe.way != WAY_ALONE &&
+                             (!reason || block_find(&trial->kernel->entry->body, test_is_loop, NULL));
+    struct schedule plain = fork_schedule(chooser);
+    if (!reason || may_work_together)
+        simplify_thread(chooser);
+    keep_preferences(chooser);
+    if (may_work_together && work_together(chooser))
+        return;
+    if (reason) {
+        chooser->schedule = plain;
+        kernel_explain(chooser->kernel, whole_kernel, "remapping", false, "%s", reason);
+        return;
+    }
+    if (trial->is_cpu && chooser->recipe.threads != THREADS_MOVE &&
+        chooser_try(chooser, (struct step){.kind = STEP_CONTIGUOUS}))
         return;
     keep_preferences(chooser);
-    if ((chooser->recipe.threads != THREADS_STAY && move_threads(chooser)) || chooser->trial.is_cpu)
+    if (chooser->recipe.threads != THREADS_STAY && move_threads(chooser))
         return;
-    flatten_loops(chooser);
-    widen_accesses(chooser);
+    spare_loads(chooser, !trial->is_cpu);
+    if (!trial->is_cpu)
+        widen_accesses(chooser);
 }
 
 static struct schedule follow_recipe(struct kernel *kernel, struct recipe recipe)

@@ -13,10 +13,19 @@ struct costs {
     int block_threads, gathering_threads;
     int resident_blocks, least_gather_gain;
     int usual_lanes;
-    int largest_jammed;       /* nodes, in all of a thread's lanes */
-    int work_per_byte;        /* instructions, above which arithmetic takes the time */
-    int stride_trips;         /* by which a grid-stride loop is unrolled */
-    int largest_long_body;    /* nodes, of a loop that is unrolled in part */
+    int largest_jammed;    /* nodes, in all of a thread's lanes */
+    int work_per_byte;     /* instructions, above which arithmetic takes the time */
+    int stride_trips;      /* by which a grid-stride loop is unrolled */
+    int largest_long_body; /* nodes, of a loop that is unrolled in part */
+
+    /* Of the steps that make threads work together. */
+    int few_threads;    /* for each compute unit, below which a long loop is shared out whatever memory it walks */
+    int team_threads;   /* members in a block */
+    int team_bytes;     /* of shared memory, for a block's cells */
+    int tile_bytes;     /* likewise, for its tiles */
+    int tile_registers; /* that all a thread's lanes carry through a tiled loop */
+    int ticket_lanes;
+
     int most_compile_percent; /* of the time with no schedule; 0 for no bound */
 };
 
@@ -35,14 +44,44 @@ struct footprint {
     int64_t strides[3]; /* in bytes, to the next thread's */
 };
 
+enum {
+    SECTOR = 32, /* bytes that memory moves at once, however few are wanted */
+    CACHE_LINE = 128
+};
+
+static inline bool stride_is_near(int64_t stride)
+{
+    return stride && stride >= -SECTOR && stride <= SECTOR;
+}
+
+/* The footprints and the loops inside a loop are those from its own first to its end. */
+struct surveyed_loop {
+    const struct stmt *stmt;
+    double trips;
+    double weight, work; /* how often a thread starts it, and what it runs there in all */
+    int first_footprint, footprint_end, loop_end;
+};
+
 struct survey {
     LIST(struct footprint) footprints;
+    LIST(struct surveyed_loop) loops;
     const struct stmt *uneven_loop; /* one that neighbouring threads may not run alike */
     int size;                       /* in nodes */
     double work;                    /* roughly, the instructions that a thread runs */
+    double float64_work;            /* the part of that */
 };
 
 struct survey survey_kernel(struct scheduler *scheduler);
+
+/* The same measure of one run through a block, where each loop makes one trip. */
+double survey_work(const struct block *block);
+
+/* In bytes, from one trip of a range to the next. Any large number where that is not a constant. */
+int64_t survey_trip_stride(struct arena *arena, const struct footprint *access, const struct stmt *loop);
+
+#define FOR_EACH_ACCESS(survey, each) \
+    for (const struct footprint *each = (survey)->footprints.items; \
+         (each) && (each) < (survey)->footprints.items + (survey)->footprints.count; (each)++)
 
 /* An offset's polynomial, without what the counters of loops add. False if it has none. */
 bool offset_without_counters(struct expr *offset, struct polynomial *result);
@@ -55,7 +94,12 @@ struct recipe {
     enum { ORDER_AS_GUESSED, ORDER_SECOND_BEST } order;
     enum { LANES_AS_GUESSED, LANES_NONE, LANES_FEWER, LANES_MORE } lanes;
     int block_threads;
-    bool keeps_short_loops, keeps_long_loops;
+    bool keeps_short_loops, keeps_long_loops, keeps_loads, preloads;
+
+    /* Any way but the first two is taken wherever it is legal. */
+    enum way { WAY_AS_GUESSED, WAY_ALONE, WAY_TICKETS, WAY_TILE, WAY_AXIS, WAY_TEAM, WAY_STAGE } way;
+    enum { SHAPE_AS_GUESSED, SHAPE_WIDER, SHAPE_NARROWER, SHAPE_SMALLER, SHAPE_DEEPER, SHAPE_SHALLOWER } shape;
+
     bool flips_gathering; /* gathers the atomics that the guess does not, and no others */
 };
 
@@ -70,6 +114,7 @@ struct chooser {
     struct scheduler trial; /* on a copy, which has had the steps so far */
     struct mapping mapping;
     bool gathers;
+    bool shares_quotients; /* the lanes need `divide`, and no `split` */
 };
 
 struct schedule choose_by_recipe(struct kernel *kernel, struct recipe recipe);
@@ -83,12 +128,48 @@ bool chooser_try(struct chooser *chooser, struct step step);
 /* A copy on which steps may be tried. It lasts until the kernel's scratch arena is freed. */
 struct kernel *chooser_copy(const struct kernel *kernel);
 
+/* Adds a step that the trial does not take. */
+void chooser_add(struct chooser *chooser, enum step_kind kind, int64_t first, int64_t second, int64_t third);
+
+/* ---- together.c, teams.c, tiles.c ---- */
+
+/* Each fills in the chooser's mapping and adds its steps, or returns false where they would not pay. */
+bool choose_tickets(struct chooser *chooser, const struct survey *survey);
+bool choose_stage(struct chooser *chooser, const struct survey *survey);
+bool choose_axis(struct chooser *chooser, const struct survey *survey);
+bool choose_team(struct chooser *chooser, const struct survey *survey);
+bool choose_tile(struct chooser *chooser, const struct survey *survey);
+
+/* Whether the recipe asks for the way at hand, even where it would not seem to pay. */
+static inline bool chooser_is_eager(const struct chooser *chooser)
+{
+    return chooser->recipe.way != WAY_AS_GUESSED;
+}
+
+/* Whether the loop makes that many trips. The variant then prefers launches of which that is likely to hold too. */
+bool chooser_loop_is_long(struct chooser *chooser, const struct surveyed_loop *loop, int trips);
+
+int chooser_line_of(const struct stmt *loop);
+int64_t chooser_threads(const struct chooser *chooser);
+
+/* Says where `--float32` would be worth a lot. */
+void chooser_explain_precision(struct chooser *chooser, const struct survey *survey);
+
 /* ---- atomics.c ---- */
 
 /* Adds a `gather` for each array where that pays, and says in the mapping how many blocks stay resident. */
 void choose_gatherings(struct chooser *chooser);
 
 /* ---- mapping.c ---- */
+
+/* Puts first the axis that walks memory best. */
+void choose_order(struct chooser *chooser, const struct survey *survey);
+void chooser_explain_order(struct chooser *chooser);
+
+/* A warp's width along the first axis, and the rest of the threads along the next ones. */
+void choose_gpu_block(struct chooser *chooser, int64_t threads);
+
+bool survey_is_bound_by_arithmetic(const struct chooser *chooser, const struct survey *survey);
 
 /* Fills in the chooser's mapping. False where the user's is as good. */
 bool choose_mapping(struct chooser *chooser);

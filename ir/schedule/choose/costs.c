@@ -30,6 +30,17 @@ static const struct costs gpu = {
     .stride_trips = 8,
     /* A larger body has enough loads of its own. */
     .largest_long_body = 100,
+    /* An eighth of what a unit holds cannot hide any latency. */
+    .few_threads = 256,
+    /* With 128, 256 and 512, `row_cumsum` takes 124, 116 and 148. */
+    .team_threads = 256,
+    /* Seven such blocks fit on a unit, and leave it some cache. With 17 and 33 KB, `dense_matvec` takes 134 and 155. */
+    .team_bytes = 20 << 10,
+    .tile_bytes = 32 << 10,
+    /* With 16, 32 and 64 sums in a thread, `product` takes 4024, 3485 and 3313. */
+    .tile_registers = 72,
+    /* With 1, 4, 8 and 16, `keep_above` takes 231, 119, 105 and 139. */
+    .ticket_lanes = 8,
 };
 
 static const struct costs cpu = {

@@ -4,24 +4,13 @@
 #include "ir/schedule/choose/chooser.h"
 
 enum {
-    SECTOR = 32, /* bytes that memory moves at once, however few are wanted */
-    CACHE_LINE = 128,
     ROW_TRIPS = 8, /* accesses of a thread, from which on they are taken to walk a row */
     MANY_TRIPS = 32
 };
 
 #define UNUSABLE 1e30 /* the traffic of an axis that cannot run fastest */
 
-#define FOR_EACH_ACCESS(survey, each) \
-    for (const struct footprint *each = (survey)->footprints.items; \
-         (each) && (each) < (survey)->footprints.items + (survey)->footprints.count; (each)++)
-
 static const struct position whole_kernel;
-
-static bool is_near(int64_t stride)
-{
-    return stride && llabs(stride) <= SECTOR;
-}
 
 /* Threads a sector or more apart move one each, and pay a little more if each needs a line of the cache as well. */
 static double bytes_at(int64_t stride)
@@ -39,7 +28,7 @@ static double traffic_along(const struct survey *survey, int axis)
 }
 
 /* An axis moves ahead of the user's order only for a clear gain. */
-static bool choose_order(struct chooser *chooser, const struct survey *survey)
+void choose_order(struct chooser *chooser, const struct survey *survey)
 {
     int *order = chooser->mapping.order;
     double traffic[3];
@@ -68,7 +57,15 @@ static bool choose_order(struct chooser *chooser, const struct survey *survey)
         order[1] = order[0];
         order[0] = second;
     }
-    return order[0] != 0;
+}
+
+void chooser_explain_order(struct chooser *chooser)
+{
+    if (chooser->mapping.order[0])
+        kernel_explain(chooser->kernel, whole_kernel, "axis swap", true,
+                       "%c walks contiguous memory, so it runs fastest", 'x' + chooser->mapping.order[0]);
+    else if (chooser->trial.live[1] || chooser->trial.live[2])
+        kernel_explain(chooser->kernel, whole_kernel, "axis swap", false, "no axis walks memory better than x");
 }
 
 const char *why_no_lanes(struct chooser *chooser, const struct survey *survey)
@@ -83,7 +80,7 @@ const char *why_no_lanes(struct chooser *chooser, const struct survey *survey)
     return 2 * survey->size > chooser->costs->largest_jammed ? "the kernel is large" : NULL;
 }
 
-static bool is_bound_by_arithmetic(const struct chooser *chooser, const struct survey *survey)
+bool survey_is_bound_by_arithmetic(const struct chooser *chooser, const struct survey *survey)
 {
     double bytes = 0;
     FOR_EACH_ACCESS (survey, access)
@@ -110,7 +107,8 @@ static bool banks_conflict(struct chooser *chooser, const struct survey *survey,
     FOR_EACH_ACCESS (survey, access) {
         if (access->memory->space == SPACE_GLOBAL)
             global += access->weight;
-        else if (is_near(access->strides[axis]) && !can_widen(chooser, access, axis, chooser->costs->usual_lanes))
+        else if (stride_is_near(access->strides[axis]) &&
+                 !can_widen(chooser, access, axis, chooser->costs->usual_lanes))
             conflicting += access->weight;
     }
     return conflicting > global;
@@ -122,7 +120,7 @@ static int adjacent_lanes(struct chooser *chooser, const struct survey *survey, 
     int64_t wanted = 1, most = WIDEST_ACCESS;
     FOR_EACH_ACCESS (survey, access) {
         int64_t stride = llabs(access->strides[axis]), room = access->writes ? WIDEST_ACCESS : 3 * WIDEST_ACCESS;
-        if (!is_near(stride) || (access->memory->space != SPACE_GLOBAL && (access->is_atomic || !access->apart)))
+        if (!stride_is_near(stride) || (access->memory->space != SPACE_GLOBAL && (access->is_atomic || !access->apart)))
             continue;
         /* These are never wide, so lanes side by side would only take them from their neighbours' sectors. */
         if (access->apart || access->is_atomic)
@@ -134,7 +132,7 @@ static int adjacent_lanes(struct chooser *chooser, const struct survey *survey, 
     for (int lanes = (int)(wanted < most ? wanted : most); lanes > 1; lanes /= 2) {
         bool aligned = true;
         FOR_EACH_ACCESS (survey, access)
-            if (aligned && is_near(access->strides[axis]) && access->memory->space == SPACE_GLOBAL)
+            if (aligned && stride_is_near(access->strides[axis]) && access->memory->space == SPACE_GLOBAL)
                 aligned = can_widen(chooser, access, axis, lanes);
         if (aligned)
             return lanes;
@@ -159,7 +157,7 @@ static double reuse_along(const struct survey *survey, int axis)
 static bool has_near_access(const struct survey *survey, int axis)
 {
     FOR_EACH_ACCESS (survey, access)
-        if (is_near(access->strides[axis]) && access->memory->space == SPACE_GLOBAL)
+        if (stride_is_near(access->strides[axis]) && access->memory->space == SPACE_GLOBAL)
             return true;
     return false;
 }
@@ -170,7 +168,7 @@ static bool scatters_stores(const struct survey *survey, int axis)
 {
     FOR_EACH_ACCESS (survey, access) {
         int64_t stride = llabs(access->strides[axis]), size = type_size(access->memory->type);
-        if (!access->writes || access->is_atomic || access->memory->space != SPACE_GLOBAL || !is_near(stride) ||
+        if (!access->writes || access->is_atomic || access->memory->space != SPACE_GLOBAL || !stride_is_near(stride) ||
             stride == size)
             continue;
         double stored = 0;
@@ -188,7 +186,7 @@ static bool walks_own_rows(const struct survey *survey, int axis)
     double far = 0, near = 0;
     FOR_EACH_ACCESS (survey, access)
         if (access->memory->space == SPACE_GLOBAL && access->strides[axis])
-            *(is_near(access->strides[axis]) ? &near : &far) += access->weight;
+            *(stride_is_near(access->strides[axis]) ? &near : &far) += access->weight;
     return far > near && far >= ROW_TRIPS;
 }
 
@@ -249,9 +247,16 @@ static const char *guess_gpu_lanes(struct chooser *chooser, const struct survey 
     const char *reason = why_no_lanes(chooser, survey);
     if (reason)
         return reason;
-    if (!chooser->always && is_bound_by_arithmetic(chooser, survey))
+    if (!chooser->always && survey_is_bound_by_arithmetic(chooser, survey))
         return "arithmetic takes the time, not memory";
-    int x = chooser->mapping.order[0];
+    int x = chooser->mapping.order[0], usual = chooser->costs->usual_lanes;
+    /* A flat index that the kernel takes apart: the lanes of a row share its other subscripts. */
+    if (divide_suits_lanes(&chooser->trial, x, usual) && survey->size * usual <= chooser->costs->largest_jammed &&
+        chooser_fills(chooser, (int64_t)chooser->costs->full * usual)) {
+        chooser->mapping.lanes[0] = usual;
+        chooser->shares_quotients = true;
+        return NULL;
+    }
     if (!chooser->always && scatters_stores(survey, x))
         return "the stores to a row's fields could not be wide";
     choose_gpu_lanes(chooser, survey);
@@ -295,25 +300,15 @@ static void choose_lanes(struct chooser *chooser, const struct survey *survey)
                        false, "%s", reason);
 }
 
-static int64_t block_threads(const struct chooser *chooser)
-{
-    const struct kernel *kernel = chooser->kernel;
-    const struct target *target = kernel->request->target;
-    int64_t threads = chooser->gathers ? chooser->costs->gathering_threads : chooser->costs->block_threads;
-    if (chooser->recipe.block_threads)
-        threads = chooser->recipe.block_threads;
-    while (threads > target->block_threads || threads > target->block_limit[1])
-        threads /= 2;
-    return threads;
-}
-
-/* A warp's width along x, and the rest of the threads along the next axes. */
-static void choose_block(struct chooser *chooser)
+void choose_gpu_block(struct chooser *chooser, int64_t threads)
 {
     const struct kernel *kernel = chooser->kernel;
     const struct target *target = kernel->request->target;
     struct mapping *mapping = &chooser->mapping;
-    int64_t threads = block_threads(chooser);
+    if (chooser->recipe.block_threads)
+        threads = chooser->recipe.block_threads;
+    while (threads > target->block_threads || threads > target->block_limit[1])
+        threads /= 2;
     for (int axis = 0; axis < 3; axis++) {
         int logical = mapping->order[axis];
         bool is_last = axis == 2 || !chooser->trial.live[mapping->order[axis + 1]];
@@ -331,18 +326,16 @@ bool choose_mapping(struct chooser *chooser)
     struct kernel *kernel = chooser->kernel;
     struct scheduler *trial = &chooser->trial;
     struct survey survey = survey_kernel(trial);
-    bool swaps = choose_order(chooser, &survey);
-    if (swaps)
-        kernel_explain(kernel, whole_kernel, "axis swap", true, "%c walks contiguous memory, so it runs fastest",
-                       'x' + chooser->mapping.order[0]);
-    else if (trial->live[1] || trial->live[2])
-        kernel_explain(kernel, whole_kernel, "axis swap", false, "no axis walks memory better than x");
+    choose_order(chooser, &survey);
+    chooser_explain_order(chooser);
+    chooser_explain_precision(chooser, &survey);
+    bool swaps = chooser->mapping.order[0];
     if (trial->is_cpu)
         return choose_cpu_mapping(chooser, &survey);
     choose_lanes(chooser, &survey);
     if (trial->cooperative)
         return swaps || mapping_lanes(&chooser->mapping) > 1;
-    choose_block(chooser);
+    choose_gpu_block(chooser, chooser->gathers ? chooser->costs->gathering_threads : chooser->costs->block_threads);
     /* A block of a few threads leaves most of a warp idle. */
     bool reshapes = kernel_prefer(kernel, QUESTION_AT_MOST, FACT_BLOCK, WARP / 4);
     return swaps || reshapes || mapping_lanes(&chooser->mapping) > 1 || chooser->gathers ||

@@ -18,6 +18,19 @@ static bool is_rest(const struct expr *expr)
     return expr->type == KRN_INT64 && (expr_is_op(expr, OP_MODULO) || expr_is_op(expr, OP_REMAINDER));
 }
 
+/* By a power of two, a division is a shift or a mask by now. This gives it back. */
+static struct expr *as_division(struct arena *arena, struct expr *expr)
+{
+    bool shifts = expr_is_op(expr, OP_SHIFT_RIGHT);
+    if (expr->type != KRN_INT64 || !(shifts || expr_is_op(expr, OP_BIT_AND)) || !expr_is_integer(expr->operands[1]))
+        return expr;
+    wide_int value = expr->operands[1]->range.low, divisor = shifts ? (wide_int)1 << (value & 63) : value + 1;
+    return divisor < 2 || divisor > SMALL_LIMIT || (divisor & (divisor - 1))
+               ? expr
+               : expr_binary(arena, shifts ? OP_FLOOR_DIVIDE : OP_MODULO, expr->operands[0],
+                             expr_int64(arena, divisor));
+}
+
 static bool is_parameter(const struct expr *expr)
 {
     return expr->kind == EXPR_VARIABLE && expr->variable->role == VARIABLE_PARAMETER && !expr->variable->divisor;
@@ -149,23 +162,62 @@ static int axis_with_lanes(const struct lanes *lanes, const struct expr *expr)
     return -1;
 }
 
-static struct expr *share_quotient(struct expr *expr, void *state)
+static bool is_positive(struct kernel *kernel, struct expr *divisor)
+{
+    struct term factors;
+    return expr_is_integer(divisor) ? divisor->range.low > 0
+                                    : find_factors(kernel, divisor, &factors) && cannot_overflow(&factors);
+}
+
+bool divide_is_common(struct kernel *kernel, const struct expr *expr, int lanes)
+{
+    if (expr_is_op(expr, OP_SHIFT_RIGHT))
+        expr = as_division(kernel->arena, expr_copy(kernel->arena, expr));
+    const struct expr *dividend = is_quotient(expr) ? expr->operands[0] : NULL;
+    while (dividend && dividend->kind == EXPR_VARIABLE && dividend->variable->settled)
+        dividend = dividend->variable->definition;
+    return dividend && dividend->kind == EXPR_THREAD && divide_is_multiple(kernel, expr->operands[1], lanes);
+}
+
+struct inquiry {
+    struct kernel *kernel;
+    struct lanes lanes;
+};
+
+static bool is_shared_rest(const struct expr *expr, void *state)
+{
+    const struct inquiry *inquiry = state;
+    if (expr_is_op(expr, OP_BIT_AND))
+        expr = as_division(inquiry->kernel->arena, expr_copy(inquiry->kernel->arena, expr));
+    int axis = is_rest(expr) ? axis_with_lanes(&inquiry->lanes, expr->operands[0]) : -1;
+    return axis >= 0 && is_positive(inquiry->kernel, expr->operands[1]) &&
+           divide_is_multiple(inquiry->kernel, expr->operands[1], inquiry->lanes.count[axis]);
+}
+
+bool divide_suits_lanes(struct scheduler *scheduler, int axis, int lanes)
+{
+    struct inquiry inquiry = {scheduler->kernel, {.count = {1, 1, 1}}};
+    memcpy(inquiry.lanes.index, scheduler->lanes.index, sizeof inquiry.lanes.index);
+    inquiry.lanes.count[axis] = lanes;
+    inquiry.lanes.step[axis] = expr_int64(scheduler->arena, 1);
+    return !scheduler->cooperative && block_find_expr(&scheduler->kernel->entry->body, is_shared_rest, &inquiry);
+}
+
+static struct expr *share_quotient(struct expr *given, void *state)
 {
     struct scheduler *scheduler = state;
     struct arena *arena = scheduler->arena;
+    struct expr *expr = as_division(arena, given);
     bool compares = expr_is_op(expr, OP_LESS) || expr_is_op(expr, OP_GREATER_EQUAL);
     int axis =
         compares || is_quotient(expr) || is_rest(expr) ? axis_with_lanes(&scheduler->lanes, expr->operands[0]) : -1;
     if (axis < 0)
-        return expr;
+        return given;
     struct expr *first = scheduler->lanes.first[axis], *divisor = expr->operands[1];
     struct expr *count = expr_int64(arena, scheduler->lanes.count[axis]);
-    struct term factors;
-    bool is_positive = compares || (expr_is_integer(divisor) ? divisor->range.low > 0
-                                                             : find_factors(scheduler->kernel, divisor, &factors) &&
-                                                                   cannot_overflow(&factors));
-    if (!is_positive || !divide_is_multiple(scheduler->kernel, divisor, scheduler->lanes.count[axis]))
-        return expr;
+    if (!(compares || is_positive(scheduler->kernel, divisor)) ||
+        !divide_is_multiple(scheduler->kernel, divisor, scheduler->lanes.count[axis]))
+        return given;
     if (!compares)
         kernel_explain(scheduler->kernel, (struct position){0}, "division", true, "the lanes along %c share a quotient",
                        'x' + axis);

@@ -1,8 +1,9 @@
-/* Compiles in each short extent that bounds a loop, such as a filter's length, so that `flatten` can unroll the loop.
+/* Compiles in each short extent or small argument that bounds a loop, such as a filter's length, so that `flatten` can
+ * unroll the loop. So too each boolean argument that picks a branch, since such a bound often follows from one.
  *
  *     for k in range(w.size):    =>    for k in range(9):
  *
- * Always legal: the extent becomes a requirement of the variant. */
+ * Always legal: the value becomes a requirement of the variant. */
 #include "ir/schedule/scheduler.h"
 
 /* A row that an outer loop walks again and again may be longer, since `promote` can then hold it. */
@@ -12,8 +13,15 @@ struct fixer {
     struct kernel *kernel;
     struct expr **values; /* by variable */
     int longest;
-    bool any;
+    bool takes_arguments, any;
 };
+
+static void fix(struct fixer *fixer, const struct variable *parameter)
+{
+    struct kernel *kernel = fixer->kernel;
+    fixer->values[parameter->id] = expr_integer(kernel->arena, parameter->type, kernel_fix(kernel, parameter->fact));
+    fixer->any = true;
+}
 
 static bool fix_extent(const struct expr *expr, void *state)
 {
@@ -22,10 +30,36 @@ static bool fix_extent(const struct expr *expr, void *state)
     const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
     if (variable && variable->settled && variable->definition->size == 1)
         return fix_extent(variable->definition, state);
-    if (variable && variable->role == VARIABLE_PARAMETER && variable->source == SOURCE_EXTENT &&
-        kernel_prefer(kernel, QUESTION_AT_MOST, variable->fact, fixer->longest)) {
-        fixer->values[variable->id] = expr_integer(kernel->arena, variable->type, kernel_fix(kernel, variable->fact));
-        fixer->any = true;
+    if (variable && variable->role == VARIABLE_PARAMETER && type_is_integer(variable->type) &&
+        variable->range.low >= 0 &&
+        (variable->source == SOURCE_EXTENT || (variable->source == SOURCE_VALUE && fixer->takes_arguments)) &&
+        kernel_prefer(kernel, QUESTION_AT_MOST, variable->fact, fixer->longest))
+        fix(fixer, variable);
+    return false;
+}
+
+static bool fix_flag(const struct expr *expr, void *fixer)
+{
+    if (expr->kind == EXPR_VARIABLE && expr->variable->role == VARIABLE_PARAMETER && expr->type == KRN_BOOL)
+        fix(fixer, expr->variable);
+    return false;
+}
+
+static bool is_counter(const struct expr *expr, void *counter)
+{
+    return expr->kind == EXPR_VARIABLE && expr->variable == counter;
+}
+
+/* An argument may be new at every launch, as a step's number is. One that counts a row's fields is not likely to be. */
+static bool walks_short_row(struct kernel *kernel, const struct stmt *loop)
+{
+    struct accesses accesses = accesses_in(kernel->arena, &loop->body);
+    for (int i = 0; i < accesses.list.count; i++) {
+        const struct access *access = &accesses.list.items[i];
+        const struct argument_use *use = access->memory->argument < 0 ? NULL : &kernel->uses[access->memory->argument];
+        if (use && use->rank && expr_find(access->offset, is_counter, loop->variable) &&
+            kernel->facts[use->fact + ARRAY_SHAPE + use->rank - 1] <= SHORT_LOOP)
+            return true;
     }
     return false;
 }
@@ -35,8 +69,11 @@ static void fix_bounds(struct fixer *fixer, const struct block *block, bool is_n
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[0]) && expr_is_integer(stmt->operands[2])) {
             fixer->longest = is_nested && !block_find(&stmt->body, test_is_loop, NULL) ? SHORT_INNER_LOOP : SHORT_LOOP;
+            fixer->takes_arguments = walks_short_row(fixer->kernel, stmt);
             expr_find(stmt->operands[1], fix_extent, fixer);
         }
+        if (stmt->kind == STMT_IF)
+            expr_find(stmt->operands[0], fix_flag, fixer);
         fix_bounds(fixer, &stmt->body, is_nested || stmt_is_loop(stmt));
         fix_bounds(fixer, &stmt->otherwise, is_nested);
     }
@@ -52,7 +89,7 @@ static bool apply(struct scheduler *scheduler, const struct step *step)
 {
     (void)step;
     struct kernel *kernel = scheduler->kernel;
-    struct fixer fixer = {kernel, NEW_ARRAY(kernel->arena, struct expr *, kernel->variables.count), 0, false};
+    struct fixer fixer = {kernel, NEW_ARRAY(kernel->arena, struct expr *, kernel->variables.count), 0, false, false};
     fix_bounds(&fixer, &kernel->entry->body, false);
     if (!fixer.any)
         return false;

@@ -160,12 +160,13 @@ static void forward_block(struct forwarder *forwarder, struct block *block)
     forwarder->block = outer;
 }
 
+/* A dry run comes first, so that a kernel which gains nothing stays as it was written. */
 bool forward_values(struct kernel *kernel)
 {
     struct forwarder forwarder = {.kernel = kernel, .arena = kernel->arena};
-    struct block body = block_clone(kernel, kernel->entry->body, true);
-    forward_block(&forwarder, &body);
+    struct block copy = block_clone(kernel, kernel->entry->body, true);
+    forward_block(&forwarder, &copy);
     if (forwarder.any)
-        kernel->entry->body = body;
+        forward_block(&forwarder, &kernel->entry->body);
     return forwarder.any;
 }

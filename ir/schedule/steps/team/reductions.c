@@ -42,11 +42,11 @@ static struct search uses_in(const struct block *block, struct variable *variabl
     return search;
 }
 
-/* Of two zeros, a GPU's minimum and maximum prefer one by its sign, and a CPU's by its place. */
+/* Of two zeros, CUDA's minimum and maximum prefer one by its sign. OpenCL's may go by its place. */
 static bool is_associative(const struct kernel *kernel, enum op op, krn_type type)
 {
     if (op == OP_MIN || op == OP_MAX)
-        return !type_is_float(type) || !kernel->request->target->is_cpu || kernel->fast_math;
+        return !type_is_float(type) || kernel->request->target->language == LANGUAGE_CUDA || kernel->fast_math;
     if (op == OP_ADD)
         return !type_is_float(type) || (kernel->fast_math && type != KRN_FLOAT16);
     return op == OP_BIT_AND || op == OP_BIT_OR || op == OP_BIT_XOR;
@@ -59,6 +59,9 @@ static bool find_op(const struct expr *value, const struct variable *variable, e
         *op = value->range.low ? OP_BIT_OR : OP_BIT_AND;
         return true;
     }
+    *op = OP_ADD;
+    if (expr_is_op(value, OP_FUSED))
+        return is_the_variable(value->operands[2], variable);
     if (value->kind != EXPR_OPERATION || value->count != 2)
         return false;
     *op = value->op == OP_SUBTRACT ? OP_ADD : value->op;

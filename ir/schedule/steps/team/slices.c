@@ -179,7 +179,8 @@ static bool mark_ticket(const struct stmt *stmt, void *slicer)
     return stmt_orders_threads(stmt) && mark_stmt(stmt, slicer);
 }
 
-/* A local array is its owner's alone. */
+/* A local array is its owner's alone. One that each trip starts anew could be the head's, but `registers` takes most.
+ */
 static void find_serial(struct slicer *slicer, const struct stmt *original, const struct stmt *loop)
 {
     struct kernel *kernel = slicer->kernel;

@@ -64,8 +64,8 @@ static bool runs_across_threads(struct scheduler *scheduler, const struct stmt *
     int lead = 0;
     for (int i = 0; i < accesses.list.count; i++) {
         const struct access *access = &accesses.list.items[i];
-        struct polynomial rest = access->place;
-        if (!access->is_known || !polynomial_mentions(&rest, counter))
+        struct polynomial rest;
+        if (!access_usual_place(scheduler->arena, access->offset, &rest) || !polynomial_mentions(&rest, counter))
             continue;
         int64_t along = polynomial_take(&rest, counter);
         lead += is_near(access, polynomial_take(&rest, scheduler->lanes.index[scheduler->mapping.order[0]])) -

@@ -166,7 +166,7 @@ static void fetch_value(const struct tiler *tiler, int index, struct expr *first
         }
         struct expr *next = together_name(
             scheduler, load, arena_format(tiler->arena, "%s.next", value->reader->name),
-            tiling_make_safe(scheduler->kernel, expr_rewrite(tiler->arena, value->value, for_fetched, &fetched)));
+            value_with_safe_loads(scheduler->kernel, expr_rewrite(tiler->arena, value->value, for_fetched, &fetched)));
         block_store(tiler->arena, store, tiler->position, layout->memory, offset_of(tiler, layout, side, trip, place),
                     next);
     }
@@ -276,7 +276,7 @@ const char *tiling_build(struct scheduler *scheduler, struct block *block, struc
     if (fetched > MOST_FETCHED)
         return arena_format(arena, "each thread would fetch %lld values for a tile, and %d is the most",
                             (long long)fetched, MOST_FETCHED);
-    tiling_lead_with_loads(scheduler->kernel, loop);
+    preload_loop(scheduler->kernel, loop, true);
     struct expr *zero = number(&tiler, 0);
     struct expr *count =
         together_name(scheduler, block, "trips", value_from_parameters(arena, loop_trips(arena, loop)));

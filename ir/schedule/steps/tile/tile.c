@@ -29,7 +29,7 @@ static bool is_unsafe(const struct stmt *stmt, void *state)
     bool unsafe =
         stmt->memory || stmt->kind == STMT_EFFECT || (stmt_is_loop(stmt) && !has_common_bounds(kernel->arena, stmt));
     for (int i = 0; !unsafe && i < stmt->count; i++)
-        unsafe = value_may_trap(stmt->operands[i]) || tiling_has_unsafe_load(kernel, stmt->operands[i]);
+        unsafe = value_may_trap(stmt->operands[i]) || value_has_unsafe_load(kernel, stmt->operands[i]);
     return unsafe;
 }
 

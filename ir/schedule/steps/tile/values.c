@@ -1,77 +1,6 @@
 /* Finds the values of a loop that a block can compute once for several of its logical threads. */
 #include "ir/schedule/steps/tile/tile.h"
 
-/* ---- Safe loads ---- */
-
-static bool is_unsafe_load(const struct expr *expr, void *kernel)
-{
-    return expr->kind == EXPR_LOAD && (!memory_is_read_only(expr->memory) || expr->type != expr->memory->type ||
-                                       !value_safe_offset(kernel, expr->memory, expr->operands[0]));
-}
-
-bool tiling_has_unsafe_load(struct kernel *kernel, const struct expr *expr)
-{
-    return expr->loads && expr_find(expr, is_unsafe_load, kernel);
-}
-
-static struct expr *make_safe(struct expr *expr, void *state)
-{
-    struct kernel *kernel = state;
-    return expr->kind == EXPR_LOAD ? expr_load(kernel->arena, expr->memory, expr->type, 0,
-                                               value_safe_offset(kernel, expr->memory, expr->operands[0]))
-                                   : expr;
-}
-
-struct expr *tiling_make_safe(struct kernel *kernel, struct expr *expr)
-{
-    return expr_rewrite(kernel->arena, expr, make_safe, kernel);
-}
-
-struct leader {
-    struct loop_view view;
-    struct block loads;
-    struct position position;
-};
-
-static struct expr *lead_with_load(struct expr *expr, void *state)
-{
-    struct leader *leader = state;
-    struct kernel *kernel = leader->view.kernel;
-    struct expr *offset = expr->kind == EXPR_LOAD ? loop_express(&leader->view, expr->operands[0]) : NULL;
-    if (!offset)
-        return make_safe(expr, kernel);
-    struct expr *load = make_safe(expr_rebuild(kernel->arena, expr, &offset), kernel);
-    struct stmt *same = leader->loads.first;
-    while (same && !expr_equal(same->operands[0], load))
-        same = same->next;
-    if (!same)
-        same = block_assign(kernel->arena, &leader->loads, leader->position,
-                            ir_variable(kernel, arena_format(kernel->arena, "%s.value", expr->memory->name), expr->type,
-                                        VARIABLE_NAMED),
-                            load);
-    return expr_variable(kernel->arena, same->variable);
-}
-
-static void lead_with_loads_of(struct stmt *stmt, void *state)
-{
-    struct leader *leader = state;
-    leader->position = stmt->position;
-    for (int i = 0; i < stmt->count; i++)
-        stmt->operands[i] = expr_rewrite(leader->view.kernel->arena, stmt->operands[i], lead_with_load, leader);
-    if (stmt->kind == STMT_ASSIGN && stmt->variable->definition)
-        stmt->variable->definition = stmt->operands[0];
-}
-
-void tiling_lead_with_loads(struct kernel *kernel, struct stmt *loop)
-{
-    struct leader leader = {.view = loop_view_of(kernel, loop)};
-    block_change(&loop->body, lead_with_loads_of, &leader);
-    block_splice(&leader.loads, loop->body);
-    loop->body = leader.loads;
-}
-
-/* ---- Finding ---- */
-
 struct finder {
     struct kernel *kernel;
     struct tiling *tiling;
@@ -119,7 +48,7 @@ static struct variable *share(const struct finder *finder, struct expr *expr)
     if (!value || !expr_find(value, needs_work_each_trip, tiling->loop->variable))
         return NULL;
     expr_find(value, note_axis, &axes);
-    if (!tiling->is_wanted[axes] || value_may_trap(value) || tiling_has_unsafe_load(kernel, value))
+    if (!tiling->is_wanted[axes] || value_may_trap(value) || value_has_unsafe_load(kernel, value))
         return NULL;
     for (int i = 0; i < tiling->values.count; i++)
         if (expr_equal(tiling->values.items[i].value, value))

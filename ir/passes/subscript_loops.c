@@ -1,0 +1,76 @@
+/* A loop's bounds that come from an int64 array, or from floats, could be anything, so it would count in 64 bits. But
+ * where every trip uses the counter as a subscript, and the arrays are small, the bounds are small too if there is a
+ * trip.
+ *
+ *     for at in range(starts[i], starts[i + 1]):    =>    the same, with int32 bounds that are 0 where it is empty
+ *         total += values[at]
+ */
+#include "ir/analysis/loop.h"
+#include "ir/analysis/values.h"
+#include "ir/passes/passes.h"
+
+/* A subscript lies within its extent either side of 0. This leaves room for a step, and for a constant beside it. */
+enum { MARGIN = 1 << 20 };
+
+static bool is_subscript(struct arena *arena, const struct access *access, struct variable *counter)
+{
+    struct subscripts subscripts;
+    if (access->memory->space != SPACE_GLOBAL || !access_subscripts(access, &subscripts))
+        return false;
+    for (int i = 0; i < subscripts.count; i++) {
+        struct expr *index = subscripts.indices[i];
+        struct polynomial value;
+        if (polynomial_of(expr_is_op(index, OP_WRAP) ? index->operands[0] : index, false, &value) &&
+            polynomial_take(&value, expr_variable(arena, counter)) == 1 && !value.count && value.constant > -MARGIN &&
+            value.constant < MARGIN)
+            return true;
+    }
+    return false;
+}
+
+static bool counts_subscripts(struct arena *arena, const struct stmt *loop)
+{
+    if (!loop_has_direction(loop) || loop->operands[2]->range.low < -MARGIN || loop->operands[2]->range.high > MARGIN ||
+        (interval_fits(loop->operands[0]->range, KRN_INT32) && interval_fits(loop->operands[1]->range, KRN_INT32)) ||
+        (value_from_position(arena, loop->operands[0]) && value_from_position(arena, loop->operands[1])) ||
+        stmt_escapes(loop) || block_has_loop_jump(&loop->body, STMT_BREAK))
+        return false;
+    struct loop_accesses accesses = loop_accesses_of(arena, loop);
+    for (int i = 0; i < accesses.list.count; i++)
+        if (accesses.list.items[i].is_sure && is_subscript(arena, &accesses.list.items[i].access, loop->variable))
+            return true;
+    return false;
+}
+
+static bool narrow_block(struct kernel *kernel, struct block *block)
+{
+    struct arena *arena = kernel->arena;
+    bool any = false;
+    struct block rest = *block;
+    *block = (struct block){0};
+    for (struct stmt *stmt; (stmt = block_take(&rest)); block_append(block, stmt)) {
+        any |= narrow_block(kernel, &stmt->body);
+        any |= narrow_block(kernel, &stmt->otherwise);
+        if (!counts_subscripts(arena, stmt))
+            continue;
+        struct expr *runs = loop_runs(arena, stmt);
+        for (int i = 0; i < 2; i++) {
+            struct variable *bound = ir_variable(kernel, i ? "stop" : "start", KRN_INT64, VARIABLE_NAMED);
+            bound->limit = (struct interval){-SMALL_LIMIT - 2 * MARGIN, SMALL_LIMIT + 2 * MARGIN};
+            struct expr *given = stmt->operands[i];
+            block_assign(arena, block, stmt->position, bound,
+                         expr_is_value(given, 0) ? given : expr_select(arena, runs, given, expr_int64(arena, 0)));
+            stmt->operands[i] = expr_variable(arena, bound);
+        }
+        any = true;
+    }
+    return any;
+}
+
+void narrow_subscript_loops(struct kernel *kernel)
+{
+    if (!kernel->small || !narrow_block(kernel, &kernel->entry->body))
+        return;
+    usage_count(kernel);
+    simplify(kernel);
+}

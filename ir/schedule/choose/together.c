@@ -1,0 +1,132 @@
+/* Guesses where tickets and staging pay, and holds what the guesses for all such steps ask. */
+#include <stdlib.h>
+
+#include "ir/schedule/choose/chooser.h"
+
+int chooser_line_of(const struct stmt *loop)
+{
+    return loop->position.source ? position_origin(loop->position).line : 0;
+}
+
+int64_t chooser_threads(const struct chooser *chooser)
+{
+    const int64_t *sizes = chooser->kernel->facts + FACT_SIZE;
+    return sizes[0] * sizes[1] * sizes[2];
+}
+
+struct preference {
+    struct kernel *kernel;
+    int trips;
+};
+
+static bool prefer_length(const struct expr *expr, void *state)
+{
+    const struct preference *preference = state;
+    const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
+    if (variable && variable->settled)
+        expr_find(variable->definition, prefer_length, state);
+    else if (variable && variable->role == VARIABLE_PARAMETER && type_is_integer(variable->type))
+        kernel_prefer(preference->kernel, QUESTION_AT_MOST, variable->fact, preference->trips - 1);
+    return false;
+}
+
+bool chooser_loop_is_long(struct chooser *chooser, const struct surveyed_loop *loop, int trips)
+{
+    if (loop->stmt->kind == STMT_RANGE)
+        expr_find(loop->stmt->operands[1], prefer_length, &(struct preference){chooser->kernel, trips});
+    return loop->trips >= trips;
+}
+
+void chooser_explain_precision(struct chooser *chooser, const struct survey *survey)
+{
+    bool has_float32 = false, has_float64 = false;
+    double bytes = 0;
+    FOR_EACH_ACCESS (survey, access) {
+        has_float32 |= access->memory->type == KRN_FLOAT32;
+        has_float64 |= access->memory->type == KRN_FLOAT64;
+        bytes += access->weight * type_size(access->memory->type);
+    }
+    if (has_float32 && !has_float64 && !chooser->kernel->settings->float32 && survey->float64_work > bytes &&
+        2 * survey->float64_work > survey->work)
+        kernel_explain(
+            chooser->kernel, (struct position){0}, "float32", false,
+            "most of the work is in float64, on float32 data; --float32 would spare it, and change the last digits");
+}
+
+/* ---- Tickets ---- */
+
+enum { TICKET_THREADS = 256 };
+
+bool choose_tickets(struct chooser *chooser, const struct survey *survey)
+{
+    struct scheduler *trial = &chooser->trial;
+    struct mapping *mapping = &chooser->mapping;
+    bool any = false, is_in_loop = false;
+    FOR_EACH_ACCESS (survey, access) {
+        struct step step = {.kind = STEP_TICKETS, .array = access->memory->name};
+        if (!access->is_atomic || tickets_step.check(trial, &step))
+            continue;
+        schedule_add(chooser->arena, &chooser->schedule, step);
+        any = true;
+        is_in_loop |= access->weight > 1;
+    }
+    /* In a loop, every trip would wait at the barriers for the slowest thread. */
+    if (!any || (!chooser_is_eager(chooser) && (is_in_loop || !chooser_fills(chooser, chooser->costs->full))))
+        return false;
+    int lanes = chooser->costs->ticket_lanes;
+    lanes = chooser->recipe.shape == SHAPE_DEEPER      ? 2 * lanes
+            : chooser->recipe.shape == SHAPE_SHALLOWER ? lanes / 2
+                                                       : lanes;
+    if (is_in_loop || why_no_lanes(chooser, survey) || survey_is_bound_by_arithmetic(chooser, survey))
+        lanes = 1;
+    while (lanes > 1 && (lanes * survey->size > chooser->costs->largest_jammed ||
+                         !chooser_fills(chooser, (int64_t)lanes * chooser->costs->full)))
+        lanes /= 2;
+    int axis = trial->live[mapping->order[1]];
+    mapping->lanes[axis] = lanes;
+    mapping->spread[axis] = true;
+    choose_gpu_block(chooser, chooser->recipe.shape == SHAPE_WIDER     ? 2 * TICKET_THREADS
+                              : chooser->recipe.shape == SHAPE_SMALLER ? TICKET_THREADS / 2
+                                                                       : TICKET_THREADS);
+    return true;
+}
+
+/* ---- Staging ---- */
+
+/* Light arithmetic, in instructions for each byte that a thread moves. Beyond it, the barrier costs more than it gains:
+ * `lattice_boltzmann` takes 330 with staging and 281 without, and `maxwell` 297 and 331. */
+enum { STAGED_WORK = 2 };
+
+/* Rows that one wide store takes are best left to that. */
+static bool is_worth_staging(struct chooser *chooser, const struct footprint *access)
+{
+    int64_t length = stage_row_length(&chooser->trial, access->memory),
+            bytes = length * type_size(access->memory->type);
+    return length > 1 && llabs(access->strides[chooser->mapping.order[0]]) == bytes &&
+           (bytes > WIDEST_ACCESS || (bytes & (bytes - 1)));
+}
+
+bool choose_stage(struct chooser *chooser, const struct survey *survey)
+{
+    bool *is_seen = NEW_ARRAY(chooser->arena, bool, chooser->trial.kernel->memories.count), any = false;
+    double bytes = 0;
+    FOR_EACH_ACCESS (survey, access) {
+        bytes += access->weight * type_size(access->memory->type);
+        if (!access->writes || is_seen[access->memory->id])
+            continue;
+        is_seen[access->memory->id] = true;
+        if (is_worth_staging(chooser, access)) {
+            schedule_add(chooser->arena, &chooser->schedule,
+                         (struct step){.kind = STEP_STAGE, .array = access->memory->name});
+            any = true;
+        }
+    }
+    if (!any || (!chooser_is_eager(chooser) && (survey->loops.count || survey->work > STAGED_WORK * bytes ||
+                                                !chooser_fills(chooser, chooser->costs->full))))
+        return false;
+    int threads = chooser->costs->block_threads;
+    choose_gpu_block(chooser, chooser->recipe.shape == SHAPE_WIDER     ? 2 * threads
+                              : chooser->recipe.shape == SHAPE_SMALLER ? threads / 2
+                                                                       : threads);
+    return true;
+}
