@@ -407,6 +407,7 @@ struct kernel {
     bool fast_math;
     bool is_fused; /* by fuse_products, so the vendor's compiler must fuse no more */
     int max_registers;
+    int occupying_blocks; /* that must fit on a compute unit, or 0 */
     krn_type result_type; /* that an array operation's driver names */
 
     int argument_count, fact_count;

@@ -262,9 +262,10 @@ static const char *block_attribute(struct printer *printer)
     const struct axis_plan *axes = printer->kernel->plan.axes;
     if (!printer->kernel->plan.remapped)
         return "";
+    int threads = (int)(axes[0].block * axes[1].block * axes[2].block), blocks = printer->kernel->occupying_blocks;
     if (printer->is_cuda)
-        return arena_format(printer->arena, "__launch_bounds__(%d) ",
-                            (int)(axes[0].block * axes[1].block * axes[2].block));
+        return blocks ? arena_format(printer->arena, "__launch_bounds__(%d, %d) ", threads, blocks)
+                      : arena_format(printer->arena, "__launch_bounds__(%d) ", threads);
     return arena_format(printer->arena, "__attribute__((reqd_work_group_size(%d, %d, %d))) ", (int)axes[0].block,
                         (int)axes[1].block, (int)axes[2].block);
 }

@@ -1,4 +1,4 @@
-/* A loop's bounds that come from an int64 array, or from floats, could be anything, so it would count in 64 bits. But
+/* A loop's bounds that come from an array, or from floats, could be anything, so it would count in 64 bits. But
  * where every trip uses the counter as a subscript, and the arrays are small, the bounds are small too if there is a
  * trip.
  *
@@ -10,12 +10,12 @@
 #include "ir/passes/passes.h"
 
 /* A subscript lies within its extent either side of 0. This leaves room for a step, and for a constant beside it. */
-enum { MARGIN = 1 << 20 };
+enum { LONGEST_AXIS = 1 << 28, MARGIN = 1 << 20 };
 
 static bool is_subscript(struct arena *arena, const struct access *access, struct variable *counter)
 {
     struct subscripts subscripts;
-    if (access->memory->space != SPACE_GLOBAL || !access_subscripts(access, &subscripts))
+    if (access->memory->argument < 0 || !access_subscripts(access, &subscripts))
         return false;
     for (int i = 0; i < subscripts.count; i++) {
         struct expr *index = subscripts.indices[i];
@@ -28,17 +28,33 @@ static bool is_subscript(struct arena *arena, const struct access *access, struc
     return false;
 }
 
-static bool counts_subscripts(struct arena *arena, const struct stmt *loop)
+static bool has_short_axes(struct kernel *kernel, const struct memory *memory)
 {
+    const struct argument_use *use = &kernel->uses[memory->argument];
+    bool has = true;
+    for (int axis = 0; has && axis < use->rank; axis++)
+        has = kernel_require(kernel, QUESTION_AT_MOST, use->fact + ARRAY_SHAPE + axis, LONGEST_AXIS / use->units);
+    return has;
+}
+
+static bool is_small(const struct expr *bound)
+{
+    return bound->range.low >= 0 ? bound->range.high <= INT32_MAX
+                                 : bound->range.low >= -SMALL_LIMIT && bound->range.high <= SMALL_LIMIT;
+}
+
+static bool counts_subscripts(struct kernel *kernel, const struct stmt *loop)
+{
+    struct arena *arena = kernel->arena;
     if (!loop_has_direction(loop) || loop->operands[2]->range.low < -MARGIN || loop->operands[2]->range.high > MARGIN ||
-        (interval_fits(loop->operands[0]->range, KRN_INT32) && interval_fits(loop->operands[1]->range, KRN_INT32)) ||
+        (is_small(loop->operands[0]) && is_small(loop->operands[1])) ||
         (value_from_position(arena, loop->operands[0]) && value_from_position(arena, loop->operands[1])) ||
         stmt_escapes(loop) || block_has_loop_jump(&loop->body, STMT_BREAK))
         return false;
     struct loop_accesses accesses = loop_accesses_of(arena, loop);
     for (int i = 0; i < accesses.list.count; i++)
         if (accesses.list.items[i].is_sure && is_subscript(arena, &accesses.list.items[i].access, loop->variable))
-            return true;
+            return has_short_axes(kernel, accesses.list.items[i].access.memory);
     return false;
 }
 
@@ -51,12 +67,12 @@ static bool narrow_block(struct kernel *kernel, struct block *block)
     for (struct stmt *stmt; (stmt = block_take(&rest)); block_append(block, stmt)) {
         any |= narrow_block(kernel, &stmt->body);
         any |= narrow_block(kernel, &stmt->otherwise);
-        if (!counts_subscripts(arena, stmt))
+        if (!counts_subscripts(kernel, stmt))
             continue;
         struct expr *runs = loop_runs(arena, stmt);
         for (int i = 0; i < 2; i++) {
             struct variable *bound = ir_variable(kernel, i ? "stop" : "start", KRN_INT64, VARIABLE_NAMED);
-            bound->limit = (struct interval){-SMALL_LIMIT - 2 * MARGIN, SMALL_LIMIT + 2 * MARGIN};
+            bound->limit = (struct interval){-LONGEST_AXIS - 2 * MARGIN, LONGEST_AXIS + 2 * MARGIN};
             struct expr *given = stmt->operands[i];
             block_assign(arena, block, stmt->position, bound,
                          expr_is_value(given, 0) ? given : expr_select(arena, runs, given, expr_int64(arena, 0)));

@@ -26,6 +26,7 @@ enum step_kind {
     STEP_VECTORS,
     STEP_BLOCK,
     STEP_RESIDENT,
+    STEP_OCCUPY,
     STEP_AXIS,
     STEP_TEAM,
     STEP_TILE,

@@ -67,6 +67,7 @@ static bool find_outcome(struct kernel *kernel, const struct schedule *schedule,
     bool is_legal = !schedule_apply(trial, schedule, &scheduler);
     if (is_legal)
         digest_add_text(outcome, ir_dump(trial));
+    digest_add(outcome, &trial->occupying_blocks, sizeof trial->occupying_blocks);
     for (int axis = 0; trial->plan.remapped && axis < 3; axis++) {
         const struct axis_plan *plan = &trial->plan.axes[axis];
         digest_add(outcome, (int64_t[]){plan->logical_axis, plan->block, plan->covered, plan->most},

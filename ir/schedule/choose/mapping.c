@@ -190,6 +190,15 @@ static bool walks_own_rows(const struct survey *survey, int axis)
     return far > near && far >= ROW_TRIPS;
 }
 
+static bool stores_long_rows(const struct survey *survey, int axis)
+{
+    double far = 0;
+    FOR_EACH_ACCESS (survey, access)
+        if (access->memory->space == SPACE_GLOBAL && access->writes && llabs(access->strides[axis]) > SECTOR)
+            far += access->weight;
+    return far >= ROW_TRIPS;
+}
+
 static bool suits(struct chooser *chooser, const struct survey *survey, int64_t full)
 {
     const struct mapping *mapping = &chooser->mapping;
@@ -259,6 +268,8 @@ static const char *guess_gpu_lanes(struct chooser *chooser, const struct survey 
     }
     if (!chooser->always && scatters_stores(survey, x))
         return "the stores to a row's fields could not be wide";
+    if (!chooser->always && stores_long_rows(survey, x))
+        return "each thread stores a row of its own, and more rows would not fit in the cache";
     choose_gpu_lanes(chooser, survey);
     if (mapping_lanes(&chooser->mapping) > 1)
         return NULL;

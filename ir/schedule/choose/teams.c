@@ -158,7 +158,7 @@ bool choose_axis(struct chooser *chooser, const struct survey *survey)
         chooser->mapping.resident =
             (chooser->mapping.resident * chooser->costs->gathering_threads + threads - 1) / threads;
     /* A member with one trip has too few loads in flight. */
-    int lanes = chooser->costs->usual_lanes;
+    int lanes = chooser->costs->usual_lanes * (chooser->gathers ? 2 : 1);
     lanes = chooser->recipe.shape == SHAPE_DEEPER      ? 2 * lanes
             : chooser->recipe.shape == SHAPE_SHALLOWER ? lanes / 2
                                                        : lanes;

@@ -197,8 +197,9 @@ static bool pays(const struct chooser *chooser, const struct needs *needs)
     double own = 0;
     for (unsigned axes = 0; axes < AXIS_SETS; axes++)
         own += needs->direct[axes] * (double)count_along(mapping, axes, false) / mapping_lanes(mapping);
-    return needs->is_costly ||
-           (2 * own < needs->tiling.values.count && (needs->follows_axis || mapping_lanes(mapping) > 1));
+    return needs->is_costly || (2 * own < needs->tiling.values.count &&
+                                (needs->follows_axis || (mapping_lanes(mapping) > 1 &&
+                                                         4 * load_cost(needs, &MAPPING_OF_THE_USER) > needs->work)));
 }
 
 bool choose_tile(struct chooser *chooser, const struct survey *survey)

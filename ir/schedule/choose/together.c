@@ -93,9 +93,9 @@ bool choose_tickets(struct chooser *chooser, const struct survey *survey)
 
 /* ---- Staging ---- */
 
-/* Light arithmetic, in instructions for each byte that a thread moves. Beyond it, the barrier costs more than it gains:
- * `lattice_boltzmann` takes 330 with staging and 281 without, and `maxwell` 297 and 331. */
-enum { STAGED_WORK = 2 };
+/* Loads for each store, beyond which lanes gain more by sharing them. Where staging is not needed, it costs little:
+ * `lattice_boltzmann` takes 330 with it and 281 without, and a public kernel with rows of 72 bytes 60 and 165. */
+enum { STAGED_LOADS = 6 };
 
 /* Rows that one wide store takes are best left to that. */
 static bool is_worth_staging(struct chooser *chooser, const struct footprint *access)
@@ -109,9 +109,9 @@ static bool is_worth_staging(struct chooser *chooser, const struct footprint *ac
 bool choose_stage(struct chooser *chooser, const struct survey *survey)
 {
     bool *is_seen = NEW_ARRAY(chooser->arena, bool, chooser->trial.kernel->memories.count), any = false;
-    double bytes = 0;
+    double accesses[2] = {0};
     FOR_EACH_ACCESS (survey, access) {
-        bytes += access->weight * type_size(access->memory->type);
+        accesses[access->writes] += access->weight;
         if (!access->writes || is_seen[access->memory->id])
             continue;
         is_seen[access->memory->id] = true;
@@ -121,8 +121,9 @@ bool choose_stage(struct chooser *chooser, const struct survey *survey)
             any = true;
         }
     }
-    if (!any || (!chooser_is_eager(chooser) && (survey->loops.count || survey->work > STAGED_WORK * bytes ||
-                                                !chooser_fills(chooser, chooser->costs->full))))
+    if (!any || (!chooser_is_eager(chooser) &&
+                 (survey->loops.count || accesses[0] > STAGED_LOADS * accesses[1] ||
+                  survey_is_bound_by_arithmetic(chooser, survey) || !chooser_fills(chooser, chooser->costs->full))))
         return false;
     int threads = chooser->costs->block_threads;
     choose_gpu_block(chooser, chooser->recipe.shape == SHAPE_WIDER     ? 2 * threads

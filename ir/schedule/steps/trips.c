@@ -69,7 +69,8 @@ static void fix_bounds(struct fixer *fixer, const struct block *block, bool is_n
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[0]) && expr_is_integer(stmt->operands[2])) {
             fixer->longest = is_nested && !block_find(&stmt->body, test_is_loop, NULL) ? SHORT_INNER_LOOP : SHORT_LOOP;
-            fixer->takes_arguments = walks_short_row(fixer->kernel, stmt);
+            fixer->takes_arguments =
+                !block_find(&stmt->body, test_is_loop, NULL) && walks_short_row(fixer->kernel, stmt);
             expr_find(stmt->operands[1], fix_extent, fixer);
         }
         if (stmt->kind == STMT_IF)

@@ -110,7 +110,7 @@ static void forward_store(struct forwarder *forwarder, struct stmt *store)
     }
     settle(forwarder, &access, type, true);
     bool is_kept = is_regular(&access) && store->memory->loads && forwarder->known.count < MOST_KNOWN;
-    bool waits = is_kept && forwarder->waiting < MOST_WAITING;
+    bool waits = is_kept && store->memory->stores > 1 && forwarder->waiting < MOST_WAITING;
     if (is_kept) {
         store->operands[1] = held(forwarder, store, store->memory, store->operands[1]);
         PUSH(forwarder->arena, forwarder->known, (struct known){access, store->operands[1], waits ? store : NULL});

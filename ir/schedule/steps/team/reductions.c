@@ -266,10 +266,10 @@ static void share_selection(struct sharer *sharer, const struct reduction *reduc
     struct expr *part = share_variable(sharer, reduction->variable, section_borrow(section, reduction->variable), true);
     struct expr *best = expr_variable(arena, reduction->variable);
     bool is_strict = reduction->op == OP_LESS || reduction->op == OP_GREATER;
-    struct expr *wins_tie = expr_binary(arena, OP_AND, expr_binary(arena, OP_EQUAL, part, best),
+    struct expr *wins_tie = expr_binary(arena, OP_BIT_AND, expr_binary(arena, OP_EQUAL, part, best),
                                         expr_binary(arena, is_strict ? OP_LESS : OP_GREATER, trip, so_far));
     struct expr *wins = expr_binary(
-        arena, OP_OR, expr_binary(arena, op_is_less(reduction->op) ? OP_LESS : OP_GREATER, part, best), wins_tie);
+        arena, OP_BIT_OR, expr_binary(arena, op_is_less(reduction->op) ? OP_LESS : OP_GREATER, part, best), wins_tie);
     struct block taking = {0};
     block_assign(arena, &taking, position, chosen, trip);
     block_assign(arena, &taking, position, reduction->variable, part);
@@ -279,7 +279,7 @@ static void share_selection(struct sharer *sharer, const struct reduction *reduc
                      share_variable(sharer, companion, expr_zero(arena, companion->type), true));
     }
     block_if(arena, sharer->merge, position,
-             expr_binary(arena, OP_AND, expr_binary(arena, OP_GREATER, trip, none), wins))
+             expr_binary(arena, OP_BIT_AND, expr_binary(arena, OP_GREATER, trip, none), wins))
         ->body = taking;
 }
 

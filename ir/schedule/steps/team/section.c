@@ -155,35 +155,52 @@ struct tile {
     struct expr *row, *length;
 };
 
-/* Appends the part for the tile's trips at these columns. Unless `is_whole`, all but the first may lie beyond the
- * loop's end. Such a copy leads with the first's trip, which is harmless, and skips the rest. */
+/* Trips that follow each other, from `number` times their `length` on. */
+struct run {
+    struct expr *number;
+    int length;
+};
+
+/* Appends the part for these runs of the tile's trips. Unless `is_whole`, all but the first may lie beyond the loop's
+ * end. Such a run leads with the first's trips, which is harmless, and skips the rest. */
 static void add_trips(const struct builder *builder, struct block *block, const struct pattern *pattern,
-                      const struct tile *tile, int count, struct expr *const *columns, bool is_whole)
+                      const struct tile *tile, int count, const struct run *runs, bool is_whole)
 {
     struct section *section = builder->section;
     struct arena *arena = section->arena;
     struct variable *counter = section->slices.counter;
-    struct block copies[MOST_COPIES];
-    struct expr *exists[MOST_COPIES];
-    for (int i = 0; i < count; i++) {
-        exists[i] = is_whole || !i ? expr_boolean(arena, true) : expr_binary(arena, OP_LESS, columns[i], tile->length);
-        struct expr *trip =
-            expr_binary(arena, OP_ADD, tile->first, expr_select(arena, exists[i], columns[i], columns[0]));
-        struct expr *value = together_name(
-            section->scheduler, block, counter->name,
-            expr_binary(arena, OP_ADD, pattern->start, expr_binary(arena, OP_MULTIPLY, trip, pattern->step)));
-        value->variable->limit = counter->range;
-        copies[i] = block_clone(section->scheduler->kernel, pattern->code, true);
-        block_substitute(arena, &copies[i], counter, value);
-        block_substitute(arena, &copies[i], section->number, trip);
-        block_substitute(arena, &copies[i], builder->row, tile->row);
-        block_substitute(arena, &copies[i], builder->column, columns[i]);
+    struct block copies[MOST_COPIES], guarded = {0}, *guards[MOST_COPIES];
+    int made = 0;
+    for (const struct run *run = runs; run < runs + count; run++) {
+        struct expr *length = number(section, run->length),
+                    *column = expr_binary(arena, OP_MULTIPLY, run->number, length);
+        struct expr *exists =
+            is_whole || run == runs ? expr_boolean(arena, true) : expr_binary(arena, OP_LESS, column, tile->length);
+        struct expr *taken =
+            expr_binary(arena, OP_MULTIPLY, expr_select(arena, exists, run->number, runs->number), length);
+        struct block *guard = &block_if(arena, &guarded, section->position, exists)->body;
+        for (int i = 0; i < run->length; i++, made++) {
+            struct expr *trip =
+                expr_binary(arena, OP_ADD, expr_binary(arena, OP_ADD, tile->first, taken), number(section, i));
+            struct expr *value = together_name(
+                section->scheduler, block, counter->name,
+                expr_binary(arena, OP_ADD, pattern->start, expr_binary(arena, OP_MULTIPLY, trip, pattern->step)));
+            value->variable->limit = counter->range;
+            copies[made] = block_clone(section->scheduler->kernel, pattern->code, true);
+            guards[made] = guard;
+            block_substitute(arena, &copies[made], counter, value);
+            block_substitute(arena, &copies[made], section->number, trip);
+            block_substitute(arena, &copies[made], builder->row, tile->row);
+            block_substitute(arena, &copies[made], builder->column,
+                             expr_binary(arena, OP_ADD, column, number(section, i)));
+        }
     }
     for (int stmt = 0; stmt < pattern->leading; stmt++)
-        for (int i = 0; i < count; i++)
+        for (int i = 0; i < made; i++)
             block_append(block, block_take(&copies[i]));
-    for (int i = 0; i < count; i++)
-        block_if(arena, block, section->position, exists[i])->body = copies[i];
+    for (int i = 0; i < made; i++)
+        block_splice(guards[i], copies[i]);
+    block_splice(block, guarded);
 }
 
 static struct tile start_tile(const struct section *section, struct block *block, struct expr *first,
@@ -209,21 +226,22 @@ static void add_members_trips(const struct builder *builder, struct block *block
     const struct section *section = builder->section;
     struct arena *arena = section->arena;
     struct tile tile = start_tile(section, block, first, count, section->slot);
-    struct expr *columns[MOST_COPIES];
-    struct expr *own = expr_binary(arena, OP_MULTIPLY, section->member, number(section, section->adjacent));
-    for (int i = 0; i < section->trips; i++) {
-        int within = i % section->adjacent;
-        columns[i] =
-            expr_binary(arena, OP_ADD, own, number(section, (int64_t)(i - within) * section->members + within));
-    }
-    if (section->trips > 1 && section->trips * block_size(&pattern->code) <= LARGEST_TWICE) {
-        struct stmt *whole = block_if(arena, block, section->position,
-                                      expr_binary(arena, OP_LESS, columns[section->trips - 1], tile.length));
-        add_trips(builder, &whole->body, pattern, &tile, section->trips, columns, true);
+    struct run runs[MOST_COPIES];
+    int total = section->trips / section->adjacent;
+    for (int i = 0; i < total; i++)
+        runs[i] =
+            (struct run){expr_binary(arena, OP_ADD, section->member, number(section, (int64_t)i * section->members)),
+                         section->adjacent};
+    /* Single trips at known distances share the arithmetic of one address. */
+    if (section->adjacent == 1 && total > 2 && total * block_size(&pattern->code) <= LARGEST_TWICE) {
+        struct stmt *whole =
+            block_if(arena, block, section->position, expr_binary(arena, OP_LESS, runs[total - 1].number, tile.length));
+        add_trips(builder, &whole->body, pattern, &tile, total, runs, true);
         block = &whole->otherwise;
     }
+    struct expr *own = expr_binary(arena, OP_MULTIPLY, section->member, number(section, section->adjacent));
     block = &block_if(arena, block, section->position, expr_binary(arena, OP_LESS, own, tile.length))->body;
-    add_trips(builder, block, pattern, &tile, section->trips, columns, false);
+    add_trips(builder, block, pattern, &tile, total, runs, false);
 }
 
 static void add_chain_loop(const struct builder *builder, struct block *block, const struct tile *tile,
@@ -236,10 +254,10 @@ static void add_chain_loop(const struct builder *builder, struct block *block, c
         block_range(arena, block, section->position, column, from,
                     expr_binary(arena, OP_SUBTRACT, tile->length, number(section, trips - 1)), number(section, trips));
     loop->rolled = true;
-    struct expr *columns[MOST_COPIES];
+    struct run runs[MOST_COPIES];
     for (int i = 0; i < trips; i++)
-        columns[i] = expr_binary(arena, OP_ADD, expr_variable(arena, column), number(section, i));
-    add_trips(builder, &loop->body, &builder->chain, tile, trips, columns, true);
+        runs[i] = (struct run){expr_binary(arena, OP_ADD, expr_variable(arena, column), number(section, i)), 1};
+    add_trips(builder, &loop->body, &builder->chain, tile, trips, runs, true);
 }
 
 /* Many trips at a time, then four, then one. */
@@ -251,7 +269,8 @@ static void add_owners_trips(const struct builder *builder, struct block *block,
     int trips = MOST_CHAINED;
     while (trips > 1 && (trips > section->width || trips * block_size(&builder->chain.code) > CHAIN_NODES))
         trips /= 2;
-    for (struct expr *from = number(section, 0); trips; trips = trips > 4 ? 4 : trips > 1) {
+    for (struct expr *from = number(section, 0); trips;
+         trips = trips > 4 ? 4 : trips > 1 && section->adjacent % trips) {
         add_chain_loop(builder, block, &tile, from, trips);
         struct expr *groups = expr_binary(arena, OP_FLOOR_DIVIDE, tile.length, number(section, trips));
         from = expr_binary(arena, OP_MULTIPLY, groups, number(section, trips));

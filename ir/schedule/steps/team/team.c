@@ -74,7 +74,8 @@ static bool runs_across_threads(struct scheduler *scheduler, const struct stmt *
     return lead > 0;
 }
 
-/* As many trips as one wide access serves, if all the accesses that walk with the counter are aligned for that. */
+/* As many trips as one wide access serves, if all the accesses that walk with the counter are aligned for that, and the
+ * loop has whole runs of them. */
 static int adjacent_trips(struct scheduler *scheduler, const struct stmt *loop, int trips)
 {
     struct expr *counter = expr_variable(scheduler->arena, loop->variable);
@@ -96,7 +97,9 @@ static int adjacent_trips(struct scheduler *scheduler, const struct stmt *loop, 
             return 1;
         adjacent = !adjacent || most < adjacent ? most : adjacent;
     }
-    return adjacent ? adjacent : 1;
+    bool has_whole_runs = adjacent && divide_is_multiple(scheduler->kernel, loop->operands[0], adjacent) &&
+                          divide_is_multiple(scheduler->kernel, loop->operands[1], adjacent);
+    return has_whole_runs ? adjacent : 1;
 }
 
 /* ---- Finishing ---- */
