@@ -32,6 +32,7 @@ def device_name(options):
         return options.device
     log = options.folder / f"{os.getpid()}.log"
     os.environ.update(OCL_ICD_VENDORS=str(options.folder), OCLGRIND_DATA_RACES="1", OCLGRIND_LOG=str(log))
+    os.environ["OCLGRIND_MAX_ERRORS"] = str(2**31 - 1)
     return "opencl"
 
 

@@ -36,6 +36,7 @@ class ArrayWriter(Writer):
         self.real = self.pick(["float32"] * 4 + ["float64"])
         self.regular = self.chance(0.4)
         self.plain = self.chance(0.4)
+        self.odd_steps = self.pick([(2, 3), (2, 3), (2, -1, -1, -2)])
         self.overlaps = self.chance(0.1)
         self.reach = self.pick([4, 12, 30])  # of the exponents in the data
         self.special = self.pick([0, 0, 0.002, 0.01, 0.05, 0.4])
@@ -90,7 +91,8 @@ class ArrayWriter(Writer):
     def add_view(self, name, shape, dtype, style, is_dense):
         """Most buffers end with their view, so that a simulator sees an access beyond it."""
         sides = [max(extent, 1) for extent in shape]
-        offset, strides, _ = self.lay_out(sides, not is_dense and self.chance(0.1 if self.regular else 0.5))
+        is_irregular = not is_dense and self.chance(0.1 if self.regular else 0.5)
+        offset, strides, _ = self.lay_out(sides, is_irregular, self.odd_steps)
         count = offset + sum(max(stride, 0) * (side - 1) for stride, side in zip(strides, sides)) + 1
         buffer = self.fill(count + self.pick([0, 0, 0, 5]), dtype, style)
         self.arguments[name] = View(buffer, offset, tuple(shape), strides)

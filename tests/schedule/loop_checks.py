@@ -13,6 +13,9 @@ from loop_model import Model
 from trial import KrnError, Trial, steps_of
 from writer import View
 
+# Where a guard keeps a thread from an element, `promote` may load another thread's in its place, and never uses it.
+UNUSED_LOAD = re.compile(r"Read-write data race at global .* guarded\d+_held\w* = guarded")
+
 
 def bits(array, ignores_zero_signs):
     """Each element as an integer, with one NaN for all."""
@@ -54,7 +57,8 @@ def simulator_report():
     text = log.read_text().strip("\0") if log.is_file() else ""
     if text:
         log.write_text("")
-    return [f"Oclgrind reports: {' '.join(text.split())[:500]}"] * bool(text)
+    reports = [" ".join(report.split()) for report in re.split(r"\n(?=\S)", text) if report.strip()]
+    return [f"Oclgrind reports: {report[:800]}" for report in reports if not UNUSED_LOAD.match(report)][:1]
 
 
 class Check(Trial):
@@ -69,7 +73,8 @@ class Check(Trial):
                 return [] if self.emit(b"ptx", **settings) else ["there is no PTX"]
             got = self.run(self.load(**settings), {})
             faults = [*differences(self.case, got, self.model.buffers, self.model.has_open_zeros), *simulator_report()]
-            if self.model.has_open_zeros and not faults:
+            # Oclgrind calls itself a GPU, but its min and max choose between zeros as a CPU's do.
+            if self.model.has_open_zeros and not faults and "OCLGRIND_LOG" not in os.environ:
                 self.unscheduled = self.unscheduled or self.run(self.load(schedule="none"), {})
                 faults = [f"against none, {each}" for each in differences(self.case, got, self.unscheduled)]
         except KrnError as error:

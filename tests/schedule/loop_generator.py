@@ -34,9 +34,9 @@ HELPERS = {
 }
 
 REDUCTIONS = "float_sum " * 4 + "integer_sum integer_sum extreme best_place best_place best_place flag nested_sum "
-CARRIED = "scan scan scan recurrence followed_place last_value delayed compaction own_pointer "
+CARRIED = "scan scan scan recurrence followed_place last_value delayed compaction own_pointer either either "
 UPDATES = "updated_element " * 4 + "guarded_element recurrence recurrence followed_place record_fields random_draws "
-INDEPENDENT = "mapping " * 4 + "inner_sums atomics "
+INDEPENDENT = "mapping " * 9 + "inner_sums atomics " * 3 + "scratch "
 PRODUCTS = "float_sum " * 5 + "nested_sum nested_sum updated_element extreme best_place integer_sum "
 JOBS = {"promote": UPDATES * 2 + "mapping scan", "axis": INDEPENDENT, "tile": PRODUCTS, "share": PRODUCTS}
 JOBS["team"] = REDUCTIONS * 2 + CARRIED + INDEPENDENT + "updated_element updated_element random_draws"
@@ -68,7 +68,11 @@ class LoopGenerator(JobWriter):
                 unit = self.pick([4, 8, 16] if side > 12 else [2, 4])
                 extent = -(-extent // unit) * unit
             self.extents[f"n{axis}"] = 0 if not axis and self.chance(0.015) else extent
-        self.extents |= {"length": length, "depth": self.pick([0, 1, 2, 3, 3, 4]), "rounds": self.pick([1, 2, 3])}
+        self.extents |= {
+            "length": length,
+            "depth": self.pick([0, 1, 2, 2, 3, 3, 4, 4, 5]),
+            "rounds": self.pick([1, 2, 3]),
+        }
 
     # ---- Parts ----
 
@@ -209,7 +213,7 @@ class LoopGenerator(JobWriter):
 
     def tickets(self):
         """Each slot gets its taker's number, so a slot that two threads take loses one of them."""
-        sites, most = self.pick([1, 1, 1, 2]), self.pick([1, 1, 1, 2, 3])
+        sites, most = 1 + self.near_miss(), self.pick([1, 1, 1, 2, 3])
         loops = self.near_miss() or self.chance(0.1)
         takers = math.prod(self.extents[extent] for _, extent in self.own) * (self.extents["depth"] if loops else 1)
         capacity = self.extent("capacity", takers * sites * most + 6)
@@ -275,24 +279,30 @@ class LoopGenerator(JobWriter):
     @contextmanager
     def helper(self):
         """Moves the lines into a function of all the names that they use."""
-        start, known = len(self.lines), [*self.indices, *self.variables["real"]]
+        start, known = len(self.lines), [*self.indices, *self.variables["real"], *self.variables["integer"]]
         with self.scope():
             yield
         lines = [line[4 * (self.depth - 1) :] for line in self.lines[start:]]
         words = set(re.findall(r"\w+", "\n".join(lines)))
-        names = [name for name in [*self.arguments, *self.extents, *known] if name in words]
+        names = [name for name in dict.fromkeys([*self.arguments, *self.extents, *known]) if name in words]
         call = f"{self.name('part')}({', '.join(names)})"
         self.helpers.append([f"def {call}:", *lines])
         del self.lines[start:]
         self.say(call)
+        if self.theme != "tickets" and self.chance(0.15):
+            self.say(call)
 
     def part(self, write):
         with self.helper() if self.chance(0.12) else nullcontext():
             self.rows, self.rows_at = {}, len(self.lines)
             if self.chance(0.1):
                 self.jump(["return"])
-            with self.perhaps(0.12), self.outer_loop() if self.chance(0.12) else nullcontext():
+            is_conditional = self.chance(0.15)
+            with self.perhaps(is_conditional), self.outer_loop() if self.chance(0.12) else nullcontext():
                 write()
+            if is_conditional and self.chance(0.4):
+                with self.nested("else:"):
+                    write()
             views = ["    " * self.depth + f"{name} = {view}" for view, name in self.rows.items()]
             self.lines[self.rows_at : self.rows_at] = views
 
@@ -416,7 +426,8 @@ class LoopGenerator(JobWriter):
 
     def case(self):
         frames = [self.plain_frame] * 7 + [self.flat_frame] * (20 if self.theme == "divide" else 1)
-        self.pick([self.cooperative_frame] if self.is_cooperative else [*frames, self.striding_frame])()
+        frames += [self.striding_frame] * (self.theme not in ("axis", "tile", "share", "stage") or self.near_miss())
+        self.pick([self.cooperative_frame] if self.is_cooperative else frames)()
         lines = self.define_extents()
         functions = ["\n".join(helper) for helper in self.helpers]
         functions.append("\n".join([f"def generated({', '.join(self.arguments)}):", *lines]))

@@ -27,10 +27,18 @@ class JobWriter(TermWriter):
         self.say(f"{name} = {value}")
         return name
 
+    def carried(self, stem, value, kind):
+        """Declares a variable, which the other jobs of an entangled kernel read while it changes."""
+        name = self.declare(stem, value)
+        if self.is_entangled and kind in self.variables:
+            self.variables[kind].append(name)
+        return name
+
     def accumulator(self, stem):
         dtype = self.pick([self.real, self.real, "float64"])
         starts = [f"{dtype}(0)", f"{dtype}(0)", f"{dtype}(-0.0)", "0.0" if dtype == "float64" else f"{dtype}(3)"]
-        return self.declare(stem, f"{dtype}({self.term()})" if self.chance(0.15) else self.pick(starts)), dtype
+        start = f"{dtype}({self.term()})" if self.chance(0.15) else self.pick(starts)
+        return self.carried(stem, start, "real" if dtype == self.real else dtype), dtype
 
     def decay(self, extent):
         """A power of two, by which a product is exact. Many halvings would underflow."""
@@ -59,7 +67,7 @@ class JobWriter(TermWriter):
         self.keep_real(total, dtype)
 
     def integer_sum(self, extent):
-        total, narrow = self.declare("count", self.pick(["0", "0", "7", "int32(0)"])), self.pick(INTEGERS)
+        total, narrow = self.carried("count", self.pick(["0", "0", "7", "int32(0)"]), "integer"), self.pick(INTEGERS)
         yield
         forms = ["{0} += {1}"] * 4 + ["{0} -= {1}", "{0} ^= {1}", "{0} |= {1}", f"{{0}} = {narrow}({{0}} + {{1}})"]
         forms += ["{0} = max({0}, {1})", "{0} = min({1}, {0})"]
@@ -81,7 +89,7 @@ class JobWriter(TermWriter):
 
     def extreme(self, extent):
         function, ordering = self.pick([("min", "<"), ("max", ">")])
-        top = self.declare("top", self.first_value(ordering))
+        top = self.carried("top", self.first_value(ordering), "real")
         row = self.row(extent) if self.near_miss() else None
         trip = yield
         with self.perhaps(0.25):
@@ -98,11 +106,15 @@ class JobWriter(TermWriter):
 
     def best_place(self, extent):
         ordering, is_real = self.pick(ORDERINGS), self.chance(0.8)
-        best = self.declare("best", self.first_value(ordering) if is_real else self.pick(["0", "-9", "2**40"]))
-        where, other = self.declare("where", self.pick(["-1", "0"])), self.declare("other", f"{self.real}(7)")
+        start = self.first_value(ordering) if is_real else self.pick(["0", "-9", "2**40"])
+        best = self.carried("best", start, "real" if is_real else "integer")
+        where, other = (
+            self.carried("where", self.pick(["-1", "0"]), "integer"),
+            self.declare("other", f"{self.real}(7)"),
+        )
         label = self.output("int32") if self.chance(0.15) else None
         trip = yield
-        with self.perhaps(0.2):
+        with self.loop("depth") if self.chance(0.1) else self.perhaps(0.2):
             value = self.contender() if is_real else self.integer()
             value = self.declare("value", value) if self.chance(0.6) else value
             lines = [f"{best} = {value}"]
@@ -111,7 +123,8 @@ class JobWriter(TermWriter):
             if self.near_miss():
                 lines.append(self.pick([f"{where} += 1", f"{other} = {self.real}({best})"]))
             self.random.shuffle(lines)
-            with self.nested(f"if {self.beats(value, ordering, best)}:"):
+            tests = [self.beats(value, ordering, best)] + [self.condition() for _ in range(self.chance(0.2))]
+            with self.nested(f"if {' and '.join(self.random.sample(tests, len(tests)))}:"):
                 for line in lines:
                     self.say(line)
             if self.near_miss():
@@ -149,7 +162,7 @@ class JobWriter(TermWriter):
 
     def last_value(self, extent):
         """A variable that no trip reads, and that is read after the loop."""
-        last = self.declare("last", f"{self.real}(5)")
+        last = self.carried("last", f"{self.real}(5)", "real")
         yield
         with self.guarded_term(0.5) as term:
             self.say(f"{last} = {term}")
@@ -204,7 +217,7 @@ class JobWriter(TermWriter):
             self.keep_real(running, dtype)
 
     def compaction(self, extent):
-        filled, row = self.declare("filled", "0"), self.row(extent)
+        filled, row = self.carried("filled", "0", "integer"), self.row(extent)
         yield
         with self.guarded_term(1) as term:
             self.say(f"{self.element(row, filled)} = {term}")
@@ -273,7 +286,7 @@ class JobWriter(TermWriter):
     def guarded_element(self, extent):
         """Its place is out of bounds in the threads whose guard fails, or whose loop has no trips."""
         cells = self.extent("cells", self.pick([0, 1, 3, 3]))
-        array = self.output(self.real, cells)
+        array = self.array("guarded", self.own, [cells], self.real)
         cell = self.declare("cell", self.input(self.own, "int32", [FAR, *range(self.extents[cells] + 1)]))
         yield
         guard = f"{cell} < {cells}{f' and {self.condition()}' if self.chance(0.3) else ''}"
@@ -320,7 +333,7 @@ class JobWriter(TermWriter):
         dtype = self.pick([self.real] * 5 + ["bool", self.pick(INTEGERS)])
         row = self.row(extent) if dtype == self.real else self.output(dtype, extent)
         trip = yield
-        at = self.pick([trip] * 5 + [f"{extent} - 1 - {trip}"])
+        at = self.pick([trip] * 9 + [f"{extent} - 1 - {trip}"])
         if self.near_miss():
             at = self.pick([f"{trip} // 2", "0", self.any_place(extent), f"{trip} * 3 % {extent}"])
         if dtype == self.real:
@@ -346,6 +359,35 @@ class JobWriter(TermWriter):
             self.say(f"{self.element(row, trip)} = {total}")
         yield
         self.variables["row"].append(row)
+
+    def scratch(self, extent):
+        """A local array of the trip's own, or one that all trips share."""
+        row, is_shared = self.row(extent), self.chance(0.4)
+        if is_shared:
+            cells = self.declare("scratch", f"cuda.local.array(2, {self.real})")
+            self.say(f"{cells}[0] = {cells}[1] = 1")
+        trip = yield
+        if not is_shared:
+            cells = self.declare("scratch", f"cuda.local.array(2, {self.real})")
+            self.say(f"{cells}[0], {cells}[1] = {self.term()}, {self.term()}")
+        self.say(f"{cells}[{self.pick([0, f'{trip} % 2'])}] += {self.term()}")
+        self.say(f"{self.element(row, trip)} = {cells}[0] - {cells}[1]")
+        yield
+        self.variables["row"].append(row)
+
+    def either(self, extent):
+        """Two branches, which feed different results."""
+        (total, dtype), row = self.accumulator("total"), self.row(extent)
+        trip = yield
+        value = self.declare("value", self.term())
+        for head in (f"if {self.condition()}:", "else:"):
+            with self.nested(head):
+                forms = [f"{total} += {value}", f"{value} = {self.term()}", f"{self.element(row, trip)} = {value}"]
+                for form in self.random.sample([*forms, f"{value} = {self.real}({total})"], self.between(1, 2)):
+                    self.say(form)
+        self.say(f"{self.element(row, trip)} += {value}")
+        yield
+        self.keep_real(total, dtype)
 
     def atomic(self):
         """Its floats are small whole numbers, whose sums have no order."""

@@ -10,8 +10,15 @@ from schedules import Drawer
 from trial import step_name
 
 # The steps of which a schedule has at most one, and the steps that each does not go with.
-LEADING = {}
-REWRITES = []
+LEADING = {
+    "axis": ["vectors"],
+    "team": ["split", "lanes", "spread", "vectors", "resident"],
+    "tile": ["split", "vectors", "resident"],
+    "share": ["split", "vectors", "resident"],
+    "stage": ["lanes", "spread", "vectors", "resident"],
+    "tickets": ["split", "vectors", "resident"],
+}
+REWRITES = ["promote", "registers", "divide"]
 MEMBERS = [1, 2, 3, 4, 4, 5, 8, 8, 16, 32, 32, 33, 64, 128, 256]
 TEAM_THREADS = 512
 
@@ -40,27 +47,32 @@ class LoopDrawer(Drawer):
         if step == "axis":
             return [f"axis(line {line},{self.members})" for line in self.lines(step)]
         if step == "team":
-            trips = [1, 1, 2, 3, 4, 4, 8, 16]
+            trips = [1, 1, 2, 2, 3, 4, 4, 4, 8, 16]
             return [f"team(line {line},{self.members},{self.pick(trips)})" for line in self.lines(step)]
         trips = [1, 2, 3, 4, 7, 8, 8, 16, 16, 32] + [33, 64, 256] * (1 if step == "tile" else 2)
         return [f"{step}(line {line},{self.pick(trips)})" for line in self.lines(step)]
 
-    def team_block(self, swaps):
-        blocks = [self.block(swaps) for _ in range(20)]
+    def team_block(self):
+        """Small enough for its members, and mostly for their shared memory."""
+        room = self.pick([128, 256, TEAM_THREADS]) // self.members
+        return f"block({self.pick([side for side in (1, 2, 3, 4, 5, 8, 16, 32, 33, 64) if side <= max(room, 1)][-5:])})"
+
+    def axis_block(self, swaps):
+        blocks = (self.block(swaps) for _ in range(20))
         room = TEAM_THREADS // self.members
         return next((each for each in blocks if math.prod(map(int, re.findall(r"\d+", each))) <= room), "block(1)")
 
     def companions(self, leader):
         swaps = self.swaps()
-        block = self.team_block(swaps) if leader in ("team", "axis") else self.block(swaps)
+        block = self.team_block() if leader == "team" else (self.axis_block if leader == "axis" else self.block)(swaps)
         gathers = [f"gather({name})" for name in self.case.arguments if name.startswith("bins")]
         steps = self.some(["split", f"resident({self.pick([1, 2, 3])})"], 0.25) + self.some(gathers, 0.4)
-        steps += [f"swap({one},{other})" for one, other in swaps] + self.some([block], 0.85)
+        steps += [f"swap({one},{other})" for one, other in swaps] + self.some([block], 0.9)
         if self.case.theme == "divide":
             steps.append(f"lanes({self.pick(self.axes)},{self.pick([2, 2, 4, 4, 8, 3])})")
         elif self.chance(0.6):
             steps += self.lanes()
-        forbidden = LEADING[leader] if leader and self.chance(0.97) else []
+        forbidden = LEADING[leader] if leader and self.chance(0.98) else []
         return [step for step in steps if step_name(step) not in forbidden]
 
     def steps(self):

@@ -14,9 +14,11 @@ ORDERINGS = ["<", "<=", ">", ">="]
 class TermWriter(ArrayWriter):
     def __init__(self, seed):
         super().__init__(seed)
-        self.variables = {"real": [], "row": []}  # earlier results, and the rows that the thread has written
+        self.variables = {"real": [], "integer": [], "row": []}  # those that terms may read, and the written rows
         self.trips = []  # the subscripts of the loops whose trips have no results of their own
         self.theme, self.risk = "", self.pick([0, 0, 0, 0.1, 0.3])
+        self.is_entangled = self.chance(0.25)
+        self.slides = {}  # by a loop's subscript, its counter where that starts at the thread's index
         self.guards = []  # of the loads in the term that is being written, where a statement can test them
 
     def near_miss(self):
@@ -65,7 +67,11 @@ class TermWriter(ArrayWriter):
         own, guards = self.some_own(), []
         trips = [trip for trip in self.trips if self.chance(0.9)]
         subscripts = own + trips
-        if own and trips and self.chance(0.25 if self.theme == "tile" else 0.08):
+        if trips and trips[-1] in self.slides and self.chance(0.6):
+            subscripts = [*own[: self.between(0, 1)], self.slides[trips[-1]]]
+        elif subscripts and self.variables["integer"] and self.chance(0.1):
+            subscripts[-1] = f"{self.pick(self.variables['integer'])} % {subscripts[-1][1]}", subscripts[-1][1]
+        elif own and trips and self.chance(0.25 if self.theme == "tile" else 0.08):
             self.windowed(subscripts, guards)
         elif subscripts and self.chance(0.15):
             subscripts[-1] = self.moved(subscripts[-1], guards)
@@ -88,6 +94,8 @@ class TermWriter(ArrayWriter):
 
     def contender(self):
         """A term for a comparison, often rich in ties and NaN."""
+        if self.variables["real"] and self.chance(0.3):
+            return self.pick(self.variables["real"])
         return self.alone(lambda: self.load(style="tied")) if self.chance(0.6) else self.term()
 
     def costly(self):
@@ -113,7 +121,7 @@ class TermWriter(ArrayWriter):
     def any_term(self):
         if self.chance(0.6 if self.theme == "share" else 0.1):
             return self.costly()
-        if any(self.variables.values()) and self.chance(0.4):
+        if (self.variables["real"] or self.variables["row"]) and self.chance(0.4):
             return self.earlier()
         forms = [self.load] * (1 if self.theme == "tile" else 6) + [lambda: f"{self.load()} * {self.load()}"] * 5
         forms += [
@@ -153,6 +161,10 @@ class TermWriter(ArrayWriter):
 
         forms = [load] * 4 + [lambda: f"{load()} * ({self.counter()} % 7)", lambda: f"({load()} >> 1)"]
         forms += [lambda: f"({self.counter()} + {self.pick(self.own)[0]})", lambda: f"int64({self.load()} > 0)"]
+        if self.variables["integer"] and self.chance(0.3):
+            return f"({self.pick(self.variables['integer'])} % 11)"
+        if self.chance(0.03):
+            return f"cuda.{self.pick(['threadIdx', 'blockIdx', 'blockDim'])}.{self.pick('xxy')}"
         return self.alone(self.pick(forms))
 
     def condition(self):
@@ -167,7 +179,9 @@ class TermWriter(ArrayWriter):
             lambda: f"{counter} {self.pick(['!=', '<', '>='])} {own if own != counter else self.between(0, 9)}",
             lambda: f"{self.scalar('mode', self.pick([0, 1, 1, 1]), 'int32')} > 0",
         ]
-        return self.alone(self.pick(forms))
+        known = [f"{name} {self.pick(ORDERINGS)} 0" for name in self.variables["real"]]
+        known += [f"{name} % 3 != 1" for name in self.variables["integer"]]
+        return self.pick(known) if known and self.chance(0.4) else self.alone(self.pick(forms))
 
     def perhaps(self, share):
         return self.nested(f"if {self.condition()}:") if self.chance(share) else nullcontext()
@@ -184,7 +198,7 @@ class TermWriter(ArrayWriter):
         """A start, a stop and a step, whose trips lie within the extent."""
         low, high = self.pick(["0"] * 6 + ["1", "3"]), self.pick([extent] * 8 + [f"{extent} - 1", f"{extent} // 2"])
         if not is_even:
-            low = self.uneven_bound(extent) if self.chance(0.4) else low
+            low = self.uneven_bound(extent) if self.chance(0.3) else low
             high = self.uneven_bound(extent) if low == "0" or self.chance(0.6) else high
         step = self.pick([1] * 12 + [2, 3, -1, -1, -2, -5])
         if step < 0:
@@ -192,11 +206,30 @@ class TermWriter(ArrayWriter):
         return low, high, self.scalar("step", self.between(1, 3), "int32") if self.near_miss() else step
 
     @contextmanager
-    def loop(self, extent, suits="", is_even=True, is_whole=False, may_be_while=True, counter=None):
+    def sliding_loop(self, extent, counter, comment):
+        """Each thread has as many trips, from a start of its own."""
+        (own, side), place = self.pick(self.own), self.name("place")
+        self.slides[counter, extent] = place, self.extent("span", self.extents[side] + self.extents[extent])
+        with self.nested(f"for {place} in range({own}, {own} + {extent}):{comment}"):
+            self.say(f"{counter} = {place} - {own}")
+            self.trips.append((counter, extent))
+            yield
+            self.trips.pop()
+
+    @contextmanager
+    def loop(self, extent, suits="", is_even=True, may_be_while=True, counter=None):
         """A comment on the loop's line names the steps that are worth a try there."""
-        counter, comment = counter or self.name("trip"), f"  # {suits}" * bool(suits)
-        start, stop, step = ("0", extent, 1) if is_whole else self.bounds(extent, is_even)
-        is_while = may_be_while and self.chance(0.15)
+        is_given, counter, comment = bool(counter), counter or self.name("trip"), f"  # {suits}" * bool(suits)
+        start, stop, step = self.bounds(extent, is_even)
+        if not is_given and self.chance(self.risk if self.theme in ("tile", "share") else 0.08):
+            with self.sliding_loop(extent, counter, comment):
+                yield counter
+            return
+        is_while = may_be_while and self.chance(0.15 if step in (1, 2, 3) or self.theme == "promote" else self.risk)
+        bound = self.name("bound") if not is_while and self.near_miss() else None
+        if bound:  # a range keeps the bound that it began with
+            self.say(f"{bound} = {stop}")
+            stop = bound
         if is_while:
             self.say(f"{counter} = int64({start})" if "[" in start or "(" in start else f"{counter} = {start}")
             head = f"while {counter} {'>' if str(step).startswith('-') else '<'} {stop}:"
@@ -204,10 +237,12 @@ class TermWriter(ArrayWriter):
             values = f"range({start}, {stop}, {step})"
             if step == 1:
                 values = f"range({stop})" if start == "0" else f"range({start}, {stop})"
-            head = f"for {counter} in {f'reversed({values})' if not is_whole and self.chance(0.04) else values}:"
+            head = f"for {counter} in {f'reversed({values})' if self.chance(0.04) else values}:"
         with self.nested(head + comment):
             self.trips.append((counter, extent))
             yield counter
             self.trips.pop()
+            if bound:
+                self.say(f"{self.pick([bound, counter])} -= 1")
             if is_while:
                 self.say(f"{counter} += {step}")

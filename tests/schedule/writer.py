@@ -76,14 +76,14 @@ class Writer:
             yield
         self.depth -= 1
 
-    def lay_out(self, shape, is_irregular):
+    def lay_out(self, shape, is_irregular, odd_steps=(2, -1, 3, -2)):
         """Returns an offset, strides, and the elements that they span."""
         order, steps, padding, offset = list(range(len(shape))), [1] * len(shape), 0, 0
         if is_irregular:
             if self.chance(0.3):
                 self.random.shuffle(order)
             if self.chance(0.3):
-                steps[self.random.randrange(len(shape))] = self.pick([2, -1, 3, -2])
+                steps[self.random.randrange(len(shape))] = self.pick(odd_steps)
             padding, offset = self.pick([0, 0, 1, 4]), self.pick([0, 1, 2, 4, 16])
         strides, span = [0] * len(shape), 1
         for axis in reversed(order):
