@@ -355,7 +355,7 @@ struct stmt {
     enum effect effect;
     int label;
     bool rolled;    /* a loop that the vendor's compiler should not unroll */
-    bool is_split;  /* a branch between an interior and its edge */
+    bool is_split;  /* a branch between an interior and its edge, or a loop that is such an edge */
     bool is_marker; /* a barrier that stands for the code of a whole block, while a schedule is applied */
     bool diverges;  /* from varying_find: threads may take different paths through it */
     struct position position;

@@ -38,7 +38,8 @@ static inline bool loop_has_direction(const struct stmt *loop)
 
 static inline bool loop_is_on_line(const struct stmt *stmt, int line)
 {
-    return stmt_is_loop(stmt) && stmt->position.source && position_origin(stmt->position).line == line;
+    return stmt_is_loop(stmt) && !stmt->is_split && stmt->position.source &&
+           position_origin(stmt->position).line == line;
 }
 
 /* Whether it is a helper's local array, which each trip of the loop starts anew. */

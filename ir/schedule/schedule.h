@@ -16,6 +16,8 @@ enum step_kind {
     STEP_CONTIGUOUS,
     STEP_SPLIT,
     STEP_FLATTEN,
+    STEP_UNWRAP,
+    STEP_RECOMPUTE,
     STEP_PROMOTE,
     STEP_SINK,
     STEP_PRELOAD,

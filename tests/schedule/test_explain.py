@@ -60,24 +60,19 @@ def test_kernel_that_is_left_alone_says_why(krn, flags, reason):
 @pytest.mark.parametrize(
     ("body", "rewrite", "reason"),
     [
-        (
-            "for d in range(3):\n        fields[i, d] += rows[i, 0]",
-            "lanes",
-            "stores to a row's fields could not be wide",
-        ),
         ("fields[i, 1] = rows[i, 0]", "lanes", "stores to a row's fields could not be wide"),
         (
-            "n = 0\n    for d in range(rows.shape[1]):\n        n += rows[i, d] > 0\n    labels[i] = n",
+            "n = 0\n    for d in range(40):\n        n += rows[i, d] > 0\n    labels[i] = n",
             "lanes",
             "each thread walks a row of its own",
         ),
         (
-            "for d in range(rows.shape[1]):\n        atomic.add(sums, (labels[i], d), rows[i, d])",
+            "for d in range(4):\n        atomic.add(sums, (labels[i], d), rows[i, d])",
             "private atomics",
             "the same banks",
         ),
         (
-            "atomic.add(sums, (0, labels[i]), 1)\n    for d in range(64):\n        atomic.add(rows, (labels[i], d), 1)",
+            "atomic.add(sums, (0, labels[i]), 1)\n    for d in range(64):\n        atomic.add(rows, (labels[i] + d, 0), 1)",
             "private atomics",
             "atomics on another array take the time",
         ),

@@ -96,7 +96,7 @@ def test_text_is_printed_in_one_form(krn, given, printed):
         (" ", "the schedule is empty", "'none' keeps"),
         ("plain:", "the schedule is empty", "'none' keeps"),
         ("lnaes(x,4)", "'lnaes' is no step", "'lanes'"),
-        ("none split", "'none' is a whole schedule", "trips, contiguous"),
+        ("none split", "'none' is a whole schedule", "trips, registers"),
         ("split,sink", "'split,sink' is no step", "blanks between them"),
         ("split(x)", "the step 'split(x)' is malformed", "as in 'split'"),
         ("lanes", "the step 'lanes' is malformed", "lanes(x,4)"),

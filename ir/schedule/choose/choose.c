@@ -79,10 +79,17 @@ static void add_mapping(struct chooser *chooser)
         chooser_add(chooser, STEP_RESIDENT, mapping->resident, 0, 0);
 }
 
-static void spare_loads(struct chooser *chooser, bool flattens)
+/* What is done to the thread's loops before it is surveyed. */
+enum groundwork { GROUND_KEEPS_LOOPS, GROUND_FLATTENS, GROUND_FOR_TEAM, GROUND_KINDS };
+
+static void spare_loads(struct chooser *chooser, enum groundwork groundwork)
 {
-    if (flattens && !chooser->recipe.keeps_short_loops)
+    if (groundwork != GROUND_KEEPS_LOOPS && !chooser->recipe.keeps_short_loops)
         chooser_try(chooser, (struct step){.kind = STEP_FLATTEN});
+    if (groundwork == GROUND_FOR_TEAM)
+        chooser_try(chooser, (struct step){.kind = STEP_UNWRAP});
+    if (!chooser->recipe.keeps_loads && !chooser->trial.is_cpu)
+        chooser_try(chooser, (struct step){.kind = STEP_RECOMPUTE});
     if (!chooser->recipe.keeps_loads)
         chooser_try(chooser, (struct step){.kind = STEP_PROMOTE});
     if (chooser->recipe.preloads)
@@ -140,13 +147,16 @@ static bool move_threads(struct chooser *given)
     struct chooser chooser = fork_chooser(given);
     choose_gatherings(&chooser);
     chooser_try(&chooser, (struct step){.kind = STEP_SPLIT});
-    spare_loads(&chooser, true);
+    spare_loads(&chooser, GROUND_FLATTENS);
     chooser_try(&chooser, (struct step){.kind = STEP_SINK});
     bool moves = choose_mapping(&chooser);
     if (moves) {
         if (chooser.shares_quotients)
             drop_step(&chooser, STEP_SPLIT);
         drop_idle_split(&chooser);
+        const int64_t *block = chooser.mapping.block;
+        if (chooser.recipe.occupies && block[0])
+            chooser_add(&chooser, STEP_OCCUPY, chooser.costs->full / (block[0] * block[1] * block[2]), 0, 0);
         add_mapping(&chooser);
         widen_accesses(&chooser);
         *given = chooser;
@@ -163,31 +173,33 @@ static bool is_legal(const struct chooser *chooser)
     return !schedule_apply(chooser_copy(chooser->kernel), &chooser->schedule, &scheduler);
 }
 
-/* The first of the ways that pays, and is legal. All but `axis` want short loops flattened. */
+/* The first of the ways that pays, and is legal. */
 static bool work_together(struct chooser *given)
 {
     static const struct {
         enum way way;
-        bool flattens;
+        enum groundwork groundwork;
         bool (*choose)(struct chooser *chooser, const struct survey *survey);
-    } ways[] = {{WAY_TICKETS, true, choose_tickets},
-                {WAY_TILE, true, choose_tile},
-                {WAY_AXIS, false, choose_axis},
-                {WAY_TEAM, true, choose_team},
-                {WAY_STAGE, true, choose_stage}};
-    struct chooser bases[2] = {0};
-    struct survey surveys[2];
+    } ways[] = {{WAY_TICKETS, GROUND_FLATTENS, choose_tickets},
+                {WAY_TILE, GROUND_FLATTENS, choose_tile},
+                {WAY_AXIS, GROUND_KEEPS_LOOPS, choose_axis},
+                {WAY_TEAM, GROUND_FOR_TEAM, choose_team},
+                {WAY_STAGE, GROUND_FLATTENS, choose_stage}};
+    struct chooser bases[GROUND_KINDS] = {0};
+    struct survey surveys[GROUND_KINDS];
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        struct chooser *base = &bases[ways[i].flattens];
-        struct survey *survey = &surveys[ways[i].flattens];
+        struct chooser *base = &bases[ways[i].groundwork];
+        struct survey *survey = &surveys[ways[i].groundwork];
         if ((chooser_is_eager(given) && given->recipe.way != ways[i].way) ||
-            (given->trial.cooperative && ways[i].way != WAY_AXIS))
+            (given->trial.cooperative && ways[i].way != WAY_AXIS) ||
+            (ways[i].groundwork != GROUND_FLATTENS &&
+             !block_find(&given->trial.kernel->entry->body, test_is_loop, NULL)))
             continue;
         if (!base->kernel) {
             *base = fork_chooser(given);
             if (!scheduler_prepare(&base->trial))
                 return false;
-            spare_loads(base, ways[i].flattens);
+            spare_loads(base, ways[i].groundwork);
             scheduler_refresh_ranges(&base->trial);
             *survey = survey_kernel(&base->trial);
             choose_order(base, survey);
@@ -262,7 +274,7 @@ static void compose(struct chooser *chooser)
     keep_preferences(chooser);
     if (chooser->recipe.threads != THREADS_STAY && move_threads(chooser))
         return;
-    spare_loads(chooser, !trial->is_cpu);
+    spare_loads(chooser, trial->is_cpu ? GROUND_KEEPS_LOOPS : GROUND_FLATTENS);
     if (!trial->is_cpu)
         widen_accesses(chooser);
 }

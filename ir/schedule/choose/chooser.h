@@ -95,6 +95,7 @@ struct recipe {
     enum { LANES_AS_GUESSED, LANES_NONE, LANES_FEWER, LANES_MORE } lanes;
     int block_threads;
     bool keeps_short_loops, keeps_long_loops, keeps_loads, preloads;
+    bool unrolls_more, occupies;
 
     /* Any way but the first two is taken wherever it is legal. */
     enum way { WAY_AS_GUESSED, WAY_ALONE, WAY_TICKETS, WAY_TILE, WAY_AXIS, WAY_TEAM, WAY_STAGE } way;

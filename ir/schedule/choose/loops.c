@@ -35,6 +35,8 @@ static int choose_trips(struct chooser *chooser, const struct stmt *loop)
     if (!expr_is_integer(loop->operands[2]) && loads_by_counter &&
         kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE, NARROW_GRID))
         return chooser->costs->stride_trips;
+    if (chooser->recipe.unrolls_more && widest == 1 && loads_by_counter)
+        return VENDORS_TRIPS;
     /* One thread for each row needs several wide loads in flight. */
     int trips = widest == 1 || widest > 4 || mapping_lanes(&chooser->mapping) > 1 ? widest : 4 * widest;
     struct probe probe = probe_start(trial, 4, 4, 4);
@@ -54,7 +56,7 @@ static bool has_step_for(const struct schedule *schedule, int line)
 static bool consider_loop(const struct stmt *loop, void *state)
 {
     struct chooser *chooser = state;
-    if (loop->kind != STMT_RANGE || !loop->position.source || unroll_obstacle(loop) ||
+    if (loop->kind != STMT_RANGE || !loop->position.source || loop->is_split || unroll_obstacle(loop) ||
         block_size(&loop->body) > chooser->costs->largest_long_body)
         return false;
     int line = position_origin(loop->position).line;

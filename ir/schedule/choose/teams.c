@@ -200,7 +200,7 @@ static bool suits_team(struct chooser *chooser, const struct stmt *loop)
            (members_move_data && !chain_waits);
 }
 
-/* Of all the loops together. */
+/* Of the loop that needs most. */
 struct demands {
     int64_t cell_bytes; /* for one trip */
     double chain_work;
@@ -216,7 +216,8 @@ static struct demands find_demands(struct chooser *chooser, const struct choice 
         int64_t bytes[2] = {0};
         for (int j = 0; j < slices.cells.count; j++)
             bytes[slices.cells.items[j].is_result] += type_size(slices.cells.items[j].reader->type);
-        demands.cell_bytes += bytes[bytes[1] > bytes[0]];
+        int64_t own = bytes[bytes[1] > bytes[0]];
+        demands.cell_bytes = own > demands.cell_bytes ? own : demands.cell_bytes;
         demands.chain_work = fmax(demands.chain_work, survey_work(&slices.chain));
     }
     return demands;
@@ -275,18 +276,18 @@ static struct shape guess_shape(struct chooser *chooser, const struct choice *ch
     int threads = chooser->costs->team_threads;
     struct shape shape = {demands.chain_work > HEAVY_CHAIN ? WARP : demands.cell_bytes > 4 ? 16 : 8, 0, 8};
     bool has_few = has_few_threads(chooser);
-    while (!has_few && shape.slots < WARP && 4.0 * threads / shape.slots > choice->trips)
+    while (!has_few && shape.slots < WARP && 2.0 * threads / shape.slots > choice->trips)
         shape.slots *= 2;
     while (shape.slots > (choice->lead < 0 ? 4 : 1) && !chooser_fills(chooser, shape.slots))
         shape.slots /= 2;
     if (!chooser_fills(chooser, (int64_t)2 * shape.slots) && target->block_threads > 2 * threads)
         threads *= 2;
     shape.members = threads / shape.slots < 256 ? threads / shape.slots : 256;
-    while (shape.members > 4 && shape.members > (has_few ? 1.5 * choice->trips : choice->trips / 8))
+    while (shape.members > 4 && shape.members > (has_few ? 1.5 * choice->trips : choice->trips / 3))
         shape.members /= 2;
     int64_t room = (int64_t)chooser->costs->team_bytes * threads / chooser->costs->team_threads;
     while (shape.trips > 1 && (2 * demands.cell_bytes * shape.slots * shape.members * shape.trips >
-                                   (shape.trips > 4 && shape.members > 4 ? room : 40 << 10) ||
+                                   (shape.trips > (has_few ? 4 : 2) ? room : 40 << 10) ||
                                shape.members * shape.trips > choice->trips / (shape.trips > 4 ? 1.75 : 0.75)))
         shape.trips /= 2;
     vary_shape(chooser, &shape);

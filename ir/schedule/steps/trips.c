@@ -1,17 +1,21 @@
 /* Compiles in each short extent or small argument that bounds a loop, such as a filter's length, so that `flatten` can
  * unroll the loop. So too each boolean argument that picks a branch, since such a bound often follows from one.
+ * First it makes a window that slides with the thread count from 0, so that all threads run its loop alike.
  *
- *     for k in range(w.size):    =>    for k in range(9):
+ *     for k in range(i, i + w.size):    =>    for step in range(9):
+ *                                                 k = i + step
  *
  * Always legal: the value becomes a requirement of the variant. */
 #include "ir/schedule/scheduler.h"
 
-/* A row that an outer loop walks again and again may be longer, since `promote` can then hold it. */
+/* A row that an outer loop walks again and again may be longer, since `promote` can then hold it. So may a window,
+ * which lanes can share. */
 enum { SHORT_LOOP = 16, SHORT_INNER_LOOP = 32 };
 
 struct fixer {
     struct kernel *kernel;
     struct expr **values; /* by variable */
+    int first_window;     /* the counters of windows have ids from this on */
     int longest;
     bool takes_arguments, any;
 };
@@ -68,9 +72,10 @@ static void fix_bounds(struct fixer *fixer, const struct block *block, bool is_n
 {
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[0]) && expr_is_integer(stmt->operands[2])) {
-            fixer->longest = is_nested && !block_find(&stmt->body, test_is_loop, NULL) ? SHORT_INNER_LOOP : SHORT_LOOP;
-            fixer->takes_arguments =
-                !block_find(&stmt->body, test_is_loop, NULL) && walks_short_row(fixer->kernel, stmt);
+            bool is_innermost = !block_find(&stmt->body, test_is_loop, NULL);
+            bool is_window = stmt->variable->id >= fixer->first_window;
+            fixer->longest = is_innermost && (is_nested || is_window) ? SHORT_INNER_LOOP : SHORT_LOOP;
+            fixer->takes_arguments = is_innermost && (is_window || walks_short_row(fixer->kernel, stmt));
             expr_find(stmt->operands[1], fix_extent, fixer);
         }
         if (stmt->kind == STMT_IF)
@@ -78,6 +83,31 @@ static void fix_bounds(struct fixer *fixer, const struct block *block, bool is_n
         fix_bounds(fixer, &stmt->body, is_nested || stmt_is_loop(stmt));
         fix_bounds(fixer, &stmt->otherwise, is_nested);
     }
+}
+
+static void count_from_zero(struct stmt *loop, void *state)
+{
+    struct fixer *fixer = state;
+    struct arena *arena = fixer->kernel->arena;
+    struct polynomial length;
+    if (loop->kind != STMT_RANGE || !expr_is_value(loop->operands[2], 1) || !expr_is_steady(loop->operands[0]) ||
+        value_from_parameters(arena, loop->operands[0]) ||
+        !polynomial_difference(loop->operands[1], loop->operands[0], &length))
+        return;
+    struct expr *trips = value_from_parameters(arena, polynomial_expr(arena, &length));
+    if (!trips)
+        return;
+    struct variable *counter = loop->variable;
+    loop->variable = ir_variable(fixer->kernel, "step", KRN_INT64, VARIABLE_COUNTER);
+    counter->role = VARIABLE_NAMED;
+    struct block body = {0};
+    block_assign(arena, &body, loop->position, counter,
+                 expr_binary(arena, OP_ADD, loop->operands[0], expr_variable(arena, loop->variable)));
+    block_splice(&body, loop->body);
+    loop->body = body;
+    loop->operands[0] = expr_int64(arena, 0);
+    loop->operands[1] = trips;
+    fixer->any = true;
 }
 
 static struct expr *read_fixed(struct expr *expr, void *state)
@@ -90,7 +120,11 @@ static bool apply(struct scheduler *scheduler, const struct step *step)
 {
     (void)step;
     struct kernel *kernel = scheduler->kernel;
-    struct fixer fixer = {kernel, NEW_ARRAY(kernel->arena, struct expr *, kernel->variables.count), 0, false, false};
+    struct fixer fixer = {.kernel = kernel, .first_window = kernel->variables.count};
+    block_change(&kernel->entry->body, count_from_zero, &fixer);
+    if (fixer.any)
+        usage_count(kernel);
+    fixer.values = NEW_ARRAY(kernel->arena, struct expr *, kernel->variables.count);
     fix_bounds(&fixer, &kernel->entry->body, false);
     if (!fixer.any)
         return false;

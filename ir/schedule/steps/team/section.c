@@ -293,6 +293,21 @@ static void read_cell(const struct section *section, struct block *part, struct 
     *part = reading;
 }
 
+static struct memory *take_cells(struct section *section, const struct variable *reader, int64_t length)
+{
+    for (int i = 0; i < section->pool->list.count; i++) {
+        struct pooled *pooled = &section->pool->list.items[i];
+        if (pooled->user != section && pooled->memory->type == reader->type && pooled->memory->length >= length) {
+            pooled->user = section;
+            return pooled->memory;
+        }
+    }
+    struct memory *memory = together_memory(section->scheduler, arena_format(section->arena, "%s.cells", reader->name),
+                                            reader->type, length);
+    PUSH(section->arena, section->pool->list, (struct pooled){memory, section});
+    return memory;
+}
+
 /* A result takes over the cells of a value that only the chain reads. */
 static struct memory *memory_for(struct section *section, struct memory **memories, int index, int64_t pitch)
 {
@@ -306,9 +321,7 @@ static struct memory *memory_for(struct section *section, struct memory **memori
             return spare;
         }
     }
-    return memories[index] =
-               together_memory(section->scheduler, arena_format(section->arena, "%s.cells", cell->reader->name),
-                               cell->reader->type, 2 * section->slots * pitch);
+    return memories[index] = take_cells(section, cell->reader, 2 * section->slots * pitch);
 }
 
 /* One wide access more in each row keeps the owners in different banks. */

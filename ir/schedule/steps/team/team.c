@@ -106,6 +106,7 @@ static int adjacent_trips(struct scheduler *scheduler, const struct stmt *loop, 
 
 struct teams {
     struct scheduler *scheduler;
+    struct cell_pool pool;
     LIST(struct team {
         struct stmt *loop;
         struct section section;
@@ -149,7 +150,8 @@ static void find_team(struct stmt *loop, void *state)
     const struct step *step = together_step_for(scheduler, loop);
     if (!step)
         return;
-    struct section section = {.scheduler = scheduler,
+    struct section section = {.pool = &teams->pool,
+                              .scheduler = scheduler,
                               .arena = scheduler->arena,
                               .position = loop->position,
                               .members = step->values[1],

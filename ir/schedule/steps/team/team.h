@@ -49,8 +49,18 @@ bool team_slice(struct kernel *kernel, const struct stmt *loop, struct slices *s
 
 /* ---- section.c ---- */
 
+/* The arrays of cells so far. Barriers part one loop from the next, so each can use them all again. */
+struct cell_pool {
+    LIST(struct pooled {
+        struct memory *memory;
+        const struct section *user;
+    })
+    list;
+};
+
 /* One loop, and the code that the whole block runs in its place. */
 struct section {
+    struct cell_pool *pool;
     struct scheduler *scheduler;
     struct arena *arena;
     struct position position;
