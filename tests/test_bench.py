@@ -28,6 +28,14 @@ def test_cpu_run_checks_and_times_each_way(tmp_path):
         assert kernel["translation"]["milliseconds"] > 0
 
 
+@unsanitized
+def test_cpu_field_checks_and_times_each_form():
+    flags = [f"--build={BUILD}", "--small", "--only=product,keep_above,saxpy", "--rounds=1"]
+    done = subprocess.run([sys.executable, ROOT / "bench/cpu_field.py", *flags], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [line.split()[1] for line in done.stdout.splitlines()[2:5]] == ["product", "keep_above", "saxpy"]
+
+
 def survey(*flags):
     done = subprocess.run([sys.executable, ROOT / "bench/survey.py", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
