@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -307,6 +308,13 @@ size_t system_thread_stack_bytes(void)
         pthread_attr_destroy(&attributes);
     }
     return bytes;
+}
+
+void system_prefer_large_pages(void *start, size_t bytes)
+{
+    size_t skipped = -(uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    if (bytes > skipped)
+        madvise((char *)start + skipped, bytes - skipped, MADV_HUGEPAGE);
 }
 
 void system_flush_output(void)

@@ -120,6 +120,9 @@ const char *system_environment(const char *name);
 /* The stack of a thread that is created with no attributes. */
 size_t system_thread_stack_bytes(void);
 
+/* Asks for large pages under memory that is not yet in use. The system may not oblige. */
+void system_prefer_large_pages(void *start, size_t bytes);
+
 void system_flush_output(void);
 
 #endif

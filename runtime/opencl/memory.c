@@ -5,6 +5,9 @@
 #include "runtime/failure.h"
 #include "runtime/opencl/context.h"
 
+/* Twice a large page, so that one lies wholly within the buffer wherever that starts. */
+enum { LARGE_BUFFER = 4 << 20 };
+
 /* A buffer over SVM shares its storage. */
 static cl_int allocate_unified(const struct context *context, size_t bytes, struct allocation *allocation)
 {
@@ -36,6 +39,19 @@ static cl_int allocate_pinned(const struct context *context, size_t bytes, struc
     return result;
 }
 
+/* On small pages, a CPU that streams through an array or walks its columns misses the TLB all the time. A mapping tells
+ * where the buffer lies at once, so this waits for nothing. A failure costs only speed. */
+static void prefer_large_pages(const struct context *context, cl_mem buffer, size_t bytes)
+{
+    cl_int result = CL_SUCCESS;
+    void *host = context->driver->clEnqueueMapBuffer(context->queue, buffer, CL_FALSE, CL_MAP_READ, 0, bytes, 0, NULL,
+                                                     NULL, &result);
+    if (result != CL_SUCCESS)
+        return;
+    system_prefer_large_pages(host, bytes);
+    context->driver->clEnqueueUnmapMemObject(context->queue, buffer, host, 0, NULL, NULL);
+}
+
 krn_status opencl_allocate(void *opened, size_t bytes, struct allocation *allocation, krn_error **error)
 {
     const struct context *context = opened;
@@ -47,6 +63,9 @@ krn_status opencl_allocate(void *opened, size_t bytes, struct allocation *alloca
     else
         result =
             (allocation->kind == ALLOCATION_PINNED ? allocate_pinned : allocate_unified)(context, bytes, allocation);
+    if (result == CL_SUCCESS && context->traits.is_cpu && allocation->kind == ALLOCATION_DEVICE &&
+        bytes >= LARGE_BUFFER)
+        prefer_large_pages(context, allocation->buffer.object, bytes);
     /* NVIDIA's driver makes buffers past the limit that it states, so the limit only explains a refusal. */
     if (result == CL_INVALID_BUFFER_SIZE)
         return error_set(error, KRN_ERROR_MEMORY, "the device has no room for %zu bytes: one array may take %" PRIu64,
