@@ -239,8 +239,8 @@ static void print_math(struct printer *printer, const struct expr *call)
     const struct math_function *math = call->math;
     krn_type type = call->operands[0]->type;
     const char *name = !printer->is_cuda ? math->opencl : type_size(type) == 8 ? math->cuda64 : math->cuda32;
-    if (call->width && expr_has_domain(call))
-        name = vector_math_helper(printer, call);
+    if ((call->width && expr_has_domain(call)) || cpu_math_has(printer, call))
+        name = math_helper(printer, call);
     bool converts = call->width && type_size(type) != 4 && type_is_whole(call->type);
     /* OpenCL counts bits in the operand's type, and both give any non-zero int for true. */
     bool tests = math->rule == RULE_FLOAT_TEST && !call->width && text_equal(math->names, "signbit");

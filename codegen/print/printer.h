@@ -149,6 +149,14 @@ const char *helper(struct printer *printer, const char *name, krn_type type, int
 /* A built-in function where there is one. */
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);
 
+/* ---- cpu_math.c ---- */
+
+/* Whether krn has a form of its own of this function for the target. */
+bool cpu_math_has(const struct printer *printer, const struct expr *call);
+
+/* That form, or else the driver's. Unless it `is_total`, it must be given only operands of the function's domain. */
+const char *cpu_math_helper(struct printer *printer, const struct expr *call, bool *is_total);
+
 /* ---- vector_helpers.c: what a CPU's vectors need beyond OpenCL's own functions ---- */
 
 /* The type of a vector that may lie at any element of an array of any type. */
@@ -160,8 +168,9 @@ void print_conversion_start(struct printer *printer, krn_type type, int width);
 /* A function that says whether any lane is true, for a comparison's outcome in integers of this type. */
 const char *any_lane_helper(struct printer *printer, krn_type type, int width);
 
-/* A function like the one that is called, in which no lane's result depends on another lane. */
-const char *vector_math_helper(struct printer *printer, const struct expr *call);
+/* A function like the one that is called, in which no lane's result depends on another lane. A scalar needs it only
+ * where `cpu_math_has` the function. */
+const char *math_helper(struct printer *printer, const struct expr *call);
 
 /* The operands are those of a masked load or of a masked store. */
 void print_masked_access(struct printer *printer, const struct memory *memory, krn_type type, int count,

@@ -146,32 +146,55 @@ static void add_exact_fmod(struct text *out, const char *vector)
                 vector, vector);
 }
 
-const char *vector_math_helper(struct printer *printer, const struct expr *call)
+/* The test that all the operands are in the function's domain. */
+static const char *all_ordinary(struct printer *printer, const struct expr *call)
 {
-    struct text *out = &(struct text){.arena = printer->arena};
-    const char *name =
-        arena_format(printer->arena, "krn_%s_%sx%d", call->math->opencl, krn_type_name(call->type), call->width);
-    if (!helper_is_new(printer, name))
-        return name;
-    define_mending(printer, call, name);
-    const char *vector = type_spelling(printer, call->type, call->width);
-    text_format(out, "static __attribute__((noinline)) %s %s(%s)\n{\n%s    %s ordinary = %s", vector, name,
-                for_each_operand(printer, call, "@ %", ", "), pocl_stay_out_of_line(printer),
-                type_spelling(printer, truth_type(call), call->width), domain_test(printer, call, 0));
     bool has_two_floats = call->count > 1 && call->operands[1]->type == call->type;
-    if (has_two_floats)
-        text_format(out, "\n            && %s", domain_test(printer, call, 1));
-    text_add(out, ";\n");
+    return has_two_floats ? arena_format(printer->arena, "%s\n            && %s", domain_test(printer, call, 0),
+                                         domain_test(printer, call, 1))
+                          : domain_test(printer, call, 0);
+}
+
+static void add_mended_call(struct printer *printer, struct text *out, const struct expr *call, const char *name,
+                            const char *plain)
+{
+    const char *vector = type_spelling(printer, call->type, call->width);
+    define_mending(printer, call, name);
+    text_format(out, "    %s ordinary = %s;\n", type_spelling(printer, truth_type(call), call->width),
+                all_ordinary(printer, call));
     if (call->math->domain == DOMAIN_MODULUS)
         add_exact_fmod(out, vector);
     else
-        text_format(out, "    %s result = %s(ordinary ? x : 1%s);\n", vector, call->math->opencl,
-                    has_two_floats    ? ", ordinary ? y : 1"
-                    : call->count > 1 ? ", y"
-                                      : "");
-    text_format(out, "    return %s(!ordinary) ? %s_special(result, ordinary, %s) : result;\n}\n",
+        text_format(out, "    %s result = %s(ordinary ? x : 1%s);\n", vector, plain,
+                    call->count == 1                        ? ""
+                    : call->operands[1]->type == call->type ? ", ordinary ? y : 1"
+                                                            : ", y");
+    text_format(out, "    return %s(!ordinary) ? %s_special(result, ordinary, %s) : result;\n",
                 any_lane_helper(printer, truth_type(call), call->width), name,
                 for_each_operand(printer, call, "%", ", "));
+}
+
+const char *math_helper(struct printer *printer, const struct expr *call)
+{
+    struct text *out = &(struct text){.arena = printer->arena};
+    const char *name = arena_format(printer->arena, "krn_%s_%s", call->math->opencl, krn_type_name(call->type));
+    name = call->width ? arena_format(printer->arena, "%sx%d", name, call->width) : name;
+    if (!helper_is_new(printer, name))
+        return name;
+    bool is_total = false;
+    const char *plain = cpu_math_helper(printer, call, &is_total),
+               *operands = for_each_operand(printer, call, "%", ", ");
+    text_format(out, "static %s%s %s(%s)\n{\n%s", call->width ? "__attribute__((noinline)) " : "",
+                type_spelling(printer, call->type, call->width), name, for_each_operand(printer, call, "@ %", ", "),
+                call->width ? pocl_stay_out_of_line(printer) : "");
+    if (is_total)
+        text_format(out, "    return %s(%s);\n", plain, operands);
+    else if (call->width)
+        add_mended_call(printer, out, call, name, plain);
+    else
+        text_format(out, "    return %s ? %s(%s) : %s(%s);\n", all_ordinary(printer, call), plain, operands,
+                    call->math->opencl, operands);
+    text_add(out, "}\n");
     add_function(printer, out);
     return name;
 }
