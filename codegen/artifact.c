@@ -75,9 +75,11 @@ static krn_status check_block(const struct artifact *artifact, const int64_t *fa
         return beyond_limit(artifact, "threads in a block", 3, threads, most, error);
     if (shared > target->shared_bytes)
         return beyond_limit(artifact, "bytes of shared memory in a block", 3, shared, target->shared_bytes, error);
-    if (target->block_private_bytes && artifact->private_bytes * threads > target->block_private_bytes)
-        return beyond_limit(artifact, "bytes of local arrays in a block", 3, artifact->private_bytes * threads,
-                            target->block_private_bytes, error);
+    /* The arrays that a schedule adds are sized for its own block. */
+    int64_t private_bytes = artifact->plan.rules.private_bytes * threads;
+    if (target->block_private_bytes && private_bytes > target->block_private_bytes)
+        return beyond_limit(artifact, "bytes of local arrays in a block", 3, private_bytes, target->block_private_bytes,
+                            error);
     return KRN_OK;
 }
 

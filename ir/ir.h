@@ -268,10 +268,13 @@ enum effect {
     EFFECT_BARRIER,
     EFFECT_BARRIER_COUNT, /* predicate; the result is how many threads gave true */
     EFFECT_GRID_BARRIER,
-    EFFECT_FENCE, /* fence */
-    EFFECT_WARP,  /* warp; the operands that its row describes */
-    EFFECT_PRINT, /* text, where each byte 1 stands for the next operand */
-    EFFECT_FAULT  /* likewise; the thread's three indices come first, and the thread returns next */
+    EFFECT_FENCE,     /* fence */
+    EFFECT_PREFETCH,  /* a load that is not made, and whose element need not exist. Only for a CPU */
+    EFFECT_TRANSPOSE, /* memory; offset, a load, a length. Copies that many elements of 16 rows, whose starts are one of
+                         the two offsets, to or from as many vectors at the other. Only for a CPU */
+    EFFECT_WARP,      /* warp; the operands that its row describes */
+    EFFECT_PRINT,     /* text, where each byte 1 stands for the next operand */
+    EFFECT_FAULT      /* likewise; the thread's three indices come first, and the thread returns next */
 };
 
 enum { EFFECT_COUNT = EFFECT_FAULT + 1 };

@@ -57,6 +57,8 @@ const struct effect_row effect_table[EFFECT_COUNT] = {
     [EFFECT_BARRIER_COUNT] = {"barrier_count", .is_barrier = true},
     [EFFECT_GRID_BARRIER] = {"grid_barrier", .is_barrier = true},
     [EFFECT_FENCE] = {.name = "fence"},
+    [EFFECT_PREFETCH] = {.name = "prefetch"},
+    [EFFECT_TRANSPOSE] = {.name = "transpose"},
     [EFFECT_WARP] = {.name = "warp"},
     [EFFECT_PRINT] = {.name = "print"},
     [EFFECT_FAULT] = {.name = "fault"},

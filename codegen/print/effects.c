@@ -181,6 +181,12 @@ void print_effect(struct printer *printer, const struct stmt *stmt, int depth)
     case EFFECT_FENCE:
         print_fence(printer, stmt->fence);
         break;
+    case EFFECT_PREFETCH:
+        print_prefetch(printer, stmt->operands[0]);
+        break;
+    case EFFECT_TRANSPOSE:
+        print_transposition(printer, stmt);
+        break;
     case EFFECT_WARP:
         print_warp(printer, stmt);
         break;

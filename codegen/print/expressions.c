@@ -241,6 +241,8 @@ static void print_math(struct printer *printer, const struct expr *call)
     const char *name = !printer->is_cuda ? math->opencl : type_size(type) == 8 ? math->cuda64 : math->cuda32;
     if ((call->width && expr_has_domain(call)) || cpu_math_has(printer, call))
         name = math_helper(printer, call);
+    else if (rounding_helper(printer, call))
+        name = rounding_helper(printer, call);
     bool converts = call->width && type_size(type) != 4 && type_is_whole(call->type);
     /* OpenCL counts bits in the operand's type, and both give any non-zero int for true. */
     bool tests = math->rule == RULE_FLOAT_TEST && !call->width && text_equal(math->names, "signbit");
@@ -296,6 +298,8 @@ static enum precedence print_select(struct printer *printer, const struct expr *
 
 static void print_pack(struct printer *printer, const struct expr *pack)
 {
+    if (print_shuffle(printer, pack))
+        return;
     text_format(printer->out, printer->is_cuda ? "make_%s(" : "(%s)(", type_spelling(printer, pack->type, pack->width));
     for (int i = 0; i < (printer->is_cuda ? pack->width : pack->count); i++) {
         text_add(printer->out, i ? ", " : "");
@@ -339,6 +343,11 @@ static const char *function_for(struct printer *printer, const struct expr *expr
 
 static enum precedence print_operation(struct printer *printer, const struct expr *expr, bool converted)
 {
+    const char *own = expr->width ? vector_integer_helper(printer, expr) : NULL;
+    if (own) {
+        print_call(printer, own, expr->count, expr->operands);
+        return PRECEDENCE_POSTFIX;
+    }
     switch (expr->op) {
     case OP_CAST:
         return print_cast(printer, expr, converted);

@@ -172,6 +172,31 @@ const char *any_lane_helper(struct printer *printer, krn_type type, int width);
  * where `cpu_math_has` the function. */
 const char *math_helper(struct printer *printer, const struct expr *call);
 
+/* Prints a vector that is made of other vectors' lanes. False, with nothing printed, if it is not of that kind. */
+bool print_shuffle(struct printer *printer, const struct expr *pack);
+
+void print_prefetch(struct printer *printer, const struct expr *load);
+
+/* A function that rounds as the call does, in one instruction where the processor has that. NULL for any other call. */
+const char *rounding_helper(struct printer *printer, const struct expr *call);
+
+/* OpenCL cannot index a vector by a variable, so a loop over lanes goes through an array, `NAME_lanes`. */
+void add_lanes(struct printer *printer, struct text *out, const char *name, krn_type type, int width);
+
+/* A function is written apart, since what it uses must be defined before it. */
+void add_function(struct printer *printer, const struct text *function);
+
+/* ---- vector_integers.c ---- */
+
+/* A function for a division or a conversion that a CPU would otherwise make lane by lane, or NULL. */
+const char *vector_integer_helper(struct printer *printer, const struct expr *expr);
+
+/* ---- transpositions.c ---- */
+
+void print_transposition(struct printer *printer, const struct stmt *stmt);
+
+/* ---- masked_accesses.c ---- */
+
 /* The operands are those of a masked load or of a masked store. */
 void print_masked_access(struct printer *printer, const struct memory *memory, krn_type type, int count,
                          struct expr *const *operands);

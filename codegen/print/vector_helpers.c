@@ -1,6 +1,8 @@
-/* What a CPU's vectors need, and OpenCL lacks or does badly: math whose lanes are independent, accesses that only some
- * lanes make, and the plainest operations in a form that compiles quickly. */
+/* What a CPU's vectors need, and OpenCL lacks or does badly: math whose lanes are independent, and the plainest
+ * operations in a form that compiles quickly. */
 #include "codegen/print/printer.h"
+
+enum { MOST_LANES = 16, MOST_SOURCES = 4 };
 
 /* ---- Plain operations ----
  *
@@ -45,15 +47,85 @@ const char *any_lane_helper(struct printer *printer, krn_type type, int width)
     return name;
 }
 
-/* OpenCL cannot index a vector by a variable, so a loop over lanes goes through an array, `NAME_lanes`. */
-static void add_lanes(struct printer *printer, struct text *out, const char *name, krn_type type, int width)
+/* The vectors whose lanes a pack takes, or 0 if it takes anything else. Each step of a shuffle joins two of one width.
+ */
+static int find_sources(const struct expr *pack, const struct expr *sources[MOST_SOURCES], int *source_of_lane)
+{
+    int count = 0;
+    for (int lane = 0; lane < pack->count; lane++) {
+        const struct expr *vector =
+            expr_is_op(pack->operands[lane], OP_LANE) ? pack->operands[lane]->operands[0] : NULL;
+        if (!vector || vector->kind != EXPR_VARIABLE || (count && vector->width != sources[0]->width))
+            return 0;
+        int source = 0;
+        while (source < count && sources[source]->variable != vector->variable)
+            source++;
+        if (source == MOST_SOURCES)
+            return 0;
+        sources[source] = vector;
+        source_of_lane[lane] = source;
+        count += source == count;
+    }
+    return count > 2 && sources[0]->width != pack->width ? 0 : count;
+}
+
+bool print_shuffle(struct printer *printer, const struct expr *pack)
+{
+    const struct expr *sources[MOST_SOURCES];
+    int source_of_lane[MOST_LANES];
+    bool may_be = printer->kernel->request->target->is_cpu && pack->count == pack->width && pack->width <= MOST_LANES;
+    int count = may_be ? find_sources(pack, sources, source_of_lane) : 0, steps = count > 1 ? count - 1 : count;
+    for (int step = 0; step < steps; step++)
+        text_add(printer->out, "__builtin_shufflevector(");
+    for (int step = 1; step <= steps; step++) {
+        if (step == 1)
+            print_expr(printer, sources[0], PRECEDENCE_ANY);
+        text_add(printer->out, ", ");
+        print_expr(printer, sources[step % count], PRECEDENCE_ANY);
+        for (int lane = 0; lane < pack->width; lane++) {
+            int source = source_of_lane[lane], own = (int)pack->operands[lane]->operands[1]->range.low;
+            text_format(printer->out, ", %d",
+                        source > step    ? -1
+                        : source == step ? sources[0]->width + own
+                        : step == 1      ? own
+                                         : lane);
+        }
+        text_add(printer->out, ")");
+    }
+    return count;
+}
+
+/* OpenCL's own `prefetch` does nothing on PoCL. Clang's takes a pointer to no particular space. */
+void print_prefetch(struct printer *printer, const struct expr *load)
+{
+    text_add(printer->out, "__builtin_prefetch((const void *)(size_t)");
+    print_pointer(printer, load->memory, load->type, load->operands[0]);
+    text_add(printer->out, ")");
+}
+
+/* PoCL's library is built for any x86-64, and takes a dozen instructions over each of these. */
+const char *rounding_helper(struct printer *printer, const struct expr *call)
+{
+    const char *plain = call->math->opencl;
+    if (!printer->kernel->request->target->is_cpu || printer->is_cuda ||
+        !(text_equal(plain, "floor") || text_equal(plain, "ceil") || text_equal(plain, "trunc")))
+        return NULL;
+    const char *name = arena_format(printer->arena, "krn_%s", plain);
+    if (helper_is_new(printer, name))
+        text_format(&printer->helpers,
+                    "#if defined(__SSE4_1__) && __has_builtin(__builtin_elementwise_%s)\n"
+                    "#define %s __builtin_elementwise_%s\n#else\n#define %s %s\n#endif\n\n",
+                    plain, name, plain, name, plain);
+    return name;
+}
+
+void add_lanes(struct printer *printer, struct text *out, const char *name, krn_type type, int width)
 {
     text_format(out, "    %s %s_lanes[%d];\n    *(%s *)%s_lanes = %s;\n", type_spelling(printer, type, 0), name, width,
                 unaligned_vector(printer, type, width), name, name);
 }
 
-/* A function is written apart, since what it uses must be defined before it. */
-static void add_function(struct printer *printer, const struct text *function)
+void add_function(struct printer *printer, const struct text *function)
 {
     text_format(&printer->helpers, "%s\n", text_string(function));
 }
@@ -197,65 +269,4 @@ const char *math_helper(struct printer *printer, const struct expr *call)
     text_add(out, "}\n");
     add_function(printer, out);
     return name;
-}
-
-/* ---- Masked accesses ---- */
-
-/* Clang makes one masked instruction of the loop, where the processor has that. Written out, a branch for each lane
- * would take it some thirty times as long to compile. */
-static const char *masked_access_helper(struct printer *printer, const struct memory *memory, krn_type type,
-                                        const struct expr *offset, bool stores, int width)
-{
-    static const char *const verbs[2][2] = {{"load", "store"}, {"gather", "scatter"}};
-    struct text *out = &(struct text){.arena = printer->arena};
-    const char *element = element_spelling(printer, memory, type, 0), *vector = storage_spelling(printer, type, width);
-    const char *offsets = offset->width ? type_spelling(printer, offset->type, width) : NULL;
-    const char *name =
-        arena_format(printer->arena, "krn_masked_%s%s%s_%s%s%s", verbs[offsets != NULL][stores],
-                     memory->space == SPACE_CONSTANT ? "_constant" : "", memory->aliased ? "_aliased" : "", vector,
-                     offsets ? "_at_" : "", offsets ? offsets : "");
-    if (!helper_is_new(printer, name))
-        return name;
-    text_format(out, "static %s %s(%s%s%s *array, ", stores ? "void" : vector, name,
-                printer->dialect->spaces[memory->space], stores ? "" : "const ", element);
-    if (offsets)
-        text_format(out, "%s offset, ", offsets);
-    if (stores)
-        text_format(out, "%s value, ", vector);
-    text_format(out, "int%d mask)\n{\n", width);
-    add_lanes(printer, out, "mask", KRN_INT32, width);
-    if (offsets)
-        add_lanes(printer, out, "offset", offset->type, width);
-    if (stores)
-        add_lanes(printer, out, "value", type, width);
-    else
-        text_format(out, "    %s value_lanes[%d];\n", type_spelling(printer, type, 0), width);
-    text_format(out, "    #pragma clang loop vectorize_width(%d) unroll(disable)\n", width);
-    text_format(out, "    for (int lane = 0; lane < %d; lane++)\n", width);
-    const char *index = offsets ? "offset_lanes[lane]" : "lane";
-    if (stores)
-        text_format(out, "        if (mask_lanes[lane])\n            array[%s] = value_lanes[lane];\n}\n", index);
-    else
-        text_format(out,
-                    "        value_lanes[lane] = mask_lanes[lane] ? array[%s] : 0;\n"
-                    "    return *(%s *)value_lanes;\n}\n",
-                    index, unaligned_vector(printer, type, width));
-    add_function(printer, out);
-    return name;
-}
-
-void print_masked_access(struct printer *printer, const struct memory *memory, krn_type type, int count,
-                         struct expr *const *operands)
-{
-    const struct expr *offset = operands[0], *mask = operands[count - 1];
-    print_between(printer, "", masked_access_helper(printer, memory, type, offset, count > 2, mask->width), "(");
-    if (offset->width) {
-        print_between(printer, "", printer->memory_names[memory->id], ", ");
-        print_arguments(printer, count, operands);
-    } else {
-        print_pointer(printer, memory, type, offset);
-        text_add(printer->out, ", ");
-        print_arguments(printer, count - 1, operands + 1);
-    }
-    text_add(printer->out, ")");
 }

@@ -32,7 +32,7 @@ static void count_block(struct counter *counter, const struct block *block)
             counter->visible[stmt->variable->id] = true;
         }
         if (stmt->memory)
-            *(stmt->kind == STMT_STORE ? &stmt->memory->stores : &stmt->memory->atomics) += 1;
+            *(stmt_is_atomic(stmt) ? &stmt->memory->atomics : &stmt->memory->stores) += 1;
         count_block(counter, &stmt->body);
         count_block(counter, &stmt->otherwise);
     }

@@ -35,7 +35,7 @@ struct mapping {
     int64_t block[3]; /* 0 until a step sets it */
     int lanes[3];
     bool spread[3]; /* the lanes lie a block apart, not side by side */
-    bool vectors;   /* the lanes are those of vector types */
+    bool vectors;   /* the lanes of one axis are those of vector types */
     int resident;   /* blocks for each compute unit, which share out the grid; 0 for as many as the grid needs */
     int members;    /* physical threads that share the loops of each logical one, along the first axis */
     int owners;     /* of a team: further threads, first in the block, which run all else */
@@ -46,6 +46,12 @@ struct mapping {
 static inline int mapping_lanes(const struct mapping *mapping)
 {
     return mapping->lanes[0] * mapping->lanes[1] * mapping->lanes[2];
+}
+
+/* Whether this physical axis is that of the vectors. No other then has so many lanes. */
+static inline bool mapping_has_vectors(const struct mapping *mapping, int axis)
+{
+    return mapping->vectors && mapping->lanes[axis] >= VECTOR_WIDTH;
 }
 
 /* The physical axis that runs a logical one. */
@@ -255,7 +261,19 @@ const char *lanes_check_axis(const struct scheduler *scheduler, int axis);
 /* NULL, or why a thread's statements cannot be copied for its lanes. It names the culprit. */
 const char *lanes_check_body(struct scheduler *scheduler);
 
+/* The interior and the edge of a thread that runs vectors. They use the kernel's body as room to work in. */
 struct block vectorise(struct kernel *kernel, struct block block, const struct lanes *lanes);
+struct block vectorise_edge(struct scheduler *scheduler);
+
+/* Finds the variables that differ between the lanes of a vector along `axis`, and sets `diverges` on:
+ * - a branch, a scope or a loop that only some of the lanes that reach it may enter or finish;
+ * - a jump that only some of the lanes in its target may take;
+ * - an assignment that must leave the other lanes' values as they are. */
+void vectors_find_varying(struct kernel *kernel, const struct block *block, const struct lanes *lanes, int axis,
+                          struct varying *varying);
+
+/* Whether one atomic will serve all of a vector's lanes. */
+bool vectors_share_atomic(const struct varying *varying, const struct stmt *atomic);
 
 /* NULL, and the elements of a block's copy, if atomics to this memory can gather. Otherwise the reason. */
 const char *gather_examine(struct scheduler *scheduler, const struct memory *memory, int64_t *length);

@@ -33,10 +33,16 @@ class Drawer:
         count = self.pick([0, 1, 1, 2]) if len(self.axes) > 1 else self.chance(0.1)
         return [self.random.sample(axes, 2) for _ in range(count)]
 
+    def vectors(self):
+        """Often several: side by side, or as the lanes of another axis."""
+        axis, *others = self.random.sample(self.axes, len(self.axes))
+        lanes = [f"{self.pick(['lanes', 'lanes', 'spread'])}({other},{self.pick([2, 3, 4])})" for other in others[:1]]
+        return [f"vectors({axis},{self.pick([1, 1, 1, 2])})", *self.some(lanes, 0.4)]
+
     def lanes(self):
         """Vendors take long over many lanes, so most threads get few."""
         if self.is_cpu and self.chance(0.5):
-            return [f"vectors({self.pick(self.axes)})"]
+            return self.vectors()
         steps, room = [], self.pick([8, 8, 16, 32])
         for axis in self.some(self.random.sample(self.axes, len(self.axes)), 0.7):
             side = self.case.block[AXES.index(axis)]

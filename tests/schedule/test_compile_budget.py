@@ -37,12 +37,12 @@ def test_a_guarded_gather_in_a_loop_keeps_its_lanes_and_its_loop(krn, device):
 
 
 def test_lanes_that_would_be_slow_to_compile_are_left_out(krn, device):
-    lines = "".join(f"    if x > {k}:\n        x = x * 0.5 + {k}\n    else:\n        x += 1\n" for k in range(60))
+    lines = "".join(f"    if x > {k}:\n        x = math.sqrt(x) + {k}\n    else:\n        x += 1\n" for k in range(90))
     source = f"@kernel\ndef k(a):\n    x = a[grid(1)]\n{lines}    a[grid(1)] = x\n"
     wanted = a = np.arange(SIZE) / 64
     got, emitted = run_and_emit(krn, device, source, a=a)
-    for k in range(60):
-        wanted = np.where(wanted > k, wanted * 0.5 + k, wanted + 1)
+    for k in range(90):
+        wanted = np.where(wanted > k, np.sqrt(wanted) + k, wanted + 1)
     np.testing.assert_array_equal(got["a"], wanted)
     assert "lanes: not made: the driver would take too long to compile them" in emitted
 

@@ -68,8 +68,8 @@ static void add_mapping(struct chooser *chooser)
                         displaced < logical ? logical : displaced, 0);
             mapping_swap(&so_far, logical, displaced);
         }
-        if (mapping->lanes[axis] > 1 && mapping->vectors)
-            chooser_add(chooser, STEP_VECTORS, logical, 0, 0);
+        if (mapping_has_vectors(mapping, axis))
+            chooser_add(chooser, STEP_VECTORS, logical, mapping->lanes[axis] / VECTOR_WIDTH, 0);
         else if (mapping->lanes[axis] > 1)
             chooser_add(chooser, mapping->spread[axis] ? STEP_SPREAD : STEP_LANES, logical, mapping->lanes[axis], 0);
     }

@@ -26,6 +26,13 @@ struct costs {
     int tile_registers; /* that all a thread's lanes carry through a tiled loop */
     int ticket_lanes;
 
+    /* Of a CPU's vectors and blocks. */
+    int blocks_per_unit, looping_threads;
+    int long_loop;                        /* trips, from which on threads share its loads */
+    int worth_looping;                    /* trips for each compute unit, from which on few threads are remapped */
+    int largest_tiled;                    /* nodes, in all of a thread's vectors */
+    int work_per_gather, work_per_atomic; /* instructions, from which on vectors pay for each */
+
     int most_compile_percent; /* of the time with no schedule; 0 for no bound */
 };
 
@@ -179,6 +186,9 @@ bool choose_mapping(struct chooser *chooser);
 const char *why_no_lanes(struct chooser *chooser, const struct survey *survey);
 
 /* ---- cpu.c ---- */
+
+/* Whether threads that are too few to fill the device loop for long enough to be worth remapping. */
+bool cpu_loops_long(struct chooser *chooser);
 
 /* What `choose_mapping` does for a CPU, once the axes are in order. */
 bool choose_cpu_mapping(struct chooser *chooser, const struct survey *survey);

@@ -2,41 +2,75 @@
  * few times would lose more in the compiler than it could gain on the device. */
 #include "ir/schedule/choose/chooser.h"
 
-/* In tenths of a millisecond, fitted to bench/cpu_first_launch.py on PoCL 3.1 and a 2 GHz Xeon. Only their ratios
- * matter. */
-enum {
-    EMPTY_KERNEL = 4500,
-    SCALAR_OPERATION = 2,
-    VECTOR_OPERATION = 5, /* on 32-bit lanes */
-    SCALAR_LOAD = 12,
-    SCALAR_STORE = 65, /* the optimiser tries to join each with the others */
-    VECTOR_ACCESS = 15,
-    MASKED_ACCESS = 80,
-    BRANCH = 40,
-    VECTOR_BRANCH = 90,
-    LOOP = 120,
-    DIVISION = 200, /* of integers by a variable, which a CPU does for one lane at a time */
-    VECTOR_DIVISION = 650,
-    VECTOR_DIVISION_BY_CONSTANT = 150,
-    MATH_CALL = 60,
-    SCALAR_FUNCTION = 600, /* once, for linking it from the driver's library */
-    VECTOR_FUNCTION = 1400
+enum item {
+    EMPTY_KERNEL,
+    SCALAR_OPERATION,
+    VECTOR_OPERATION, /* on 32-bit lanes */
+    SHUFFLE,
+    SCALAR_LOAD,
+    SCALAR_STORE,
+    VECTOR_ACCESS,
+    MASKED_ACCESS,
+    NARROW_MASKED_ACCESS,
+    GATHER,
+    SCATTER,
+    ATOMIC,
+    BRANCH,
+    VECTOR_BRANCH,
+    LOOP,
+    DIVISION, /* of integers by a variable */
+    VECTOR_DIVISION,
+    VECTOR_DIVISION_BY_CONSTANT,
+    LONG_CONVERSION,
+    MATH_CALL,
+    SCALAR_FUNCTION, /* once, for linking it from the driver's library */
+    VECTOR_FUNCTION,
+    TRANSPOSITION, /* once for each direction */
+    WIDE_MASKED_ACCESS,
+    WIDE_MASKED_ACCESS_ON_QUICK_DRIVER,
+    CIRCULAR_FUNCTION_ON_POCL_7
 };
 
-/* What a CPU without wide vectors has no instruction for becomes code for each lane. Fitted on an EPYC with AVX2. */
-enum { MASKED_ACCESS_BY_LANE = 1000, CONVERSION_BY_LANE = 450 };
+enum { ITEM_COUNT = CIRCULAR_FUNCTION_ON_POCL_7 + 1 };
 
-/* Intel's runtime compiles a plain kernel in a third of PoCL's time, but a wide masked access no sooner, so such an
- * access weighs more there. Fitted on a Xeon with AVX-512. */
-enum { MASKED_ACCESS_ON_QUICK_DRIVER = 500 };
-
-/* With AVX2, PoCL 7 takes longer over one vector sine, cosine or tangent of float64 than over an empty kernel. */
-enum { CIRCULAR_FUNCTION_ON_POCL_7 = 6000 };
+/* In tenths of a millisecond, fitted to the kernels of bench/ on PoCL 3.1 and an EPYC with AVX2. Only their ratios
+ * matter. The last three are scaled from a Xeon with AVX-512. */
+static const int weights[ITEM_COUNT] = {
+    [EMPTY_KERNEL] = 1950,
+    [SCALAR_OPERATION] = 1,
+    [VECTOR_OPERATION] = 2,
+    [SHUFFLE] = 10,
+    [SCALAR_LOAD] = 7,
+    [SCALAR_STORE] = 7,
+    [VECTOR_ACCESS] = 22,
+    [MASKED_ACCESS] = 30,
+    [NARROW_MASKED_ACCESS] = 200,
+    [GATHER] = 300,
+    [SCATTER] = 80,
+    [ATOMIC] = 14,
+    [BRANCH] = 7,
+    [VECTOR_BRANCH] = 55,
+    [LOOP] = 25,
+    [DIVISION] = 27,
+    [VECTOR_DIVISION] = 80,
+    [VECTOR_DIVISION_BY_CONSTANT] = 60,
+    [LONG_CONVERSION] = 150,
+    [MATH_CALL] = 30,
+    [SCALAR_FUNCTION] = 150,
+    [VECTOR_FUNCTION] = 450,
+    [TRANSPOSITION] = 400,
+    [WIDE_MASKED_ACCESS] = 35,
+    /* Intel's runtime compiles a plain kernel in a third of PoCL's time, but a wide masked access no sooner. */
+    [WIDE_MASKED_ACCESS_ON_QUICK_DRIVER] = 220,
+    /* With AVX2, PoCL 7 takes longer over one vector sine, cosine or tangent of float64 than over an empty kernel. */
+    [CIRCULAR_FUNCTION_ON_POCL_7] = 2600,
+};
 
 struct estimate {
     struct arena *arena;
     const struct target *target;
-    int64_t total;
+    int64_t counts[ITEM_COUNT];
+    bool transposes[2];
     LIST(const struct expr *) functions; /* one call of each */
 };
 
@@ -51,7 +85,7 @@ static bool is_first_call(struct estimate *estimate, const struct expr *call)
     return true;
 }
 
-static int cost_of_linking(const struct target *target, const struct expr *call)
+static enum item item_of_linking(const struct target *target, const struct expr *call)
 {
     if (!call->width)
         return SCALAR_FUNCTION;
@@ -61,56 +95,75 @@ static int cost_of_linking(const struct target *target, const struct expr *call)
     return is_circular && is_pocl_7 && !target->has_wide_vectors ? CIRCULAR_FUNCTION_ON_POCL_7 : VECTOR_FUNCTION;
 }
 
+static enum item item_of_masked_access(const struct target *target, const struct expr *offset, krn_type type,
+                                       bool stores)
+{
+    if (target->has_wide_vectors)
+        return target->may_be_old_pocl || target->may_be_pocl_7 ? WIDE_MASKED_ACCESS
+                                                                : WIDE_MASKED_ACCESS_ON_QUICK_DRIVER;
+    if (offset->width)
+        return stores ? SCATTER : GATHER;
+    return type_size(type) < 4 ? NARROW_MASKED_ACCESS : MASKED_ACCESS;
+}
+
 static bool divides_integers(const struct expr *expr)
 {
     return type_is_integer(expr->type) && (expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER) ||
                                            expr_is_op(expr, OP_FLOOR_DIVIDE) || expr_is_op(expr, OP_MODULO));
 }
 
-static int cost_of_masked_access(const struct estimate *estimate, const struct expr *offset, krn_type type)
-{
-    const struct target *target = estimate->target;
-    if (target->has_wide_vectors)
-        return target->may_be_old_pocl || target->may_be_pocl_7 ? MASKED_ACCESS : MASKED_ACCESS_ON_QUICK_DRIVER;
-    return offset->width || type_size(type) < 4 ? MASKED_ACCESS_BY_LANE : MASKED_ACCESS;
-}
-
 static bool converts_long_lanes(const struct expr *expr)
 {
     if (!expr_is_op(expr, OP_CAST) || !expr->width)
         return false;
-    krn_type from = expr->operands[0]->type, whole = type_is_integer(from) ? from : expr->type;
-    return type_is_integer(from) != type_is_integer(expr->type) && type_size(whole) == 8;
+    const struct expr *operand = expr->operands[0];
+    /* One that is narrowed later is of 32 bits by the time that the driver sees it. */
+    bool is_narrow = operand->kind == EXPR_VARIABLE && interval_fits(operand->variable->limit, KRN_INT32);
+    return type_is_float(operand->type) ? expr->type == KRN_INT64
+                                        : type_is_float(expr->type) && type_size(operand->type) == 8 && !is_narrow;
 }
 
-static int cost_of_node(struct estimate *estimate, const struct expr *expr)
+static enum item item_of_node(const struct estimate *estimate, const struct expr *expr)
 {
     if (expr->kind == EXPR_LOAD && expr->count > 1)
-        return cost_of_masked_access(estimate, expr->operands[0], expr->type);
+        return item_of_masked_access(estimate->target, expr->operands[0], expr->type, false);
     if (expr->kind == EXPR_LOAD)
         return expr->width ? VECTOR_ACCESS : SCALAR_LOAD;
     if (!estimate->target->has_wide_vectors && converts_long_lanes(expr))
-        return CONVERSION_BY_LANE;
+        return LONG_CONVERSION;
     if (expr_has_domain(expr))
-        return MATH_CALL + (is_first_call(estimate, expr) ? cost_of_linking(estimate->target, expr) : 0);
+        return MATH_CALL;
     if (divides_integers(expr)) {
         bool by_constant = expr_lane(estimate->arena, expr->operands[1], 0)->kind == EXPR_CONSTANT;
         if (expr->width)
             return by_constant ? VECTOR_DIVISION_BY_CONSTANT : VECTOR_DIVISION;
         return by_constant ? SCALAR_LOAD : DIVISION;
     }
-    if (expr_is_op(expr, OP_ANY))
-        return VECTOR_BRANCH;
-    if (!expr->count || expr_is_op(expr, OP_PACK))
-        return 0;
-    return expr->width ? VECTOR_OPERATION * (1 + (type_size(expr->type) == 8)) : SCALAR_OPERATION;
+    if (expr_is_op(expr, OP_ANY) || expr_is_op(expr, OP_PACK))
+        return expr->op == OP_ANY ? VECTOR_BRANCH : SHUFFLE;
+    return expr->width ? VECTOR_OPERATION : SCALAR_OPERATION;
 }
 
 static bool add_node(const struct expr *expr, void *state)
 {
     struct estimate *estimate = state;
-    estimate->total += cost_of_node(estimate, expr);
+    if (!expr->count || expr_is_op(expr, OP_LANE) || (expr_is_op(expr, OP_PACK) && expr->count == 1))
+        return false;
+    enum item item = item_of_node(estimate, expr);
+    estimate->counts[item] += 1 + (item == VECTOR_OPERATION && type_size(expr->type) == 8);
+    if (item == MATH_CALL && is_first_call(estimate, expr))
+        estimate->counts[item_of_linking(estimate->target, expr)]++;
     return false;
+}
+
+static enum item item_of_write(const struct target *target, const struct stmt *stmt)
+{
+    const struct expr *value = stmt->operands[1];
+    if (stmt->kind != STMT_STORE)
+        return ATOMIC;
+    if (stmt->count > 2)
+        return item_of_masked_access(target, stmt->operands[0], value->type, true);
+    return value->width ? VECTOR_ACCESS : SCALAR_STORE;
 }
 
 static bool add_stmt(const struct stmt *stmt, void *state)
@@ -118,19 +171,23 @@ static bool add_stmt(const struct stmt *stmt, void *state)
     struct estimate *estimate = state;
     for (int i = 0; i < stmt->count; i++)
         expr_find(stmt->operands[i], add_node, estimate);
-    if (stmt->kind == STMT_STORE && stmt->operands[1]->width)
-        estimate->total += stmt->count > 2 ? cost_of_masked_access(estimate, stmt->operands[0], stmt->operands[1]->type)
-                                           : VECTOR_ACCESS;
-    else if (stmt->memory)
-        estimate->total += SCALAR_STORE;
+    if (stmt_is_effect(stmt, EFFECT_TRANSPOSE))
+        estimate->transposes[stmt->memory->space == SPACE_PRIVATE] = true;
+    if (stmt->memory)
+        estimate->counts[item_of_write(estimate->target, stmt)]++;
     else if (stmt->kind == STMT_IF || stmt_is_loop(stmt))
-        estimate->total += stmt->kind == STMT_IF ? BRANCH : LOOP;
+        estimate->counts[stmt->kind == STMT_IF ? BRANCH : LOOP]++;
     return false;
 }
 
 int64_t compile_cost(struct kernel *kernel)
 {
-    struct estimate estimate = {.arena = kernel->arena, .target = kernel->request->target, .total = EMPTY_KERNEL};
-    block_find(&kernel->entry->body, add_stmt, &estimate);
-    return estimate.total;
+    struct estimate estimate = {.arena = kernel->arena, .target = kernel->request->target, .counts[EMPTY_KERNEL] = 1};
+    FOR_EACH_FUNCTION (kernel, each)
+        block_find(&(*each)->body, add_stmt, &estimate);
+    estimate.counts[TRANSPOSITION] = estimate.transposes[0] + estimate.transposes[1];
+    int64_t total = 0;
+    for (int item = 0; item < ITEM_COUNT; item++)
+        total += estimate.counts[item] * weights[item];
+    return total;
 }

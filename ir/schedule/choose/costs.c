@@ -54,6 +54,21 @@ static const struct costs cpu = {
     .resident_blocks = 8,
     .least_gather_gain = 4,
     .largest_jammed = 5000,
+    /* Vectors that share a loop's loads. With 1, 2, 4 and 6, `product` takes 10.4, 5.6, 3.5 and 2.9 ms on an EPYC, but
+     * six divide few sizes. */
+    .usual_lanes = 4,
+    /* So that no core is left long with the last block. */
+    .blocks_per_unit = 8,
+    /* A thread that loops hides the cost of starting its block. */
+    .looping_threads = 16,
+    .long_loop = 16,
+    /* Some tens of microseconds, which is what waking the driver's threads takes. */
+    .worth_looping = 1 << 16,
+    /* A larger body has work enough of its own to overlap, and no registers to spare. */
+    .largest_tiled = 2400,
+    /* `csr_matvec` does 4 for each, and takes 5.3 ms without vectors and 20 with. */
+    .work_per_gather = 16,
+    .work_per_atomic = 24,
     /* A first launch is to stay within 300, and the rest is room for the estimate's error. bench/cpu_first_launch.py
      * measures it. */
     .most_compile_percent = 250,

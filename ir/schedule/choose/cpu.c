@@ -1,56 +1,223 @@
-/* Guesses a CPU's lanes and block. */
+/* Guesses a CPU's lanes and block. Vectors run along the first axis unless gathering their elements would cost more
+ * than they save. A thread with a long loop then takes several, which share its loads and hide each other's latency. */
+#include <stdlib.h>
+
 #include "ir/schedule/choose/chooser.h"
 
 static const struct position whole_kernel;
+
+static bool has_loop(const struct chooser *chooser)
+{
+    return block_find(&chooser->trial.kernel->entry->body, test_is_loop, NULL);
+}
+
+/* The threads are counted in two coarse steps, since each answer may cost a variant. */
+bool cpu_loops_long(struct chooser *chooser)
+{
+    enum { SOME_THREADS = 128, FEW_THREADS = VECTOR_WIDTH / 2 };
+    if (chooser->trial.cooperative || !has_loop(chooser) || !chooser_fills(chooser, FEW_THREADS))
+        return false;
+    int trips = chooser->costs->worth_looping / (chooser_fills(chooser, SOME_THREADS) ? SOME_THREADS : FEW_THREADS);
+    struct survey survey = survey_kernel(&chooser->trial);
+    for (int i = 0; i < survey.loops.count; i++) {
+        const struct surveyed_loop *loop = &survey.loops.items[i];
+        if (chooser_loop_is_long(chooser, loop, (int)(trips / loop->weight) + 1))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Whether to take vectors ---- */
+
+static bool differs(const struct expr *expr, void *varying)
+{
+    return varying_expr(varying, expr);
+}
+
+static bool is_gathered(const struct footprint *access, int axis)
+{
+    return llabs(access->strides[axis]) > type_size(access->memory->type);
+}
+
+static bool has_own_length(const struct stmt *stmt, void *varying)
+{
+    struct polynomial length;
+    return stmt->kind == STMT_RANGE && varying_variable(varying, stmt->variable) &&
+           (!polynomial_difference(stmt->operands[1], stmt->operands[0], &length) ||
+            polynomial_find(&length, differs, varying));
+}
+
+static bool goes_in_turn(const struct stmt *stmt, void *varying)
+{
+    return stmt_is_atomic(stmt) && !vectors_share_atomic(varying, stmt);
+}
+
+static bool has_stmt(struct chooser *chooser, stmt_test *test, int axis)
+{
+    struct scheduler *trial = &chooser->trial;
+    struct varying varying;
+    vectors_find_varying(trial->kernel, &trial->kernel->entry->body, &trial->lanes, axis, &varying);
+    return block_find(&trial->kernel->entry->body, test, &varying);
+}
+
+/* In a loop whose length differs between lanes, rows cannot go through tiles, and lanes that are done idle. */
+static const char *why_vectors_lose(struct chooser *chooser, const struct survey *survey, int axis)
+{
+    double gathered = 0, atomics = 0;
+    FOR_EACH_ACCESS (survey, access) {
+        gathered += is_gathered(access, axis) ? access->weight : 0;
+        atomics += access->is_atomic ? access->weight : 0;
+    }
+    if (survey->work < atomics * chooser->costs->work_per_atomic && has_stmt(chooser, goes_in_turn, axis))
+        return "the atomics take the time, and go one lane at a time";
+    if (survey->work < gathered * chooser->costs->work_per_gather && has_stmt(chooser, has_own_length, axis))
+        return "each lane would gather its elements in a loop of its own length";
+    return NULL;
+}
+
+/* ---- How many ---- */
+
+/* How often a thread loads the element that its neighbour along `axis` does, and not the one across. Only a long loop's
+ * loads count, and those that a vector would gather. */
+static double shared_along(const struct chooser *chooser, const struct survey *survey, int axis, int across)
+{
+    double total = 0;
+    FOR_EACH_ACCESS (survey, access)
+        if (!access->writes && !access->strides[axis] && (axis == across || access->strides[across]) &&
+            (access->weight >= chooser->costs->long_loop || is_gathered(access, across)))
+            total += access->weight;
+    return total;
+}
+
+static bool is_copied_loop(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_loop(stmt) && stmt->diverges;
+}
+
+/* Whether the copies for lanes along this axis would run each loop together. */
+static bool share_loops(struct chooser *chooser, int axis)
+{
+    struct kernel *trial = chooser->trial.kernel;
+    struct lanes lanes = chooser->trial.lanes;
+    for (int each = 0; each < 3; each++)
+        lanes.count[each] = each == axis ? 2 : 1;
+    lanes_find_varying(trial, &trial->entry->body, &lanes, &(struct varying){0});
+    return !block_find(&trial->entry->body, is_copied_loop, NULL);
+}
+
+/* A loop that does little with what all lanes load waits for its own last result. One that streams rows would only gain
+ * more streams than a processor can follow. */
+static bool waits_for_itself(const struct chooser *chooser, const struct survey *survey, int axis)
+{
+    double own = 0, shared = shared_along(chooser, survey, axis, axis);
+    FOR_EACH_ACCESS (survey, access)
+        own += access->strides[axis] && !access->apart ? access->weight : 0;
+    return shared > 4 * own && survey->work < 8 * shared;
+}
+
+static bool is_slow_function(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr_has_domain(expr) || expr->kind == EXPR_CALL;
+}
+
+/* The physical axis whose neighbours share the most, or 0. Even where they share only what a vector's lanes do, more
+ * rows keep more sums going. */
+static int best_second_axis(struct chooser *chooser, const struct survey *survey)
+{
+    int x = chooser->mapping.order[0], best = 0;
+    double most = chooser->costs->usual_lanes;
+    for (int place = 1; place < 3; place++) {
+        int axis = chooser->mapping.order[place];
+        double shared = 2 * shared_along(chooser, survey, axis, x) + shared_along(chooser, survey, x, x);
+        if (chooser->trial.live[axis] && shared > most && share_loops(chooser, axis) &&
+            !kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE + axis,
+                           (int64_t)2 * chooser->costs->usual_lanes)) {
+            most = shared;
+            best = place;
+        }
+    }
+    return best;
+}
+
+static void add_vectors(struct chooser *chooser, const struct survey *survey)
+{
+    const struct costs *costs = chooser->costs;
+    if (chooser->recipe.lanes == LANES_FEWER || lanes_check_body(&chooser->trial) ||
+        block_find_expr(&chooser->trial.kernel->entry->body, is_slow_function, NULL))
+        return;
+    int place = best_second_axis(chooser, survey);
+    int x = chooser->mapping.order[0], vectors = place ? costs->usual_lanes : 1;
+    if (!place && waits_for_itself(chooser, survey, x) && share_loops(chooser, x))
+        vectors = 2;
+    while (vectors > 1 && (survey->size * vectors > costs->largest_tiled ||
+                           !chooser_fills(chooser, (int64_t)VECTOR_WIDTH * vectors * costs->blocks_per_unit)))
+        vectors /= 2;
+    chooser->mapping.lanes[place] *= vectors;
+}
 
 /* Returns why there are none, or NULL. */
 static const char *choose_lanes(struct chooser *chooser, const struct survey *survey)
 {
     struct mapping *mapping = &chooser->mapping;
-    int x = mapping->order[0], largest = chooser->costs->largest_jammed;
+    int x = mapping->order[0];
     if (chooser->trial.cooperative)
         return "the driver vectorises a block's threads itself";
     if (chooser->recipe.lanes == LANES_NONE)
         return "the driver would take too long to compile them";
-    if (kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE + x, chooser->always ? 1 : 2 * VECTOR_WIDTH))
+    int64_t shortest = chooser->always ? 2 : has_loop(chooser) ? VECTOR_WIDTH / 2 : 2 * VECTOR_WIDTH + 1;
+    if (kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE + x, shortest - 1))
         return "the axis is short";
-    if (chooser->gathers) {
-        /* Atomics have no vector form, but copies of a statement still share their guards. */
-        const char *reason = why_no_lanes(chooser, survey);
-        mapping->lanes[0] = reason ? 1 : survey->size * VECTOR_WIDTH <= largest ? VECTOR_WIDTH : 2;
-        return reason;
+    const char *reason = why_vectors_lose(chooser, survey, x);
+    if (reason && chooser->gathers && survey->size * VECTOR_WIDTH <= chooser->costs->largest_tiled &&
+        !has_loop(chooser) && !why_no_lanes(chooser, survey)) {
+        /* Copies of a statement still share their guards. */
+        mapping->lanes[0] = VECTOR_WIDTH;
+        return NULL;
     }
-    const char *reason = vectors_step.check(&chooser->trial, &(struct step){STEP_VECTORS, {x}, NULL});
-    if (reason || survey->size > largest)
+    if (!reason || chooser->always)
+        reason = vectors_step.check(&chooser->trial, &(struct step){STEP_VECTORS, {x, 1}, NULL});
+    if (reason || survey->size > chooser->costs->largest_jammed)
         return reason ? reason : "the kernel is large";
     mapping->vectors = true;
     mapping->lanes[0] = VECTOR_WIDTH;
+    add_vectors(chooser, survey);
     return NULL;
 }
 
-static int64_t block_threads(const struct chooser *chooser)
+/* ---- The block ---- */
+
+static int64_t block_threads(struct chooser *chooser)
 {
     const struct kernel *kernel = chooser->kernel;
     const struct target *target = kernel->request->target;
-    int64_t threads = chooser->gathers ? chooser->costs->gathering_threads : chooser->costs->block_threads;
-    /* A block shares one stack. */
-    if (kernel->plan.rules.private_bytes > 1024)
+    const struct costs *costs = chooser->costs;
+    int64_t threads = chooser->gathers    ? costs->gathering_threads
+                      : has_loop(chooser) ? costs->looping_threads
+                                          : costs->block_threads;
+    /* A block shares one stack. And threads that loop may be few, though each core needs several blocks. */
+    if (kernel->plan.rules.private_bytes > 1024 ||
+        (has_loop(chooser) &&
+         !chooser_fills(chooser, threads * mapping_lanes(&chooser->mapping) * costs->blocks_per_unit)))
         threads = 1;
     while (threads > target->block_threads || threads > target->block_limit[1])
         threads /= 2;
     return threads;
 }
 
-/* As much of a row as there is, and the rest of the threads along the next axes. */
+/* As much of a row as there is, and the rest of the threads along the next axes. Where a second axis has lanes, the
+ * block runs along that alone, so that what they share stays in the cache from one thread to the next. */
 static void choose_block(struct chooser *chooser)
 {
     const struct kernel *kernel = chooser->kernel;
     struct mapping *mapping = &chooser->mapping;
     int64_t threads = block_threads(chooser);
+    int sharing = mapping->lanes[1] > 1 ? 1 : mapping->lanes[2] > 1 ? 2 : 0;
     for (int axis = 0; axis < 3; axis++) {
         int logical = mapping->order[axis];
         bool is_last = axis == 2 || !chooser->trial.live[mapping->order[axis + 1]];
-        int64_t block = threads < kernel->request->target->block_limit[axis] ? threads : 1;
+        int64_t block = threads < kernel->request->target->block_limit[axis] && axis >= sharing ? threads : 1;
         while (!is_last && block > 1 && block * mapping->lanes[axis] >= 2 * kernel->facts[FACT_SIZE + logical])
             block /= 2;
         mapping->block[axis] = chooser->trial.live[logical] ? block : 1;
