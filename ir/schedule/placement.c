@@ -261,9 +261,9 @@ static void explain_lanes(struct scheduler *scheduler)
     for (int axis = 0; axis < 3; axis++)
         if (mapping->lanes[axis] > 1)
             text_format(&text, "%s %d %s along %c", text.length ? " by" : "each thread runs", mapping->lanes[axis],
-                        mapping->vectors        ? "vector lanes"
-                        : mapping->spread[axis] ? "evenly spaced threads"
-                                                : "neighbours",
+                        mapping_has_vectors(mapping, axis) ? "vector lanes"
+                        : mapping->spread[axis]            ? "evenly spaced threads"
+                                                           : "neighbours",
                         'x' + mapping->order[axis]);
     if (text.length)
         kernel_explain(scheduler->kernel, nowhere, scheduler->cooperative ? "coarsening between barriers" : "lanes",
@@ -316,7 +316,8 @@ const char *placement_close(struct scheduler *scheduler)
     } else {
         struct stmt *branch = block_if(arena, inner, nowhere, split_condition(scheduler, scheduler->regions.items[0]));
         branch->body = work;
-        branch->otherwise = loop_over_lanes(kernel, scheduler->edge, lanes);
+        branch->otherwise =
+            scheduler->mapping.vectors ? vectorise_edge(scheduler) : loop_over_lanes(kernel, scheduler->edge, lanes);
     }
     block_splice(&whole, scheduler->closing);
     kernel->entry->body = whole;

@@ -229,7 +229,8 @@ static bool work_together(struct chooser *given)
 /* Returns why the threads of the launch are better left alone, or NULL. */
 static const char *why_no_remapping(struct chooser *chooser)
 {
-    if (chooser->recipe.threads == THREADS_AS_GUESSED && !chooser_fills(chooser, chooser->costs->worth_remapping))
+    if (chooser->recipe.threads == THREADS_AS_GUESSED && !chooser_fills(chooser, chooser->costs->worth_remapping) &&
+        !(chooser->trial.is_cpu && cpu_loops_long(chooser)))
         return "the launch is too small to fill the device";
     bool diverges = chooser->trial.is_cpu && barriers_diverge(chooser->trial.kernel, false);
     return chooser->recipe.threads != THREADS_STAY && diverges ? "some threads skip a barrier" : NULL;
@@ -315,8 +316,12 @@ struct schedule choose_by_recipe(struct kernel *kernel, struct recipe recipe)
         arena_clear(kernel->scratch);
         if (is_final)
             return schedule;
-        recipe.lanes = recipe.keeps_short_loops ? LANES_NONE : recipe.lanes;
-        recipe.keeps_short_loops = true;
+        if (recipe.lanes == LANES_AS_GUESSED)
+            recipe.lanes = LANES_FEWER;
+        else if (!recipe.keeps_short_loops)
+            recipe.keeps_short_loops = true;
+        else
+            recipe.lanes = LANES_NONE;
         kernel->explanations.count = explained;
     }
 }
