@@ -80,11 +80,13 @@ const char *why_no_lanes(struct chooser *chooser, const struct survey *survey)
     return 2 * survey->size > chooser->costs->largest_jammed ? "the kernel is large" : NULL;
 }
 
+/* What all threads load alike comes from a cache. */
 bool survey_is_bound_by_arithmetic(const struct chooser *chooser, const struct survey *survey)
 {
     double bytes = 0;
     FOR_EACH_ACCESS (survey, access)
-        bytes += access->weight * type_size(access->memory->type);
+        if (access->strides[0] || access->strides[1] || access->strides[2])
+            bytes += access->weight * type_size(access->memory->type);
     return survey->work > chooser->costs->work_per_byte * bytes;
 }
 

@@ -1,6 +1,8 @@
 /* Finds what a loop computes in a way that any order of its trips would, and merges the members' parts of it.
  *
  * A selection is exact: a NaN is never chosen, and of equal values, such as two zeros, the trip's number decides. */
+#include <math.h>
+
 #include "ir/analysis/interval.h"
 #include "ir/schedule/steps/team/team.h"
 
@@ -236,21 +238,34 @@ static struct expr *share_variable(struct sharer *sharer, struct variable *varia
     return part;
 }
 
+/* A minimum or a maximum of floats skips NaN. */
+static struct expr *identity(struct arena *arena, enum op op, krn_type type)
+{
+    if (type_is_float(type))
+        return expr_real(arena, type, op == OP_ADD ? -0.0 : NAN);
+    return expr_integer(arena, type,
+                        op == OP_MIN   ? type_highest(type)
+                        : op == OP_MAX ? type_lowest(type)
+                                       : -(op == OP_BIT_AND));
+}
+
+static struct expr *worst(struct arena *arena, enum op ordering, krn_type type)
+{
+    return type_is_float(type) ? expr_real(arena, type, op_is_less(ordering) ? INFINITY : -INFINITY)
+                               : identity(arena, op_is_less(ordering) ? OP_MIN : OP_MAX, type);
+}
+
 static void share_combining(struct sharer *sharer, const struct reduction *reduction)
 {
     struct section *section = sharer->section;
     struct arena *arena = section->arena;
     struct variable *variable = reduction->variable;
-    bool counts_once = reduction->op == OP_ADD || reduction->op == OP_BIT_XOR;
-    struct expr *start = !counts_once                    ? section_borrow(section, variable)
-                         : type_is_float(variable->type) ? expr_real(arena, variable->type, -0.0)
-                                                         : expr_zero(arena, variable->type);
-    struct expr *part = share_variable(sharer, variable, start, !counts_once);
+    struct expr *part = share_variable(sharer, variable, identity(arena, reduction->op, variable->type), false);
     block_assign(arena, sharer->merge, section->position, variable,
                  expr_binary(arena, reduction->op, expr_variable(arena, variable), part));
 }
 
-/* Each member starts from the owner's value, so one that has chosen anything has beaten that. */
+/* Members start from the worst value, and so need not wait for the owner's, which counts as trip -1. */
 static void share_selection(struct sharer *sharer, const struct reduction *reduction, struct block *merging)
 {
     struct section *section = sharer->section;
@@ -263,7 +278,8 @@ static void share_selection(struct sharer *sharer, const struct reduction *reduc
     block_assign(arena, &reduction->selection->body, position, chosen, expr_variable(arena, section->number));
 
     struct expr *trip = share_variable(sharer, chosen, none, true), *so_far = expr_variable(arena, chosen);
-    struct expr *part = share_variable(sharer, reduction->variable, section_borrow(section, reduction->variable), true);
+    struct expr *part =
+        share_variable(sharer, reduction->variable, worst(arena, reduction->op, reduction->variable->type), false);
     struct expr *best = expr_variable(arena, reduction->variable);
     bool is_strict = reduction->op == OP_LESS || reduction->op == OP_GREATER;
     struct expr *wins_tie = expr_binary(arena, OP_BIT_AND, expr_binary(arena, OP_EQUAL, part, best),

@@ -56,8 +56,9 @@ static struct expr *read_published(struct section *section, struct block *block,
     return value;
 }
 
-/* A member computes what follows from the thread's position, so that it is known to be aligned. */
-struct expr *section_borrow(struct section *section, struct variable *owned)
+/* The value that the owner's variable has at the start of the loop. A member computes what follows from the thread's
+ * position, so that it is known to be aligned. */
+static struct expr *borrow(struct section *section, struct variable *owned)
 {
     for (int i = 0; i < section->loans.count; i++)
         if (section->loans.items[i].owned == owned)
@@ -85,7 +86,7 @@ static struct expr *for_member(struct expr *expr, void *state)
     struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
     bool is_owners = variable && variable->role != VARIABLE_PARAMETER && variable->id < borrower->first_own &&
                      !loop_assigns(&borrower->view, variable);
-    return is_owners ? section_borrow(borrower->section, variable) : for_served(expr, borrower->section);
+    return is_owners ? borrow(borrower->section, variable) : for_served(expr, borrower->section);
 }
 
 /* ---- Copies of a part ---- */

@@ -89,9 +89,6 @@ static inline krn_type section_storage(const struct variable *variable)
     return variable->type == KRN_INT64 && interval_fits(variable->range, KRN_INT32) ? KRN_INT32 : variable->type;
 }
 
-/* The value that the owner's variable has at the start of the loop, for a member. */
-struct expr *section_borrow(struct section *section, struct variable *owned);
-
 /* The code for a loop that makes `trips`. Variables from the id `first_own` on are none of the source's. */
 struct block section_build(struct section *section, struct expr *trips, int first_own);
 
