@@ -26,6 +26,12 @@ from numba.cuda.random import xoroshiro128p_uniform_float32
 HELPERS = {
     "fetch": ["def fetch(array, at):", "    return array[at]"],
     "square": ["def square(gap):", "    return gap * gap"],
+    "one_of": [
+        "def one_of(one, other, which):",
+        "    pair = cuda.local.array(2, float64)",
+        "    pair[0], pair[1] = one, other",
+        "    return pair[which]",
+    ],
     "put_in_order": [
         "def put_in_order(array, one, other):",
         "    if array[one] > array[other]:",
@@ -59,7 +65,7 @@ class LoopGenerator(JobWriter):
         """The model takes some microseconds for a trip, so threads and trips share a budget."""
         is_long = self.theme in ("team", "axis", "tile", "share")
         lengths = [0, 1, 2, 3, 4, 8, 9, 16] + [17, 24, 31, 32, 33, 50, 64, 70] * (1 + is_long)
-        length = self.pick(lengths + [129, 256, 300] * is_long)
+        length = self.pick(lengths + [129, 256, 300, 1100] * is_long)
         threads = min(self.pick([1500, 4000, 8000, 16000]) // max(length, 6), 700)
         side = max(round(threads ** (1 / self.rank)), 2)
         for axis in range(self.rank):
@@ -94,7 +100,7 @@ class LoopGenerator(JobWriter):
         counter = self.declare("trip", "-1") if self.near_miss() else None
         is_even = not self.near_miss() if self.theme in ("tile", "share") else self.chance(0.7)
         suits = self.theme if self.theme in ("axis", "team", "tile", "share") else "any"
-        with self.loop("length", suits, is_even, may_be_while="continue" not in jumps, counter=counter) as trip:
+        with self.loop("length", suits, is_even, "continue" in jumps, counter) as trip:
             jump_at = self.between(0, count) if jumps else None
             for at, job in enumerate([*jobs, None]):
                 if at == jump_at:
@@ -172,6 +178,8 @@ class LoopGenerator(JobWriter):
         """Of an index, perhaps shifted or negative, by a divisor that the lanes may not divide."""
         value = self.pick([4, 8, 12, 16, 32, 48] if not self.near_miss() else [1, 3, 6, 7, -4, -8])
         divisor = self.pick([str(value), None, None]) or self.scalar("divisor", value, self.pick(["int32", "int64"]))
+        if self.chance(0.2):
+            divisor = f"({divisor} * {self.scalar('factor', self.between(1, 3), 'int32')})"
         index = self.pick(self.indices)
         shifted = [f"({index} + 1)", f"({index} - 6)", f"({index} - 16)", f"(2 * {index})", f"(9 - {index})"]
         index = self.pick(shifted) if self.chance(0.3) else index
@@ -307,6 +315,7 @@ class LoopGenerator(JobWriter):
             self.lines[self.rows_at : self.rows_at] = views
 
     def body(self):
+        self.is_inside = True
         own = {"registers": self.local_array, "divide": self.quotients, "stage": self.short_row}
         own = (own | {"tickets": self.tickets}).get(self.theme, self.long_loop)
         parts = [own] * self.pick([1, 1, 1, 2, 2, 3] if self.theme in ("team", "promote") else [1, 1, 1, 2])
@@ -393,6 +402,9 @@ class LoopGenerator(JobWriter):
         self.say("i, thread = cuda.grid(1), cuda.threadIdx.x")
         self.say("partial[thread] = 1")
         self.say("cuda.syncthreads()")
+        if self.chance(0.3):
+            with self.nested("if i >= n0:"):
+                self.say("return")
         with self.loop("length"):
             with self.nested("if i < n0:"), self.guarded_term() as term:
                 self.say(f"partial[thread] += {term}")

@@ -7,9 +7,8 @@ its share of a trip, yields, and writes what follows the loop.
 import numpy as np
 
 from loop_arrays import FAR, INTEGERS
-from loop_terms import ORDERINGS, TermWriter
+from loop_terms import MIRRORED, ORDERINGS, TermWriter
 
-MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
@@ -250,8 +249,17 @@ class JobWriter(TermWriter):
         if row.spelling != "flat" and self.chance(0.4):
             here, there = trip, f"{trip} - 1"  # which starts at the row's end
         factor = f"{self.decay(extent)} * " if is_real and self.chance(0.6) else ""
+        value = f"{factor}{self.read(row, there)} + {term()}"
+        if self.chance(0.25):
+            here, there, farther = f"{trip} + 2", f"{trip} + 1", trip
+            here, farther = self.pick([(here, farther), (here, farther), (farther, here)])
+            value = f"{self.read(row, there)} - {self.read(row, farther)} + {term()}"
         with self.perhaps(0.2):
-            self.say(f"{self.element(row, here)} = {factor}{self.read(row, there)} + {term()}")
+            self.say(f"{self.element(row, here)} = {value}")
+        if self.chance(0.2):
+            self.say(
+                f"{self.element(self.output(row.dtype, extent), trip)} = {self.read(row, self.pick([here, there]))}"
+            )
         if self.near_miss():
             self.say(f"{self.element(row, self.pick([here, there, 1, self.any_place(extent)]))} += {term()}")
         yield

@@ -66,7 +66,8 @@ class LoopDrawer(Drawer):
         swaps = self.swaps()
         block = self.team_block() if leader == "team" else (self.axis_block if leader == "axis" else self.block)(swaps)
         gathers = [f"gather({name})" for name in self.case.arguments if name.startswith("bins")]
-        steps = self.some(["split", f"resident({self.pick([1, 2, 3])})"], 0.25) + self.some(gathers, 0.4)
+        steps = self.some(["split", f"resident({self.pick([1, 2, 3])})", f"occupy({self.pick([1, 2, 4])})"], 0.25)
+        steps += self.some(gathers, 0.4)
         steps += [f"swap({one},{other})" for one, other in swaps] + self.some([block], 0.9)
         if self.case.theme == "divide":
             steps.append(f"lanes({self.pick(self.axes)},{self.pick([2, 2, 4, 4, 8, 3])})")

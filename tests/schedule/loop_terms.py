@@ -4,11 +4,13 @@ Every float term has the kernel's one type `real`, by conversions that Python an
 multiplied, so a product is exact, and its rounding does not depend on what krn fuses.
 """
 
+import math
 from contextlib import contextmanager, nullcontext
 
 from loop_arrays import FAR, INTEGERS, ArrayWriter
 
 ORDERINGS = ["<", "<=", ">", ">="]
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class TermWriter(ArrayWriter):
@@ -17,6 +19,7 @@ class TermWriter(ArrayWriter):
         self.variables = {"real": [], "integer": [], "row": []}  # those that terms may read, and the written rows
         self.trips = []  # the subscripts of the loops whose trips have no results of their own
         self.theme, self.risk = "", self.pick([0, 0, 0, 0.1, 0.3])
+        self.is_inside = False  # whether the thread's indices are within the arrays here
         self.is_entangled = self.chance(0.25)
         self.slides = {}  # by a loop's subscript, its counter where that starts at the thread's index
         self.guards = []  # of the loads in the term that is being written, where a statement can test them
@@ -39,8 +42,10 @@ class TermWriter(ArrayWriter):
     def moved(self, subscript, guards):
         """Another subscript of an axis, with the guard that it needs."""
         (text, extent), shift = subscript, self.between(1, 3)
-        kind = self.pick(["wrapped", "shifted", "shifted", "listed", "listed", "far"])
+        kind = self.pick(["wrapped", "shifted", "shifted", "listed", "far", "far", "real"])
         if kind == "wrapped":
+            if self.chance(0.2):
+                return f"({text} - {self.input(self.trips[-1:], 'int32', [-1, 0, 1, 40])}) % {extent}", extent
             forms = [f"({text} + {shift}) % {extent}", f"min({text} + {shift}, {extent} - 1)", f"{text} // 2"]
             return self.pick([*forms, f"max({text} - {shift}, 0)", f"{extent} - 1 - {text}"]), extent
         if kind == "shifted":
@@ -48,10 +53,12 @@ class TermWriter(ArrayWriter):
             guards.append(guard.format(text))
             return text, extent
         table = self.extent("entries", self.between(1, 9))
-        values = [*range(self.extents[table]), *[FAR, -FAR] * (kind == "far")]
-        text = self.input([*self.some_own(), subscript][-self.between(1, 2) :], self.pick(["int32", "int64"]), values)
-        guards += [f"0 <= {text} < {table}"] * (kind == "far")
-        return text, table
+        dtype = self.real if kind == "real" else self.pick(["int32", "int64"])
+        beyond = {"int32": [FAR, -FAR], "int64": [FAR, 2**32, -(2**32)]}.get(dtype, [0.5, -0.5, 2.0**32, math.nan])
+        values = [*range(self.extents[table]), *beyond * (kind != "listed")]
+        text = self.input([*self.some_own(), subscript][-self.between(1, 2) :], dtype, values)
+        guards += [f"0 <= {text} < {table}"] * (kind != "listed")
+        return f"int({text})" if kind == "real" else text, table
 
     def windowed(self, subscripts, guards):
         """Adds the last subscript to one of the thread's, as a convolution does."""
@@ -126,6 +133,7 @@ class TermWriter(ArrayWriter):
         forms = [self.load] * (1 if self.theme == "tile" else 6) + [lambda: f"{self.load()} * {self.load()}"] * 5
         forms += [
             lambda: f"abs({self.load()} - {self.load()})",
+            lambda: f"{self.real}(one_of({self.load()}, {self.load()}, {self.counter()} % 2))",
             lambda: f"square({self.small()} - {self.small()})",
             lambda: f"cuda.fma({self.load()} - {self.load()}, {self.load()}, {self.load()})",
             lambda: f"{self.real}({self.counter()} % 5) * {self.load()}",
@@ -173,6 +181,7 @@ class TermWriter(ArrayWriter):
             lambda: f"{self.load()} {self.pick([*ORDERINGS, '!='])} 0",
             lambda: f"{self.load()} {self.pick(ORDERINGS)} {self.scalar('limit', self.between(-2, 2), self.real)}",
             lambda: self.load("bool"),
+            lambda: self.scalar("wanted", self.chance(0.7), "bool"),
             lambda: f"not math.isnan({self.load()})",
             lambda: f"{counter} % 3 != 1",
             lambda: f"({counter} + {own}) % 4 {self.pick(['==', '!='])} 0",
@@ -209,40 +218,57 @@ class TermWriter(ArrayWriter):
     def sliding_loop(self, extent, counter, comment):
         """Each thread has as many trips, from a start of its own."""
         (own, side), place = self.pick(self.own), self.name("place")
-        self.slides[counter, extent] = place, self.extent("span", self.extents[side] + self.extents[extent])
+        if self.chance(0.25):
+            own = self.input(self.own, "int64", [0, 3, 2**31 - 2, 2**32, -(2**33)])
+        else:
+            self.slides[counter, extent] = place, self.extent("span", self.extents[side] + self.extents[extent])
         with self.nested(f"for {place} in range({own}, {own} + {extent}):{comment}"):
             self.say(f"{counter} = {place} - {own}")
-            self.trips.append((counter, extent))
             yield
-            self.trips.pop()
 
     @contextmanager
-    def loop(self, extent, suits="", is_even=True, may_be_while=True, counter=None):
+    def while_loop(self, counter, bounds, comment, advances_first):
+        start, stop, step = bounds
+        falls = str(step).startswith("-")
+        advance = f"{counter} -= {-step}" if falls and self.chance(0.8) else f"{counter} += {step}"
+        ordering, edge = (">", f"{stop} + 1") if falls else ("<", f"{stop} - 1")
+        tests = [f"{counter} {ordering} {stop}"] * 3 + [f"{counter} {ordering}= {edge}"]
+        test = self.pick([*tests, f"{stop} {MIRRORED[ordering]} {counter}"])
+        index = self.name("next") if advances_first else counter
+        self.say(f"{index} = int64({start})" if "[" in start or "(" in start else f"{index} = {start}")
+        with self.nested(f"while {test.replace(counter, index)}:{comment}"):
+            if advances_first:
+                self.say(f"{counter} = {index}")
+                self.say(advance.replace(counter, index))
+            yield
+            if not advances_first:
+                self.say(advance)
+
+    @contextmanager
+    def range_loop(self, counter, bounds, comment):
+        """A range keeps its bounds and its count, whatever its body assigns."""
+        start, stop, step = bounds
+        changed = self.name("bound") if self.near_miss() else None
+        if changed:
+            self.say(f"{changed} = {stop}")
+        values = [start, changed or stop, str(step)]
+        values = f"range({', '.join(values if step != 1 else values[start == '0' : 2])})"
+        with self.nested(f"for {counter} in {f'reversed({values})' if self.chance(0.04) else values}:{comment}"):
+            yield
+            if changed:
+                self.say(f"{self.pick([changed, counter])} -= 1")
+
+    @contextmanager
+    def loop(self, extent, suits="", is_even=True, may_continue=False, counter=None):
         """A comment on the loop's line names the steps that are worth a try there."""
-        is_given, counter, comment = bool(counter), counter or self.name("trip"), f"  # {suits}" * bool(suits)
-        start, stop, step = self.bounds(extent, is_even)
-        if not is_given and self.chance(self.risk if self.theme in ("tile", "share") else 0.08):
-            with self.sliding_loop(extent, counter, comment):
-                yield counter
-            return
-        is_while = may_be_while and self.chance(0.15 if step in (1, 2, 3) or self.theme == "promote" else self.risk)
-        bound = self.name("bound") if not is_while and self.near_miss() else None
-        if bound:  # a range keeps the bound that it began with
-            self.say(f"{bound} = {stop}")
-            stop = bound
-        if is_while:
-            self.say(f"{counter} = int64({start})" if "[" in start or "(" in start else f"{counter} = {start}")
-            head = f"while {counter} {'>' if str(step).startswith('-') else '<'} {stop}:"
+        counter, comment = counter or self.name("trip"), f"  # {suits}" * bool(suits)
+        if self.is_inside and self.chance(self.risk if self.theme in ("tile", "share") else 0.08):
+            head = self.sliding_loop(extent, counter, comment)
+        elif self.chance(0.18):
+            head = self.while_loop(counter, self.bounds(extent, is_even), comment, may_continue or self.chance(0.2))
         else:
-            values = f"range({start}, {stop}, {step})"
-            if step == 1:
-                values = f"range({stop})" if start == "0" else f"range({start}, {stop})"
-            head = f"for {counter} in {f'reversed({values})' if self.chance(0.04) else values}:"
-        with self.nested(head + comment):
+            head = self.range_loop(counter, self.bounds(extent, is_even), comment)
+        with head:
             self.trips.append((counter, extent))
             yield counter
             self.trips.pop()
-            if bound:
-                self.say(f"{self.pick([bound, counter])} -= 1")
-            if is_while:
-                self.say(f"{counter} += {step}")

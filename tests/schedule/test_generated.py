@@ -70,4 +70,4 @@ def test_threads_that_loop_agree_with_python_and_have_no_races():
 
 
 def test_nvrtc_accepts_the_kernels_that_loop():
-    compare("ptx", 121, 132, "compare_loops.py")
+    assert "occupy" in exercised_steps(compare("ptx", 121, 132, "compare_loops.py"))
