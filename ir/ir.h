@@ -454,6 +454,9 @@ bool kernel_require_not(struct kernel *kernel, enum question question, int fact,
 /* Whether it holds. Only speed may rest on either answer. */
 bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int64_t number);
 
+/* Whether the fact belongs to an argument of which `krn build` was given only the type. */
+bool kernel_has_made_up(const struct kernel *kernel, int fact);
+
 /* Requires a fact's present value, and returns it. */
 int64_t kernel_fix(struct kernel *kernel, int fact);
 

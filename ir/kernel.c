@@ -81,6 +81,14 @@ bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int6
     return ask(kernel, question, fact, number)->answer;
 }
 
+bool kernel_has_made_up(const struct kernel *kernel, int fact)
+{
+    for (int i = 0; kernel->request->samples && i < kernel->argument_count; i++)
+        if (fact >= kernel->uses[i].fact && fact < kernel->uses[i].fact + argument_fact_count(&kernel->given[i]))
+            return kernel->given[i].is_sample;
+    return false;
+}
+
 int64_t kernel_fix(struct kernel *kernel, int fact)
 {
     kernel_require(kernel, QUESTION_EQUALS, fact, kernel->facts[fact]);

@@ -287,7 +287,7 @@ static struct shape guess_shape(struct chooser *chooser, const struct choice *ch
         shape.members /= 2;
     int64_t room = (int64_t)chooser->costs->team_bytes * threads / chooser->costs->team_threads;
     while (shape.trips > 1 && (2 * demands.cell_bytes * shape.slots * shape.members * shape.trips >
-                                   (shape.trips > (has_few ? 4 : 2) ? room : 40 << 10) ||
+                                   (shape.trips > (has_few ? 4 : 2) ? room : target->static_shared_bytes * 5 / 6) ||
                                shape.members * shape.trips > choice->trips / (shape.trips > 4 ? 1.75 : 0.75)))
         shape.trips /= 2;
     vary_shape(chooser, &shape);

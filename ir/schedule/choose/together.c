@@ -19,22 +19,24 @@ struct preference {
     int trips;
 };
 
+/* True at a length that is made up, since a built kernel may then be launched with any. */
 static bool prefer_length(const struct expr *expr, void *state)
 {
     const struct preference *preference = state;
     const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
     if (variable && variable->settled)
-        expr_find(variable->definition, prefer_length, state);
-    else if (variable && variable->role == VARIABLE_PARAMETER && type_is_integer(variable->type))
-        kernel_prefer(preference->kernel, QUESTION_AT_MOST, variable->fact, preference->trips - 1);
-    return false;
+        return expr_find(variable->definition, prefer_length, state);
+    if (!variable || variable->role != VARIABLE_PARAMETER || !type_is_integer(variable->type))
+        return variable && preference->kernel->request->samples;
+    kernel_prefer(preference->kernel, QUESTION_AT_MOST, variable->fact, preference->trips - 1);
+    return kernel_has_made_up(preference->kernel, variable->fact);
 }
 
 bool chooser_loop_is_long(struct chooser *chooser, const struct surveyed_loop *loop, int trips)
 {
-    if (loop->stmt->kind == STMT_RANGE)
-        expr_find(loop->stmt->operands[1], prefer_length, &(struct preference){chooser->kernel, trips});
-    return loop->trips >= trips;
+    bool is_unknown = loop->stmt->kind == STMT_RANGE &&
+                      expr_find(loop->stmt->operands[1], prefer_length, &(struct preference){chooser->kernel, trips});
+    return !is_unknown && loop->trips >= trips;
 }
 
 void chooser_explain_precision(struct chooser *chooser, const struct survey *survey)

@@ -23,6 +23,8 @@ struct fixer {
 static void fix(struct fixer *fixer, const struct variable *parameter)
 {
     struct kernel *kernel = fixer->kernel;
+    if (kernel_has_made_up(kernel, parameter->fact))
+        return;
     fixer->values[parameter->id] = expr_integer(kernel->arena, parameter->type, kernel_fix(kernel, parameter->fact));
     fixer->any = true;
 }
