@@ -203,7 +203,8 @@ def test_fields_of_records(run):
     assert items["mass"].tolist() == np.where(items["is_alive"], mass * count, mass).tolist()
 
 
-def test_lanes_take_their_slots_with_one_atomic(run):
+@pytest.mark.parametrize("schedule", ["vectors(x)", "vectors(x,4)"])
+def test_lanes_take_their_slots_with_one_atomic(run, schedule):
     source = """
         @kernel
         def k(lengths, count, slots):
@@ -216,7 +217,7 @@ def test_lanes_take_their_slots_with_one_atomic(run):
     lengths = numbers(1003, dtype=np.int32)
     wanted = np.repeat(np.arange(1003), np.where(lengths % 3, lengths, 0))
     count, slots = np.zeros(1, np.int32), np.zeros_like(wanted)
-    emitted = run(source, 1003, lengths, count, slots, schedule="vectors(x)")
+    emitted = run(source, 1003, lengths, count, slots, schedule=schedule)
     assert count[0] == wanted.size
     assert_identical(np.sort(slots), wanted)
     assert emitted.partition("__kernel")[2].count("atomic") == 1

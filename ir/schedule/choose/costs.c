@@ -69,6 +69,8 @@ static const struct costs cpu = {
     /* `csr_matvec` does 4 for each, and takes 5.3 ms without vectors and 20 with. */
     .work_per_gather = 16,
     .work_per_atomic = 24,
+    /* Vectors that share one atomic on a counter, whose line takes some 70 ns to pass between cores. */
+    .ticket_lanes = 8,
     /* A first launch is to stay within 300, and the rest is room for the estimate's error. bench/cpu_first_launch.py
      * measures it. */
     .most_compile_percent = 250,

@@ -52,6 +52,11 @@ static bool goes_in_turn(const struct stmt *stmt, void *varying)
     return stmt_is_atomic(stmt) && !vectors_share_atomic(varying, stmt);
 }
 
+static bool takes_ticket(const struct stmt *stmt, void *varying)
+{
+    return stmt->variable && vectors_share_atomic(varying, stmt);
+}
+
 static bool has_stmt(struct chooser *chooser, stmt_test *test, int axis)
 {
     struct scheduler *trial = &chooser->trial;
@@ -151,6 +156,8 @@ static void add_vectors(struct chooser *chooser, const struct survey *survey)
     int x = chooser->mapping.order[0], vectors = place ? costs->usual_lanes : 1;
     if (!place && waits_for_itself(chooser, survey, x) && share_loops(chooser, x))
         vectors = 2;
+    if (!place && has_stmt(chooser, takes_ticket, x) && share_loops(chooser, x))
+        vectors = costs->ticket_lanes;
     while (vectors > 1 && (survey->size * vectors > costs->largest_tiled ||
                            !chooser_fills(chooser, (int64_t)VECTOR_WIDTH * vectors * costs->blocks_per_unit)))
         vectors /= 2;

@@ -104,7 +104,11 @@ static struct block widen_code(struct kernel *kernel, struct block block, const 
 struct block vectorise(struct kernel *kernel, struct block block, const struct lanes *lanes)
 {
     struct lanes vectors = vectors_as_lanes(kernel->arena, lanes);
-    return widen_code(kernel, lanes_total(&vectors) > 1 ? jam_lanes(kernel, block, &vectors) : block, lanes);
+    if (lanes_total(&vectors) == 1)
+        return widen_code(kernel, block, lanes);
+    kernel->entry->body = vectors_free_atomics(kernel, block);
+    usage_count(kernel);
+    return widen_code(kernel, jam_lanes(kernel, kernel->entry->body, &vectors), lanes);
 }
 
 /* Masks are slow to compile. They pay where threads loop, and every row has an edge, or the one edge is wide. */

@@ -128,10 +128,14 @@ static void widen_loop(struct vectoriser *vectoriser, const struct stmt *loop, s
     vectoriser->block = block;
 }
 
-static void widen_stmt(struct vectoriser *vectoriser, const struct stmt *stmt)
+/* Returns the last statement that it has dealt with. */
+static const struct stmt *widen_stmt(struct vectoriser *vectoriser, const struct stmt *stmt)
 {
     struct expr *mask = vectoriser->level ? expr_variable(vectoriser->arena, vectoriser->level->active) : NULL;
     vectoriser->position = stmt->position;
+    const struct stmt *last = widen_shared_atomics(vectoriser, stmt, mask);
+    if (last)
+        return last;
     if (stmt->kind == STMT_ASSIGN)
         widen_assignment(vectoriser, stmt, mask);
     else if (stmt->kind == STMT_STORE)
@@ -146,6 +150,7 @@ static void widen_stmt(struct vectoriser *vectoriser, const struct stmt *stmt)
         widen_jump(vectoriser, stmt, mask);
     else
         widen_branch(vectoriser, stmt, mask);
+    return stmt;
 }
 
 void widen_block(struct vectoriser *vectoriser, struct block *target, const struct block *block, struct level *level)
@@ -157,7 +162,7 @@ void widen_block(struct vectoriser *vectoriser, struct block *target, const stru
     vectoriser->level = level;
     vectoriser->source = block;
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
-        widen_stmt(vectoriser, stmt);
+        stmt = widen_stmt(vectoriser, stmt);
     vectoriser->block = outer_block;
     vectoriser->level = outer_level;
     vectoriser->source = outer_source;

@@ -109,6 +109,14 @@ void vector_prefetch(struct vectoriser *vectoriser, struct memory *memory, struc
 
 /* ---- atomics.c ---- */
 
+/* If the statement is an atomic that lanes share, or a branch around only that, widens it and those after it that can
+ * share it too, and returns the last of them. Otherwise NULL. */
+const struct stmt *widen_shared_atomics(struct vectoriser *vectoriser, const struct stmt *stmt, struct expr *mask);
+
+/* Takes the atomics on counters out of their branches. It leaves the usage counts stale. */
+struct block vectors_free_atomics(struct kernel *kernel, struct block block);
+
+/* Any other atomic. */
 void widen_atomic(struct vectoriser *vectoriser, const struct stmt *atomic, struct expr *mask);
 
 /* ---- rows.c ---- */
