@@ -1,5 +1,6 @@
 """The forms that a CPU's vectors take, each beside NumPy or plain Python, at sizes that leave an edge."""
 
+import itertools
 import math
 import textwrap
 
@@ -139,6 +140,47 @@ def test_each_lane_has_bounds_of_its_own(run, step):
             wanted[i] = wanted[i] if j == 7 else (wanted[i] * 3 + j) * 3 + j + 1
     run(source, ROWS, starts, stops, out)
     assert out.tolist() == wanted
+
+
+def test_lanes_that_start_one_after_another_share_their_counter(run):
+    source = """
+        @kernel
+        def k(x, out):
+            i = grid(1)
+            for j in range(i + 1, x.size):
+                if x[j] == x[i]:
+                    break
+                out[i] += x[j]
+    """
+    x, out = numbers(ROWS), np.zeros(ROWS, np.float32)
+    assert "gather" not in run(source, ROWS, x, out)
+    assert out.tolist() == [sum(itertools.takewhile(x[i].__ne__, x[i + 1 :])) for i in range(ROWS)]
+
+
+def test_lanes_that_skip_a_loop_read_no_row_of_theirs(run):
+    source = """
+        @kernel
+        def k(x, rows, out):
+            i = grid(1)
+            row = rows[i]
+            if row < x.shape[0]:
+                total = float32(0)
+                for j in range(x.shape[1]):
+                    total += x[row, j]
+                out[i] = total
+    """
+    x, rows, out = numbers(9, 70), numbers(ROWS, dtype=np.uint32), np.zeros(ROWS, np.float32)
+    rows[rows > 8] = 2**23
+    assert "x_tile" in run(source, ROWS, x, rows, out)
+    assert_identical(out, np.where(rows < 9, x.sum(1)[rows % 9], 0))
+
+
+@pytest.mark.parametrize("statement", ["out[i, j] = 2 * x[i, j]", "if x[i, j] > 15: break\n        out[i, j] = 2 * x[i, j]"])
+def test_the_guess_leaves_a_thread_the_row_that_it_walks_faster_alone(run, statement):
+    source = f"@kernel\ndef k(x, out):\n    i = grid(1)\n    for j in range(x.shape[1]):\n        {statement}\n"
+    x, out = numbers(70_001, 70), np.zeros((70_001, 70), np.float32)
+    assert "float16" not in run(source, len(x), x, out, schedule=None)
+    assert_identical(out, 2 * x)
 
 
 def test_a_helper_runs_only_for_the_lanes_that_call_it(run):

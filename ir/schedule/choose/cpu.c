@@ -34,17 +34,15 @@ static bool differs(const struct expr *expr, void *varying)
     return varying_expr(varying, expr);
 }
 
+static bool is_slow_function(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr_has_domain(expr) || expr->kind == EXPR_CALL;
+}
+
 static bool is_gathered(const struct footprint *access, int axis)
 {
     return llabs(access->strides[axis]) > type_size(access->memory->type);
-}
-
-static bool has_own_length(const struct stmt *stmt, void *varying)
-{
-    struct polynomial length;
-    return stmt->kind == STMT_RANGE && varying_variable(varying, stmt->variable) &&
-           (!polynomial_difference(stmt->operands[1], stmt->operands[0], &length) ||
-            polynomial_find(&length, differs, varying));
 }
 
 static bool goes_in_turn(const struct stmt *stmt, void *varying)
@@ -65,19 +63,72 @@ static bool has_stmt(struct chooser *chooser, stmt_test *test, int axis)
     return block_find(&trial->kernel->entry->body, test, &varying);
 }
 
-/* In a loop whose length differs between lanes, rows cannot go through tiles, and lanes that are done idle. */
+static bool indexes_local_array(const struct expr *expr, void *varying)
+{
+    return expr->kind == EXPR_LOAD && expr->memory->space == SPACE_PRIVATE && varying_expr(varying, expr->operands[0]);
+}
+
+static bool loops_over_local_array(const struct stmt *stmt, void *varying)
+{
+    return stmt_is_loop(stmt) && block_find_expr(&stmt->body, indexes_local_array, varying);
+}
+
+/* Whether the lanes have rows of their own: by their index, or by bounds that come from data. */
+static bool walks_own_row(const struct chooser *chooser, struct varying *varying, const struct footprint *access,
+                          const struct stmt *loop)
+{
+    const struct expr *index = chooser->trial.lanes.index[chooser->mapping.order[0]];
+    struct polynomial place;
+    if (polynomial_of(access->offset, false, &place) && polynomial_mentions(&place, index))
+        return true;
+    if (loop->kind != STMT_RANGE || !varying_expr(varying, loop->operands[0]))
+        return false;
+    if (!polynomial_of(loop->operands[0], false, &place))
+        return true;
+    polynomial_take(&place, index);
+    return polynomial_find(&place, differs, varying);
+}
+
+/* The work of the innermost loops that a thread runs faster alone: those in which vectors would gather rows that cannot
+ * go through tiles, and those that the driver makes vectors of, along the row. */
+static double work_better_alone(struct chooser *chooser, const struct survey *survey, int axis)
+{
+    struct scheduler *trial = &chooser->trial;
+    struct varying varying;
+    vectors_find_varying(trial->kernel, &trial->kernel->entry->body, &trial->lanes, axis, &varying);
+    double total = 0;
+    for (int i = 0; i < survey->loops.count; i++) {
+        const struct surveyed_loop *loop = &survey->loops.items[i];
+        const struct stmt *stmt = loop->stmt;
+        bool counts_up = stmt->kind == STMT_RANGE && expr_is_value(stmt->operands[2], 1), is_dense = counts_up;
+        double walked = 0, stored = 0;
+        for (int at = loop->first_footprint; loop->loop_end == i + 1 && at < loop->footprint_end; at++) {
+            const struct footprint *access = &survey->footprints.items[at];
+            bool walks = is_gathered(access, axis) && walks_own_row(chooser, &varying, access, stmt);
+            walked += walks ? access->weight : 0;
+            stored += walks && access->writes ? access->weight : 0;
+            int64_t stride = is_dense ? survey_trip_stride(trial->arena, access, stmt) : 0;
+            is_dense &= !access->is_atomic && (stride == type_size(access->memory->type) || (!stride && !access->writes));
+        }
+        bool is_gathering = (stmt->diverges || !counts_up) && loop->work < walked * chooser->costs->work_per_gather;
+        bool is_drivers = is_dense && stored && loop->trips >= 2 * VECTOR_WIDTH &&
+                          !block_find_expr(&stmt->body, is_slow_function, NULL) &&
+                          !dependence_between_trips(trial->kernel, stmt);
+        total += is_gathering || is_drivers ? loop->work + walked : 0;
+    }
+    return total;
+}
+
 static const char *why_vectors_lose(struct chooser *chooser, const struct survey *survey, int axis)
 {
-    double gathered = 0, atomics = 0;
-    FOR_EACH_ACCESS (survey, access) {
-        gathered += is_gathered(access, axis) ? access->weight : 0;
+    double atomics = 0;
+    FOR_EACH_ACCESS (survey, access)
         atomics += access->is_atomic ? access->weight : 0;
-    }
     if (survey->work < atomics * chooser->costs->work_per_atomic && has_stmt(chooser, goes_in_turn, axis))
         return "the atomics take the time, and go one lane at a time";
-    if (survey->work < gathered * chooser->costs->work_per_gather && has_stmt(chooser, has_own_length, axis))
-        return "each lane would gather its elements in a loop of its own length";
-    return NULL;
+    if (has_stmt(chooser, loops_over_local_array, axis))
+        return "each lane would go to another element of its local array";
+    return work_better_alone(chooser, survey, axis) > 0.75 * survey->work ? "each thread walks a row, which it does faster alone" : NULL;
 }
 
 /* ---- How many ---- */
@@ -119,12 +170,6 @@ static bool waits_for_itself(const struct chooser *chooser, const struct survey 
     FOR_EACH_ACCESS (survey, access)
         own += access->strides[axis] && !access->apart ? access->weight : 0;
     return shared > 4 * own && survey->work < 8 * shared;
-}
-
-static bool is_slow_function(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr_has_domain(expr) || expr->kind == EXPR_CALL;
 }
 
 /* The physical axis whose neighbours share the most, or 0. Even where they share only what a vector's lanes do, more

@@ -112,7 +112,7 @@ struct block vectorise(struct kernel *kernel, struct block block, const struct l
 }
 
 /* Masks are slow to compile. They pay where threads loop, and every row has an edge, or the one edge is wide. */
-struct block vectorise_edge(struct scheduler *scheduler)
+static struct block widen_edge(struct scheduler *scheduler)
 {
     struct kernel *kernel = scheduler->kernel;
     const struct lanes *lanes = &scheduler->lanes;
@@ -123,6 +123,17 @@ struct block vectorise_edge(struct scheduler *scheduler)
         return loop_over_lanes(kernel, scheduler->edge, lanes);
     struct lanes vectors = vectors_as_lanes(kernel->arena, lanes);
     return widen_code(kernel, loop_over_lanes(kernel, scheduler->edge, &vectors), lanes);
+}
+
+/* A block's last threads may lie wholly beyond each row, and would otherwise test every lane. */
+struct block vectorise_edge(struct scheduler *scheduler)
+{
+    int axis = vector_axis(&scheduler->lanes);
+    struct expr *is_within =
+        expr_binary(scheduler->arena, OP_LESS, scheduler->lanes.first[axis], threads_along(scheduler->kernel, axis));
+    struct block edge = {0};
+    block_if(scheduler->arena, &edge, (struct position){0}, is_within)->body = widen_edge(scheduler);
+    return edge;
 }
 
 /* ---- The step ---- */

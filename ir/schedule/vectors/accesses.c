@@ -15,6 +15,7 @@ struct places {
     struct memory *memory;
     struct expr *first;
     int64_t stride;
+    bool is_in_tile;
 };
 
 struct memory *vector_array(struct vectoriser *vectoriser, const char *name, krn_type type, int64_t length)
@@ -44,10 +45,10 @@ static struct places places_in_local_array(struct vectoriser *vectoriser, const 
     struct expr *width = expr_int64(arena, VECTOR_WIDTH);
     struct memory *array = vectoriser->arrays[memory->id];
     if (!element->width)
-        return (struct places){array, expr_address(arena, OP_MULTIPLY, element, width), 1};
+        return (struct places){array, expr_address(arena, OP_MULTIPLY, element, width), 1, false};
     element = expr_address(arena, OP_MULTIPLY, element, vector_splat(vectoriser, width));
     element = expr_address(arena, OP_ADD, element, vector_lane_numbers(vectoriser));
-    return (struct places){array, vector_hold(vectoriser, "offsets", element), 0};
+    return (struct places){array, vector_hold(vectoriser, "offsets", element), 0, false};
 }
 
 /* Only strides up to `farthest` are reported as such. */
@@ -60,7 +61,7 @@ static struct places find_places(struct vectoriser *vectoriser, struct memory *m
     struct expr *place = NULL;
     struct memory *tile = rows_find(vectoriser, memory, offset, &place);
     if (tile)
-        return (struct places){tile, place, 1};
+        return (struct places){tile, place, 1, true};
     struct polynomial rest;
     int64_t stride =
         polynomial_of(offset, false, &rest) ? polynomial_take(&rest, vectoriser->lanes->index[vectoriser->axis]) : 0;
@@ -68,12 +69,12 @@ static struct places find_places(struct vectoriser *vectoriser, struct memory *m
     if (!stride || (!is_dense && (mask || stride == 1 || llabs(stride) > farthest)) ||
         polynomial_find(&rest, vector_differs, vectoriser)) {
         struct expr *offsets = vector_splat(vectoriser, widen(vectoriser, offset, mask));
-        return (struct places){memory, vector_hold(vectoriser, "offsets", offsets), 0};
+        return (struct places){memory, vector_hold(vectoriser, "offsets", offsets), 0, false};
     }
     struct expr *along =
         expr_binary(arena, OP_MULTIPLY, expr_int64(arena, stride), vectoriser->lanes->first[vectoriser->axis]);
     struct expr *first = expr_binary(arena, OP_ADD, widen(vectoriser, polynomial_expr(arena, &rest), mask), along);
-    return (struct places){memory, first->loads ? vector_hold(vectoriser, "offset", first) : first, stride};
+    return (struct places){memory, first->loads ? vector_hold(vectoriser, "offset", first) : first, stride, false};
 }
 
 static struct expr *place_of_lane(struct arena *arena, struct places places, int lane)
@@ -86,7 +87,7 @@ static struct expr *place_of_lane(struct arena *arena, struct places places, int
 static bool is_whole(struct vectoriser *vectoriser, struct places places, struct expr *mask)
 {
     return places.memory->space == SPACE_PRIVATE && places.stride == 1 &&
-           expr_is_value(vector_any(vectoriser, mask), 1);
+           (places.is_in_tile || expr_is_value(vector_any(vectoriser, mask), 1));
 }
 
 /* The fields of a point that a block is sure to load, relative to one of them. */

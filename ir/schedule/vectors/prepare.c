@@ -5,12 +5,15 @@
  *                                        if a + trip >= b: break
  *                                        k = a + trip
  *
- * Where b - a is the same for all lanes, that is the number of trips, and there is no break. */
+ * Where b - a is the same for all lanes, that is the number of trips, and there is no break. Where only the start
+ * differs, and by little, as in range(i + 1, n), they share the counter itself, and each waits for its own start. */
 #include "ir/analysis/interval.h"
 #include "ir/schedule/vectors/vectoriser.h"
 
 /* Functions that call each other could multiply the code without bound. */
 enum { LARGEST_INLINED = 1 << 14 /* nodes */ };
+
+enum { FARTHEST_STARTS = 2 /* trips, from one lane to the next */ };
 
 /* ---- Obstacles ---- */
 
@@ -216,6 +219,8 @@ static struct block inline_calls(struct kernel *kernel, struct block block)
 
 struct counting {
     struct kernel *kernel;
+    const struct lanes *lanes;
+    int axis;
     struct varying varying;
     bool any;
 };
@@ -242,6 +247,36 @@ static struct expr *shared_length(struct counting *counting, const struct stmt *
                      polynomial_difference(loop->operands[1], loop->operands[0], &length) &&
                      !polynomial_find(&length, differs, &counting->varying);
     return is_shared ? polynomial_expr(counting->kernel->arena, &length) : NULL;
+}
+
+/* False, with nothing done, unless the lanes' starts rise in short steps from the first one's. */
+static bool start_together(struct counting *counting, struct block *before, struct stmt *loop)
+{
+    struct kernel *kernel = counting->kernel;
+    struct arena *arena = kernel->arena;
+    struct polynomial rest;
+    struct expr *start = loop->operands[0];
+    if (!expr_is_value(loop->operands[2], 1) || !interval_fits(start->range, KRN_INT32) || differs(loop->operands[1], &counting->varying) || start->loads ||
+        !polynomial_of(start, true, &rest))
+        return false;
+    int64_t apart = polynomial_take(&rest, counting->lanes->index[counting->axis]);
+    if (apart < 1 || apart > FARTHEST_STARTS || polynomial_find(&rest, differs, &counting->varying))
+        return false;
+    struct variable *counter = ir_variable_like(kernel, loop->variable, loop->variable->name);
+    struct variable *own = ir_variable(kernel, loop->variable->name, KRN_INT64, VARIABLE_NAMED);
+    own->limit = loop->variable->range;
+    start = vector_name(kernel, before, loop->position, "start", start, start->range);
+    struct block body = {0};
+    struct expr *has_started = expr_binary(arena, OP_GREATER_EQUAL, expr_variable(arena, counter), start);
+    struct block *started = &block_if(arena, &body, loop->position, has_started)->body;
+    block_assign(arena, started, loop->position, own, expr_variable(arena, counter));
+    block_substitute(arena, &loop->body, loop->variable, expr_variable(arena, own));
+    block_splice(started, loop->body);
+    loop->body = body;
+    loop->variable = counter;
+    struct expr *along = expr_binary(arena, OP_MULTIPLY, counting->lanes->first[counting->axis], expr_int64(arena, apart));
+    loop->operands[0] = expr_binary(arena, OP_ADD, polynomial_expr(arena, &rest), along);
+    return true;
 }
 
 static void count_from_zero(struct counting *counting, struct block *before, struct stmt *loop)
@@ -271,7 +306,6 @@ static void count_from_zero(struct counting *counting, struct block *before, str
     loop->variable = trip;
     loop->operands[0] = expr_int64(arena, 0);
     loop->operands[1] = length;
-    counting->any = true;
 }
 
 /* Inner loops go first, while the counters that they read are still the ones known to differ. */
@@ -281,8 +315,10 @@ static struct block count_loops(struct counting *counting, struct block block)
     for (struct stmt *stmt; (stmt = block_take(&block));) {
         stmt->body = count_loops(counting, stmt->body);
         stmt->otherwise = count_loops(counting, stmt->otherwise);
-        if (stmt->kind == STMT_RANGE && varying_variable(&counting->varying, stmt->variable))
+        bool counts_apart = stmt->kind == STMT_RANGE && varying_variable(&counting->varying, stmt->variable);
+        if (counts_apart && !start_together(counting, &done, stmt))
             count_from_zero(counting, &done, stmt);
+        counting->any |= counts_apart;
         block_append(&done, stmt);
     }
     return done;
@@ -321,7 +357,7 @@ void vectors_prepare(struct kernel *kernel, const struct lanes *lanes, int axis)
         measure_ranges(kernel);
     }
     vectors_share_quotient(kernel, lanes, axis);
-    struct counting counting = {.kernel = kernel};
+    struct counting counting = {.kernel = kernel, .lanes = lanes, .axis = axis};
     vectors_find_varying(kernel, body, lanes, axis, &counting.varying);
     *body = count_loops(&counting, *body);
     if (counting.any) {

@@ -6,8 +6,9 @@
  *                                           for k in range(first, min(first + 64, n)):
  *                                               total += tile[k - first]
  *
- * Legal where all lanes run every trip, and every trip touches the element, so that the tile holds only what exists and
- * is the lane's to touch. If the loop writes to the array, all its accesses to that must go through one tile. */
+ * Legal where the lanes that enter the loop run every trip, and every trip touches the element, so that the tile holds
+ * only what exists and is the lane's to touch. If the loop writes to the array, all lanes must enter it, and all its
+ * accesses to that array must go through one tile. */
 #include "ir/analysis/interval.h"
 #include "ir/schedule/vectors/vectoriser.h"
 
@@ -153,7 +154,7 @@ static bool reinterprets(const struct expr *expr, void *unused)
 struct tiles *rows_plan(struct vectoriser *vectoriser, const struct stmt *loop)
 {
     struct arena *arena = vectoriser->arena;
-    if (loop->kind != STMT_RANGE || loop->diverges || vectoriser->level || !expr_is_value(loop->operands[2], 1) ||
+    if (loop->kind != STMT_RANGE || loop->diverges || !expr_is_value(loop->operands[2], 1) ||
         loop->variable->type != KRN_INT64 || interval_trips(loop) < FEWEST_TRIPS ||
         block_find_expr(&loop->body, reinterprets, NULL))
         return NULL;
@@ -172,7 +173,7 @@ struct tiles *rows_plan(struct vectoriser *vectoriser, const struct stmt *loop)
     note_uses(vectoriser, tiles);
     int kept = 0;
     for (struct tile *tile = tiles->each; tile < tiles->each + tiles->count; tile++)
-        if (!tile->is_spoiled &&
+        if (!tile->is_spoiled && !(tile->stores && vectoriser->level) &&
             (tile->array = vector_array(vectoriser, arena_format(arena, "%s.tile", tile->memory->name),
                                         tile->memory->type, STRETCH + tile->most - tile->least)))
             tiles->each[kept++] = *tile;
@@ -207,10 +208,15 @@ static struct expr *find_starts(struct vectoriser *vectoriser, const struct tile
                                 int64_t constant)
 {
     struct arena *arena = vectoriser->arena;
-    struct expr *row = widen(vectoriser, polynomial_expr(arena, &tile->row), NULL);
+    struct expr *mask = vectoriser->level ? expr_variable(arena, vectoriser->level->active) : NULL;
+    struct expr *row = widen(vectoriser, polynomial_expr(arena, &tile->row), mask);
     struct expr *along = expr_binary(arena, OP_ADD, tiles->first, expr_int64(arena, constant));
     struct expr *starts = expr_binary(arena, OP_ADD, vector_splat(vectoriser, row), vector_splat(vectoriser, along));
-    return vector_hold(vectoriser, "starts", expr_cast(arena, KRN_INT32, starts));
+    starts = expr_cast(arena, KRN_INT32, starts);
+    /* A lane that does not count reads the start of the array, which is as long as any stretch of it. */
+    if (mask)
+        starts = expr_select(arena, mask, starts, vector_splat(vectoriser, expr_zero(arena, KRN_INT32)));
+    return vector_hold(vectoriser, "starts", starts);
 }
 
 /* An outer loop often walks the same short rows again, and the tile then holds them still. */

@@ -92,11 +92,11 @@ static struct stmt *add_loop(struct vectoriser *vectoriser, const struct surroun
     struct expr *bounds[3] = {expr_boolean(arena, true)};
     for (int i = 0; loop->kind == STMT_RANGE && i < 3; i++)
         bounds[i] = vector_hold(vectoriser, "bound", widen(vectoriser, loop->operands[i], mask));
+    /* With no lane, the bounds could be anything. */
+    vectoriser->block = &block_if(arena, vectoriser->block, loop->position, vector_any(vectoriser, mask))->body;
     if (here->tiles)
         return rows_add_loops(vectoriser, here->tiles, bounds[0], bounds[1]);
-    /* With no lane, the bounds could be anything. */
-    struct stmt *entered = block_if(arena, vectoriser->block, loop->position, vector_any(vectoriser, mask));
-    struct stmt *copy = block_add(arena, &entered->body, loop->kind, loop->position, loop->count, bounds);
+    struct stmt *copy = block_add(arena, vectoriser->block, loop->kind, loop->position, loop->count, bounds);
     copy->variable = loop->variable;
     copy->rolled = loop->rolled;
     return copy;
