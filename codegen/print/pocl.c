@@ -100,6 +100,39 @@ bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth
     return true;
 }
 
+static bool stores_narrow_element(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->kind == STMT_STORE && !stmt->operands[1]->width && type_size(stmt->operands[1]->type) < 4;
+}
+
+static bool computes_with(const struct expr *expr, const struct variable *counter)
+{
+    for (int i = 0; expr->kind != EXPR_LOAD && i < expr->count; i++)
+        if (computes_with(expr->operands[i], counter))
+            return true;
+    return expr->kind == EXPR_VARIABLE && expr->variable == counter;
+}
+
+static bool takes_counter_as_value(const struct stmt *stmt, void *counter)
+{
+    for (int i = stmt->memory != NULL; i < stmt->count; i++)
+        if (computes_with(stmt->operands[i], counter))
+            return true;
+    return false;
+}
+
+/* The LLVM of earlier versions finishes a loop of 16 lanes or more with a narrower one, in which a counter that is used
+ * as a value may start again from 0. Only a loop over narrow elements has so many lanes. */
+void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int depth)
+{
+    if (printer->kernel->request->target->may_be_old_pocl && loop->variable &&
+        !block_find(&loop->body, test_is_loop, NULL) && block_find(&loop->body, stores_narrow_element, NULL) &&
+        block_find(&loop->body, takes_counter_as_value, loop->variable))
+        text_format(printer->out, "#ifdef " OLD_POCL_MACRO "\n%*s#pragma clang loop vectorize(disable)\n%*s#endif\n%*s",
+                    4 * depth, "", 4 * depth, "", 4 * depth, "");
+}
+
 void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth)
 {
     /* A kernel with a barrier in any deeper loop is compiled with the optimiser off. */

@@ -74,6 +74,9 @@ const char *pocl_stay_out_of_line(const struct printer *printer);
 /* Goes before and after each statement. */
 void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth);
 
+/* Goes before each loop. */
+void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int depth);
+
 /* Returns whether it has printed an `if`, whose body the loop is then. */
 bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth);
 

@@ -124,6 +124,7 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
     bool is_guarded = pocl_guard_loop(printer, stmt, depth);
     depth += is_guarded;
     printer->pocl.in_guarded_loop |= is_guarded;
+    pocl_keep_loop_scalar(printer, stmt, depth);
     if (stmt->rolled) {
         text_add(printer->out, "#pragma unroll 1\n");
         indent(printer, depth);

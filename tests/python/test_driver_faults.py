@@ -224,3 +224,21 @@ def test_threads_part_after_a_loop_with_a_barrier(device, a):
     k[BLOCKS, THREADS](out, a, 3)
     wanted = [[body(x, x + THREADS * (b & 3), b & 3, 3, t) for t, x in enumerate(a[b].tolist())] for b in range(BLOCKS)]
     np.testing.assert_array_equal(out, wanted)
+
+
+# PoCL 3's compiler finishes a wide vector loop with a narrower one, whose counter starts again from 0.
+
+
+def test_a_counter_that_decides_narrow_elements(device):
+    @cuda.jit
+    def k(out, columns, rows):
+        j, i = cuda.grid(2)
+        if j >= columns or i >= rows:
+            return
+        for layer in range(out.shape[1]):
+            for n in range(out.shape[3]):
+                out[i][layer][j][n] = n % 3 != 1
+
+    out = np.zeros((8, 3, 4, 50), bool)
+    k[(4, 3), (1, 16)](out, 4, 8)
+    np.testing.assert_array_equal(out, np.broadcast_to(np.arange(50) % 3 != 1, out.shape))

@@ -175,7 +175,9 @@ def test_lanes_that_skip_a_loop_read_no_row_of_theirs(run):
     assert_identical(out, np.where(rows < 9, x.sum(1)[rows % 9], 0))
 
 
-@pytest.mark.parametrize("statement", ["out[i, j] = 2 * x[i, j]", "if x[i, j] > 15: break\n        out[i, j] = 2 * x[i, j]"])
+@pytest.mark.parametrize(
+    "statement", ["out[i, j] = 2 * x[i, j]", "if x[i, j] > 15: break\n        out[i, j] = 2 * x[i, j]"]
+)
 def test_the_guess_leaves_a_thread_the_row_that_it_walks_faster_alone(run, statement):
     source = f"@kernel\ndef k(x, out):\n    i = grid(1)\n    for j in range(x.shape[1]):\n        {statement}\n"
     x, out = numbers(70_001, 70), np.zeros((70_001, 70), np.float32)

@@ -108,7 +108,8 @@ static double work_better_alone(struct chooser *chooser, const struct survey *su
             walked += walks ? access->weight : 0;
             stored += walks && access->writes ? access->weight : 0;
             int64_t stride = is_dense ? survey_trip_stride(trial->arena, access, stmt) : 0;
-            is_dense &= !access->is_atomic && (stride == type_size(access->memory->type) || (!stride && !access->writes));
+            is_dense &=
+                !access->is_atomic && (stride == type_size(access->memory->type) || (!stride && !access->writes));
         }
         bool is_gathering = (stmt->diverges || !counts_up) && loop->work < walked * chooser->costs->work_per_gather;
         bool is_drivers = is_dense && stored && loop->trips >= 2 * VECTOR_WIDTH &&
@@ -128,7 +129,9 @@ static const char *why_vectors_lose(struct chooser *chooser, const struct survey
         return "the atomics take the time, and go one lane at a time";
     if (has_stmt(chooser, loops_over_local_array, axis))
         return "each lane would go to another element of its local array";
-    return work_better_alone(chooser, survey, axis) > 0.75 * survey->work ? "each thread walks a row, which it does faster alone" : NULL;
+    return work_better_alone(chooser, survey, axis) > 0.75 * survey->work
+               ? "each thread walks a row, which it does faster alone"
+               : NULL;
 }
 
 /* ---- How many ---- */

@@ -74,7 +74,8 @@ static const struct stmt *counting_atomic(const struct stmt *stmt)
     return atomic && adds_integers(atomic) ? atomic : NULL;
 }
 
-static void assign_result(struct vectoriser *vectoriser, const struct stmt *atomic, struct expr *olds, struct expr *mask)
+static void assign_result(struct vectoriser *vectoriser, const struct stmt *atomic, struct expr *olds,
+                          struct expr *mask)
 {
     struct arena *arena = vectoriser->arena;
     struct variable *result = vector_of(vectoriser, atomic->variable);
@@ -110,8 +111,9 @@ static bool can_join(const struct share *shares, int count, const struct stmt *s
 {
     const struct stmt *atomic = counting_atomic(stmt), *first = shares[0].atomic;
     bool joins = atomic && count < MOST_SHARES && atomic->memory == first->memory && is_fixed(atomic->operands[0]) &&
-                 expr_equal(atomic->operands[0], first->operands[0]) && atomic->operands[1]->type == first->operands[1]->type &&
-                 !atomic->variable == !first->variable && !stmt->operands[0]->loads && !atomic->operands[1]->loads;
+                 expr_equal(atomic->operands[0], first->operands[0]) &&
+                 atomic->operands[1]->type == first->operands[1]->type && !atomic->variable == !first->variable &&
+                 !stmt->operands[0]->loads && !atomic->operands[1]->loads;
     for (int i = 0; joins && first->variable && i < count; i++)
         joins = !expr_reads(stmt->operands[0], shares[i].atomic->variable) &&
                 !expr_reads(atomic->operands[1], shares[i].atomic->variable);
@@ -130,7 +132,8 @@ const struct stmt *widen_shared_atomics(struct vectoriser *vectoriser, const str
     for (; stmt && (!count || can_join(shares, count, stmt)); last = stmt, stmt = stmt->next) {
         struct expr *own = mask;
         if (stmt->kind == STMT_IF)
-            own = vector_hold(vectoriser, "taken", vector_within(vectoriser, mask, widen(vectoriser, stmt->operands[0], mask)));
+            own = vector_hold(vectoriser, "taken",
+                              vector_within(vectoriser, mask, widen(vectoriser, stmt->operands[0], mask)));
         shares[count++] = (struct share){counting_atomic(stmt), own, NULL};
         own = vector_within(vectoriser, own, expr_boolean(arena, true));
         anyone = anyone ? expr_binary(arena, OP_OR, anyone, own) : own;
@@ -143,9 +146,10 @@ const struct stmt *widen_shared_atomics(struct vectoriser *vectoriser, const str
     struct expr *operands[] = {widen(vectoriser, first->operands[0], shares[0].mask), total};
     struct expr *old = add_atomic(vectoriser, first, expr_boolean(arena, true), operands);
     for (int i = 0; old && i < count; i++)
-        assign_result(vectoriser, shares[i].atomic,
-                      expr_binary(arena, OP_ADD, vector_splat(vectoriser, old), expr_cast(arena, old->type, shares[i].before)),
-                      shares[i].mask);
+        assign_result(
+            vectoriser, shares[i].atomic,
+            expr_binary(arena, OP_ADD, vector_splat(vectoriser, old), expr_cast(arena, old->type, shares[i].before)),
+            shares[i].mask);
     vectoriser->block = block;
     return last;
 }
@@ -209,7 +213,8 @@ static void split_branch(struct kernel *kernel, struct block *done, struct stmt 
     struct block *before = &block_if(arena, done, position, taken)->body;
     for (struct stmt *stmt; (stmt = block_take(&branch->body)) != counting;)
         block_append(before, stmt);
-    block_assign(arena, before, position, counts->variable, counting == atomic ? expr_boolean(arena, true) : counting->operands[0]);
+    block_assign(arena, before, position, counts->variable,
+                 counting == atomic ? expr_boolean(arena, true) : counting->operands[0]);
     if (amount->kind != EXPR_CONSTANT)
         block_assign(arena, before, position, amount->variable,
                      expr_select(arena, counts, atomic->operands[1], amount));

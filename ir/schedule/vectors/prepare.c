@@ -256,8 +256,8 @@ static bool start_together(struct counting *counting, struct block *before, stru
     struct arena *arena = kernel->arena;
     struct polynomial rest;
     struct expr *start = loop->operands[0];
-    if (!expr_is_value(loop->operands[2], 1) || !interval_fits(start->range, KRN_INT32) || differs(loop->operands[1], &counting->varying) || start->loads ||
-        !polynomial_of(start, true, &rest))
+    if (!expr_is_value(loop->operands[2], 1) || !interval_fits(start->range, KRN_INT32) ||
+        differs(loop->operands[1], &counting->varying) || start->loads || !polynomial_of(start, true, &rest))
         return false;
     int64_t apart = polynomial_take(&rest, counting->lanes->index[counting->axis]);
     if (apart < 1 || apart > FARTHEST_STARTS || polynomial_find(&rest, differs, &counting->varying))
@@ -274,7 +274,8 @@ static bool start_together(struct counting *counting, struct block *before, stru
     block_splice(started, loop->body);
     loop->body = body;
     loop->variable = counter;
-    struct expr *along = expr_binary(arena, OP_MULTIPLY, counting->lanes->first[counting->axis], expr_int64(arena, apart));
+    struct expr *along =
+        expr_binary(arena, OP_MULTIPLY, counting->lanes->first[counting->axis], expr_int64(arena, apart));
     loop->operands[0] = expr_binary(arena, OP_ADD, polynomial_expr(arena, &rest), along);
     return true;
 }
