@@ -72,7 +72,7 @@ struct memory {
     int alignment;     /* in bytes, where an access needs more than the element's own */
     bool exclusive;    /* no other memory overlaps it where either is written */
     bool restricted;   /* and the vendor's compiler may be told so */
-    int call_lines[4]; /* of the loops around the call of the helper that declares it, whose trips each start it anew */
+    int call_loops[4]; /* the identities of those around the call of the helper that declares it, which start it anew */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
     /* From usage_count. */
@@ -357,10 +357,12 @@ struct stmt {
     enum stmt_kind kind;
     enum effect effect;
     int label;
-    bool rolled;    /* a loop that the vendor's compiler should not unroll */
-    bool is_split;  /* a branch between an interior and its edge, or a loop that is such an edge */
-    bool is_marker; /* a barrier that stands for the code of a whole block, while a schedule is applied */
-    bool diverges;  /* from varying_find: threads may take different paths through it */
+    int identity;     /* of a loop of the source, which its copies keep; else 0 */
+    bool rolled;      /* a loop that the vendor's compiler should not unroll */
+    bool is_unrolled; /* one that it should unroll whole */
+    bool is_split;    /* a branch between an interior and its edge, or a loop that is such an edge */
+    bool is_marker;   /* a barrier that stands for the code of a whole block, while a schedule is applied */
+    bool diverges;    /* from varying_find: threads may take different paths through it */
     struct position position;
     struct stmt *next;
     struct variable *variable;
@@ -424,6 +426,7 @@ struct kernel {
     struct launch_plan plan;
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
+    int64_t sides[2];      /* after `unflatten`: of the logical axes but the last, which were all x. Else 0 */
     int64_t size_limit[3]; /* on the grid's threads */
     LIST(const char *) explanations;
 
@@ -453,6 +456,9 @@ bool kernel_require_not(struct kernel *kernel, enum question question, int fact,
 
 /* Whether it holds. Only speed may rest on either answer. */
 bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int64_t number);
+
+/* The logical threads along an axis, in the launch at hand. */
+int64_t kernel_threads(const struct kernel *kernel, int axis);
 
 /* Whether the fact belongs to an argument of which `krn build` was given only the type. */
 bool kernel_has_made_up(const struct kernel *kernel, int fact);
@@ -659,6 +665,7 @@ bool test_is_loop(const struct stmt *stmt, void *unused);
 bool test_is_stmt(const struct stmt *stmt, void *wanted);
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);
+bool block_reads(const struct block *block, const struct variable *variable);
 bool stmt_is_effect(const struct stmt *stmt, enum effect effect);
 
 /* Whether it has one value for as long as its variables are in scope. Needs usage_count. */

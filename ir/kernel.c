@@ -81,6 +81,15 @@ bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int6
     return ask(kernel, question, fact, number)->answer;
 }
 
+int64_t kernel_threads(const struct kernel *kernel, int axis)
+{
+    const int64_t *sides = kernel->sides;
+    int last = !sides[0] ? -1 : sides[1] ? 2 : 1;
+    if (axis != last)
+        return axis < last ? sides[axis] : kernel->facts[FACT_SIZE + axis];
+    return (kernel->facts[FACT_SIZE] - 1) / (sides[0] * (sides[1] ? sides[1] : 1)) + 1;
+}
+
 bool kernel_has_made_up(const struct kernel *kernel, int fact)
 {
     for (int i = 0; kernel->request->samples && i < kernel->argument_count; i++)

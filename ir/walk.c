@@ -123,6 +123,11 @@ bool expr_reads(const struct expr *expr, const struct variable *variable)
     return expr_find(expr, is_variable, &variable);
 }
 
+bool block_reads(const struct block *block, const struct variable *variable)
+{
+    return block_find_expr(block, is_variable, &variable);
+}
+
 static bool can_change(const struct expr *expr, void *unused)
 {
     (void)unused;

@@ -141,6 +141,19 @@ static void print_launch(struct printer *printer)
         return;
     }
     comment(printer, " ", "Launch:");
+    if (kernel->sides[0]) {
+        for (int axis = 0; axis < 3; axis++) {
+            const struct axis_plan *plan = &kernel->plan.axes[axis];
+            if (plan->logical_axis == 0)
+                comment(printer, "   ",
+                        arena_format(printer->arena,
+                                     plan->most ? "along %c, blocks of %lld: %lld"
+                                                : "along %c, a block of %lld for each %lld of the source's threads",
+                                     'x' + axis, (long long)plan->block,
+                                     (long long)(plan->most ? plan->most : plan->covered)));
+        }
+        return;
+    }
     for (int axis = 0; axis < 3; axis++) {
         const struct axis_plan *plan = &kernel->plan.axes[axis];
         if (plan->covered == 1 && kernel->facts[FACT_SIZE + plan->logical_axis] == 1)

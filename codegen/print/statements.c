@@ -125,8 +125,8 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
     depth += is_guarded;
     printer->pocl.in_guarded_loop |= is_guarded;
     pocl_keep_loop_scalar(printer, stmt, depth);
-    if (stmt->rolled) {
-        text_add(printer->out, "#pragma unroll 1\n");
+    if (stmt->rolled || stmt->is_unrolled) {
+        text_add(printer->out, stmt->rolled ? "#pragma unroll 1\n" : "#pragma unroll\n");
         indent(printer, depth);
     }
     text_add(printer->out, stmt->kind == STMT_WHILE ? "while (" : "for (");

@@ -45,8 +45,8 @@ static inline bool loop_is_on_line(const struct stmt *stmt, int line)
 /* Whether it is a helper's local array, which each trip of the loop starts anew. */
 static inline bool loop_renews(const struct stmt *loop, const struct memory *memory)
 {
-    for (size_t i = 0; i < COUNT_OF(memory->call_lines); i++)
-        if (memory->call_lines[i] && loop_is_on_line(loop, memory->call_lines[i]))
+    for (size_t i = 0; i < COUNT_OF(memory->call_loops); i++)
+        if (loop->identity && loop->identity == memory->call_loops[i])
             return true;
     return false;
 }

@@ -6,7 +6,7 @@ struct probe probe_start(struct kernel *kernel, int x, int y, int z)
     const int sixteenths[] = {x, y, z};
     struct probe probe = {.kernel = kernel};
     for (int axis = 0; axis < 3; axis++) {
-        int64_t size = kernel->facts[FACT_SIZE + axis], position = (size * sixteenths[axis] + 15) / 16;
+        int64_t size = kernel_threads(kernel, axis), position = (size * sixteenths[axis] + 15) / 16;
         position = position < size ? position : 0;
         probe.position[axis] = position - (kernel->plan.rules.needs_whole_blocks ? position % kernel->block[axis] : 0);
     }

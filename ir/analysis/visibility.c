@@ -27,12 +27,19 @@ struct sharing {
     enum { UNASKED, PRIVATE, SHARED } * answers; /* by memory */
 };
 
+static bool is_written(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_LOAD && expr->memory->space != SPACE_PRIVATE &&
+           (expr->memory->stores || expr->memory->atomics);
+}
+
 static bool is_written_elsewhere(const struct expr *expr, void *state)
 {
     const struct sharing *sharing = state;
-    const struct memory *memory = expr->kind == EXPR_LOAD ? expr->memory : NULL;
-    if (!memory || memory->space == SPACE_PRIVATE || !(memory->stores || memory->atomics))
+    if (!is_written(expr, NULL))
         return false;
+    const struct memory *memory = expr->memory;
     if (!sharing->answers[memory->id])
         sharing->answers[memory->id] = dependence_is_private_to_threads(sharing->kernel, memory) ? PRIVATE : SHARED;
     return sharing->answers[memory->id] == SHARED;
@@ -44,8 +51,7 @@ static bool ends_by_shared_data(struct sharing *sharing, const struct stmt *loop
 {
     struct stmt alone = *loop;
     alone.next = NULL;
-    varying_find(sharing->kernel, &(struct block){&alone, &alone},
-                 &(struct varying){.is_source = is_written_elsewhere, .state = sharing});
+    varying_find(sharing->kernel, &(struct block){&alone, &alone}, &(struct varying){.is_source = is_written});
     return alone.diverges;
 }
 

@@ -62,9 +62,9 @@ static void note_loops_around_call(const struct inference *inference, struct mem
 {
     size_t count = 0;
     for (const struct activation *caller = inference->activation->caller; caller; caller = caller->caller)
-        for (const struct loop_context *loop = caller->loop; loop && count < COUNT_OF(memory->call_lines);
+        for (const struct loop_context *loop = caller->loop; loop && count < COUNT_OF(memory->call_loops);
              loop = loop->outer)
-            memory->call_lines[count++] = loop->line;
+            memory->call_loops[count++] = loop->break_label;
 }
 
 static struct value *call_declare(struct inference *inference, const struct call *call)

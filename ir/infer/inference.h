@@ -76,8 +76,7 @@ struct edges {
 struct loop_context {
     struct edges breaks, continues;
     int break_label, continue_label; /* the latter is 0 unless the loop is unrolled */
-    int line;
-    struct loop_context *outer; /* in the same function */
+    struct loop_context *outer;      /* in the same function */
 };
 
 /* One call of a function, under inference. */

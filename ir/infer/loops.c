@@ -46,7 +46,6 @@ static void mark_assigned(void *state, const struct node *target)
 static void infer_body(struct inference *inference, struct loop *loop)
 {
     struct loop_context *outer = loop->context.outer = loop->activation->loop;
-    loop->context.line = position_origin(loop->node->position).line;
     loop->activation->loop = &loop->context;
     infer_statement(inference, node_child(loop->node, 1));
     edges_add(inference, &loop->context.continues, NULL);
@@ -262,6 +261,8 @@ void infer_loop(struct inference *inference, const struct node *node)
                   (struct expr *[]){expr_boolean(inference->arena, true)})
             ->body = body;
     }
+    if (scope->body.last && stmt_is_loop(scope->body.last))
+        scope->body.last->identity = scope->label;
     infer_statement(inference, node_child(node, 2));
     edges_add(inference, &loop.context.breaks, NULL);
     inference->block = outer;

@@ -150,13 +150,22 @@ static bool may_end_loop(const struct stmt *stmt, void *unused)
     return stmt_is_jump(stmt) && stmt->kind != STMT_CONTINUE;
 }
 
+static bool may_be_huge(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_VARIABLE && type_is_integer(expr->type) &&
+           !interval_fits(expr->variable->range, KRN_INT32);
+}
+
+/* The block runs such a loop even if none of its threads has come to it, so its trips must be few enough for that. */
 static bool make_bounds_common(struct lifter *lifter, struct stmt *loop)
 {
     struct expr *bounds[3];
     if (loop->kind != STMT_RANGE || block_find(&loop->body, may_end_loop, NULL))
         return false;
     for (int i = 0; i < 3; i++)
-        if (!(bounds[i] = common_value(lifter, loop->operands[i], 0)))
+        if (!(bounds[i] = common_value(lifter, loop->operands[i], 0)) ||
+            (lifter->kernel->small && expr_find(bounds[i], may_be_huge, NULL)))
             return false;
     memcpy(loop->operands, bounds, sizeof bounds);
     return true;

@@ -1,6 +1,7 @@
 /* `i = start; while i < stop: ...; i += step` is a range, if the loop alone reads i and nothing else changes it, the
  * stop or the step. Many grid-stride loops are written so, and the later passes know only ranges. */
 #include "ir/analysis/loop.h"
+#include "ir/analysis/values.h"
 #include "ir/passes/passes.h"
 
 struct tally {
@@ -53,7 +54,8 @@ static bool find_count(struct kernel *kernel, const struct stmt *loop, int side,
     if (tally.reads != count->index->reads || count->step->range.low < 1 ||
         !interval_fits(count->step->range, KRN_INT32) ||
         !((is_strict && expr_is_value(count->step, 1)) || interval_fits(count->stop->range, KRN_INT32)) ||
-        count->step->loads || expr_find(count->stop, is_changed, &view) || expr_find(count->step, is_changed, &view))
+        count->step->loads || value_may_trap(count->step) || expr_find(count->stop, is_changed, &view) ||
+        expr_find(count->step, is_changed, &view))
         return false;
     for (const struct stmt *stmt = loop->body.first; stmt != count->advance; stmt = stmt->next) {
         struct stmt alone = *stmt;
@@ -63,6 +65,8 @@ static bool find_count(struct kernel *kernel, const struct stmt *loop, int side,
     }
     if (!is_strict)
         count->stop = expr_binary(arena, rises ? OP_ADD : OP_SUBTRACT, count->stop, expr_int64(arena, 1));
+    /* The step is known to be positive only where the source adds it. */
+    count->step = expr_binary(arena, OP_MAX, count->step, expr_int64(arena, 1));
     count->step = rises ? count->step : expr_unary(arena, OP_NEGATE, count->step);
     return true;
 }
@@ -89,17 +93,16 @@ static void make_range(struct kernel *kernel, struct block *before, struct stmt 
     count.index->name = "start";
 }
 
-/* `first_set_in` has, for each variable, the block of its first assignment. */
+/* `first_set_in` has, for each variable, the block of its first assignment. Outer loops go first, since an inner one
+ * may copy reads of their indices, and the counts would be stale.*/
 static bool find_in_block(struct kernel *kernel, struct block *block, const struct block **first_set_in)
 {
     bool any = false;
     struct block rest = *block;
     *block = (struct block){0};
     for (struct stmt *stmt; (stmt = block_take(&rest)); block_append(block, stmt)) {
-        if (stmt->variable && !first_set_in[stmt->variable->id])
+        if (stmt->kind == STMT_ASSIGN && stmt->variable->assignments && !first_set_in[stmt->variable->id])
             first_set_in[stmt->variable->id] = block;
-        any |= find_in_block(kernel, &stmt->body, first_set_in);
-        any |= find_in_block(kernel, &stmt->otherwise, first_set_in);
         struct count count;
         for (int side = 0; side < 2 && stmt->kind == STMT_WHILE; side++) {
             /* Set anywhere else, the index might go on from where an earlier run of the loop left it. */
@@ -108,6 +111,8 @@ static bool find_in_block(struct kernel *kernel, struct block *block, const stru
                 any = true;
             }
         }
+        any |= find_in_block(kernel, &stmt->body, first_set_in);
+        any |= find_in_block(kernel, &stmt->otherwise, first_set_in);
     }
     return any;
 }

@@ -28,13 +28,14 @@ static bool is_subscript(struct arena *arena, const struct access *access, struc
     return false;
 }
 
-static bool has_short_axes(struct kernel *kernel, const struct memory *memory)
+/* A view may join an array's axes, so only the extent of an array that has one bounds a subscript. */
+static int64_t longest_subscript(struct kernel *kernel, const struct memory *memory)
 {
     const struct argument_use *use = &kernel->uses[memory->argument];
-    bool has = true;
-    for (int axis = 0; has && axis < use->rank; axis++)
-        has = kernel_require(kernel, QUESTION_AT_MOST, use->fact + ARRAY_SHAPE + axis, LONGEST_AXIS / use->units);
-    return has;
+    return use->rank == 1 &&
+                   kernel_require(kernel, QUESTION_AT_MOST, use->fact + ARRAY_SHAPE, LONGEST_AXIS / use->units)
+               ? LONGEST_AXIS
+               : SMALL_LIMIT;
 }
 
 static bool is_small(const struct expr *bound)
@@ -43,19 +44,20 @@ static bool is_small(const struct expr *bound)
                                  : bound->range.low >= -SMALL_LIMIT && bound->range.high <= SMALL_LIMIT;
 }
 
-static bool counts_subscripts(struct kernel *kernel, const struct stmt *loop)
+/* How far from 0 the counter can lie, or 0 if that is not known, or need not be. */
+static int64_t reach_of(struct kernel *kernel, const struct stmt *loop)
 {
     struct arena *arena = kernel->arena;
     if (!loop_has_direction(loop) || loop->operands[2]->range.low < -MARGIN || loop->operands[2]->range.high > MARGIN ||
         (is_small(loop->operands[0]) && is_small(loop->operands[1])) ||
         (value_from_position(arena, loop->operands[0]) && value_from_position(arena, loop->operands[1])) ||
         stmt_escapes(loop) || block_has_loop_jump(&loop->body, STMT_BREAK))
-        return false;
+        return 0;
     struct loop_accesses accesses = loop_accesses_of(arena, loop);
     for (int i = 0; i < accesses.list.count; i++)
         if (accesses.list.items[i].is_sure && is_subscript(arena, &accesses.list.items[i].access, loop->variable))
-            return has_short_axes(kernel, accesses.list.items[i].access.memory);
-    return false;
+            return longest_subscript(kernel, accesses.list.items[i].access.memory) + (int64_t)2 * MARGIN;
+    return 0;
 }
 
 static bool narrow_block(struct kernel *kernel, struct block *block)
@@ -67,12 +69,13 @@ static bool narrow_block(struct kernel *kernel, struct block *block)
     for (struct stmt *stmt; (stmt = block_take(&rest)); block_append(block, stmt)) {
         any |= narrow_block(kernel, &stmt->body);
         any |= narrow_block(kernel, &stmt->otherwise);
-        if (!counts_subscripts(kernel, stmt))
+        int64_t reach = reach_of(kernel, stmt);
+        if (!reach)
             continue;
         struct expr *runs = loop_runs(arena, stmt);
         for (int i = 0; i < 2; i++) {
             struct variable *bound = ir_variable(kernel, i ? "stop" : "start", KRN_INT64, VARIABLE_NAMED);
-            bound->limit = (struct interval){-LONGEST_AXIS - 2 * MARGIN, LONGEST_AXIS + 2 * MARGIN};
+            bound->limit = (struct interval){-reach, reach};
             struct expr *given = stmt->operands[i];
             block_assign(arena, block, stmt->position, bound,
                          expr_is_value(given, 0) ? given : expr_select(arena, runs, given, expr_int64(arena, 0)));

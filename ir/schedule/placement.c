@@ -160,7 +160,7 @@ static const char *plan_grid(struct scheduler *scheduler)
         *plan = (struct axis_plan){mapping->order[axis], side_of(mapping, axis),
                                    mapping->block[axis] * mapping->lanes[axis], 0};
         int64_t reach = saturate((wide_int)target->grid_limit[axis] * plan->covered);
-        if (!scheduler->live[plan->logical_axis])
+        if (!scheduler->live[plan->logical_axis] || kernel->sides[0])
             continue;
         if (mapping->resident) {
             plan->most = is_last_live(scheduler, axis) || resident < RESIDENT_SIDE ? resident : RESIDENT_SIDE;
@@ -323,5 +323,7 @@ const char *placement_close(struct scheduler *scheduler)
     kernel->entry->body = whole;
     tidy_functions(kernel);
     usage_count(kernel);
+    if (kernel->sides[0] && (refusal = unflatten_plan(scheduler)))
+        return refusal;
     return check_shared_memory(scheduler);
 }

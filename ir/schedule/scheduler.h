@@ -130,7 +130,7 @@ struct step_class {
 extern const struct step_class trips_step, contiguous_step, split_step, flatten_step, sink_step, unroll_step, swap_step,
     lanes_step, spread_step, vectors_step, block_step, resident_step, gather_step, combine_step, registers_step,
     divide_step, promote_step, axis_step, team_step, tile_step, share_step, stage_step, tickets_step, preload_step,
-    occupy_step, unwrap_step, recompute_step;
+    occupy_step, unwrap_step, rounds_step, unflatten_step, recompute_step;
 
 extern const struct step_class *const step_classes[STEP_KINDS];
 
@@ -190,9 +190,10 @@ struct expr *together_name(struct scheduler *scheduler, struct block *block, con
 /* Makes every thread of the block reach every marker, whatever its logical threads do. Leaves the counts stale. */
 void together_lift(struct scheduler *scheduler);
 
-/* These give NULL, or a refusal: where lifting has left a vote that lanes cannot take, and where each physical block
- * runs several. */
-const char *together_votes(const struct scheduler *scheduler);
+/* Whether lifting has left a vote on whether a loop goes on. */
+bool together_has_vote(const struct scheduler *scheduler);
+
+/* NULL, or the refusal of a step for which each physical block would have to run several. */
 const char *together_loops_over_blocks(const struct scheduler *scheduler);
 
 /* ---- jam.c ---- */
@@ -231,7 +232,7 @@ void flatten_loop(struct kernel *kernel, struct block *block, const struct stmt 
 void flatten_continues(struct block *block, int label);
 
 /* Whether the launch makes it a multiple of `lanes`, a power of two. A yes becomes a requirement. */
-bool divide_is_multiple(struct kernel *kernel, const struct expr *expr, int lanes);
+bool divide_is_multiple(struct kernel *kernel, struct expr *expr, int lanes);
 
 /* Whether it is a quotient of a thread's index that so many neighbouring lanes would share. */
 bool divide_is_common(struct kernel *kernel, const struct expr *expr, int lanes);
@@ -242,6 +243,9 @@ void divide_among_lanes(struct scheduler *scheduler);
 
 /* The elements of the row that a thread stores to the memory, or 0 if it cannot be staged. */
 int stage_row_length(struct scheduler *scheduler, const struct memory *memory);
+
+/* Restates the plan in terms of the launch's one axis. Returns NULL, or why it cannot. */
+const char *unflatten_plan(struct scheduler *scheduler);
 
 /* Moves loads to the front of the loop's trips, with safe offsets. With `every`, those that cannot move get safe
  * offsets too, and all must be able to. Otherwise only those move that some trips skip. Returns whether any did. */

@@ -156,11 +156,9 @@ static bool is_vote(const struct stmt *stmt, void *unused)
     return stmt_is_effect(stmt, EFFECT_BARRIER_COUNT);
 }
 
-const char *together_votes(const struct scheduler *scheduler)
+bool together_has_vote(const struct scheduler *scheduler)
 {
-    return mapping_lanes(&scheduler->mapping) > 1 && block_find(&scheduler->kernel->entry->body, is_vote, NULL)
-               ? "lanes may not agree on the trips of a loop around it"
-               : NULL;
+    return block_find(&scheduler->kernel->entry->body, is_vote, NULL);
 }
 
 const char *together_loops_over_blocks(const struct scheduler *scheduler)

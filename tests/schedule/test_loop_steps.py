@@ -110,6 +110,23 @@ def test_a_strided_while_loop_over_a_written_array_is_no_wait(krn, device):
     check(krn, device, body, "promote block(32)", {"out": data(1000)})
 
 
+@pytest.mark.parametrize(
+    ("indices", "schedule"),
+    [
+        ("row, column = i // out.shape[1], i % out.shape[1]", "lanes(y,2) lanes(x,4) block(2,2) tile(@,4) combine"),
+        ("row = i // out.shape[1]\ncolumn = i - row * out.shape[1]", "swap(x,y) block(4,4) tile(@,8)"),
+        ("row, column = i // 8, i % 8", "split lanes(x,2) spread(y,2) block(3,2)"),
+        ("row, column = i // 3 % 4, i % 3 + i // 3 // 4 * 3", "lanes(z,2) block(2,2,2)"),
+        ("row, column = i // out.shape[1], i % out.shape[1]", "block(4) team(@,4,2)"),
+    ],
+)
+def test_a_flat_index_becomes_axes(krn, device, indices, schedule):
+    body = f"{indices}\nif row < len(out) and column < out.shape[1]:\n    for k in range(a.shape[1]):\n"
+    body += "        out[row, column] += a[row, k] * b[k, column]"
+    arrays = {"a": data(9, 21), "b": data(21, 10), "out": data(9, 10)}
+    check(krn, device, body, f"divide unflatten promote {schedule}", arrays)
+
+
 def test_a_window_is_compiled_in(krn, device):
     body = "for j in range(i - 2, i + weights.size - 2):\n    out[i] += x[j] * weights[j - i + 2]"
     arrays = {"x": data(THREADS + 30), "weights": data(21), "out": data(THREADS)}

@@ -47,7 +47,7 @@ static void keep_preferences(struct chooser *chooser)
 
 /* ---- Moving threads ---- */
 
-static bool has_step(const struct chooser *chooser, enum step_kind kind)
+bool chooser_has_step(const struct chooser *chooser, enum step_kind kind)
 {
     for (int i = 0; i < chooser->schedule.steps.count; i++)
         if (chooser->schedule.steps.items[i].kind == kind)
@@ -58,7 +58,7 @@ static bool has_step(const struct chooser *chooser, enum step_kind kind)
 static void add_mapping(struct chooser *chooser)
 {
     const struct mapping *mapping = &chooser->mapping;
-    if (chooser->shares_quotients && !has_step(chooser, STEP_DIVIDE))
+    if (chooser->shares_quotients && !chooser_has_step(chooser, STEP_DIVIDE))
         chooser_add(chooser, STEP_DIVIDE, 0, 0, 0);
     struct mapping so_far = MAPPING_OF_THE_USER;
     for (int axis = 0; axis < 3; axis++) {
@@ -80,7 +80,7 @@ static void add_mapping(struct chooser *chooser)
 }
 
 /* What is done to the thread's loops before it is surveyed. */
-enum groundwork { GROUND_KEEPS_LOOPS, GROUND_FLATTENS, GROUND_FOR_TEAM, GROUND_KINDS };
+enum groundwork { GROUND_KEEPS_LOOPS, GROUND_FLATTENS, GROUND_FOR_TEAM, GROUND_UNFLATTENS, GROUND_KINDS };
 
 static void spare_loads(struct chooser *chooser, enum groundwork groundwork)
 {
@@ -173,6 +173,13 @@ static bool is_legal(const struct chooser *chooser)
     return !schedule_apply(chooser_copy(chooser->kernel), &chooser->schedule, &scheduler);
 }
 
+/* Each loop is examined several times, at a cost that grows with the kernel. */
+static bool is_loop_too_many(const struct stmt *stmt, void *loops)
+{
+    enum { MOST_LOOPS = 48 };
+    return stmt_is_loop(stmt) && ++*(int *)loops > MOST_LOOPS;
+}
+
 /* The first of the ways that pays, and is legal. */
 static bool work_together(struct chooser *given)
 {
@@ -180,11 +187,12 @@ static bool work_together(struct chooser *given)
         enum way way;
         enum groundwork groundwork;
         bool (*choose)(struct chooser *chooser, const struct survey *survey);
-    } ways[] = {{WAY_TICKETS, GROUND_FLATTENS, choose_tickets},
-                {WAY_TILE, GROUND_FLATTENS, choose_tile},
-                {WAY_AXIS, GROUND_KEEPS_LOOPS, choose_axis},
-                {WAY_TEAM, GROUND_FOR_TEAM, choose_team},
-                {WAY_STAGE, GROUND_FLATTENS, choose_stage}};
+    } ways[] = {{WAY_TICKETS, GROUND_FLATTENS, choose_tickets}, {WAY_TILE, GROUND_UNFLATTENS, choose_tile},
+                {WAY_TILE, GROUND_FLATTENS, choose_tile},       {WAY_AXIS, GROUND_KEEPS_LOOPS, choose_axis},
+                {WAY_TEAM, GROUND_FOR_TEAM, choose_team},       {WAY_STAGE, GROUND_FLATTENS, choose_stage}};
+    int loops = 0;
+    if (block_find(&given->trial.kernel->entry->body, is_loop_too_many, &loops))
+        return false;
     struct chooser bases[GROUND_KINDS] = {0};
     struct survey surveys[GROUND_KINDS];
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
@@ -199,6 +207,10 @@ static bool work_together(struct chooser *given)
             *base = fork_chooser(given);
             if (!scheduler_prepare(&base->trial))
                 return false;
+            if (ways[i].groundwork == GROUND_UNFLATTENS && !chooser_try(base, (struct step){.kind = STEP_UNFLATTEN}))
+                continue;
+            if (ways[i].groundwork != GROUND_KEEPS_LOOPS)
+                chooser_try(base, (struct step){.kind = STEP_ROUNDS});
             spare_loads(base, ways[i].groundwork);
             scheduler_refresh_ranges(&base->trial);
             *survey = survey_kernel(&base->trial);
@@ -208,7 +220,9 @@ static bool work_together(struct chooser *given)
         chooser.schedule = fork_schedule(base);
         int explained = chooser.kernel->explanations.count;
         bool pays = ways[i].choose(&chooser, survey);
-        keep_preferences(&chooser);
+        /* `unflatten` asks for extents as they are, which is worth a variant only where it pays. */
+        if (pays || ways[i].groundwork != GROUND_UNFLATTENS)
+            keep_preferences(&chooser);
         if (pays) {
             add_mapping(&chooser);
             chooser_add(&chooser, STEP_COMBINE, 0, 0, 0);

@@ -136,6 +136,8 @@ bool chooser_try(struct chooser *chooser, struct step step);
 /* A copy on which steps may be tried. It lasts until the kernel's scratch arena is freed. */
 struct kernel *chooser_copy(const struct kernel *kernel);
 
+bool chooser_has_step(const struct chooser *chooser, enum step_kind kind);
+
 /* Adds a step that the trial does not take. */
 void chooser_add(struct chooser *chooser, enum step_kind kind, int64_t first, int64_t second, int64_t third);
 

@@ -80,14 +80,16 @@ const char *why_no_lanes(struct chooser *chooser, const struct survey *survey)
     return 2 * survey->size > chooser->costs->largest_jammed ? "the kernel is large" : NULL;
 }
 
-/* What all threads load alike comes from a cache. */
+/* What all threads load alike comes from a cache, and counts only beside loads of their own. */
 bool survey_is_bound_by_arithmetic(const struct chooser *chooser, const struct survey *survey)
 {
-    double bytes = 0;
-    FOR_EACH_ACCESS (survey, access)
-        if (access->strides[0] || access->strides[1] || access->strides[2])
-            bytes += access->weight * type_size(access->memory->type);
-    return survey->work > chooser->costs->work_per_byte * bytes;
+    double bytes[2] = {0}, accesses[2] = {0};
+    FOR_EACH_ACCESS (survey, access) {
+        bool is_own = access->strides[0] || access->strides[1] || access->strides[2];
+        bytes[is_own] += access->weight * type_size(access->memory->type);
+        accesses[is_own] += access->weight;
+    }
+    return survey->work > chooser->costs->work_per_byte * (bytes[1] + (2 * accesses[1] >= accesses[0] ? bytes[0] : 0));
 }
 
 static bool can_widen(struct chooser *chooser, const struct footprint *access, int axis, int lanes)
@@ -315,7 +317,7 @@ static void choose_lanes(struct chooser *chooser, const struct survey *survey)
 
 void choose_gpu_block(struct chooser *chooser, int64_t threads)
 {
-    const struct kernel *kernel = chooser->kernel;
+    const struct kernel *kernel = chooser->trial.kernel;
     const struct target *target = kernel->request->target;
     struct mapping *mapping = &chooser->mapping;
     if (chooser->recipe.block_threads)
@@ -327,7 +329,7 @@ void choose_gpu_block(struct chooser *chooser, int64_t threads)
         bool is_last = axis == 2 || !chooser->trial.live[mapping->order[axis + 1]];
         int64_t block = axis || is_last || threads < WARP ? threads : WARP;
         block = block < target->block_limit[axis] ? block : 1;
-        while (!is_last && block > 1 && block * mapping->lanes[axis] >= 2 * kernel->facts[FACT_SIZE + logical])
+        while (!is_last && block > 1 && block * mapping->lanes[axis] >= 2 * kernel_threads(kernel, logical))
             block /= 2;
         mapping->block[axis] = chooser->trial.live[logical] ? block : 1;
         threads /= mapping->block[axis];

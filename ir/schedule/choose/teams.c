@@ -206,17 +206,15 @@ struct demands {
     double chain_work;
 };
 
-/* A result mostly takes over the cell of a value that the chain has read. */
 static struct demands find_demands(struct chooser *chooser, const struct choice *choice)
 {
     struct demands demands = {0};
     for (int i = 0; i < choice->loops.count; i++) {
         struct slices slices;
         team_slice(chooser->trial.kernel, choice->loops.items[i]->stmt, &slices);
-        int64_t bytes[2] = {0};
+        int64_t own = 0;
         for (int j = 0; j < slices.cells.count; j++)
-            bytes[slices.cells.items[j].is_result] += type_size(slices.cells.items[j].reader->type);
-        int64_t own = bytes[bytes[1] > bytes[0]];
+            own += slices.cells.items[j].home == j ? type_size(slices.cells.items[j].reader->type) : 0;
         demands.cell_bytes = own > demands.cell_bytes ? own : demands.cell_bytes;
         demands.chain_work = fmax(demands.chain_work, survey_work(&slices.chain));
     }

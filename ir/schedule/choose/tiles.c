@@ -147,7 +147,7 @@ static void choose_lanes(struct chooser *chooser, const struct needs *needs)
             more.lanes[axis] *= 2;
             int logical = mapping->order[axis];
             if (chooser->trial.live[logical] && more.lanes[axis] <= MOST_LANES && load_cost(needs, &more) < best &&
-                (int64_t)more.lanes[axis] * (axis ? 1 : WARP / 2) <= chooser->kernel->facts[FACT_SIZE + logical] &&
+                (int64_t)more.lanes[axis] * (axis ? 1 : WARP / 2) <= kernel_threads(chooser->trial.kernel, logical) &&
                 !(!axis && needs->keeps_lanes && chooser->trial.live[mapping->order[1]])) {
                 best = load_cost(needs, &more);
                 chosen = axis;

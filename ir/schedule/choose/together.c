@@ -59,6 +59,11 @@ void chooser_explain_precision(struct chooser *chooser, const struct survey *sur
 
 enum { TICKET_THREADS = 256 };
 
+static bool only_goes_round(const struct chooser *chooser, const struct survey *survey)
+{
+    return survey->loops.count == 1 && chooser_has_step(chooser, STEP_ROUNDS);
+}
+
 bool choose_tickets(struct chooser *chooser, const struct survey *survey)
 {
     struct scheduler *trial = &chooser->trial;
@@ -70,7 +75,7 @@ bool choose_tickets(struct chooser *chooser, const struct survey *survey)
             continue;
         schedule_add(chooser->arena, &chooser->schedule, step);
         any = true;
-        is_in_loop |= access->weight > 1;
+        is_in_loop |= access->weight > 1 && !only_goes_round(chooser, survey);
     }
     /* In a loop, every trip would wait at the barriers for the slowest thread. */
     if (!any || (!chooser_is_eager(chooser) && (is_in_loop || !chooser_fills(chooser, chooser->costs->full))))

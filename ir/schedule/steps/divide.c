@@ -136,18 +136,21 @@ const struct step_class divide_step = {.name = "divide", .example = "divide", .n
 
 /* ---- Once the lanes are known ---- */
 
-bool divide_is_multiple(struct kernel *kernel, const struct expr *expr, int lanes)
+static bool is_multiple(struct kernel *kernel, const struct expr *expr, int lanes)
 {
-    if (expr->kind == EXPR_VARIABLE && expr->variable->settled)
-        return divide_is_multiple(kernel, expr->variable->definition, lanes);
     if (expr_is_op(expr, OP_MULTIPLY))
-        return divide_is_multiple(kernel, expr->operands[0], lanes) ||
-               divide_is_multiple(kernel, expr->operands[1], lanes);
+        return is_multiple(kernel, expr->operands[0], lanes) || is_multiple(kernel, expr->operands[1], lanes);
     if (expr_is_op(expr, OP_CAST) && type_is_integer(expr->operands[0]->type))
-        return divide_is_multiple(kernel, expr->operands[0], lanes);
+        return is_multiple(kernel, expr->operands[0], lanes);
     return expr_is_integer(expr)
                ? expr->range.low % lanes == 0
                : is_parameter(expr) && kernel_require(kernel, QUESTION_MULTIPLE, expr->variable->fact, lanes);
+}
+
+bool divide_is_multiple(struct kernel *kernel, struct expr *expr, int lanes)
+{
+    const struct expr *value = value_from_parameters(kernel->arena, expr);
+    return value && is_multiple(kernel, value, lanes);
 }
 
 /* The axis of which it is the index, where a thread has a power of two of neighbouring lanes. Otherwise -1. */

@@ -18,7 +18,8 @@ static bool is_candidate(const struct memory *memory)
 static bool can_replace(const struct memory *memory, const struct expr *offset, krn_type type)
 {
     bool is_constant = expr_is_integer(offset) && offset->range.low >= 0 && offset->range.low < memory->length;
-    return type == memory->type && (is_constant || (memory->length && memory->length <= LONGEST_CHOSEN));
+    return type == memory->type && (is_constant || (memory->length && memory->length <= LONGEST_CHOSEN &&
+                                                    !expr_find(offset, test_loads_private, NULL)));
 }
 
 static bool is_loose_load(const struct expr *expr, void *memory)
@@ -45,8 +46,7 @@ struct unroller {
 
 static bool reads_assigned(const struct expr *expr, void *view)
 {
-    return expr->kind == EXPR_VARIABLE && loop_assigns(view, expr->variable) &&
-           (!expr->variable->definition || expr_find(expr->variable->definition, reads_assigned, view));
+    return expr->kind == EXPR_VARIABLE && loop_assigns(view, expr->variable);
 }
 
 static bool moves_subscript(struct unroller *unroller, const struct stmt *loop)

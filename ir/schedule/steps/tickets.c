@@ -119,7 +119,9 @@ static const char *finish(struct scheduler *scheduler)
     together_barrier(scheduler, &scheduler->opening);
     together_lift(scheduler);
     clean_up(kernel);
-    return together_votes(scheduler);
+    return mapping_lanes(&scheduler->mapping) > 1 && together_has_vote(scheduler)
+               ? "lanes may not agree on the trips of a loop around it"
+               : NULL;
 }
 
 const struct step_class tickets_step = {.name = "tickets",

@@ -29,8 +29,8 @@ static struct expr *unwrap(struct expr *expr, void *state)
     struct polynomial rest;
     if (!expr_is_op(expr, OP_WRAP) || !expr->address || !polynomial_of(expr->operands[0], true, &rest))
         return expr;
+    struct expr *index = loop_express(&unwrapper->view, polynomial_expr(arena, &rest));
     int64_t times = polynomial_take(&rest, counter);
-    struct expr *index = loop_express(&unwrapper->view, expr->operands[0]);
     if (!times || !index || index->loads || value_may_trap(index) ||
         !loop_invariant(&unwrapper->view, polynomial_expr(arena, &rest)))
         return expr;

@@ -80,11 +80,26 @@ struct elements {
     LIST(struct element) list;
 };
 
+static bool is_cast(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr_is_op(expr, OP_CAST) && !interval_fits(interval_of_type(expr->operands[0]->type), expr->type);
+}
+
+/* A guarded access may spell its offset with a cast that keeps the value only under the guard. */
+static struct expr *plain_offset(struct promotion *promotion, const struct loop_access *access)
+{
+    struct expr *offset = loop_invariant(&promotion->view, access->access.offset);
+    return offset && !access->is_sure && expr_find(offset, is_cast, NULL)
+               ? loop_invariant(&promotion->view, polynomial_expr(promotion->arena, &access->access.place))
+               : offset;
+}
+
 /* False if the access cannot be held, or may be to one of the elements without surely being so. */
 static bool join_element(struct promotion *promotion, struct elements *elements, const struct loop_access *access)
 {
-    struct expr *offset = loop_invariant(&promotion->view, access->access.offset);
-    if (!offset || !access->access.is_known || (access->access.writes && stmt_is_atomic(access->access.stmt)))
+    struct expr *offset = access->access.is_known ? plain_offset(promotion, access) : NULL;
+    if (!offset || (access->access.writes && stmt_is_atomic(access->access.stmt)))
         return false;
     struct element *own = NULL;
     for (int i = 0; i < elements->list.count; i++) {

@@ -280,15 +280,10 @@ static void add_owners_trips(const struct builder *builder, struct block *block,
 
 /* ---- Cells ---- */
 
-static bool reads_variable(const struct expr *expr, void *variable)
-{
-    return expr->kind == EXPR_VARIABLE && expr->variable == variable;
-}
-
 static void read_cell(const struct section *section, struct block *part, struct variable *reader, struct expr *load)
 {
     struct block reading = {0};
-    if (block_find_expr(part, reads_variable, reader))
+    if (block_reads(part, reader))
         block_assign(section->arena, &reading, section->position, reader, load);
     block_splice(&reading, *part);
     *part = reading;
@@ -309,22 +304,6 @@ static struct memory *take_cells(struct section *section, const struct variable 
     return memory;
 }
 
-/* A result takes over the cells of a value that only the chain reads. */
-static struct memory *memory_for(struct section *section, struct memory **memories, int index, int64_t pitch)
-{
-    struct slices *slices = &section->slices;
-    const struct cell *cell = &slices->cells.items[index];
-    for (int i = 0; cell->is_result && i < index; i++) {
-        struct memory *spare = memories[i];
-        if (spare && spare->type == cell->reader->type &&
-            !block_find_expr(&slices->tail, reads_variable, slices->cells.items[i].reader)) {
-            memories[i] = NULL;
-            return spare;
-        }
-    }
-    return memories[index] = take_cells(section, cell->reader, 2 * section->slots * pitch);
-}
-
 /* One wide access more in each row keeps the owners in different banks. */
 static void add_cells(const struct builder *builder)
 {
@@ -336,7 +315,9 @@ static void add_cells(const struct builder *builder)
         const struct cell *cell = &slices->cells.items[i];
         krn_type type = cell->reader->type;
         int64_t pitch = section->width + WIDEST_ACCESS / type_size(type);
-        struct memory *memory = memory_for(section, memories, i, pitch);
+        if (!memories[cell->home])
+            memories[cell->home] = take_cells(section, cell->reader, 2 * section->slots * pitch);
+        struct memory *memory = memories[cell->home];
         struct expr *row = expr_address(arena, OP_MULTIPLY, expr_variable(arena, builder->row), number(section, pitch));
         struct expr *offset = expr_address(arena, OP_ADD, row, expr_variable(arena, builder->column));
         read_cell(section, &slices->chain, cell->reader, expr_load(arena, memory, type, 0, offset));
@@ -348,14 +329,10 @@ static void add_cells(const struct builder *builder)
 
 /* ---- The whole ---- */
 
-static struct expr *longest_count(struct section *section, struct memory *counts, struct expr *trips)
+static struct expr *longest_count(struct section *section, struct memory *counts)
 {
     struct arena *arena = section->arena;
-    struct expr *common = value_from_parameters(arena, trips);
-    struct expr *most =
-        together_name(section->scheduler, &section->reading, "longest", common ? common : number(section, 0));
-    if (common)
-        return most;
+    struct expr *most = together_name(section->scheduler, &section->reading, "longest", number(section, 0));
     struct variable *slot = ir_variable(section->scheduler->kernel, "other", KRN_INT64, VARIABLE_COUNTER);
     struct stmt *loop = block_range(arena, &section->reading, section->position, slot, number(section, 0),
                                     number(section, section->slots), number(section, 1));
@@ -425,7 +402,7 @@ static void make_patterns(struct builder *builder, int first_own)
     builder->head.step = builder->tail.step = expr_rewrite(section->arena, section->step, for_member, &borrower);
 }
 
-struct block section_build(struct section *section, struct expr *trips, int first_own)
+struct block section_build(struct section *section, int first_own)
 {
     struct scheduler *scheduler = section->scheduler;
     struct arena *arena = section->arena;
@@ -443,7 +420,7 @@ struct block section_build(struct section *section, struct expr *trips, int firs
     struct expr *count = read_published(section, &section->reading, section->count, counts, section->slot);
     bool has_chain = builder.chain.code.first;
     if (has_chain) {
-        add_pipeline(&builder, &work, count, longest_count(section, counts, trips));
+        add_pipeline(&builder, &work, count, longest_count(section, counts));
     } else {
         struct stmt *loop = loop_over_tiles(section, &if_member(section, &work)->body, count);
         add_members_trips(&builder, &loop->body, &builder.head, expr_variable(arena, loop->variable), count);

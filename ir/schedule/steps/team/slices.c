@@ -214,7 +214,8 @@ static struct expr *add_cell(struct slicer *slicer, struct block *block, const s
                        : value->type == KRN_BOOL    ? "taken"
                                                     : "term";
     struct cell cell = {ir_variable(slicer->kernel, name, value->type, VARIABLE_NAMED),
-                        ir_variable(slicer->kernel, name, value->type, VARIABLE_NAMED), value, is_result};
+                        ir_variable(slicer->kernel, name, value->type, VARIABLE_NAMED), value, is_result,
+                        slices->cells.count};
     block_assign(slicer->arena, block, stmt->position, cell.source, value);
     cell.source->definition = block == &slices->head ? value : NULL;
     cell.reader->definition = value;
@@ -253,6 +254,20 @@ static void hand_over_stmt(struct slicer *slicer, struct block *head, struct stm
             hand_over_stmt(slicer, head, inner, false);
 }
 
+/* The members take over a function or a division of the chain's values too, since the chain's time is the loop's. */
+static struct expr *hand_to_tail(struct slicer *slicer, struct block *chain, const struct stmt *stmt,
+                                 struct expr *value)
+{
+    if (!is_serial_value(slicer, value))
+        return value;
+    if (!value_is_costly(value) || value->loads || expr_short_circuits(value))
+        return add_cell(slicer, chain, stmt, value, true);
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(slicer->arena, value, few);
+    for (int i = 0; i < value->count; i++)
+        operands[i] = hand_to_tail(slicer, chain, stmt, value->operands[i]);
+    return expr_rebuild(slicer->arena, value, operands);
+}
+
 static void cut_block(struct slicer *slicer, struct block block, struct block *const parts[3]);
 
 static void cut_branch(struct slicer *slicer, const struct stmt *branch, struct block *const parts[3])
@@ -286,10 +301,23 @@ static void cut_block(struct slicer *slicer, struct block block, struct block *c
         if (part != PART_HEAD)
             hand_over_stmt(slicer, parts[PART_HEAD], stmt, true);
         if (part == PART_TAIL)
-            stmt->operands[1] = add_cell(slicer, parts[PART_CHAIN], stmt, stmt->operands[1], true);
+            stmt->operands[1] = hand_to_tail(slicer, parts[PART_CHAIN], stmt, stmt->operands[1]);
         block_append(parts[part], stmt);
     }
     slicer->visible.count = visible;
+}
+
+static void find_homes(struct arena *arena, struct slices *slices)
+{
+    struct cell *cells = slices->cells.items;
+    bool *is_taken = NEW_ARRAY(arena, bool, slices->cells.count);
+    for (int i = 0; i < slices->cells.count; i++)
+        for (int j = 0; cells[i].is_result && cells[i].home == i && j < slices->cells.count; j++)
+            if (!cells[j].is_result && !is_taken[j] && cells[j].reader->type == cells[i].reader->type &&
+                !block_reads(&slices->tail, cells[j].reader)) {
+                cells[i].home = j;
+                is_taken[j] = true;
+            }
 }
 
 bool team_slice(struct kernel *kernel, const struct stmt *original, struct slices *slices)
@@ -322,6 +350,7 @@ bool team_slice(struct kernel *kernel, const struct stmt *original, struct slice
     memcpy(slicer.is_serial, is_carried, sizeof(bool) * (size_t)view.variable_count);
     find_serial(&slicer, original, loop);
     cut_block(&slicer, loop->body, (struct block *[]){&slices->head, &slices->chain, &slices->tail});
+    find_homes(arena, slices);
     int kept = 0;
     for (int i = 0; i < slices->reductions.list.count; i++)
         if (!is_serial_variable(&slicer, slices->reductions.list.items[i].variable))

@@ -178,7 +178,7 @@ static struct marker replace_loop(struct team *team, struct block *start, int fi
     section->count->range = section->count->limit = (struct interval){0, wide_min(interval_trips(loop), INT64_MAX / 2)};
     block_assign(arena, start, loop->position, section->count, expr_int64(arena, 0));
     block_assign(arena, &arrival, loop->position, section->count, trips);
-    struct marker marker = {together_marker(section->scheduler, &arrival), section_build(section, trips, first_own)};
+    struct marker marker = {together_marker(section->scheduler, &arrival), section_build(section, first_own)};
     kernel_explain(section->scheduler->kernel, loop->position, "team", true, "%d threads share each thread's trips%s",
                    section->members, section->slices.chain.first ? ", and one runs what passes between them" : "");
     stmt_replace(loop, arrival);

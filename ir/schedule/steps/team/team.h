@@ -34,6 +34,7 @@ struct cell {
     struct variable *source, *reader; /* in the part that makes the value, and in those that use it */
     struct expr *value;
     bool is_result; /* of the chain, and not of the head */
+    int home;       /* the cell whose memory it has: its own, or for a result one that only the chain reads */
 };
 
 /* Of a copy of the loop. No part holds its loads or stores of cells yet. */
@@ -89,8 +90,8 @@ static inline krn_type section_storage(const struct variable *variable)
     return variable->type == KRN_INT64 && interval_fits(variable->range, KRN_INT32) ? KRN_INT32 : variable->type;
 }
 
-/* The code for a loop that makes `trips`. Variables from the id `first_own` on are none of the source's. */
-struct block section_build(struct section *section, struct expr *trips, int first_own);
+/* The marker's code. Variables from the id `first_own` on are none of the source's. */
+struct block section_build(struct section *section, int first_own);
 
 /* ---- reductions.c ---- */
 

@@ -9,6 +9,8 @@ enum {
     ADJACENT = 4 /* lanes in a wide load */
 };
 
+enum { MOST_UNROLLED = 8 /* trips. The vendor decides for more */ };
+
 /* Where a value lies in shared memory. Values of one type and set of axes share an array: by side, trip, value and
  * position. A position is a logical thread's place in the block, along those axes. */
 struct layout {
@@ -203,11 +205,6 @@ static struct expr *own_place(const struct tiler *tiler, unsigned axes)
     return place;
 }
 
-static bool reads_variable(const struct expr *expr, void *variable)
-{
-    return expr->kind == EXPR_VARIABLE && expr->variable == variable;
-}
-
 /* Each value is loaded just before the first statement that reads it. */
 static void add_trips(const struct tiler *tiler, struct block *block, struct expr *first, struct expr *side,
                       struct expr *count)
@@ -218,6 +215,7 @@ static void add_trips(const struct tiler *tiler, struct block *block, struct exp
     struct stmt *loop =
         block_range(tiler->arena, block, tiler->position, trip, number(tiler, 0), count, number(tiler, 1));
     loop->rolled = !expr_is_integer(count);
+    loop->is_unrolled = !loop->rolled && tiler->trips <= MOST_UNROLLED && !tiler->scheduler->is_cpu;
     struct expr *number_in_loop = sum(tiler, first, expr_variable(tiler->arena, trip));
     struct expr *counter =
         together_name(tiler->scheduler, &loop->body, tiling->loop->variable->name,
@@ -228,7 +226,7 @@ static void add_trips(const struct tiler *tiler, struct block *block, struct exp
         struct block alone = {stmt, stmt};
         for (int i = 0; i < tiling->values.count; i++) {
             const struct tiled_value *value = &tiling->values.items[i];
-            if (!block_find_expr(&alone, reads_variable, value->reader))
+            if (!block_reads(&alone, value->reader))
                 continue;
             struct expr *offset = offset_of(tiler, &tiler->layouts[i], side, expr_variable(tiler->arena, trip),
                                             own_place(tiler, value->axes));
@@ -248,7 +246,7 @@ static struct expr *side_of(const struct tiler *tiler, struct block *block, stru
                          with(tiler, with(tiler, first, OP_FLOOR_DIVIDE, tiler->trips), OP_BIT_AND, 1));
 }
 
-static bool is_whole_tiles(const struct tiler *tiler, const struct expr *stop)
+static bool is_whole_tiles(const struct tiler *tiler, struct expr *stop)
 {
     return expr_is_value(tiler->start, 0) && expr_is_value(tiler->step, 1) && stop->range.low >= 0 &&
            !(tiler->trips & (tiler->trips - 1)) && divide_is_multiple(tiler->scheduler->kernel, stop, tiler->trips);

@@ -110,16 +110,24 @@ static void tile_loop(struct finisher *finisher, const struct stmt *loop, const 
     struct expr *no = expr_boolean(arena, false),
                 *has_come = together_name(scheduler, &finisher->start, "has_come", no);
     block_assign(arena, arrival, loop->position, has_come->variable, expr_boolean(arena, true));
+    /* A local array is one for all lanes, so this says whether any has come. */
+    struct memory *any = ir_memory(scheduler->kernel, "any_has_come", SPACE_PRIVATE, KRN_INT32, 1);
+    struct expr *zero = expr_int64(arena, 0), *none = expr_zero(arena, KRN_INT32);
+    block_store(arena, &finisher->start, loop->position, any, zero, none);
+    block_store(arena, arrival, loop->position, any, zero, expr_integer(arena, KRN_INT32, 1));
     struct marker marker = {together_marker(scheduler, arrival), {0}};
+    struct expr *vote = expr_cast(arena, KRN_BOOL, expr_load(arena, any, KRN_INT32, 0, zero));
+    struct variable *comers = ir_variable(scheduler->kernel, "comers", KRN_INT32, VARIABLE_NAMED);
+    block_effect(arena, &marker.code, loop->position, EFFECT_BARRIER_COUNT, 1, &vote)->variable = comers;
+    struct block *code =
+        &block_if(arena, &marker.code, loop->position, expr_cast(arena, KRN_BOOL, expr_variable(arena, comers)))->body;
     struct block after = {0};
-    keep_variables(finisher, loop, around, has_come, &marker.code, &after);
-    const char *refusal = tiling.values.count ? tiling_build(scheduler, &marker.code, &tiling, step->values[1])
+    keep_variables(finisher, loop, around, has_come, code, &after);
+    const char *refusal = tiling.values.count ? tiling_build(scheduler, code, &tiling, step->values[1])
                                               : "the loop has no load or costly value that the block's threads share";
-    block_splice(&marker.code, after);
-    if (stmt_enclosing_loop(&scheduler->kernel->entry->body, loop)) {
-        block_assign(arena, &marker.code, loop->position, has_come->variable, no);
-        together_barrier(scheduler, &marker.code);
-    }
+    block_splice(code, after);
+    block_assign(arena, code, loop->position, has_come->variable, no);
+    block_store(arena, code, loop->position, any, zero, none);
     PUSH(arena, finisher->markers, marker);
     kernel_explain(scheduler->kernel, loop->position, step->kind == STEP_SHARE ? "sharing" : "tiling", true,
                    "a block computes %d of a trip's values once, %d trips at a time", tiling.values.count,
@@ -153,12 +161,15 @@ static const char *finish(struct scheduler *scheduler)
     if (finisher.refusal)
         return finisher.refusal;
     together_lift(scheduler);
+    /* The threads that sit a trip out would fetch with a counter that has stopped. */
+    if (together_has_vote(scheduler))
+        return "the threads may not agree on the trips of a loop around it";
     for (int i = 0; i < finisher.markers.count; i++)
         stmt_replace(finisher.markers.items[i].barrier, finisher.markers.items[i].code);
     block_splice(&finisher.start, kernel->entry->body);
     kernel->entry->body = finisher.start;
     clean_up(kernel);
-    return together_votes(scheduler);
+    return NULL;
 }
 
 const struct step_class tile_step = {.name = "tile",
