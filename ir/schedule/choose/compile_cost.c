@@ -25,6 +25,7 @@ enum item {
     MATH_CALL,
     SCALAR_FUNCTION, /* once, for linking it from the driver's library */
     VECTOR_FUNCTION,
+    FLOAT64_VECTOR_FUNCTION,
     TRANSPOSITION, /* once for each direction */
     WIDE_MASKED_ACCESS,
     WIDE_MASKED_ACCESS_ON_QUICK_DRIVER,
@@ -41,7 +42,7 @@ static const int weights[ITEM_COUNT] = {
     [VECTOR_OPERATION] = 2,
     [SHUFFLE] = 10,
     [SCALAR_LOAD] = 7,
-    [SCALAR_STORE] = 7,
+    [SCALAR_STORE] = 25,
     [VECTOR_ACCESS] = 22,
     [MASKED_ACCESS] = 30,
     [NARROW_MASKED_ACCESS] = 200,
@@ -55,9 +56,10 @@ static const int weights[ITEM_COUNT] = {
     [VECTOR_DIVISION] = 80,
     [VECTOR_DIVISION_BY_CONSTANT] = 60,
     [LONG_CONVERSION] = 150,
-    [MATH_CALL] = 30,
+    [MATH_CALL] = 50,
     [SCALAR_FUNCTION] = 150,
     [VECTOR_FUNCTION] = 450,
+    [FLOAT64_VECTOR_FUNCTION] = 700,
     [TRANSPOSITION] = 400,
     [WIDE_MASKED_ACCESS] = 35,
     /* Intel's runtime compiles a plain kernel in a third of PoCL's time, but a wide masked access no sooner. */
@@ -89,10 +91,13 @@ static enum item item_of_linking(const struct target *target, const struct expr 
 {
     if (!call->width)
         return SCALAR_FUNCTION;
-    bool is_circular = call->math->domain == DOMAIN_ANGLE && call->type == KRN_FLOAT64;
+    if (call->type != KRN_FLOAT64)
+        return VECTOR_FUNCTION;
+    bool is_circular = call->math->domain == DOMAIN_ANGLE;
     /* A kernel from `krn build` may meet any driver, and does not give up its lanes for the sake of one. */
     bool is_pocl_7 = target->may_be_pocl_7 && !target->may_be_old_pocl;
-    return is_circular && is_pocl_7 && !target->has_wide_vectors ? CIRCULAR_FUNCTION_ON_POCL_7 : VECTOR_FUNCTION;
+    return is_circular && is_pocl_7 && !target->has_wide_vectors ? CIRCULAR_FUNCTION_ON_POCL_7
+                                                                 : FLOAT64_VECTOR_FUNCTION;
 }
 
 static enum item item_of_masked_access(const struct target *target, const struct expr *offset, krn_type type,
@@ -131,7 +136,7 @@ static enum item item_of_node(const struct estimate *estimate, const struct expr
         return expr->width ? VECTOR_ACCESS : SCALAR_LOAD;
     if (!estimate->target->has_wide_vectors && converts_long_lanes(expr))
         return LONG_CONVERSION;
-    if (expr_has_domain(expr))
+    if (expr_has_domain(expr) || (expr->kind == EXPR_MATH && expr->width))
         return MATH_CALL;
     if (divides_integers(expr)) {
         bool by_constant = expr_lane(estimate->arena, expr->operands[1], 0)->kind == EXPR_CONSTANT;
@@ -150,8 +155,9 @@ static bool add_node(const struct expr *expr, void *state)
     if (!expr->count || expr_is_op(expr, OP_LANE) || (expr_is_op(expr, OP_PACK) && expr->count == 1))
         return false;
     enum item item = item_of_node(estimate, expr);
-    estimate->counts[item] += 1 + (item == VECTOR_OPERATION && type_size(expr->type) == 8);
-    if (item == MATH_CALL && is_first_call(estimate, expr))
+    estimate->counts[item] +=
+        1 + ((item == VECTOR_OPERATION || item == MATH_CALL) && expr->width && type_size(expr->type) == 8);
+    if (expr_has_domain(expr) && is_first_call(estimate, expr))
         estimate->counts[item_of_linking(estimate->target, expr)]++;
     return false;
 }
