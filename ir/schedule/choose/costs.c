@@ -54,9 +54,10 @@ static const struct costs cpu = {
     .resident_blocks = 8,
     .least_gather_gain = 4,
     .largest_jammed = 5000,
-    /* Vectors that share a loop's loads. With 1, 2, 4 and 6, `product` takes 10.4, 5.6, 3.5 and 2.9 ms on an EPYC, but
-     * six divide few sizes. */
+    /* Vectors that share a loop's loads. With 1, 2, 4 and 6, `product` takes 10.4, 5.6, 3.5 and 2.9 ms on an EPYC. Six
+     * of float32 fill twelve of AVX2's sixteen registers. */
     .usual_lanes = 4,
+    .most_rows = 6,
     /* So that no core is left long with the last block. */
     .blocks_per_unit = 8,
     /* A thread that loops hides the cost of starting its block. */

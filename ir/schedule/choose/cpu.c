@@ -194,6 +194,17 @@ static int best_second_axis(struct chooser *chooser, const struct survey *survey
     return best;
 }
 
+/* More rows share more, but only a small float32 body leaves them registers, and only a long axis hides their edge. */
+static int rows_along(struct chooser *chooser, const struct survey *survey, int axis)
+{
+    const struct costs *costs = chooser->costs;
+    bool has_room = !survey->float64_work && 4 * survey->size * costs->most_rows <= costs->largest_tiled;
+    return has_room &&
+                   !kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE + axis, (int64_t)40 * costs->most_rows)
+               ? costs->most_rows
+               : costs->usual_lanes;
+}
+
 static void add_vectors(struct chooser *chooser, const struct survey *survey)
 {
     const struct costs *costs = chooser->costs;
@@ -201,7 +212,7 @@ static void add_vectors(struct chooser *chooser, const struct survey *survey)
         block_find_expr(&chooser->trial.kernel->entry->body, is_slow_function, NULL))
         return;
     int place = best_second_axis(chooser, survey);
-    int x = chooser->mapping.order[0], vectors = place ? costs->usual_lanes : 1;
+    int x = chooser->mapping.order[0], vectors = place ? rows_along(chooser, survey, chooser->mapping.order[place]) : 1;
     if (!place && waits_for_itself(chooser, survey, x) && share_loops(chooser, x))
         vectors = 2;
     if (!place && has_stmt(chooser, takes_ticket, x) && share_loops(chooser, x))

@@ -7,7 +7,7 @@
 enum {
     MOST_INTERLEAVED = 4, /* elements of a point or a pixel */
     LONG_COLUMN = 64,     /* trips */
-    TRIPS_AHEAD = 20      /* which last about as long as memory takes to answer */
+    TRIPS_AHEAD = 6       /* no more, since rows a power of two apart share the eight places of one set of the cache */
 };
 
 /* Where the lanes' elements lie: `stride` apart from `first` on, or where the stride is 0, at the lanes of `first`. */
