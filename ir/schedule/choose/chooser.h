@@ -29,6 +29,7 @@ struct costs {
     /* Of a CPU's vectors and blocks. */
     int blocks_per_unit, looping_threads;
     int most_rows;                        /* of vectors that share loads, where `usual_lanes` are too few */
+    int threads_per_gathered_byte;        /* that a resident block should run */
     int long_loop;                        /* trips, from which on threads share its loads */
     int worth_looping;                    /* trips for each compute unit, from which on few threads are remapped */
     int largest_tiled;                    /* nodes, in all of a thread's vectors */

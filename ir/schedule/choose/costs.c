@@ -58,6 +58,7 @@ static const struct costs cpu = {
      * of float32 fill twelve of AVX2's sixteen registers. */
     .usual_lanes = 4,
     .most_rows = 6,
+    .threads_per_gathered_byte = 16,
     /* So that no core is left long with the last block. */
     .blocks_per_unit = 8,
     /* A thread that loops hides the cost of starting its block. */

@@ -291,6 +291,15 @@ static void choose_block(struct chooser *chooser)
     }
 }
 
+/* Each resident block ends with an atomic for every element of its copies, which costs as much as many threads do. */
+static void thin_resident_blocks(struct chooser *chooser)
+{
+    int *resident = &chooser->mapping.resident;
+    int64_t threads_for_each = chooser->trial.gathered_bytes * chooser->costs->threads_per_gathered_byte;
+    while (*resident > 1 && !chooser_fills(chooser, *resident * threads_for_each))
+        *resident /= 2;
+}
+
 bool choose_cpu_mapping(struct chooser *chooser, const struct survey *survey)
 {
     struct scheduler *trial = &chooser->trial;
@@ -303,6 +312,7 @@ bool choose_cpu_mapping(struct chooser *chooser, const struct survey *survey)
     if (trial->cooperative)
         return swaps;
     choose_block(chooser);
+    thin_resident_blocks(chooser);
     /* The driver pays for each block that it starts. */
     bool reshapes = kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_BLOCK, WARP / 4);
     return swaps || reshapes || mapping_lanes(&chooser->mapping) > 1 || chooser->gathers ||

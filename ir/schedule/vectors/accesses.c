@@ -6,8 +6,10 @@
 
 enum {
     MOST_INTERLEAVED = 4, /* elements of a point or a pixel */
-    LONG_COLUMN = 64,     /* trips */
-    TRIPS_AHEAD = 6       /* no more, since rows a power of two apart share the eight places of one set of the cache */
+    MOST_STREAMS = 8,
+    BYTES_AHEAD = 512, /* of a stream. Twice as far slows `saxpy` by a sixth */
+    LONG_COLUMN = 64,  /* trips */
+    TRIPS_AHEAD = 6    /* no more, since rows a power of two apart share the eight places of one set of the cache */
 };
 
 /* Where the lanes' elements lie: `stride` apart from `first` on, or where the stride is 0, at the lanes of `first`. */
@@ -202,7 +204,7 @@ static struct expr *load_if_moved(struct vectoriser *vectoriser, struct places p
     return expr_variable(arena, value);
 }
 
-/* ---- Loads that go down a column ---- */
+/* ---- Prefetches ---- */
 
 /* The stride of an array's axis by which the place moves in each trip, or NULL. */
 static struct expr *stride_of_trips(const struct polynomial *place, const struct stmt *loop)
@@ -237,6 +239,26 @@ static void prefetch_column(struct vectoriser *vectoriser, struct places places,
     vectoriser->prefetched = loop;
 }
 
+/* A thread with no loop is followed by its neighbour. The processor foresees that too, but not far enough ahead. */
+static void prefetch_stream(struct vectoriser *vectoriser, struct places places, struct expr *offset)
+{
+    struct arena *arena = vectoriser->arena;
+    struct stream stream = {.memory = places.memory};
+    if (vectoriser->loops || places.memory->space != SPACE_GLOBAL || places.stride < 1 ||
+        places.stride > MOST_INTERLEAVED || vectoriser->streams.count == MOST_STREAMS ||
+        !polynomial_of(offset, false, &stream.place))
+        return;
+    for (int i = 0; i < vectoriser->streams.count; i++)
+        if (vectoriser->streams.items[i].memory == stream.memory &&
+            polynomial_same_terms(&vectoriser->streams.items[i].place, &stream.place))
+            return;
+    PUSH(arena, vectoriser->streams, stream);
+    int size = type_size(places.memory->type);
+    for (int further = 0; further < VECTOR_WIDTH * places.stride; further += CACHE_LINE / size)
+        vector_prefetch(vectoriser, places.memory,
+                        expr_binary(arena, OP_ADD, places.first, expr_int64(arena, BYTES_AHEAD / size + further)));
+}
+
 /* ---- The whole ---- */
 
 struct expr *widen_load(struct vectoriser *vectoriser, const struct expr *load, struct expr *mask)
@@ -249,6 +271,8 @@ struct expr *widen_load(struct vectoriser *vectoriser, const struct expr *load, 
                            expr_zero(arena, load->type));
     struct places places = find_places(vectoriser, load->memory, load->type, offset, mask, INT64_MAX);
     struct surrounding loops = vectoriser->loops ? *vectoriser->loops : (struct surrounding){0};
+    if (!mask)
+        prefetch_stream(vectoriser, places, offset);
     if (places.stride == 1 && places.memory->space == SPACE_GLOBAL && !mask && loops.loop)
         prefetch_column(vectoriser, places, load);
     if (places.stride && places.stride != 1 && llabs(places.stride) <= MOST_INTERLEAVED &&
@@ -271,6 +295,8 @@ void widen_store(struct vectoriser *vectoriser, const struct stmt *store, struct
     }
     value = vector_splat(vectoriser, value);
     struct places places = find_places(vectoriser, store->memory, value->type, offset, mask, MOST_INTERLEAVED);
+    if (!mask)
+        prefetch_stream(vectoriser, places, offset);
     if (mask && is_whole(vectoriser, places, mask)) {
         value = expr_select(arena, mask, value, load_from(vectoriser, places, value->type, NULL));
         mask = NULL;

@@ -44,6 +44,12 @@ struct surrounding {
     const struct surrounding *outer;
 };
 
+/* Accesses whose places differ by a constant. */
+struct stream {
+    const struct memory *memory;
+    struct polynomial place;
+};
+
 struct vectoriser {
     struct kernel *kernel;
     struct arena *arena;
@@ -56,9 +62,10 @@ struct vectoriser {
 
     const struct block *source; /* the one being widened */
     const struct stmt
-        *prefetched;      /* the latest loop that has a prefetch, since a processor keeps track of only a few */
-    struct block opening; /* runs before all else */
-    struct block *block;  /* where statements go */
+        *prefetched;             /* the latest loop that has a prefetch, since a processor keeps track of only a few */
+    LIST(struct stream) streams; /* that have a prefetch */
+    struct block opening;        /* runs before all else */
+    struct block *block;         /* where statements go */
     struct position position;
     struct level *level; /* NULL where all lanes count */
     const struct surrounding *loops;
