@@ -185,6 +185,22 @@ def test_the_guess_leaves_a_thread_the_row_that_it_walks_faster_alone(run, state
     assert_identical(out, 2 * x)
 
 
+@pytest.mark.parametrize("dtype", [np.bool_, np.int64])
+def test_columns_and_streams_are_prefetched(run, dtype):
+    source = """
+        @kernel
+        def k(x, out):
+            j = grid(1)
+            total = 0
+            for i in range(x.shape[0]):
+                total += x[i, j]
+            out[j] = total % 2
+    """
+    x, out = (numbers(70, ROWS) > 7).astype(dtype), np.zeros(ROWS, dtype)
+    assert "prefetch" in run(source, ROWS, x, out)
+    assert_identical(out, (x.sum(0) % 2).astype(dtype))
+
+
 def test_a_helper_runs_only_for_the_lanes_that_call_it(run):
     source = """
         def halvings(x):

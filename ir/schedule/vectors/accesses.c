@@ -31,10 +31,12 @@ struct memory *vector_array(struct vectoriser *vectoriser, const char *name, krn
     return memory;
 }
 
-/* The load is a vector's, since `combine` would join a scalar's with others. */
+/* The load is a vector's, since `combine` would join a scalar's with others, and not of booleans, which become a
+ * comparison. */
 void vector_prefetch(struct vectoriser *vectoriser, struct memory *memory, struct expr *offset)
 {
-    struct expr *load = expr_load(vectoriser->arena, memory, memory->type, VECTOR_WIDTH, offset);
+    krn_type type = memory->type == KRN_BOOL ? KRN_UINT8 : memory->type;
+    struct expr *load = expr_load(vectoriser->arena, memory, type, VECTOR_WIDTH, offset);
     block_effect(vectoriser->arena, vectoriser->block, vectoriser->position, EFFECT_PREFETCH, 1, &load);
 }
 
