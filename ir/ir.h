@@ -70,6 +70,7 @@ struct memory {
     int argument;      /* of a global memory, or -1 for a table that the runtime uploads */
     const void *data;  /* of a table */
     int alignment;     /* in bytes, where an access needs more than the element's own */
+    bool is_scheduled; /* a step has made it, so the user does not know its name */
     bool exclusive;    /* no other memory overlaps it where either is written */
     bool restricted;   /* and the vendor's compiler may be told so */
     int call_loops[4]; /* the identities of those around the call of the helper that declares it, which start it anew */
@@ -429,6 +430,7 @@ struct kernel {
     int64_t sides[2];      /* after `unflatten`: of the logical axes but the last, which were all x. Else 0 */
     int64_t size_limit[3]; /* on the grid's threads */
     LIST(const char *) explanations;
+    LIST(int) loop_lines; /* of the source, before any pass has removed a loop */
 
     const char *schedule;          /* the text of the one that was applied */
     const char *why_untunable;     /* NULL where others would give the same bits, and may be tried */

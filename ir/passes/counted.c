@@ -1,5 +1,5 @@
-/* `i = start; while i < stop: ...; i += step` is a range, if the loop alone reads i and nothing else changes it, the
- * stop or the step. Many grid-stride loops are written so, and the later passes know only ranges. */
+/* `i = start; while i < stop: ...; i += step` is a range, if nothing else changes i, the stop or the step.
+ * Many grid-stride loops are written so, and the later passes know only ranges. */
 #include "ir/analysis/loop.h"
 #include "ir/analysis/values.h"
 #include "ir/passes/passes.h"
@@ -20,6 +20,7 @@ struct count {
     struct variable *index;
     struct stmt *advance;
     struct expr *stop, *step;
+    bool is_read_outside;
 };
 
 static bool is_changed(const struct expr *expr, void *view)
@@ -37,7 +38,7 @@ static bool find_count(struct kernel *kernel, const struct stmt *loop, int side,
     const struct expr *test = loop->operands[0];
     if (test->kind != EXPR_OPERATION || !op_is_ordering(test->op) || test->operands[side]->kind != EXPR_VARIABLE)
         return false;
-    *count = (struct count){test->operands[side]->variable, loop->body.first, test->operands[!side], NULL};
+    *count = (struct count){test->operands[side]->variable, loop->body.first, test->operands[!side], NULL, false};
     while (count->advance && count->advance->variable != count->index)
         count->advance = count->advance->next;
     if (!count->advance || count->advance->kind != STMT_ASSIGN || count->index->type != KRN_INT64 ||
@@ -51,8 +52,8 @@ static bool find_count(struct kernel *kernel, const struct stmt *loop, int side,
     struct loop_view view = loop_view_of(kernel, loop);
     struct tally tally = {count->index, 1};
     block_find_expr(&loop->body, count_read, &tally);
-    if (tally.reads != count->index->reads || count->step->range.low < 1 ||
-        !interval_fits(count->step->range, KRN_INT32) ||
+    count->is_read_outside = tally.reads != count->index->reads;
+    if (count->step->range.low < 1 || !interval_fits(count->step->range, KRN_INT32) ||
         !((is_strict && expr_is_value(count->step, 1)) || interval_fits(count->stop->range, KRN_INT32)) ||
         count->step->loads || value_may_trap(count->step) || expr_find(count->stop, is_changed, &view) ||
         expr_find(count->step, is_changed, &view))
@@ -85,12 +86,19 @@ static void make_range(struct kernel *kernel, struct block *before, struct stmt 
     loop->operands = arena_copy(arena, bounds, sizeof bounds);
     loop->count = 3;
     struct expr *counter = expr_variable(arena, loop->variable);
-    stmt_replace(count.advance, (struct block){0});
-    block_substitute(arena, &(struct block){count.advance, loop->body.last}, count.index,
+    block_substitute(arena, &(struct block){count.advance->next, loop->body.last}, count.index,
                      expr_binary(arena, OP_ADD, counter, count.step));
     block_substitute(arena, &loop->body, count.index, counter);
-    count.index->role = VARIABLE_TEMPORARY;
-    count.index->name = "start";
+    if (!count.is_read_outside) {
+        stmt_replace(count.advance, (struct block){0});
+        count.index->role = VARIABLE_TEMPORARY;
+        count.index->name = "start";
+        return;
+    }
+    struct variable *start = ir_variable(kernel, "start", KRN_INT64, VARIABLE_NAMED);
+    block_assign(arena, before, loop->position, start, bounds[0]);
+    loop->operands[0] = expr_variable(arena, start);
+    count.advance->operands[0] = expr_binary(arena, OP_ADD, bounds[0], count.step);
 }
 
 /* `first_set_in` has, for each variable, the block of its first assignment. Outer loops go first, since an inner one

@@ -2,10 +2,19 @@
 #include "ir/schedule/schedule.h"
 #include "support/system.h"
 
+static bool note_loop(const struct stmt *stmt, void *state)
+{
+    struct kernel *kernel = state;
+    if (stmt_is_loop(stmt) && stmt->position.source)
+        PUSH(kernel->arena, kernel->loop_lines, position_origin(stmt->position).line);
+    return false;
+}
+
 /* Comes before anything is specialised, since every variant must complete a launch alike. */
 static void complete_launch(struct kernel *kernel)
 {
     struct size_rules *rules = &kernel->plan.rules;
+    block_find(&kernel->entry->body, note_loop, kernel);
     rules->private_bytes = declared_bytes(kernel, SPACE_PRIVATE);
     rules->needs_whole_blocks = block_find(&kernel->entry->body, test_is_barrier, NULL);
     for (int i = 0; i < kernel->memories.count; i++) {
@@ -48,6 +57,7 @@ static const struct {
     {"find_global_indices", find_global_indices, true},
     {"simplify", simplify, true},
     {"find_counted_loops", find_counted_loops, true},
+    {"find_inductions", find_inductions, true},
     {"narrow_subscript_loops", narrow_subscript_loops, true},
     {"schedule", schedule_kernel, false},
     {"map_threads", map_threads, false},

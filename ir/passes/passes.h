@@ -43,6 +43,9 @@ void find_global_indices(struct kernel *kernel);
 /* Turns a `while` that only counts up to a bound into the range that it is. */
 void find_counted_loops(struct kernel *kernel);
 
+/* Writes a subscript that each trip moves by the same amount in terms of the counter. */
+void find_inductions(struct kernel *kernel);
+
 /* Has a loop count in 32 bits where its counter is a subscript. */
 void narrow_subscript_loops(struct kernel *kernel);
 

@@ -60,6 +60,33 @@ static bool place(struct scheduler *scheduler)
     return !scheduler->refusal;
 }
 
+static bool is_on_line(const struct stmt *stmt, void *line)
+{
+    return loop_is_on_line(stmt, *(int *)line);
+}
+
+/* Whether the step names a line without a loop. That is a refusal only if the source has none there, so that a schedule
+ * also serves the launch in which a row is so short that its loop has gone. */
+static bool lacks_loop(struct scheduler *scheduler, const struct step *step)
+{
+    struct kernel *kernel = scheduler->kernel;
+    int line = step->values[0];
+    if (step_classes[step->kind]->values[0] != VALUE_LINE || block_find(&kernel->entry->body, is_on_line, &line))
+        return false;
+    struct text lines = {.arena = scheduler->arena};
+    for (int i = 0; i < kernel->loop_lines.count; i++) {
+        if (kernel->loop_lines.items[i] == line) {
+            kernel_explain(kernel, (struct position){0}, step_text(scheduler->arena, step), false,
+                           "the launch's sizes or an earlier step have removed the loop");
+            return true;
+        }
+        text_format(&lines, "%s%d", i ? ", " : "; loops start on line ", kernel->loop_lines.items[i]);
+    }
+    scheduler->refusal =
+        arena_format(scheduler->arena, "no loop starts on that line%s", lines.length ? text_string(&lines) : "");
+    return true;
+}
+
 enum step_outcome scheduler_run(struct scheduler *scheduler, const struct step *step)
 {
     const struct step_class *class = step_classes[step->kind];
@@ -68,6 +95,9 @@ enum step_outcome scheduler_run(struct scheduler *scheduler, const struct step *
         return STEP_REFUSED;
     if (class->needs_ranges)
         scheduler_refresh_ranges(scheduler);
+    scheduler->refusal = NULL;
+    if (lacks_loop(scheduler, step))
+        return scheduler->refusal ? STEP_REFUSED : STEP_CHANGED_NOTHING;
     if (class->check && (scheduler->refusal = class->check(scheduler, step)))
         return STEP_REFUSED;
     return class->apply(scheduler, step) ? STEP_MADE : STEP_CHANGED_NOTHING;

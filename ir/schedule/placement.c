@@ -129,9 +129,10 @@ static const char *complete_block(struct scheduler *scheduler)
         if (mapping->owners)
             mapping->owners = (int)((mapping->block[0] + WARP - 1) / WARP * WARP);
         if (side_of(mapping, axis) > target->block_limit[axis])
-            return arena_format(scheduler->arena, "a block would have %lld threads along %c, and %s allows %lld",
-                                (long long)side_of(mapping, axis), 'x' + axis, target->name,
-                                (long long)target->block_limit[axis]);
+            return arena_format(scheduler->arena, "a block would have %lld threads along %c%s, and %s allows %lld",
+                                (long long)side_of(mapping, axis), 'x' + axis,
+                                mapping->members > 1 && !axis ? ", counting each of 'block' with its members" : "",
+                                target->name, (long long)target->block_limit[axis]);
         threads *= side_of(mapping, axis);
     }
     return threads <= target_stated_threads(target)
@@ -285,7 +286,9 @@ static const char *check_shared_memory(const struct scheduler *scheduler)
     int64_t bytes = declared_bytes(scheduler->kernel, SPACE_SHARED);
     return !scheduler->unfinished.count || bytes <= target->static_shared_bytes
                ? NULL
-               : arena_format(scheduler->arena, "a block would need %lld bytes of shared memory, and %s allows %lld",
+               : arena_format(scheduler->arena,
+                              "a block would need %lld bytes of shared memory, and %s allows %lld; take a smaller "
+                              "block, or fewer trips",
                               (long long)bytes, target->name, (long long)target->static_shared_bytes);
 }
 

@@ -23,8 +23,8 @@ const struct step_class *const step_classes[STEP_KINDS] = {
     [STEP_TICKETS] = &tickets_step,     [STEP_PRELOAD] = &preload_step,
     [STEP_OCCUPY] = &occupy_step,       [STEP_UNWRAP] = &unwrap_step,
     [STEP_RECOMPUTE] = &recompute_step, [STEP_ROUNDS] = &rounds_step,
-    [STEP_UNFLATTEN] = &unflatten_step, [STEP_GATHER] = &gather_step,
-    [STEP_COMBINE] = &combine_step};
+    [STEP_UNFLATTEN] = &unflatten_step, [STEP_BREAKS] = &breaks_step,
+    [STEP_GATHER] = &gather_step,       [STEP_COMBINE] = &combine_step};
 
 void schedule_add(struct arena *arena, struct schedule *schedule, struct step step)
 {

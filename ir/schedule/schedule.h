@@ -15,6 +15,7 @@ enum step_kind {
     STEP_DIVIDE,
     STEP_UNFLATTEN,
     STEP_ROUNDS,
+    STEP_BREAKS,
     STEP_CONTIGUOUS,
     STEP_SPLIT,
     STEP_FLATTEN,

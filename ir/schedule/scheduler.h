@@ -130,7 +130,7 @@ struct step_class {
 extern const struct step_class trips_step, contiguous_step, split_step, flatten_step, sink_step, unroll_step, swap_step,
     lanes_step, spread_step, vectors_step, block_step, resident_step, gather_step, combine_step, registers_step,
     divide_step, promote_step, axis_step, team_step, tile_step, share_step, stage_step, tickets_step, preload_step,
-    occupy_step, unwrap_step, rounds_step, unflatten_step, recompute_step;
+    occupy_step, unwrap_step, rounds_step, unflatten_step, breaks_step, recompute_step;
 
 extern const struct step_class *const step_classes[STEP_KINDS];
 

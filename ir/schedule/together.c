@@ -54,8 +54,7 @@ static bool is_unsuited(const struct stmt *stmt, void *state)
 const char *together_check_line(struct scheduler *scheduler, int line,
                                 const char *(*obstacle)(struct scheduler *scheduler, const struct stmt *loop))
 {
-    struct line_search search = {scheduler, line, obstacle,
-                                 "no loop starts on that line, or an earlier step has removed it"};
+    struct line_search search = {scheduler, line, obstacle, NULL};
     block_find(&scheduler->kernel->entry->body, is_unsuited, &search);
     return search.reason;
 }
@@ -90,6 +89,7 @@ int64_t together_threads(const struct scheduler *scheduler)
 struct memory *together_memory(struct scheduler *scheduler, const char *name, krn_type type, int64_t length)
 {
     struct memory *memory = ir_memory(scheduler->kernel, name, SPACE_SHARED, type, length);
+    memory->is_scheduled = true;
     memory->alignment = length * type_size(type) >= WIDEST_ACCESS ? WIDEST_ACCESS : 0;
     return memory;
 }

@@ -18,7 +18,7 @@ LEADING = {
     "stage": ["lanes", "spread", "vectors", "resident"],
     "tickets": ["split", "vectors", "resident"],
 }
-REWRITES = ["promote", "registers", "divide", "preload", "unwrap", "recompute", "rounds"]
+REWRITES = ["promote", "registers", "divide", "preload", "unwrap", "recompute", "rounds", "breaks"]
 MEMBERS = [1, 2, 3, 4, 4, 5, 8, 8, 16, 32, 32, 33, 64, 128, 256]
 TEAM_THREADS = 512
 

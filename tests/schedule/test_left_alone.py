@@ -41,6 +41,12 @@ SOURCE = """
         state[i] = 1
 
     @cuda.jit
+    def waits_through_own_element(out, state):
+        i = cuda.grid(1)
+        while out[i] == 0:
+            out[i] = cuda.atomic.add(state, 0, 0)
+
+    @cuda.jit
     def fence(out, state):
         out[cuda.grid(1)] = 1
         cuda.threadfence()
@@ -137,6 +143,7 @@ REASONS = {
     "lock_in_helper": WAITS,
     "bounded_spin": WAITS,
     "waits_for_flag": WAITS,
+    "waits_through_own_element": WAITS,
     "fence": WARPS,
     "shuffle": WARPS,
     "lane_id": WARPS,

@@ -30,6 +30,16 @@ def explain(krn, body, launch, options=""):
             "for i in range(cuda.grid(1), len(x), cuda.gridsize(1)):\n    top = x[i, 0]\n"
             "    for j in range(x.shape[1]):\n        top = max(top, x[i, j])\n    out[i, 0] = top",
         ),
+        (
+            "team",
+            ROWS,
+            "i = cuda.grid(1)\nfor j in range(x.shape[1]):\n    if x[i, j] > 1:\n        out[i, 0] = j\n        return",
+        ),
+        (
+            "tile",
+            [*SQUARES[:2], "--size=4194304"],
+            "t = cuda.grid(1)\ni, j = divmod(t, len(x))\nfor k in range(len(x)):\n    out[i, j] += x[i, k] * x[k, j]",
+        ),
         ("axis", ROWS, "i = cuda.grid(1)\nfor j in range(x.shape[1]):\n    out[i, j] = 2 * x[i, j]"),
         ("tile", SQUARES, "i, j = cuda.grid(2)\nfor k in range(len(x)):\n    out[i, j] += abs(x[i, k] - x[j, k])"),
         (
@@ -81,6 +91,11 @@ def test_explain_says_where_float32_would_spare_most_work(krn):
     body = "i, j = cuda.grid(2)\ntotal = 0.0\nfor k in range(len(x)):\n    total += 0.5 * x[i, k] * x[k, j]\nout[i, j] = total"
     assert "--float32 would" in explain(krn, body, SQUARES)
     assert "--float32 would" not in explain(krn, body, [*SQUARES, "--float32"])
+
+
+def test_explain_says_why_a_long_loop_has_no_team(krn):
+    body = "i = cuda.grid(1)\nfor j in range(x.shape[1]):\n    out[i, j] = out[i, j // 2] + x[i, j]"
+    assert "team: not made: a trip uses memory that another may write" in explain(krn, body, ROWS)
 
 
 def test_occupy_bounds_the_launch(krn):

@@ -25,26 +25,27 @@ def in_python(body, arrays):
     arrays = {name: np.copy(value)[()] for name, value in arrays.items()}
     with np.errstate(all="ignore"):
         for i in range(THREADS):
-            exec(body, {"i": i, "float32": np.float32, "float64": np.float64, **arrays})
+            exec(body, {"i": i, "float32": np.float32, "float64": np.float64, "uint8": np.uint8, **arrays})
     return arrays
 
 
 def check(krn, device, body, schedule, arrays):
     """Returns the emitted source, once the launch has given Python's result. `@` stands for the first loop's line."""
     body = textwrap.dedent(body).strip()
-    head = f"from numba import cuda, float32, float64\n@cuda.jit\ndef k({', '.join(arrays)}):\n    i = cuda.grid(1)\n"
+    head = f"from numba import cuda, float32, float64, uint8\n@cuda.jit\ndef k({', '.join(arrays)}):\n    i = cuda.grid(1)\n"
     source = head + textwrap.indent(body, "    ") + "\n"
     line = next(at for at, text in enumerate(source.splitlines(), 1) if re.match(" *(for|while) ", text))
     flags = [f"--size={THREADS}", f"--schedule={schedule.replace('@', f'line {line}')}", f"--device={device}"]
     after = krn.launch(krn.write("k.py", source), "k", *flags, **arrays)
-    for name, wanted in in_python(body, arrays).items():
-        np.testing.assert_array_equal(after[name], wanted, name)
-    operands = [f"{name}=zeros:{'x'.join(map(str, each.shape))}:{each.dtype}" for name, each in arrays.items()]
+    wanted = in_python(body, arrays)
+    for name, got in after.items():
+        np.testing.assert_array_equal(got, wanted[name], name)
+    operands = [krn.spell(name, value) for name, value in arrays.items()]
     return krn("emit", "k.py", "k", *operands, *flags[:2], "--target=cuda", "--explain").stdout
 
 
 ROWS = {"x": data(THREADS, 44), "out": data(THREADS, 44) + 1}
-FILL = "total = float32(1)\nfor j in range(x.shape[1]):\n    out[i, j] = x[i, j] * total\n"
+FILL = "total = x[i, 0]\nfor j in range(x.shape[1]):\n    out[i, j] = x[i, j] * total\n"
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,74 @@ def test_an_empty_loop_may_have_any_bounds(krn, device):
 def test_a_while_loop_that_counts_takes_a_team(krn, device, loop):
     arrays = ROWS | {"lengths": np.arange(THREADS) % 40 - 2}
     check(krn, device, f"total = float64(0)\n{loop}\nout[i, 0] = total", "block(4) team(@,4,2)", arrays)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for j in range(x.shape[1]):\n    if x[i, j] > 3:\n        out[i, 1] = j\n        break\n    total += x[i, j]",
+        "for j in range(10**9):\n    total += x[i, j]\n    out[i, j] = total\n    if j >= lengths[i]:\n        break",
+        "for j in range(x.shape[1]):\n    if x[i, j] > 0:\n        if j % 3:\n            continue\n        total += 1\n"
+        "    if x[i, j] < -3:\n        break\n    total += x[i, j]\nelse:\n    total = -total",
+        "j = 0\nwhile j < lengths[i]:\n    total += x[i, j]\n    j += 3\ntotal += j",
+        "j = 0\nwhile j < x.shape[1]:\n    if x[i, j] > 3:\n        break\n    j += 1\ntotal += j",
+        "at = 1\nfor j in range(20, 0, -1):\n    total += x[i, at]\n    at += 2\n    out[i, at] = total\ntotal += at",
+    ],
+)
+def test_a_loop_with_jumps_or_a_running_index_takes_a_team(krn, device, loop):
+    arrays = ROWS | {"lengths": np.arange(THREADS, dtype=np.int32) % 40 - 2}
+    check(krn, device, f"total = float64(0)\n{loop}\nout[i, 0] = total", "breaks block(4) team(@,4,2)", arrays)
+
+
+def test_a_search_that_returns_takes_a_team(krn, device):
+    source = """
+        from numba import cuda
+
+        @cuda.jit
+        def k(x, out):
+            i = cuda.grid(1)
+            for j in range(x.shape[1]):
+                if x[i, j] > 3:
+                    out[i] = j
+                    return
+            out[i] = -1
+    """
+    x = data(THREADS, 15)
+    flags = [f"--size={THREADS}", "--schedule=breaks block(4) team(line 6,2,2)", f"--device={device}"]
+    after = krn.launch(krn.write("k.py", source), "k", *flags, x=x, out=np.zeros(THREADS, int))
+    np.testing.assert_array_equal(after["out"], np.where((x > 3).any(axis=1), (x > 3).argmax(axis=1), -1))
+
+
+@pytest.mark.parametrize("step", [0, -1, 3])
+def test_a_step_that_is_positive_only_under_a_guard(krn, device, step):
+    body = "j = 0\nwhile j < 10:\n    out[i, j] = 7\n    if steps[i] <= 0:\n        break\n    j += steps[i]"
+    body = "step = steps[i]\n" + body.replace("steps[i]", "step")
+    check(krn, device, body, "none", {"steps": np.full(THREADS, step, np.int32), "out": data(THREADS, 10)})
+
+
+def test_an_outer_while_loops_index_outlasts_an_inner_loop_that_steps_by_it(krn, device):
+    body = "k = 0\nwhile k < 7:\n    j = 0\n    while j < 20:\n        j += k + 1\n        out[i, 1] += j\n    k += 1\n"
+    check(krn, device, body + "out[i, 0] = k", "none", {"out": data(THREADS, 2)})
+
+
+def test_a_guarded_cast_does_not_name_the_held_element(krn, device):
+    body = (
+        "k = picks[i]\nfor j in range(x.size):\n    if 0 <= k < 100:\n        out[i] += x[uint8(k)]\n    out[i] += x[k]"
+    )
+    arrays = {"picks": np.arange(THREADS) * 5, "x": np.arange(400, dtype=np.float32), "out": data(THREADS)}
+    check(krn, device, body, "promote", arrays)
+
+
+@pytest.mark.parametrize("schedule", ["promote block(8) share(@,4)", "block(4) team(@,4,2)"])
+def test_a_loop_that_no_thread_enters_is_not_run(krn, device, schedule):
+    body = "total = float32(0)\nif n <= x.size:\n    for k in range(n):\n        total += x[k]\nout[i] = total"
+    check(krn, device, body, schedule, {"n": np.int64(2**62), "x": data(50), "out": data(THREADS)})
+
+
+def test_a_schedule_serves_the_launch_whose_loop_has_gone(krn, device):
+    body = "for j in range(x.shape[1]):\n    out[i] += x[i, j]"
+    output = check(krn, device, body, "flatten block(4) team(@,4,2)", {"x": data(THREADS, 1), "out": data(THREADS)})
+    assert "have removed the loop" in output
 
 
 def test_a_while_loop_whose_bound_it_changes_stays_one(krn, device):

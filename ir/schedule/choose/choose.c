@@ -211,6 +211,8 @@ static bool work_together(struct chooser *given)
                 continue;
             if (ways[i].groundwork != GROUND_KEEPS_LOOPS)
                 chooser_try(base, (struct step){.kind = STEP_ROUNDS});
+            if (ways[i].groundwork == GROUND_FOR_TEAM)
+                chooser_try(base, (struct step){.kind = STEP_BREAKS});
             spare_loads(base, ways[i].groundwork);
             scheduler_refresh_ranges(&base->trial);
             *survey = survey_kernel(&base->trial);
@@ -218,7 +220,6 @@ static bool work_together(struct chooser *given)
         }
         struct chooser chooser = *base;
         chooser.schedule = fork_schedule(base);
-        int explained = chooser.kernel->explanations.count;
         bool pays = ways[i].choose(&chooser, survey);
         /* `unflatten` asks for extents as they are, which is worth a variant only where it pays. */
         if (pays || ways[i].groundwork != GROUND_UNFLATTENS)
@@ -233,7 +234,6 @@ static bool work_together(struct chooser *given)
             *given = chooser;
             return true;
         }
-        chooser.kernel->explanations.count = explained;
     }
     return false;
 }

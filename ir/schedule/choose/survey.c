@@ -60,7 +60,7 @@ static bool add_node(const struct expr *expr, void *state)
     struct surveyor *surveyor = state;
     double work = surveyor->weight * node_work(expr);
     surveyor->survey.work += work;
-    surveyor->survey.float64_work += expr->type == KRN_FLOAT64 ? work : 0;
+    surveyor->survey.float64_work += expr->type == KRN_FLOAT64 && !expr_is_op(expr, OP_CAST) ? work : 0;
     if (expr->kind == EXPR_LOAD)
         add_access(surveyor, expr->memory, expr->operands[0], false);
     return false;

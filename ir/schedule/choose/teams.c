@@ -52,7 +52,8 @@ static bool has_row_inside(struct chooser *chooser, const struct survey *survey,
     return false;
 }
 
-typedef bool loop_judge(struct chooser *chooser, const struct stmt *loop);
+/* Returns why the step does not suit the loop, or NULL. */
+typedef const char *loop_judge(struct chooser *chooser, const struct stmt *loop);
 
 /* The outermost loops that suit the step and would gain by it, unless one inside walks memory better. */
 static struct choice find_loops(struct chooser *chooser, const struct survey *survey, int row_trips, loop_judge *suits)
@@ -60,14 +61,18 @@ static struct choice find_loops(struct chooser *chooser, const struct survey *su
     struct choice choice = {0};
     for (int i = 0; i < survey->loops.count; i++) {
         const struct surveyed_loop *loop = &survey->loops.items[i];
-        if (loop->stmt->kind != STMT_RANGE || !chooser_line_of(loop->stmt) || has_row_inside(chooser, survey, i))
+        if (loop->stmt->kind != STMT_RANGE || loop->stmt->is_split || !chooser_line_of(loop->stmt) ||
+            has_row_inside(chooser, survey, i))
             continue;
         double lead = lead_of_trips(chooser, survey, loop);
         bool is_long = chooser_is_eager(chooser) ? loop->trips >= SHORT_ROW / 2
                                                  : (lead > 0 && chooser_loop_is_long(chooser, loop, row_trips)) ||
                                                        (has_few_threads(chooser) && loop->work >= MUCH_WORK &&
                                                         chooser_loop_is_long(chooser, loop, SHORT_ROW));
-        if (!is_long || !suits(chooser, loop->stmt))
+        const char *reason = is_long ? suits(chooser, loop->stmt) : NULL;
+        if (reason && row_trips == LONG_ROW)
+            kernel_explain(chooser->kernel, loop->stmt->position, "team", false, "%s", reason);
+        if (!is_long || reason)
             continue;
         PUSH(chooser->arena, choice.loops, loop);
         choice.work += loop->work;
@@ -106,9 +111,9 @@ static void set_block(struct chooser *chooser, int64_t slots)
 
 /* ---- Loop to axis ---- */
 
-static bool suits_axis(struct chooser *chooser, const struct stmt *loop)
+static const char *why_no_axis(struct chooser *chooser, const struct stmt *loop)
 {
-    return !axis_obstacle(&chooser->trial, loop);
+    return axis_obstacle(&chooser->trial, loop);
 }
 
 static bool runs_alike(struct chooser *chooser, const struct choice *choice)
@@ -123,7 +128,7 @@ enum { AXIS_THREADS = 256, GATHERING_AXIS_THREADS = 512, COOPERATING_THREADS = 5
 
 bool choose_axis(struct chooser *chooser, const struct survey *survey)
 {
-    struct choice choice = find_loops(chooser, survey, SHORT_ROW, suits_axis);
+    struct choice choice = find_loops(chooser, survey, SHORT_ROW, why_no_axis);
     /* Where the trips of a thread lie far apart, members would take the threads from their neighbours' sectors. */
     if (!pays(chooser, survey, &choice) || (choice.lead < 0 && !chooser_is_eager(chooser)))
         return false;
@@ -185,19 +190,33 @@ static bool stores_far(const struct stmt *stmt, void *unused)
     return stmt->memory && stmt->memory->space == SPACE_GLOBAL;
 }
 
-/* The members must take over the memory, or most of the arithmetic. */
-static bool suits_team(struct chooser *chooser, const struct stmt *loop)
+static bool always_stores_far(const struct block *block)
 {
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        if (stores_far(stmt, NULL))
+            return true;
+    return false;
+}
+
+/* The members must take over the memory, or most of the arithmetic. */
+static const char *why_no_team(struct chooser *chooser, const struct stmt *loop)
+{
+    const char *obstacle = team_obstacle(&chooser->trial, loop);
+    if (obstacle)
+        return obstacle;
     struct slices slices;
-    if (team_obstacle(&chooser->trial, loop) || !team_slice(chooser->trial.kernel, loop, &slices) ||
-        block_find(&slices.chain, test_is_loop, NULL))
-        return false;
-    bool chain_waits = block_find_expr(&slices.chain, loads_far, NULL) || block_find(&slices.chain, stores_far, NULL);
+    team_slice(chooser->trial.kernel, loop, &slices);
+    if (block_find(&slices.chain, test_is_loop, NULL))
+        return "the loop inside it depends on earlier trips";
+    bool chain_waits = block_find_expr(&slices.chain, loads_far, NULL) || always_stores_far(&slices.chain);
     bool members_move_data = block_find_expr(&slices.head, loads_far, NULL) ||
                              block_find(&slices.head, stores_far, NULL) || slices.tail.first;
-    return survey_work(&slices.head) >
-               2 * survey_work(&slices.chain) * (chain_waits && !has_few_threads(chooser) ? 4 : 1) ||
-           (members_move_data && !chain_waits);
+    if (survey_work(&slices.head) >
+            2 * survey_work(&slices.chain) * (chain_waits && !has_few_threads(chooser) ? 4 : 1) ||
+        (members_move_data && !chain_waits))
+        return NULL;
+    return chain_waits ? "a trip uses memory that another may write, or at a place that an earlier trip decides"
+                       : "most of a trip depends on the trip before";
 }
 
 /* Of the loop that needs most. */
@@ -294,9 +313,13 @@ static struct shape guess_shape(struct chooser *chooser, const struct choice *ch
 
 bool choose_team(struct chooser *chooser, const struct survey *survey)
 {
-    struct choice choice = find_loops(chooser, survey, LONG_ROW, suits_team);
-    if (!pays(chooser, survey, &choice))
+    struct choice choice = find_loops(chooser, survey, LONG_ROW, why_no_team);
+    if (!pays(chooser, survey, &choice)) {
+        if (choice.loops.count)
+            kernel_explain(chooser->kernel, choice.loops.items[0]->stmt->position, "team", false,
+                           "much of the thread's work lies outside the loops that could have one");
         return false;
+    }
     struct shape shape = guess_shape(chooser, &choice, find_demands(chooser, &choice));
     set_block(chooser, shape.slots);
     add_steps(chooser, &choice, STEP_TEAM, shape.members, shape.trips);

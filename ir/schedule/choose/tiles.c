@@ -209,8 +209,12 @@ bool choose_tile(struct chooser *chooser, const struct survey *survey)
         const struct surveyed_loop *loop = &survey->loops.items[i];
         if (2 * loop->work < survey->work || !chooser_line_of(loop->stmt) ||
             !chooser_loop_is_long(chooser, loop, is_eager ? FEWEST_TRIPS / 4 : FEWEST_TRIPS) ||
-            (!is_eager && !chooser_fills(chooser, chooser->costs->few_threads)) ||
-            tile_obstacle(&chooser->trial, loop->stmt))
+            (!is_eager && !chooser_fills(chooser, chooser->costs->few_threads)))
+            continue;
+        const char *obstacle = tile_obstacle(&chooser->trial, loop->stmt);
+        if (obstacle && chooser->trial.live[chooser->mapping.order[1]] && loop->loop_end == i + 1)
+            kernel_explain(chooser->kernel, loop->stmt->position, "tiling", false, "%s", obstacle);
+        if (obstacle)
             continue;
         struct needs needs = find_needs(chooser, loop->stmt);
         if (!needs.tiling.values.count || (loop->loop_end > i + 1 && !needs.is_costly))

@@ -48,11 +48,11 @@ void chooser_explain_precision(struct chooser *chooser, const struct survey *sur
         has_float64 |= access->memory->type == KRN_FLOAT64;
         bytes += access->weight * type_size(access->memory->type);
     }
-    if (has_float32 && !has_float64 && !chooser->kernel->settings->float32 && survey->float64_work > bytes &&
-        2 * survey->float64_work > survey->work)
+    if (has_float32 && !has_float64 && !chooser->kernel->settings->float32 && 2 * survey->float64_work >= bytes &&
+        3 * survey->float64_work > survey->work)
         kernel_explain(
             chooser->kernel, (struct position){0}, "float32", false,
-            "most of the work is in float64, on float32 data; --float32 would spare it, and change the last digits");
+            "much of the work is in float64, on float32 data; --float32 would spare it, and change the last digits");
 }
 
 /* ---- Tickets ---- */

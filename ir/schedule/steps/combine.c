@@ -189,7 +189,7 @@ static void close_group(struct combiner *combiner, struct group *group)
             length /= 2;
         if (length > 1 && group->memory->space == SPACE_SHARED)
             group->memory->alignment = WIDEST_ACCESS;
-        if (length > 1)
+        if (length > 1 && !group->memory->is_scheduled)
             kernel_explain(combiner->kernel, combiner->stmts.items[members[0]->index]->position,
                            group->writes ? "wide store" : "wide load", true, "%d elements of '%s' at once", length,
                            group->memory->name);

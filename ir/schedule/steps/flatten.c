@@ -8,7 +8,7 @@
 #include "ir/analysis/interval.h"
 #include "ir/schedule/scheduler.h"
 
-enum { MOST_SHORT_TRIPS = 32, LARGEST_UNROLLED = 1000 /* nodes */ };
+enum { MOST_SHORT_TRIPS = 32, LARGEST_UNROLLED = 1000 /* nodes */, LARGEST_REREAD = 16 /* likewise */ };
 
 void flatten_continues(struct block *block, int label)
 {
@@ -58,24 +58,37 @@ void flatten_loop(struct kernel *kernel, struct block *block, const struct stmt 
                      expr_int64(kernel->arena, loop->operands[0]->range.low + trip * loop->operands[2]->range.low));
 }
 
-static bool is_short(const struct stmt *loop)
+static bool is_unchanged_load(const struct expr *expr, void *counters)
+{
+    struct variable **pair = counters;
+    return expr->kind == EXPR_LOAD && expr_reads(expr, pair[0]) && !expr_reads(expr, pair[1]) &&
+           expr->size < LARGEST_REREAD;
+}
+
+/* A row that the loop around walks again and again may be twice as long, since `promote` can then hold it. */
+static bool is_short(const struct stmt *loop, const struct stmt *outer)
 {
     if (!flatten_is_possible(loop))
         return false;
     wide_int trips = interval_trips(loop);
-    return trips <= MOST_SHORT_TRIPS && trips * block_size(&loop->body) <= LARGEST_UNROLLED &&
+    bool is_reread =
+        trips > MOST_SHORT_TRIPS && outer && outer->variable &&
+        block_find_expr(&loop->body, is_unchanged_load, (struct variable *[]){loop->variable, outer->variable});
+    int times = is_reread ? 2 : 1;
+    return trips <= (wide_int)times * MOST_SHORT_TRIPS &&
+           trips * block_size(&loop->body) <= (wide_int)times * LARGEST_UNROLLED &&
            (block_find_expr(&loop->body, is_shared_or_global, NULL) || block_find(&loop->body, is_store, NULL));
 }
 
-static bool unroll_short_loops(struct kernel *kernel, struct block *block)
+static bool unroll_short_loops(struct kernel *kernel, struct block *block, const struct stmt *outer)
 {
     bool any = false;
     struct block rest = *block;
     *block = (struct block){0};
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
-        any |= unroll_short_loops(kernel, &stmt->body);
-        any |= unroll_short_loops(kernel, &stmt->otherwise);
-        if (!is_short(stmt)) {
+        any |= unroll_short_loops(kernel, &stmt->body, stmt_is_loop(stmt) ? stmt : outer);
+        any |= unroll_short_loops(kernel, &stmt->otherwise, outer);
+        if (!is_short(stmt, outer)) {
             block_append(block, stmt);
             continue;
         }
@@ -88,7 +101,7 @@ static bool unroll_short_loops(struct kernel *kernel, struct block *block)
 static bool apply(struct scheduler *scheduler, const struct step *step)
 {
     (void)step;
-    if (!unroll_short_loops(scheduler->kernel, &scheduler->kernel->entry->body))
+    if (!unroll_short_loops(scheduler->kernel, &scheduler->kernel->entry->body, NULL))
         return false;
     clean_up(scheduler->kernel);
     scheduler->has_fresh_ranges = false;

@@ -41,7 +41,7 @@ static const char *find_row(struct scheduler *scheduler, const char *name, struc
         row->low = distance < row->low ? distance : row->low;
         row->high = distance > row->high ? distance : row->high;
     }
-    return row->memory ? NULL : "the kernel stores to no argument of that name";
+    return row->memory ? NULL : "no argument of that name is stored to, and only stores are staged";
 }
 
 int stage_row_length(struct scheduler *scheduler, const struct memory *memory)

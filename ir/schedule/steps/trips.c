@@ -10,7 +10,7 @@
 
 /* A row that an outer loop walks again and again may be longer, since `promote` can then hold it. So may a window,
  * which lanes can share. */
-enum { SHORT_LOOP = 16, SHORT_INNER_LOOP = 32 };
+enum { SHORT_LOOP = 16, SHORT_WINDOW = 32, SHORT_INNER_LOOP = 64 };
 
 struct fixer {
     struct kernel *kernel;
@@ -76,7 +76,10 @@ static void fix_bounds(struct fixer *fixer, const struct block *block, bool is_n
         if (stmt->kind == STMT_RANGE && expr_is_integer(stmt->operands[0]) && expr_is_integer(stmt->operands[2])) {
             bool is_innermost = !block_find(&stmt->body, test_is_loop, NULL);
             bool is_window = stmt->variable->id >= fixer->first_window;
-            fixer->longest = is_innermost && (is_nested || is_window) ? SHORT_INNER_LOOP : SHORT_LOOP;
+            fixer->longest = !is_innermost ? SHORT_LOOP
+                             : is_window   ? SHORT_WINDOW
+                             : is_nested   ? SHORT_INNER_LOOP
+                                           : SHORT_LOOP;
             fixer->takes_arguments = is_innermost && (is_window || walks_short_row(fixer->kernel, stmt));
             expr_find(stmt->operands[1], fix_extent, fixer);
         }

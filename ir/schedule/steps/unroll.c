@@ -56,7 +56,7 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
 {
     if (step->values[1] < 2 || step->values[1] > MOST_TRIPS)
         return arena_format(scheduler->arena, "it takes 2 to %d trips", MOST_TRIPS);
-    struct search search = {scheduler, step, "no loop starts on that line, or an earlier step has removed it"};
+    struct search search = {scheduler, step, NULL};
     block_find(&scheduler->kernel->entry->body, can_unroll, &search);
     return search.reason;
 }

@@ -381,7 +381,19 @@ static void add_pipeline(const struct builder *builder, struct block *block, str
     add_members_trips(builder, &roles->body, &builder->head, expr_variable(arena, loop->variable), count);
     struct block *chains = for_earlier_tile(section, &roles->otherwise, loop, 1, &first);
     add_owners_trips(builder, chains, first);
-    together_barrier(section->scheduler, &loop->body);
+    if (!section->slices.is_running) {
+        together_barrier(section->scheduler, &loop->body);
+        return;
+    }
+    /* Such a loop has no tail, so the block is done once all its chains have stopped. */
+    struct expr *vote = expr_binary(
+        arena, OP_AND, expr_variable(arena, section->slices.is_running),
+        expr_binary(arena, OP_LESS, expr_variable(arena, loop->variable), expr_variable(arena, section->count)));
+    struct variable *running = ir_variable(section->scheduler->kernel, "running", KRN_INT32, VARIABLE_NAMED);
+    block_effect(arena, &loop->body, section->position, EFFECT_BARRIER_COUNT, 1, &vote)->variable = running;
+    struct expr *is_done = expr_binary(arena, OP_EQUAL, expr_variable(arena, running), expr_zero(arena, KRN_INT32));
+    block_add(arena, &block_if(arena, &loop->body, section->position, is_done)->body, STMT_BREAK, section->position, 0,
+              NULL);
 }
 
 static void make_patterns(struct builder *builder, int first_own)
@@ -418,6 +430,8 @@ struct block section_build(struct section *section, int first_own)
 
     struct memory *counts = publish(section, section->count);
     struct expr *count = read_published(section, &section->reading, section->count, counts, section->slot);
+    if (section->slices.is_running)
+        block_assign(arena, &work, section->position, section->slices.is_running, expr_boolean(arena, true));
     bool has_chain = builder.chain.code.first;
     if (has_chain) {
         add_pipeline(&builder, &work, count, longest_count(section, counts));

@@ -36,6 +36,60 @@ static void nest_continues(struct block *block)
     }
 }
 
+/* Each jump of that kind clears the flag, and what follows it runs only while the flag is set. Says whether any did. */
+static bool clear_flag_at_jumps(struct arena *arena, struct block *block, enum stmt_kind kind, struct variable *flag)
+{
+    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        struct block clearing = {0}, rest = {stmt->next, stmt->next ? block->last : NULL};
+        bool jumps = stmt->kind == kind;
+        if (jumps) {
+            block_assign(arena, &clearing, stmt->position, flag, expr_boolean(arena, false));
+            stmt_replace(stmt, clearing);
+        } else if (!stmt_is_loop(stmt)) {
+            jumps = clear_flag_at_jumps(arena, &stmt->body, kind, flag);
+            jumps |= clear_flag_at_jumps(arena, &stmt->otherwise, kind, flag);
+        }
+        if (!jumps)
+            continue;
+        stmt->next = NULL;
+        block->last = stmt;
+        clear_flag_at_jumps(arena, &rest, kind, flag);
+        if (rest.first)
+            block_if(arena, block, stmt->position, expr_variable(arena, flag))->body = rest;
+        return true;
+    }
+    return false;
+}
+
+static void remove_continues(struct kernel *kernel, struct stmt *loop)
+{
+    nest_continues(&loop->body);
+    if (!block_has_loop_jump(&loop->body, STMT_CONTINUE))
+        return;
+    struct variable *goes_on = ir_variable(kernel, "goes_on", KRN_BOOL, VARIABLE_NAMED);
+    struct block body = {0};
+    block_assign(kernel->arena, &body, loop->position, goes_on, expr_boolean(kernel->arena, true));
+    clear_flag_at_jumps(kernel->arena, &loop->body, STMT_CONTINUE, goes_on);
+    block_splice(&body, loop->body);
+    loop->body = body;
+}
+
+/* The members cannot know which trips the source makes, so they get only the loads that are safe in any. */
+static struct variable *remove_breaks(struct kernel *kernel, struct stmt *loop)
+{
+    if (!block_has_loop_jump(&loop->body, STMT_BREAK))
+        return NULL;
+    struct variable *is_running = ir_variable(kernel, "is_running", KRN_BOOL, VARIABLE_NAMED);
+    struct block body = {0};
+    clear_flag_at_jumps(kernel->arena, &loop->body, STMT_BREAK, is_running);
+    block_if(kernel->arena, &body, loop->position, expr_variable(kernel->arena, is_running))->body = loop->body;
+    loop->body = body;
+    preload_loop(kernel, loop, false);
+    for (struct stmt *load = loop->body.first; load->kind == STMT_ASSIGN; load = load->next)
+        load->variable->definition = load->operands[0];
+    return is_running;
+}
+
 static struct expr *name_loads_of(struct kernel *kernel, struct block *block, const struct stmt *stmt,
                                   struct expr *expr)
 {
@@ -320,20 +374,20 @@ static void find_homes(struct arena *arena, struct slices *slices)
             }
 }
 
-bool team_slice(struct kernel *kernel, const struct stmt *original, struct slices *slices)
+void team_slice(struct kernel *kernel, const struct stmt *original, struct slices *slices)
 {
     struct arena *arena = kernel->arena;
     struct stmt alone = *original, *loop = block_clone(kernel, (struct block){&alone, &alone}, true).first;
-    nest_continues(&loop->body);
-    if (block_has_loop_jump(&loop->body, STMT_CONTINUE))
-        return false;
-    *slices = (struct slices){.counter = loop->variable};
+    int first_flag = kernel->variables.count;
+    remove_continues(kernel, loop);
+    *slices = (struct slices){.counter = loop->variable, .is_running = remove_breaks(kernel, loop)};
     struct loop_view view = loop_view_of(kernel, loop);
     bool *is_carried = NEW_ARRAY(arena, bool, view.variable_count);
     for (int i = 0; i < view.variable_count; i++) {
         const struct variable *variable = kernel->variables.items[i];
-        is_carried[i] = view.is_assigned[i] && variable_is_assignable(variable) && !variable->definition &&
-                        !variable_is_local_to(variable, &original->body);
+        is_carried[i] = i >= first_flag ? variable == slices->is_running
+                                        : view.is_assigned[i] && variable_is_assignable(variable) &&
+                                              !variable->definition && !variable_is_local_to(variable, &original->body);
     }
     slices->reductions = reductions_find(kernel, loop, is_carried);
     name_loads(kernel, &loop->body);
@@ -356,5 +410,4 @@ bool team_slice(struct kernel *kernel, const struct stmt *original, struct slice
         if (!is_serial_variable(&slicer, slices->reductions.list.items[i].variable))
             slices->reductions.list.items[kept++] = slices->reductions.list.items[i];
     slices->reductions.list.count = kept;
-    return true;
 }

@@ -6,23 +6,24 @@
  *         y[i, j] = total                           cell[j] = total
  *                                         members:  y[i, j] = cell[j]
  *
- * Legal for any range that runs to its end, since whatever may depend on an earlier trip stays with the owner, in the
- * source's order. Barriers order the members' accesses with the rest of the thread's. */
+ * Legal for any range that no jump but `break` leaves, since whatever may depend on an earlier trip stays with the
+ * owner, in the source's order. Barriers order the members' accesses with the rest of the thread's. */
 #include "ir/schedule/steps/team/team.h"
 
 #include <stdlib.h>
 
 #include "ir/analysis/interval.h"
 
-enum { MOST_MEMBERS = 256, MOST_TRIPS = 16, LARGEST_COPIED = 1 << 14 /* nodes */, NEAR = 32 /* bytes */ };
+enum { MOST_MEMBERS = 256, MOST_TRIPS = 16, LARGEST_BODY = 2048 /* nodes */, NEAR = 32 /* bytes */ };
 
 const char *team_obstacle(struct scheduler *scheduler, const struct stmt *loop)
 {
-    if (!loop_has_direction(loop) || stmt_escapes(loop) || block_has_loop_jump(&loop->body, STMT_BREAK))
-        return "the loop is not a range that runs to its end";
-    if (block_size(&loop->body) * MOST_TRIPS > LARGEST_COPIED * 2)
-        return "the loop's body is too large";
-    return team_slice(scheduler->kernel, loop, &(struct slices){0}) ? NULL : "a 'continue' is nested too deeply";
+    (void)scheduler;
+    if (!loop_has_direction(loop))
+        return "the loop is not a range whose step has a known sign";
+    if (stmt_escapes(loop))
+        return "the loop has a check, or a 'return' that the step 'breaks' has not replaced";
+    return block_size(&loop->body) > LARGEST_BODY ? "the loop's body is too large" : NULL;
 }
 
 static const char *check(struct scheduler *scheduler, const struct step *step)

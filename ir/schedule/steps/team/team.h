@@ -40,13 +40,13 @@ struct cell {
 /* Of a copy of the loop. No part holds its loads or stores of cells yet. */
 struct slices {
     struct variable *counter;
+    struct variable *is_running; /* of a loop with a `break`, which the chain clears instead. Else NULL */
     struct block head, chain, tail;
     LIST(struct cell) cells;
     struct reductions reductions;
 };
 
-/* False if a `continue` is in the way. */
-bool team_slice(struct kernel *kernel, const struct stmt *loop, struct slices *slices);
+void team_slice(struct kernel *kernel, const struct stmt *loop, struct slices *slices);
 
 /* ---- section.c ---- */
 

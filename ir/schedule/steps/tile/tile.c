@@ -23,14 +23,25 @@ static bool has_common_bounds(struct arena *arena, const struct stmt *loop)
     return has && value_from_parameters(arena, loop_trips(arena, loop));
 }
 
+struct inspection {
+    struct kernel *kernel;
+    const char *reason;
+};
+
 static bool is_unsafe(const struct stmt *stmt, void *state)
 {
-    struct kernel *kernel = state;
-    bool unsafe =
-        stmt->memory || stmt->kind == STMT_EFFECT || (stmt_is_loop(stmt) && !has_common_bounds(kernel->arena, stmt));
-    for (int i = 0; !unsafe && i < stmt->count; i++)
-        unsafe = value_may_trap(stmt->operands[i]) || value_has_unsafe_load(kernel, stmt->operands[i]);
-    return unsafe;
+    struct inspection *inspection = state;
+    if (stmt->memory || stmt->kind == STMT_EFFECT)
+        inspection->reason = "the loop stores, or has an atomic or a check, that 'promote' has not moved out";
+    else if (stmt_is_loop(stmt) && !has_common_bounds(inspection->kernel->arena, stmt))
+        inspection->reason = "a loop inside it is not a range that every thread runs alike";
+    for (int i = 0; !inspection->reason && i < stmt->count; i++) {
+        if (value_may_trap(stmt->operands[i]))
+            inspection->reason = "the loop divides by what may be 0, or calls a helper that loops";
+        else if (value_has_unsafe_load(inspection->kernel, stmt->operands[i]))
+            inspection->reason = "the loop loads an array that is written, empty, reversed, or not of plain numbers";
+    }
+    return inspection->reason;
 }
 
 const char *tile_obstacle(struct scheduler *scheduler, const struct stmt *loop)
@@ -41,10 +52,10 @@ const char *tile_obstacle(struct scheduler *scheduler, const struct stmt *loop)
     for (const struct stmt *outer; (outer = stmt_enclosing_loop(around, loop)); around = &outer->body)
         if (!has_common_bounds(scheduler->arena, outer) || block_find(&outer->body, test_is_jump, NULL))
             return "a loop around it has a jump, or bounds that threads may not share";
-    const struct stmt *unsafe = block_find(&loop->body, is_unsafe, scheduler->kernel);
+    struct inspection inspection = {scheduler->kernel, NULL};
+    const struct stmt *unsafe = block_find(&loop->body, is_unsafe, &inspection);
     scheduler->culprit = unsafe ? unsafe->position : scheduler->culprit;
-    return unsafe ? "this stores, may trap, loops unevenly, or loads an array that is written, empty or reversed"
-                  : NULL;
+    return inspection.reason;
 }
 
 static const char *check(struct scheduler *scheduler, const struct step *step)
@@ -130,8 +141,7 @@ static void tile_loop(struct finisher *finisher, const struct stmt *loop, const 
     block_store(arena, code, loop->position, any, zero, none);
     PUSH(arena, finisher->markers, marker);
     kernel_explain(scheduler->kernel, loop->position, step->kind == STEP_SHARE ? "sharing" : "tiling", true,
-                   "a block computes %d of a trip's values once, %d trips at a time", tiling.values.count,
-                   step->values[1]);
+                   "a block computes %d of a trip's values once, in tiles of %d", tiling.values.count, step->values[1]);
     if (refusal) {
         finisher->refusal = refusal;
         scheduler->culprit = loop->position;
