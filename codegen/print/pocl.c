@@ -36,7 +36,7 @@ static const char first_branch[] = "#ifdef " OLD_POCL_MACRO "\n"
 
 /* They also take a counter from 0 to be the same, wherever each thread stopped. A value from a loop that might have
  * been skipped is never taken so, and they cannot tell that this is true. PoCL 5 fails an assertion at a
- * second call of get_work_dim. */
+ * second call of one such function. */
 static const char always[] = "#ifdef " OLD_POCL_MACRO "\n"
                              "    return get_num_groups(0) != 0;\n"
                              "#else\n"

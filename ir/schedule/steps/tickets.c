@@ -92,19 +92,24 @@ static void share_atomic(struct scheduler *scheduler, struct stmt *atomic)
                              expr_cast(arena, type, expr_variable(arena, place))));
 
     together_barrier(scheduler, &whole);
-    struct expr *any =
-        expr_binary(arena, OP_NOT_EQUAL, expr_load(arena, taken, counting, 0, last), expr_zero(arena, counting));
-    struct block *leader = &block_if(arena, first_thread_only(scheduler, &whole), position, any)->body;
-    struct variable *old = ir_variable(scheduler->kernel, "old", type, VARIABLE_NAMED);
-    add_atomic(arena, leader, atomic, atomic->memory, value_from_parameters(arena, atomic->operands[0]),
-               expr_cast(arena, type, expr_load(arena, taken, counting, 0, zero)))
-        ->variable = old;
-    block_store(arena, leader, position, first, zero, expr_variable(arena, old));
     struct block *start = first_thread_only(scheduler, &scheduler->opening);
+    struct block *leader = first_thread_only(scheduler, &whole);
+    struct expr *sums[2];
+    /* A vendor's compiler may let every thread make a plain load early, which race checkers report. */
     for (int i = 0; i <= counts_threads; i++) {
-        block_store(arena, leader, position, taken, expr_int64(arena, i), expr_zero(arena, counting));
+        struct stmt *reset = add_atomic(arena, leader, atomic, taken, expr_int64(arena, i), expr_zero(arena, counting));
+        reset->effect = EFFECT_ATOMIC_EXCHANGE;
+        reset->variable = ir_variable(scheduler->kernel, i ? "takers" : "slots", counting, VARIABLE_NAMED);
+        sums[i] = expr_variable(arena, reset->variable);
         block_store(arena, start, position, taken, expr_int64(arena, i), expr_zero(arena, counting));
     }
+    struct expr *any = expr_binary(arena, OP_NOT_EQUAL, sums[counts_threads], expr_zero(arena, counting));
+    struct block *taking = &block_if(arena, leader, position, any)->body;
+    struct variable *old = ir_variable(scheduler->kernel, "old", type, VARIABLE_NAMED);
+    add_atomic(arena, taking, atomic, atomic->memory, value_from_parameters(arena, atomic->operands[0]),
+               expr_cast(arena, type, sums[0]))
+        ->variable = old;
+    block_store(arena, taking, position, first, zero, expr_variable(arena, old));
     together_barrier(scheduler, &whole);
     PUSH(arena, scheduler->markers, (struct marker){marker, whole});
     kernel_explain(scheduler->kernel, position, "tickets", true, "a block takes its slots from '%s' at once", name);
