@@ -97,11 +97,12 @@ class ArrayWriter(Writer):
         buffer = self.fill(count + self.pick([0, 0, 0, 5]), dtype, style)
         self.arguments[name] = View(buffer, offset, tuple(shape), strides)
 
-    def array(self, stem, own, extents, dtype, style=None, is_plain=False):
+    def array(self, stem, own, extents, dtype, style=None, is_plain=False, wraps=False):
+        """A negative subscript, for which `wraps` asks, would leave its row in a flat array."""
         name, extents = self.name(stem), [extent for _, extent in own] + list(extents)
         order, spelling = list(range(len(extents))), "plain"
         if not (is_plain or self.plain):
-            spelling = self.pick(["plain"] * 4 + ["row", "row", "flat", "flat", "chained", "helper"])
+            spelling = self.pick(["plain"] * 4 + ["row", "row", "chained", "helper"] + ["flat"] * 2 * (not wraps))
             if self.chance(0.2):
                 self.random.shuffle(order)
         shape = [self.extents[extents[axis]] for axis in order]

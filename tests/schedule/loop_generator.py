@@ -16,6 +16,7 @@ from loop_terms import ORDERINGS
 from writer import AXES, Case
 
 THEMES = ["promote", "team", "tile", "axis", "registers", "team", "stage", "promote", "tickets", "share", "divide"]
+THEMES += ["recompute", "axis"]
 BLANK = 77  # in the slots that no thread takes
 HEAD = """\
 import math
@@ -86,6 +87,9 @@ class LoopGenerator(JobWriter):
         with self.nested(f"if {self.condition()}:"):
             self.say(self.pick(kinds))
 
+    def suited_step(self):
+        return self.theme if self.theme in ("axis", "team", "tile", "share") else "any"
+
     def long_loop(self):
         names = JOBS.get(self.theme, ANY_JOB).split()
         count = self.pick([1, 1, 1, 2, 2, 3])
@@ -99,8 +103,7 @@ class LoopGenerator(JobWriter):
             jumps += ["break", "return"]
         counter = self.declare("trip", "-1") if self.near_miss() else None
         is_even = not self.near_miss() if self.theme in ("tile", "share") else self.chance(0.7)
-        suits = self.theme if self.theme in ("axis", "team", "tile", "share") else "any"
-        with self.loop("length", suits, is_even, "continue" in jumps, counter) as trip:
+        with self.loop("length", self.suited_step(), is_even, "continue" in jumps, counter) as trip:
             jump_at = self.between(0, count) if jumps else None
             for at, job in enumerate([*jobs, None]):
                 if at == jump_at:
@@ -111,6 +114,55 @@ class LoopGenerator(JobWriter):
             next(job, None)
         if counter:
             self.keep(counter, "int32")
+
+    def two_passes(self):
+        """The second loop overwrites the row that the first has stored, as a softmax does."""
+        row, (total, _) = self.output(self.real, "length"), self.accumulator("total")
+        shift, source = self.declare("shift", self.term()), self.output(self.real, "length")
+        bounds, comment = self.bounds("length", self.chance(0.8)), f"  # {self.suited_step()}"
+
+        def meddlers(at):
+            stores = [f"{self.element(array, at)} = {shift}" for array in (source, row)]
+            return [*stores, f"{shift} += {self.real}(1)", f"{total} += {self.read(row, at)}"]
+
+        for turn in range(2):
+            trip = self.name("trip")
+            with self.range_loop(trip, self.bounds("length", True) if self.near_miss() else bounds, comment):
+                self.trips.append((trip, "length"))
+                element = self.element(row, trip)
+                with self.perhaps(self.risk):
+                    if turn:
+                        forms = [f"{element} -= {total}", f"{element} /= abs({total}) + {self.real}(3)"]
+                        self.say(self.pick([*forms, f"{element} = {self.read(row, trip)} + {self.term()}"]))
+                    else:
+                        self.say(
+                            f"{element} = {self.read(source, trip) if self.chance(0.3) else self.term()} - {shift}"
+                        )
+                if not turn:
+                    self.say(f"{total} += {self.read(row, trip)}")
+                if self.near_miss():
+                    self.say(self.pick(meddlers(self.pick([trip, f"{trip} // 2", f"length - 1 - {trip}"]))))
+                if self.near_miss():
+                    self.jump(["continue", "break", "return"])
+                self.trips.pop()
+            if self.extents["length"] and self.near_miss():
+                self.say(self.pick(meddlers(0)))
+            if self.near_miss():
+                self.jump(["return"])
+        self.variables["row"].append(row)
+
+    def wrapping_loop(self):
+        """Subscripts count from the row's end in some threads, which then touch an element twice."""
+        length, trip = self.extents["length"], self.name("trip")
+        source, row = (self.array(stem, self.own, ["length"], self.real, wraps=True) for stem in ("reals", "out"))
+        start = self.input(self.own, self.pick(["int32", "int64"]), [0, 0, 1, *range(1 - length, length)])
+        bounds = self.pick([(start, "length", self.pick([1, 1, 2])), ("length - 1", f"{start} - 1", -1)])
+        total, dtype = self.accumulator("total")
+        with self.range_loop(trip, bounds, f"  # {self.suited_step()}"):
+            value = self.read(source, self.pick([trip, trip, f"{trip} - 1", f"-{trip}"]))
+            forms = [f"{total} += {value}", f"{self.element(row, trip)} += {value}"]
+            self.say(self.pick([*forms, f"{self.element(row, trip)} = {self.read(row, f'{trip} - 1')} + {value}"]))
+        self.keep_real(total, dtype)
 
     def local_array(self):
         size, dtype = self.pick([2, 3, 4, 5, 9]), self.pick([self.real] * 3 + [self.pick(INTEGERS)])
@@ -317,11 +369,13 @@ class LoopGenerator(JobWriter):
     def body(self):
         self.is_inside = True
         own = {"registers": self.local_array, "divide": self.quotients, "stage": self.short_row}
-        own = (own | {"tickets": self.tickets}).get(self.theme, self.long_loop)
+        own = (own | {"tickets": self.tickets, "recompute": self.two_passes}).get(self.theme, self.long_loop)
         parts = [own] * self.pick([1, 1, 1, 2, 2, 3] if self.theme in ("team", "promote") else [1, 1, 1, 2])
         others = [self.side_effect] * 3 + [self.long_loop, self.long_loop, self.local_array, self.quotients]
         if self.chance(0.3):
             parts.insert(self.between(0, len(parts)), self.pick(others))
+        if self.theme in ("team", "axis", "promote") and self.chance(0.2):
+            parts[0] = self.pick([self.wrapping_loop, self.wrapping_loop, self.two_passes])
         for write in parts:
             self.part(write)
 

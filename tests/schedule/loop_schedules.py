@@ -81,6 +81,8 @@ class LoopDrawer(Drawer):
         leader = theme if theme in LEADING and self.chance(0.9) else None
         if not leader and LEADING and self.chance(0.3):
             leader = self.pick(list(LEADING))
+        if not leader and self.is_cpu and self.chance(0.4):
+            return self.some([*REWRITES, "trips", "split", "flatten", "sink"], 0.7) + self.vectors()
         steps = [step for step in REWRITES if self.chance(0.95 if step == theme else 0.6)]
         in_place = self.steps_in_place()
         if leader == "stage":

@@ -18,7 +18,8 @@ class TermWriter(ArrayWriter):
         super().__init__(seed)
         self.variables = {"real": [], "integer": [], "row": []}  # those that terms may read, and the written rows
         self.trips = []  # the subscripts of the loops whose trips have no results of their own
-        self.theme, self.risk = "", self.pick([0, 0, 0, 0.1, 0.3])
+        self.theme = ""
+        self.risk = self.pick([0, 0, 0, 0.1, 0.3])
         self.is_inside = False  # whether the thread's indices are within the arrays here
         self.is_entangled = self.chance(0.25)
         self.slides = {}  # by a loop's subscript, its counter where that starts at the thread's index
