@@ -19,7 +19,7 @@ from pathlib import Path
 
 import campaign
 from loop_checks import Check, describe
-from loop_generator import THEMES, generate
+from loop_generator import THEMES, generate, theme_of
 from loop_schedules import LEADING, REWRITES, draw
 from trial import ROOT, KrnError
 
@@ -129,7 +129,7 @@ def main():
     options = parse_options()
     os.environ.setdefault("KRN_CACHE", "0")
     os.environ.setdefault("KRN_VERIFY", "1")
-    seeds = [seed for seed in range(*options.seeds) if THEMES[seed % len(THEMES)] in (options.theme or THEMES)]
+    seeds = [seed for seed in range(*options.seeds) if theme_of(seed) in (options.theme or THEMES)]
     done, failures, total = 0, 0, Counter()
     patience = math.inf if options.shrink else options.patience
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ Each kernel has a theme: the step that it is written for. It is a frame, which g
 parts. Some kernels have near misses, where that step would be wrong if it were careless.
 """
 
+import itertools
 import math
 import re
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -13,10 +14,11 @@ import numpy as np
 from loop_arrays import INTEGERS
 from loop_jobs import JobWriter
 from loop_terms import ORDERINGS
-from writer import AXES, Case
+from writer import AXES, Case, View
 
 THEMES = ["promote", "team", "tile", "axis", "registers", "team", "stage", "promote", "tickets", "share", "divide"]
 THEMES += ["recompute", "axis"]
+PARAMETER_BYTES = 960  # of OpenCL's 1,024, which also hold the launch's sizes
 BLANK = 77  # in the slots that no thread takes
 HEAD = """\
 import math
@@ -42,6 +44,7 @@ HELPERS = {
 
 REDUCTIONS = "float_sum " * 4 + "integer_sum integer_sum extreme best_place best_place best_place flag nested_sum "
 CARRIED = "scan scan scan recurrence followed_place last_value delayed compaction own_pointer either either "
+CARRIED += "search " * 3
 UPDATES = "updated_element " * 4 + "guarded_element recurrence recurrence followed_place record_fields random_draws "
 INDEPENDENT = "mapping " * 9 + "inner_sums atomics " * 3 + "scratch "
 PRODUCTS = "float_sum " * 5 + "nested_sum nested_sum updated_element extreme best_place integer_sum "
@@ -51,9 +54,9 @@ ANY_JOB = REDUCTIONS + CARRIED + UPDATES + INDEPENDENT
 
 
 class LoopGenerator(JobWriter):
-    def __init__(self, seed):
+    def __init__(self, seed, theme):
         super().__init__(seed)
-        self.theme = THEMES[seed % len(THEMES)]
+        self.theme = theme
         self.helpers, self.unordered = [], []
         self.rank = self.pick({"tile": [2, 2, 2, 3], "divide": [1, 2, 2, 3]}.get(self.theme, [1, 1, 1, 2, 2, 3]))
         self.is_cooperative = self.theme == "promote" and self.chance(0.12)
@@ -492,8 +495,7 @@ class LoopGenerator(JobWriter):
 
     def case(self):
         frames = [self.plain_frame] * 7 + [self.flat_frame] * (20 if self.theme == "divide" else 1)
-        frames += [self.striding_frame] * (self.theme not in ("axis", "tile", "share", "stage") or self.near_miss())
-        self.pick([self.cooperative_frame] if self.is_cooperative else frames)()
+        self.pick([self.cooperative_frame] if self.is_cooperative else [*frames, self.striding_frame])()
         lines = self.define_extents()
         functions = ["\n".join(helper) for helper in self.helpers]
         functions.append("\n".join([f"def generated({', '.join(self.arguments)}):", *lines]))
@@ -503,5 +505,14 @@ class LoopGenerator(JobWriter):
         return Case(source, self.arguments, self.threads, self.block, theme=self.theme, unordered=self.unordered)
 
 
+def parameter_bytes(case):
+    return sum(12 + 8 * len(value.shape) if isinstance(value, View) else 8 for value in case.arguments.values())
+
+
+def theme_of(seed):
+    return THEMES[seed % len(THEMES)]
+
+
 def generate(seed):
-    return LoopGenerator(seed).case()
+    cases = (LoopGenerator(seed + (attempt << 48), theme_of(seed)).case() for attempt in itertools.count())
+    return next(case for case in cases if parameter_bytes(case) <= PARAMETER_BYTES)

@@ -147,6 +147,20 @@ class JobWriter(TermWriter):
         yield
         self.keep(where, "int32")
 
+    def search(self, extent):
+        """It ends at its first find, which comes late in most threads."""
+        where, found = self.carried("where", "-1", "integer"), self.output("int32")
+        trip = yield
+        rare = [0] * self.pick([1, 8, 40, 200]) + [1]
+        hit = f"{self.input([*self.own, *self.trips], self.pick(['int32', self.real]), rare)} > 0"
+        with self.nested(f"if {hit}{self.pick(['', '', f' and {self.condition()}', f' or {where} > 20'])}:"):
+            self.say(f"{self.pick([where, self.element(found)])} = {trip}")
+            self.say(self.pick(["break", "break", "return"]))
+        if self.chance(0.3):
+            self.say(f"{where} += 1")
+        yield
+        self.keep(where, "int32")
+
     def flag(self, extent):
         start = self.pick(["False", "True"])
         found = self.declare("found", start)

@@ -62,7 +62,16 @@ class LoopDrawer(Drawer):
         room = TEAM_THREADS // self.members
         return next((each for each in blocks if math.prod(map(int, re.findall(r"\d+", each))) <= room), "block(1)")
 
+    def unflattening(self):
+        """Later steps may then name the new axes."""
+        is_flat = len(self.axes) == 1 and re.search("flat //|divmod|high", self.case.source)
+        if not is_flat or self.chance(0.5):
+            return []
+        self.axes = self.pick(["xy", "xy", "xyz"])
+        return ["unflatten"]
+
     def companions(self, leader):
+        unflattening = self.unflattening()
         swaps = self.swaps()
         block = self.team_block() if leader == "team" else (self.axis_block if leader == "axis" else self.block)(swaps)
         gathers = [f"gather({name})" for name in self.case.arguments if name.startswith("bins")]
@@ -74,7 +83,8 @@ class LoopDrawer(Drawer):
         elif self.chance(0.6):
             steps += self.lanes()
         forbidden = LEADING[leader] if leader and self.chance(0.98) else []
-        return [step for step in steps if step_name(step) not in forbidden]
+        forbidden = [*forbidden, "resident"] if unflattening else forbidden
+        return unflattening + [step for step in steps if step_name(step) not in forbidden]
 
     def steps(self):
         theme = self.case.theme

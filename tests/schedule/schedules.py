@@ -45,7 +45,7 @@ class Drawer:
             return self.vectors()
         steps, room = [], self.pick([8, 8, 16, 32])
         for axis in self.some(self.random.sample(self.axes, len(self.axes)), 0.7):
-            side = self.case.block[AXES.index(axis)]
+            side = (*self.case.block, 1, 1)[AXES.index(axis)]
             counts = [count for count in COUNTS if count <= room]
             if "syncthreads" in self.case.source:
                 counts = [count for count in counts if side % count == 0]

@@ -11,7 +11,7 @@ import pytest
 from harness import BUILD, ROOT, SANITIZED, is_cpu
 from loop_schedules import LEADING, REWRITES
 
-LOOP_STEPS = {*LEADING, *REWRITES}
+LOOP_STEPS = {*LEADING, *REWRITES, "unflatten"}
 GPU_REWRITES = ["axis swap", "lanes", "interior and edge", "coarsening between barriers", "private atomics"]
 GPU_REWRITES += ["grid-stride unrolling", "short extent", "wide load", "wide store"]
 
@@ -62,12 +62,12 @@ def test_nvrtc_accepts_the_scheduled_kernels():
 
 @pytest.mark.drivers
 def test_threads_that_loop_agree_with_python_on_each_device(device):
-    compare(device, 0, 11, "compare_loops.py")
+    compare(device, 0, 13, "compare_loops.py")
 
 
 def test_threads_that_loop_agree_with_python_and_have_no_races():
-    assert LOOP_STEPS - exercised_steps(compare("oclgrind", 11, 121, "compare_loops.py")) == set()
+    assert LOOP_STEPS - exercised_steps(compare("oclgrind", 13, 104, "compare_loops.py")) == set()
 
 
 def test_nvrtc_accepts_the_kernels_that_loop():
-    assert "occupy" in exercised_steps(compare("ptx", 121, 132, "compare_loops.py"))
+    assert "occupy" in exercised_steps(compare("ptx", 117, 143, "compare_loops.py"))
