@@ -51,7 +51,7 @@ def test_schedules_agree_on_each_device(device):
 def test_a_gpus_schedules_agree_and_have_no_races(krn, oclgrind, tmp_path):
     settings = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_LOG": str(tmp_path / "oclgrind.log")}
     report = compare(oclgrind, 291, 320, **settings)
-    assert all_steps(krn) - exercised_steps(report) - LOOP_STEPS == {"vectors", "occupy", "unflatten"}
+    assert all_steps(krn) - exercised_steps(report) - LOOP_STEPS == {"vectors", "occupy"}
     assert [rewrite for rewrite in GPU_REWRITES if rewrite not in report] == []
     assert (tmp_path / "oclgrind.log").read_text() == ""
 
