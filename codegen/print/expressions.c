@@ -333,8 +333,8 @@ static const char *function_for(struct printer *printer, const struct expr *expr
                       : op == OP_MODULO ? "modulo"
                                         : "floor_divide",
                       expr->type, expr->width);
-    if (op == OP_FUSED && printer->kernel->request->target->is_cpu)
-        return helper(printer, "fma", expr->type, expr->width);
+    if (op != OP_ABS && type_is_float(expr->type) && printer->kernel->request->target->is_cpu)
+        return helper(printer, op_name(op), expr->type, expr->width);
     if (type_is_float(expr->type))
         return arena_format(printer->arena, op == OP_FUSED ? "%s%s" : "f%s%s", op_name(op),
                             printer->is_cuda && expr->type != KRN_FLOAT64 ? "f" : "");

@@ -27,6 +27,9 @@ static const struct {
     /* For a CPU. Its driver's fma is a call to a library, and is very slow where the processor has no such instruction.
      */
     {.name = "fma", .opencl = "$T $N($T a, $T b, $T c)\n{\n#pragma OPENCL FP_CONTRACT ON\n    return a * b + c;\n}\n"},
+    /* For a CPU, whose fmin and fmax choose between 0.0 and -0.0 as the code around them suits the compiler. */
+    {.name = "min", .opencl = "$T $N($T a, $T b)\n{\n    return (b < a) | (a != a) ? b : a;\n}\n"},
+    {.name = "max", .opencl = "$T $N($T a, $T b)\n{\n    return (b > a) | (a != a) ? b : a;\n}\n"},
     {.name = "from_half",
      .cuda = "float $N(unsigned short bits)\n{\n    float value;\n"
              "    asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(value) : \"h\"(bits));\n    return value;\n}\n",

@@ -1,6 +1,7 @@
 """The chooser takes the steps for threads that loop where they are known to pay, whatever the spelling."""
 
 import re
+import textwrap
 
 import numpy as np
 import pytest
@@ -101,3 +102,37 @@ def test_explain_says_why_a_long_loop_has_no_team(krn):
 def test_occupy_bounds_the_launch(krn):
     output = explain(krn, "i = cuda.grid(1)\nout[i, 0] = x[i, 0]", [*ROWS, "--schedule=block(64) occupy(12)"])
     assert "__launch_bounds__(64, 12)" in output
+
+
+def test_lanes_that_slide_along_a_long_window_are_unrolled(krn):
+    body = "i = cuda.grid(1)\ntotal = 0.0\nfor j in range(i, i + x.size - out.size):\n    total += x[j]\nout[i] = total"
+    output = explain(krn, body, ["x=zeros:5000200", "out=zeros:5000000", "--size=5000000"])
+    assert re.search(r"Schedule: .*unroll\(.*lanes\(x", output)
+
+
+def test_a_kernel_that_early_steps_make_unfit_to_move_stays(krn):
+    helper = "def one_of(which):\n    pair = cuda.local.array(2, float32)\n    pair[0] = pair[1] = 1\n    return pair[which]\n"
+    kernel = """
+        @cuda.jit
+        def k(out, cells, counts):
+            i = cuda.grid(1)
+            for _ in range(3):
+                cell = cells[i]
+                for t in range(counts[i] - 1, 0, -1):
+                    if cell < out.shape[1]:
+                        out[i, cell] += one_of(t % 2)
+    """
+    counts = np.arange(320) % 7
+    arrays = {"out": np.zeros((320, 1), np.float32), "cells": np.zeros(320, np.int32), "counts": counts}
+    path = krn.write("k.py", HEAD + helper + textwrap.dedent(kernel))
+    after = krn.launch(path, "k", "--size=320", "--remap=always", **arrays)
+    np.testing.assert_array_equal(after["out"][:, 0], 3 * np.maximum(counts - 1, 0))
+    krn(
+        "emit",
+        path,
+        "k",
+        *(krn.spell(*item) for item in arrays.items()),
+        "--size=320",
+        "--remap=always",
+        "--target=cuda",
+    )

@@ -117,6 +117,12 @@ def test_a_loop_with_jumps_or_a_running_index_takes_a_team(krn, device, loop):
     check(krn, device, f"total = float64(0)\n{loop}\nout[i, 0] = total", "breaks block(4) team(@,4,2)", arrays)
 
 
+def test_an_unrolled_minimum_chooses_the_same_zero(krn, device):
+    body = "least = float32(-0.0)\nfor j in range(x.shape[1]):\n    least = min(least, x[i, j])\nout[i] = 1 / least"
+    x = np.tile(np.float32([0, 1, 1]), (THREADS, 1))
+    check(krn, device, body, "trips flatten", {"x": x, "out": data(THREADS)})
+
+
 def test_a_search_that_returns_takes_a_team(krn, device):
     source = """
         from numba import cuda

@@ -145,6 +145,8 @@ static struct chooser fork_chooser(const struct chooser *given)
 static bool move_threads(struct chooser *given)
 {
     struct chooser chooser = fork_chooser(given);
+    if (!scheduler_prepare(&chooser.trial))
+        return false;
     choose_gatherings(&chooser);
     chooser_try(&chooser, (struct step){.kind = STEP_SPLIT});
     spare_loads(&chooser, GROUND_FLATTENS);

@@ -17,11 +17,21 @@ static int trips_in_access(struct kernel *trial, const struct stmt *loop, const 
     return is_wide ? WIDEST_ACCESS / type_size(access->memory->type) : 1;
 }
 
+/* Whether a lane loads what its neighbour loads a trip later, as in x[i + k]. They share that only within one body. */
+static bool lanes_slide(struct chooser *chooser, const struct stmt *loop, const struct access *access)
+{
+    const struct mapping *mapping = &chooser->mapping;
+    struct polynomial rest = access->place;
+    return mapping->lanes[0] > 1 && !mapping->spread[0] && !access->writes &&
+           polynomial_take(&rest, chooser->trial.lanes.index[mapping->order[0]]) == 1 &&
+           polynomial_take(&rest, expr_variable(chooser->arena, loop->variable)) == 1;
+}
+
 static int choose_trips(struct chooser *chooser, const struct stmt *loop)
 {
     struct kernel *trial = chooser->trial.kernel;
     struct accesses accesses = accesses_in(chooser->arena, &loop->body);
-    bool loads_by_counter = false;
+    bool loads_by_counter = false, slides = false;
     int widest = 1;
     for (int i = 0; i < accesses.list.count; i++) {
         const struct access *access = &accesses.list.items[i];
@@ -29,13 +39,14 @@ static int choose_trips(struct chooser *chooser, const struct stmt *loop)
             continue;
         int trips = trips_in_access(trial, loop, access);
         widest = trips > widest ? trips : widest;
+        slides |= lanes_slide(chooser, loop, access);
         loads_by_counter |=
             !access->writes && polynomial_mentions(&access->place, expr_variable(chooser->arena, loop->variable));
     }
     if (!expr_is_integer(loop->operands[2]) && loads_by_counter &&
         kernel_prefer(chooser->kernel, QUESTION_AT_MOST, FACT_SIZE, NARROW_GRID))
         return chooser->costs->stride_trips;
-    if (chooser->recipe.unrolls_more && widest == 1 && loads_by_counter)
+    if (slides ? widest < VENDORS_TRIPS : chooser->recipe.unrolls_more && widest == 1 && loads_by_counter)
         return VENDORS_TRIPS;
     /* One thread for each row needs several wide loads in flight. */
     int trips = widest == 1 || widest > 4 || mapping_lanes(&chooser->mapping) > 1 ? widest : 4 * widest;
