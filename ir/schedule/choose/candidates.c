@@ -11,6 +11,8 @@ static const struct recipe gpu_recipes[] = {
     {.shape = SHAPE_SMALLER},
     {.shape = SHAPE_DEEPER},
     {.shape = SHAPE_SHALLOWER},
+    {.keeps_stores = true},
+    {.keeps_stores = true, .shape = SHAPE_NARROWER},
     {.way = WAY_TICKETS},
     {.way = WAY_TILE},
     {.way = WAY_AXIS},

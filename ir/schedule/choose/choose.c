@@ -88,7 +88,7 @@ static void spare_loads(struct chooser *chooser, enum groundwork groundwork)
         chooser_try(chooser, (struct step){.kind = STEP_FLATTEN});
     if (groundwork == GROUND_FOR_TEAM)
         chooser_try(chooser, (struct step){.kind = STEP_UNWRAP});
-    if (!chooser->recipe.keeps_loads && !chooser->trial.is_cpu)
+    if (!chooser->recipe.keeps_loads && !chooser->recipe.keeps_stores && !chooser->trial.is_cpu)
         chooser_try(chooser, (struct step){.kind = STEP_RECOMPUTE});
     if (!chooser->recipe.keeps_loads)
         chooser_try(chooser, (struct step){.kind = STEP_PROMOTE});

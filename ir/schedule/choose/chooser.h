@@ -103,7 +103,7 @@ struct recipe {
     enum { ORDER_AS_GUESSED, ORDER_SECOND_BEST } order;
     enum { LANES_AS_GUESSED, LANES_NONE, LANES_FEWER, LANES_MORE } lanes;
     int block_threads;
-    bool keeps_short_loops, keeps_long_loops, keeps_loads, preloads;
+    bool keeps_short_loops, keeps_long_loops, keeps_loads, keeps_stores, preloads;
     bool unrolls_more, occupies;
 
     /* Any way but the first two is taken wherever it is legal. */
