@@ -63,9 +63,8 @@ def main() -> None:
     for blocks, threads, name in re.findall(r"// launch: (\d+) (\d+) \d+\n.*? (\w+)\(\D", text):
         by_hand, library = time_job(JOBS[name](), module.get_function(name), int(blocks), int(threads))
         tuned = rows[name]["ways"]["tuned"]["microseconds"]
-        print(
-            f"| {name} | {tuned:,.0f} | {by_hand:,.0f} | {tuned / by_hand:.2f} | {f'{library:,.0f}' if library else ''} |"
-        )
+        in_torch = f"{library:,.0f}" if library else ""
+        print(f"| {name} | {tuned:,.0f} | {by_hand:,.0f} | {tuned / by_hand:.2f} | {in_torch} |")
 
 
 if __name__ == "__main__":

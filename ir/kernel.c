@@ -84,7 +84,9 @@ bool kernel_prefer(struct kernel *kernel, enum question question, int fact, int6
 int64_t kernel_threads(const struct kernel *kernel, int axis)
 {
     const int64_t *sides = kernel->sides;
-    int last = !sides[0] ? -1 : sides[1] ? 2 : 1;
+    int last = sides[1] ? 2 : 1;
+    if (!sides[0])
+        return kernel->facts[FACT_SIZE + axis];
     if (axis != last)
         return axis < last ? sides[axis] : kernel->facts[FACT_SIZE + axis];
     return (kernel->facts[FACT_SIZE] - 1) / (sides[0] * (sides[1] ? sides[1] : 1)) + 1;

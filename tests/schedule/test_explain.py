@@ -72,7 +72,8 @@ def test_kernel_that_is_left_alone_says_why(krn, flags, reason):
             "the same banks",
         ),
         (
-            "atomic.add(sums, (0, labels[i]), 1)\n    for d in range(64):\n        atomic.add(rows, (labels[i] + d, 0), 1)",
+            "atomic.add(sums, (0, labels[i]), 1)\n"
+            "    for d in range(64):\n        atomic.add(rows, (labels[i] + d, 0), 1)",
             "private atomics",
             "atomics on another array take the time",
         ),

@@ -28,10 +28,14 @@ def guess_for(krn, name, monkeypatch):
         patch.setattr(field_jobs, "rand", lambda *shape, dtype=np.float32: np.broadcast_to(np.ones(1, dtype), shape))
         job = field_jobs.JOBS[name]()
     words = [
-        f"{each}=zeros:{'x'.join(map(str, arg.shape))}:{arg.dtype}" if isinstance(arg, np.ndarray) else krn.spell(each, arg)
+        f"{each}=zeros:{'x'.join(map(str, arg.shape))}:{arg.dtype}"
+        if isinstance(arg, np.ndarray)
+        else krn.spell(each, arg)
         for each, arg in operands_of(name, job).items()
     ]
-    return re.search("Schedule: (.*)", krn("emit", SOURCE, name, *words, *launch_of(job), "--target=cuda", "--explain").stdout)[1]
+    return re.search(
+        "Schedule: (.*)", krn("emit", SOURCE, name, *words, *launch_of(job), "--target=cuda", "--explain").stdout
+    )[1]
 
 
 @pytest.mark.parametrize("name", field_jobs.JOBS)

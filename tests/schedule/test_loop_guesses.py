@@ -89,7 +89,8 @@ def test_a_sum_under_fastmath_is_shared(krn, device):
 
 
 def test_explain_says_where_float32_would_spare_most_work(krn):
-    body = "i, j = cuda.grid(2)\ntotal = 0.0\nfor k in range(len(x)):\n    total += 0.5 * x[i, k] * x[k, j]\nout[i, j] = total"
+    loop = "for k in range(len(x)):\n    total += 0.5 * x[i, k] * x[k, j]"
+    body = f"i, j = cuda.grid(2)\ntotal = 0.0\n{loop}\nout[i, j] = total"
     assert "--float32 would" in explain(krn, body, SQUARES)
     assert "--float32 would" not in explain(krn, body, [*SQUARES, "--float32"])
 
@@ -111,8 +112,12 @@ def test_lanes_that_slide_along_a_long_window_are_unrolled(krn):
 
 
 def test_a_kernel_that_early_steps_make_unfit_to_move_stays(krn):
-    helper = "def one_of(which):\n    pair = cuda.local.array(2, float32)\n    pair[0] = pair[1] = 1\n    return pair[which]\n"
     kernel = """
+        def one_of(which):
+            pair = cuda.local.array(2, float32)
+            pair[0] = pair[1] = 1
+            return pair[which]
+
         @cuda.jit
         def k(out, cells, counts):
             i = cuda.grid(1)
@@ -124,7 +129,7 @@ def test_a_kernel_that_early_steps_make_unfit_to_move_stays(krn):
     """
     counts = np.arange(320) % 7
     arrays = {"out": np.zeros((320, 1), np.float32), "cells": np.zeros(320, np.int32), "counts": counts}
-    path = krn.write("k.py", HEAD + helper + textwrap.dedent(kernel))
+    path = krn.write("k.py", HEAD + textwrap.dedent(kernel))
     after = krn.launch(path, "k", "--size=320", "--remap=always", **arrays)
     np.testing.assert_array_equal(after["out"][:, 0], 3 * np.maximum(counts - 1, 0))
     krn(

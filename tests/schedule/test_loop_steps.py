@@ -32,8 +32,8 @@ def in_python(body, arrays):
 def check(krn, device, body, schedule, arrays):
     """Returns the emitted source, once the launch has given Python's result. `@` stands for the first loop's line."""
     body = textwrap.dedent(body).strip()
-    head = f"from numba import cuda, float32, float64, uint8\n@cuda.jit\ndef k({', '.join(arrays)}):\n    i = cuda.grid(1)\n"
-    source = head + textwrap.indent(body, "    ") + "\n"
+    head = f"from numba import cuda, float32, float64, uint8\n@cuda.jit\ndef k({', '.join(arrays)}):\n"
+    source = head + textwrap.indent(f"i = cuda.grid(1)\n{body}", "    ") + "\n"
     line = next(at for at, text in enumerate(source.splitlines(), 1) if re.match(" *(for|while) ", text))
     flags = [f"--size={THREADS}", f"--schedule={schedule.replace('@', f'line {line}')}", f"--device={device}"]
     after = krn.launch(krn.write("k.py", source), "k", *flags, **arrays)
@@ -105,8 +105,8 @@ def test_a_while_loop_that_counts_takes_a_team(krn, device, loop):
     [
         "for j in range(x.shape[1]):\n    if x[i, j] > 3:\n        out[i, 1] = j\n        break\n    total += x[i, j]",
         "for j in range(10**9):\n    total += x[i, j]\n    out[i, j] = total\n    if j >= lengths[i]:\n        break",
-        "for j in range(x.shape[1]):\n    if x[i, j] > 0:\n        if j % 3:\n            continue\n        total += 1\n"
-        "    if x[i, j] < -3:\n        break\n    total += x[i, j]\nelse:\n    total = -total",
+        "for j in range(x.shape[1]):\n    if x[i, j] > 0:\n        if j % 3:\n            continue\n"
+        "        total += 1\n    if x[i, j] < -3:\n        break\n    total += x[i, j]\nelse:\n    total = -total",
         "j = 0\nwhile j < lengths[i]:\n    total += x[i, j]\n    j += 3\ntotal += j",
         "j = 0\nwhile j < x.shape[1]:\n    if x[i, j] > 3:\n        break\n    j += 1\ntotal += j",
         "at = 1\nfor j in range(20, 0, -1):\n    total += x[i, at]\n    at += 2\n    out[i, at] = total\ntotal += at",

@@ -11,6 +11,7 @@ static const struct recipe gpu_recipes[] = {
     {.shape = SHAPE_SMALLER},
     {.shape = SHAPE_DEEPER},
     {.shape = SHAPE_SHALLOWER},
+    {.way = WAY_TILE, .occupies = true},
     {.keeps_stores = true},
     {.keeps_stores = true, .shape = SHAPE_NARROWER},
     {.way = WAY_TICKETS},

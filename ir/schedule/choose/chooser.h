@@ -19,11 +19,12 @@ struct costs {
     int largest_long_body; /* nodes, of a loop that is unrolled in part */
 
     /* Of the steps that make threads work together. */
-    int few_threads;    /* for each compute unit, below which a long loop is shared out whatever memory it walks */
-    int team_threads;   /* members in a block */
-    int team_bytes;     /* of shared memory, for a block's cells */
-    int tile_bytes;     /* likewise, for its tiles */
-    int tile_registers; /* that all a thread's lanes carry through a tiled loop */
+    int few_threads;     /* for each compute unit, below which a long loop is shared out whatever memory it walks */
+    int team_threads;    /* members in a block */
+    int team_bytes;      /* of shared memory, for a block's cells */
+    int tile_bytes;      /* likewise, for its tiles */
+    int tile_registers;  /* that all a thread's lanes carry through a tiled loop */
+    int occupying_tiles; /* blocks on a compute unit that leave each thread about twice those registers */
     int ticket_lanes;
 
     /* Of a CPU's vectors and blocks. */

@@ -39,6 +39,7 @@ static const struct costs gpu = {
     .tile_bytes = 32 << 10,
     /* With 16, 32 and 64 sums in a thread, `product` takes 4024, 3485 and 3313. */
     .tile_registers = 72,
+    .occupying_tiles = 3,
     /* With 1, 4, 8 and 16, `keep_above` takes 231, 119, 105 and 139. */
     .ticket_lanes = 8,
 };

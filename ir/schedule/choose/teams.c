@@ -65,7 +65,7 @@ static struct choice find_loops(struct chooser *chooser, const struct survey *su
             has_row_inside(chooser, survey, i))
             continue;
         double lead = lead_of_trips(chooser, survey, loop);
-        bool is_long = chooser_is_eager(chooser) ? loop->trips >= SHORT_ROW / 2
+        bool is_long = chooser_is_eager(chooser) ? 2 * loop->trips >= SHORT_ROW
                                                  : (lead > 0 && chooser_loop_is_long(chooser, loop, row_trips)) ||
                                                        (has_few_threads(chooser) && loop->work >= MUCH_WORK &&
                                                         chooser_loop_is_long(chooser, loop, SHORT_ROW));

@@ -229,6 +229,8 @@ bool choose_tile(struct chooser *chooser, const struct survey *survey)
         choose_block(chooser, &needs);
         chooser_add(chooser, needs.follows_axis ? STEP_TILE : STEP_SHARE, chooser_line_of(loop->stmt),
                     choose_trips(chooser, &needs, loop->trips), 0);
+        if (chooser->recipe.occupies)
+            chooser_add(chooser, STEP_OCCUPY, chooser->costs->occupying_tiles, 0, 0);
         return true;
     }
     return false;

@@ -34,7 +34,7 @@ static struct expr *preload_expr(struct preloader *preloader, const struct stmt 
     struct kernel *kernel = preloader->view.kernel;
     if (!expr->loads)
         return expr;
-    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(kernel->arena, expr, few);
+    struct expr *few[FEW_OPERANDS] = {0}, **operands = expr_operand_room(kernel->arena, expr, few);
     for (int i = 0; i < expr->count; i++)
         operands[i] = preload_expr(preloader, stmt, expr->operands[i], is_sure && !(i && expr_short_circuits(expr)));
     if (expr->kind != EXPR_LOAD || (is_sure && !preloader->every))

@@ -130,12 +130,12 @@ static void copy_out(const struct stager *stager, struct block *block)
                 expr_load(arena, stager->values, stager->values->type, 0, staged_at(stager, thread, element)));
 }
 
-static void stage_array(struct scheduler *scheduler, const char *name, struct expr *thread, struct block *copies)
+static void stage_row(struct scheduler *scheduler, struct row row, struct expr *thread, struct block *copies)
 {
     struct arena *arena = scheduler->arena;
     struct kernel *kernel = scheduler->kernel;
-    struct stager stager = {.scheduler = scheduler, .thread = thread};
-    find_row(scheduler, name, &stager.row);
+    const char *name = row.memory->name;
+    struct stager stager = {.scheduler = scheduler, .thread = thread, .row = row};
     stager.length = stager.row.high - stager.row.low + 1;
     stager.pitch = stager.length | 1;
     stager.values = together_memory(scheduler, arena_format(arena, "%s.staged", name), stager.row.memory->type,
@@ -157,8 +157,13 @@ static const char *finish(struct scheduler *scheduler)
         return together_loops_over_blocks(scheduler);
     struct expr *thread = together_name(scheduler, &scheduler->opening, "thread", together_thread(scheduler));
     struct block copies = {0};
-    for (int i = 0; i < scheduler->unfinished.count; i++)
-        stage_array(scheduler, scheduler->unfinished.items[i].array, thread, &copies);
+    for (int i = 0; i < scheduler->unfinished.count; i++) {
+        struct row row = {0};
+        const char *reason = find_row(scheduler, scheduler->unfinished.items[i].array, &row);
+        if (!row.memory || reason)
+            return reason;
+        stage_row(scheduler, row, thread, &copies);
+    }
     together_barrier(scheduler, &scheduler->closing);
     block_splice(&scheduler->closing, copies);
     return NULL;

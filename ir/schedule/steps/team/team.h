@@ -46,7 +46,7 @@ struct slices {
     struct reductions reductions;
 };
 
-void team_slice(struct kernel *kernel, const struct stmt *loop, struct slices *slices);
+void team_slice(struct kernel *kernel, const struct stmt *original, struct slices *slices);
 
 /* ---- section.c ---- */
 

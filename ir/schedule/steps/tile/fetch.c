@@ -205,6 +205,14 @@ static struct expr *own_place(const struct tiler *tiler, unsigned axes)
     return place;
 }
 
+/* With no inner loop, CUDA's compiler saves registers by moving the next tile's loads down to their stores, unless
+ * `occupy` has told it how many it may use. */
+static bool unrolling_pays(const struct scheduler *scheduler)
+{
+    const struct kernel *kernel = scheduler->kernel;
+    return kernel->request->target->language == LANGUAGE_CUDA ? kernel->occupying_blocks > 0 : !scheduler->is_cpu;
+}
+
 /* Each value is loaded just before the first statement that reads it. */
 static void add_trips(const struct tiler *tiler, struct block *block, struct expr *first, struct expr *side,
                       struct expr *count)
@@ -215,7 +223,7 @@ static void add_trips(const struct tiler *tiler, struct block *block, struct exp
     struct stmt *loop =
         block_range(tiler->arena, block, tiler->position, trip, number(tiler, 0), count, number(tiler, 1));
     loop->rolled = !expr_is_integer(count);
-    loop->is_unrolled = !loop->rolled && tiler->trips <= MOST_UNROLLED && !tiler->scheduler->is_cpu;
+    loop->is_unrolled = !loop->rolled && tiler->trips <= MOST_UNROLLED && unrolling_pays(tiler->scheduler);
     struct expr *number_in_loop = sum(tiler, first, expr_variable(tiler->arena, trip));
     struct expr *counter =
         together_name(tiler->scheduler, &loop->body, tiling->loop->variable->name,
