@@ -1,5 +1,5 @@
 /* The chooser's constants. The times beside them are those that bench/survey.py gave for the tuner's candidates on an
- * H100, in microseconds. A constant with no time beside it rests on its reason alone. */
+ * H100 or an H200, in microseconds. A constant with no time beside it rests on its reason alone. */
 #include "ir/schedule/choose/chooser.h"
 
 static const struct costs gpu = {
