@@ -599,6 +599,14 @@ struct stmt *block_take(struct block *block);
 /* Whether control never reaches the block's end. */
 bool block_jumps(const struct block *block);
 
+/* A block of this statement and none after it, to read or to clone. `room` holds a shallow copy. */
+static inline struct block block_of_one(const struct stmt *stmt, struct stmt *room)
+{
+    *room = *stmt;
+    room->next = NULL;
+    return (struct block){room, room};
+}
+
 /* A deep copy, with fresh labels and counters, and fresh variables for those with a definition inside. `closed` says
  * that nothing after the block reads those of its outermost level. */
 struct block block_clone(struct kernel *kernel, struct block block, bool closed);

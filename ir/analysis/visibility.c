@@ -49,10 +49,10 @@ static bool is_written_elsewhere(const struct expr *expr, void *state)
  * followed through the loop as a difference between threads would be. */
 static bool ends_by_shared_data(struct sharing *sharing, const struct stmt *loop)
 {
-    struct stmt alone = *loop;
-    alone.next = NULL;
-    varying_find(sharing->kernel, &(struct block){&alone, &alone}, &(struct varying){.is_source = is_written});
-    return alone.diverges;
+    struct stmt room;
+    struct block alone = block_of_one(loop, &room);
+    varying_find(sharing->kernel, &alone, &(struct varying){.is_source = is_written});
+    return alone.first->diverges;
 }
 
 static bool may_wait(const struct stmt *stmt, void *sharing)

@@ -59,9 +59,9 @@ static bool find_count(struct kernel *kernel, const struct stmt *loop, int side,
         expr_find(count->step, is_changed, &view))
         return false;
     for (const struct stmt *stmt = loop->body.first; stmt != count->advance; stmt = stmt->next) {
-        struct stmt alone = *stmt;
-        alone.next = NULL;
-        if (block_has_loop_jump(&(struct block){&alone, &alone}, STMT_CONTINUE))
+        struct stmt room;
+        struct block alone = block_of_one(stmt, &room);
+        if (block_has_loop_jump(&alone, STMT_CONTINUE))
             return false;
     }
     if (!is_strict)

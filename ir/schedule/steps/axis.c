@@ -46,9 +46,9 @@ static bool is_filled_first(const struct kernel *kernel, struct memory *memory)
 {
     enum { FILLING, FILLED, IN_USE } phase = FILLED;
     for (const struct stmt *stmt = kernel->entry->body.first; stmt; stmt = stmt->next) {
-        struct stmt alone = *stmt;
-        alone.next = NULL;
-        bool loads = block_find_expr(&(struct block){&alone, &alone}, is_load_of, memory);
+        struct stmt room;
+        struct block alone = block_of_one(stmt, &room);
+        bool loads = block_find_expr(&alone, is_load_of, memory);
         bool writes = stmt_find(stmt, is_write_to, memory);
         if ((loads && (writes || phase == FILLING)) || (writes && phase == IN_USE))
             return false;
@@ -96,8 +96,9 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
     int members = step->values[1];
     if (members < 1 || members > MOST_MEMBERS)
         return arena_format(scheduler->arena, "it takes 1 to %d members", MOST_MEMBERS);
-    if (together_check(scheduler, step))
-        return together_check(scheduler, step);
+    const char *conflict = together_check(scheduler, step);
+    if (conflict)
+        return conflict;
     if (scheduler->unfinished.count && members != scheduler->mapping.members)
         return "another line has a different number of members";
     return together_check_line(scheduler, step->values[0], axis_obstacle);

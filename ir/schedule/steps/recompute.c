@@ -50,9 +50,9 @@ static bool is_changed(const struct expr *expr, void *view)
 
 static bool touches(struct arena *arena, const struct stmt *stmt, const struct memory *memory)
 {
-    struct stmt alone = *stmt;
-    alone.next = NULL;
-    struct accesses accesses = accesses_in(arena, &(struct block){&alone, &alone});
+    struct stmt room;
+    struct block alone = block_of_one(stmt, &room);
+    struct accesses accesses = accesses_in(arena, &alone);
     for (int i = 0; i < accesses.list.count; i++)
         if (accesses.list.items[i].memory == memory)
             return true;

@@ -54,8 +54,8 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
 {
     if (mapping_lanes(&scheduler->mapping) > 1)
         return "it cannot go with lanes";
-    return together_check(scheduler, step) ? together_check(scheduler, step)
-                                           : find_row(scheduler, step->array, &(struct row){0});
+    const char *conflict = together_check(scheduler, step);
+    return conflict ? conflict : find_row(scheduler, step->array, &(struct row){0});
 }
 
 struct stager {
@@ -153,8 +153,9 @@ static void stage_row(struct scheduler *scheduler, struct row row, struct expr *
 
 static const char *finish(struct scheduler *scheduler)
 {
-    if (together_loops_over_blocks(scheduler))
-        return together_loops_over_blocks(scheduler);
+    const char *too_many = together_loops_over_blocks(scheduler);
+    if (too_many)
+        return too_many;
     struct expr *thread = together_name(scheduler, &scheduler->opening, "thread", together_thread(scheduler));
     struct block copies = {0};
     for (int i = 0; i < scheduler->unfinished.count; i++) {

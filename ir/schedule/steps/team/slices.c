@@ -377,7 +377,7 @@ static void find_homes(struct arena *arena, struct slices *slices)
 void team_slice(struct kernel *kernel, const struct stmt *original, struct slices *slices)
 {
     struct arena *arena = kernel->arena;
-    struct stmt alone = *original, *loop = block_clone(kernel, (struct block){&alone, &alone}, true).first;
+    struct stmt room, *loop = block_clone(kernel, block_of_one(original, &room), true).first;
     int first_flag = kernel->variables.count;
     remove_continues(kernel, loop);
     *slices = (struct slices){.counter = loop->variable, .is_running = remove_breaks(kernel, loop)};

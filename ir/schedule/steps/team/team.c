@@ -32,8 +32,9 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
     if (members < 1 || members > MOST_MEMBERS || trips < 1 || trips > MOST_TRIPS)
         return arena_format(scheduler->arena, "it takes 1 to %d members, and 1 to %d trips for each", MOST_MEMBERS,
                             MOST_TRIPS);
-    if (together_check(scheduler, step))
-        return together_check(scheduler, step);
+    const char *conflict = together_check(scheduler, step);
+    if (conflict)
+        return conflict;
     if (mapping_lanes(&scheduler->mapping) > 1)
         return "it cannot go with lanes";
     if (scheduler->mapping.block[1] * scheduler->mapping.block[2] > 1)

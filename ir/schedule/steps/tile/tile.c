@@ -62,8 +62,9 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
 {
     if (step->values[1] < 1 || step->values[1] > MOST_TRIPS)
         return arena_format(scheduler->arena, "it takes 1 to %d trips", MOST_TRIPS);
-    if (together_check(scheduler, step))
-        return together_check(scheduler, step);
+    const char *conflict = together_check(scheduler, step);
+    if (conflict)
+        return conflict;
     for (int i = 0; i < scheduler->unfinished.count; i++)
         if (scheduler->unfinished.items[i].values[0] == step->values[0])
             return "that line has tiles already";
@@ -165,8 +166,9 @@ static const char *finish(struct scheduler *scheduler)
 {
     struct kernel *kernel = scheduler->kernel;
     struct finisher finisher = {.scheduler = scheduler};
-    if (together_loops_over_blocks(scheduler))
-        return together_loops_over_blocks(scheduler);
+    const char *too_many = together_loops_over_blocks(scheduler);
+    if (too_many)
+        return too_many;
     tile_block(&finisher, &kernel->entry->body);
     if (finisher.refusal)
         return finisher.refusal;

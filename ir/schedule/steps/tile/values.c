@@ -108,8 +108,8 @@ static void drop_unread(struct arena *arena, struct block *block, bool *is_read)
 
 void tiling_find(struct kernel *kernel, const struct stmt *loop, struct tiling *tiling)
 {
-    struct stmt alone = *loop;
-    tiling->loop = block_clone(kernel, (struct block){&alone, &alone}, true).first;
+    struct stmt room;
+    tiling->loop = block_clone(kernel, block_of_one(loop, &room), true).first;
     struct finder finder = {kernel, tiling, loop_view_of(kernel, tiling->loop)};
     block_change(&tiling->loop->body, find_in_stmt, &finder);
     bool *is_read = NEW_ARRAY(kernel->arena, bool, kernel->variables.count);
