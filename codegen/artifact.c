@@ -140,8 +140,12 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
             message[length++] = *at;
     }
     const uint64_t *thread = words + FAULT_THREAD;
-    snprintf(message + length, room - length, ", in thread (%" PRIu64 ", %" PRIu64 ", %" PRIu64 ") of '%s'", thread[0],
-             thread[1], thread[2], artifact->kernel);
+    /* A fault with no place is an array operation's own, whose threads mean nothing to the user. */
+    if (site->place.line)
+        snprintf(message + length, room - length, ", in thread (%" PRIu64 ", %" PRIu64 ", %" PRIu64 ") of '%s'",
+                 thread[0], thread[1], thread[2], artifact->kernel);
+    else
+        snprintf(message + length, room - length, ", in '%s'", artifact->kernel);
     krn_status status =
         error_add(error, KRN_ERROR_KERNEL,
                   &(struct diagnostic){.place = site->place, .message = message, .exception = site->exception});

@@ -47,7 +47,8 @@ struct finding {
     const char *path, *answer;
 };
 
-/* The runtime defines one of these on PoCL, before version 7 or from then on, for the workarounds in pocl.c. */
+/* The runtime defines one of these on PoCL, before version 7 or from then on, for the workarounds in pocl.c. The
+ * first has the major version as its value. */
 #define OLD_POCL_MACRO "KRN_OLD_POCL"
 #define POCL_7_MACRO "KRN_POCL_7"
 

@@ -43,15 +43,19 @@ static void check_nesting(struct kernel *kernel, const char *source)
     }
 }
 
-/* The library's own kernel takes the rules of the user's function, which is its first argument. */
+/* The library's own kernel takes the rules of the user's function, or of the last where it is given two. */
 static const struct found_kernel *find_driver(struct frontend *frontend, const struct request *request)
 {
     struct arena *arena = frontend->arena;
     struct frame *module = frontend_open(frontend, source_from_prelude(arena, "<array operation>", request->driver));
     const struct object *driver = frontend_lookup_here(frontend, frame_end(module), request->kernel);
-    const struct object *own = frontend_lookup_here(frontend, frame_end(frontend->main), request->arguments[0].text);
     struct function_object *function = arena_copy(arena, &driver->function, sizeof *function);
-    const struct marks *marks = own && own->kind == OBJECT_FUNCTION ? &own->function.marks : &function->marks;
+    const struct marks *marks = &function->marks;
+    for (int i = 0; i < request->argument_count; i++) {
+        const char *text = request->arguments[i].text;
+        const struct object *own = text ? frontend_lookup_here(frontend, frame_end(frontend->main), text) : NULL;
+        marks = own && own->kind == OBJECT_FUNCTION && own->function.marks.dialect ? &own->function.marks : marks;
+    }
     function->marks = (struct marks){
         .dialect = marks->dialect ? marks->dialect : DIALECT_KRN, .is_kernel = true, .fast_math = marks->fast_math};
     return arena_copy(arena, &(struct found_kernel){.name = request->kernel, .function = function},

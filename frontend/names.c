@@ -252,6 +252,13 @@ static const struct object *known_member(struct frontend *frontend, const char *
     return member == &missing ? NULL : member;
 }
 
+/* Programs are older than these names of krn's, and may use them for their own values. So a star import does not bring
+ * them in, and they yield to a binding from outside. */
+static bool is_late_name(const char *name)
+{
+    return text_in_words(name, "block random_bits random_uniform random_normal");
+}
+
 static const struct object *star_imported(struct frontend *frontend, struct frame *frame, const struct binding *star,
                                           const char *name)
 {
@@ -268,7 +275,8 @@ static const struct object *star_imported(struct frontend *frontend, struct fram
         return member;
     }
     /* These are in no library's __all__, although numpy.max and the like exist. */
-    if (module->kind != OBJECT_PATH || text_in_words(name, "int float bool complex min max round"))
+    if (module->kind != OBJECT_PATH || text_in_words(name, "int float bool complex min max round") ||
+        is_late_name(name))
         return NULL;
     return known_member(frontend, module->text, name, true);
 }
@@ -474,6 +482,8 @@ const struct object *frontend_lookup(struct frontend *frontend, struct site site
         value = object_boolean(frontend->arena, true);
     if (!value)
         value = known_member(frontend, "builtins", name, false);
+    if (!value && is_late_name(name))
+        value = frontend_outside_value(frontend, name);
     if (!value && has_krn_names)
         value = known_member(frontend, "krn", name, false);
     if (!value)

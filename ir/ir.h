@@ -265,6 +265,7 @@ enum effect {
     EFFECT_ATOMIC_INCREMENT,
     EFFECT_ATOMIC_DECREMENT,
     EFFECT_ATOMIC_EXCHANGE,
+    EFFECT_ATOMIC_READ,    /* the value is 0 */
     EFFECT_ATOMIC_COMPARE, /* offset, expected, value */
     EFFECT_BARRIER,
     EFFECT_BARRIER_COUNT, /* predicate; the result is how many threads gave true */
@@ -414,6 +415,7 @@ struct kernel {
     bool is_fused; /* by fuse_products, so the vendor's compiler must fuse no more */
     int max_registers;
     int occupying_blocks; /* that must fit on a compute unit, or 0 */
+    bool is_as_written;   /* an array operation's driver takes no schedule */
     krn_type result_type; /* that an array operation's driver names */
 
     int argument_count, fact_count;

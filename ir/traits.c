@@ -52,6 +52,7 @@ const struct effect_row effect_table[EFFECT_COUNT] = {
     [EFFECT_ATOMIC_INCREMENT] = {"atomic.inc", .is_atomic = true},
     [EFFECT_ATOMIC_DECREMENT] = {"atomic.dec", .is_atomic = true},
     [EFFECT_ATOMIC_EXCHANGE] = {"atomic.exch", .is_atomic = true},
+    [EFFECT_ATOMIC_READ] = {"atomic.read", .is_atomic = true},
     [EFFECT_ATOMIC_COMPARE] = {"atomic.cas", .is_atomic = true},
     [EFFECT_BARRIER] = {"barrier", .is_barrier = true},
     [EFFECT_BARRIER_COUNT] = {"barrier_count", .is_barrier = true},

@@ -162,6 +162,7 @@ void print_effect(struct printer *printer, const struct stmt *stmt, int depth)
     case EFFECT_ATOMIC_INCREMENT:
     case EFFECT_ATOMIC_DECREMENT:
     case EFFECT_ATOMIC_EXCHANGE:
+    case EFFECT_ATOMIC_READ:
     case EFFECT_ATOMIC_COMPARE:
         print_atomic(printer, stmt);
         break;

@@ -177,6 +177,7 @@ static const struct {
     [EFFECT_ATOMIC_INCREMENT] = {"atomic_inc", "atomicInc", NULL, "old >= value ? 0 : old + 1"},
     [EFFECT_ATOMIC_DECREMENT] = {"atomic_dec", "atomicDec", NULL, "old == 0 || old > value ? value : old - 1"},
     [EFFECT_ATOMIC_EXCHANGE] = {"atomic_exchange", "atomicExch", "xchg", "value"},
+    [EFFECT_ATOMIC_READ] = {"atomic_read", NULL, NULL, "old"},
     [EFFECT_ATOMIC_COMPARE] = {"atomic_compare", "atomicCAS", "cmpxchg", ""},
 };
 
@@ -233,6 +234,8 @@ static const char *cuda_atomic(struct printer *printer, enum effect effect, stru
     krn_type type = instance.type;
     bool orders = effect == EFFECT_ATOMIC_MIN || effect == EFFECT_ATOMIC_MAX;
     bool counts = effect == EFFECT_ATOMIC_INCREMENT || effect == EFFECT_ATOMIC_DECREMENT;
+    if (effect == EFFECT_ATOMIC_READ)
+        return define(printer, instance, "$T $N($T *cell, $T)\n{\n    return *(volatile $T *)cell;\n}\n");
     if (!atomics[effect].cuda || (orders && type_is_float(type)) || (counts && type == KRN_UINT64))
         return define(printer, instance, cuda_loop);
     if (effect == EFFECT_ATOMIC_ADD && type == KRN_FLOAT64)

@@ -3,6 +3,7 @@
  * driver. */
 #include "codegen/print/printer.h"
 #include "ir/analysis/varying.h"
+#include "ir/passes/passes.h"
 
 /* PoCL 7 cuts a kernel into loops at each barrier, and adds barriers of its own to loops. That runs thread 0 twice
  * where a block's x side is 1, and repeats loads after the stores that follow them. It has a second method for a kernel
@@ -24,19 +25,26 @@ static const char one_at_a_time[] = "#ifdef " POCL_7_MACRO "\n"
 
 /* Earlier versions keep one copy, across a barrier, of a value that they take to be the same in every thread. They
  * wrongly take it so after `if (flag && t < n) x = 0`. Their search for code that all threads run gives up for good at
- * a first branch like this one. The barrier keeps the assembly out of the kernel's own loop, which may be vectorised.
- */
+ * a first branch like this one. The barrier keeps it out of the kernel's own loop, which may be vectorised. PoCL 5
+ * mistakes assembly for a call of its own and aborts, so from version 4 the two sides differ by volatile accesses. */
 static const char first_branch[] = "#ifdef " OLD_POCL_MACRO "\n"
+                                   "#if " OLD_POCL_MACRO " < 4\n"
                                    "    if (get_local_id(0) == get_work_dim())\n"
                                    "        __asm__ volatile(\"\");\n"
                                    "    else\n"
                                    "        __asm__ volatile(\" \");\n"
+                                   "#else\n"
+                                   "    volatile int unused;\n"
+                                   "    if (get_local_id(0) == get_work_dim())\n"
+                                   "        unused = 0;\n"
+                                   "    else\n"
+                                   "        (void)unused;\n"
+                                   "#endif\n"
                                    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
                                    "#endif\n";
 
 /* They also take a counter from 0 to be the same, wherever each thread stopped. A value from a loop that might have
- * been skipped is never taken so, and they cannot tell that this is true. PoCL 5 fails an assertion at a
- * second call of one such function. */
+ * been skipped is never taken so, and they cannot tell that this is true. */
 static const char always[] = "#ifdef " OLD_POCL_MACRO "\n"
                              "    return get_num_groups(0) != 0;\n"
                              "#else\n"
@@ -48,6 +56,15 @@ static const char always[] = "#ifdef " OLD_POCL_MACRO "\n"
 static const char boundary[] = "#ifdef " OLD_POCL_MACRO "\n"
                                "    barrier(CLK_LOCAL_MEM_FENCE);\n"
                                "#endif\n";
+
+/* From version 4 the optimiser always runs. Where it merges the threads' own branches with one that leads to a barrier,
+ * as with the jump back of a loop, every thread goes the way of thread 0. A barrier in between keeps them apart, and
+ * the volatile access keeps the optimiser from joining that barrier with another. */
+static const char pinned[] = "#if " OLD_POCL_MACRO " + 0 >= 4\n"
+                             "    volatile int unused;\n"
+                             "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                             "    (void)unused;\n"
+                             "#endif\n";
 
 static const char *define(struct printer *printer, const char *result, const char *name, const char *body)
 {
@@ -70,6 +87,7 @@ void pocl_prepare(struct printer *printer)
     const struct target *target = kernel->request->target;
     printer->pocl.separates_threads = target->may_be_pocl_7 && uses_private_memory(kernel);
     printer->pocl.guards_loops = target->may_be_old_pocl && block_find(&kernel->entry->body, test_is_barrier, NULL);
+    printer->pocl.is_tangled = printer->pocl.guards_loops && barriers_are_tangled(kernel);
     if (printer->pocl.guards_loops)
         varying_find(kernel, &kernel->entry->body, &(struct varying){0});
 }
@@ -138,6 +156,29 @@ void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int dep
     /* A kernel with a barrier in any deeper loop is compiled with the optimiser off. */
     if (printer->pocl.guards_loops && depth == 1 && stmt_is_loop(stmt) && stmt_has_barrier(stmt))
         text_format(printer->out, "    %s();\n", define(printer, "void", "krn_isolate_loop", boundary));
+}
+
+static bool jumps_apart(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->diverges && stmt_is_jump(stmt);
+}
+
+void pocl_pin_barrier(struct printer *printer, const struct stmt *stmt, bool is_after, int depth)
+{
+    if (!printer->pocl.guards_loops || printer->pocl.in_function)
+        return;
+    /* Some threads may be gone from here on, so a barrier could no longer be met. */
+    if (is_after && stmt_escapes(stmt))
+        printer->pocl.has_lost_threads |= stmt_find(stmt, jumps_apart, NULL) != NULL;
+    bool is_isolated = depth == 1 && stmt_is_loop(stmt);
+    bool is_around_barrier = stmt_has_barrier(stmt) && !stmt_is_barrier(stmt) && !is_isolated;
+    bool ends_trip =
+        is_after && !stmt->next && depth == printer->pocl.barrier_loop_depth + 1 && depth > 1 && !stmt_is_barrier(stmt);
+    bool may_jump = !is_after && depth == printer->pocl.barrier_loop_depth + 1 && stmt->kind == STMT_IF &&
+                    stmt_escapes(stmt) && printer->pocl.is_tangled;
+    if ((is_around_barrier || ends_trip || may_jump) && !printer->pocl.has_lost_threads)
+        text_format(printer->out, "%*s%s();\n", 4 * depth, "", define(printer, "void", "krn_pin_barrier", pinned));
 }
 
 /* PoCL 7 drops `noinline`, and then takes seconds over the copies. A function that takes the address of a label cannot

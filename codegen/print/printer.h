@@ -42,6 +42,8 @@ struct printer {
 
     struct {
         bool separates_threads, guards_loops, in_guarded_loop, in_function;
+        bool is_tangled, has_lost_threads;
+        int barrier_loop_depth; /* of the innermost loop with a barrier that is being printed, or 0 */
     } pocl;
 };
 
@@ -73,6 +75,9 @@ const char *pocl_stay_out_of_line(const struct printer *printer);
 
 /* Goes before and after each statement. */
 void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth);
+
+/* Likewise, and nearer to the statement. */
+void pocl_pin_barrier(struct printer *printer, const struct stmt *stmt, bool is_after, int depth);
 
 /* Goes before each loop. */
 void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int depth);

@@ -260,9 +260,12 @@ static void print_function(struct printer *printer, const struct function *funct
 static const char *block_attribute(struct printer *printer)
 {
     const struct axis_plan *axes = printer->kernel->plan.axes;
-    if (!printer->kernel->plan.remapped)
+    const int64_t *own = printer->kernel->block;
+    bool is_remapped = printer->kernel->plan.remapped;
+    if (!is_remapped && !(printer->is_cuda && printer->kernel->is_as_written && own[0]))
         return "";
-    int threads = (int)(axes[0].block * axes[1].block * axes[2].block), blocks = printer->kernel->occupying_blocks;
+    int threads = (int)(is_remapped ? axes[0].block * axes[1].block * axes[2].block : own[0] * own[1] * own[2]);
+    int blocks = printer->kernel->occupying_blocks;
     if (printer->is_cuda)
         return blocks ? arena_format(printer->arena, "__launch_bounds__(%d, %d) ", threads, blocks)
                       : arena_format(printer->arena, "__launch_bounds__(%d) ", threads);

@@ -141,7 +141,11 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
         print_expr(printer, stmt->operands[0], PRECEDENCE_ANY);
     }
     end_line(printer, ") {", stmt);
+    int outer_depth = printer->pocl.barrier_loop_depth;
+    if (printer->pocl.guards_loops && stmt_has_barrier(stmt))
+        printer->pocl.barrier_loop_depth = depth;
     print_braced(printer, &stmt->body, depth);
+    printer->pocl.barrier_loop_depth = outer_depth;
     text_add(printer->out, "\n");
     printer->pocl.in_guarded_loop &= !is_guarded;
     names_release(printer, names);
@@ -203,7 +207,9 @@ static void print_block(struct printer *printer, const struct block *block, int 
     int names = printer->in_scope.count;
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         pocl_isolate_loop(printer, stmt, depth);
+        pocl_pin_barrier(printer, stmt, false, depth);
         print_stmt(printer, stmt, depth);
+        pocl_pin_barrier(printer, stmt, true, depth);
         pocl_isolate_loop(printer, stmt, depth);
     }
     names_release(printer, names);

@@ -11,6 +11,8 @@ void infer_fault(struct inference *inference, struct expr *condition, struct pos
     for (int i = 0; i < 3 + count; i++)
         operands[i] = i < 3 ? expr_thread(arena, THREAD_GLOBAL, i) : expr_cast(arena, KRN_INT64, values[i - 3]);
     position = inference->activation->is_prelude ? inference->position : position;
+    /* The text of an array operation's kernel is not the user's. */
+    position = position.source && position.source->is_prelude ? (struct position){0} : position;
     /* Finding its column will take a pass over its line. */
     if (position.source) {
         const char *text = position.source->text, *start = memrchr(text, '\n', (size_t)position.offset);

@@ -236,6 +236,8 @@ static struct value *call_atomic(struct inference *inference, const struct call 
             return builtin_refuse(inference, call, i, "a real number");
         operands[count++] = number_cast(inference, call->values[i], type, false)->expr;
     }
+    if (effect == EFFECT_ATOMIC_READ)
+        operands[count++] = expr_zero(arena, type);
     if (text_equal(call->builtin_name, "sub"))
         operands[1] = expr_unary(arena, OP_NEGATE, operands[1]);
     if (type_is_integer(type) && (effect == EFFECT_ATOMIC_NAN_MIN || effect == EFFECT_ATOMIC_NAN_MAX))
@@ -290,6 +292,76 @@ static struct value *call_warp(struct inference *inference, const struct call *c
     struct value *got = effect_result(inference, effect, row->result ? row->result : operands[1]->type,
                                       inference->target_name ? inference->target_name : "from_warp");
     return number_cast(inference, got, result, false);
+}
+
+/* ---- For the kernels of runtime/operations/ alone ---- */
+
+/* Turns the schedule off. On CUDA, that many blocks must then fit on a compute unit. */
+static struct value *keep_as_written(struct inference *inference, const struct call *call)
+{
+    inference->kernel->is_as_written = true;
+    inference->kernel->occupying_blocks = call->values[0] ? (int)call->values[0]->expr->range.low : 0;
+    return value_none(inference);
+}
+
+static struct value *has_warps(struct inference *inference, const struct call *call)
+{
+    (void)call;
+    bool is_cuda = inference->kernel->request->target->language == LANGUAGE_CUDA;
+    return value_scalar(inference, expr_boolean(inference->arena, is_cuda), false);
+}
+
+static bool is_fault(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_effect(stmt, EFFECT_FAULT);
+}
+
+/* Whether the kernel's statements so far can end a thread with a fault. */
+static struct value *may_have_failed(struct inference *inference, const struct call *call)
+{
+    (void)call;
+    bool found = block_find(&inference->kernel->entry->body, is_fault, NULL);
+    return value_scalar(inference, expr_boolean(inference->arena, found), false);
+}
+
+/* Views an array of real numbers as unsigned integers, since loading a float16 can change a NaN. Other values stay. */
+static struct value *view_bits(struct inference *inference, const struct call *call)
+{
+    struct value *array = call->values[0];
+    if (array->kind != VALUE_ARRAY || !type_is_real(array->view.type.element))
+        return array;
+    struct declared_type type = array->view.type;
+    type.element = type_integer(type_size(type.element), false);
+    return view_part(inference, array, type, 0);
+}
+
+/* Has a CPU fetch the cache line of an element of a plain array with one axis. The element need not exist. */
+static struct value *prefetch(struct inference *inference, const struct call *call)
+{
+    struct arena *arena = inference->arena;
+    const struct value *array = call->values[0];
+    struct memory *memory = array->view.memories[0];
+    struct expr *index = expr_cast(arena, KRN_INT64, call->values[1]->expr);
+    struct expr *offset = expr_binary(arena, OP_ADD, array->items[VIEW_OFFSET]->expr,
+                                      expr_binary(arena, OP_MULTIPLY, index, view_stride(array, 0)));
+    struct expr *load = expr_load(arena, memory, type_integer(type_size(memory->type), false), 0, offset);
+    block_effect(arena, inference->block, inference->position, EFFECT_PREFETCH, 1, &load);
+    return value_none(inference);
+}
+
+static struct value *call_private(struct inference *inference, const struct call *call)
+{
+    const struct activation *activation = inference->activation;
+    if (!activation->node || !activation->node->position.source->is_prelude)
+        return infer_fail(inference, call->position, NULL, "'%s' is for krn's own kernels", call->name);
+    const char *name = call->builtin_name;
+    return (text_equal(name, "_as_written")        ? keep_as_written
+            : text_equal(name, "_has_warps")       ? has_warps
+            : text_equal(name, "_may_have_failed") ? may_have_failed
+            : text_equal(name, "_bits")            ? view_bits
+            : text_equal(name, "_prefetch")        ? prefetch
+                                                   : call_atomic)(inference, call);
 }
 
 #define CUDA "numba.cuda."
@@ -369,5 +441,11 @@ const struct builtin thread_builtins[] = {
     WARP("all_sync", "all", "predicate", WARP_ALL),
     {CUDA, "eq_sync", "mask predicate", call_warp, WARP_AGREE, NULL},
     {CUDA, "match_any_sync", "mask value", call_warp, WARP_MATCH_ANY, NULL},
+
+    {"krn.", "_as_written", "blocks?", call_private, 0, NULL},
+    {"krn.", "_has_warps _may_have_failed", "", call_private, 0, NULL},
+    {"krn.", "_bits", "array", call_private, 0, NULL},
+    {"krn.", "_prefetch", "array index", call_private, 0, NULL},
+    {"krn.atomic.", "_read", "array idx", call_private, EFFECT_ATOMIC_READ, NULL},
     {0},
 };

@@ -3,7 +3,8 @@
 
 enum { MOST_PARAMETERS = 6 };
 
-static const struct builtin *const tables[] = {thread_builtins, python_builtins, number_builtins};
+static const struct builtin *const tables[] = {thread_builtins, python_builtins, number_builtins, block_builtins,
+                                               random_builtins};
 
 static const char *last_part(const char *path)
 {
@@ -28,7 +29,7 @@ bool builtin_exists(const char *path)
         "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
         "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
         "numba.cuda.cg numba.cuda.cg.grid numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim "
-        "numba.cuda.gridDim";
+        "numba.cuda.gridDim krn.block " BLOCK_TOOLS;
     return find_row(path) || math_exists(path) || text_in_words(path, namespaces) || text_in_words(path, TYPE_FAMILIES);
 }
 

@@ -101,6 +101,22 @@ struct activation {
     int return_label;
 };
 
+/* A call of block.sum or its kin, whose code waits for collectives_place. */
+struct collective {
+    const char *name;
+    struct stmt *marker;
+    struct stmt *stand_in; /* of a scan: it shows the analyses that the results differ between threads */
+    struct variable *is_present;
+    struct block for_some; /* reads is_present */
+    struct block for_all;  /* shorter code for when no thread is absent, if there is any */
+};
+
+/* A shared array of the collectives, whose length follows the block's. */
+struct block_array {
+    struct memory *memory;
+    int threads_for_each;
+};
+
 struct inference {
     struct arena *arena;
     struct kernel *kernel;
@@ -118,6 +134,10 @@ struct inference {
 
     struct map functions, shared_arrays, tables, preludes;
     LIST(const struct subscript *) stores; /* for the size rule */
+
+    struct fold *fold; /* the collective at hand */
+    LIST(struct collective) collectives;
+    LIST(struct block_array) block_arrays;
 };
 
 struct call {
@@ -452,7 +472,11 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 /* What isinstance takes beside single types. */
 #define TYPE_FAMILIES "numpy.ndarray numpy.integer numpy.floating numpy.number numba.Integer numba.Float numba.Number"
 
-extern const struct builtin python_builtins[], thread_builtins[], number_builtins[];
+/* The library of what only ir/prelude/block.krn calls. No import can spell it. */
+#define BLOCK_TOOLS "<block>"
+
+extern const struct builtin python_builtins[], thread_builtins[], number_builtins[], block_builtins[],
+    random_builtins[];
 
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);
@@ -468,6 +492,16 @@ struct value *math_apply(struct inference *inference, const char *name, struct v
 
 /* Reports that an argument is not what the builtin wants. */
 struct value *builtin_refuse(struct inference *inference, const struct call *call, int index, const char *wanted);
+
+/* ---- collectives.c ---- */
+
+enum { LARGEST_BLOCK = 1 << 15 }; /* in threads, and more than any device runs */
+
+/* The most threads that the collectives serve, where a device might launch more. Else 0. */
+int64_t collectives_limit(const struct kernel *kernel);
+
+/* Follows the inference of the whole kernel. False after an error. */
+bool collectives_place(struct inference *inference);
 
 /* ---- prelude.c ---- */
 

@@ -62,7 +62,7 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
         };
         bool valid = infer_once(&inference, found, node);
         if (!inference.restart)
-            return valid && !report_status(kernel->report);
+            return valid && !report_status(kernel->report) && collectives_place(&inference);
         *kernel = before;
         kernel->report->items.count = reported;
     }

@@ -1,7 +1,8 @@
 /* Calls the builtins that are written in the kernel language, in ir/prelude/. */
 #include "ir/infer/inference.h"
 
-extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[];
+extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[],
+    prelude_block[], prelude_philox[];
 
 static struct value *settle_weak(struct inference *inference, struct value *value)
 {
@@ -22,6 +23,8 @@ static const struct object *find_function(struct inference *inference, const cha
         {"complex_", "complex.krn", prelude_complex},
         {"xoroshiro", "random.krn", prelude_random},
         {"uint64_to", "random.krn", prelude_random},
+        {"philox_", "philox.krn", prelude_philox},
+        {"block_", "block.krn", prelude_block},
         {"array_", "sequences.krn", prelude_sequences},
         {"sequence_", "sequences.krn", prelude_sequences},
         {"libdevice_", "libdevice.krn", prelude_libdevice},

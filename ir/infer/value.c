@@ -17,21 +17,33 @@ static const char *describe_call(struct inference *inference, const struct activ
     return text_string(&text);
 }
 
+/* An array operation's helper is no builtin: the user called neither it nor its kernel. */
+static bool is_in_driver(const struct inference *inference, const struct activation *activation)
+{
+    return inference->kernel->request->driver && activation->node &&
+           activation->node->position.source == inference->kernel->entry->position.source;
+}
+
 void infer_report(struct inference *inference, krn_status status, struct position position, const char *hint,
                   const char *message)
 {
     const struct activation *activation = inference->activation;
     /* The user never sees a prelude's text, so the fault is in what the builtin was given. */
-    for (; activation && activation->is_prelude; activation = activation->caller) {
+    for (; activation && activation->is_prelude && !is_in_driver(inference, activation);
+         activation = activation->caller) {
         position = activation->call_position;
         message = arena_format(inference->arena, "'%s' does not apply to %s",
                                position_quote(inference->arena, position), describe_call(inference, activation));
         hint = strstr(activation->name, "xoroshiro") ? remedy_random_states : NULL;
     }
+    /* Nor does the user see an array operation's own text. */
+    if (inference->kernel->request->driver && position.source && position.source->is_prelude)
+        position = (struct position){0};
     inference->errors++;
     if (!report_add(inference->kernel->report, status, position, hint, message))
         return;
-    for (int shown = 0; activation && activation->caller && shown < LONGEST_CHAIN;
+    for (int shown = 0;
+         activation && activation->caller && !is_in_driver(inference, activation->caller) && shown < LONGEST_CHAIN;
          activation = activation->caller, shown++)
         report_note(inference->kernel->report, activation->call_position, "in %s(%s), called here", activation->name,
                     describe_call(inference, activation));

@@ -177,8 +177,9 @@ void schedule_kernel(struct kernel *kernel)
                              : settings_schedule(kernel->settings, kernel->entry->name);
     const char *reason = request->purpose == PURPOSE_EXPORT    ? "no launch was given"
                          : request->purpose == PURPOSE_GENERAL ? "this variant assumes nothing about the launch"
-                         : kernel->settings->remap == REMAP_NEVER && !forced ? "it is switched off"
-                                                                             : NULL;
+                         : kernel->is_as_written || (kernel->settings->remap == REMAP_NEVER && !forced)
+                             ? "it is switched off"
+                             : NULL;
     kernel->schedule = "none";
     kernel->why_untunable = !reason                              ? "its schedule is forced"
                             : request->purpose == PURPOSE_LAUNCH ? "remapping is switched off"
