@@ -28,6 +28,7 @@ class Grid(ctypes.Structure):
 
 
 ERROR, INTEGERS = POINTER(c_void_p), POINTER(c_int64)
+OUT = ERROR  # the place for an array, which has the same type
 ALL_AXES = -(2**31)
 
 # The result and the parameters of each krn_ function.
@@ -59,6 +60,21 @@ SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "assign": (c_int, [c_void_p, c_void_p, Arg, ERROR]),
     "elementwise": (c_int, [c_void_p, c_void_p, c_char_p, POINTER(Arg), c_size_t, POINTER(c_void_p), ERROR]),
     "reduce": (c_int, [c_void_p, c_void_p, c_char_p, c_void_p, c_int, POINTER(Arg), POINTER(c_void_p), ERROR]),
+    "map_reduce": (
+        c_int,
+        [c_void_p, c_void_p, c_char_p, c_char_p, POINTER(Arg), c_size_t, c_int, POINTER(Arg), OUT, ERROR],
+    ),
+    "argmin": (c_int, [c_void_p, c_void_p, c_int, OUT, ERROR]),
+    "argmax": (c_int, [c_void_p, c_void_p, c_int, OUT, ERROR]),
+    "scan": (c_int, [c_void_p, c_void_p, c_char_p, c_void_p, c_int, OUT, ERROR]),
+    "scan_exclusive": (c_int, [c_void_p, c_void_p, c_char_p, c_void_p, c_int, Arg, OUT, ERROR]),
+    "sort": (c_int, [c_void_p, c_void_p, c_int, OUT, ERROR]),
+    "argsort": (c_int, [c_void_p, c_void_p, c_int, OUT, ERROR]),
+    "sort_by_key": (c_int, [c_void_p, c_void_p, c_void_p, c_int, OUT, OUT, ERROR]),
+    "select": (c_int, [c_void_p, c_void_p, c_void_p, OUT, c_void_p, ERROR]),
+    "nonzero": (c_int, [c_void_p, c_void_p, OUT, c_void_p, ERROR]),
+    "gather": (c_int, [c_void_p, c_void_p, c_void_p, c_int, OUT, ERROR]),
+    "scatter": (c_int, [c_void_p, c_void_p, c_void_p, c_int, Arg, ERROR]),
     "array_write": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
     "array_read": (c_int, [c_void_p, c_void_p, c_size_t, ERROR]),
     "array_free": (None, [c_void_p]),
@@ -166,8 +182,8 @@ def make_args(values: Mapping[str, Any]) -> "ctypes.Array[Arg]":
             arg.kind, arg.payload.array = ARG_ARRAY, value.address
             continue
         arg.kind, arg.type = ARG_SCALAR, TYPES[value.dtype.name]
-        if value.dtype.kind == "f":
-            arg.payload.parts[0] = float(value)
+        if value.dtype.kind in "fc":
+            arg.payload.parts[:] = float(value.real), float(value.imag)
         else:
             arg.payload.integer = int(value)
     return args

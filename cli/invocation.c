@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/files/output.h"
 #include "cli/memory.h"
@@ -40,8 +41,7 @@ enum flag {
     FLAG_TUNE,
     FLAG_SAVE,
     FLAG_TIME,
-    FLAG_ELEMENTWISE,
-    FLAG_REDUCE,
+    FLAG_MAP,
     FLAG_AXIS,
     FLAG_INITIAL,
     FLAG_OUTPUT,
@@ -54,8 +54,9 @@ enum flag {
     FLAG_VERSION
 };
 
-/* getopt_long returns a long flag as its number plus FIRST_LONG_CODE, and an operand as OPERAND_CODE. */
-enum { FLAG_COUNT = FLAG_VERSION + 1, FIRST_LONG_CODE = 256, OPERAND_CODE = 1 };
+/* getopt_long returns a long flag as its number plus FIRST_LONG_CODE, an operation's flag as its kind plus
+ * FIRST_OPERATION_CODE, and an operand as OPERAND_CODE. */
+enum { FLAG_COUNT = FLAG_VERSION + 1, FIRST_LONG_CODE = 256, FIRST_OPERATION_CODE = 512, OPERAND_CODE = 1 };
 
 static const char sizes_form[] = "one to three whole numbers, as in 64,64";
 
@@ -79,9 +80,8 @@ static const struct {
     [FLAG_TUNE] = {"--tune", RUN, "auto, 0 or now"},
     [FLAG_SAVE] = {"--save", RUN, "NAME=PATH, where the path ends in .npy or .png"},
     [FLAG_TIME] = {"--time", RUN, NULL},
-    [FLAG_ELEMENTWISE] = {"--elementwise", RUN, NULL},
-    [FLAG_REDUCE] = {"--reduce", RUN, NULL},
-    [FLAG_AXIS] = {"--axis", RUN, "an axis, as in 0 or -1"},
+    [FLAG_MAP] = {"--map", RUN, "a function's name or a lambda"},
+    [FLAG_AXIS] = {"--axis", RUN, "an axis, as in 0 or -1, or all"},
     [FLAG_INITIAL] = {"--initial", RUN, "a number"},
     [FLAG_OUTPUT] = {"-o", BUILD, "a path that ends in .c or .so"},
     [FLAG_ARCH] = {"--arch", BUILD, "a compute capability, as in 90"},
@@ -92,6 +92,37 @@ static const struct {
     [FLAG_HELP] = {"--help", ALL, NULL},
     [FLAG_VERSION] = {"--version", ALL, NULL},
 };
+
+/* The axis that an operation takes by default is NumPy's. */
+static const struct {
+    const char *flag;
+    bool takes_function;
+    enum { NO_AXIS, ALL_AXES, LAST_AXIS } axis;
+} operations[OPERATION_NONE] = {
+    [OPERATION_ELEMENTWISE] = {"--elementwise", true, NO_AXIS},
+    [OPERATION_REDUCE] = {"--reduce", true, ALL_AXES},
+    [OPERATION_SCAN] = {"--scan", true, ALL_AXES},
+    [OPERATION_SCAN_EXCLUSIVE] = {"--scan-exclusive", true, ALL_AXES},
+    [OPERATION_ARGMIN] = {"--argmin", false, ALL_AXES},
+    [OPERATION_ARGMAX] = {"--argmax", false, ALL_AXES},
+    [OPERATION_SORT] = {"--sort", false, LAST_AXIS},
+    [OPERATION_ARGSORT] = {"--argsort", false, LAST_AXIS},
+    [OPERATION_SORT_BY_KEY] = {"--sort-by-key", false, LAST_AXIS},
+    [OPERATION_SELECT] = {"--select", false, NO_AXIS},
+    [OPERATION_NONZERO] = {"--nonzero", false, NO_AXIS},
+    [OPERATION_GATHER] = {"--gather", false, ALL_AXES},
+    [OPERATION_SCATTER] = {"--scatter", false, ALL_AXES},
+};
+
+const char *operation_flag(enum operation_kind kind)
+{
+    return operations[kind].flag;
+}
+
+bool operation_takes_function(enum operation_kind kind)
+{
+    return operations[kind].takes_function;
+}
 
 struct parser {
     struct invocation *invocation;
@@ -198,18 +229,20 @@ static bool apply_flag(struct invocation *invocation, enum flag flag, const char
         invocation->target = value;
         return is_one_of(value, (const char *[]){"cuda", "opencl", "ptx", "ir", NULL});
     case FLAG_AXIS:
-        invocation->axis = (int)strtol(value, NULL, 10);
-        return is_number(value + (*value == '-'), KRN_MAX_RANK);
+        invocation->axis = strcmp(value, "all") == 0 ? KRN_ALL_AXES : (int)strtol(value, NULL, 10);
+        return strcmp(value, "all") == 0 || is_number(value + (*value == '-'), KRN_MAX_RANK);
     case FLAG_INITIAL:
-        invocation->initial = value;
+        free(invocation->initial);
+        invocation->initial = format_text("initial=%s", value);
+        return *value;
+    case FLAG_MAP:
+        invocation->map = value;
         return *value;
     case FLAG_OUTPUT:
         invocation->output = value;
         return strrchr(value, '.') && is_one_of(strrchr(value, '.'), (const char *[]){".c", ".so", NULL});
     case FLAG_ARCH:
         return strlen(value) > 1 && is_number(value, 999) && add(&invocation->architectures, value);
-    case FLAG_ELEMENTWISE:
-    case FLAG_REDUCE:
     case FLAG_CHECKED:
     case FLAG_FLOAT32:
     case FLAG_TIME:
@@ -243,6 +276,8 @@ static int flag_of(int code)
 
 static bool refuse_flag(const char *word)
 {
+    if (optopt >= FIRST_OPERATION_CODE)
+        return FAIL(NULL, "%s takes no value", operations[optopt - FIRST_OPERATION_CODE].flag);
     int flag = flag_of(optopt);
     if (flag >= 0 && flags[flag].form)
         return FAIL(NULL, "%s needs a value: %s", flags[flag].name, flags[flag].form);
@@ -268,10 +303,20 @@ static bool take_operand(struct parser *parser, const char *word)
            FAIL(NULL, "'%s' is not a command; the commands are run, tune, emit, check, build and devices", word);
 }
 
+static bool take_operation(struct invocation *invocation, enum operation_kind kind)
+{
+    if (invocation->operation != OPERATION_NONE && invocation->operation != kind)
+        return FAIL(NULL, "give only one of %s and %s", operations[invocation->operation].flag, operations[kind].flag);
+    invocation->operation = kind;
+    return true;
+}
+
 static bool take_word(struct parser *parser, int code, const char *word)
 {
     if (code == OPERAND_CODE)
         return take_operand(parser, optarg);
+    if (code >= FIRST_OPERATION_CODE)
+        return take_operation(parser->invocation, (enum operation_kind)(code - FIRST_OPERATION_CODE));
     int flag = flag_of(code);
     if (flag < 0)
         return refuse_flag(word);
@@ -287,8 +332,15 @@ static bool take_word(struct parser *parser, int code, const char *word)
 
 static bool read_words(struct parser *parser, int count, char **words)
 {
-    struct option options[FLAG_COUNT + 1] = {0};
-    struct option *next = options;
+    /* A flag may be cut short. These had one meaning before the operations' flags began like them, and keep it. */
+    enum { SHORT_FORMS = 3 };
+    struct option options[SHORT_FORMS + FLAG_COUNT + OPERATION_NONE + 1] = {
+        {"ar", true, NULL, FIRST_LONG_CODE + FLAG_ARCH},
+        {"g", true, NULL, FIRST_LONG_CODE + FLAG_GRID},
+        {"sc", true, NULL, FIRST_LONG_CODE + FLAG_SCHEDULE}};
+    struct option *next = options + SHORT_FORMS;
+    for (int kind = 0; kind < OPERATION_NONE; kind++)
+        *next++ = (struct option){operations[kind].flag + 2, false, NULL, FIRST_OPERATION_CODE + kind};
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
         if (is_long(flag))
             *next++ = (struct option){flags[flag].name + 2, flags[flag].form != NULL, NULL, FIRST_LONG_CODE + flag};
@@ -307,6 +359,29 @@ static bool read_words(struct parser *parser, int count, char **words)
 
 /* ---- The whole ---- */
 
+static bool check_operation(const struct parser *parser)
+{
+    const bool *seen = parser->seen;
+    struct invocation *invocation = parser->invocation;
+    enum operation_kind kind = invocation->operation;
+    if (kind == OPERATION_NONE)
+        return !(seen[FLAG_AXIS] || seen[FLAG_INITIAL] || seen[FLAG_MAP]) ||
+               FAIL(NULL, "--axis, --initial and --map need --reduce, or another array operation that takes them");
+    if (invocation->command != COMMAND_RUN)
+        return FAIL(NULL, "krn %s does not take %s", command_names[invocation->command], operations[kind].flag);
+    if (seen[FLAG_AXIS] && operations[kind].axis == NO_AXIS)
+        return FAIL(NULL, "%s takes no --axis", operations[kind].flag);
+    if (seen[FLAG_MAP] && kind != OPERATION_REDUCE)
+        return FAIL(NULL, "--map needs --reduce");
+    if (seen[FLAG_INITIAL] && kind != OPERATION_REDUCE && kind != OPERATION_SCAN_EXCLUSIVE)
+        return FAIL(NULL, "--initial needs --reduce or --scan-exclusive");
+    if (!seen[FLAG_INITIAL] && kind == OPERATION_SCAN_EXCLUSIVE)
+        return FAIL(NULL, "--scan-exclusive needs --initial, the first element of its result");
+    if (!seen[FLAG_AXIS] && operations[kind].axis == LAST_AXIS)
+        invocation->axis = -1;
+    return true;
+}
+
 static bool check_flags(const struct parser *parser)
 {
     const bool *seen = parser->seen;
@@ -321,10 +396,6 @@ static bool check_flags(const struct parser *parser)
         return FAIL(NULL, "--size counts threads and --grid counts blocks; give only one");
     if (seen[FLAG_GRID] && !seen[FLAG_BLOCK])
         return FAIL(NULL, "--grid counts blocks, so it needs --block; --size counts threads");
-    if (seen[FLAG_ELEMENTWISE] && seen[FLAG_REDUCE])
-        return FAIL(NULL, "give only one of --elementwise and --reduce");
-    if ((seen[FLAG_AXIS] || seen[FLAG_INITIAL]) && !seen[FLAG_REDUCE])
-        return FAIL(NULL, "--axis and --initial need --reduce");
     if (command == COMMAND_BUILD && !seen[FLAG_OUTPUT])
         return FAIL(NULL, "krn build needs -o: %s", flags[FLAG_OUTPUT].form);
     if (command == COMMAND_EMIT && !seen[FLAG_TARGET])
@@ -334,20 +405,43 @@ static bool check_flags(const struct parser *parser)
     return true;
 }
 
+/* Whether an operation's first operand is its function, which is a lambda or a builtin, in place of a FILE. */
+static bool is_function(const char *word)
+{
+    bool is_name = !strpbrk(word, "./=") || (strncmp(word, "math.", strlen("math.")) == 0 && !strpbrk(word, "/="));
+    bool is_lambda = strncmp(word, "lambda", strlen("lambda")) == 0 && strchr(word, ':') && !is_assignment(word);
+    return is_name || is_lambda;
+}
+
 static bool assign_operands(const struct parser *parser)
 {
     struct invocation *invocation = parser->invocation;
     const struct strings *operands = &parser->operands;
     if (invocation->command == COMMAND_DEVICES)
         return !operands->count || FAIL(NULL, "krn devices takes no operand, and got '%s'", operands->items[0]);
-    if (!operands->count)
+    bool has_file = invocation->operation == OPERATION_NONE || operations[invocation->operation].takes_function;
+    if (has_file && !operands->count)
         return FAIL(NULL, "krn %s needs a FILE of kernels", command_names[invocation->command]);
-    invocation->file = operands->items[0];
-    for (size_t index = 1; index < operands->count; index++) {
+    invocation->file = has_file ? operands->items[0] : NULL;
+    if (has_file && invocation->operation != OPERATION_NONE && access(invocation->file, F_OK) != 0) {
+        if (is_assignment(invocation->file))
+            return FAIL(NULL, "%s needs a function, as in 'lambda a, b: a + b'",
+                        operations[invocation->operation].flag);
+        if (is_function(invocation->file)) {
+            invocation->kernel = invocation->file;
+            invocation->is_file_left_out = true;
+            invocation->file = "/dev/null"; /* an empty module, which takes -D and the other compiling flags */
+        }
+    }
+    for (size_t index = has_file; index < operands->count; index++) {
         const char *word = operands->items[index];
         if (is_assignment(word))
             add(&invocation->arguments, word);
-        else if (index == 1 && (!strchr(word, '=') || strncmp(word, "lambda", strlen("lambda")) == 0))
+        else if (!has_file)
+            return FAIL(NULL, "%s takes no FILE or function, and '%s' is not of the form NAME=VALUE",
+                        operations[invocation->operation].flag, word);
+        else if (index == 1 && !invocation->kernel &&
+                 (!strchr(word, '=') || strncmp(word, "lambda", strlen("lambda")) == 0))
             invocation->kernel = word;
         else
             return FAIL(NULL, "'%s' is not of the form NAME=VALUE", word);
@@ -357,7 +451,8 @@ static bool assign_operands(const struct parser *parser)
 
 bool invocation_parse(struct invocation *invocation, int count, char **words)
 {
-    *invocation = (struct invocation){.command = COMMAND_NONE, .axis = KRN_ALL_AXES, .grid = krn_automatic()};
+    *invocation = (struct invocation){
+        .command = COMMAND_NONE, .operation = OPERATION_NONE, .axis = KRN_ALL_AXES, .grid = krn_automatic()};
     struct parser parser = {.invocation = invocation};
     bool valid = read_words(&parser, count, words);
 
@@ -366,8 +461,6 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
     invocation->float32 = seen[FLAG_FLOAT32];
     invocation->explain = seen[FLAG_EXPLAIN];
     invocation->time = seen[FLAG_TIME];
-    invocation->elementwise = seen[FLAG_ELEMENTWISE];
-    invocation->reduce = seen[FLAG_REDUCE];
     invocation->json = seen[FLAG_JSON];
     invocation->help = seen[FLAG_HELP];
     invocation->version = seen[FLAG_VERSION];
@@ -375,7 +468,7 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
         invocation->has_launch |= seen[flag] && flags[flag].commands == LAUNCHING;
 
     if (valid && !invocation->help && !invocation->version)
-        valid = check_flags(&parser) && assign_operands(&parser);
+        valid = check_flags(&parser) && check_operation(&parser) && assign_operands(&parser);
     if (!valid && invocation->command == COMMAND_NONE)
         fputs("  hint: see 'krn --help'\n", stderr);
     else if (!valid)
@@ -386,6 +479,7 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
 
 void invocation_free(struct invocation *invocation)
 {
+    free(invocation->initial);
     free(invocation->arguments.items);
     free(invocation->bindings.items);
     free(invocation->saves.items);

@@ -6,6 +6,30 @@
 
 enum command { COMMAND_RUN, COMMAND_TUNE, COMMAND_EMIT, COMMAND_CHECK, COMMAND_BUILD, COMMAND_DEVICES, COMMAND_NONE };
 
+/* What `krn run` does with whole arrays in place of launching a kernel. */
+enum operation_kind {
+    OPERATION_ELEMENTWISE,
+    OPERATION_REDUCE,
+    OPERATION_SCAN,
+    OPERATION_SCAN_EXCLUSIVE,
+    OPERATION_ARGMIN,
+    OPERATION_ARGMAX,
+    OPERATION_SORT,
+    OPERATION_ARGSORT,
+    OPERATION_SORT_BY_KEY,
+    OPERATION_SELECT,
+    OPERATION_NONZERO,
+    OPERATION_GATHER,
+    OPERATION_SCATTER,
+    OPERATION_NONE
+};
+
+/* Such as "--sort". */
+const char *operation_flag(enum operation_kind kind);
+
+/* One that takes none takes no FILE either. */
+bool operation_takes_function(enum operation_kind kind);
+
 struct strings {
     const char **items;
     size_t count;
@@ -17,11 +41,14 @@ struct invocation {
     struct strings arguments, bindings, saves; /* each is NAME=TEXT */
     struct strings folders, architectures, schedules;
     struct strings words_for_build; /* that would give `krn build` the same kernel, arguments and launch */
-    const char *device, *target, *remap, *tune, *after, *output, *initial;
+    const char *device, *target, *remap, *tune, *after, *output, *map;
+    char *initial; /* as the operand initial=NUMBER, which the invocation owns */
+    enum operation_kind operation;
     int axis;
     krn_grid grid;
     bool has_launch; /* a flag described one */
-    bool unoptimized, checked, float32, explain, time, elementwise, reduce, json, help, version;
+    bool is_file_left_out;
+    bool unoptimized, checked, float32, explain, time, json, help, version;
 };
 
 /* Reports what is wrong with the command line, if anything. The invocation is to be freed either way. */

@@ -168,7 +168,9 @@ typedef enum krn_property {
     KRN_DEVICE_GRID_X = 14, /* the most blocks */
     KRN_DEVICE_GRID_Y = 15,
     KRN_DEVICE_GRID_Z = 16,
-    KRN_DEVICE_FREE_BYTES = 17 /* at this moment; -1 where the driver does not say */
+    KRN_DEVICE_FREE_BYTES = 17,   /* at this moment, with the pool's; -1 where the driver does not say */
+    KRN_DEVICE_POOLED_BYTES = 18, /* that freed arrays have left for later ones */
+    KRN_DEVICE_IS_RECORDING = 19  /* work that this thread gives the queue joins a graph, of krn's or of CUDA's */
 } krn_property;
 
 /* -1 for a property that this version does not know. */
@@ -185,6 +187,10 @@ KRN_API krn_status krn_wait(krn_device *device, krn_error **error);
  * the device itself has ended. Set it before other threads use the device. NULL removes it. */
 KRN_API krn_status krn_set_interrupt(krn_device *device, int (*gives_up)(void *state, int will_print), void *state,
                                      krn_error **error);
+
+/* Freed arrays leave their memory in a pool, which krn empties before it reports that memory ran out. This empties it
+ * now, for the sake of another library or process. It may wait for the device. */
+KRN_API krn_status krn_trim(krn_device *device, krn_error **error);
 
 KRN_API void krn_close(krn_device *device);
 
@@ -232,6 +238,10 @@ KRN_API krn_array *krn_array_new(krn_device *device, krn_type type, int rank, co
 KRN_API krn_array *krn_array_new_records(krn_device *device, const krn_record *record, int rank, const int64_t *shape,
                                          krn_error **error);
 
+/* A new array of the device, in C order, with the elements of one that is there or on the host. It is queued as
+ * krn_assign is. */
+KRN_API krn_array *krn_array_copy(krn_device *device, const krn_array *array, krn_error **error);
+
 /* The states that Numba's create_xoroshiro128p_states makes: `count` records of two uint64, `s0` and `s1`. */
 KRN_API krn_array *krn_array_new_random_states(krn_device *device, int64_t count, uint64_t seed,
                                                uint64_t subsequence_start, krn_error **error);
@@ -253,7 +263,8 @@ KRN_API krn_array *krn_array_wrap(krn_device *device, void *memory, int64_t offs
                                   const krn_record *record, int rank, const int64_t *shape, const int64_t *strides,
                                   krn_error **error);
 
-/* The reverse: the pointer or the cl_mem, and in `*offset` the bytes from there to the first element. */
+/* The reverse: the pointer or the cl_mem, and in `*offset` the bytes from there to the first element. krn cannot see
+ * the program's work on it, so that memory never joins the pool. */
 KRN_API void *krn_array_memory(const krn_array *array, int64_t *offset);
 
 /* DLPack 1.x. An array takes the tensor over, unless it fails, and calls its deleter once all work on it is done. A
@@ -457,7 +468,9 @@ KRN_API krn_options *krn_options_new(krn_error **error);
  * device:
  *
  * | cache        | "1" (default), "0"        | keep compiled kernels on disk                                      |
- * | opengl       | "0" (default), "1"        | share an OpenCL context with the current OpenGL one, if it can     | */
+ * | opengl       | "0" (default), "1"        | share an OpenCL context with the current OpenGL one, if it can     |
+ * | pool         | "1" (default), "0"        | keep the memory of freed arrays; else KRN_POOL decides             |
+ * | profile      | "0", "1", "trace"         | time work for krn_profile_take; else KRN_PROFILE decides           | */
 KRN_API krn_status krn_options_set(krn_options *options, const char *name, const char *value, krn_error **error);
 
 /* Gives a value to a name that kernels read from outside themselves, in place of any that the file gives it. The value
@@ -557,6 +570,11 @@ KRN_API krn_launch *krn_prepare(krn_device *device, krn_module *module, const ch
  * them and waits. */
 KRN_API krn_status krn_start(krn_launch *launch, krn_error **error);
 
+/* Gives the argument at this index another number, which is converted to its type, or another array of the same type
+ * and rank. Only an automatic grid follows the new sizes. Starts that are already queued keep the old value, as does
+ * the launch after an error. */
+KRN_API krn_status krn_launch_set(krn_launch *launch, size_t index, krn_arg value, krn_error **error);
+
 /* Starts the launch `repeats` times, waits, and gives the mean time of one by the device's clock, without copies. */
 KRN_API krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error);
 
@@ -576,6 +594,68 @@ typedef enum krn_kernel_property {
 KRN_API int64_t krn_launch_property(const krn_launch *launch, krn_kernel_property property, krn_error **error);
 
 KRN_API void krn_launch_free(krn_launch *launch);
+
+/* ---- Graphs ---- */
+
+/* Launches, copies and array operations that were recorded once, to be started many times at the cost of one. It keeps
+ * its arrays alive. One thread at a time may use it. */
+typedef struct krn_graph krn_graph;
+
+/* Until krn_graph_end, the work that this thread gives the device or its streams is recorded in order, and does not
+ * run. Device memory that is allocated meanwhile is zeroed or computed afresh at each start. A wait, as in krn_run, a
+ * read, an event and a host array are errors, except in a plain copy to or from pinned memory. */
+KRN_API krn_graph *krn_graph_begin(krn_device *device, krn_error **error);
+
+/* Ends the recording. While *error is set it does so too, but leaves a graph that cannot be started. */
+KRN_API krn_status krn_graph_end(krn_graph *graph, krn_error **error);
+
+/* Queues the work on the device or one of its streams, after the graph's last start, and returns. The next wait reports
+ * a kernel that failed. */
+KRN_API krn_status krn_graph_start(krn_graph *graph, krn_stream *stream, krn_error **error);
+
+/* As krn_launch_set, for each recorded launch whose kernel has the parameter. "dt" means that of any kernel,
+ * "advance.dt" that of one, and "advance[2].dt" that of its third launch. After an error nothing has changed. */
+KRN_API krn_status krn_graph_set(krn_graph *graph, const char *parameter, krn_arg value, krn_error **error);
+
+/* Puts after[i] in the place of before[i] and of its views, in all the graph's work. They must have the same type,
+ * shape and strides, and no gaps. The pairs change at once, so two arrays can be swapped. After an error nothing has
+ * changed. */
+KRN_API krn_status krn_graph_replace(krn_graph *graph, krn_array *const *before, krn_array *const *after, size_t count,
+                                     krn_error **error);
+
+KRN_API void krn_graph_free(krn_graph *graph);
+
+/* ---- Profiles ---- */
+
+/* Where the time went on a device that was opened with the option "profile", or under KRN_PROFILE. */
+typedef struct krn_profile krn_profile;
+
+/* Waits, and hands over all that was timed on the device and its streams since the last call. */
+KRN_API krn_profile *krn_profile_take(krn_device *device, krn_error **error);
+
+typedef enum krn_activity {
+    KRN_ACTIVITY_KERNEL = 0,
+    KRN_ACTIVITY_COPY = 1,   /* or the zeroing of a new array */
+    KRN_ACTIVITY_COMPILE = 2 /* or the loading of a kernel from the cache, by the host's clock */
+} krn_activity;
+
+/* The sum for one kernel under one schedule, or for one direction of copy. Later versions may add members. */
+typedef struct krn_profile_row {
+    krn_activity activity;
+    const char *name, *schedule;
+    int64_t count;
+    double seconds;
+    double bytes; /* for a kernel, those of each array that it reads, plus those of each that it writes */
+} krn_profile_row;
+
+/* The rows, with the longest first. NULL past the last. They live as long as the profile. */
+KRN_API const krn_profile_row *krn_profile_at(const krn_profile *profile, size_t index);
+
+/* The "table" of the rows, or the "trace" of each piece of work as JSON that Perfetto opens, to be freed with
+ * krn_text_free. */
+KRN_API char *krn_profile_text(const krn_profile *profile, const char *format, krn_error **error);
+
+KRN_API void krn_profile_free(krn_profile *profile);
 
 /* ---- Tuning ---- */
 
@@ -619,13 +699,59 @@ KRN_API krn_status krn_assign(krn_device *device, krn_array *target, krn_arg sou
 KRN_API krn_status krn_elementwise(krn_device *device, krn_module *module, const char *function, const krn_arg *args,
                                    size_t count, krn_array **out, krn_error **error);
 
-/* For krn_reduce's axis. */
+/* For an axis: all the elements, in C order, as one axis. */
 #define KRN_ALL_AXES INT32_MIN
 
 /* Folds an axis, or the whole array, with a function of two values, in the type of `*out`. The function must be
  * associative and commutative. `initial`, a number, may be NULL unless there are no elements to fold. */
 KRN_API krn_status krn_reduce(krn_device *device, krn_module *module, const char *function, const krn_array *array,
                               int axis, const krn_arg *initial, krn_array **out, krn_error **error);
+
+/* The same for map(args[0][i], ...), as krn_elementwise would give it, with no array in between. */
+KRN_API krn_status krn_map_reduce(krn_device *device, krn_module *module, const char *map, const char *function,
+                                  const krn_arg *args, size_t count, int axis, const krn_arg *initial, krn_array **out,
+                                  krn_error **error);
+
+/* The index of the first least or greatest element along an axis, as int64. As in NumPy, the first NaN wins. */
+KRN_API krn_status krn_argmin(krn_device *device, const krn_array *array, int axis, krn_array **out, krn_error **error);
+KRN_API krn_status krn_argmax(krn_device *device, const krn_array *array, int axis, krn_array **out, krn_error **error);
+
+/* out[i] is the fold of array[0] to array[i] along an axis, in the type of `*out`. The function must be associative,
+ * and need not be commutative. */
+KRN_API krn_status krn_scan(krn_device *device, krn_module *module, const char *function, const krn_array *array,
+                            int axis, krn_array **out, krn_error **error);
+
+/* out[i] is the fold of `initial`, a number, and array[0] to array[i - 1]. */
+KRN_API krn_status krn_scan_exclusive(krn_device *device, krn_module *module, const char *function,
+                                      const krn_array *array, int axis, krn_arg initial, krn_array **out,
+                                      krn_error **error);
+
+/* Stable sorts along an axis, in NumPy's order: NaN comes last, and the two zeros are equal. A new array of indices is
+ * of int64. `values` has the shape of `keys`, and any type. */
+KRN_API krn_status krn_sort(krn_device *device, const krn_array *array, int axis, krn_array **out, krn_error **error);
+KRN_API krn_status krn_argsort(krn_device *device, const krn_array *array, int axis, krn_array **out,
+                               krn_error **error);
+KRN_API krn_status krn_sort_by_key(krn_device *device, const krn_array *keys, const krn_array *values, int axis,
+                                   krn_array **sorted_keys, krn_array **sorted_values, krn_error **error);
+
+/* NumPy's array[mask], for a mask of booleans with the shape of the array's first axes. Where `*out` is NULL, it waits
+ * to learn the size. Else it fills as much of `*out` as it can from the start, and does not wait. `count`, which may be
+ * NULL, is an array of one integer that gets the number selected. */
+KRN_API krn_status krn_select(krn_device *device, const krn_array *array, const krn_array *mask, krn_array **out,
+                              krn_array *count, krn_error **error);
+
+/* The same for the indices of the elements that are not zero, counted in C order: NumPy's flatnonzero. */
+KRN_API krn_status krn_nonzero(krn_device *device, const krn_array *array, krn_array **out, krn_array *count,
+                               krn_error **error);
+
+/* NumPy's take: the axis gives way to the axes of `indices`, which are integers, and count from the end if negative.
+ * One that is out of bounds touches no memory, and is reported by the next wait as a kernel's failure. */
+KRN_API krn_status krn_gather(krn_device *device, const krn_array *array, const krn_array *indices, int axis,
+                              krn_array **out, krn_error **error);
+
+/* The reverse, for a number or an array, which is broadcast and converted. Of equal indices the last wins. */
+KRN_API krn_status krn_scatter(krn_device *device, krn_array *target, const krn_array *indices, int axis,
+                               krn_arg source, krn_error **error);
 
 /* ---- Reading the output ---- */
 

@@ -32,6 +32,7 @@ struct device_description {
     int index;
     int64_t memory_bytes, array_bytes;
     bool has_float16, has_unified_memory, shares_gl;
+    bool has_chains;      /* see `struct backend` */
     bool uses_cache;      /* as its settings say; not the back end's to fill in */
     struct target target; /* the back end leaves its name alone */
 };
@@ -44,8 +45,12 @@ struct roster {
     bool is_cpu[BACKEND_MOST_DEVICES];
 };
 
+enum profile_mode { PROFILE_UNSET, PROFILE_OFF, PROFILE_SUMS, PROFILE_TRACE };
+
 struct device_settings {
     bool skips_cache, shares_gl;
+    enum pool_mode { POOL_UNSET, POOL_OFF, POOL_ON } pool;
+    enum profile_mode profile;
 };
 
 /* Events before and after a launch. Each is NULL if it could not be recorded. */
@@ -62,6 +67,25 @@ struct dispatch {
     void **parameters;                 /* a pointer to the value of each */
     const char *const *declared_types; /* as in a variant */
     struct stopwatch *stopwatch;       /* NULL unless the launch is timed for tuning */
+
+    /* For the profile. The facts are NULL for a launch that is not the program's. */
+    const int64_t *facts;
+    const char *function; /* that an array operation applies, or NULL */
+    void **own_event;     /* NULL, or where a back end that has `duration` puts the launch's event */
+};
+
+/* Each end is host memory, or else a place in a buffer. With no source at all, it zeroes the start of a buffer. */
+struct copying {
+    void *to_host;
+    const void *from_host;
+    union buffer to, from;
+    size_t to_offset, from_offset, bytes;
+};
+
+/* One launch or copy of a chain. With neither, it does nothing. */
+struct link {
+    const struct dispatch *dispatch;
+    const struct copying *copying;
 };
 
 /* A "context" here is one queue of an open device. */
@@ -102,6 +126,9 @@ struct backend {
     krn_status (*measure)(void *context, void *start, void *end, double *seconds, krn_error **error);
     void (*forget)(void *context, void *event);
 
+    /* Of the launch that the event belongs to. NULL where launches have no events of their own. */
+    krn_status (*duration)(void *context, void *event, double *seconds, krn_error **error);
+
     /* A bell that rings when the event is reached, or NULL if none could be set. Only a CPU is asked for one. */
     struct bell *(*ring_at)(void *context, void *event);
 
@@ -115,9 +142,12 @@ struct backend {
     krn_status (*wrap)(void *context, void *foreign, struct allocation *allocation, int64_t *start, int64_t *bytes,
                        krn_error **error);
 
-    /* No queue is using what `zero` is given. With `waits`, `write` and `read` are done with `data` when they return.
-     */
-    krn_status (*zero)(void *context, union buffer buffer, size_t bytes, krn_error **error);
+    /* Whether the driver knows the host memory to be pinned. NULL where it cannot be asked. */
+    bool (*is_pinned)(const void *context, const void *host);
+
+    /* `is_idle` says that no stream is using the buffer. With `waits`, `write` and `read` are done with `data` when
+     * they return. */
+    krn_status (*zero)(void *context, union buffer buffer, size_t bytes, bool is_idle, krn_error **error);
     krn_status (*write)(void *context, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
                         krn_error **error);
     krn_status (*read)(void *context, union buffer buffer, size_t offset, void *data, size_t bytes, bool waits,
@@ -162,6 +192,14 @@ struct backend {
     /* These take a dispatch that was admitted, and whose grid is not empty. `time` gives the time of all repeats. */
     krn_status (*launch)(void *context, const struct dispatch *dispatch, krn_error **error);
     krn_status (*time)(void *context, const struct dispatch *dispatch, int repeats, double *seconds, krn_error **error);
+
+    /* A chain is work that the driver queues in one call, on any of the device's queues. It copies what it needs of its
+     * links. A link may change, but not its kind or its binary, and after a failure the chain must be freed. It may be
+     * freed while it runs. Only a device that `has_chains` is asked. */
+    krn_status (*make_chain)(void *context, const struct link *links, size_t count, void **chain, krn_error **error);
+    bool (*change_chain)(void *context, void *chain, size_t index, struct link link);
+    krn_status (*start_chain)(void *context, void *chain, krn_error **error);
+    void (*free_chain)(void *context, void *chain);
 };
 
 extern const struct backend cuda_backend, opencl_backend;

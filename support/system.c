@@ -63,6 +63,17 @@ void thread_join(struct thread *thread)
     pthread_join(thread->handle, NULL);
 }
 
+uintptr_t thread_identity(void)
+{
+    return (uintptr_t)pthread_self();
+}
+
+int system_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
 static void call_function(void *function)
 {
     void (*run)(void);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct lock {
     pthread_mutex_t mutex;
@@ -29,6 +30,12 @@ struct thread {
 /* The thread gets a stack as large as a process's first, and no signal goes to it. False if it could not be started. */
 bool thread_start(struct thread *thread, void *(*run)(void *state), void *state);
 void thread_join(struct thread *thread);
+
+/* No two running threads have the same. */
+uintptr_t thread_identity(void);
+
+/* Those that this process may run on, and at least 1. */
+int system_cores(void);
 
 /* Has `run` called at exit, perhaps twice. Where this thread is the process's first and is the one that exits, that is
  * before any library's destructors, even those of a library that is loaded later. False if memory ran out. */

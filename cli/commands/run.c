@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands/operation.h"
+#include "cli/commands/profile.h"
 #include "cli/display/print.h"
 #include "cli/files/output.h"
 #include "cli/memory.h"
@@ -11,11 +12,16 @@
 struct run {
     const struct invocation *invocation;
     struct call call;
-    const char *function; /* of an array operation, whose result is the last value */
+    struct operation operation;
     struct output *outputs;
     size_t output_count;
     krn_launch *launch;
 };
+
+static bool is_operation(const struct run *run)
+{
+    return run->operation.kind != OPERATION_NONE;
+}
 
 static const struct value *find_value(const struct call *call, const char *name, size_t length)
 {
@@ -39,7 +45,7 @@ static bool plan_output(struct run *run, const char *save)
     if (!output_plan(output, save + length + 1, &value->array))
         return false;
     for (const struct output *earlier = run->outputs; earlier < output; earlier++) {
-        if (output->target && earlier->target && strcmp(output->target, earlier->target) == 0)
+        if (output_same_file(output, earlier))
             return FAIL(output->path, "--save names this file twice");
     }
     return true;
@@ -82,8 +88,10 @@ static bool is_printed(const struct run *run, size_t argument)
         if (run->outputs[index].is_standard_output)
             return false;
     }
-    bool is_written = run->function ? argument == run->call.count - 1 : krn_launch_writes(run->launch, argument);
-    return run->call.values[argument].is_array && is_written && !is_saved(run, argument);
+    const struct value *value = &run->call.values[argument];
+    bool is_written =
+        is_operation(run) ? operation_writes(&run->operation, value) : krn_launch_writes(run->launch, argument);
+    return value->is_array && is_written && !is_saved(run, argument);
 }
 
 static bool download_results(struct run *run)
@@ -116,7 +124,7 @@ static bool time_operation(struct run *run, int repeats, double *seconds)
     krn_event *start = krn_event_record(run->call.device, &error);
     bool started = true;
     for (int index = 0; started && index < repeats; index++)
-        started = operation_start(&run->call, run->invocation, run->function);
+        started = operation_start(&run->operation, &run->call, run->invocation);
     krn_event *end = krn_event_record(run->call.device, &error);
     *seconds = krn_event_seconds(start, end, &error) / repeats;
     krn_event_free(start);
@@ -126,7 +134,7 @@ static bool time_operation(struct run *run, int repeats, double *seconds)
 
 static bool time_batch(struct run *run, int repeats, double *seconds)
 {
-    if (run->function)
+    if (is_operation(run))
         return time_operation(run, repeats, seconds);
     krn_error *error = NULL;
     krn_time(run->launch, repeats, seconds, &error);
@@ -161,27 +169,19 @@ static bool open_and_upload(struct run *run)
 static bool operate(struct run *run)
 {
     const struct invocation *invocation = run->invocation;
-    if (invocation->grid.kind != KRN_GRID_AUTOMATIC || invocation->grid.block[0] || invocation->grid.shared_bytes)
-        return FAIL(NULL, "'%s' is applied to whole arrays, so it takes no --size, --grid, --block or --shared",
-                    run->function);
-    if (invocation->schedules.count)
-        return FAIL(NULL, "'%s' is applied to whole arrays, so it takes no --schedule", run->function);
-    if (!open_and_upload(run))
-        return false;
-    operation_prepare(&run->call);
-    return operation_start(&run->call, invocation, run->function) && plan_outputs(run, &invocation->saves);
+    return operation_prepare(&run->operation, &run->call, invocation) && open_and_upload(run) &&
+           operation_start(&run->operation, &run->call, invocation) && plan_outputs(run, &invocation->saves);
 }
 
 static bool compute(struct run *run)
 {
     const struct invocation *invocation = run->invocation;
-    if (!call_parse(&run->call, invocation, VALUE_FOR_LAUNCH) || !call_load_or_report(&run->call, invocation))
+    if (!call_parse(&run->call, invocation, VALUE_FOR_LAUNCH) ||
+        (invocation->file && !call_load_or_report(&run->call, invocation)))
         return false;
-    run->function = operation_function(&run->call, invocation);
-    if (run->function)
+    operation_choose(&run->operation, &run->call, invocation);
+    if (is_operation(run))
         return operate(run);
-    if (invocation->elementwise || invocation->reduce)
-        return FAIL(invocation->file, "name the function to apply, after the file");
     return plan_outputs(run, &invocation->saves) && open_and_upload(run) && launch_once(run, invocation);
 }
 
@@ -193,6 +193,7 @@ enum exit_status run_command(const struct invocation *invocation)
     /* The results are fetched before the timed launches change them, and files change last of all. */
     bool done = compute(&run) && download_results(&run) && (!invocation->time || measure(&run, &seconds)) &&
                 print_results(&run) && output_write_all(run.outputs, run.output_count);
+    bool is_profiled = done && profile_report(run.call.device, run.outputs, run.output_count);
     if (done && invocation->time && *krn_launch_schedule(run.launch))
         fprintf(stderr, "schedule: %s\n", krn_launch_schedule(run.launch));
     if (done && invocation->time)
@@ -202,6 +203,7 @@ enum exit_status run_command(const struct invocation *invocation)
     for (size_t index = 0; index < run.output_count; index++)
         output_free(&run.outputs[index]);
     free(run.outputs);
+    operation_free(&run.operation);
     call_free(&run.call);
-    return done ? EXIT_OK : EXIT_FAULT;
+    return is_profiled ? EXIT_OK : EXIT_FAULT;
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands/call.h"
+#include "cli/commands/profile.h"
 #include "cli/display/json.h"
 
 /* ---- Progress ---- */
@@ -149,11 +150,11 @@ enum exit_status tune_command(const struct invocation *invocation)
     bool is_ready = call_parse(&call, invocation, VALUE_FOR_LAUNCH) && call_load_or_report(&call, invocation) &&
                     report_if_failed(call_open_device(&call, invocation)) && call_upload(&call, call.device);
     krn_tuning *tuning = is_ready ? tune(&call, invocation) : NULL;
-    enum exit_status status = tuning ? EXIT_OK : EXIT_FAULT;
     if (tuning && invocation->json)
         print_as_json(tuning);
     else if (tuning)
         print_table(tuning, invocation);
+    enum exit_status status = tuning && profile_report(call.device, NULL, 0) ? EXIT_OK : EXIT_FAULT;
     krn_tuning_free(tuning);
     call_free(&call);
     return status;

@@ -123,6 +123,11 @@ bool output_plan_bytes(struct output *output, const char *path, const char *byte
     return can_write;
 }
 
+bool output_same_file(const struct output *one, const struct output *other)
+{
+    return one->target && other->target && strcmp(one->target, other->target) == 0;
+}
+
 /* ---- Writing ---- */
 
 static bool write_array(const struct output *output, FILE *file)

@@ -23,6 +23,9 @@ bool output_plan(struct output *output, const char *path, const struct ndarray *
 
 bool output_plan_bytes(struct output *output, const char *path, const char *bytes, size_t size);
 
+/* Whether two that are planned would replace one file. */
+bool output_same_file(const struct output *one, const struct output *other);
+
 /* Writes each file beside its target, and renames them once all are complete. */
 bool output_write_all(struct output *outputs, size_t count);
 

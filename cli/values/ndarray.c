@@ -52,6 +52,18 @@ void ndarray_set_type(struct ndarray *array, krn_type type)
     array->element_size = krn_type_size(type);
 }
 
+void ndarray_set_type_like(struct ndarray *array, const struct ndarray *model)
+{
+    array->type = model->type;
+    array->element_size = model->element_size;
+    array->field_count = model->field_count;
+    array->fields = allocate(model->field_count, sizeof *array->fields);
+    for (size_t index = 0; index < model->field_count; index++) {
+        array->fields[index] = model->fields[index];
+        array->fields[index].name = format_text("%s", model->fields[index].name);
+    }
+}
+
 size_t ndarray_bytes(const struct ndarray *array)
 {
     return shape_count(&array->shape) * array->element_size;

@@ -42,6 +42,9 @@ char *shape_text(const struct shape *shape);
 /* Sets the type to one that is no record. */
 void ndarray_set_type(struct ndarray *array, krn_type type);
 
+/* Sets it to another array's, with a copy of any fields. */
+void ndarray_set_type_like(struct ndarray *array, const struct ndarray *model);
+
 size_t ndarray_bytes(const struct ndarray *array);
 
 /* The functions below report their own failure, at `place`. */

@@ -5,6 +5,7 @@
 #include "runtime/arrays/record.h"
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
+#include "runtime/graphs/record.h"
 
 krn_array *array_keep(krn_array array, krn_error **error)
 {
@@ -40,10 +41,16 @@ static krn_array *array_new(krn_device *device, krn_memory kind, krn_type type, 
 {
     krn_array array = {0};
     if (layout_make(&array.layout, record ? (int64_t)record->size : type_size(type), rank, shape, NULL, error) !=
-            KRN_OK ||
-        !(array.memory = memory_new(device, type, record, error)))
+        KRN_OK)
         return NULL;
-    if (memory_allocate(array.memory, kind, layout_bytes(&array.layout), zeroed, error) == KRN_OK)
+    int64_t bytes = layout_bytes(&array.layout);
+    krn_graph *graph = device && kind == KRN_MEMORY_DEVICE ? recording_graph(device) : NULL;
+    bool is_reused = graph && (array.memory = graph_reuse_memory(graph, type, record, bytes));
+    if (!is_reused && !(array.memory = memory_new(device, type, record, error)))
+        return NULL;
+    /* A recorded array can be read before the graph has written it. */
+    if ((is_reused || memory_allocate(array.memory, device, kind, bytes, zeroed || graph, error) == KRN_OK) &&
+        (!graph || graph_add_array(graph, &array, zeroed, error) == KRN_OK))
         return array_keep(array, error);
     memory_release(array.memory);
     return NULL;
@@ -145,4 +152,28 @@ bool arrays_overlap(const krn_array *one, const krn_array *other)
              other_bytes = (uint64_t)layout_span(&other->layout).bytes;
     return bytes && other_bytes && buffer == other_buffer && start < other_start + other_bytes &&
            other_start < start + bytes;
+}
+
+bool array_is_within(const krn_array *part, const krn_array *whole, int64_t *distance)
+{
+    uint64_t buffer, start = locate(part, &buffer), whole_start = locate(whole, &buffer);
+    struct span own = layout_span(&part->layout), other = layout_span(&whole->layout);
+    *distance = (int64_t)(start - whole_start) - own.start + other.start;
+    return arrays_overlap(part, whole) && start >= whole_start &&
+           start + (uint64_t)own.bytes <= whole_start + (uint64_t)other.bytes;
+}
+
+struct copying array_copying(const krn_array *to, const krn_array *from)
+{
+    const struct memory *target = to->memory, *source = from ? from->memory : NULL;
+    size_t bytes = (size_t)layout_bytes(&to->layout);
+    if (!source)
+        return (struct copying){.to = target->allocation.buffer, .bytes = device_padded(bytes)};
+    return (struct copying){.to_host = target->host ? target->host + to->offset : NULL,
+                            .from_host = source->host ? source->host + from->offset : NULL,
+                            .to = target->allocation.buffer,
+                            .from = source->allocation.buffer,
+                            .to_offset = (size_t)to->offset,
+                            .from_offset = (size_t)from->offset,
+                            .bytes = bytes};
 }

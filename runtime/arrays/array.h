@@ -31,4 +31,11 @@ bool array_admits(const krn_array *array, const char *what, bool writes, krn_err
 /* Whether their spans share a byte. */
 bool arrays_overlap(const krn_array *one, const krn_array *other);
 
+/* Whether all of the first's span lies within the second's. `*distance` is then the bytes from the second's first
+ * element to the first's. */
+bool array_is_within(const krn_array *part, const krn_array *whole, int64_t *distance);
+
+/* A copy between arrays whose elements lie alike, with no gaps. With a NULL source it zeroes the target's memory. */
+struct copying array_copying(const krn_array *to, const krn_array *from);
+
 #endif

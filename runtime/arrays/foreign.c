@@ -26,7 +26,7 @@ static krn_status borrow(krn_array *array, void *foreign, int64_t offset, krn_er
     krn_device *device = memory->device;
     struct span span = layout_span(&array->layout);
     if (!span.bytes)
-        return memory_allocate(memory, KRN_MEMORY_DEVICE, 0, false, error);
+        return memory_allocate(memory, device, KRN_MEMORY_DEVICE, 0, false, error);
     if (!failure_admits(foreign, "memory", error))
         return failure_refusal(error);
     int64_t start = 0, bytes = -1;
@@ -72,5 +72,7 @@ void *krn_array_memory(const krn_array *array, int64_t *offset)
 {
     if (offset)
         *offset = array ? array->offset : 0;
+    if (array)
+        block_note_user(array->memory->block, USER_PROGRAM);
     return !array ? NULL : array->memory->host ? array->memory->host : array->memory->allocation.buffer.object;
 }

@@ -34,7 +34,7 @@ krn_array *krn_array_from_gl(krn_device *device, unsigned buffer, krn_type type,
     memory->end = layout_bytes(&array.layout);
     if (memory->end && device->backend->share_gl(memory->device->context, buffer, &memory->allocation)) {
         memory->allocation.kind = ALLOCATION_GL;
-    } else if (memory_allocate(memory, KRN_MEMORY_DEVICE, memory->end, false, error) != KRN_OK) {
+    } else if (memory_allocate(memory, memory->device, KRN_MEMORY_DEVICE, memory->end, false, error) != KRN_OK) {
         memory_release(memory);
         return NULL;
     }
@@ -47,8 +47,8 @@ static krn_status copy(krn_stream *stream, const struct memory *memory, bool acq
     if (!data)
         return error_set(error, KRN_ERROR_DEVICE, "OpenGL could not map its buffer %u, which may be mapped already",
                          memory->gl_buffer);
-    krn_status status = acquires ? device_write(stream, memory->allocation.buffer, 0, data, memory->end, error)
-                                 : device_read(stream, memory->allocation.buffer, 0, data, memory->end, error);
+    krn_status status = acquires ? copy_to_device(stream, memory->allocation.buffer, 0, data, memory->end, error)
+                                 : copy_to_host(stream, memory->allocation.buffer, 0, data, memory->end, error);
     if (!gl_library_unmap(memory->gl_buffer) && status == KRN_OK)
         return error_set(error, KRN_ERROR_DEVICE, "OpenGL lost the contents of its buffer %u", memory->gl_buffer);
     return status;
@@ -56,7 +56,8 @@ static krn_status copy(krn_stream *stream, const struct memory *memory, bool acq
 
 static krn_status pass(krn_stream *stream, krn_array *array, bool acquires, krn_error **error)
 {
-    if (!failure_admits(stream, "stream", error) || !failure_admits(array, "array", error))
+    if (!failure_admits(stream, "stream", error) || !failure_admits(array, "array", error) ||
+        recording_refuses(stream, "passing a buffer to or from OpenGL", NULL, error))
         return failure_refusal(error);
     struct memory *memory = array->memory;
     const char *problem = !memory->gl_buffer                ? "not an OpenGL buffer"

@@ -5,6 +5,7 @@
 
 #include "runtime/arrays/record.h"
 #include "runtime/devices/device.h"
+#include "runtime/failure.h"
 
 struct memory *memory_retain(struct memory *memory)
 {
@@ -41,6 +42,7 @@ static void release_allocation(struct memory *memory)
         queue_drain(device);
     if (allocation->kind != ALLOCATION_NONE)
         device->backend->release(device->context, *allocation);
+    free(memory->block);
 }
 
 static void memory_free(krn_device *root, void *object)
@@ -59,6 +61,10 @@ void memory_release(struct memory *memory)
 {
     if (!memory || !references_drop(&memory->owners))
         return;
+    if (memory->block && memory->state != MEMORY_MAPPED && pool_keep(memory->device, memory->block)) {
+        memory->block = NULL;
+        memory->allocation.kind = ALLOCATION_NONE;
+    }
     bool waits = must_be_idle(memory) ||
                  (memory->allocation.kind == ALLOCATION_DEVICE && memory->device->backend->release_waits);
     if (!waits || !interrupt_postpones(memory->device, memory_free, memory))
@@ -91,7 +97,8 @@ struct memory *memory_new(krn_device *device, krn_type type, const struct record
     return NULL;
 }
 
-krn_status memory_allocate(struct memory *memory, krn_memory kind, int64_t bytes, bool zeroed, krn_error **error)
+krn_status memory_allocate(struct memory *memory, krn_device *queue, krn_memory kind, int64_t bytes, bool zeroed,
+                           krn_error **error)
 {
     memory->end = bytes;
     if (!memory->device) {
@@ -100,6 +107,12 @@ krn_status memory_allocate(struct memory *memory, krn_memory kind, int64_t bytes
         return memory->host ? KRN_OK
                             : error_set(error, KRN_ERROR_MEMORY, "the host has no room for %" PRId64 " bytes", bytes);
     }
+    if (kind == KRN_MEMORY_DEVICE) {
+        krn_error *failure = NULL;
+        if ((memory->block = pool_take(queue, (size_t)bytes, zeroed, &failure)))
+            memory->allocation = (struct allocation){.kind = ALLOCATION_DEVICE, .buffer = memory->block->buffer};
+        return failure_hand_over(failure, error);
+    }
     if (kind == KRN_MEMORY_UNIFIED && !memory->device->description.has_unified_memory)
         return error_set(error, KRN_ERROR_UNSUPPORTED, "%s has no unified memory", memory->device->description.name);
     /* OpenCL pins memory by mapping it, which waits for the queue. */
@@ -107,10 +120,9 @@ krn_status memory_allocate(struct memory *memory, krn_memory kind, int64_t bytes
     krn_status status = waits ? interrupt_await_queue(memory->device, error) : KRN_OK;
     if (status != KRN_OK)
         return status;
-    memory->allocation.kind = kind == KRN_MEMORY_PINNED    ? ALLOCATION_PINNED
-                              : kind == KRN_MEMORY_UNIFIED ? ALLOCATION_UNIFIED
-                                                           : ALLOCATION_DEVICE;
-    status = device_allocate_as(memory->device, (size_t)bytes, zeroed, &memory->allocation, error);
+    memory->allocation.kind = kind == KRN_MEMORY_PINNED ? ALLOCATION_PINNED : ALLOCATION_UNIFIED;
+    size_t padded = device_padded((size_t)bytes);
+    status = device_allocate_as(memory->device, padded, zeroed ? padded : 0, &memory->allocation, error);
     memory->host = status == KRN_OK && kind == KRN_MEMORY_PINNED ? memory->allocation.host : NULL;
     return status;
 }
@@ -121,7 +133,7 @@ krn_status memory_unmap(struct memory *memory, krn_error **error)
     krn_device *device = memory->device;
     krn_status status = KRN_OK;
     if (mapping.is_copy && mapping.writes)
-        status = device_write(device, memory->allocation.buffer, mapping.start, mapping.host, mapping.bytes, error);
+        status = copy_to_device(device, memory->allocation.buffer, mapping.start, mapping.host, mapping.bytes, error);
     else if (!mapping.is_copy && mapping.host)
         status = device->backend->unmap(device->context, memory->allocation.buffer, mapping.host, error);
     if (mapping.is_copy)

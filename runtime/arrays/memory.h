@@ -18,8 +18,9 @@ struct memory {
     struct references owners; /* arrays and launches */
     krn_device *device;       /* a root; NULL for host memory that is not pinned */
     struct allocation allocation;
-    char *host;         /* if it is on the host, so that a launch copies it */
-    int64_t start, end; /* the bytes of the buffer that views may reach */
+    struct block *block; /* that the allocation is, if it came from the pool */
+    char *host;          /* if it is on the host, so that a launch copies it */
+    int64_t start, end;  /* the bytes of the buffer that views may reach */
     krn_type type;
     const struct record *record;
     struct arena arena; /* holds the record */
@@ -37,8 +38,10 @@ struct memory {
 /* With no bytes yet. NULL after an error. */
 struct memory *memory_new(krn_device *device, krn_type type, const struct record *record, krn_error **error);
 
-/* Gives it bytes of its own: with no device, plain host memory. */
-krn_status memory_allocate(struct memory *memory, krn_memory kind, int64_t bytes, bool zeroed, krn_error **error);
+/* Gives it bytes of its own: with no device, plain host memory. Unless they are zeroed, the first work on them must be
+ * on `queue`. */
+krn_status memory_allocate(struct memory *memory, krn_device *queue, krn_memory kind, int64_t bytes, bool zeroed,
+                           krn_error **error);
 
 struct memory *memory_retain(struct memory *memory);
 

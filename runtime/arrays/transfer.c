@@ -9,6 +9,8 @@ static bool admits_copy(const krn_array *array, const void *data, size_t bytes, 
 {
     if (!array_admits(array, "array", writes, error) || (bytes > 0 && !failure_admits(data, "data", error)))
         return false;
+    if (recording_refuses(array->memory->device, writes ? "a write from the host" : "a read to the host", NULL, error))
+        return false;
     size_t wanted = (size_t)layout_bytes(&array->layout);
     if (bytes != wanted)
         error_set(error, KRN_ERROR_ARGUMENT, "the array's elements take %zu bytes, but the data has %zu", wanted,
@@ -23,7 +25,8 @@ static krn_status read_span(const krn_array *array, struct span span, char **cop
     *copy = malloc(span.bytes ? (size_t)span.bytes : 1);
     if (!*copy)
         return error_out_of_memory(error);
-    return device_read(memory->device, memory->allocation.buffer, array->offset + span.start, *copy, span.bytes, error);
+    return copy_to_host(memory->device, memory->allocation.buffer, array->offset + span.start, *copy, span.bytes,
+                        error);
 }
 
 static krn_status write_elements(const krn_array *array, const void *data, krn_error **error)
@@ -40,12 +43,12 @@ static krn_status write_elements(const krn_array *array, const void *data, krn_e
         return status;
     }
     if (layout_is_packed(&array->layout))
-        return device_write(memory->device, buffer, array->offset, data, span.bytes, error);
+        return copy_to_device(memory->device, buffer, array->offset, data, span.bytes, error);
     char *copy = NULL;
     krn_status status = read_span(array, span, &copy, error);
     if (status == KRN_OK) {
         layout_copy(copy - span.start, &array->layout, data, &packed);
-        status = device_write(memory->device, buffer, array->offset + span.start, copy, span.bytes, error);
+        status = copy_to_device(memory->device, buffer, array->offset + span.start, copy, span.bytes, error);
     }
     free(copy);
     return status;
@@ -79,7 +82,7 @@ krn_status krn_array_read(const krn_array *array, void *data, size_t bytes, krn_
         return KRN_OK;
     }
     if (layout_is_packed(&array->layout))
-        return device_read(memory->device, memory->allocation.buffer, array->offset, data, span.bytes, error);
+        return copy_to_host(memory->device, memory->allocation.buffer, array->offset, data, span.bytes, error);
     char *copy = NULL;
     status = read_span(array, span, &copy, error);
     if (status == KRN_OK)
@@ -112,7 +115,8 @@ static char *map(krn_array *array, bool writes, krn_error **error)
 
 void *krn_array_map(krn_array *array, krn_access access, krn_error **error)
 {
-    if (!array_admits(array, "array", access == KRN_READ_WRITE, error))
+    if (!array_admits(array, "array", access == KRN_READ_WRITE, error) ||
+        recording_refuses(array->memory->device, "mapping an array", NULL, error))
         return NULL;
     if (access != KRN_READ && access != KRN_READ_WRITE) {
         error_set(error, KRN_ERROR_ARGUMENT, "the access is KRN_READ or KRN_READ_WRITE, not %d", (int)access);

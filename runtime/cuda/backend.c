@@ -29,6 +29,7 @@ static cuda_result describe(struct context *context, struct device_description *
     description->index = context->index;
     description->has_float16 = true;
     description->has_unified_memory = attribute(context, CUDA_DEVICE_MANAGED_MEMORY, &result);
+    description->has_chains = driver->cuGraphCreate;
     description->shares_gl = driver->cuGraphicsGLRegisterBuffer;
     context->multiprocessors = attribute(context, CUDA_DEVICE_MULTIPROCESSORS, &result);
     context->usual_shared_bytes = attribute(context, CUDA_DEVICE_SHARED_BYTES, &result);
@@ -253,31 +254,14 @@ static krn_status cuda_follow(void *opened, void *event, krn_error **error)
     return cuda_driver_report(result, "make the stream wait", error);
 }
 
-/* By default, asking after any event spoils a capture on any stream. */
-static cuda_result query_event(const struct cuda_driver *driver, cuda_event event)
-{
-    unsigned mode = CUDA_CAPTURE_RELAXED;
-    driver->cuThreadExchangeStreamCaptureMode(&mode);
-    cuda_result result = driver->cuEventQuery(event);
-    driver->cuThreadExchangeStreamCaptureMode(&mode);
-    return result;
-}
-
-static cuda_result time_events(const struct cuda_driver *driver, cuda_event start, cuda_event end, float *milliseconds)
-{
-    unsigned mode = CUDA_CAPTURE_RELAXED;
-    driver->cuThreadExchangeStreamCaptureMode(&mode);
-    cuda_result result = driver->cuEventElapsedTime(milliseconds, start, end);
-    driver->cuThreadExchangeStreamCaptureMode(&mode);
-    return result;
-}
-
 static krn_status cuda_reach(void *opened, void *event, bool *reached, krn_error **error)
 {
     const struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result,
-               reached ? query_event(context->driver, event) : context->driver->cuEventSynchronize(event));
+    if (reached)
+        BESIDE_CAPTURES(context, IN_CONTEXT(context, result, context->driver->cuEventQuery(event)));
+    else
+        IN_CONTEXT(context, result, context->driver->cuEventSynchronize(event));
     if (reached)
         *reached = result == CUDA_OK;
     return result == CUDA_NOT_READY ? KRN_OK : cuda_driver_report(result, "wait for the event", error);
@@ -288,7 +272,8 @@ static krn_status cuda_measure(void *opened, void *start, void *end, double *sec
     const struct context *context = opened;
     float milliseconds = 0;
     cuda_result result;
-    IN_CONTEXT(context, result, time_events(context->driver, start, end, &milliseconds));
+    BESIDE_CAPTURES(context,
+                    IN_CONTEXT(context, result, context->driver->cuEventElapsedTime(&milliseconds, start, end)));
     *seconds = milliseconds * 1e-3;
     return cuda_driver_report(result, "time the events", error);
 }
@@ -316,6 +301,7 @@ const struct backend cuda_backend = {
     .allocate = cuda_allocate,
     .release = cuda_release,
     .wrap = cuda_wrap,
+    .is_pinned = cuda_is_pinned,
     .zero = cuda_zero,
     .write = cuda_write,
     .read = cuda_read,
@@ -332,4 +318,8 @@ const struct backend cuda_backend = {
     .admit = cuda_admit,
     .launch = cuda_launch,
     .time = cuda_time,
+    .make_chain = cuda_make_chain,
+    .change_chain = cuda_change_chain,
+    .start_chain = cuda_start_chain,
+    .free_chain = cuda_free_chain,
 };

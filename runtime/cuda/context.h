@@ -74,6 +74,16 @@ static inline void leave(const struct context *context, bool pushed)
         leave(context, pushed); \
     } while (0)
 
+/* By default, a call that may wait, allocate or ask after an event spoils any graph that the program is capturing, on
+ * any stream. The calls within this have nothing to do with such a stream. */
+#define BESIDE_CAPTURES(context, statement) \
+    do { \
+        unsigned mode = CUDA_CAPTURE_RELAXED; \
+        (context)->driver->cuThreadExchangeStreamCaptureMode(&mode); \
+        statement; \
+        (context)->driver->cuThreadExchangeStreamCaptureMode(&mode); \
+    } while (0)
+
 /* ---- order.c ---- */
 
 /* Every context is started first and ended last. A stream is added in between, with the context current. */
@@ -105,7 +115,8 @@ krn_status cuda_allocate(void *opened, size_t bytes, struct allocation *allocati
 void cuda_release(void *opened, struct allocation allocation);
 krn_status cuda_wrap(void *opened, void *foreign, struct allocation *allocation, int64_t *start, int64_t *bytes,
                      krn_error **error);
-krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, krn_error **error);
+bool cuda_is_pinned(const void *opened, const void *host);
+krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, bool is_idle, krn_error **error);
 krn_status cuda_write(void *opened, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
                       krn_error **error);
 krn_status cuda_read(void *opened, union buffer buffer, size_t offset, void *data, size_t bytes, bool waits,
@@ -127,5 +138,13 @@ krn_status cuda_describe_kernel(void *opened, const struct artifact *artifact, v
 krn_status cuda_admit(void *opened, const struct dispatch *dispatch, krn_error **error);
 krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error **error);
 krn_status cuda_time(void *opened, const struct dispatch *dispatch, int repeats, double *seconds, krn_error **error);
+struct cuda_kernel_node cuda_kernel_node_of(const struct dispatch *dispatch);
+
+/* ---- chain.c ---- */
+
+krn_status cuda_make_chain(void *opened, const struct link *links, size_t count, void **made, krn_error **error);
+bool cuda_change_chain(void *opened, void *made, size_t index, struct link link);
+krn_status cuda_start_chain(void *opened, void *made, krn_error **error);
+void cuda_free_chain(void *opened, void *made);
 
 #endif

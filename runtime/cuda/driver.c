@@ -6,6 +6,7 @@
 #define CUDA_ENTRY(name, parameters) {#name, offsetof(struct cuda_driver, name)},
 static const struct entry_point entry_points[] = {CUDA_FUNCTIONS(CUDA_ENTRY)};
 static const struct entry_point parameter_points[] = {CUDA_PARAMETER_FUNCTIONS(CUDA_ENTRY)};
+static const struct entry_point graph_points[] = {CUDA_GRAPH_FUNCTIONS(CUDA_ENTRY)};
 static const struct entry_point gl_points[] = {CUDA_GL_FUNCTIONS(CUDA_ENTRY)};
 
 static struct startup startup = STARTUP_INITIAL;
@@ -26,6 +27,8 @@ static krn_status load(krn_error **error)
     if (missing)
         return error_set(error, KRN_ERROR_DEVICE, "the CUDA driver is too old: it lacks %s", missing);
     system_library_bind(library, parameter_points, COUNT_OF(parameter_points), &driver);
+    if (system_library_bind(library, graph_points, COUNT_OF(graph_points), &driver))
+        driver.cuGraphCreate = NULL;
     if (system_library_bind(library, gl_points, COUNT_OF(gl_points), &driver))
         driver.cuGraphicsGLRegisterBuffer = NULL;
     cuda_result result = driver.cuInit(0);

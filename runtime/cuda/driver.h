@@ -12,6 +12,45 @@ typedef struct CUfunc_st *cuda_function;
 typedef struct CUstream_st *cuda_stream;
 typedef struct CUevent_st *cuda_event;
 typedef struct CUgraphicsResource_st *cuda_resource;
+typedef struct CUgraph_st *cuda_graph;
+typedef struct CUgraphExec_st *cuda_executable;
+typedef struct CUgraphNode_st *cuda_node;
+
+/* CUDA_KERNEL_NODE_PARAMS_v2. */
+struct cuda_kernel_node {
+    cuda_function function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+    void *kernel;
+    cuda_context context;
+};
+
+/* CUDA_MEMCPY3D_v2, whose two ends have the same members. */
+struct cuda_copy_node {
+    struct cuda_copy_end {
+        size_t x, y, z, level;
+        unsigned memory_type;
+        const void *host;
+        cuda_address device;
+        void *array, *reserved;
+        size_t pitch, height;
+    } from, to;
+    size_t bytes, height, depth;
+};
+
+/* CUDA_MEMSET_NODE_PARAMS_v1. */
+struct cuda_fill_node {
+    cuda_address to;
+    size_t pitch;
+    unsigned value, element_size;
+    size_t width, height;
+};
+
+/* CUlaunchAttributeValue. */
+union cuda_attribute {
+    int is_cooperative;
+    uint64_t room[8];
+};
 
 enum {
     CUDA_OK = 0,
@@ -56,6 +95,8 @@ enum {
     CUDA_POINTER_MEMORY_TYPE = 2,
     CUDA_POINTER_DEVICE = 9,
     CUDA_MEMORY_HOST = 1,
+    CUDA_MEMORY_DEVICE = 2,
+    CUDA_NODE_COOPERATIVE = 2,
     CUDA_CAPTURE_RELAXED = 2
 };
 
@@ -118,6 +159,21 @@ enum { CUDA_STREAM_LEGACY = 1, CUDA_STREAM_PER_THREAD = 2 };
 
 /* A driver may lack each of these groups, whose first function is then NULL. */
 #define CUDA_PARAMETER_FUNCTIONS(X) X(cuFuncGetParamInfo, (cuda_function, size_t, size_t *, size_t *))
+#define CUDA_GRAPH_FUNCTIONS(X) \
+    X(cuGraphCreate, (cuda_graph *, unsigned)) \
+    X(cuGraphDestroy, (cuda_graph)) \
+    X(cuGraphAddKernelNode_v2, (cuda_node *, cuda_graph, const cuda_node *, size_t, const struct cuda_kernel_node *)) \
+    X(cuGraphAddMemcpyNode, \
+      (cuda_node *, cuda_graph, const cuda_node *, size_t, const struct cuda_copy_node *, cuda_context)) \
+    X(cuGraphAddMemsetNode, \
+      (cuda_node *, cuda_graph, const cuda_node *, size_t, const struct cuda_fill_node *, cuda_context)) \
+    X(cuGraphKernelNodeSetAttribute, (cuda_node, unsigned, const union cuda_attribute *)) \
+    X(cuGraphInstantiateWithFlags, (cuda_executable *, cuda_graph, unsigned long long)) \
+    X(cuGraphExecKernelNodeSetParams_v2, (cuda_executable, cuda_node, const struct cuda_kernel_node *)) \
+    X(cuGraphExecMemcpyNodeSetParams, (cuda_executable, cuda_node, const struct cuda_copy_node *, cuda_context)) \
+    X(cuGraphExecMemsetNodeSetParams, (cuda_executable, cuda_node, const struct cuda_fill_node *, cuda_context)) \
+    X(cuGraphExecDestroy, (cuda_executable)) \
+    X(cuGraphLaunch, (cuda_executable, cuda_stream))
 #define CUDA_GL_FUNCTIONS(X) \
     X(cuGraphicsGLRegisterBuffer, (cuda_resource *, unsigned, unsigned)) \
     X(cuGraphicsUnregisterResource, (cuda_resource)) \
@@ -129,6 +185,7 @@ struct cuda_driver {
 #define CUDA_MEMBER(name, parameters) cuda_result(*name) parameters;
     CUDA_FUNCTIONS(CUDA_MEMBER)
     CUDA_PARAMETER_FUNCTIONS(CUDA_MEMBER)
+    CUDA_GRAPH_FUNCTIONS(CUDA_MEMBER)
     CUDA_GL_FUNCTIONS(CUDA_MEMBER)
 #undef CUDA_MEMBER
     int version; /* such as 13000 */

@@ -63,8 +63,8 @@ krn_status cuda_build(void *opened, const struct artifact *artifact, void **buil
         return error_out_of_memory(error);
     }
     cuda_result result;
-    IN_CONTEXT(context, result,
-               load_image(context->driver, artifact->image ? artifact->image : image.data, image.entry, binary));
+    const char *code = artifact->image ? artifact->image : image.data;
+    BESIDE_CAPTURES(context, IN_CONTEXT(context, result, load_image(context->driver, code, image.entry, binary)));
     free(image.data);
     if (result == CUDA_OK)
         *built = binary;
@@ -209,19 +209,28 @@ krn_status cuda_admit(void *opened, const struct dispatch *dispatch, krn_error *
     return status == KRN_OK && artifact->cooperative ? admit_cooperative(opened, dispatch, error) : status;
 }
 
+struct cuda_kernel_node cuda_kernel_node_of(const struct dispatch *dispatch)
+{
+    struct cuda_kernel_node node = {.function = ((const struct binary *)dispatch->binary)->function,
+                                    .shared_bytes = (unsigned)dispatch->geometry.shared_bytes,
+                                    .parameters = dispatch->parameters};
+    for (int axis = 0; axis < 3; axis++) {
+        node.grid[axis] = (unsigned)dispatch->geometry.grid[axis];
+        node.block[axis] = (unsigned)dispatch->geometry.block[axis];
+    }
+    return node;
+}
+
 static cuda_result enqueue(const struct context *context, const struct dispatch *dispatch)
 {
     const struct cuda_driver *driver = context->driver;
-    cuda_function function = ((const struct binary *)dispatch->binary)->function;
-    const int64_t *grid = dispatch->geometry.grid, *block = dispatch->geometry.block;
-    unsigned shared_bytes = (unsigned)dispatch->geometry.shared_bytes;
+    struct cuda_kernel_node node = cuda_kernel_node_of(dispatch);
+    const unsigned *grid = node.grid, *block = node.block;
     if (dispatch->artifact->cooperative)
-        return driver->cuLaunchCooperativeKernel(function, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2],
-                                                 (unsigned)block[0], (unsigned)block[1], (unsigned)block[2],
-                                                 shared_bytes, context->stream, dispatch->parameters);
-    return driver->cuLaunchKernel(function, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2], (unsigned)block[0],
-                                  (unsigned)block[1], (unsigned)block[2], shared_bytes, context->stream,
-                                  dispatch->parameters, NULL);
+        return driver->cuLaunchCooperativeKernel(node.function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                                 node.shared_bytes, context->stream, node.parameters);
+    return driver->cuLaunchKernel(node.function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                  node.shared_bytes, context->stream, node.parameters, NULL);
 }
 
 krn_status cuda_launch(void *opened, const struct dispatch *dispatch, krn_error **error)

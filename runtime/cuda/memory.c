@@ -18,7 +18,7 @@ krn_status cuda_allocate(void *opened, size_t bytes, struct allocation *allocati
 {
     const struct context *context = opened;
     cuda_result result;
-    IN_CONTEXT(context, result, allocate(context->driver, bytes, allocation));
+    BESIDE_CAPTURES(context, IN_CONTEXT(context, result, allocate(context->driver, bytes, allocation)));
     if (result == CUDA_OUT_OF_MEMORY)
         return error_set(error, KRN_ERROR_MEMORY, "the %s has no room for %zu bytes",
                          allocation->kind == ALLOCATION_PINNED ? "host's pinned memory" : "device", bytes);
@@ -63,10 +63,20 @@ krn_status cuda_wrap(void *opened, void *foreign, struct allocation *allocation,
     return cuda_driver_report(result, "look up the memory", error);
 }
 
-krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, krn_error **error)
+bool cuda_is_pinned(const void *opened, const void *host)
+{
+    const struct context *context = opened;
+    int kind = 0;
+    cuda_result result;
+    IN_CONTEXT(context, result,
+               context->driver->cuPointerGetAttribute(&kind, CUDA_POINTER_MEMORY_TYPE, (uintptr_t)host));
+    return result == CUDA_OK && kind == CUDA_MEMORY_HOST;
+}
+
+krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, bool is_idle, krn_error **error)
 {
     struct context *context = opened;
-    struct work work = {.uses_idle_memory = true};
+    struct work work = {.uses_idle_memory = is_idle};
     cuda_result result = cuda_before_work(context, &work);
     if (result == CUDA_OK)
         result = context->driver->cuMemsetD32Async(buffer.bits, 0, bytes / 4, context->stream);
@@ -76,7 +86,9 @@ krn_status cuda_zero(void *opened, union buffer buffer, size_t bytes, krn_error 
 /* Even a copy of pageable memory may return before it has ended. */
 static cuda_result conclude(const struct context *context, bool waits, cuda_result result)
 {
-    return waits && result == CUDA_OK ? context->driver->cuStreamSynchronize(context->stream) : result;
+    if (waits && result == CUDA_OK)
+        BESIDE_CAPTURES(context, result = context->driver->cuStreamSynchronize(context->stream));
+    return result;
 }
 
 krn_status cuda_write(void *opened, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,

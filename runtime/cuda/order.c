@@ -38,9 +38,7 @@ static bool is_per_thread(const struct context *context)
 static cuda_result ask_if_captured(const struct context *context, bool *is_captured)
 {
     unsigned status = 0;
-    cuda_result result = context->owns_stream || is_legacy(context)
-                             ? CUDA_OK
-                             : context->driver->cuStreamIsCapturing(context->stream, &status);
+    cuda_result result = is_legacy(context) ? CUDA_OK : context->driver->cuStreamIsCapturing(context->stream, &status);
     *is_captured = status != 0;
     return result;
 }

@@ -25,8 +25,7 @@ static krn_device *open_device(const struct backend *backend, int index, struct 
     struct device_description description = {0};
     if (backend->open(index, settings, &context, &description, error) != KRN_OK)
         return NULL;
-    description.uses_cache = !settings.skips_cache;
-    return device_new(backend, context, &description, NULL, error);
+    return device_new(backend, context, &description, settings, error);
 }
 
 /* Empty where there is no driver. */
@@ -104,9 +103,9 @@ static int parse_index(const char *name, const char *word)
 
 krn_device *krn_open(const char *which, const krn_options *options, krn_error **error)
 {
-    if (error_pending(error))
+    struct device_settings settings;
+    if (error_pending(error) || options_for_device(options, &settings, error) != KRN_OK)
         return NULL;
-    struct device_settings settings = options ? options->device : (struct device_settings){0};
     bool is_automatic = !which || text_equal(which, "auto");
     const char *name = is_automatic ? system_environment("KRN_DEVICE") : which;
     if (!name || text_equal(name, "auto"))
@@ -125,18 +124,17 @@ krn_device *krn_open(const char *which, const krn_options *options, krn_error **
 
 krn_device *krn_adopt(const char *back_end, void *queue, const krn_options *options, krn_error **error)
 {
-    if (!failure_admits(back_end, "back end", error))
+    struct device_settings settings;
+    if (!failure_admits(back_end, "back end", error) || options_for_device(options, &settings, error) != KRN_OK)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         if (!text_equal(back_end, backends[i]->name))
             continue;
         void *context = NULL;
         struct device_description description = {0};
-        struct device_settings settings = options ? options->device : (struct device_settings){0};
         if (backends[i]->adopt(queue, settings, &context, &description, error) != KRN_OK)
             return NULL;
-        description.uses_cache = !settings.skips_cache;
-        return device_new(backends[i], context, &description, NULL, error);
+        return device_new(backends[i], context, &description, settings, error);
     }
     error_set(error, KRN_ERROR_ARGUMENT, "the back end is cuda or opencl, not '%s'", back_end);
     return NULL;

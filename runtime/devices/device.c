@@ -12,8 +12,8 @@ const char *krn_version(void)
     return KRN_VERSION;
 }
 
-krn_device *device_new(const struct backend *backend, void *context, const struct device_description *description,
-                       krn_device *root, krn_error **error)
+static krn_device *new_queue(const struct backend *backend, void *context, const struct device_description *description,
+                             krn_device *root, krn_error **error)
 {
     krn_device *device = calloc(1, sizeof *device);
     if (!device || (!root && !(device->families = family_table_new()))) {
@@ -30,9 +30,39 @@ krn_device *device_new(const struct backend *backend, void *context, const struc
     device->description = *description;
     device->description.target.name = device->description.name;
     snprintf(device->id, sizeof device->id, "%s:%d", backend->name, description->index);
-    lock_create(&device->scratch_lock);
     queue_open(device);
     return device;
+}
+
+krn_device *device_new(const struct backend *backend, void *context, const struct device_description *description,
+                       struct device_settings settings, krn_error **error)
+{
+    krn_device *root = new_queue(backend, context, description, NULL, error);
+    if (!root)
+        return NULL;
+    root->description.uses_cache = !settings.skips_cache;
+    lock_create(&root->recordings.lock);
+    pool_open(root, settings.pool);
+    bulk_open(root);
+    if (profiler_open(root, settings.profile, error) == KRN_OK)
+        return root;
+    krn_close(root);
+    return NULL;
+}
+
+krn_stream *device_new_stream(krn_device *root, void *context, krn_error **error)
+{
+    krn_stream *stream = new_queue(root->backend, context, &root->description, root, error);
+    if (stream)
+        stream->serial = ++root->last_serial;
+    return stream;
+}
+
+krn_status device_ask_if_captured(const krn_device *device, bool *is_captured, krn_error **error)
+{
+    krn_error *failure = NULL;
+    *is_captured = device->backend->is_capturing && device->backend->is_capturing(device->context, &failure);
+    return failure_hand_over(failure, error);
 }
 
 void *krn_device_context(const krn_device *device)
@@ -53,6 +83,12 @@ const char *krn_device_id(const krn_device *device)
 const char *krn_device_name(const krn_device *device)
 {
     return device ? device->description.name : "";
+}
+
+static int64_t free_bytes(const krn_device *device)
+{
+    int64_t bytes = device->backend->free_bytes ? device->backend->free_bytes(device->context) : -1;
+    return bytes < 0 ? bytes : bytes + pool_bytes(device->root);
 }
 
 int64_t krn_device_property(const krn_device *device, krn_property property)
@@ -91,8 +127,12 @@ int64_t krn_device_property(const krn_device *device, krn_property property)
     case KRN_DEVICE_GRID_Y:
     case KRN_DEVICE_GRID_Z:
         return target->grid_limit[property - KRN_DEVICE_GRID_X];
+    case KRN_DEVICE_POOLED_BYTES:
+        return pool_bytes(device->root);
+    case KRN_DEVICE_IS_RECORDING:
+        return recording_graph(device) || device_is_capturing(device);
     case KRN_DEVICE_FREE_BYTES:
-        return device->backend->free_bytes ? device->backend->free_bytes(device->context) : -1;
+        return free_bytes(device);
     }
     return -1;
 }
@@ -122,12 +162,15 @@ static void dismantle(krn_device *root, void *object)
     if (!is_stream)
         worker_stop(&device->worker, NULL);
     queue_close(device);
-    device_release(device, device->scratch);
-    if (!is_stream)
+    if (!is_stream) {
         family_table_free(device);
+        pool_close(device);
+        bulk_close(device);
+        profiler_close(device);
+        lock_destroy(&device->recordings.lock);
+    }
     krn_module_free(device->empty_module);
     device->backend->close(device->context);
-    lock_destroy(&device->scratch_lock);
     device_drop_observer(device);
     /* A stream is an owner of its root. */
     if (is_stream)
@@ -148,28 +191,36 @@ void krn_close(krn_device *device)
         dismantle(device->root, device);
 }
 
-krn_status device_allocate_as(krn_device *device, size_t bytes, bool zeroed, struct allocation *allocation,
+static krn_status try_allocation(krn_device *device, size_t bytes, size_t zeroed_bytes, struct allocation *allocation,
+                                 krn_error **error)
+{
+    krn_status status = device->backend->allocate(device->context, bytes, allocation, error);
+    if (status != KRN_OK || !zeroed_bytes)
+        return status;
+    if (allocation->kind == ALLOCATION_PINNED)
+        memset(allocation->host, 0, zeroed_bytes);
+    else if ((status = copy_zeroes(device, allocation->buffer, zeroed_bytes, true, error)) != KRN_OK)
+        device->backend->release(device->context, *allocation);
+    return status;
+}
+
+krn_status device_allocate_as(krn_device *device, size_t bytes, size_t zeroed_bytes, struct allocation *allocation,
                               krn_error **error)
 {
-    /* Drivers refuse an empty buffer, and an atomic operation on a narrow element works on the word around it. */
-    size_t padded = bytes ? (bytes + 3) / 4 * 4 : krn_type_size(KRN_COMPLEX128);
-    krn_status status = device->backend->allocate(device->context, padded, allocation, error);
-    if (status == KRN_OK && zeroed && allocation->kind == ALLOCATION_PINNED) {
-        memset(allocation->host, 0, padded);
-    } else if (status == KRN_OK && zeroed) {
-        status = device->backend->zero(device->context, allocation->buffer, padded, error);
-        if (status != KRN_OK)
-            device->backend->release(device->context, *allocation);
-    }
-    if (status != KRN_OK)
+    krn_error *failure = NULL;
+    bytes = device_padded(bytes);
+    try_allocation(device, bytes, zeroed_bytes, allocation, &failure);
+    if (pool_makes_room(device->root, &failure))
+        try_allocation(device, bytes, zeroed_bytes, allocation, &failure);
+    if (failure)
         *allocation = (struct allocation){0};
-    return status;
+    return failure_hand_over(failure, error);
 }
 
 krn_status device_allocate(krn_device *device, size_t bytes, bool zeroed, union buffer *buffer, krn_error **error)
 {
     struct allocation allocation = {.kind = ALLOCATION_DEVICE};
-    krn_status status = device_allocate_as(device, bytes, zeroed, &allocation, error);
+    krn_status status = device_allocate_as(device, bytes, zeroed ? device_padded(bytes) : 0, &allocation, error);
     *buffer = allocation.buffer;
     return status;
 }

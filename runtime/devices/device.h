@@ -3,8 +3,13 @@
 #define KRN_RUNTIME_DEVICES_DEVICE_H
 
 #include "runtime/backend.h"
+#include "runtime/devices/bulk.h"
+#include "runtime/devices/copy.h"
 #include "runtime/devices/interrupt.h"
+#include "runtime/devices/pool.h"
 #include "runtime/devices/queue.h"
+#include "runtime/devices/recording.h"
+#include "runtime/profile/profiler.h"
 #include "runtime/references.h"
 #include "runtime/tuning/worker.h"
 #include "runtime/variants/variant.h"
@@ -19,16 +24,17 @@ struct krn_device {
     char id[32];
     struct device_description description;
     struct queue queue;
-
-    /* Room for a reduction's partial results. */
-    struct lock scratch_lock;
-    union buffer scratch;
-    int64_t scratch_bytes;
+    uint64_t serial; /* 0 for a root. No two of its streams ever have the same */
 
     /* Only a root has these. */
     struct family_table *families;
     struct worker worker;
     struct interrupts interrupts;
+    struct pool pool;
+    struct bulk bulk;
+    struct recordings recordings;
+    struct profiler *profiler; /* NULL unless it is profiled */
+    _Atomic(uint64_t) last_serial;
     _Atomic(krn_module *) empty_module; /* for array operations that are given none */
 };
 
@@ -37,8 +43,15 @@ krn_device *device_retain(krn_device *device);
 
 void device_drop_observer(krn_device *device);
 
-/* At least `bytes`, which may be 0, of the kind that the allocation names. On failure its kind is ALLOCATION_NONE. */
-krn_status device_allocate_as(krn_device *device, size_t bytes, bool zeroed, struct allocation *allocation,
+/* Drivers refuse an empty buffer, and an atomic operation on a narrow element works on the word around it. */
+static inline size_t device_padded(size_t bytes)
+{
+    return bytes ? (bytes + 3) / 4 * 4 : (size_t)type_size(KRN_COMPLEX128);
+}
+
+/* At least `bytes`, which may be 0, of the kind that the allocation names, straight from the driver. It zeroes the
+ * first `zeroed_bytes`. On failure the kind is ALLOCATION_NONE. */
+krn_status device_allocate_as(krn_device *device, size_t bytes, size_t zeroed_bytes, struct allocation *allocation,
                               krn_error **error);
 
 /* The same for plain device memory. On failure it is no buffer. */
@@ -47,19 +60,24 @@ krn_status device_allocate(krn_device *device, size_t bytes, bool zeroed, union 
 /* Accepts no buffer. */
 void device_release(krn_device *device, union buffer buffer);
 
-/* These wait, and accept 0 bytes. */
+/* For the runtime's own data. These wait, and accept 0 bytes. */
 krn_status device_write(krn_device *device, union buffer buffer, int64_t offset, const void *data, int64_t bytes,
                         krn_error **error);
 krn_status device_read(krn_device *device, union buffer buffer, int64_t offset, void *data, int64_t bytes,
                        krn_error **error);
 
+/* Whether the program is capturing the queue's work for a graph of its own. The first also says so if it cannot tell.
+ */
 static inline bool device_is_capturing(const krn_device *device)
 {
     return device->backend->is_capturing && device->backend->is_capturing(device->context, NULL);
 }
 
-/* Wraps a back end's context, and closes that if it fails. A stream names its root. */
+krn_status device_ask_if_captured(const krn_device *device, bool *is_captured, krn_error **error);
+
+/* Each wraps a back end's context, and closes that if it fails. */
 krn_device *device_new(const struct backend *backend, void *context, const struct device_description *description,
-                       krn_device *root, krn_error **error);
+                       struct device_settings settings, krn_error **error);
+krn_stream *device_new_stream(krn_device *root, void *context, krn_error **error);
 
 #endif

@@ -89,6 +89,39 @@ static void pass_to_root(krn_device *stream, krn_error **faults)
     *faults = NULL;
 }
 
+/* A launch must not be blamed for an earlier one's fault, whether or not that could be read. */
+static krn_status clear_fault(krn_device *device, struct variant *variant, krn_error **error)
+{
+    krn_status status = variant->may_hold_fault ? device->backend->zero(device->context, variant->fault_buffer,
+                                                                        FAULT_WORDS * sizeof(uint64_t), true, error)
+                                                : KRN_OK;
+    variant->may_hold_fault = status != KRN_OK;
+    return status;
+}
+
+/* krn never learns when the program's graph runs, so each wait for the whole device looks for its faults. */
+static krn_status watch_for_good(krn_device *root, struct variant *variant, krn_error **error)
+{
+    if (variant->is_captured || !variant->fault_buffer.bits)
+        return KRN_OK;
+    krn_status status = variant->started_on ? KRN_OK : clear_fault(root, variant, error);
+    if (status != KRN_OK)
+        return status;
+    variant->is_captured = true;
+    variant->next_captured = root->queue.captured;
+    root->queue.captured = variant;
+    return KRN_OK;
+}
+
+static void gather_captured(krn_device *root)
+{
+    for (struct variant *variant = root->queue.captured; variant; variant = variant->next_captured) {
+        if (!variant->may_hold_fault)
+            gather_fault(root, root, variant);
+        clear_fault(root, variant, NULL);
+    }
+}
+
 static krn_status watch(krn_device *device, struct variant *variant, krn_error **error)
 {
     /* Some drivers write past C's buffer, and the host's earlier output must come first. */
@@ -98,13 +131,9 @@ static krn_status watch(krn_device *device, struct variant *variant, krn_error *
         return KRN_OK;
     if (variant->started_on)
         settle(variant->started_on);
-    /* This launch must not be blamed for an earlier one's fault, whether or not that could be read. */
-    if (variant->may_hold_fault) {
-        krn_status status =
-            device->backend->zero(device->context, variant->fault_buffer, FAULT_WORDS * sizeof(uint64_t), error);
-        if (status != KRN_OK)
-            return status;
-    }
+    krn_status status = clear_fault(device, variant, error);
+    if (status != KRN_OK)
+        return status;
     variant->may_hold_fault = variant->fault_buffer.bits != 0;
     variant->started_on = device;
     struct variant **last = &device->queue.started;
@@ -125,6 +154,8 @@ static krn_status report(krn_device *device, krn_status status, krn_error **erro
         settle(stream);
         pass_to_root(stream, &stream->queue.faults);
     }
+    if (device == device->root)
+        gather_captured(device);
     krn_error *faults = device->queue.faults;
     device->queue.faults = NULL;
     return failure_hand_over(faults, error);
@@ -132,34 +163,60 @@ static krn_status report(krn_device *device, krn_status status, krn_error **erro
 
 /* ---- Starting and waiting ---- */
 
+/* A launch may need memory too, for its threads' private arrays. */
+static krn_status launch_with_room(krn_device *device, struct dispatch dispatch, krn_error **error)
+{
+    struct stopwatch untimed = {0};
+    dispatch.stopwatch = dispatch.stopwatch ? dispatch.stopwatch : &untimed;
+    krn_error *failure = NULL;
+    if (device->backend->launch(device->context, &dispatch, &failure) != KRN_OK && !dispatch.stopwatch->has_launched &&
+        pool_makes_room(device->root, &failure))
+        device->backend->launch(device->context, &dispatch, &failure);
+    return failure_hand_over(failure, error);
+}
+
+static krn_status launch_profiled(krn_device *device, const struct dispatch *dispatch, krn_error **error)
+{
+    if (!device->root->profiler || !dispatch->facts)
+        return launch_with_room(device, *dispatch, error);
+    struct timing timing = profiler_begin(device, true);
+    struct dispatch timed = *dispatch;
+    timed.own_event = &timing.end;
+    krn_status status = launch_with_room(device, timed, error);
+    profiler_end_launch(device, &timing, status, dispatch);
+    return status;
+}
+
 krn_status queue_launch(krn_device *device, const struct dispatch *dispatch, int repeats, krn_error **error)
 {
     const struct backend *backend = device->backend;
     struct stopwatch *stopwatch = dispatch->stopwatch;
     if (!stopwatch)
-        return backend->launch(device->context, dispatch, error);
+        return launch_profiled(device, dispatch, error);
     /* A launch that cannot be timed is still made. */
     krn_status status = KRN_OK;
     backend->record(device->context, &stopwatch->start, NULL);
     for (int i = 0; status == KRN_OK && i < repeats; i++)
-        status = backend->launch(device->context, dispatch, error);
+        status = launch_profiled(device, dispatch, error);
     if (status == KRN_OK && stopwatch->start)
         backend->record(device->context, &stopwatch->end, NULL);
     return status;
 }
 
-static bool is_watched(const struct variant *variant)
+bool queue_watches(const struct variant *variant)
 {
     return variant->fault_buffer.bits || variant->artifact->prints || variant->artifact->cooperative;
 }
 
 /* Takes the lock, unless it fails. A variant that is running elsewhere must end first, and that is waited for before
  * the lock is kept, where the wait can be given up. */
-static krn_status lock_for(krn_device *device, const struct variant *variant, krn_error **error)
+static krn_status lock_for(krn_device *device, struct variant *const *variants, size_t count, krn_error **error)
 {
     lock_acquire(lock_of(device));
-    if (!device->root->interrupts.gives_up || !variant->started_on ||
-        (variant->started_on == device && !variant->claimant))
+    bool is_elsewhere = false;
+    for (size_t i = 0; i < count; i++)
+        is_elsewhere |= variants[i]->started_on && (variants[i]->started_on != device || variants[i]->claimant);
+    if (!device->root->interrupts.gives_up || !is_elsewhere)
         return KRN_OK;
     lock_release(lock_of(device));
     krn_status status = interrupt_await_queue(device->root, error);
@@ -170,14 +227,33 @@ static krn_status lock_for(krn_device *device, const struct variant *variant, kr
 
 krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error)
 {
-    if (!is_watched(variant))
+    if (!queue_watches(variant))
         return queue_launch(device, dispatch, 1, error);
-    krn_status status = lock_for(device, variant, error);
+    bool is_captured;
+    krn_status status = device_ask_if_captured(device, &is_captured, error);
+    if (status == KRN_OK)
+        status = lock_for(device, &variant, !is_captured, error);
     if (status != KRN_OK)
         return status;
-    status = watch(device, variant, error);
+    status = is_captured ? watch_for_good(device->root, variant, error) : watch(device, variant, error);
     if (status == KRN_OK)
         status = queue_launch(device, dispatch, 1, error);
+    lock_release(lock_of(device));
+    return status;
+}
+
+krn_status queue_start_chain(krn_device *device, void *chain, struct variant *const *watched, size_t count,
+                             krn_error **error)
+{
+    if (!count)
+        return device->backend->start_chain(device->context, chain, error);
+    krn_status status = lock_for(device, watched, count, error);
+    if (status != KRN_OK)
+        return status;
+    for (size_t i = 0; status == KRN_OK && i < count; i++)
+        status = watch(device, watched[i], error);
+    if (status == KRN_OK)
+        status = device->backend->start_chain(device->context, chain, error);
     lock_release(lock_of(device));
     return status;
 }
@@ -206,14 +282,16 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
                      double *seconds, krn_error **error)
 {
     const struct backend *backend = device->backend;
-    bool watched = is_watched(variant);
-    krn_status status = watched ? lock_for(device, variant, error) : KRN_OK;
+    bool watched = queue_watches(variant);
+    krn_status status = watched ? lock_for(device, &variant, 1, error) : KRN_OK;
     if (status != KRN_OK)
         return status;
     status = watched ? watch(device, variant, error) : KRN_OK;
     if (status == KRN_OK)
         status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
                          : queue_launch(device, dispatch, 1, error);
+    if (status == KRN_OK && seconds)
+        profiler_add_launches(device, dispatch, repeats, *seconds);
     if (!watched)
         return status == KRN_OK ? queue_wait(device, error) : status;
     if (status == KRN_OK)
@@ -228,8 +306,10 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
 
 krn_status queue_wait(krn_device *device, krn_error **error)
 {
-    krn_status status = interrupt_await_queue(device, error);
-    if (status == KRN_ERROR_INTERRUPTED)
+    krn_status status = recording_check_wait(device, "a wait for the device", NULL, error);
+    if (status == KRN_OK)
+        status = interrupt_await_queue(device, error);
+    if (status == KRN_ERROR_ARGUMENT || status == KRN_ERROR_INTERRUPTED)
         return status;
     status = status == KRN_OK ? device->backend->finish(device->context, error) : status;
     lock_acquire(lock_of(device));
@@ -259,6 +339,19 @@ bool queue_drain(krn_device *root)
         is_idle &= settle(device);
     lock_release(lock_of(root));
     return is_idle;
+}
+
+/* A root that is closing no longer reads the list, and has no lock. */
+void queue_forget(krn_device *root, struct variant *variant)
+{
+    if (!variant->is_captured || references_none(&root->owners))
+        return;
+    lock_acquire(lock_of(root));
+    struct variant **link = &root->queue.captured;
+    while (*link != variant)
+        link = &(*link)->next_captured;
+    *link = variant->next_captured;
+    lock_release(lock_of(root));
 }
 
 /* A program may adopt a stream for one launch, and a wait would then make every launch a synchronous one. */

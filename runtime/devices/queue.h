@@ -11,7 +11,9 @@ struct queue {
     struct lock lock;
     krn_device *next_stream; /* a list from the root, under its lock */
     struct variant *started; /* watched variants that were started since the last wait */
-    krn_error *faults;       /* gathered, and not yet reported */
+    struct variant
+        *captured;     /* a root's: those with a fault buffer that the program's own graphs may run at any time */
+    krn_error *faults; /* gathered, and not yet reported */
 };
 
 void queue_open(krn_device *device);
@@ -20,6 +22,12 @@ void queue_open(krn_device *device);
 krn_status queue_launch(krn_device *device, const struct dispatch *dispatch, int repeats, krn_error **error);
 
 krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error);
+
+bool queue_watches(const struct variant *variant);
+
+/* `watched` has those of the chain's variants that are, perhaps more than once. */
+krn_status queue_start_chain(krn_device *device, void *chain, struct variant *const *watched, size_t count,
+                             krn_error **error);
 
 /* Starts the dispatch and waits. Its fault goes to this caller, whatever other threads wait for. With `seconds`, it
  * is started `repeats` times and timed. */
@@ -35,6 +43,9 @@ bool queue_will_print(krn_device *root);
 /* Waits for a root and its streams, and keeps any fault for the next queue_wait, so that what they use may be released.
  * False if the device itself failed, which is kept too. */
 bool queue_drain(krn_device *root);
+
+/* For a variant that is about to be freed. */
+void queue_forget(krn_device *root, struct variant *variant);
 
 /* The queue to wait for first, so that closing the stream can be interrupted. NULL where there is no need. */
 krn_device *queue_awaited_at_close(krn_device *stream);

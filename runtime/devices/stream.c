@@ -15,7 +15,7 @@ static krn_stream *stream_new(krn_device *device, void *const *queue, krn_error 
     if (!failure_admits(device, "device", error) ||
         device->backend->open_stream(device->root->context, queue, &context, error) != KRN_OK)
         return NULL;
-    return device_new(device->backend, context, &device->description, device->root, error);
+    return device_new_stream(device->root, context, error);
 }
 
 krn_stream *krn_stream_new(krn_device *device, krn_error **error)
@@ -28,9 +28,11 @@ krn_stream *krn_stream_adopt(krn_device *device, void *queue, krn_error **error)
     return stream_new(device, &queue, error);
 }
 
+static const char events_hint[] = "a graph's work runs in the order of its recording, so it needs no events";
+
 krn_event *krn_event_record(krn_stream *stream, krn_error **error)
 {
-    if (!failure_admits(stream, "stream", error))
+    if (!failure_admits(stream, "stream", error) || recording_refuses(stream, "an event", events_hint, error))
         return NULL;
     krn_event *event = malloc(sizeof *event);
     if (!event) {
@@ -47,7 +49,8 @@ krn_event *krn_event_record(krn_stream *stream, krn_error **error)
 
 krn_status krn_stream_wait_for(krn_stream *stream, const krn_event *event, krn_error **error)
 {
-    if (!failure_admits(stream, "stream", error) || !failure_admits(event, "event", error))
+    if (!failure_admits(stream, "stream", error) || !failure_admits(event, "event", error) ||
+        recording_refuses(stream, "a wait for an event", events_hint, error))
         return failure_refusal(error);
     if (event->root != stream->root)
         return error_set(error, KRN_ERROR_ARGUMENT,

@@ -5,6 +5,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
+#include "runtime/graphs/record.h"
 #include "runtime/handwritten/binding.h"
 #include "runtime/launches/prepared.h"
 #include "runtime/modules/module.h"
@@ -21,7 +22,7 @@ static krn_status place_arrays(krn_launch *launch, const char *kernel, krn_error
     for (int i = 0; status == KRN_OK && i < call->operand_count; i++) {
         struct operand *operand = &call->operands[i];
         call_place(call, operand, launch->device->description.target.language,
-                   operand->on_host ? operand->stage->buffer : operand->memory->allocation.buffer);
+                   operand->on_host ? operand->stage->block->buffer : operand->memory->allocation.buffer);
     }
     return status;
 }
@@ -77,14 +78,47 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
     return status != KRN_OK || launch->is_empty ? status : device->backend->admit(device->context, dispatch, error);
 }
 
-/* Whatever this takes is recorded in the launch at once, so `clear` can release it after a jump too. */
-static krn_status prepare(krn_launch *launch, const char *kernel, const krn_grid *grid, const krn_arg *args,
-                          size_t count, krn_error **error)
+/* A launch that outlives its caller may be prepared again, with an argument changed. */
+static void keep_order(krn_launch *launch)
 {
+    struct call *call = &launch->call;
+    krn_arg *args = arena_copy(&launch->arena, call->args, sizeof *args * (size_t)call->count);
+    for (int i = 0; i < call->count; i++) {
+        args[i].name = call->arguments[i].name = launch->family->arguments[i].name;
+        if (args[i].kind == KRN_ARG_EXPRESSION)
+            args[i].as.text = call->arguments[i].text = launch->family->arguments[i].text;
+        if (args[i].kind == KRN_ARG_ARRAY)
+            args[i].as.array = arena_copy(&launch->arena, args[i].as.array, sizeof(krn_array));
+    }
+    call->args = args;
+    call->driver = launch->driver = launch->family->driver;
+}
+
+struct launch_order launch_order_of(const krn_launch *launch)
+{
+    return (struct launch_order){launch->device,
+                                 launch->module,
+                                 launch->driver,
+                                 launch->family->kernel,
+                                 launch->grid,
+                                 launch->call.args,
+                                 (size_t)launch->call.count};
+}
+
+/* Whatever this takes is recorded in the launch at once, so `clear` can release it after a jump too. */
+static krn_status prepare(krn_launch *launch, const struct launch_order *order, bool is_kept, krn_error **error)
+{
+    launch->device = order->device;
+    launch->module = order->module;
+    launch->driver = order->driver;
+    launch->grid = order->grid;
     launch->arena.escape = &launch->escape;
     if (setjmp(launch->escape))
         return error_out_of_memory(error);
-    return fill(launch, kernel, grid, args, count, error);
+    krn_status status = fill(launch, order->kernel, &order->grid, order->args, order->count, error);
+    if (status == KRN_OK && is_kept)
+        keep_order(launch);
+    return status;
 }
 
 static void clear(krn_launch *launch)
@@ -99,12 +133,14 @@ krn_status launch_once(const struct launch_order *order, bool waits, krn_error *
 {
     if (!failure_admits(order->device, "device", error) || !failure_admits(order->module, "module", error))
         return failure_refusal(error);
+    krn_graph *graph = recording_graph(order->device);
+    if (graph && waits && recording_refuses(order->device, "a launch that waits", "use krn_submit", error))
+        return KRN_ERROR_ARGUMENT;
+    if (graph)
+        return graph_add_launch(graph, order, error);
     alignas(max_align_t) char stack[STACK_BYTES];
-    krn_launch launch = {.device = order->device,
-                         .module = order->module,
-                         .driver = order->driver,
-                         .arena = {.next = stack, .end = stack + sizeof stack}};
-    krn_status status = prepare(&launch, order->kernel, &order->grid, order->args, order->count, error);
+    krn_launch launch = {.arena = {.next = stack, .end = stack + sizeof stack}};
+    krn_status status = prepare(&launch, order, false, error);
     if (status == KRN_OK)
         status = waits ? launch_run(&launch, 1, NULL, error) : launch_start(&launch, error);
     clear(&launch);
@@ -123,28 +159,32 @@ krn_status krn_submit(krn_device *device, krn_module *module, const char *kernel
     return launch_once(&(struct launch_order){device, module, NULL, kernel, grid, args, count}, false, error);
 }
 
-krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kernel, krn_grid grid, const krn_arg *args,
-                        size_t count, krn_error **error)
+krn_launch *launch_new(const struct launch_order *order, krn_error **error)
 {
-    if (!failure_admits(device, "device", error) || !failure_admits(module, "module", error))
-        return NULL;
-    krn_launch *launch = malloc(sizeof *launch);
+    krn_launch *launch = calloc(1, sizeof *launch);
     if (!launch) {
         error_out_of_memory(error);
         return NULL;
     }
-    *launch = (krn_launch){.device = device, .module = module};
-    if (prepare(launch, kernel, &grid, args, count, error) != KRN_OK) {
+    if (prepare(launch, order, true, error) != KRN_OK) {
         clear(launch);
         free(launch);
         return NULL;
     }
-    device_retain(device);
-    module_retain(module);
+    device_retain(launch->device);
+    module_retain(launch->module);
     for (int i = 0; i < launch->call.operand_count; i++)
         if (launch->call.operands[i].memory)
             memory_retain(launch->call.operands[i].memory);
     return launch;
+}
+
+krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kernel, krn_grid grid, const krn_arg *args,
+                        size_t count, krn_error **error)
+{
+    return failure_admits(device, "device", error) && failure_admits(module, "module", error)
+               ? launch_new(&(struct launch_order){device, module, NULL, kernel, grid, args, count}, error)
+               : NULL;
 }
 
 const char *krn_launch_schedule(const krn_launch *launch)

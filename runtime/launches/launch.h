@@ -19,4 +19,7 @@ struct launch_order {
 /* It keeps nothing, so the arguments' arrays may be on the caller's stack. */
 krn_status launch_once(const struct launch_order *order, bool waits, krn_error **error);
 
+/* As krn_prepare. */
+krn_launch *launch_new(const struct launch_order *order, krn_error **error);
+
 #endif

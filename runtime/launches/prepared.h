@@ -1,7 +1,8 @@
-/* A launch that has been prepared, for the files of this folder alone. */
+/* A launch that has been prepared, for the files of this folder and for graphs. */
 #ifndef KRN_RUNTIME_LAUNCHES_PREPARED_H
 #define KRN_RUNTIME_LAUNCHES_PREPARED_H
 
+#include "runtime/launches/launch.h"
 #include "runtime/launches/stage.h"
 #include "runtime/tuning/now.h"
 
@@ -17,7 +18,9 @@ struct krn_launch {
     struct call call;
     uint64_t *cells;    /* the parameters' values */
     uint64_t *own_room; /* from malloc, once another variant has taken the launch over */
+    krn_grid grid;      /* as it was given */
     bool has_started;
+    bool is_in_chain; /* a graph's chain has its present dispatch. Only the graph sets this */
     struct arena arena;
     jmp_buf escape;
 };
@@ -28,7 +31,19 @@ struct krn_launch {
 krn_status launch_blame(const krn_launch *launch, const struct operand *operand, const char *lead, const char *problem,
                         krn_error **error);
 
+/* What a launch from launch_new was made from. It borrows from the launch. */
+struct launch_order launch_order_of(const krn_launch *launch);
+
+/* ---- change.c ---- */
+
+/* A new launch like this one, but for one argument. NULL after an error. */
+krn_launch *launch_with(const krn_launch *launch, int index, krn_arg value, krn_error **error);
+
 /* ---- start.c ---- */
+
+/* All that launch_start does short of queueing it, for a launch that a chain may run. Sets `*is_wanted` if tuning needs
+ * it to be started on its own. With a NULL `is_wanted` it only checks the arrays. */
+krn_status launch_ready(krn_launch *launch, bool *is_wanted, krn_error **error);
 
 /* It waits only where the launch has host arrays. */
 krn_status launch_start(krn_launch *launch, krn_error **error);

@@ -23,6 +23,7 @@ static void switch_to(krn_launch *launch, struct variant *variant)
     launch->selection.variant = variant;
     launch->cells = launch->own_room = room;
     launch->dispatch = dispatch;
+    launch->is_in_chain = false;
 }
 
 /* Loading a variant allocates and may wait, which would spoil a capture. */
@@ -59,8 +60,10 @@ krn_tuning *launch_tune(krn_launch *launch, struct progress progress, krn_error 
 {
     launch_replace_stand_in(launch, STAND_IN_REFUSED);
     struct variant *winner = NULL;
+    double began = system_seconds();
     krn_tuning *tuning =
         tuning_run(launch->device, launch->family, &launch->call, launch->selection.variant, progress, &winner, error);
+    profiler_add_compile(launch->device, launch->dispatch.artifact->kernel, "(tuning)", began);
     if (!winner)
         return tuning;
     if (launch->selection.slot)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/devices/device.h"
+#include "runtime/failure.h"
 
 /* The addresses that a host operand covers. */
 struct range {
@@ -76,10 +77,12 @@ krn_status stage_plan(struct staging *staging, struct call *call, struct arena *
 
 krn_status stage_allocate(struct staging *staging, krn_device *device, krn_error **error)
 {
-    krn_status status = KRN_OK;
-    for (struct stage *stage = staging->stages; stage && status == KRN_OK; stage = stage->next)
-        status = device_allocate(device, (size_t)stage->bytes, false, &stage->buffer, error);
-    return status;
+    krn_error *failure = NULL;
+    for (struct stage *stage = staging->stages; stage && !failure; stage = stage->next) {
+        stage->block = pool_take(device, (size_t)stage->bytes, false, &failure);
+        block_note_user(stage->block, device->serial);
+    }
+    return failure_hand_over(failure, error);
 }
 
 static bool comes_back(const struct operand *operand, const struct artifact *artifact)
@@ -112,8 +115,8 @@ krn_status stage_upload(const struct call *call, const struct artifact *artifact
         struct span span = layout_span(&operand->layout);
         /* An array that is only written goes in too, since the kernel may leave some of it alone. */
         if (operand->on_host && span.bytes > 0 && (use->read || use->written))
-            status = device_write(device, operand->stage->buffer, operand->offset + span.start,
-                                  operand->host + span.start, span.bytes, error);
+            status = copy_to_device(device, operand->stage->block->buffer, operand->offset + span.start,
+                                    operand->host + span.start, span.bytes, error);
     }
     return status;
 }
@@ -128,8 +131,8 @@ krn_status stage_download(const struct staging *staging, const struct call *call
         /* The gaps of a view are not this launch's to write: another thread may be using them. */
         bool direct = layout_is_packed(&operand->layout);
         struct span span = layout_span(&operand->layout);
-        krn_status status = device_read(device, operand->stage->buffer, operand->offset + span.start,
-                                        direct ? operand->host : staging->scratch, span.bytes, error);
+        krn_status status = copy_to_host(device, operand->stage->block->buffer, operand->offset + span.start,
+                                         direct ? operand->host : staging->scratch, span.bytes, error);
         if (status != KRN_OK)
             return status;
         if (!direct)
@@ -141,5 +144,5 @@ krn_status stage_download(const struct staging *staging, const struct call *call
 void stage_release(struct staging *staging, krn_device *device)
 {
     for (struct stage *stage = staging->stages; stage; stage = stage->next)
-        device_release(device, stage->buffer);
+        pool_give(device->root, stage->block);
 }

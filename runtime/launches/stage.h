@@ -8,7 +8,7 @@
 struct stage {
     struct stage *next;
     int64_t bytes;
-    union buffer buffer;
+    struct block *block;
 };
 
 struct staging {

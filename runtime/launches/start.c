@@ -3,6 +3,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
+#include "runtime/graphs/record.h"
 #include "runtime/launches/prepared.h"
 #include "runtime/modules/module.h"
 #include "runtime/tuning/tuner.h"
@@ -17,6 +18,8 @@ static krn_status check_arrays(krn_launch *launch, krn_error **error)
         const char *hindrance = operand->memory ? memory_hindrance(operand->memory) : NULL;
         if (hindrance)
             return launch_blame(launch, operand, "", hindrance, error);
+        if (operand->memory)
+            block_note_user(operand->memory->block, launch->device->serial);
         if (!operand->memory || operand->on_host || operand->buffer.bits == operand->memory->allocation.buffer.bits)
             continue;
         call_place(call, operand, artifact->target.language, operand->memory->allocation.buffer);
@@ -25,6 +28,7 @@ static krn_status check_arrays(krn_launch *launch, krn_error **error)
             return launch_blame(launch, operand, "", "no longer where it was: prepare the launch again", error);
         }
         artifact_pack(artifact, call->facts, launch->cells);
+        launch->is_in_chain = false;
     }
     return KRN_OK;
 }
@@ -85,7 +89,10 @@ static krn_status upload(krn_launch *launch, krn_error **error)
 krn_status launch_run(krn_launch *launch, int repeats, double *seconds, krn_error **error)
 {
     krn_device *device = launch->device;
-    krn_status status = check_arrays(launch, error);
+    const char *what = launch->staging.stages ? "a launch on a host array" : "a launch that waits";
+    krn_status status = recording_check_wait(device, what, NULL, error);
+    if (status == KRN_OK)
+        status = check_arrays(launch, error);
     if (status == KRN_OK && launch->is_empty)
         return queue_wait(device, error);
     if (status == KRN_OK)
@@ -105,14 +112,37 @@ krn_status launch_start(krn_launch *launch, krn_error **error)
     return status != KRN_OK || launch->is_empty ? status : send_once(launch, false, error);
 }
 
+krn_status launch_ready(krn_launch *launch, bool *is_wanted, krn_error **error)
+{
+    const struct selection *selection = &launch->selection;
+    krn_status status = check_arrays(launch, error);
+    if (status != KRN_OK || !is_wanted || launch->is_empty || !(selection->slot || selection->is_stand_in))
+        return status;
+    /* Tuning at once must see the data that the work before this launch leaves. */
+    if (launch->module->options.tune == TUNE_NOW) {
+        *is_wanted = true;
+        return KRN_OK;
+    }
+    status = launch_review(launch, error);
+    *is_wanted |= selection->slot && tuner_wants_turn(selection->slot->tuner, launch->call.facts);
+    return status;
+}
+
 krn_status krn_start(krn_launch *launch, krn_error **error)
 {
-    return failure_admits(launch, "launch", error) ? launch_start(launch, error) : failure_refusal(error);
+    if (!failure_admits(launch, "launch", error))
+        return failure_refusal(error);
+    krn_graph *graph = recording_graph(launch->device);
+    if (!graph)
+        return launch_start(launch, error);
+    struct launch_order order = launch_order_of(launch);
+    return graph_add_launch(graph, &order, error);
 }
 
 krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error)
 {
-    if (!failure_admits(launch, "launch", error) || !failure_admits(seconds, "place for the time", error))
+    if (!failure_admits(launch, "launch", error) || !failure_admits(seconds, "place for the time", error) ||
+        recording_refuses(launch->device, "timing", NULL, error))
         return failure_refusal(error);
     if (repeats < 1)
         return error_set(error, KRN_ERROR_ARGUMENT, "timing needs at least 1 repeat, not %d", repeats);
@@ -125,11 +155,10 @@ krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error 
 
 static krn_status check_tunable(const krn_launch *launch, krn_error **error)
 {
-    const krn_device *queue = launch->device;
-    krn_error *failure = NULL;
-    bool is_capturing = queue->backend->is_capturing && queue->backend->is_capturing(queue->context, &failure);
-    if (failure || !(is_capturing || launch->is_empty))
-        return failure_hand_over(failure, error);
+    bool is_captured;
+    krn_status status = device_ask_if_captured(launch->device, &is_captured, error);
+    if (status != KRN_OK || !(is_captured || launch->is_empty))
+        return status;
     return error_set(error, KRN_ERROR_ARGUMENT, "'%s' cannot be tuned %s", launch->dispatch.artifact->kernel,
                      launch->is_empty ? "on a launch with no threads" : "while its stream is being captured");
 }
@@ -137,7 +166,8 @@ static krn_status check_tunable(const krn_launch *launch, krn_error **error)
 krn_tuning *krn_tune(krn_launch *launch, void (*progress)(void *state, int done, int total), void *state,
                      krn_error **error)
 {
-    if (!failure_admits(launch, "launch", error) || !module_has_source(launch->module, "tuning", error))
+    if (!failure_admits(launch, "launch", error) || !module_has_source(launch->module, "tuning", error) ||
+        recording_refuses(launch->device, "tuning", NULL, error))
         return NULL;
     return check_tunable(launch, error) == KRN_OK && check_arrays(launch, error) == KRN_OK &&
                    upload(launch, error) == KRN_OK

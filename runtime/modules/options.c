@@ -131,6 +131,36 @@ static krn_status add_architecture(krn_options *options, const char *value, krn_
     return KRN_OK;
 }
 
+static krn_status set_pool(struct device_settings *settings, const char *what, const char *value, krn_error **error)
+{
+    if (!text_equal(value, "0") && !text_equal(value, "1"))
+        return error_set(error, KRN_ERROR_ARGUMENT, "%s is 0 or 1, not '%s'", what, value);
+    settings->pool = text_equal(value, "1") ? POOL_ON : POOL_OFF;
+    return KRN_OK;
+}
+
+static enum profile_mode profile_mode_of(const char *value)
+{
+    return !value || text_equal(value, "0") ? PROFILE_OFF : text_equal(value, "1") ? PROFILE_SUMS : PROFILE_TRACE;
+}
+
+static krn_status set_profile(krn_options *options, const char *value, krn_error **error)
+{
+    if (profile_mode_of(value) == PROFILE_TRACE && !text_equal(value, "trace"))
+        return error_set(error, KRN_ERROR_ARGUMENT, "the option 'profile' is 0, 1 or trace, not '%s'", value);
+    options->device.profile = profile_mode_of(value);
+    return KRN_OK;
+}
+
+krn_status options_for_device(const krn_options *options, struct device_settings *settings, krn_error **error)
+{
+    *settings = options ? options->device : (struct device_settings){0};
+    if (settings->profile == PROFILE_UNSET)
+        settings->profile = profile_mode_of(system_environment("KRN_PROFILE"));
+    const char *asked = system_environment("KRN_POOL");
+    return settings->pool == POOL_UNSET ? set_pool(settings, "KRN_POOL", asked ? asked : "1", error) : KRN_OK;
+}
+
 krn_status krn_options_set(krn_options *options, const char *name, const char *value, krn_error **error)
 {
     if (!failure_admits(options, "options object", error) || !failure_admits(name, "option's name", error) ||
@@ -150,6 +180,10 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
         return set_tune(options, "the option 'tune'", value, error);
     if (text_equal(name, "after"))
         return set_after(options, value, error);
+    if (text_equal(name, "pool"))
+        return set_pool(&options->device, "the option 'pool'", value, error);
+    if (text_equal(name, "profile"))
+        return set_profile(options, value, error);
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         if (!text_equal(name, switches[i].name))
             continue;
@@ -161,7 +195,7 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
     return error_at(
         error, KRN_ERROR_ARGUMENT, NULL,
         "the options are optimize, remap, schedule, tune, checked, float32, explain, after, include, prefix, "
-        "architecture, cache and opengl",
+        "architecture, cache, opengl, pool and profile",
         "there is no option '%s'", name);
 }
 

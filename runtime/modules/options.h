@@ -26,4 +26,7 @@ krn_status options_copy(krn_options *copy, const krn_options *options, krn_error
 /* For a module's options: takes from KRN_TUNE what they leave open, and refuses those that conflict. */
 krn_status options_complete(krn_options *options, krn_error **error);
 
+/* Takes from KRN_POOL and KRN_PROFILE what the options, which may be NULL, leave open. */
+krn_status options_for_device(const krn_options *options, struct device_settings *settings, krn_error **error);
+
 #endif

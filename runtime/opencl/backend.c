@@ -267,15 +267,26 @@ static struct bell *opencl_ring_at(void *opened, void *event)
     return NULL;
 }
 
-static krn_status opencl_measure(void *opened, void *start, void *end, double *seconds, krn_error **error)
+/* From the moment that `since` names in one event's work to the end of another's. */
+static krn_status time_since(const struct context *context, cl_profiling_info since, cl_event start, cl_event end,
+                             double *seconds, krn_error **error)
 {
-    const struct opencl_driver *driver = ((const struct context *)opened)->driver;
     cl_ulong first = 0, last = 0;
-    cl_int result = driver->clGetEventProfilingInfo(start, CL_PROFILING_COMMAND_END, sizeof first, &first, NULL);
+    cl_int result = context->driver->clGetEventProfilingInfo(start, since, sizeof first, &first, NULL);
     if (result == CL_SUCCESS)
-        result = driver->clGetEventProfilingInfo(end, CL_PROFILING_COMMAND_END, sizeof last, &last, NULL);
+        result = context->driver->clGetEventProfilingInfo(end, CL_PROFILING_COMMAND_END, sizeof last, &last, NULL);
     *seconds = (double)(int64_t)(last - first) * 1e-9;
     return opencl_driver_report(result, "time the events", NULL, error);
+}
+
+static krn_status opencl_measure(void *opened, void *start, void *end, double *seconds, krn_error **error)
+{
+    return time_since(opened, CL_PROFILING_COMMAND_END, start, end, seconds, error);
+}
+
+static krn_status opencl_duration(void *opened, void *event, double *seconds, krn_error **error)
+{
+    return time_since(opened, CL_PROFILING_COMMAND_START, event, event, seconds, error);
 }
 
 const struct backend opencl_backend = {
@@ -294,6 +305,7 @@ const struct backend opencl_backend = {
     .reach = opencl_reach,
     .measure = opencl_measure,
     .forget = opencl_forget,
+    .duration = opencl_duration,
     .ring_at = opencl_ring_at,
     .allocate = opencl_allocate,
     .release = opencl_release,

@@ -46,7 +46,7 @@ krn_status opencl_allocate(void *opened, size_t bytes, struct allocation *alloca
 void opencl_release(void *opened, struct allocation allocation);
 krn_status opencl_wrap(void *opened, void *foreign, struct allocation *allocation, int64_t *start, int64_t *bytes,
                        krn_error **error);
-krn_status opencl_zero(void *opened, union buffer buffer, size_t bytes, krn_error **error);
+krn_status opencl_zero(void *opened, union buffer buffer, size_t bytes, bool is_idle, krn_error **error);
 krn_status opencl_write(void *opened, union buffer buffer, size_t offset, const void *data, size_t bytes, bool waits,
                         krn_error **error);
 krn_status opencl_read(void *opened, union buffer buffer, size_t offset, void *data, size_t bytes, bool waits,

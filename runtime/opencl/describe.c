@@ -65,7 +65,8 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     traits->is_pocl = version && strcasestr(version, "pocl");
     free(version);
     version = traits->is_pocl ? ask_text(inquiry, CL_DRIVER_VERSION) : NULL;
-    description->target.may_be_pocl_7 = version && strtol(version, NULL, 10) >= 7;
+    traits->pocl_version = version ? (int)strtol(version, NULL, 10) : 0;
+    description->target.may_be_pocl_7 = traits->pocl_version >= 7;
     description->target.may_be_old_pocl = version && !description->target.may_be_pocl_7;
     free(version);
     free(name);

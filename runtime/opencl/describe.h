@@ -10,6 +10,7 @@
 struct opencl_traits {
     cl_platform_id platform;
     bool is_nvidia, is_amd, is_oclgrind, is_pocl, is_cpu, rounds_correctly, can_share_gl, has_fine_svm;
+    int pocl_version; /* the major one */
     cl_ulong largest_buffer;
     struct digest identity; /* of the device and its compiler */
 };

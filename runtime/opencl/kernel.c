@@ -121,7 +121,10 @@ static krn_status enqueue(struct context *context, const struct dispatch *dispat
 krn_status opencl_launch(void *opened, const struct dispatch *dispatch, krn_error **error)
 {
     struct context *context = opened;
-    krn_status status = enqueue(context, dispatch, 1, NULL, NULL, error);
+    cl_event event = NULL;
+    krn_status status = enqueue(context, dispatch, 1, NULL, dispatch->own_event ? &event : NULL, error);
+    if (dispatch->own_event)
+        *dispatch->own_event = event;
     if (status != KRN_OK)
         return status;
     if (dispatch->stopwatch)

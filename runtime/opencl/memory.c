@@ -127,14 +127,25 @@ static cl_int flushed(const struct context *context, cl_int result)
     return result == CL_SUCCESS ? context->driver->clFlush(context->queue) : result;
 }
 
-krn_status opencl_zero(void *opened, union buffer buffer, size_t bytes, krn_error **error)
+/* NVIDIA's driver hangs or faults in a fill that reaches 8 GiB into a buffer. So only this much is filled, and the rest
+ * is copied from it. */
+#define LARGEST_FILL ((size_t)1 << 32)
+
+krn_status opencl_zero(void *opened, union buffer buffer, size_t bytes, bool is_idle, krn_error **error)
 {
+    (void)is_idle;
     struct context *context = opened;
     const cl_uint zero = 0;
+    const struct opencl_driver *driver = context->driver;
+    size_t filled = bytes < LARGEST_FILL ? bytes : LARGEST_FILL;
     cl_int result;
     QUEUED(context, result,
-           context->driver->clEnqueueFillBuffer(context->queue, buffer.object, &zero, sizeof zero, 0, bytes, 0, NULL,
-                                                NULL));
+           driver->clEnqueueFillBuffer(context->queue, buffer.object, &zero, sizeof zero, 0, filled, 0, NULL, NULL));
+    for (size_t done = filled; result == CL_SUCCESS && done < bytes; done += filled) {
+        size_t part = bytes - done < filled ? bytes - done : filled;
+        QUEUED(context, result,
+               driver->clEnqueueCopyBuffer(context->queue, buffer.object, buffer.object, 0, done, part, 0, NULL, NULL));
+    }
     return opencl_driver_report(result, "clear memory", NULL, error);
 }
 

@@ -61,10 +61,10 @@ static cl_int build_program(const struct context *context, cl_program program, c
      * optimiser has merged branches around a barrier, even one that every thread reaches. */
     bool plain = context->traits.is_oclgrind || (context->traits.is_pocl && artifact->tangled);
     const char *optimizer = plain ? " -cl-opt-disable" : "";
-    const char *workarounds = artifact->target.may_be_pocl_7     ? " -D" POCL_7_MACRO
-                              : artifact->target.may_be_old_pocl ? " -D" OLD_POCL_MACRO
-                                                                 : "";
-    char registers[48] = "", options[192];
+    char workarounds[48] = "", registers[48] = "", options[192];
+    if (artifact->target.may_be_pocl_7 || artifact->target.may_be_old_pocl)
+        snprintf(workarounds, sizeof workarounds, " -D%s=%d",
+                 artifact->target.may_be_pocl_7 ? POCL_7_MACRO : OLD_POCL_MACRO, context->traits.pocl_version);
     if (context->traits.is_nvidia && artifact->max_registers > 0)
         snprintf(registers, sizeof registers, " -cl-nv-maxrregcount=%d", artifact->max_registers);
     /* Without -w, some drivers count the warnings on the process's own output. */

@@ -4,6 +4,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
+#include "runtime/graphs/record.h"
 #include "runtime/launches/call.h"
 #include "runtime/variants/family.h"
 
@@ -64,6 +65,13 @@ krn_array *operation_copy(krn_device *device, const krn_array *array, krn_error 
     return NULL;
 }
 
+krn_array *krn_array_copy(krn_device *device, const krn_array *array, krn_error **error)
+{
+    return failure_admits(device, "device", error) && operation_admits(device, array, "array", false, error)
+               ? operation_copy(device, array, error)
+               : NULL;
+}
+
 krn_status operation_transfer(krn_device *device, const krn_array *to, const krn_array *from, bool *is_done,
                               krn_error **error)
 {
@@ -72,29 +80,29 @@ krn_status operation_transfer(krn_device *device, const krn_array *to, const krn
     layouts_simplify((struct layout *[]){&written, &read}, 2);
     *is_done = target->type == source->type && record_equal(target->record, source->record) &&
                layout_is_packed(&written) && layout_is_packed(&read);
-    size_t bytes = (size_t)layout_bytes(&written);
     if (!*is_done)
         return KRN_OK;
-    const struct backend *backend = device->backend;
-    if (target->host && source->host) {
-        krn_status status = queue_wait(device, error);
-        if (status == KRN_OK)
-            memmove(target->host + to->offset, source->host + from->offset, bytes);
+    /* Only the device's pinned memory may be left to a copy that has not ended. */
+    bool waits = target->device != device->root || source->device != device->root || (target->host && source->host);
+    const char *what = !target->host  ? "a copy from host memory that is not pinned"
+                       : source->host ? "a copy within host memory"
+                                      : "a read to host memory that is not pinned";
+    const char *hint = "use a pinned array, or copy outside the graph";
+    krn_status status = waits ? recording_check_wait(device, what, hint, error) : KRN_OK;
+    if (status != KRN_OK)
         return status;
+    krn_graph *graph = recording_graph(device);
+    if (graph)
+        return graph_add_copy(graph, to, from, error);
+    status = !waits ? KRN_OK : target->host ? queue_wait(device, error) : interrupt_await_queue(device, error);
+    if (status != KRN_OK)
+        return status;
+    struct copying copying = array_copying(to, from);
+    if (target->host && source->host) {
+        memmove(copying.to_host, copying.from_host, copying.bytes);
+        return KRN_OK;
     }
-    if (source->host) {
-        bool waits = source->device != device->root;
-        krn_status status = waits ? interrupt_await_queue(device, error) : KRN_OK;
-        return status != KRN_OK ? status
-                                : backend->write(device->context, target->allocation.buffer, (size_t)to->offset,
-                                                 source->host + from->offset, bytes, waits, error);
-    }
-    if (!target->host)
-        return backend->copy(device->context, target->allocation.buffer, (size_t)to->offset, source->allocation.buffer,
-                             (size_t)from->offset, bytes, error);
-    bool waits = target->device != device->root;
-    krn_status status = waits ? queue_wait(device, error) : KRN_OK;
-    return status != KRN_OK ? status
-                            : backend->read(device->context, source->allocation.buffer, (size_t)from->offset,
-                                            target->host + to->offset, bytes, waits, error);
+    block_note_user(target->block, device->serial);
+    block_note_user(source->block, device->serial);
+    return copy_start(device, &copying, waits, error);
 }

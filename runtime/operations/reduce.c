@@ -1,129 +1,97 @@
 /* Folds an axis. The array is seen as a[outer, :, inner]. Where that leaves too few threads, a first launch folds parts
  * of the axis, and a second folds those. The order depends only on the shape and the device, so results repeat. */
+#include "runtime/operations/reduce.h"
+
 #include <string.h>
 
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
-#include "runtime/launches/argument.h"
-#include "runtime/operations/operation.h"
-
-extern const char prelude_operations[];
 
 enum {
-    BLOCK = 256,
     SMALL_BLOCK = 64, /* where there are rows enough to fill the device, so that each thread has more to load */
     BLOCKS_PER_UNIT = 4,
     CPU_THREADS_PER_UNIT = 512,
     SHORTEST_PART = 32 /* elements for each thread, below which a second launch costs more than it gains */
 };
 
-struct reduction {
-    krn_device *device;
-    krn_module *module;
-    const char *function;
-    krn_arg initial;
-};
-
-static int64_t smaller(int64_t one, int64_t other)
+bool reduce_suits_blocks(const struct task *task, const int64_t *shape)
 {
-    return one < other ? one : other;
+    return !task->is_cpu && task->device->description.target.block_threads >= BLOCK && shape[2] == 1 &&
+           shape[1] >= BLOCK;
 }
 
-static bool suits_blocks(const krn_device *device, const struct layout *a)
+int64_t reduce_count_parts(const struct task *task, const int64_t *shape)
 {
-    const struct target *target = &device->description.target;
-    return !target->is_cpu && target->block_threads >= BLOCK && a->shape[2] == 1 && a->shape[1] >= BLOCK;
+    int64_t threads = task->units * (task->is_cpu ? CPU_THREADS_PER_UNIT : BLOCKS_PER_UNIT * BLOCK);
+    int64_t parts = smaller(threads / (shape[0] * shape[2]), shape[1] / SHORTEST_PART);
+    return reduce_suits_blocks(task, shape) ? parts / BLOCK : parts;
 }
 
-/* Both have three axes, and the output's second counts the parts. */
-static krn_status fold(const struct reduction *reduction, krn_arg initial, krn_array *out, krn_array *a,
-                       krn_error **error)
+/* The output's second axis counts the parts. */
+static void fold(struct task *task, const char *function, const krn_arg *initial, krn_array *out,
+                 const struct terms *terms)
 {
     const int64_t *shape = out->layout.shape;
-    krn_arg args[] = {krn_expression(reduction->function),
-                      krn_expression(out->memory->type == KRN_BOOL ? "bool_" : krn_type_name(out->memory->type)),
-                      initial,
-                      krn_array_arg(out),
-                      krn_array_arg(a),
-                      {0}};
-    struct launch_order order = {reduction->device,
-                                 reduction->module,
-                                 prelude_operations,
-                                 "fold_flat",
-                                 krn_threads(shape[0] * shape[1] * shape[2]),
-                                 args,
-                                 COUNT_OF(args) - 1};
-    if (suits_blocks(reduction->device, &a->layout)) {
-        bool is_small = shape[0] * SMALL_BLOCK >=
-                        (int64_t)reduction->device->description.target.compute_units * BLOCKS_PER_UNIT * BLOCK;
-        args[order.count++] = krn_expression(is_small ? "6" : "8"); /* the levels of a block's tree */
-        order.kernel = "fold_rows";
-        order.grid =
-            krn_blocks_3d(shape[1], smaller(shape[0], LONGEST_GRID_AXIS), 1, is_small ? SMALL_BLOCK : BLOCK, 1, 1);
+    krn_arg args[4 + MOST_TERMS] = {krn_expression(function),
+                                    initial ? krn_named(NULL, *initial) : krn_expression("None"), krn_array_arg(out)};
+    size_t count = 3;
+    const char *kernel = "fold_flat";
+    krn_grid grid = krn_threads(shape[0] * shape[1] * shape[2]);
+    if (reduce_suits_blocks(task, terms->shape)) {
+        bool is_small = shape[0] * SMALL_BLOCK >= task->units * BLOCKS_PER_UNIT * BLOCK;
+        args[count++] = constant_arg(is_small ? 6 : 8); /* the levels of a block's tree */
+        kernel = "fold_rows";
+        grid = krn_blocks_3d(shape[1], smaller(shape[0], LONGEST_GRID_AXIS), 1, is_small ? SMALL_BLOCK : BLOCK, 1, 1);
     } else if (shape[2] >= SHORTEST_ROW && shape[0] * shape[1] <= LONGEST_GRID_AXIS) {
-        order.kernel = "fold_wide";
-        order.grid = krn_threads_3d(shape[2], shape[0] * shape[1], 1);
+        kernel = "fold_wide";
+        grid = krn_threads_3d(shape[2], shape[0] * shape[1], 1);
     }
-    return launch_once(&order, false, error);
+    memcpy(args + count, terms->args, sizeof *args * terms->count);
+    task->more_text = terms->text;
+    task_launch(task, kernel, grid, args, count + terms->count);
 }
 
-static int64_t count_parts(const krn_device *device, const struct layout *a)
+static struct terms terms_of_array(const krn_arg *array)
 {
-    const struct target *target = &device->description.target;
-    int64_t threads =
-        (int64_t)target->compute_units * (target->is_cpu ? CPU_THREADS_PER_UNIT : BLOCKS_PER_UNIT * BLOCK);
-    int64_t parts = smaller(threads / (a->shape[0] * a->shape[2]), a->shape[1] / SHORTEST_PART);
-    return suits_blocks(device, a) ? parts / BLOCK : parts;
-}
-
-/* Allocating would wait for the device, so each queue keeps its room. The lock must be held. */
-static krn_status reserve_scratch(krn_device *device, int64_t bytes, krn_error **error)
-{
-    if (bytes <= device->scratch_bytes)
-        return KRN_OK;
-    device_release(device, device->scratch);
-    krn_status status = device_allocate(device, (size_t)bytes, false, &device->scratch, error);
-    device->scratch_bytes = status == KRN_OK ? bytes : 0;
-    return status;
+    static const char text[] = "def length_of(terms):\n"
+                               "    return terms[0].shape[1]\n"
+                               "def line_of(terms, outer, inner):\n"
+                               "    return lambda k, line=terms[0][outer, :, inner]: line[k]\n";
+    const int64_t *shape = array->as.array->layout.shape;
+    return (struct terms){{shape[0], shape[1], shape[2]}, text, array, 1};
 }
 
 /* So few parts are left of a long axis that one more launch does, except on a GPU where the other axes are short too.
  */
-static krn_status fold_in_passes(const struct reduction *reduction, krn_array *out, krn_array *a, krn_error **error)
+void reduce_terms(struct task *task, const char *function, const krn_arg *initial, krn_array out, struct terms terms)
 {
-    krn_device *device = reduction->device;
-    int64_t parts = count_parts(device, &a->layout);
-    if (parts < 2)
-        return fold(reduction, reduction->initial, out, a, error);
-    struct memory memory = {.device = device->root, .type = out->memory->type};
-    krn_array partials[2] = {{.memory = &memory}, {.memory = &memory}};
-    krn_status status = KRN_OK;
-    lock_acquire(&device->scratch_lock);
-    for (int pass = 0; status == KRN_OK && pass < 2 && parts > 1; pass++) {
-        krn_array *next = &partials[pass];
-        layout_make(&next->layout, out->layout.element_size, 3,
-                    (int64_t[]){a->layout.shape[0], parts, a->layout.shape[2]}, NULL, NULL);
-        next->offset = pass ? layout_bytes(&partials[0].layout) : 0;
-        status = reserve_scratch(device, 2 * layout_bytes(&partials[0].layout), error);
-        memory.allocation.buffer = device->scratch;
-        if (status == KRN_OK)
-            status = fold(reduction, krn_expression("None"), next, a, error);
-        a = next;
-        parts = device->description.target.is_cpu ? 1 : count_parts(device, &a->layout);
+    krn_array partials[2];
+    krn_arg args[] = {krn_array_arg(&partials[0]), krn_array_arg(&partials[1])};
+    for (int pass = 0; pass < (task->is_cpu ? 1 : 2); pass++) {
+        int64_t shape[] = {terms.shape[0], reduce_count_parts(task, terms.shape), terms.shape[2]};
+        if (shape[1] < 2)
+            break;
+        partials[pass] = task_temporary(task, NULL, out.memory->type, 3, shape);
+        fold(task, function, NULL, &partials[pass], &terms);
+        terms = terms_of_array(&args[pass]);
     }
-    if (status == KRN_OK)
-        status = fold(reduction, reduction->initial, out, a, error);
-    lock_release(&device->scratch_lock);
-    return status;
+    fold(task, function, initial, &out, &terms);
 }
 
-static struct layout without_axis(struct layout layout, int axis)
+bool reduce_open(struct task *task, const char *function, const struct layout *shape, krn_type type, struct axes axes,
+                 const krn_arg *initial, krn_array **out, krn_array *result)
 {
-    size_t bytes = sizeof(int64_t) * (size_t)(--layout.rank - axis);
-    memmove(layout.shape + axis, layout.shape + axis + 1, bytes);
-    memmove(layout.strides + axis, layout.strides + axis + 1, bytes);
-    layout.shape[layout.rank] = layout.strides[layout.rank] = 0;
-    return layout;
+    struct layout kept = axes_replace(shape, axes, NULL);
+    bool has_terms = axes_size(shape, axes_all(shape));
+    if ((initial && !task_admits_number(task, initial, "initial value")) ||
+        (*out && !task_admits_numbers(task, *out, "output")))
+        return false;
+    if (!initial && !has_terms && axes_size(&kept, axes_all(&kept)))
+        return task_refuse(task, "the array has no elements to reduce, so it needs an initial value");
+    *result = task_result(task, out, "output", NULL, *out ? TYPE_NONE : task_folded_type(task, function, type), &kept);
+    if (!has_terms && initial)
+        task_assign(task, *result, *initial);
+    return has_terms && !task->failure;
 }
 
 static struct layout around(const struct layout *rest, bool is_inner, int64_t extent, int64_t stride)
@@ -138,17 +106,18 @@ static struct layout around(const struct layout *rest, bool is_inner, int64_t ex
 }
 
 /* Gives both three axes, if their strides allow it. */
-static bool make_canonical(krn_array *out, krn_array *a, int axis)
+static bool make_canonical(krn_array *out, krn_array *a, struct axes axes)
 {
     struct layout whole = a->layout, rest = {.element_size = whole.element_size}, kept = out->layout;
-    if (axis == KRN_ALL_AXES)
+    bool is_whole = axes.end - axes.first != 1;
+    if (is_whole)
         layouts_simplify((struct layout *[]){&whole}, 1);
     else
-        rest = without_axis(whole, axis);
+        rest = axes_replace(&whole, axes, NULL);
     layouts_simplify((struct layout *[]){&rest, &kept}, 2);
-    if (rest.rank > 2 || (axis == KRN_ALL_AXES && whole.rank > 1))
+    if (rest.rank > 2 || (is_whole && whole.rank > 1))
         return false;
-    axis = axis == KRN_ALL_AXES ? 0 : axis;
+    int axis = axes.first;
     int64_t stride = whole.strides[axis];
     bool is_inner = rest.rank == 1 &&
                     (rest.shape[0] == 1 || (wide_int)rest.strides[0] * rest.strides[0] < (wide_int)stride * stride);
@@ -157,82 +126,30 @@ static bool make_canonical(krn_array *out, krn_array *a, int axis)
     return true;
 }
 
-static krn_status reduce(const struct reduction *reduction, krn_array *out, const krn_array *array, int axis,
-                         krn_error **error)
+static void reduce(struct task *task, const char *function, const krn_array *array, struct axes axes,
+                   const krn_arg *initial, const krn_array *result)
 {
-    krn_array target = *out, source = *array, *result = NULL;
-    if (!arrays_overlap(out, array) && make_canonical(&target, &source, axis))
-        return fold_in_passes(reduction, &target, &source, error);
-    /* Arrays in C order always allow it. */
-    krn_array *copy = operation_copy(reduction->device, array, error);
-    if (copy)
-        result = array_new_like(reduction->device, out, out->memory->type, out->layout.rank, out->layout.shape, error);
-    if (result) {
-        target = *result;
-        source = *copy;
-        make_canonical(&target, &source, axis);
-        fold_in_passes(reduction, &target, &source, error);
-        krn_assign(reduction->device, out, krn_array_arg(result), error);
+    krn_array target = *result, source = *array;
+    if (arrays_overlap(result, array) || !make_canonical(&target, &source, axes)) {
+        source = task_source(task, array, axes, VIEW_PACKED);
+        target = task_target(task, result, (struct axes){axes.first, axes.first},
+                             arrays_overlap(result, array) ? VIEW_APART : VIEW_ANY);
     }
-    krn_array_free(result);
-    krn_array_free(copy);
-    return krn_error_status(*error);
-}
-
-static krn_array *new_output(const struct reduction *reduction, const krn_array *array, const struct layout *shape,
-                             krn_error **error)
-{
-    krn_array one = {.memory = array->memory, .layout = {array->layout.element_size, 1, {1}, {1}}};
-    krn_arg args[] = {krn_expression(reduction->function), krn_array_arg(&one)};
-    struct launch_order order = {
-        reduction->device, reduction->module, prelude_operations, "result_of", krn_threads(1), args, COUNT_OF(args)};
-    krn_type type = operation_result_type(&order, error);
-    return type ? array_new_like(reduction->device, NULL, type, shape->rank, shape->shape, error) : NULL;
-}
-
-static krn_status check(const krn_array *array, const krn_array *out, const struct layout *shape,
-                        const krn_arg *initial, krn_error **error)
-{
-    struct argument argument = {.kind = ARGUMENT_SCALAR};
-    char given[LAYOUT_TEXT_SIZE], wanted[LAYOUT_TEXT_SIZE];
-    if (initial && (argument_describe(initial, &argument) || argument.kind != ARGUMENT_SCALAR))
-        return error_set(error, KRN_ERROR_ARGUMENT, "the initial value is not a number");
-    if (array->memory->record || (out && out->memory->record))
-        return error_set(error, KRN_ERROR_ARGUMENT, "the %s holds records, and only numbers can be reduced",
-                         array->memory->record ? "array" : "output");
-    if (out && (out->layout.rank != shape->rank || memcmp(out->layout.shape, shape->shape, sizeof shape->shape) != 0))
-        return error_set(error, KRN_ERROR_ARGUMENT, "the output has the shape %s, but the result has %s",
-                         layout_text(out->layout.rank, out->layout.shape, given),
-                         layout_text(shape->rank, shape->shape, wanted));
-    if (!initial && layout_bytes(shape) && !layout_bytes(&array->layout))
-        return error_set(error, KRN_ERROR_ARGUMENT,
-                         "the array has no elements to reduce, so it needs an initial value");
-    return KRN_OK;
+    krn_arg term = krn_array_arg(&source);
+    reduce_terms(task, function, initial, target, terms_of_array(&term));
 }
 
 krn_status krn_reduce(krn_device *device, krn_module *module, const char *function, const krn_array *array, int axis,
                       const krn_arg *initial, krn_array **out, krn_error **error)
 {
-    if (!failure_admits(device, "device", error) || !failure_admits(function, "function", error) ||
-        !failure_admits(out, "place for the output", error) ||
-        !operation_admits(device, array, "array", false, error) ||
-        (*out && !operation_admits(device, *out, "output", true, error)) ||
-        (axis != KRN_ALL_AXES && !layout_resolve_axis(&array->layout, &axis, error)))
+    struct task task;
+    struct axes axes;
+    krn_array result;
+    if (!task_begin(&task, device, module, prelude_reduce, error))
         return failure_refusal(error);
-    struct layout shape = axis == KRN_ALL_AXES ? (struct layout){.element_size = 1} : without_axis(array->layout, axis);
-    krn_error *failure = NULL;
-    if (check(array, *out, &shape, initial, &failure) != KRN_OK)
-        return failure_hand_over(failure, error);
-    struct reduction reduction = {device, operation_module(device, module, &failure), function,
-                                  initial ? krn_named(NULL, *initial) : krn_expression("None")};
-    krn_array *result = *out || failure ? *out : new_output(&reduction, array, &shape, &failure);
-    if (!failure && layout_bytes(&array->layout))
-        reduce(&reduction, result, array, axis, &failure);
-    else if (!failure && initial)
-        krn_assign(device, result, *initial, &failure);
-    if (!failure)
-        *out = result;
-    else if (!*out)
-        krn_array_free(result);
-    return failure_hand_over(failure, error);
+    if (task_has(&task, function, "function") && task_admits_output(&task, out, "output") &&
+        task_admits_numbers(&task, array, "array") && task_find_axes(&task, &array->layout, axis, &axes) &&
+        reduce_open(&task, function, &array->layout, array->memory->type, axes, initial, out, &result))
+        reduce(&task, function, array, axes, initial, &result);
+    return task_end(&task, error);
 }

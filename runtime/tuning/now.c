@@ -44,6 +44,7 @@ static krn_status launch_on_copies(struct session *session, const struct variant
     uint64_t *room = malloc(variant_room(variant));
     struct dispatch dispatch = {.stopwatch = stopwatch};
     krn_status status = variant_take_over(session->queue, variant, session->copies.facts, room, &dispatch, error);
+    dispatch.facts = NULL;
     for (int i = 0; status == KRN_OK && i < variant->artifact->parameter_count; i++)
         if (variant->artifact->parameters[i].kind == PARAMETER_FAULT)
             room[i] = session->copies.fault_buffer.bits;

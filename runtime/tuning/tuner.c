@@ -264,13 +264,25 @@ static bool advance(struct tuner *tuner, const int64_t *facts, struct turn *turn
     return is_timed;
 }
 
+static bool count_launch(struct tuner *tuner)
+{
+    return ++tuner->launches >= tuner->next_look && !tuner->has_turn && tuner->phase != PHASE_COMPILING;
+}
+
+bool tuner_wants_turn(struct tuner *tuner, const int64_t *facts)
+{
+    lock_acquire(&tuner->lock);
+    bool is_wanted = count_launch(tuner) && advance(tuner, facts, &(struct turn){0});
+    lock_release(&tuner->lock);
+    return is_wanted;
+}
+
 /* An event in a capture would become a part of the program's graph, and asking after one would spoil it. */
 bool tuner_begin_turn(struct tuner *tuner, krn_device *queue, const int64_t *facts, struct turn *turn)
 {
     lock_acquire(&tuner->lock);
-    bool is_due = ++tuner->launches >= tuner->next_look && !tuner->has_turn && tuner->phase != PHASE_COMPILING;
     *turn = (struct turn){0};
-    bool is_timed = is_due && !device_is_capturing(queue) && advance(tuner, facts, turn);
+    bool is_timed = count_launch(tuner) && !device_is_capturing(queue) && advance(tuner, facts, turn);
     tuner->has_turn |= is_timed;
     lock_release(&tuner->lock);
     return is_timed;

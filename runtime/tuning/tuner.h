@@ -24,6 +24,10 @@ bool tuner_begin_turn(struct tuner *tuner, krn_device *queue, const int64_t *fac
 
 void tuner_end_turn(struct tuner *tuner, struct turn *turn);
 
+/* Counts a launch that a graph is about to run, in place of those two. After true, the tuner wants it timed, so the
+ * graph starts its launches one by one. */
+bool tuner_wants_turn(struct tuner *tuner, const int64_t *facts);
+
 /* Ends the slot's tuning with a winner that was found by other means. */
 void tuner_overrule(struct tuner *tuner, struct variant *winner);
 

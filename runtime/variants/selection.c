@@ -20,6 +20,7 @@ struct search {
     enum stand_in stand_in;
     int64_t given_grid[FACT_ARGUMENTS];
     struct selection *selection;
+    bool has_loaded; /* a variant, from the compiler or from the disk cache */
     krn_error **error;
 };
 
@@ -92,6 +93,7 @@ static void open_slot(struct search *search, struct variant *variant, bool has_w
 static struct variant *load(struct search *search, struct artifact *artifact)
 {
     struct geometry geometry;
+    search->has_loaded = true;
     if (call_lay_out(search->call, artifact, &geometry, search->error) == KRN_OK)
         return family_add(search->family, artifact, search->call, search->error);
     artifact_free(artifact);
@@ -247,9 +249,12 @@ krn_status selection_make(struct selection *selection, struct family *family, kr
         lock_acquire(&family->compiling);
         /* Another thread may have compiled it meanwhile. */
         restore_grid(&search);
+        double began = system_seconds();
         if (!try_slots(&search))
             search_beyond_slots(&search);
         lock_release(&family->compiling);
+        if (search.has_loaded && selection->variant)
+            profiler_add_compile(queue, selection->variant->artifact->kernel, "", began);
         if (!selection->is_stand_in)
             family_sweep(family, queue);
     }

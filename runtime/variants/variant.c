@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "runtime/devices/device.h"
+#include "runtime/failure.h"
 #include "runtime/handwritten/binding.h"
+#include "runtime/variants/family.h"
 #include "support/text.h"
 
 struct variant *variant_new(struct artifact *artifact, krn_error **error)
@@ -74,11 +76,21 @@ static krn_status supply_buffer(krn_device *device, struct variant *variant, int
     return status;
 }
 
+static krn_status build(krn_device *device, struct variant *variant, krn_error **error)
+{
+    krn_error *failure = NULL;
+    void **binary = &variant->held_binary->thing.object;
+    device->backend->build(device->context, variant->artifact, binary, &failure);
+    if (pool_makes_room(device, &failure))
+        device->backend->build(device->context, variant->artifact, binary, &failure);
+    return failure_hand_over(failure, error);
+}
+
 krn_status variant_load(krn_device *device, struct variant *variant, const struct call *call, krn_error **error)
 {
     krn_status status = KRN_OK;
     if (!variant->held_binary && (status = hold_nothing(&variant->held_binary, error)) == KRN_OK)
-        status = device->backend->build(device->context, variant->artifact, &variant->held_binary->thing.object, error);
+        status = build(device, variant, error);
     if (status != KRN_OK)
         return status;
     variant->binary = variant->held_binary->thing.object;
@@ -91,6 +103,7 @@ krn_status variant_load(krn_device *device, struct variant *variant, const struc
 
 void variant_free(krn_device *device, struct variant *variant)
 {
+    queue_forget(device, variant);
     for (int i = 0; i < variant->artifact->parameter_count; i++) {
         if (variant->buffers[i] && references_drop(&variant->buffers[i]->users)) {
             device_release(device, variant->buffers[i]->thing);
@@ -119,6 +132,9 @@ void variant_dispatch(const struct variant *variant, const int64_t *facts, uint6
     dispatch->artifact = variant->artifact;
     dispatch->binary = variant->binary;
     dispatch->declared_types = variant->declared_types;
+    const struct family *family = variant->family;
+    dispatch->facts = facts;
+    dispatch->function = family->driver && family->argument_count ? family->arguments[0].text : NULL;
     dispatch->parameters = (void **)(room + count);
     for (int i = 0; i < count; i++) {
         room[i] = variant->buffers[i] ? variant->buffers[i]->thing.bits : 0;

@@ -28,7 +28,8 @@ struct variant {
 
     /* The queue's own. */
     krn_device *started_on;
-    struct variant *next_started;
+    struct variant *next_started, *next_captured;
+    bool is_captured;
     bool may_hold_fault;  /* in its fault buffer */
     bool is_excused;      /* another of its family has reported a fault in this wait */
     krn_error **claimant; /* where its fault goes, while a krn_run waits for it without the lock */

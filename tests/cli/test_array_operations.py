@@ -51,6 +51,7 @@ def test_reduction_is_printed_and_timed(krn, device):
             1,
             "argument 'b' has the shape (3,), which does not broadcast",
         ),
+        (["a=zeros:6:int32", "b=zeros:2x3:int32"], 1, "has the shape (6,), which does not broadcast to (2, 3)"),
         (["a=1", "b=2", "--size=4"], 1, "takes no --size"),
         (["max", "a=zeros:2", "b=zeros:2", "--reduce"], 1, "--reduce takes one array"),
         (["scaled", "y=zeros:2", "--elementwise"], 1, "'scaled' has no parameter 'y'"),
@@ -60,3 +61,19 @@ def test_reduction_is_printed_and_timed(krn, device):
 )
 def test_mistakes(krn, words, status, message):
     assert message in krn("run", krn.write("functions.py", SOURCE), *words, status=status).stderr
+
+
+def test_a_lambda_or_a_builtin_needs_no_file(krn, device):
+    for words, printed in [
+        (["max", "a=[1,3,2]", "--scan"], "[1 3 3]"),
+        (["lambda a, b: a + b", "a=[1,3,2]", "--reduce"], "6"),
+        (["max", "a=[1,-3,2]", "--reduce", "--map=abs"], "3"),
+        (["math.hypot", "x=[3.0]", "y=[4.0]", "--elementwise"], "[5.]"),
+        (["lambda x: x / N", "x=[1.0,3.0]", "--elementwise", "-DN=2"], "[0.5 1.5]"),
+    ]:
+        assert krn("run", *words, f"--device={device}").stdout == f"result = {printed}\n"
+
+
+def test_a_mistake_does_not_quote_the_operations_own_text(krn):
+    done = krn("run", "lambda a: a", "a=[1,2]", "--scan", status=1)
+    assert done.stderr == "error: 'lambda' takes 1 argument, but is given 2\n"

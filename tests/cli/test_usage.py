@@ -9,8 +9,10 @@ from harness import ROOT
 
 COMPILING = ["-D", "-I", "-O0", "--remap", "--checked", "--float32"]
 LAUNCHING = ["--size", "--grid", "--block", "--shared", "--device", "--schedule"]
+OPERATIONS = ["--elementwise", "--reduce", "--map", "--scan", "--scan-exclusive", "--argmin", "--argmax", "--sort"]
+OPERATIONS += ["--argsort", "--sort-by-key", "--select", "--nonzero", "--gather", "--scatter", "--axis", "--initial"]
 FLAGS = {
-    "run": [*COMPILING, *LAUNCHING, "--save", "--time", "--tune"],
+    "run": [*COMPILING, *LAUNCHING, *OPERATIONS, "--save", "--time", "--tune"],
     "tune": [*COMPILING, *LAUNCHING, "--json"],
     "emit": [*COMPILING, *LAUNCHING, "--target", "--explain", "--after"],
     "check": [*COMPILING, "--json"],
@@ -71,6 +73,20 @@ def test_help_and_reference_name_every_flag(krn, command):
         ("run k.krn --json", "krn run does not take --json"),
         ("run k.krn --tune=1", "auto, 0 or now"),
         ("run k.krn --schedule=", "--schedule takes steps"),
+        ("run k.krn --sc=", "--schedule takes steps"),
+        ("run k.krn --g 4", "needs --block"),
+        ("run k.krn --ar 90", "krn run does not take --arch"),
+        ("run --sort --argsort a=[1]", "give only one of --sort and --argsort"),
+        ("run --sort=1 a=[1]", "--sort takes no value"),
+        ("run k.krn --sort a=[1]", "--sort takes no FILE"),
+        ("run --sort a=[1] --axis=last", "--axis takes an axis"),
+        ("run --sort a=[1] --initial=0", "--initial needs --reduce or --scan-exclusive"),
+        ("run --nonzero a=[1] --axis=0", "--nonzero takes no --axis"),
+        ("run --scan", "needs a FILE"),
+        ("run --scan a=[1]", "--scan needs a function"),
+        ("run k.krn max a=[1] --scan --map=abs", "--map needs --reduce"),
+        ("run k.krn max a=[1] --scan-exclusive", "--scan-exclusive needs --initial"),
+        ("tune k.krn --sort", "krn tune does not take --sort"),
         ("tune k.krn --save a=a.npy", "krn tune does not take --save"),
         ("check k.krn --schedule=none", "krn check does not take --schedule"),
         ("emit k.krn --target cuda --after all", "needs --target ir"),

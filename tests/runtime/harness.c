@@ -10,8 +10,7 @@
 krn_device *device;
 krn_error *error;
 
-/* A test that fails part way must not fail the next. */
-static int forget_error(void **state)
+int forget_error(void **state)
 {
     (void)state;
     krn_error_free(error);
@@ -27,7 +26,8 @@ static int run_on_device(const struct CMUnitTest *tests, size_t count)
         return 1;
     for (size_t i = 0; i < count; i++) {
         copies[i] = tests[i];
-        copies[i].teardown_func = forget_error;
+        if (!copies[i].teardown_func)
+            copies[i].teardown_func = forget_error;
     }
     print_message("on %s, %s\n", krn_device_id(device), krn_device_name(device));
     failures = _cmocka_run_group_tests(krn_device_id(device), copies, count, NULL, NULL);

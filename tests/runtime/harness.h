@@ -25,6 +25,9 @@
 extern krn_device *device;
 extern krn_error *error;
 
+/* Follows each test, so that one that fails part way does not fail the next. A test's own teardown must call it. */
+int forget_error(void **state);
+
 /* Runs the tests once on each device that is present, and returns the exit status. */
 int harness_run_on_devices(const struct CMUnitTest *tests, size_t count);
 

@@ -54,7 +54,7 @@ static bool is_object(cuda_stream stream)
     return (uintptr_t)stream > CUDA_STREAM_PER_THREAD;
 }
 
-static struct mock_queue queue_of(cuda_stream stream)
+struct mock_queue mock_cuda_queue(cuda_stream stream)
 {
     bool is_per_thread = (uintptr_t)stream == CUDA_STREAM_PER_THREAD;
     if (is_per_thread && !own_queue)
@@ -102,6 +102,11 @@ static void disturb_capture(void)
 {
     if (mock_cuda.captured && capture_mode != CUDA_CAPTURE_RELAXED)
         mock_cuda.misuses++;
+}
+
+cuda_result mock_cuda_outcome(const cuda_stream *stream, const char *function)
+{
+    return stream ? outcome_on_stream(*stream, function) : outcome_in_context(function);
 }
 
 static void *pointer_to(cuda_address address)
@@ -255,18 +260,25 @@ cuda_result cuMemGetInfo_v2(size_t *unused, size_t *total)
 
 cuda_result cuMemAlloc_v2(cuda_address *address, size_t bytes)
 {
-    return allocate(address, bytes, IN_CONTEXT());
+    disturb_capture();
+    bool is_full = mock_cuda.most_buffers && mock_cuda.live_buffers >= mock_cuda.most_buffers;
+    REQUIRE(allocate(address, bytes, is_full ? CUDA_OUT_OF_MEMORY : IN_CONTEXT()));
+    mock_cuda.live_buffers++;
+    mock_cuda.buffers_made++;
+    return CUDA_OK;
 }
 
 cuda_result cuMemFree_v2(cuda_address address)
 {
     mock_work_finish(NULL);
+    mock_cuda.live_buffers--;
     return release(pointer_to(address), OUTCOME());
 }
 
 cuda_result cuMemAllocManaged(cuda_address *address, size_t bytes, unsigned flags)
 {
     REQUIRE(allocate(address, bytes, flags == 1 ? IN_CONTEXT() : INVALID_VALUE));
+    mock_cuda.live_buffers++;
     mock_cuda.last_managed = pointer_to(*address);
     return CUDA_OK;
 }
@@ -296,14 +308,15 @@ cuda_result cuMemsetD32Async(cuda_address address, unsigned value, size_t count,
 {
     REQUIRE(value ? INVALID_VALUE : ON_STREAM(stream));
     if (!stream || stream != mock_cuda.captured)
-        mock_work_add((struct mock_work){.queue = queue_of(stream), .to = pointer_to(address), .bytes = 4 * count});
+        mock_work_add(
+            (struct mock_work){.queue = mock_cuda_queue(stream), .to = pointer_to(address), .bytes = 4 * count});
     return CUDA_OK;
 }
 
 static cuda_result copy(void *to, const void *from, size_t bytes, cuda_stream stream, cuda_result outcome)
 {
     REQUIRE(outcome);
-    mock_work_add((struct mock_work){.queue = queue_of(stream), .to = to, .from = from, .bytes = bytes});
+    mock_work_add((struct mock_work){.queue = mock_cuda_queue(stream), .to = to, .from = from, .bytes = bytes});
     mock_cuda.copies++;
     return CUDA_OK;
 }
@@ -431,6 +444,18 @@ cuda_result cuOccupancyMaxPotentialBlockSize(int *blocks, int *threads, cuda_fun
     return function && !rule && !most && bytes <= MOCK_OPT_IN_SHARED_BYTES ? IN_CONTEXT() : INVALID_VALUE;
 }
 
+void mock_cuda_launch(cuda_function function, struct mock_launch launch, cuda_stream stream)
+{
+    mock_cuda.last = launch;
+    mock_launch(function->code,
+                mock_hash(mock_hash(0, launch.grid, sizeof launch.grid), launch.block, sizeof launch.block));
+    void *array = mock_cuda.kernel ? *(void **)launch.parameters[0] : NULL;
+    if (!stream || stream != mock_cuda.captured)
+        mock_work_add((struct mock_work){.queue = mock_cuda_queue(stream), .to = array, .function = function});
+    else
+        function->was_captured = true;
+}
+
 static cuda_result launch(cuda_function function, struct mock_launch launch, cuda_stream stream, cuda_result outcome)
 {
     const unsigned *grid = launch.grid, *block = launch.block;
@@ -441,13 +466,7 @@ static cuda_result launch(cuda_function function, struct mock_launch launch, cud
         return INVALID_VALUE;
     if (mock_refuses(MOCK_LAUNCH, function->code))
         return CUDA_OUT_OF_MEMORY;
-    mock_cuda.last = launch;
-    mock_launch(function->code, mock_hash(mock_hash(0, grid, sizeof launch.grid), block, sizeof launch.block));
-    void *array = mock_cuda.kernel ? *(void **)launch.parameters[0] : NULL;
-    if (!stream || stream != mock_cuda.captured)
-        mock_work_add((struct mock_work){.queue = queue_of(stream), .to = array, .function = function});
-    else
-        function->was_captured = true;
+    mock_cuda_launch(function, launch, stream);
     return CUDA_OK;
 }
 
@@ -508,7 +527,7 @@ cuda_result cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned fla
     REQUIRE(event && !flags ? ON_STREAM(stream) : INVALID_VALUE);
     if (stream && stream == mock_cuda.captured)
         mock_cuda.misuses++;
-    mock_work_add((struct mock_work){.queue = queue_of(stream), .awaited = event->work});
+    mock_work_add((struct mock_work){.queue = mock_cuda_queue(stream), .awaited = event->work});
     return CUDA_OK;
 }
 
@@ -521,7 +540,7 @@ cuda_result cuCtxSynchronize(void)
 
 cuda_result cuStreamSynchronize(cuda_stream stream)
 {
-    struct mock_queue queue = queue_of(stream);
+    struct mock_queue queue = mock_cuda_queue(stream);
     mock_cuda.waits++;
     mock_work_finish(&queue);
     return ON_STREAM(stream);
@@ -543,7 +562,7 @@ cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
     if (stream && stream == mock_cuda.captured)
         mock_cuda.misuses++;
     event->clock = mock.clock;
-    event->work = mock_work_add((struct mock_work){.queue = queue_of(stream)});
+    event->work = mock_work_add((struct mock_work){.queue = mock_cuda_queue(stream)});
     return CUDA_OK;
 }
 

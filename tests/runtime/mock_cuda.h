@@ -27,15 +27,18 @@ struct mock_cuda {
     cuda_result crash;           /* what every call that needs a context returns, once a kernel has been launched */
     int block_threads;           /* that a function's registers allow, or 0 for 1024 */
     bool is_full;                /* no memory can be allocated */
+    int most_buffers;            /* of the device's memory, or 0 for no limit */
     bool defers;                 /* work runs as late as it may, and not at once; for one thread at a time */
     void (*kernel)(void *array); /* what a launch does with its first parameter */
     cuda_stream captured;        /* is capturing a graph */
 
     /* Read by a test. */
-    int modules_loaded, copies, waits, work_count;
+    atomic_int copies, waits;
+    int modules_loaded, work_count;
     int misuses;       /* something was released while queued work needed it, or a capture was spoiled */
     int graphs_broken; /* by the unloading of a function that was captured */
-    atomic_int live_modules;
+    atomic_int live_modules, live_buffers, buffers_made;
+    atomic_int graphs_made, graphs_started, nodes_changed;
     cuda_stream last_stream;
     void *last_managed;
     bool loaded_ptx;
@@ -61,6 +64,11 @@ struct mock_work {
     int awaited;
     bool is_done;
 };
+
+/* For graphs: the outcome of a call on a stream, or with NULL in any context, and work that cannot fail. */
+cuda_result mock_cuda_outcome(const cuda_stream *stream, const char *function);
+struct mock_queue mock_cuda_queue(cuda_stream stream);
+void mock_cuda_launch(cuda_function function, struct mock_launch launch, cuda_stream stream);
 
 /* Returns the number of the piece, which is 0 if it has run already. */
 int mock_work_add(struct mock_work work);

@@ -26,6 +26,7 @@ void *__real_dlopen(const char *name, int flags);
 bool __real_system_library_is_loaded(const char *name);
 bool __real_thread_start(struct thread *thread, void *(*run)(void *state), void *state);
 void __real_thread_join(struct thread *thread);
+bool __real_pool_makes_room(krn_device *root, krn_error **failure);
 struct artifact *__real_compiler_compile(struct program *program, const struct request *request, krn_error **notes,
                                          krn_error **error);
 
@@ -35,6 +36,7 @@ struct artifact *__real_compiler_compile(struct program *program, const struct r
 void spy_reset_counts(void)
 {
     spy.allocations = 0;
+    spy.rooms_made = 0;
     spy.libraries_sought = 0;
     spy.compilations = 0;
     spy.general_compilations = 0;
@@ -171,6 +173,15 @@ void __wrap_thread_join(struct thread *thread)
         spy_run_thread();
     else
         __real_thread_join(thread);
+}
+
+/* ---- The pool ---- */
+
+bool __wrap_pool_makes_room(krn_device *root, krn_error **failure)
+{
+    bool has_made_room = __real_pool_makes_room(root, failure);
+    (void)ADD(spy.rooms_made, has_made_room);
+    return has_made_room;
 }
 
 /* ---- The compiler ---- */

@@ -11,6 +11,7 @@
 
 struct spy {
     atomic_int allocations, libraries_sought, compilations, general_compilations;
+    atomic_int rooms_made; /* by emptying a pool, after which a call that ran out of memory is made again */
     _Atomic(const struct artifact *) last_artifact;
     int first_failure, last_failure; /* allocations fail while their count is in this range */
     int most_candidates;             /* that the compiler may list, or 0 for all */

@@ -14,7 +14,9 @@ static const char dispensable[] =
     "cuDevicePrimaryCtxRelease_v2 cuMemFree_v2 cuMemFreeHost cuModuleUnload cuStreamDestroy_v2 cuEventDestroy_v2 "
     "cuCtxGetCurrent cuCtxSetCurrent cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuGraphicsUnregisterResource "
     "nvrtcDestroyProgram clReleaseContext clReleaseCommandQueue clReleaseMemObject "
-    "clReleaseProgram clReleaseKernel clReleaseEvent clSVMFree "
+    "clReleaseProgram clReleaseKernel clReleaseEvent clSVMFree cuGraphDestroy cuGraphExecDestroy "
+    /* A graph that cannot be changed is built again. */
+    "cuGraphExecKernelNodeSetParams_v2 cuGraphExecMemcpyNodeSetParams cuGraphExecMemsetNodeSetParams "
     /* The host waits for work that no event could be recorded after. */
     "cuEventRecord "
     /* The real one cannot fail, and the mock's takes effect anyway. */
@@ -111,7 +113,7 @@ bool sweep_repeats(bool worked, krn_status wanted, const char *step)
     require(!errors || worked == (krn_error_status(error) == wanted), "the result and the error disagree", step);
     if (worked && !run.plan.is_tolerant) {
         require(!run.plan.of_drivers || !has_struck() || run.struck_before_step || (wanted && !errors) ||
-                    text_in_words(spy.mock->failed, dispensable),
+                    text_in_words(spy.mock->failed, dispensable) || spy.rooms_made,
                 "a failure gave no error", step);
         sweep_note(&(uint64_t){spy.mock->last_launch}, sizeof(uint64_t));
     } else if (!worked) {

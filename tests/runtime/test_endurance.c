@@ -1,4 +1,4 @@
-/* A million launches and ten thousand loads leave memory and handles flat.
+/* A million launches, a million arrays, and ten thousand loads and graphs leave memory and handles flat.
  *
  * usage: test_endurance [--mock] [--full] [DEVICE...]
  *
@@ -84,7 +84,9 @@ static void launch_batch(void *state)
 
 TEST(launches_leave_nothing_behind)
 {
-    struct launching launching = {load(add), counting(device, 1), krn_stream_new(device, &error), NULL};
+    /* On a CPU, tuning would start a compiler after the warm-up. The mocks' clock has it settle before. */
+    struct launching launching = {load_with(add, "tune", spy.mock ? "auto" : "0"), counting(device, 1),
+                                  krn_stream_new(device, &error), NULL};
     launching.launch = krn_prepare(device, launching.module, NULL, krn_automatic(),
                                    ARGS(krn_array_arg(launching.values), krn_i32(1)), &error);
     int launches = spy.mock ? spy.mock->launches : 0;
@@ -94,6 +96,58 @@ TEST(launches_leave_nothing_behind)
     else
         assert_elements(launching.values, batches * (BATCH - 1));
     krn_launch_free(launching.launch);
+    krn_close(launching.stream);
+    krn_array_free(launching.values);
+    krn_module_free(launching.module);
+}
+
+/* BATCH arrays of ten sizes, which pass between two queues. */
+static void make_and_free_arrays(void *state)
+{
+    const struct launching *launching = state;
+    for (int64_t i = 0; i < BATCH / 2; i++) {
+        krn_stream *queue = i % 3 ? launching->stream : device;
+        krn_array *made = krn_array_new(queue, KRN_INT32, 1, INTS(1 << i % 10), &error);
+        FREE_ARRAYS(krn_array_copy(queue, made, &error), made);
+    }
+    krn_wait(device, &error);
+    assert_no_error();
+}
+
+TEST(the_pool_stays_as_large_as_it_needs_to_be)
+{
+    struct launching launching = {.stream = krn_stream_new(device, &error)};
+    krn_trim(device, &error);
+    check_flat(make_and_free_arrays, &launching, LAUNCHES / BATCH / share, "arrays");
+    assert_int_equal(krn_device_property(device, KRN_DEVICE_POOLED_BYTES), 2 * 1023 * sizeof(int32_t));
+    krn_close(launching.stream);
+}
+
+/* Adds 1, 2 and so on to 10. */
+static void record_and_replay(void *state)
+{
+    const struct launching *launching = state;
+    krn_graph *graph = krn_graph_begin(device, &error);
+    krn_array *passing = krn_array_copy(device, launching->values, &error);
+    krn_submit(device, launching->module, NULL, krn_automatic(), ARGS(krn_array_arg(passing), krn_i32(1)), &error);
+    krn_assign(device, launching->values, krn_array_arg(passing), &error);
+    krn_array_free(passing);
+    krn_graph_end(graph, &error);
+    for (int amount = 1; amount <= 10; amount++) {
+        krn_graph_set(graph, "amount", krn_i32(amount), &error);
+        krn_graph_start(graph, launching->stream, &error);
+    }
+    krn_graph_free(graph);
+    krn_wait(device, &error);
+    assert_no_error();
+}
+
+TEST(graphs_leave_nothing_behind)
+{
+    struct launching launching = {load_with(add, "tune", "0"), counting(device, 1), krn_stream_new(device, &error),
+                                  NULL};
+    int graphs = check_flat(record_and_replay, &launching, LOADS / share, "graphs");
+    assert_elements(launching.values, spy.mock ? 0 : 55 * graphs);
     krn_close(launching.stream);
     krn_array_free(launching.values);
     krn_module_free(launching.module);
@@ -121,6 +175,8 @@ int main(int count, char **arguments)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(launches_leave_nothing_behind),
+        cmocka_unit_test(the_pool_stays_as_large_as_it_needs_to_be),
+        cmocka_unit_test(graphs_leave_nothing_behind),
         cmocka_unit_test(loads_leave_nothing_behind),
     };
     arguments += count > 0;

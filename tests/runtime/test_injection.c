@@ -4,6 +4,7 @@
 
 #include "runtime/arrays/dlpack.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/devices/device.h"
 #include "runtime/launches/prepared.h"
 #include "runtime/opencl/driver.h"
 
@@ -137,7 +138,8 @@ static void moving_data(void)
     STEP(states = krn_array_new_random_states(own, 2, 1, 0, errors));
     note_elements(states, 32);
     int64_t room = krn_device_property(own, KRN_DEVICE_FREE_BYTES);
-    assert_true(room == (int64_t)5 << 30 || (room == -1 && (!own || !is_cuda() || spy.mock->failed)));
+    assert_true(room == ((int64_t)5 << 30) + krn_device_property(own, KRN_DEVICE_POOLED_BYTES) ||
+                (room == -1 && (!own || !is_cuda() || spy.mock->failed)));
     FREE_ARRAYS(plain, states);
     krn_close(own);
 }
@@ -245,6 +247,114 @@ static void operating(void)
                        errors));
     DO(krn_reduce(own, NULL, "max", made, KRN_ALL_AXES, NULL, &total, errors));
     FREE_ARRAYS(values, reversed, made, total);
+    krn_close(own);
+}
+
+static void pooling(void)
+{
+    krn_device *own = open_device();
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE);
+    for (int i = 0; i < 3; i++) {
+        krn_stream *stream = NULL;
+        krn_array *made = NULL;
+        STEP(stream = krn_stream_new(own, errors));
+        STEP(made =
+                 i < 2 ? krn_array_copy(stream, values, errors) : krn_array_new(stream, KRN_INT32, 1, INTS(4), errors));
+        note_elements(made, 16);
+        krn_array_free(made);
+        DO(krn_wait(stream, errors));
+        krn_close(stream);
+    }
+    krn_array *larger = NULL;
+    STEP(larger = krn_array_new(own, KRN_INT32, 1, INTS(8), errors));
+    note_elements(larger, 32);
+    FREE_ARRAYS(values, larger);
+    DO(krn_trim(own, errors));
+    krn_close(own);
+}
+
+/* A recording that has failed cannot go on, so it is one step. `*made` is the last array that the graph makes. */
+static krn_graph *record(krn_device *own, krn_module *module, krn_array *values, krn_array **made)
+{
+    krn_graph *graph = krn_graph_begin(own, errors);
+    bool works = graph;
+    for (int i = 0; i < 2; i++) {
+        krn_array_free(*made);
+        *made = works ? krn_array_new(own, KRN_INT32, 1, INTS(4), errors) : NULL;
+        works = *made && krn_assign(own, *made, krn_array_arg(values), errors) == KRN_OK;
+    }
+    if (works &&
+        krn_submit(own, module, NULL, krn_blocks(1, 4), ARGS(krn_array_arg(values), krn_i32(1)), errors) == KRN_OK &&
+        krn_graph_end(graph, errors) == KRN_OK)
+        return graph;
+    krn_graph_free(graph);
+    return NULL;
+}
+
+static void replaying(void)
+{
+    krn_device *own = open_device();
+    setenv("KRN_TUNE", "0", 1);
+    krn_module *module = load_text("add.krn", is_cuda() ? "@kernel\ndef add(a, n):\n    grid_barrier()\n    a[0] += n\n"
+                                                        : "@kernel\ndef add(a, n):\n    assert n > 0\n    a[0] += n\n");
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE), *other = new_counting(own, KRN_MEMORY_DEVICE),
+              *made = NULL;
+    unsetenv("KRN_TUNE");
+    krn_graph *graph = NULL;
+    krn_launch *launch = NULL;
+    STEP(graph = record(own, module, values, &made));
+    DO(krn_graph_set(graph, "n", krn_i32(2), errors));
+    DO(krn_graph_replace(graph, &made, &other, 1, errors));
+    DO(krn_graph_start(graph, own, errors));
+    note_elements(other, 16);
+    STEP(launch = krn_prepare(own, module, NULL, krn_blocks(1, 4), ARGS(krn_array_arg(values), krn_i32(1)), errors));
+    DO(krn_launch_set(launch, 0, krn_array_arg(other), errors));
+    DO(krn_start(launch, errors));
+    krn_launch_free(launch);
+    krn_graph_free(graph);
+    DO(krn_wait(own, errors));
+    krn_module_free(module);
+    FREE_ARRAYS(values, other, made);
+    krn_close(own);
+}
+
+/* The threads that would share the copy run one after another here. */
+static void copying_much(void)
+{
+    enum { BYTES = 8 << 20 };
+    static char sent[BYTES], received[BYTES];
+    krn_device *own = open_device();
+    krn_array *array = NULL;
+    STEP(array = krn_array_new(own, KRN_UINT8, 1, INTS(BYTES), errors));
+    if (own)
+        own->bulk.bytes_seen = 1 << 30;
+    for (size_t i = 0; i < BYTES; i += 1 << 20) {
+        sent[i] = (char)(1 + (i >> 20));
+        received[i] = 0;
+    }
+    DO(krn_array_write(array, sent, BYTES, errors));
+    DO(krn_array_read(array, received, BYTES, errors));
+    for (size_t i = 0; i < BYTES; i += 1 << 20)
+        sweep_note(&received[i], 1);
+    krn_array_free(array);
+    krn_close(own);
+}
+
+static void profiling(void)
+{
+    krn_device *own = open_with("profile", "trace");
+    krn_module *module = load_text("add.krn", add);
+    krn_array *values = new_counting(own, KRN_MEMORY_DEVICE);
+    krn_profile *profile = NULL;
+    char *text = NULL;
+    DO(krn_submit(own, module, NULL, krn_threads(4), ARGS(krn_array_arg(values)), errors));
+    note_elements(values, 16);
+    STEP(profile = krn_profile_take(own, errors));
+    STEP(text = krn_profile_text(profile, "trace", errors));
+    krn_text_free(text);
+    krn_profile_free(profile);
+    krn_array_free(values);
+    krn_module_free(module);
     krn_close(own);
 }
 
@@ -443,6 +553,8 @@ SWEEP(waiting_interruptibly, "cuda:0", "opencl:1")
 SWEEP(borrowing, "cuda:0", "opencl:0")
 SWEEP(sharing_with_opengl, "cuda:0", "opencl:0", "opencl:1")
 SWEEP(operating, "cuda:0")
+SWEEP(pooling, "cuda:0", "opencl:0")
+SWEEP(replaying, "cuda:0", "opencl:0")
 SWEEP(running_handwritten_code, "cuda:0", "opencl:0")
 SWEEP(caching, "cuda:0", "opencl:0", "opencl:1")
 SWEEP(choosing, "auto", "gpu", "gpu:1", "cpu")
@@ -461,12 +573,23 @@ TEST(failures_in_tuning)
     }
 }
 
+/* Without pinned buffers the driver makes the copy, and work that cannot be timed is still done. */
+TEST(failures_in_large_copies_and_profiles)
+{
+    const char *const names[] = {"cuda:0", "opencl:0"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        device_name = names[i];
+        sweep_tolerantly(copying_much);
+        sweep_tolerantly(profiling);
+    }
+}
+
 TEST(every_function_of_the_drivers_has_failed)
 {
 #define CUDA_NAME(name, parameters) #name,
 #define OPENCL_NAME(name) #name,
-    static const char *const names[] = {CUDA_FUNCTIONS(CUDA_NAME) CUDA_PARAMETER_FUNCTIONS(CUDA_NAME)
-                                            CUDA_GL_FUNCTIONS(CUDA_NAME) OPENCL_FUNCTIONS(OPENCL_NAME)};
+    static const char *const names[] = {CUDA_FUNCTIONS(CUDA_NAME) CUDA_PARAMETER_FUNCTIONS(
+        CUDA_NAME) CUDA_GRAPH_FUNCTIONS(CUDA_NAME) CUDA_GL_FUNCTIONS(CUDA_NAME) OPENCL_FUNCTIONS(OPENCL_NAME)};
     int missed = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         /* The mock's cuGetErrorString fails for every error that a sweep gives. */
@@ -491,6 +614,9 @@ int main(void)
         cmocka_unit_test(failures_in_borrowing),
         cmocka_unit_test(failures_in_sharing_with_opengl),
         cmocka_unit_test(failures_in_operating),
+        cmocka_unit_test(failures_in_pooling),
+        cmocka_unit_test(failures_in_replaying),
+        cmocka_unit_test(failures_in_large_copies_and_profiles),
         cmocka_unit_test(failures_in_running_handwritten_code),
         cmocka_unit_test(failures_in_caching),
         cmocka_unit_test(failures_in_choosing),

@@ -252,11 +252,32 @@ TEST(a_tall_operation_is_always_right)
     FREE_ARRAYS(flat, starts, row, made);
 }
 
+/* The second array takes the first one's memory from the pool, where a GPU has that much. */
+TEST(an_array_of_over_8_gibibytes_is_zeroed_and_copied)
+{
+    int64_t length = ((int64_t)9 << 28) + 5, total = -1;
+    if (!krn_device_property(device, KRN_DEVICE_IS_GPU) ||
+        krn_device_property(device, KRN_DEVICE_MEMORY_BYTES) < 16 * length)
+        SKIP("an array of 9 GiB and its copy need a GPU with 36 GiB");
+    for (int round = 0; round < 2; round++) {
+        krn_array *array = krn_array_new(device, KRN_INT32, 1, &length, &error);
+        krn_elementwise(device, NULL, "lambda x: x + 1", ARGS(krn_array_arg(array)), &array, &error);
+        krn_array *copy = krn_array_copy(device, array, &error),
+                  *sum = krn_array_new(device, KRN_INT64, 0, NULL, &error);
+        krn_reduce(device, NULL, "lambda a, b: a + b", copy, KRN_ALL_AXES, NULL, &sum, &error);
+        krn_array_read(sum, &total, sizeof total, &error);
+        FREE_ARRAYS(array, copy, sum);
+        assert_no_error();
+        assert_int_equal(total, length);
+    }
+}
+
 int main(int count, char **arguments)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_reach_every_element),
         cmocka_unit_test(views_and_operations_reach_every_element),
+        cmocka_unit_test(an_array_of_over_8_gibibytes_is_zeroed_and_copied),
         cmocka_unit_test(a_tall_grid_is_right_or_refused),
         cmocka_unit_test(a_tall_operation_is_always_right),
     };

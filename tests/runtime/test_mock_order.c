@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "runtime/arrays/array.h"
 #include "runtime/arrays/dlpack.h"
 
 /* The first is what krn_open or krn_stream_new makes. The others are adopted. */
@@ -293,6 +294,84 @@ TEST(a_start_on_a_stream_allocates_nothing)
     krn_launch_free(launch);
 }
 
+/* The freed array's kernel has not run when its memory passes on, and must not touch the next array. */
+TEST(pooled_memory_passes_between_any_two_queues_in_order)
+{
+    krn_stream *queues[] = {device, stream, new_stream(NON_BLOCKING)};
+    for (int pair = 0; pair < 2 * 3 * 3; pair++) {
+        krn_stream *first = queues[pair % 3], *second = queues[pair / 3 % 3];
+        bool is_zeroed = pair / 9;
+        krn_array *freed = krn_array_new(first, KRN_INT32, 1, INTS(1), &error);
+        submit(first, "plain", freed);
+        int waits = cuda->waits, buffers = cuda->buffers_made;
+        krn_array_free(freed);
+        krn_array *next =
+            is_zeroed ? krn_array_new(second, KRN_INT32, 1, INTS(1), &error) : krn_array_copy(second, value, &error);
+        assert_true(cuda->waits == waits && cuda->buffers_made == buffers);
+        krn_wait(second, &error);
+        assert_elements(next, is_zeroed ? 0 : 2);
+        krn_array_free(next);
+    }
+    krn_close(queues[2]);
+}
+
+TEST(a_graph_runs_in_order_with_the_other_queue_and_outlasts_its_arrays)
+{
+    krn_graph *graph = krn_graph_begin(device, &error);
+    krn_array *copy = krn_array_copy(device, value, &error);
+    submit(device, "plain", copy);
+    krn_assign(device, other, krn_array_arg(copy), &error);
+    krn_graph_end(graph, &error);
+    /* Tuning times the second start of a launch on its own. */
+    for (int i = 0; i < 3; i++) {
+        submit(device, "plain", value);
+        krn_graph_start(graph, stream, &error);
+    }
+    krn_graph_free(graph);
+    krn_array_free(copy);
+    krn_array *next = krn_array_new(device, KRN_INT32, 1, INTS(1), &error);
+    submit(device, "plain", other);
+    assert_elements(next, 0);
+    assert_elements(other, 211111);
+    assert_true(cuda->graphs_started > 0);
+    krn_array_free(next);
+}
+
+TEST(a_graphs_starts_on_two_streams_do_not_overlap)
+{
+    krn_stream *second = new_stream(NON_BLOCKING);
+    krn_array *outputs[] = {new_number(KRN_MEMORY_DEVICE, 0), new_number(KRN_MEMORY_DEVICE, 0)};
+    krn_graph *graph = krn_graph_begin(device, &error);
+    krn_array *hidden = krn_array_copy(device, value, &error);
+    krn_assign(device, outputs[0], krn_array_arg(hidden), &error);
+    krn_array_free(hidden);
+    krn_graph_end(graph, &error);
+    krn_graph_start(graph, stream, &error);
+    krn_graph_replace(graph, (krn_array *[]){value, outputs[0]}, (krn_array *[]){other, outputs[1]}, 2, &error);
+    krn_graph_start(graph, second, &error);
+    krn_wait(second, &error);
+    assert_no_error();
+    assert_true(peek(outputs[0]) == 2 && peek(outputs[1]) == 3);
+    krn_graph_free(graph);
+    krn_close(second);
+    FREE_ARRAYS(outputs[0], outputs[1]);
+}
+
+/* As the memory is that a graph takes at the end of its recording. */
+TEST(unzeroed_memory_for_the_devices_queue_is_ready_for_any_stream)
+{
+    krn_stream *second = new_stream(NON_BLOCKING);
+    krn_array *freed = new_number(KRN_MEMORY_DEVICE, 5);
+    submit(stream, "plain", freed);
+    krn_array_free(freed);
+    krn_array *next = array_new_like(device, value, KRN_INT32, 1, INTS(1), &error);
+    krn_assign(second, next, krn_array_arg(value), &error);
+    krn_wait(second, &error);
+    assert_elements(next, 2);
+    krn_array_free(next);
+    krn_close(second);
+}
+
 #define WITH_QUEUES(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -313,6 +392,10 @@ int main(void)
         WITH_QUEUES(a_queue_is_the_same_on_every_thread),
         WITH_QUEUES(a_graphs_capture_gets_only_the_kernel),
         WITH_QUEUES(a_start_on_a_stream_allocates_nothing),
+        WITH_QUEUES(pooled_memory_passes_between_any_two_queues_in_order),
+        WITH_QUEUES(a_graph_runs_in_order_with_the_other_queue_and_outlasts_its_arrays),
+        WITH_QUEUES(a_graphs_starts_on_two_streams_do_not_overlap),
+        WITH_QUEUES(unzeroed_memory_for_the_devices_queue_is_ready_for_any_stream),
     };
     cuda = dlsym(spy_use_mocks(SPY_ALL_DRIVERS), "mock_cuda");
     driver = cuda_driver_get(NULL);

@@ -192,6 +192,25 @@ TEST(the_fastest_candidate_wins)
     assert_settled_on(RIVAL);
 }
 
+TEST(a_graph_is_tuned_and_then_runs_the_winner_in_one_call)
+{
+    spy.mock->microseconds = rival_is_faster;
+    krn_graph *graph = krn_graph_begin(device, &error);
+    submit(values, 3);
+    krn_graph_end(graph, &error);
+    for (int i = 0; i < ENOUGH; i++) {
+        int launches = spy.mock->launches;
+        krn_graph_start(graph, device, &error);
+        spy_run_thread();
+        assert_int_equal(spy.mock->launches, launches + 3);
+    }
+    assert_no_error();
+    assert_int_equal(spy.mock->last_launch, candidates[RIVAL].launch);
+    assert_in_range(cuda->graphs_started, ENOUGH * 3 / 4, ENOUGH - 1);
+    assert_in_range(cuda->graphs_made, 2, 3);
+    krn_graph_free(graph);
+}
+
 TEST(launches_that_are_not_prepared_are_tuned_too)
 {
     spy.mock->microseconds = rival_is_faster;
@@ -560,6 +579,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         WITH_LAUNCH(nothing_compiles_before_the_kernel_has_earned_it),
         WITH_LAUNCH(the_fastest_candidate_wins),
+        WITH_LAUNCH(a_graph_is_tuned_and_then_runs_the_winner_in_one_call),
         WITH_LAUNCH(launches_that_are_not_prepared_are_tuned_too),
         WITH_LAUNCH(a_candidate_within_the_margin_does_not_win),
         WITH_LAUNCH(a_candidate_that_often_loses_does_not_win),

@@ -1,4 +1,4 @@
-/* What the array operations refuse. test_against_numpy.py checks what they compute. */
+/* What the array operations refuse. test_against_numpy.py and test_algorithms.py check what they compute. */
 #include "tests/runtime/harness.h"
 #include "tests/runtime/spy.h"
 
@@ -102,6 +102,137 @@ TEST(records_are_copied_between_views)
     FREE_ARRAYS(states, reversed);
 }
 
+TEST(the_algorithms_name_what_does_not_fit)
+{
+    krn_array *three = counting(device, 3), *many = counting(device, 200), *empty = counting(device, 0), *made = NULL;
+    krn_array *reals = krn_array_new(device, KRN_FLOAT32, 1, INTS(3), &error);
+    krn_array *mask = krn_array_new(device, KRN_BOOL, 1, INTS(3), &error);
+    krn_array *bytes = krn_array_new(device, KRN_INT8, 1, INTS(200), &error);
+    krn_array *states = krn_array_new_random_states(device, 3, 1, 0, &error);
+    krn_array *vast = krn_array_view(three, 0, 1, INTS((int64_t)1 << 31), INTS(0), &error);
+    krn_scan(device, NULL, sum, three, 0, &many, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the output has the shape (200,), but the result has (3,)");
+    krn_scan_exclusive(device, NULL, sum, three, 0, krn_array_arg(three), &made, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the initial value is not a number");
+    krn_scan_exclusive(device, NULL, sum, three, 0, krn_untyped(KRN_COMPLEX128, 0, 1), &reals, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the output holds float32, and cannot take complex128");
+    krn_sort(device, states, 0, &made, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the array holds records, where numbers are needed");
+    krn_sort(device, three, 1, &made, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "axis 1 is out of range");
+    krn_sort(device, three, 0, NULL, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the place for the output is NULL");
+    krn_sort(device, vast, 0, &made, &error);
+    assert_error(KRN_ERROR_UNSUPPORTED, "up to 2147483647 elements along its axis, not 2147483648");
+    krn_argsort(device, three, 0, &reals, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the output holds float32, where integers are needed");
+    krn_argsort(device, many, 0, &bytes, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the output holds int8, but must have room for 199");
+    krn_sort_by_key(device, three, many, 0, &made, &many, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the values have the shape (200,), but the keys have (3,)");
+    krn_sort_by_key(device, three, states, 0, &made, &reals, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the output of values holds float32, and cannot take records");
+    krn_sort_by_key(device, three, three, 0, &three, &(krn_array *){three}, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the sorted keys and the sorted values overlap");
+    krn_argmax(device, empty, 0, &made, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "no elements, so none is the greatest");
+    krn_select(device, three, three, &made, NULL, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the mask holds int32, where booleans are needed");
+    krn_select(device, many, mask, &made, NULL, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the mask has the shape (3,), which is not the start of the array's, (200,)");
+    krn_nonzero(device, mask, &made, three, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the count must be an array of one element");
+    krn_gather(device, three, reals, 0, &made, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the indices are float32, where integers are needed");
+    krn_scatter(device, three, three, 0, krn_array_arg(many), &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the source has the shape (200,), which does not broadcast to (3,)");
+    krn_scatter(device, vast, three, 0, krn_i32(1), &error);
+    assert_error(KRN_ERROR_ARGUMENT, "the target is a broadcast view");
+    krn_map_reduce(device, NULL, sum, sum, ARGS(krn_array_arg(three), krn_array_arg(many)), 0, NULL, &made, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "argument 2 has the shape (200,), which does not broadcast to (3,)");
+    assert_null(made);
+    assert_elements(three, 0, 1, 2);
+    FREE_ARRAYS(three, many, empty, reals, mask, bytes, states, vast);
+}
+
+TEST(an_index_out_of_bounds_is_an_index_error)
+{
+    krn_array *three = counting(device, 3), *indices = counting(device, 4);
+    krn_scatter(device, three, indices, 0, krn_i32(9), &error);
+    assert_no_error();
+    krn_wait(device, &error);
+    assert_string_equal(krn_error_part(error, 0, KRN_PART_EXCEPTION), "IndexError");
+    assert_string_equal(krn_error_part(error, 0, KRN_PART_FILE), "");
+    assert_error(KRN_ERROR_KERNEL, "index 3 is out of bounds for an axis of 3 elements");
+    assert_elements(three, 9, 9, 9);
+    FREE_ARRAYS(three, indices);
+}
+
+TEST(ragged_sizes_share_their_kernels)
+{
+    for (int64_t length = 5001; length < 6000; length += 37) {
+        krn_array *a = counting(device, length), *indices = NULL;
+        spy_reset_counts();
+        krn_sort(device, a, 0, &a, &error);
+        krn_nonzero(device, a, &indices, NULL, &error);
+        assert_no_error();
+        assert_int_equal(krn_array_shape(indices)[0], length - 1);
+        assert_true(length == 5001 || spy.compilations == 0);
+        FREE_ARRAYS(a, indices);
+    }
+}
+
+static void run_each_algorithm(krn_array *a, krn_array *mask, krn_array **made)
+{
+    krn_map_reduce(device, NULL, sum, sum, ARGS(krn_array_arg(a), krn_array_arg(a)), 0, NULL, &made[0], &error);
+    krn_argmin(device, a, 0, &made[1], &error);
+    krn_scan(device, NULL, sum, a, 0, &made[2], &error);
+    krn_sort_by_key(device, a, mask, 0, &made[3], &made[4], &error);
+    krn_select(device, a, mask, &made[5], NULL, &error);
+    krn_gather(device, a, a, 0, &made[6], &error);
+    krn_scatter(device, a, a, 0, krn_array_arg(a), &error);
+}
+
+TEST(the_algorithms_survive_each_failed_allocation)
+{
+    krn_array *a = counting(device, 70000), *mask = krn_array_new(NULL, KRN_BOOL, 1, INTS(70000), &error);
+    /* The first round compiles, and has no failure. */
+    for (int failure = 0; !failure || spy.allocations >= failure - 1; failure++) {
+        krn_array *made[7] = {NULL};
+        spy_reset_counts();
+        spy.first_failure = spy.last_failure = failure;
+        run_each_algorithm(a, mask, made);
+        spy.first_failure = spy.last_failure = 0;
+        assert_error(error && failure ? KRN_ERROR_MEMORY : KRN_OK, "");
+        harness_free_arrays(made, COUNT_OF(made));
+    }
+    FREE_ARRAYS(a, mask);
+}
+
+TEST(a_graph_replays_the_algorithms)
+{
+    krn_array *a = counting(device, 5), *places = counting(device, 3), *made = NULL;
+    krn_graph *graph = krn_graph_begin(device, &error);
+    krn_nonzero(device, a, &made, NULL, &error);
+    assert_error(KRN_ERROR_ARGUMENT, "a selection whose size is not known");
+    krn_graph_end(graph, NULL);
+    krn_graph_free(graph);
+    graph = krn_graph_begin(device, &error);
+    krn_sort(device, a, 0, &a, &error);
+    krn_nonzero(device, a, &places, NULL, &error);
+    krn_scan(device, NULL, sum, a, 0, &a, &error);
+    krn_graph_end(graph, &error);
+    krn_array_write(a, (int32_t[]){3, 0, -3, 0, 1}, 5 * sizeof(int32_t), &error);
+    krn_graph_start(graph, device, &error);
+    assert_elements(a, -3, -3, -3, -2, 1);
+    assert_elements(places, 0, 3, 4);
+    krn_graph_start(graph, device, &error);
+    assert_elements(a, -3, -6, -9, -11, -10);
+    assert_elements(places, 0, 1, 2);
+    krn_graph_free(graph);
+    FREE_ARRAYS(a, places);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +242,11 @@ int main(void)
         cmocka_unit_test(nothing_is_reduced_only_with_an_initial_value),
         cmocka_unit_test(a_repeated_operation_compiles_nothing),
         cmocka_unit_test(records_are_copied_between_views),
+        cmocka_unit_test(the_algorithms_name_what_does_not_fit),
+        cmocka_unit_test(an_index_out_of_bounds_is_an_index_error),
+        cmocka_unit_test(ragged_sizes_share_their_kernels),
+        cmocka_unit_test(the_algorithms_survive_each_failed_allocation),
+        cmocka_unit_test(a_graph_replays_the_algorithms),
     };
     return harness_run_on_devices(tests, COUNT_OF(tests));
 }

@@ -209,6 +209,96 @@ TEST(streams_events_and_operations_mix)
     krn_module_free(module);
 }
 
+/* Each thread's graph is its own, while all draw on one pool. */
+static void *record_and_replay(void *context)
+{
+    struct worker *worker = context;
+    krn_stream *stream = krn_stream_new(device, NULL);
+    pthread_barrier_wait(&all_ready);
+    for (int32_t i = 1; i <= ROUNDS / 2; i++) {
+        int32_t result[64] = {0};
+        krn_error *failure = NULL;
+        krn_array *values = krn_array_copy(stream, worker->shared, &failure),
+                  *other = krn_array_copy(stream, values, &failure);
+        krn_graph *graph = krn_graph_begin(stream, &failure);
+        krn_array *passing = krn_array_copy(device, values, &failure);
+        krn_submit(stream, worker->module, NULL, krn_automatic(), ARGS(krn_array_arg(passing), krn_i32(1)), &failure);
+        krn_assign(stream, other, krn_array_arg(passing), &failure);
+        krn_array_free(passing);
+        krn_graph_end(graph, &failure);
+        krn_graph_start(graph, i % 2 ? stream : device, &failure);
+        krn_graph_set(graph, "amount", krn_i32(i + worker->number), &failure);
+        krn_graph_replace(graph, (krn_array *[]){values, other}, (krn_array *[]){other, values}, 2, &failure);
+        krn_graph_start(graph, stream, &failure);
+        krn_graph_free(graph);
+        krn_array_free(other);
+        if (i % 5 == 0)
+            krn_trim(stream, &failure);
+        krn_array_read(values, result, sizeof result, &failure);
+        tally(worker, result[63] == 63 + computed(1 + i + worker->number), failure);
+        krn_array_free(values);
+    }
+    krn_close(stream);
+    return NULL;
+}
+
+static void record_on_many_threads(void)
+{
+    krn_module *module = load(add);
+    krn_array *shared = counting(device, 64);
+    run_workers(record_and_replay, module, shared);
+    krn_array_free(shared);
+    krn_module_free(module);
+}
+
+TEST(graphs_are_recorded_and_the_pool_is_shared_on_many_threads)
+{
+    record_on_many_threads();
+}
+
+TEST(a_profile_counts_the_launches_of_every_thread)
+{
+    krn_device *usual = device;
+    krn_options *options = krn_options_new(&error);
+    krn_options_set(options, "profile", "trace", &error);
+    device = krn_open(krn_device_id(usual), options, &error);
+    krn_options_free(options);
+    record_on_many_threads();
+    krn_profile *profile = krn_profile_take(device, &error);
+    krn_close(device);
+    device = usual;
+    int64_t launches = 0;
+    const krn_profile_row *row;
+    for (size_t i = 0; (row = krn_profile_at(profile, i)); i++)
+        launches += row->activity == KRN_ACTIVITY_KERNEL ? row->count : 0;
+    assert_int_equal(launches, THREADS * (ROUNDS / 2) * 2);
+    krn_profile_free(profile);
+}
+
+static void *copy_much(void *context)
+{
+    enum { BYTES = 9 << 20 };
+    struct worker *worker = context;
+    krn_error *failure = NULL;
+    krn_array *array = krn_array_new(device, KRN_UINT8, 1, INTS(BYTES), &failure);
+    char *sent = memset(malloc(BYTES), 1 + worker->number, BYTES), *received = malloc(BYTES);
+    pthread_barrier_wait(&all_ready);
+    for (int i = 0; i < 3; i++) {
+        krn_array_write(array, sent, BYTES, &failure);
+        krn_array_read(array, received, BYTES, &failure);
+    }
+    tally(worker, memcmp(sent, received, BYTES) == 0, failure);
+    free(sent);
+    free(received);
+    krn_array_free(array);
+    return NULL;
+}
+
+TEST(large_copies_share_the_pinned_buffers)
+{
+    run_workers(copy_much, NULL, NULL);
+}
+
 static int goes_on(void *state, int will_print)
 {
     (void)state;
@@ -363,6 +453,9 @@ int main(int count, char **arguments)
         cmocka_unit_test(modules_come_and_go_on_many_threads),
         cmocka_unit_test(each_variant_compiles_once),
         cmocka_unit_test(streams_events_and_operations_mix),
+        cmocka_unit_test(graphs_are_recorded_and_the_pool_is_shared_on_many_threads),
+        cmocka_unit_test(a_profile_counts_the_launches_of_every_thread),
+        cmocka_unit_test(large_copies_share_the_pinned_buffers),
         cmocka_unit_test(the_same_holds_where_waits_can_be_interrupted),
         cmocka_unit_test(one_module_is_emitted_and_checked_on_many_threads),
         cmocka_unit_test(streams_launch_while_their_kernel_is_tuned),
