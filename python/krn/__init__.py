@@ -60,6 +60,9 @@ _IN_KERNELS = """
     xoroshiro128p_normal_float64
 """
 
+# A star import leaves these out, so that it cannot hide a program's own `block`.
+_BY_NAME_ONLY = ["block", "random_bits", "random_uniform", "random_normal"]
+
 __all__ = [
     "ArgumentError",
     "CompileError",
@@ -121,4 +124,5 @@ __all__ += _IN_KERNELS.split()
 
 def __getattr__(name: str) -> _Any:
     """The builtins of krn's own dialect, and the types of vectors."""
-    return _intrinsics.look_up(globals(), "krn", name, name in _IN_KERNELS.split(), types._vector(name, False))
+    is_intrinsic = name in _IN_KERNELS.split() or name in _BY_NAME_ONLY
+    return _intrinsics.look_up(globals(), "krn", name, is_intrinsic, types._vector(name, False))

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _foreign, _native, _values, types
-from ._arrays import DeviceNDArray, to_device
+from ._arrays import DeviceNDArray
+from ._creation import to_device
 from ._devices import Device, get_current_device
 from ._elements import CODES, Axes, DType, NDArray, address_of, as_steps, order_of, wrap_host
 from ._errors import ArgumentError, Error
@@ -115,7 +116,7 @@ class Arguments:
     def _other(self, value: Any) -> types.Type:
         if borrowed := self.loans.take(value):
             return self._keep(
-                borrowed.handle, _array_type(borrowed.dtype, *_native.array_describe(borrowed.handle)[1:3])
+                borrowed.handle, _array_type(borrowed.dtype, *_native.array_describe(borrowed.handle)[1:])
             )
         if (host := _foreign.on_host(value)) is not value:
             return self._host(host)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, overload
+import operator
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _foreign, _native
+from . import _foreign, _methods, _native
 from ._devices import Device, get_current_device
 from ._elements import (
     CODES,
+    NUMBERS,
     Axes,
     DType,
     NDArray,
@@ -27,10 +29,10 @@ from ._elements import (
 )
 from ._errors import ArgumentError
 from ._foreign import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, Loans
-from ._holding import release_finished
-from ._pinned import order_like, wrap_for_stream
+from ._holding import is_recording, release_finished
+from ._pinned import wrap_for_copy
 from ._records import DeviceElement, DeviceRecord, RecordPart, as_host_value
-from ._streams import LEGACY_STREAM, Stream, StreamLike, adopt, as_stream, order_queues, place_of, require_cuda
+from ._streams import LEGACY_STREAM, Stream, StreamLike, adopt, as_stream, order_queues, queue_for, require_cuda
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -40,34 +42,75 @@ class _NeedsCopy(ArgumentError, NotImplementedError):
     """Programs that were written for Numba catch the second class, and then copy."""
 
 
-class DeviceNDArray:
-    """Made by to_device or device_array. Subscripts and reshapes give views of the same memory."""
+class _Flags(dict[str, bool]):
+    """Numba's programs ask by subscript, and NumPy's and CuPy's by attribute."""
 
-    __slots__ = ("__weakref__", "_device", "_handle", "_is_read_only", "_steps", "dtype", "shape", "stream")
+    c_contiguous = property(operator.itemgetter("C_CONTIGUOUS"))
+    f_contiguous = property(operator.itemgetter("F_CONTIGUOUS"))
+
+
+class DeviceNDArray(_methods.NumPyMethods):
+    """Made by to_device, by device_array or by an operation. Subscripts and reshapes give views of the same memory."""
+
+    __slots__ = (
+        *("__weakref__", "_device", "_handle", "_is_numbas", "_is_read_only", "_steps", "_truth"),
+        *("_dtype", "_shape", "stream"),
+    )
 
     _device: Device
     _handle: Handle
+    _is_numbas: bool  # It came from one of Numba's functions, and keeps Numba's rules where they are not NumPy's.
     _is_read_only: bool
     _steps: Axes
-    dtype: DType
-    shape: Axes
+    _truth: bool  # Only the result of == or != has it: see __bool__.
+    _dtype: DType
+    _shape: Axes
     stream: StreamLike
 
     def __new__(cls, shape: Any, strides: Any, dtype: Any, stream: StreamLike = 0) -> DeviceNDArray:
         """As device_array, with the order of Numba's constructor."""
+        from ._creation import device_array
+
         return device_array(shape, dtype, strides, stream=stream)
 
     @staticmethod
     def _over(
-        device: Device, handle: Handle, dtype: DType, stream: Stream | None, is_read_only: bool = False
+        device: Device,
+        handle: Handle,
+        dtype: DType | None,
+        stream: StreamLike,
+        is_read_only: bool = False,
+        is_numbas: bool = True,
     ) -> DeviceNDArray:
+        """An array of numbers needs no dtype."""
         array = object.__new__(DeviceNDArray)
         array._device, array._handle, array._is_read_only = device, handle, is_read_only
-        array.dtype, array.stream = dtype, stream or 0
-        _, array.shape, array._steps, _, _ = _native.array_describe(handle)
+        code, array._shape, array._steps = _native.array_describe(handle)
+        array._dtype, array.stream = NUMBERS[code - 1] if dtype is None else dtype, stream or 0
+        array._is_numbas = is_numbas
         return array
 
+    def _alike(self, handle: Handle, dtype: DType, stream: StreamLike) -> DeviceNDArray:
+        return DeviceNDArray._over(self._device, handle, dtype, stream, self._is_read_only, self._is_numbas)
+
     # ---- Attributes ----
+
+    def _become(self, view: DeviceNDArray) -> None:
+        self._handle, self._dtype, self._shape, self._steps = view._handle, view._dtype, view._shape, view._steps
+
+    def _set_shape(self, shape: Any) -> None:
+        self._become(self._reshaped(as_shape(shape), may_copy=False))
+
+    def _set_dtype(self, dtype: Any) -> None:
+        self._become(self.view(dtype))
+
+    if TYPE_CHECKING:
+        dtype: DType
+        shape: Axes
+    else:
+        # They are read all the time, and attrgetter runs no Python code.
+        dtype = property(operator.attrgetter("_dtype"), _set_dtype)
+        shape = property(operator.attrgetter("_shape"), _set_shape)
 
     @property
     def ndim(self) -> int:
@@ -95,8 +138,8 @@ class DeviceNDArray:
         return tuple(step * self.itemsize for step in self._steps)
 
     @property
-    def flags(self) -> dict[str, bool]:
-        return {"C_CONTIGUOUS": self.is_c_contiguous(), "F_CONTIGUOUS": self.is_f_contiguous()}
+    def flags(self) -> _Flags:
+        return _Flags(C_CONTIGUOUS=self.is_c_contiguous(), F_CONTIGUOUS=self.is_f_contiguous())
 
     def is_c_contiguous(self) -> bool:
         return is_packed(self.shape, self._steps, "C")
@@ -107,7 +150,7 @@ class DeviceNDArray:
     @property
     def device_ctypes_pointer(self) -> ctypes.c_void_p:
         require_cuda(self._device, "a pointer", AttributeError)
-        return ctypes.c_void_p(sum(_native.array_describe(self._handle)[3:]) if self.size else 0)
+        return ctypes.c_void_p(sum(_native.array_address(self._handle)) if self.size else 0)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -119,24 +162,52 @@ class DeviceNDArray:
         return iter(self.copy_to_host()) if is_numbers else (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<DeviceNDArray of {self.dtype}, shape {self.shape}, on {self._device.krn_name}>"
+        if self._is_numbas or is_recording(place_for((self,))[2]):
+            return f"<DeviceNDArray of {self.dtype}, shape {self.shape}, on {self._device.krn_name}>"
+        return repr(self.copy_to_host())
+
+    def __str__(self) -> str:
+        is_described = (self._is_numbas and self.shape) or is_recording(place_for((self,))[2])
+        return repr(self) if is_described else str(self.copy_to_host()[()])
+
+    def __bool__(self) -> bool:
+        """Python's containers take the truth of ==, so where NumPy refuses that, it says whether the two are one."""
+        if self.shape and self._is_numbas:
+            return bool(self.shape[0])
+        truth: bool | None = getattr(self, "_truth", None)
+        if self.size != 1 and truth is None:
+            raise ValueError(f"the truth of an array of {self.size} elements is ambiguous: use any() or all()")
+        value = bool(self.copy_to_host() if self.size == 1 else truth)
+        if truth not in (None, value):
+            raise ValueError("the truth of comparing these arrays of one element is ambiguous: use all(), or 'is'")
+        return value
 
     # ---- Views ----
 
     def _view(self, shape: Axes, steps: Axes | None, offset: int = 0) -> DeviceNDArray:
         handle = _native.array_view(self._handle, offset, shape, steps)
-        return DeviceNDArray._over(self._device, handle, self.dtype, self.stream or None, self._is_read_only)
+        return self._alike(handle, self.dtype, self.stream)
+
+    def _permuted(self, order: Iterable[int]) -> DeviceNDArray:
+        axes = list(order)
+        return self._view(tuple(self.shape[axis] for axis in axes), tuple(self._steps[axis] for axis in axes))
+
+    def _broadcast(self, shape: Axes) -> DeviceNDArray:
+        if np.broadcast_shapes(self.shape, shape) != shape:
+            raise ValueError(f"an array of the shape {self.shape} cannot be broadcast to {shape}")
+        steps = tuple(step * (extent != 1) for extent, step in zip(self.shape, self._steps))
+        return self if shape == self.shape else self._view(shape, (0,) * (len(shape) - self.ndim) + steps)
 
     def _retyped(self, dtype: DType, shape: Axes, strides: Axes, offset: int) -> DeviceNDArray:
         steps = as_steps(shape, strides, dtype)
         if steps is None:
             raise ValueError(f"the strides {strides} do not count whole elements of {dtype}")
-        memory, start = _native.array_describe(self._handle)[3:]
+        memory, start = _native.array_address(self._handle)
         device, element = self._device, element_of(dtype)
         handle = _native.array_wrap(
             device._queue, memory, start + offset, element, shape, steps, self._is_read_only, self._handle
         )
-        return DeviceNDArray._over(device, handle, dtype, self.stream or None, self._is_read_only)
+        return self._alike(handle, dtype, self.stream)
 
     def _field(self, name: str) -> DeviceNDArray:
         if not self.dtype.fields or name not in self.dtype.fields:
@@ -162,8 +233,6 @@ class DeviceNDArray:
                 picked = range(extent)[item or slice(None)]
                 axes.append((len(picked), step * picked.step if len(picked) > 1 else step))
                 offset += step * picked.start
-            elif isinstance(item, (bool, np.bool_)) or not isinstance(item, (int, np.integer)):
-                raise IndexError(f"a device array takes integers, slices, None and ... as indices, not {item!r}")
             elif -extent <= item < extent:
                 offset += step * (int(item) % extent)
             else:
@@ -173,39 +242,50 @@ class DeviceNDArray:
     def _reversed(self) -> DeviceNDArray:
         return self._view(self.shape[::-1], self._steps[::-1])
 
-    def _copy(self) -> DeviceNDArray:
-        copy = allocate(self._device, self.shape, self.dtype, "C", self.stream or None)
-        copy._assign(self, self.stream or None)
-        return copy
+    def _by_strides(self) -> DeviceNDArray:
+        """With the longest stride first, so that its C order is NumPy's order "K"."""
+        return self._permuted(sorted(range(self.ndim), key=lambda axis: -abs(self._steps[axis])))
+
+    def _copy(self, is_numbas: bool = False) -> DeviceNDArray:
+        """In C order."""
+        device, stream, queue = place_for((self,))
+        return DeviceNDArray._over(
+            device, _native.array_copy(queue, self._handle), self.dtype, stream, False, is_numbas
+        )
 
     def transpose(self, *axes: Any) -> DeviceNDArray:
-        """A copy in C order, as in Numba, unless the axes stay as they are."""
+        """Of Numba's arrays it is a copy in C order, unless the axes stay as they are. Of others it is a view."""
         given = axes[0] if len(axes) == 1 else axes or None
         order = range(self.ndim)[::-1] if given is None else [axis + self.ndim * (axis < 0) for axis in as_shape(given)]
         if sorted(order) != list(range(self.ndim)):
             raise ValueError(f"{given} does not name each of the {self.ndim} axes once")
-        view = self._view(tuple(self.shape[axis] for axis in order), tuple(self._steps[axis] for axis in order))
-        return view if list(order) == sorted(order) else view._copy()
+        view = self._permuted(order)
+        return view._copy(True) if self._is_numbas and list(order) != sorted(order) else view
 
     @property
     def T(self) -> DeviceNDArray:
         return self.transpose()
 
-    def reshape(self, *shape: Any, order: str = "C") -> DeviceNDArray:
-        """Never copies: a shape that the strides cannot give is an error."""
-        extents = as_shape(shape[0] if len(shape) == 1 else shape)
+    def _reshaped(self, shape: Axes, order: str = "C", may_copy: bool = True) -> DeviceNDArray:
+        if order == "F" or (order == "A" and order_of(self.shape, self._steps) == "F"):
+            return self._reversed()._reshaped(shape[::-1], "C", may_copy)._reversed()
         try:
-            if order == "F" or (order == "A" and order_of(self.shape, self._steps) == "F"):
-                return self._reversed()._view(extents[::-1], None)._reversed()
-            return self._view(extents, None)
+            return self._view(shape, None)
         except ArgumentError as error:
-            known = abs(math.prod(extents))
-            if known == self.size or (known and extents.count(-1) == 1 and self.size % known == 0):
+            known = abs(math.prod(shape))
+            if known != self.size and not (known and shape.count(-1) == 1 and self.size % known == 0):
+                raise
+            if not may_copy:
                 raise _NeedsCopy(*error.args) from None
-            raise
+        return self._copy()._view(shape, None)
+
+    def reshape(self, *shape: Any, order: str = "C") -> DeviceNDArray:
+        """Of Numba's arrays it never copies: a shape that the strides cannot give is an error."""
+        return self._reshaped(as_shape(shape[0] if len(shape) == 1 else shape), order, not self._is_numbas)
 
     def ravel(self, order: str = "C", stream: StreamLike = 0) -> DeviceNDArray:
-        return self.reshape(-1 if self.size else 0, order=order)
+        array = self._by_strides() if order == "K" and not self._is_numbas else self
+        return array.reshape(-1 if self.size else 0, order=order)
 
     def squeeze(self, axis: Any = None, stream: StreamLike = 0) -> DeviceNDArray:
         ones = {place for place, extent in enumerate(self.shape) if extent == 1}
@@ -214,8 +294,10 @@ class DeviceNDArray:
             raise ValueError(f"axis {axis} of the shape {self.shape} does not have one element")
         return self._subscript(tuple(0 if place in dropped else slice(None) for place in range(self.ndim)))
 
-    def view(self, dtype: Any) -> DeviceNDArray:
+    def view(self, dtype: Any = None) -> DeviceNDArray:
         """The same bytes as another type."""
+        if dtype is None:
+            return self.bind(self.stream)
         dtype, shape, strides = as_dtype(dtype), self.shape, self.strides
         if dtype.itemsize != self.itemsize:
             if not shape or (shape[-1] > 1 and self._steps[-1] != 1) or shape[-1] * self.itemsize % dtype.itemsize:
@@ -229,8 +311,8 @@ class DeviceNDArray:
         return (self._subscript(slice(start, start + section)) for start in range(0, len(self), section))
 
     def bind(self, stream: StreamLike = 0) -> DeviceNDArray:
-        """The same array, whose copies go to this stream."""
-        return DeviceNDArray._over(self._device, self._handle, self.dtype, as_stream(stream), self._is_read_only)
+        """The same array, whose copies and operations go to this stream."""
+        return self._alike(self._handle, self.dtype, as_stream(stream))
 
     # ---- Copies ----
 
@@ -249,6 +331,10 @@ class DeviceNDArray:
     def copy_to_host(self, ary: NDArray | None = None, stream: StreamLike = 0) -> NDArray:
         """Waits, unless there is a stream and `ary` is pinned."""
         chosen, order = self._stream_for(stream), self._host_order()
+        if isinstance(ary, DeviceNDArray) and not ary._is_numbas:
+            # Programs make the place for a copy with np.empty_like, which gives a device array.
+            ary.copy_to_device(self, chosen or Stream(self._device, self._device._queue))
+            return ary
         if ary is None:
             ary = np.empty(self.shape, self.dtype, order)
         elif not isinstance(ary, np.ndarray) or not ary.flags.writeable:
@@ -256,8 +342,8 @@ class DeviceNDArray:
         self._check_match(ary)
         is_direct = ary.flags[order]
         host = ary.reshape(self.shape, order=order) if is_direct else np.empty(self.shape, self.dtype, order)
-        queue = (chosen or self._device)._queue
-        _native.assign(queue, wrap_for_stream(host) if chosen else wrap_host(host), self._handle)
+        queue = queue_for(self._device, chosen)
+        _native.assign(queue, wrap_for_copy(host, queue, chosen), self._handle)
         if not is_direct:
             ary[...] = host.reshape(ary.shape)
         release_finished()
@@ -276,28 +362,45 @@ class DeviceNDArray:
             self._assign(source, chosen)
 
     def _assign(self, source: Any, stream: Stream | None) -> None:
-        if isinstance(source, np.ndarray):
-            source = wrap_for_stream(source) if stream else wrap_host(source)
-        _native.assign((stream or self._device)._queue, self._handle, source)
+        queue = queue_for(self._device, stream)
+        _native.assign(
+            queue, self._handle, wrap_for_copy(source, queue, stream) if isinstance(source, np.ndarray) else source
+        )
 
     def getitem(self, item: Any, stream: StreamLike = 0) -> Any:
+        if not _is_basic(item):
+            return _methods.dispatch.read(self.bind(stream) if stream else self, item)
         view = self._subscript(item)
         is_element = not view.shape and not any(each is Ellipsis for each in (item if type(item) is tuple else [item]))
         if is_element and view.dtype.names:
             return DeviceElement.of(view.bind(stream) if stream else view)
-        return view.copy_to_host(stream=stream)[()] if is_element else view
+        if not is_element:
+            return view
+        # A graph cannot wait for the number. A copy, like a number, keeps its value when the array changes.
+        view = view.bind(stream) if stream else view
+        return view._copy() if is_recording(place_for((view,))[2]) else view.copy_to_host()[()]
 
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
         """Converts and broadcasts, as NumPy does."""
-        view, chosen = self._subscript(key), self._stream_for(stream)
+        if not _is_basic(key):
+            _methods.dispatch.store(self.bind(stream) if stream else self, key, value)
+            return
+        view = self._subscript(key)
+        # An array that is bound to no stream is ready for any, but one on another stream needs the device's queue.
+        is_bound = type(value) is DeviceNDArray and value.stream
+        chosen = as_stream(stream) or (place_for((self, value))[1] if is_bound else self.stream) or None
         with Loans(self._device, chosen) as loans:
             source = as_device_or_host(value, loans, view.dtype)
             while source.ndim > view.ndim and source.shape[0] == 1:
                 source = source.reshape(source.shape[1:])
             if isinstance(source, np.ndarray):
                 # A number goes as an argument, unless one copy does it with no kernel at all.
-                is_number = not source.ndim and source.dtype in CODES and view.size > 1
-                source = source[()] if is_number else np.array(source, order=view._host_order())
+                is_number = not source.ndim and source.dtype in CODES and (view.size > 1 or is_recording(loans._queue))
+                # The program may change the value at once, so it is copied. A graph reads it afresh at each start.
+                prepare = np.asarray if is_recording(loans._queue) else np.array
+                source = source[()] if is_number else prepare(source, order=view._host_order())
+            elif source.dtype.kind == "c" and view.dtype.kind in "biuf":
+                source = source.bind(chosen).astype(view.dtype)
             view._assign(source, chosen)
 
     __getitem__ = getitem
@@ -309,7 +412,18 @@ class DeviceNDArray:
         return np.asarray(self.copy_to_host(), dtype)
 
     def __reduce__(self) -> Any:
-        raise TypeError("a device array cannot be pickled: use copy_to_host() first")
+        """It comes back on the current device, bound to no stream."""
+        from ._creation import asarray, to_device
+
+        return to_device if self._is_numbas else asarray, (self.copy_to_host(),)
+
+    def __copy__(self) -> DeviceNDArray:
+        copy: DeviceNDArray = self.copy("K")
+        copy._is_numbas = self._is_numbas
+        return copy
+
+    def __deepcopy__(self, memo: object) -> DeviceNDArray:
+        return self.__copy__()
 
     # ---- For other libraries ----
 
@@ -363,67 +477,42 @@ _native.set_type_codes(
 )
 
 
+def _is_basic(key: Any) -> bool:
+    """Whether a subscript has neither masks nor index arrays."""
+    for item in key if isinstance(key, tuple) else (key,):
+        if type(item) is bool or not (item is None or item is Ellipsis or isinstance(item, (int, slice, np.integer))):
+            return isinstance(key, str)
+    return True
+
+
+def place_for(operands: Iterable[Any]) -> tuple[Device, StreamLike, Handle]:
+    """Where an operation on these values runs: the device, the stream that its result is bound to, and the queue.
+
+    That is the arrays' stream if all have the same. Else it is the device's own queue, which is ordered with them all.
+    """
+    first: DeviceNDArray | None = None
+    stream: StreamLike = 0
+    for each in operands:
+        if type(each) is DeviceNDArray:
+            if first is None:
+                first, stream = each, each.stream
+            elif each.stream is not stream:
+                stream = 0
+    device = get_current_device() if first is None else first._device
+    return device, stream, queue_for(device, stream)
+
+
 def allocate(device: Device, shape: Axes, dtype: DType, order: str, stream: Stream | None) -> DeviceNDArray:
     if order not in ("C", "F"):
         raise ValueError(f"the order is 'C' or 'F', not {order!r}")
     release_finished()
-    handle = _native.array_new(device._queue, 0, element_of(dtype), shape)
+    handle = _native.array_new(queue_for(device, stream), 0, element_of(dtype), shape)
     if order == "F":
         handle = _native.array_view(handle, 0, shape, packed_steps(shape, "F"))
     return DeviceNDArray._over(device, handle, dtype, stream)
 
 
-def device_array(
-    shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: StreamLike = 0
-) -> DeviceNDArray:
-    """A new array on the current device, or on the stream's."""
-    shape, dtype, chosen = as_shape(shape), as_dtype(dtype), as_stream(stream)
-    device = place_of(chosen)[0]
-    if not strides:
-        return allocate(device, shape + dtype.shape, dtype.base, order, chosen)
-    steps = as_steps(shape, as_shape(strides), dtype)
-    if steps is None or len(steps) != len(shape):
-        raise ValueError(f"the strides {strides} do not suit elements of {dtype} in the shape {shape}")
-    count = 1 + sum(max(extent - 1, 0) * step for extent, step in zip(shape, steps))
-    return allocate(device, (count,), dtype, "C", chosen)._view(shape, steps)
-
-
-def device_array_like(ary: Any, stream: StreamLike = 0) -> DeviceNDArray:
-    return device_array(order=order_like(ary), shape=ary.shape, dtype=ary.dtype, stream=stream)
-
-
-@overload
-def to_device(  # type: ignore[overload-overlap]
-    obj: np.void | DeviceRecord, stream: StreamLike = 0, copy: bool = True, to: DeviceRecord | None = None
-) -> DeviceRecord: ...
-@overload
-def to_device(
-    obj: object, stream: StreamLike = 0, copy: bool = True, to: DeviceNDArray | None = None
-) -> DeviceNDArray: ...
-def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: Any = None) -> Any:
-    """A copy of a host array or record on the device. One that is already there is not copied, unless `to` is given."""
-    if to is None:
-        if isinstance(obj, (DeviceNDArray, DeviceRecord)):
-            return obj
-        if isinstance(obj, np.void) and obj.dtype.names:
-            return DeviceRecord(to_device(np.asarray(obj), stream, copy))
-        device = place_of(stream)[0]
-        if borrowed := _foreign.view_of(obj, device):
-            return DeviceNDArray._over(device, *borrowed)
-        obj = _as_numpy(obj, None)
-        obj = obj if obj.dtype.isnative else obj.astype(obj.dtype.newbyteorder("="))
-        to = device_array_like(obj, stream)
-    elif not hasattr(to, "copy_to_device"):
-        raise TypeError(f"'to' must be a device array, not a {type(to).__name__}")
-    if copy:
-        to.copy_to_device(obj, stream)
-    return to
-
-
-# ---- From other libraries ----
-
-
-def _as_numpy(given: Any, dtype: DType | None) -> NDArray:
+def as_numpy(given: Any, dtype: DType | None) -> NDArray:
     first = given
     while type(first) in (list, tuple) and first:
         first = first[0]
@@ -437,34 +526,4 @@ def as_device_or_host(given: Any, loans: Loans, dtype: DType | None = None, is_r
     if isinstance(given, DeviceNDArray):
         return given
     borrowed = loans.take(given, is_returned)
-    return DeviceNDArray._over(loans.device, *borrowed) if borrowed else _as_numpy(given, dtype)
-
-
-def from_cuda_array_interface(desc: dict[str, Any], owner: object = None, sync: bool = True) -> DeviceNDArray:
-    """A view of the memory that the dictionary describes. It keeps `owner` alive."""
-    device = get_current_device()
-    return DeviceNDArray._over(device, *_foreign.view_of_interface(desc, owner, device, sync))
-
-
-def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
-    """A view of an array of CuPy, PyTorch or any other library that has __cuda_array_interface__."""
-    obj = obj._as_array() if isinstance(obj, RecordPart) else obj
-    if isinstance(obj, DeviceNDArray):
-        return obj.bind(obj.stream)
-    interface = getattr(obj, "__cuda_array_interface__", None)
-    if interface is None:
-        raise TypeError(f"{type(obj).__name__} does not have __cuda_array_interface__")
-    return from_cuda_array_interface(interface, obj, sync)
-
-
-def is_cuda_array(obj: object) -> bool:
-    return isinstance(obj, (DeviceNDArray, RecordPart)) or hasattr(obj, "__cuda_array_interface__")
-
-
-def from_dlpack(obj: Any) -> DeviceNDArray:
-    """A view of a tensor on the current device, or a copy of one on the host."""
-    if not hasattr(obj, "__dlpack__"):
-        raise TypeError(f"{type(obj).__name__} does not have __dlpack__")
-    device = get_current_device()
-    borrowed = _foreign.view_of_tensor(obj, device)
-    return DeviceNDArray._over(device, *borrowed) if borrowed else to_device(np.from_dlpack(obj))
+    return DeviceNDArray._over(loans.device, *borrowed) if borrowed else as_numpy(given, dtype)

@@ -137,7 +137,7 @@ class _Survey:
         if isinstance(value, (np.ndarray, np.generic)):
             return (value.dtype, value.shape, hash(value.tobytes())), ()
         if isinstance(value, DeviceNDArray):
-            return (value.dtype, _native.array_describe(value._handle)), ()
+            return (value.dtype, value.shape, value._steps, _native.array_address(value._handle)), ()
         if _values.is_on_device(value):
             return id(value), ()  # The kernel keeps the array, so no other object can have this number.
         if value is None or isinstance(value, (int, float, complex, str, range)) or inspect.iscode(value):

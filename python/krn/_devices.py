@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import math
 import operator
 import os
 import sys
@@ -11,7 +12,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from . import _native
+from . import _native, _profile
 from ._errors import DeviceError, Error, GivenUp
 from ._holding import release_finished
 
@@ -37,7 +38,7 @@ class Device:
         def ask(number: int) -> int:
             return _native.device_property(queue, number)
 
-        self._queue = queue
+        self._queue, self._profile = queue, _profile.destination()
         self.krn_name, name, _ = _native.queue_describe(queue)
         self.name = name.decode(errors="replace")
         self._back_end, _, index = self.krn_name.partition(":")
@@ -66,8 +67,9 @@ class Device:
         return MemoryInfo(total if free < 0 else free, total)
 
     def reset(self) -> None:
-        """Waits. Memory is freed when its arrays are."""
+        """Waits, and empties the pool. Arrays that are still in use stay valid."""
         self.synchronize()
+        _native.device_trim(self._queue)
 
     def __enter__(self) -> Device:
         _thread.outer = [*_thread.outer, get_current_device()]
@@ -204,8 +206,13 @@ def synchronize() -> None:
 
 
 def close() -> None:
-    """Waits for the current device. Its arrays stay valid."""
-    synchronize()
+    """Waits for the current device, and empties its pool. Its arrays stay valid."""
+    get_current_device().reset()
+
+
+def trim() -> None:
+    """Gives the driver the memory that freed arrays have left in the current device's pool, for other libraries."""
+    _native.device_trim(get_current_device()._queue)
 
 
 def _refuse() -> NoReturn:
@@ -232,13 +239,20 @@ os.register_at_fork(after_in_child=_disown)
 def _finish() -> None:
     """Waits a little, so that a late failure is reported, and to the end for a kernel's output unless interrupted."""
     is_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-    _native.limit_waits(_INTERRUPTED_EXIT_SECONDS if is_interrupted else _EXIT_SECONDS, not is_interrupted)
-    for device in set(_opened.values()):
+    # A profile is of all the work.
+    seconds = math.inf if any(device._profile for device in _opened.values()) else _EXIT_SECONDS
+    _native.limit_waits(_INTERRUPTED_EXIT_SECONDS if is_interrupted else seconds, not is_interrupted)
+    devices = dict.fromkeys(_opened.values(), True)
+    for device in devices:
         try:
             device.synchronize()
         except (GivenUp, KeyboardInterrupt, SystemExit):
+            devices[device] = False
             _native.abandon_drivers()
             print(f"krn: exiting with work unfinished on {device.krn_name}", file=sys.stderr)
         except Error as error:
             print(f"krn: a failure was never collected: {error}", file=sys.stderr)
+    _profile.report(
+        (device._queue, device._profile) for device, is_idle in devices.items() if is_idle and device._profile
+    )
     _native.leave()

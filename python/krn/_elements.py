@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 NUMBERS = tuple(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]))
 CODES = {dtype: code for code, dtype in enumerate(NUMBERS, 1)}
 RECORD = 15
+ALL_AXES = -(2**31)  # KRN_ALL_AXES
+MOST_AXES = 8  # KRN_MAX_RANK
 
 
 def _as_bytes(dtype: DType, offset: int) -> tuple[str, int, int, Axes]:

@@ -64,6 +64,10 @@ class _FileVectorized(Vectorized):
     def _entry_for(self, operands: Sequence[Any]) -> Entry:
         return Entry(self._module, self.__name__)
 
+    def _entry_with(self, map: Any, operands: Sequence[Any]) -> tuple[Entry, str]:
+        is_sibling = isinstance(map, _FileVectorized) and map._module is self._module
+        return self._entry_for(operands), map.__name__ if is_sibling else _text_of(map)
+
 
 class Module:
     """A file's kernels and vectorized functions, as attributes or by subscript. Iterating gives their names."""

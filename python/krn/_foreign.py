@@ -15,7 +15,7 @@ from ._devices import Device
 from ._elements import NUMBERS, DType, as_shape, as_steps, element_of, packed_steps
 from ._holding import Keeper, hold
 from ._records import RecordPart
-from ._streams import LEGACY_STREAM, Stream, adopt, order_queues, require_cuda
+from ._streams import LEGACY_STREAM, Stream, adopt, order_queues, queue_for, require_cuda
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -150,7 +150,7 @@ class Loans:
 
     @property
     def _queue(self) -> Handle:
-        return (self.stream or self.device)._queue
+        return queue_for(self.device, self.stream)
 
     def __enter__(self) -> Loans:
         return self

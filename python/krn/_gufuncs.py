@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from . import types
-from ._arrays import DeviceNDArray, allocate, to_device
+from ._arrays import DeviceNDArray, allocate
 from ._bindings import Watch
+from ._creation import to_device
 from ._elements import Axes
 from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, UnsupportedError
@@ -140,14 +141,14 @@ def _converted(operand: Any, kind: types.Type, stream: StreamLike) -> DeviceNDAr
     if operand.dtype == dtype:
         return operand
     converted = allocate(operand._device, operand.shape, dtype, "C", stream or None)
-    converted[...] = operand
+    converted.setitem(..., operand, stream)
     return converted
 
 
 def _copy_back(array: Any, output: DeviceNDArray, stream: StreamLike) -> None:
     """It goes on the stream that made the output, and not on the array's own."""
     if isinstance(array, DeviceNDArray):
-        array.bind(stream)[...] = output
+        array.bind(stream).setitem(..., output, stream)
     else:
         array[...] = output
 

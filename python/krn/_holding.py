@@ -7,7 +7,6 @@ order. A kernel on another stream could then write into somebody else's array.
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -21,17 +20,21 @@ if TYPE_CHECKING:
 _held: deque[tuple[Handle, object]] = deque()
 
 
-def _is_capturing() -> bool:
-    """Nothing runs while PyTorch captures a graph, and asking about an event would spoil the capture."""
-    torch = sys.modules.get("torch")
-    return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+_IS_RECORDING = 19  # of krn_property
+
+
+def is_recording(queue: Handle) -> bool:
+    """Whether this thread's work on the queue joins a graph, of krn's or of another library's, and does not run."""
+    return _native.device_property(queue, _IS_RECORDING) == 1
 
 
 def hold(queue: Handle, owner: object) -> None:
-    """Until the work that is now on the queue is done."""
-    if not _is_capturing():
+    """Until the work that is now on the queue is done. A graph takes no event, so one of krn's keeps the owner."""
+    if not is_recording(queue):
         _held.append((_native.event_record(queue), owner))
         release_finished()
+    elif (owners := _native.owners_being_collected()) is not None:
+        owners[id(owner)] = owner
 
 
 def release_finished(looks_at_all: bool = False) -> None:

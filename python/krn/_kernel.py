@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from . import _native, types
+from . import _native, _peers, types
 from ._arguments import Arguments
 from ._arrays import allocate
 from ._devices import get_current_device
@@ -18,6 +18,8 @@ from ._streams import Stream, StreamLike, as_stream
 Types = tuple[types.Type, ...]
 
 _FORALL_BLOCK = 256
+
+_peers.serve()
 
 # Those of krn_kernel_property.
 _BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS = 0, 2, 3, 4
@@ -59,6 +61,7 @@ class Kernel(_native.Dispatcher):
     _parameters: Sequence[str] = ()
     _waits = False
     _as_stream = staticmethod(as_stream)
+    _current_device = staticmethod(get_current_device)
 
     def __init__(self) -> None:
         self._entries: dict[tuple[Types, tuple[str, ...]], Entry] = {}

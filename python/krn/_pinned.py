@@ -12,6 +12,7 @@ import numpy as np
 from . import _native
 from ._devices import get_current_device
 from ._elements import DType, NDArray, address_of, as_dtype, as_shape, as_steps, element_of, wrap_host
+from ._holding import is_recording
 from ._streams import StreamLike, as_stream, require_cuda
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class _Memory:
     def __init__(self, count: int, dtype: DType) -> None:
         self.device, self.dtype = get_current_device(), dtype
         self.handle = _native.array_new(self.device._queue, _PINNED, element_of(dtype), (count,))
-        self.address = _native.array_describe(self.handle)[3]
+        self.address = _native.array_address(self.handle)[0]
         size = count * dtype.itemsize
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (self.address, False)}
 
@@ -38,10 +39,15 @@ def _memory_of(host: NDArray) -> _Memory | None:
     return base if isinstance(base, _Memory) else None
 
 
-def wrap_for_stream(host: NDArray) -> Handle:
-    """A pinned array is given to the library as such. It then keeps the memory until the copy is done."""
-    memory, steps = _memory_of(host), as_steps(host.shape, host.strides, host.dtype)
-    if memory and steps is not None and memory.dtype == host.dtype and host.flags.writeable:
+def wrap_for_copy(host: NDArray, queue: Handle, stream: StreamLike) -> Handle:
+    """On a stream or in a graph, a pinned array is given to the library as such, which keeps it until the copy is done.
+
+    Any other copy must wait, which it does for ordinary memory."""
+    memory = _memory_of(host)
+    if not memory or not (stream or is_recording(queue)):
+        return wrap_host(host)
+    steps = as_steps(host.shape, host.strides, host.dtype)
+    if steps is not None and memory.dtype == host.dtype and host.flags.writeable:
         offset, rest = divmod(address_of(host) - memory.address, host.itemsize)
         if not rest:
             return _native.array_view(memory.handle, offset, host.shape, steps)

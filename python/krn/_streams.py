@@ -14,7 +14,7 @@ import numpy as np
 from . import _native
 from ._devices import Device, get_current_device
 from ._errors import Error
-from ._holding import release_finished
+from ._holding import is_recording, release_finished
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -154,16 +154,24 @@ def as_stream(given: Any) -> Stream | None:
     return adopt(get_current_device(), pointer, given)
 
 
+def queue_for(device: Device, stream: StreamLike) -> Handle:
+    """Work that names no stream joins a graph that PyTorch or CuPy is capturing, as their own does."""
+    return (stream or _native.captured_stream(device._queue) or device)._queue
+
+
 def place_of(given: Any) -> tuple[Device, Handle]:
     """The device and the queue that a `stream` parameter stands for."""
     chosen = as_stream(given)
     device = chosen._device if chosen else get_current_device()
-    return device, (chosen or device)._queue
+    return device, queue_for(device, chosen)
 
 
 def order_queues(earlier: Handle, later: Handle) -> None:
-    """What comes next on one queue waits for all that the other holds now, whoever put it there. The host goes on."""
-    _native.stream_wait_for(later, _native.event_record(earlier))
+    """What comes next on one queue waits for all that the other holds now, whoever put it there. The host goes on.
+
+    Work that joins a graph runs at another time, so it has no such order."""
+    if not is_recording(earlier) and not is_recording(later):
+        _native.stream_wait_for(later, _native.event_record(earlier))
 
 
 class Event:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from . import _native, types
-from ._arrays import DeviceNDArray, allocate, as_device_or_host, to_device
+from ._arrays import DeviceNDArray, allocate, as_device_or_host
 from ._bindings import Watch
-from ._elements import NUMBERS, DType, as_steps, wrap_host
+from ._creation import to_device
+from ._elements import ALL_AXES, NUMBERS, DType, as_steps, wrap_host
 from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
@@ -23,7 +25,8 @@ from ._records import RecordPart
 from ._streams import StreamLike, as_stream, place_of
 from ._values import is_on_device
 
-_ALL_AXES = -(2**31)  # KRN_ALL_AXES
+if TYPE_CHECKING:
+    from ._native import Handle
 
 
 def loans_for(stream: StreamLike) -> Loans:
@@ -52,6 +55,15 @@ def output_of(value: Any, loans: Loans, name: str) -> Any:
     if not hasattr(value, "__dlpack__") and not is_on_device(value):
         raise ArgumentError(f"an output of '{name}' must be an array, not a {type(value).__name__}")
     return value._as_array() if isinstance(value, RecordPart) else as_device_or_host(value, loans, is_returned=True)
+
+
+def _number_of(initial: Any, name: str) -> Any:
+    if initial is None or type(initial) in (bool, int, float, complex):
+        return initial
+    number = np.asarray(initial)
+    if number.ndim or number.dtype not in NUMBERS:
+        raise ArgumentError(f"the initial value of '{name}' must be a number, not {initial!r}")
+    return number[()]
 
 
 def _for_library(operand: Any) -> object:
@@ -100,12 +112,18 @@ class Vectorized:
     def _entry_for(self, operands: Sequence[Any]) -> Entry:
         raise NotImplementedError
 
+    def _entry_with(self, map: Any, operands: Sequence[Any]) -> tuple[Entry, str]:
+        """An entry whose module has the map too, and the map's name there."""
+        raise NotImplementedError
+
     def _forget(self, entry: Entry) -> None:
         """A function that failed is bound afresh."""
 
-    def _operate(self, operands: Sequence[Any], out: Any, loans: Loans, *axis: int) -> Any:
+    def _run(
+        self, entry: Entry, operands: Sequence[Any], out: Any, loans: Loans, start: Callable[[Handle, Any], Handle]
+    ) -> Any:
+        """`start` is given the queue, and the output's handle or None."""
         device, queue = place_of(loans.stream)
-        entry, values = self._entry_for([operands[0]] * 2 if axis else operands), tuple(map(_for_library, operands))
         written = out = None if out is None else output_of(out, loans, self.__name__)
         if isinstance(out, np.ndarray) and (
             not out.dtype.isnative or as_steps(out.shape, out.strides, out.dtype) is None
@@ -113,7 +131,7 @@ class Vectorized:
             written = np.empty(out.shape, out.dtype.newbyteorder("="))
         target = None if written is None else wrap_host(written) if isinstance(written, np.ndarray) else written._handle
         try:
-            made = _native.operate(queue, entry.module, entry.name, values, target, *axis)
+            made = start(queue, target)
         except CompileError:
             self._forget(entry)
             raise
@@ -121,25 +139,85 @@ class Vectorized:
             if written is not out:
                 out[...] = written
             return out
-        result = DeviceNDArray._over(device, made, NUMBERS[_native.array_describe(made)[0] - 1], loans.stream)
-        is_kept = any(isinstance(each, DeviceNDArray) for each in operands) and (result.shape or not axis)
-        return result if is_kept else result.copy_to_host()[()]
+        result = DeviceNDArray._over(device, made, None, loans.stream)
+        return result if any(isinstance(each, DeviceNDArray) for each in operands) else result.copy_to_host()[()]
+
+    def _operands(self, arguments: Sequence[Any], loans: Loans) -> list[Any]:
+        labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
+        return [operand_of(value, loans, label) for value, label in zip(arguments, labels)]
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
-        labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
         with loans_for(stream) as loans:
-            return self._operate(
-                [operand_of(value, loans, label) for value, label in zip(arguments, labels)], out, loans
+            operands = self._operands(arguments, loans)
+            entry, values = self._entry_for(operands), tuple(map(_for_library, operands))
+            return self._run(
+                entry, operands, out, loans, lambda queue, to: _native.operate(queue, *entry[:2], values, to)
             )
 
-    def reduce(self, array: Any, stream: StreamLike = 0, *, axis: int | None = 0) -> Any:
-        """Folds an axis, or with None all. The function must be associative and commutative."""
+    def reduce(
+        self,
+        array: Any,
+        stream: StreamLike = 0,
+        *,
+        axis: int | None = 0,
+        initial: Any = None,
+        map: Callable[..., Any] | None = None,
+        out: Any = None,
+    ) -> Any:
+        """Folds an axis, or with None all. The function must be associative and commutative.
+
+        With a `map` it folds map(array), or map(*array) for a tuple, with no array in between. A result with no axes
+        is a number, unless it goes to `out` or a graph is being recorded.
+        """
+        first, along = _number_of(initial, self.__name__), ALL_AXES if axis is None else axis
+        with loans_for(stream) as loans:
+            if map is None:
+                operands = [operand_of(array, loans, f"the array of '{self.__name__}'")]
+                entry, mapping = self._entry_for(operands * 2), None
+            else:
+                operands = self._operands(array if type(array) is tuple else [array], loans)
+                entry, mapping = self._entry_with(map, operands)
+            values = tuple(_for_library(each) for each in operands)
+
+            def start(queue: Handle, target: Handle | None) -> Handle:
+                return _native.reduce(queue, entry.module, mapping, entry.name, values, along, first, target)
+
+            result = self._run(entry, operands, out, loans, start)
+        return result[()] if out is None and isinstance(result, DeviceNDArray) and not result.shape else result
+
+    def accumulate(
+        self, array: Any, axis: int | None = 0, *, initial: Any = None, out: Any = None, stream: StreamLike = 0
+    ) -> Any:
+        """Each element is the fold of those up to it along an axis, or with `initial` of that and those before it.
+
+        The function must be associative, and need not be commutative.
+        """
+        first, along = _number_of(initial, self.__name__), ALL_AXES if axis is None else axis
         with loans_for(stream) as loans:
             operand = operand_of(array, loans, f"the array of '{self.__name__}'")
-            return self._operate([operand], None, loans, _ALL_AXES if axis is None else axis)
+            entry = self._entry_for([operand] * 2)
+            handle = operand._handle if isinstance(operand, DeviceNDArray) else wrap_host(np.asarray(operand))
+            return self._run(
+                entry,
+                [operand],
+                out,
+                loans,
+                lambda queue, to: _native.scan(queue, *entry[:2], handle, along, first, to),
+            )
 
     def __repr__(self) -> str:
         return f"<vectorized {self.__name__}>"
+
+
+def _types_of(operands: Sequence[Any]) -> tuple[object, ...]:
+    return tuple(getattr(operand, "dtype", type(operand)) for operand in operands)
+
+
+def _identity_of(function: Any) -> object:
+    """A lambda in a loop is a new object on each trip. It need not be compiled again, unless it holds values."""
+    if type(function) is not FunctionType or function.__closure__ or function.__defaults__ or function.__kwdefaults__:
+        return function
+    return function.__code__, id(function.__globals__)
 
 
 class LiveVectorized(Vectorized, Picklable):
@@ -150,23 +228,44 @@ class LiveVectorized(Vectorized, Picklable):
         self.py_func = function.live
         functools.update_wrapper(self, function.live, updated=())
 
-    def _entry_for(self, operands: Sequence[Any]) -> Entry:
+    def _signatures_for(self, operands: Sequence[Any]) -> list[types.Signature]:
+        """The one that fits best, if it has any."""
         function = self._function
         if function.signatures and len(operands) != len(function.parameters):
             raise ArgumentError(f"'{self.__name__}' takes {len(function.parameters)} arguments, not {len(operands)}")
-        signature = choose_signature(self.__name__, function.signatures, operands) if function.signatures else None
-        key = signature or tuple(getattr(operand, "dtype", type(operand)) for operand in operands)
+        return [choose_signature(self.__name__, function.signatures, operands)] if function.signatures else []
+
+    def _add_to(self, program: Program, signatures: Sequence[types.Signature]) -> str:
+        name = program.reserve(self._function.name)
+        program.add_function(name, self._function, decorator_of(program, self._marking, signatures))
+        if program.captured:
+            raise UnsupportedError(f"'{name}' reads a global device array: pass it to a kernel instead")
+        return name
+
+    def _entry_for(self, operands: Sequence[Any]) -> Entry:
+        signatures = self._signatures_for(operands)
+        key = signatures[0] if signatures else _types_of(operands)
         entry = self._entries.get(key)
         if not entry:
             program = Program(self._marking.path.startswith("krn"))
-            name = program.reserve(function.name)
-            program.add_function(name, function, decorator_of(program, self._marking, [signature] if signature else []))
-            if program.captured:
-                raise UnsupportedError(f"'{name}' reads a global device array: pass it to a kernel instead")
+            name = self._add_to(program, signatures)
             module = program.load(self._marking.settings)
-            entry = self._entries[key] = Entry(module, name, program=program, watch=Watch(function))
+            entry = self._entries[key] = Entry(module, name, program=program, watch=Watch(self._function))
         entry.watch.check(self.__name__, self._reported)
         return entry
+
+    def _entry_with(self, map: Any, operands: Sequence[Any]) -> tuple[Entry, str]:
+        key = _identity_of(map), _types_of(operands)
+        entry = self._entries.get(key)
+        if not entry:
+            mapper = map if isinstance(map, LiveVectorized) else LiveVectorized(require_function(map), self._marking)
+            program = Program(self._marking.path.startswith("krn"))
+            name = self._add_to(program, self._function.signatures)
+            mapping = mapper._add_to(program, mapper._signatures_for(operands))
+            module, watch = program.load(self._marking.settings), Watch(self._function, mapper._function)
+            entry = self._entries[key] = Entry(module, name, (mapping,), program=program, watch=watch)
+        entry.watch.check(self.__name__, self._reported)
+        return entry, entry.constants[0]
 
     def _forget(self, entry: Entry) -> None:
         self._entries = {key: each for key, each in self._entries.copy().items() if each is not entry}
@@ -222,8 +321,8 @@ class Reduce:
             if array.ndim != 1:
                 raise ArgumentError(f"reduce takes an array of 1 axis, not one of the shape {array.shape}")
             total = allocate(array._device, (), array.dtype, "C", loans.stream)
-            self._folder._operate([array[:size], np.asarray(init, array.dtype)], total, loans, _ALL_AXES)
+            self._folder.reduce(array[:size], loans.stream, initial=np.asarray(init, array.dtype), out=total)
         if res is None:
-            return total.copy_to_host()[()]
+            return total[()]
         res.setitem(0, total, stream)
         return None

@@ -37,10 +37,9 @@ static bool is_contiguous(const krn_array *array, bool reversed)
     return true;
 }
 
-static bool take_array(struct arguments *arguments, Py_ssize_t index, PyObject *value)
+/* `array` is NULL after a failure. */
+static bool take_array(struct arguments *arguments, Py_ssize_t index, PyObject *value, krn_array *array)
 {
-    arguments->held[index] = PyObject_GetAttr(value, handle_name);
-    krn_array *array = arguments->held[index] ? handle_get(arguments->held[index], HANDLE_ARRAY) : NULL;
     if (!array)
         return false;
     arguments->args[index] = krn_array_arg(array);
@@ -92,11 +91,15 @@ static bool take_plain(struct arguments *arguments, Py_ssize_t index, PyObject *
         *arg = krn_untyped(KRN_COMPLEX128, PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value));
     } else {
         PyObject *code = type_codes ? PyDict_GetItemWithError(type_codes, (PyObject *)Py_TYPE(value)) : NULL;
+        struct held *held = &arguments->held[index];
+        if (!code && arguments->queue && !PyErr_Occurred())
+            return take_array(arguments, index, value, held->wrapped = peers_wrap(arguments->queue, value));
         if (!code)
             return false;
         krn_type type = (krn_type)PyLong_AsLong(code);
         if (!type)
-            return take_array(arguments, index, value);
+            return (held->handle = PyObject_GetAttr(value, handle_name)) &&
+                   take_array(arguments, index, value, handle_get(held->handle, HANDLE_ARRAY));
         *arg = from_numpy(value, type);
     }
     mix(arguments, (uint64_t)arg->type);
@@ -125,12 +128,12 @@ static bool take_all(struct arguments *arguments, PyObject *values,
     arguments->count = 0;
     arguments->key = 1;
     arguments->args = is_usual ? arguments->usual_args : PyMem_Malloc(sizeof(krn_arg) * (size_t)count);
-    arguments->held = is_usual ? arguments->usual_held : PyMem_Malloc(sizeof(PyObject *) * (size_t)count);
+    arguments->held = is_usual ? arguments->usual_held : PyMem_Malloc(sizeof(struct held) * (size_t)count);
     bool is_whole = count >= 0 && arguments->args && arguments->held;
     if (!is_whole && count >= 0)
         PyErr_NoMemory();
     for (Py_ssize_t i = 0; is_whole && i < count; i++) {
-        arguments->held[arguments->count++] = NULL;
+        arguments->held[arguments->count++] = (struct held){0};
         is_whole = take(arguments, i, PyTuple_GetItem(values, i));
     }
     if (!is_whole)
@@ -138,8 +141,9 @@ static bool take_all(struct arguments *arguments, PyObject *values,
     return is_whole;
 }
 
-bool arguments_from_plain(struct arguments *arguments, PyObject *values)
+bool arguments_from_plain(struct arguments *arguments, PyObject *values, krn_device *queue)
 {
+    arguments->queue = queue;
     if (take_all(arguments, values, take_plain))
         return true;
     PyErr_Clear();
@@ -148,6 +152,7 @@ bool arguments_from_plain(struct arguments *arguments, PyObject *values)
 
 bool arguments_from(struct arguments *arguments, PyObject *values, PyObject *names)
 {
+    arguments->queue = NULL;
     if (!take_all(arguments, values, take_any))
         return false;
     Py_ssize_t count = names ? PyTuple_Size(names) : 0;
@@ -161,8 +166,10 @@ bool arguments_from(struct arguments *arguments, PyObject *values, PyObject *nam
 
 void arguments_clear(struct arguments *arguments)
 {
-    for (Py_ssize_t i = 0; i < arguments->count; i++)
-        Py_XDECREF(arguments->held[i]);
+    for (Py_ssize_t i = 0; i < arguments->count; i++) {
+        Py_XDECREF(arguments->held[i].handle);
+        krn_array_free(arguments->held[i].wrapped);
+    }
     if (arguments->args == arguments->usual_args)
         return;
     PyMem_Free(arguments->args);

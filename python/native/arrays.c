@@ -66,6 +66,35 @@ static PyObject *array_new(PyObject *Py_UNUSED(self), PyObject *values)
     return handle_new(HANDLE_ARRAY, array, NULL, error);
 }
 
+/* The short path to a new array of numbers. It gives the handle, the shape and the strides, or None unless the shape is
+ * an int or a tuple of them that an array could have. */
+static PyObject *array_zeros(PyObject *Py_UNUSED(self), PyObject *const *values, Py_ssize_t count)
+{
+    krn_device *device;
+    if (count != 3)
+        return PyErr_Format(PyExc_TypeError, "a device, a type and a shape are needed");
+    long type = PyLong_AsLong(values[1]);
+    if (type == -1 || !to_queue(values[0], &device))
+        return NULL;
+    bool is_tuple = PyTuple_CheckExact(values[2]);
+    Py_ssize_t rank = is_tuple ? PyTuple_Size(values[2]) : 1;
+    int64_t shape[KRN_MAX_RANK];
+    for (Py_ssize_t axis = 0; axis < rank; axis++) {
+        PyObject *extent = is_tuple ? PyTuple_GetItem(values[2], axis) : values[2];
+        int overflow;
+        if (axis == KRN_MAX_RANK || !PyLong_CheckExact(extent) ||
+            (shape[axis] = PyLong_AsLongLongAndOverflow(extent, &overflow)) < 0)
+            Py_RETURN_NONE;
+    }
+    krn_error *error = NULL;
+    krn_array *array;
+    WITHOUT_GIL(array = krn_array_new(device, (krn_type)type, (int)rank, shape, &error));
+    PyObject *handle = handle_new(HANDLE_ARRAY, array, NULL, error);
+    return handle ? Py_BuildValue("NNN", handle, from_axes(shape, (int)rank),
+                                  from_axes(krn_array_strides(array), (int)rank))
+                  : NULL;
+}
+
 static PyObject *array_random_states(PyObject *Py_UNUSED(self), PyObject *values)
 {
     krn_device *device;
@@ -126,19 +155,31 @@ static PyObject *array_describe(PyObject *Py_UNUSED(self), PyObject *handle)
     const krn_array *array = handle_get(handle, HANDLE_ARRAY);
     if (!array)
         return NULL;
+    int rank = krn_array_rank(array);
+    return Py_BuildValue("iNN", (int)krn_array_type(array), from_axes(krn_array_shape(array), rank),
+                         from_axes(krn_array_strides(array), rank));
+}
+
+/* The memory, and the bytes from there to the first element. The library then takes it that another may be using the
+ * memory, and never pools it. */
+static PyObject *array_address(PyObject *Py_UNUSED(self), PyObject *handle)
+{
+    const krn_array *array = handle_get(handle, HANDLE_ARRAY);
+    if (!array)
+        return NULL;
     int64_t offset = 0;
     void *memory = krn_array_memory(array, &offset);
-    int rank = krn_array_rank(array);
-    return Py_BuildValue("iNNNL", (int)krn_array_type(array), from_axes(krn_array_shape(array), rank),
-                         from_axes(krn_array_strides(array), rank), PyLong_FromVoidPtr(memory), (long long)offset);
+    return Py_BuildValue("NL", PyLong_FromVoidPtr(memory), (long long)offset);
 }
 
 PyMethodDef array_functions[] = {
     {"record_new", record_new, METH_VARARGS, NULL},
     {"array_new", array_new, METH_VARARGS, NULL},
+    {"array_zeros", (PyCFunction)(void (*)(void))array_zeros, METH_FASTCALL, NULL},
     {"array_random_states", array_random_states, METH_VARARGS, NULL},
     {"array_wrap", array_wrap, METH_VARARGS, NULL},
     {"array_view", array_view, METH_VARARGS, NULL},
     {"array_describe", array_describe, METH_O, NULL},
+    {"array_address", array_address, METH_O, NULL},
     {0},
 };

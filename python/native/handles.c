@@ -1,15 +1,17 @@
 /* The library's objects as capsules, and its errors as exceptions. */
 #include "python/native/native.h"
 
-static const char names[][12] = {[HANDLE_QUEUE] = "krn.queue",
-                                 [HANDLE_EVENT] = "krn.event",
-                                 [HANDLE_RECORD] = "krn.record",
-                                 [HANDLE_ARRAY] = "krn.array",
-                                 [HANDLE_MODULE] = "krn.module"};
+static const char names[][12] = {
+    [HANDLE_QUEUE] = "krn.queue", [HANDLE_EVENT] = "krn.event",   [HANDLE_RECORD] = "krn.record",
+    [HANDLE_ARRAY] = "krn.array", [HANDLE_MODULE] = "krn.module", [HANDLE_GRAPH] = "krn.graph"};
 
 static PyObject *make_exception;
 static bool is_leaving;
 static PyObject *refusal; /* in the child of a fork, a function that raises */
+
+/* The library keeps a graph's arrays alive, but not the Python objects that own their memory. Those are put in this
+ * dictionary, by their identities. */
+static _Thread_local PyObject *collected_owners;
 
 static void release(enum handle_kind kind, void *object)
 {
@@ -28,6 +30,9 @@ static void release(enum handle_kind kind, void *object)
         break;
     case HANDLE_MODULE:
         krn_module_free(object);
+        break;
+    case HANDLE_GRAPH:
+        krn_graph_free(object);
         break;
     }
 }
@@ -64,7 +69,37 @@ void *handle_get(PyObject *handle, enum handle_kind kind)
 {
     if (refusal && kind != HANDLE_MODULE && kind != HANDLE_RECORD)
         return PyObject_CallNoArgs(refusal);
-    return PyCapsule_GetPointer(handle, names[kind]);
+    void *object = PyCapsule_GetPointer(handle, names[kind]);
+    PyObject *owner = object && kind == HANDLE_ARRAY && collected_owners ? PyCapsule_GetContext(handle) : NULL;
+    if (!owner)
+        return object;
+    PyObject *identity = PyLong_FromVoidPtr(owner);
+    bool is_kept = identity && PyDict_SetItem(collected_owners, identity, owner) == 0;
+    Py_XDECREF(identity);
+    return is_kept ? object : NULL;
+}
+
+bool handles_collect_owners(void)
+{
+    return collected_owners;
+}
+
+/* Takes a dictionary or None, and returns the one before. */
+static PyObject *collect_owners(PyObject *Py_UNUSED(self), PyObject *owners)
+{
+    PyObject *before = collected_owners ? collected_owners : Py_NewRef(Py_None);
+    collected_owners = PyDict_Check(owners) ? Py_NewRef(owners) : NULL;
+    return before;
+}
+
+static PyObject *handle_has_owner(PyObject *Py_UNUSED(self), PyObject *handle)
+{
+    return handle_get(handle, HANDLE_ARRAY) ? PyBool_FromLong(PyCapsule_GetContext(handle) != NULL) : NULL;
+}
+
+static PyObject *owners_being_collected(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(nothing))
+{
+    return Py_NewRef(collected_owners ? collected_owners : Py_None);
 }
 
 #define CONVERTER(name, kind) \
@@ -80,6 +115,7 @@ CONVERTER(to_event, HANDLE_EVENT)
 CONVERTER(to_record, HANDLE_RECORD)
 CONVERTER(to_array, HANDLE_ARRAY)
 CONVERTER(to_module, HANDLE_MODULE)
+CONVERTER(to_graph, HANDLE_GRAPH)
 
 /* The texts go as bytes, since a file's name or line need not be UTF-8. */
 static PyObject *exception_of(const krn_error *error)
@@ -132,6 +168,9 @@ static PyObject *disown(PyObject *Py_UNUSED(self), PyObject *function)
 }
 
 PyMethodDef handle_functions[] = {
+    {"collect_owners", collect_owners, METH_O, NULL},
+    {"owners_being_collected", owners_being_collected, METH_NOARGS, NULL},
+    {"handle_has_owner", handle_has_owner, METH_O, NULL},
     {"disown", disown, METH_O, NULL},
     {"set_exception_maker", set_exception_maker, METH_O, NULL},
     {"leave", leave, METH_NOARGS, NULL},

@@ -17,7 +17,7 @@ struct launcher {
 };
 
 static PyTypeObject *launcher_type;
-static PyObject *queue_name;
+static PyObject *queue_name, *device_name;
 
 /* ---- The launcher ---- */
 
@@ -28,13 +28,19 @@ int to_grid(PyObject *launcher, void *place)
     return is_launcher || launcher == Py_None || PyErr_Format(PyExc_TypeError, "%R is not a launch", launcher);
 }
 
+/* NULL until this thread has a device, and after an exception. */
+static krn_device *queue_of(const struct launcher *launcher)
+{
+    return launcher->queue ? handle_get(launcher->queue, HANDLE_QUEUE) : current_device();
+}
+
 /* `target` is one of the dispatcher's `known`. */
 static PyObject *submit(const struct launcher *launcher, PyObject *target, struct arguments *arguments)
 {
-    krn_device *queue = launcher->queue ? handle_get(launcher->queue, HANDLE_QUEUE) : current_device();
+    krn_device *queue = queue_of(launcher);
     krn_module *module = queue || !launcher->queue ? handle_get(PyTuple_GetItem(target, 0), HANDLE_MODULE) : NULL;
     const char *kernel = module ? PyBytes_AsString(PyTuple_GetItem(target, 1)) : NULL;
-    bool waits = PyTuple_GetItem(target, 2) == Py_True;
+    bool waits = PyTuple_GetItem(target, 2) == Py_True && krn_device_property(queue, KRN_DEVICE_IS_RECORDING) != 1;
     krn_error *error = NULL;
     if (kernel)
         WITHOUT_GIL((waits ? krn_run : krn_submit)(queue, module, kernel, launcher->grid, arguments->args,
@@ -51,12 +57,14 @@ static PyObject *find_target(const struct dispatcher *dispatcher, uint64_t hash)
     return target;
 }
 
-static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named)
+static PyObject *launch(struct launcher *launcher, PyObject *values, PyObject *named)
 {
-    struct launcher *launcher = (struct launcher *)self;
     struct arguments arguments;
     bool has_names = named && PyDict_Size(named);
-    if (!has_names && (launcher->queue || current_device()) && arguments_from_plain(&arguments, values)) {
+    krn_device *queue = queue_of(launcher);
+    if (!queue && launcher->queue)
+        return NULL;
+    if (!has_names && queue && arguments_from_plain(&arguments, values, queue)) {
         PyObject *target = find_target(launcher->dispatcher, arguments.key);
         if (target && probes_hold(PyTuple_GetItem(target, 3))) {
             PyObject *result = submit(launcher, target, &arguments);
@@ -67,8 +75,41 @@ static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named
         arguments_clear(&arguments);
         PyErr_Clear();
     }
-    return PyObject_CallMethod((PyObject *)launcher->dispatcher, "_launch", "OOOO", self,
+    return PyObject_CallMethod((PyObject *)launcher->dispatcher, "_launch", "OOOO", launcher,
                                launcher->stream ? launcher->stream : Py_None, values, has_names ? named : Py_None);
+}
+
+static bool open_default_device(PyObject *dispatcher)
+{
+    PyObject *device = PyObject_CallMethod(dispatcher, "_current_device", NULL);
+    Py_XDECREF(device);
+    return device;
+}
+
+/* While PyTorch or CuPy captures a graph, a launch that names no stream joins it, as their own operations do. */
+static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named)
+{
+    struct launcher *launcher = (struct launcher *)self;
+    if (!launcher->queue && !current_device() && !open_default_device((PyObject *)launcher->dispatcher))
+        return NULL;
+    const krn_device *device = launcher->queue ? NULL : current_device();
+    PyObject *stream = device ? peers_captured_stream(device) : Py_NewRef(Py_None);
+    if (stream == Py_None) {
+        Py_DECREF(stream);
+        return launch(launcher, values, named);
+    }
+    struct launcher *moved = stream ? (struct launcher *)PyType_GenericAlloc(launcher_type, 0) : NULL;
+    if (!moved) {
+        Py_XDECREF(stream);
+        return NULL;
+    }
+    moved->dispatcher = (struct dispatcher *)Py_NewRef((PyObject *)launcher->dispatcher);
+    moved->grid = launcher->grid;
+    moved->stream = stream;
+    moved->queue = PyObject_GetAttr(stream, queue_name);
+    PyObject *result = moved->queue ? launch(moved, values, named) : NULL;
+    Py_DECREF(moved);
+    return result;
 }
 
 static PyObject *launcher_tune(PyObject *self, PyObject *values, PyObject *named)
@@ -78,10 +119,11 @@ static PyObject *launcher_tune(PyObject *self, PyObject *values, PyObject *named
                                launcher->stream ? launcher->stream : Py_None, values, named ? named : Py_None);
 }
 
-static bool remember(struct dispatcher *dispatcher, PyObject *values, PyObject *target)
+static bool remember(const struct launcher *launcher, PyObject *values, PyObject *target)
 {
+    struct dispatcher *dispatcher = launcher->dispatcher;
     struct arguments arguments;
-    if (!arguments_from_plain(&arguments, values))
+    if (!arguments_from_plain(&arguments, values, queue_of(launcher)))
         return true;
     PyObject *key = PyLong_FromUnsignedLongLong(arguments.key);
     arguments_clear(&arguments);
@@ -103,7 +145,7 @@ static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
     if (PyTuple_Size(target) != 4 || !PyList_Check(PyTuple_GetItem(target, 3)))
         return PyErr_Format(PyExc_TypeError, "a target has 4 parts, of which the last is a list");
     PyObject *result = arguments_from(&arguments, values, names) ? submit(launcher, target, &arguments) : NULL;
-    if (result && example != Py_None && !remember(launcher->dispatcher, example, target))
+    if (result && example != Py_None && !remember(launcher, example, target))
         Py_CLEAR(result);
     return result;
 }
@@ -202,7 +244,8 @@ static bool read_stream(struct launcher *launcher, PyObject *stream)
 {
     if (stream == Py_None || (PyLong_CheckExact(stream) && !PyObject_IsTrue(stream)))
         return true;
-    launcher->queue = PyObject_GetAttr(stream, queue_name);
+    /* A device has a queue too, but is no stream. */
+    launcher->queue = PyObject_HasAttr(stream, device_name) ? PyObject_GetAttr(stream, queue_name) : NULL;
     if (launcher->queue) {
         launcher->stream = Py_NewRef(stream);
     } else {
@@ -299,7 +342,9 @@ bool launch_add_types(PyObject *module)
         &(PyType_Spec){"krn._native.Dispatcher", sizeof(struct dispatcher), 0,
                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, dispatcher_slots});
     queue_name = PyUnicode_InternFromString("_queue");
-    bool is_added = launcher_type && dispatcher_type && queue_name && PyModule_AddType(module, launcher_type) == 0 &&
+    device_name = PyUnicode_InternFromString("_device");
+    bool is_added = launcher_type && dispatcher_type && queue_name && device_name &&
+                    PyModule_AddType(module, launcher_type) == 0 &&
                     PyModule_AddType(module, (PyTypeObject *)dispatcher_type) == 0;
     Py_XDECREF(dispatcher_type);
     return is_added;

@@ -1,4 +1,4 @@
-/* Loading modules, reading their output, and the array operations. */
+/* Loading modules, reading their output, and tuning. */
 #include "python/native/native.h"
 
 /* `settings` holds pairs of a name and a value, and `names` belongs to `bound`. */
@@ -129,59 +129,11 @@ static PyObject *tune(PyObject *Py_UNUSED(self), PyObject *values)
     return rows;
 }
 
-static PyObject *assign(PyObject *Py_UNUSED(self), PyObject *values)
-{
-    krn_device *queue;
-    krn_array *target;
-    PyObject *source;
-    if (!PyArg_ParseTuple(values, "O&O&O", to_queue, &queue, to_array, &target, &source))
-        return NULL;
-    struct arguments arguments;
-    PyObject *given = PyTuple_Pack(1, source);
-    bool is_taken = given && arguments_from(&arguments, given, NULL);
-    Py_XDECREF(given);
-    if (!is_taken)
-        return NULL;
-    krn_error *error = NULL;
-    WITHOUT_GIL(krn_assign(queue, target, arguments.args[0], &error));
-    arguments_clear(&arguments);
-    return conclude(error);
-}
-
-/* With an axis it reduces: the values are then the array, and perhaps the initial value. */
-static PyObject *operate(PyObject *Py_UNUSED(self), PyObject *values)
-{
-    krn_device *queue;
-    krn_module *module;
-    const char *function;
-    PyObject *given;
-    krn_array *out;
-    int axis = 0;
-    struct arguments arguments;
-    if (!PyArg_ParseTuple(values, "O&O&sOO&|i", to_queue, &queue, to_module, &module, &function, &given, to_array, &out,
-                          &axis) ||
-        !arguments_from(&arguments, given, NULL))
-        return NULL;
-    krn_error *error = NULL;
-    krn_array *result = out;
-    const krn_arg *args = arguments.args;
-    size_t count = (size_t)arguments.count;
-    if (PyTuple_Size(values) == 5)
-        WITHOUT_GIL(krn_elementwise(queue, module, function, args, count, &result, &error));
-    else
-        WITHOUT_GIL(krn_reduce(queue, module, function, count && args->kind == KRN_ARG_ARRAY ? args->as.array : NULL,
-                               axis, count > 1 ? &args[1] : NULL, &result, &error));
-    arguments_clear(&arguments);
-    return out ? conclude(error) : handle_new(HANDLE_ARRAY, result, NULL, error);
-}
-
 PyMethodDef module_functions[] = {
     {"module_load", module_load, METH_VARARGS, NULL},
     {"module_name", module_name, METH_VARARGS, NULL},
     {"emit", emit, METH_VARARGS, NULL},
     {"kernel_property", kernel_property, METH_VARARGS, NULL},
     {"tune", tune, METH_VARARGS, NULL},
-    {"assign", assign, METH_VARARGS, NULL},
-    {"operate", operate, METH_VARARGS, NULL},
     {0},
 };

@@ -19,7 +19,7 @@
 
 /* ---- handles.c: the library's objects, each in a capsule that frees it ---- */
 
-enum handle_kind { HANDLE_QUEUE, HANDLE_EVENT, HANDLE_RECORD, HANDLE_ARRAY, HANDLE_MODULE };
+enum handle_kind { HANDLE_QUEUE, HANDLE_EVENT, HANDLE_RECORD, HANDLE_ARRAY, HANDLE_MODULE, HANDLE_GRAPH };
 
 /* Raises `error` if there is one. `owner`, which may be NULL, lives until the object has been freed. */
 PyObject *handle_new(enum handle_kind kind, void *object, PyObject *owner, krn_error *error);
@@ -33,6 +33,10 @@ int to_event(PyObject *handle, void *place);
 int to_record(PyObject *handle, void *place);
 int to_array(PyObject *handle, void *place);
 int to_module(PyObject *handle, void *place);
+int to_graph(PyObject *handle, void *place);
+
+/* Whether this thread notes the owner of each array that it uses, as it does for a graph. */
+bool handles_collect_owners(void);
 
 /* Returns None if there is no error. Else it frees the error, and raises it. */
 PyObject *conclude(krn_error *error);
@@ -46,14 +50,18 @@ enum { USUAL_ARGUMENTS = 24 };
 struct arguments {
     Py_ssize_t count;
     krn_arg *args;
-    PyObject **held; /* each array's handle, which another thread could otherwise drop */
-    uint64_t key;    /* a hash of the types, which include each array's order */
+    struct held {
+        PyObject *handle;   /* of one of krn's arrays, which another thread could otherwise drop */
+        krn_array *wrapped; /* over another library's */
+    } * held;
+    krn_device *queue; /* on which other libraries' arrays may be taken, or NULL */
+    uint64_t key;      /* a hash of the types, which include each array's order */
     krn_arg usual_args[USUAL_ARGUMENTS];
-    PyObject *usual_held[USUAL_ARGUMENTS];
+    struct held usual_held[USUAL_ARGUMENTS];
 };
 
-/* Numbers and device arrays alone. False, with no exception, for anything else. */
-bool arguments_from_plain(struct arguments *arguments, PyObject *values);
+/* Numbers, and arrays that a launch on the queue can take as they are. False, with no exception, for anything else. */
+bool arguments_from_plain(struct arguments *arguments, PyObject *values, krn_device *queue);
 
 /* Those, handles of arrays, str for an expression and bytes for a type. `names`, a tuple, belongs to the last of the
  * values, and may be NULL. */
@@ -63,6 +71,16 @@ bool arguments_from(struct arguments *arguments, PyObject *values, PyObject *nam
 void arguments_clear(struct arguments *arguments);
 
 extern PyMethodDef argument_functions[];
+
+/* ---- peers.c ---- */
+
+/* An array over the value's memory, for one launch. NULL, perhaps with an exception, where that is not a plain case. */
+krn_array *peers_wrap(krn_device *queue, PyObject *value);
+
+/* The Stream that PyTorch or CuPy is capturing on this thread, or None. */
+PyObject *peers_captured_stream(const krn_device *device);
+
+extern PyMethodDef peer_functions[], graph_functions[];
 
 /* ---- queues.c ---- */
 
@@ -95,11 +113,11 @@ bool launch_add_types(PyObject *module);
 /* For "O&": a launcher's grid, or NULL for None. */
 int to_grid(PyObject *launcher, void *place);
 
-/* ---- arrays.c, dlpack.c, modules.c ---- */
+/* ---- arrays.c, dlpack.c, modules.c, operations.c ---- */
 
 /* A tuple of these integers. */
 PyObject *from_axes(const int64_t *items, int count);
 
-extern PyMethodDef array_functions[], dlpack_functions[], module_functions[];
+extern PyMethodDef array_functions[], dlpack_functions[], module_functions[], operation_functions[];
 
 #endif

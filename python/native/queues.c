@@ -61,6 +61,32 @@ static PyObject *queue_wait(PyObject *Py_UNUSED(self), PyObject *handle)
     return conclude(error);
 }
 
+static PyObject *device_trim(PyObject *Py_UNUSED(self), PyObject *handle)
+{
+    krn_device *device;
+    krn_error *error = NULL;
+    if (!to_queue(handle, &device))
+        return NULL;
+    WITHOUT_GIL(krn_trim(device, &error));
+    return conclude(error);
+}
+
+static PyObject *profile_text(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *device;
+    const char *format;
+    krn_error *error = NULL;
+    if (!PyArg_ParseTuple(values, "O&s", to_queue, &device, &format))
+        return NULL;
+    krn_profile *profile;
+    WITHOUT_GIL(profile = krn_profile_take(device, &error));
+    char *text = krn_profile_text(profile, format, &error);
+    PyObject *result = text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : conclude(error);
+    krn_text_free(text);
+    krn_profile_free(profile);
+    return result;
+}
+
 static PyObject *stream_new(PyObject *Py_UNUSED(self), PyObject *values)
 {
     krn_device *device;
@@ -126,6 +152,8 @@ PyMethodDef queue_functions[] = {
     {"queue_describe", queue_describe, METH_O, NULL},
     {"device_property", device_property, METH_VARARGS, NULL},
     {"queue_wait", queue_wait, METH_O, NULL},
+    {"device_trim", device_trim, METH_O, NULL},
+    {"profile_text", profile_text, METH_VARARGS, NULL},
     {"stream_new", stream_new, METH_VARARGS, NULL},
     {"stream_wait_for", stream_wait_for, METH_VARARGS, NULL},
     {"event_record", event_record, METH_O, NULL},

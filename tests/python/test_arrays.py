@@ -76,7 +76,7 @@ def test_wrong_requests_are_named_and_change_nothing(device):
     for call, kind, words in [
         (lambda: array[3], IndexError, "index 3 is out of bounds"),
         (lambda: array[0, 0, 0, 0], IndexError, "too many indices"),
-        (lambda: array[[0, 1]], IndexError, "integers, slices"),
+        (lambda: array[0.5], IndexError, "an integer, a slice"),
         (lambda: array[::0], ValueError, "step"),
         (lambda: array.reshape(7), ValueError, "shape"),
         (lambda: array[:, ::2].ravel(), ValueError, "copy"),

@@ -35,7 +35,7 @@ class Foreign:
 
     def __init__(self, array, stream):
         self.array = array
-        data = _native.array_describe(array._handle)[3], False
+        data = _native.array_address(array._handle)[0], False
         self.__cuda_array_interface__ = {
             "shape": array.shape,
             "typestr": array.dtype.str,
@@ -68,7 +68,7 @@ def calls(device, monkeypatch):
     spy("stream_wait_for", lambda _, queue, event: noted.append((name(queue), events[id(event)])))
     spy("event_reach", lambda _, event, waits: waits and noted.append(("host", events[id(event)])))
     spy("queue_wait", lambda _, queue: noted.append(("host", name(queue))))
-    for function in ("assign", "operate"):
+    for function in ("assign", "operate", "reduce"):
         spy(function, lambda _, queue, *rest: noted.append(("work", name(queue))))
     return noted
 

@@ -5,8 +5,9 @@ from typing import Any as _Any
 
 from .. import _intrinsics, types
 from .._arguments import In, InOut, Out, wrap_arg
-from .._arrays import (
-    DeviceNDArray,
+from .._arrays import DeviceNDArray
+from .._creation import arange as arange
+from .._creation import (
     as_cuda_array,
     device_array,
     device_array_like,
@@ -15,6 +16,18 @@ from .._arrays import (
     is_cuda_array,
     to_device,
 )
+from .._creation import asarray as asarray
+from .._creation import asnumpy as asnumpy
+from .._creation import empty as empty
+from .._creation import empty_like as empty_like
+from .._creation import full as full
+from .._creation import full_like as full_like
+from .._creation import linspace as linspace
+from .._creation import ones as ones
+from .._creation import ones_like as ones_like
+from .._creation import sort_by_key as sort_by_key
+from .._creation import zeros as zeros
+from .._creation import zeros_like as zeros_like
 from .._devices import (
     Device,
     close,
@@ -28,7 +41,9 @@ from .._devices import (
     list_devices,
     select_device,
     synchronize,
+    trim,
 )
+from .._graphs import Graph, capture
 from .._gufuncs import guvectorize
 from .._jit import jit
 from .._pinned import mapped, mapped_array, mapped_array_like, pinned, pinned_array, pinned_array_like
@@ -50,16 +65,19 @@ _IN_KERNELS = """
     match_all_sync activemask lanemask_lt nanosleep selp popc brev clz ffs fma cbrt literal_unroll
 """
 
+# It leaves out zeros, arange and their kin, which would hide NumPy's in a program that imports * from both.
 __all__ = [
     "Device",
     "DeviceNDArray",
     "Event",
+    "Graph",
     "In",
     "InOut",
     "Out",
     "Reduce",
     "Stream",
     "as_cuda_array",
+    "capture",
     "close",
     "cuda_error",
     "cudadrv",
@@ -100,6 +118,7 @@ __all__ = [
     "stream",
     "synchronize",
     "to_device",
+    "trim",
     "types",
     "vectorize",
     "wrap_arg",
