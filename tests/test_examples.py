@@ -52,7 +52,7 @@ def run_example(name, device, *words, before=()):
     return done
 
 
-@pytest.mark.parametrize("name", ["arrays", "laplace", "gl_invert", "gl_wave"])
+@pytest.mark.parametrize("name", ["arrays", "laplace", "conjugate_gradients", "gl_invert", "gl_wave"])
 def test_example_checks_itself(name, device):
     run_example(name, device)
 
@@ -60,6 +60,14 @@ def test_example_checks_itself(name, device):
 def test_heat_shows_progress_and_saves_a_picture(device, tmp_path):
     assert "] 100%" in run_example("heat", device, tmp_path / "heat.png").stderr
     assert (tmp_path / "heat.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_particles_save_a_picture(krn, device):
+    run_example("particles", device, krn.folder / "particles.png")
+    krn("run", "--argmax", "image=particles.png", "--save=image=image.npy", "--device", device)
+    image = krn.load("image.npy")
+    assert image.shape == (768, 768, 3)
+    assert 0.05 < (image.max(2) > 128).mean() < 0.5
 
 
 def test_unified_blur_saves_a_picture(tmp_path):
