@@ -43,8 +43,10 @@ file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} t
 if(KRN_SANITIZE)
     # A plain Python cannot load a sanitized extension.
     list(FILTER files EXCLUDE REGEX ^python/)
+else()
+    set(selection "-m=not long")
 endif()
 foreach(file IN LISTS files)
-    krn_add_test(${file} ${KRN_PYTHON} -m pytest -q tests/${file})
+    krn_add_test(${file} ${KRN_PYTHON} -m pytest -q ${selection} tests/${file})
 endforeach()
 set_tests_properties(test_conformance.py PROPERTIES COST 1000)

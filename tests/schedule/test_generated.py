@@ -65,9 +65,11 @@ def test_threads_that_loop_agree_with_python_on_each_device(device):
     compare(device, 0, 13, "compare_loops.py")
 
 
+@pytest.mark.long
 def test_threads_that_loop_agree_with_python_and_have_no_races():
     assert LOOP_STEPS - exercised_steps(compare("oclgrind", 13, 104, "compare_loops.py")) == set()
 
 
+@pytest.mark.long
 def test_nvrtc_accepts_the_kernels_that_loop():
     assert "occupy" in exercised_steps(compare("ptx", 117, 143, "compare_loops.py"))
