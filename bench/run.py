@@ -18,7 +18,7 @@ from translation import measure_translation
 from worker import Supervisor
 
 # What --ways can name besides the ways to run a kernel.
-EXTRAS = ("emit", "launch-cost", "warm-start", "operations", "package")
+EXTRAS = ("emit", "launch-cost", "warm-start", "operations", "programs", "package")
 
 
 def positive(text: str) -> int:
@@ -126,7 +126,7 @@ def main() -> int:
         add_translation(plan, results)
     if "launch-cost" in ways:
         add_program(results, "launch-cost", plan.build / "bench/launch_cost")
-    for name in ("warm-start", "operations", "package"):
+    for name in ("warm-start", "operations", "programs", "package"):
         if name in ways:
             add_program(results, name, sys.executable, jobs.FOLDER / f"{name.replace('-', '_')}.py", plan.build)
     save()
