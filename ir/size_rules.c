@@ -79,6 +79,7 @@ const char *size_rules_apply(const struct size_rules *rules, const struct target
         choose_block(rules, target, facts);
     }
     if (rules->needs_whole_blocks && !question_answer(&(struct assumption){.question = QUESTION_WHOLE}, facts, NULL, 0))
-        return "its threads work together, so its size must be a whole number of blocks";
+        return "its threads work together, so its size must be a whole number of blocks (round it up, and let the "
+               "extra threads do nothing)";
     return NULL;
 }

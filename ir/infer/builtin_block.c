@@ -403,6 +403,15 @@ static struct value *call_fold(struct inference *inference, const struct call *c
 {
     struct value *value = call->values[0], *function = call->count > 1 ? call->values[1] : NULL;
     struct value *initial = call->count > 2 ? call->values[2] : NULL;
+    if (inference->kernel->request->driver)
+        return infer_fail(inference, call->position, "call it in a kernel, or reduce or scan the whole array",
+                          "'%s' cannot be used here, since a function that is applied to elements has no block",
+                          call->name);
+    /* A sum's initial value may stand in the function's place. */
+    if (call->builtin->detail == WANTS_EXCLUSIVE && function && !initial && holds_only_numbers(function)) {
+        initial = function;
+        function = NULL;
+    }
     struct fold fold = {.call = call,
                         .kind = function                                ? FOLD_FUNCTION
                                 : text_equal(call->builtin_name, "min") ? FOLD_MIN

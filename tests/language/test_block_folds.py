@@ -85,7 +85,7 @@ def check_floats(krn, block, *flags):
         i = place()
         out[i, 0] = block.sum(x[i])
         out[i, 1] = block.scan(x[i])
-        out[i, 2] = block.scan_exclusive(x[i], initial=0.5)
+        out[i, 2] = block.scan_exclusive(x[i], 0.5)
         ends[i, 0], ends[i, 1] = block.min(x[i]), block.max(x[i])
     """)  # fmt: skip
     threads = threads_of(block)
