@@ -75,7 +75,11 @@ void reduce_terms(struct task *task, const char *function, const krn_arg *initia
         fold(task, function, NULL, &partials[pass], &terms);
         terms = terms_of_array(&args[pass]);
     }
-    fold(task, function, initial, &out, &terms);
+    bool is_beyond = initial && number_is_beyond(initial, out.memory->type);
+    fold(task, function, is_beyond ? NULL : initial, &out, &terms);
+    if (is_beyond)
+        task_launch(task, "join_initial", krn_threads(terms.shape[0] * terms.shape[2]),
+                    TASK_ARGS(krn_expression(function), krn_named(NULL, *initial), krn_array_arg(&out)));
 }
 
 bool reduce_open(struct task *task, const char *function, const struct layout *shape, krn_type type, struct axes axes,
@@ -89,6 +93,12 @@ bool reduce_open(struct task *task, const char *function, const struct layout *s
     if (!initial && !has_terms && axes_size(&kept, axes_all(&kept)))
         return task_refuse(task, "the array has no elements to reduce, so it needs an initial value");
     *result = task_result(task, out, "output", NULL, *out ? TYPE_NONE : task_folded_type(task, function, type), &kept);
+    if (initial && !task_can_store(task, result, "output", (krn_type)initial->type, NULL))
+        return false;
+    if (!has_terms && initial && layout_bytes(&result->layout) && number_is_beyond(initial, result->memory->type))
+        return task_refuse(task,
+                           "the array has no elements to reduce, and the result's %s cannot hold the initial value",
+                           krn_type_name(result->memory->type));
     if (!has_terms && initial)
         task_assign(task, *result, *initial);
     return has_terms && !task->failure;

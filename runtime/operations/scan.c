@@ -1,5 +1,7 @@
 /* Scans along an axis. The array is seen as a[outer, :, inner]. The order of the steps depends only on the shape and
  * the device, so results repeat. */
+#include <math.h>
+
 #include "runtime/failure.h"
 #include "runtime/operations/task.h"
 #include "support/type.h"
@@ -112,6 +114,19 @@ static void scan_views(struct scan scan)
         scan_by_threads(&scan);
 }
 
+/* The initial value is the first element of the output, so an integer type must hold it exactly. */
+static bool admits_initial(struct task *task, const krn_arg *initial, const krn_array *result)
+{
+    krn_type given = (krn_type)initial->type, type = result->memory->type;
+    if (!task_can_store(task, result, "output", given, NULL))
+        return false;
+    bool has_fraction = type_is_float(given) && initial->as.parts[0] != trunc(initial->as.parts[0]);
+    if (number_is_beyond(initial, type) || (has_fraction && type_is_integer(type)))
+        return task_refuse(task, "the scan is made in %s, which cannot hold the initial value: give an output that can",
+                           krn_type_name(type));
+    return true;
+}
+
 static void scan_array(struct task *task, const char *function, const krn_array *array, int axis,
                        const krn_arg *initial, krn_array **out)
 {
@@ -125,7 +140,7 @@ static void scan_array(struct task *task, const char *function, const krn_array 
     krn_type type = *out ? TYPE_NONE : task_folded_type(task, function, array->memory->type);
     krn_array result = task_result(task, out, "output", NULL, type, &shape);
     if (!task_can_store(task, &result, "output", array->memory->type, NULL) ||
-        (initial && !task_can_store(task, &result, "output", (krn_type)initial->type, NULL)) || !layout_bytes(&shape))
+        (initial && !admits_initial(task, initial, &result)) || !layout_bytes(&shape))
         return;
     krn_array source = task_source(task, array, axes, VIEW_ANY);
     krn_array target = task_target(task, &result, (struct axes){axes.first, axes.first + 1}, VIEW_ANY);

@@ -1,6 +1,7 @@
 #include "runtime/operations/task.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +102,18 @@ bool task_admits_number(struct task *task, const krn_arg *number, const char *wh
     if (argument_describe(number, &argument) || argument.kind != ARGUMENT_SCALAR)
         return task_refuse(task, "the %s is not a number", what);
     return argument_is_in_range(number) ? !task->failure : task_refuse(task, "the %s does not fit in its type", what);
+}
+
+bool number_is_beyond(const krn_arg *number, krn_type type)
+{
+    if (!type_is_integer(type))
+        return false;
+    if (type_is_whole((krn_type)number->type)) {
+        wide_int whole = number->type == KRN_UINT64 ? (wide_int)(uint64_t)number->as.integer : number->as.integer;
+        return whole < type_lowest(type) || whole > type_highest(type);
+    }
+    double real = trunc(number->as.parts[0]);
+    return !(real >= (double)type_lowest(type) && real < (double)(type_highest(type) + 1));
 }
 
 bool task_can_store(struct task *task, const krn_array *to, const char *what, krn_type type,

@@ -60,6 +60,9 @@ bool task_admits_indices(struct task *task, krn_array *const *out, const char *w
 
 bool task_admits_number(struct task *task, const krn_arg *number, const char *what);
 
+/* Whether the type is an integer's, and the real number is outside its range. NaN is. */
+bool number_is_beyond(const krn_arg *number, krn_type type);
+
 /* Whether elements of that type, with the layout `record`, can be stored in the array. */
 bool task_can_store(struct task *task, const krn_array *to, const char *what, krn_type type,
                     const struct record *record);
