@@ -201,7 +201,8 @@ class DeviceNDArray(_methods.NumPyMethods):
     def _retyped(self, dtype: DType, shape: Axes, strides: Axes, offset: int) -> DeviceNDArray:
         steps = as_steps(shape, strides, dtype)
         if steps is None:
-            raise ValueError(f"the strides {strides} do not count whole elements of {dtype}")
+            hint = "\n  hint: make the records' dtype with align=True" if self.dtype.names else ""
+            raise ValueError(f"the strides {strides} do not count whole elements of {dtype}{hint}")
         memory, start = _native.array_address(self._handle)
         device, element = self._device, element_of(dtype)
         handle = _native.array_wrap(
@@ -525,5 +526,11 @@ def as_device_or_host(given: Any, loans: Loans, dtype: DType | None = None, is_r
     """A DeviceNDArray for any array that is on a device, else a NumPy array, of `dtype` if there is one."""
     if isinstance(given, DeviceNDArray):
         return given
+    # A graph would keep the value of an array with no axes, or of a converted copy, where it should read the array at
+    # each start. So the array's own copy is recorded, or refused.
+    is_read_here = isinstance(given, np.ndarray) and (not given.ndim or (dtype is not None and dtype != given.dtype))
+    if is_read_here and not is_returned and given.dtype in CODES and is_recording(loans._queue):
+        handle = _native.array_copy(loans._queue, wrap_for_copy(given, loans._queue, loans.stream))
+        return DeviceNDArray._over(loans.device, handle, given.dtype, loans.stream, False, False)
     borrowed = loans.take(given, is_returned)
     return DeviceNDArray._over(loans.device, *borrowed) if borrowed else as_numpy(given, dtype)

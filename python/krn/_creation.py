@@ -169,9 +169,20 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, *, st
 
 
 def linspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: Any = None, stream: StreamLike = 0
-) -> DeviceNDArray:
-    return _methods.dispatch.filling.linspace(start, stop, num, endpoint, dtype, as_stream(stream))
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    *,
+    stream: StreamLike = 0,
+) -> Any:
+    result = _methods.dispatch.filling.linspace(start, stop, num, endpoint, dtype, as_stream(stream))
+    if not retstep:
+        return result
+    steps = num - bool(endpoint)
+    return result, np.diff(np.linspace(start, stop, 2), axis=0)[0] / steps if steps > 0 else np.nan
 
 
 def asarray(a: Any, dtype: Any = None, *, stream: StreamLike = 0) -> DeviceNDArray:

@@ -13,7 +13,7 @@ from . import _arranging, _creation, _elementwise, _indexing, _native, _reductio
 from . import _filling as filling
 from . import _sorting as sorting
 from ._arrays import DeviceNDArray, place_for
-from ._elements import MOST_AXES
+from ._elements import CODES, MOST_AXES
 from ._errors import ArgumentError, KernelError, UnsupportedError
 from ._holding import is_recording
 from ._operands import PYTHON_NUMBERS, HostOnly, array_of, arrays_of, axis_of
@@ -267,6 +267,10 @@ def _beside(array: DeviceNDArray, result: Any) -> Any:
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    # NumPy makes an array of its own number on the left of a comparison, which a graph would refuse.
+    is_number = type(first := inputs[0]) is np.ndarray and not first.ndim and first.base is None
+    if is_number and first.dtype in CODES and method == "__call__" and ufunc.__name__ in _elementwise.COMPARISONS:
+        inputs = (first[()], *inputs[1:])
     with contextlib.suppress(*_NOT_ON_DEVICE):
         out = options.get("out", (None,))
         if method == "__call__" and len(options) == ("out" in options):

@@ -27,6 +27,7 @@ from ._operands import (
     number_type,
     operands_of,
     real_of,
+    title_of,
     typed,
     warn_of_lost_part,
     widened,
@@ -36,7 +37,7 @@ _BY_NAME = """
     sqrt exp log log2 log10 sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh conjugate
 """
 _BY_NAME_IF_REAL = "cbrt exp2 expm1 log1p fabs signbit degrees radians rad2deg deg2rad"
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"}
 _OPERATORS |= {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
 
@@ -48,7 +49,7 @@ _EXPRESSIONS: dict[str, dict[str, str | tuple[str, str]]] = {
     **{name: {"f": f"np.{name}(a)"} for name in _BY_NAME_IF_REAL.split()},
     **{name: {"f": f"np.{name}(a, b)"} for name in ("arctan2", "hypot", "copysign", "nextafter", "logaddexp")},
     **{name: {"biu": "a", "f": f"np.{name}(a)"} for name in ("floor", "ceil", "trunc")},
-    **{name: {_ANY: f"np.{name}(a, b)"} for name in ("minimum", "maximum", *_COMPARISONS)},
+    **{name: {_ANY: f"np.{name}(a, b)"} for name in ("minimum", "maximum", *COMPARISONS)},
     "gcd": {"iu": "np.gcd(a, b)"},
     "lcm": {"iu": "np.uint64(abs(a)) // np.uint64(np.gcd(a, b)) * np.uint64(abs(b))"},
     "negative": {_ANY: "-a"},
@@ -98,6 +99,7 @@ class _Plan(NamedTuple):
 
     loop: tuple[DType, ...]
     results: tuple[str, ...]
+    title: str
     function: str  # for the first result
     numbers: tuple[int, ...]  # the places of the operands that are Python's numbers
 
@@ -126,7 +128,8 @@ def _plan(
         for text, wanted in zip(expressions_of(ufunc, loop[0]), loop[ufunc.nin :])
     )
     numbers = tuple(place for place, weak in enumerate(is_weak) if weak)
-    return _Plan(loop, results, f"lambda {', '.join(parameters)}: {results[0]}", numbers)
+    title = title_of(ufunc, loop[0])
+    return _Plan(loop, results, title, f"{title}lambda {', '.join(parameters)}: {results[0]}", numbers)
 
 
 def _with_typed_numbers(plan: _Plan, operands: Any) -> tuple[Any, ...]:
@@ -155,7 +158,7 @@ def _prepared(ufunc: np.ufunc, operands: list[Any], *options: Any) -> tuple[_Pla
     try:
         values = _with_typed_numbers(plan, operands)
     except OverflowError:
-        if ufunc.__name__ not in _COMPARISONS or any(dtype_of(each).kind not in "iu" for each in operands):
+        if ufunc.__name__ not in COMPARISONS or any(dtype_of(each).kind not in "iu" for each in operands):
             raise
         # An int that is beyond the array's type compares with each element as an infinity does.
         beyond = [(math.inf if each > 0 else -math.inf) if type(each) is int else each for each in operands]
@@ -170,16 +173,16 @@ def _prepared(ufunc: np.ufunc, operands: list[Any], *options: Any) -> tuple[_Pla
 
 
 def _store(plan: _Plan, which: int, values: tuple[Any, ...], out: DeviceNDArray | None, where: Any) -> DeviceNDArray:
-    parameters, text = ", ".join("xy"[: len(values)]), plan.results[which]
+    head, text = f"{plan.title}lambda {', '.join('xy'[: len(values)])}", plan.results[which]
     if out is not None:
         warn_of_lost_part(own := plan.loop[len(values) + which], out.dtype)
         text = cast(f"({text})", own, out.dtype)
     if where is True:
-        return evaluate(f"lambda {parameters}: {text}", values, out)
+        return evaluate(f"{head}: {text}", values, out)
     if out is None:
         zero = plan.loop[len(values) + which].type(0)
-        return evaluate(f"lambda {parameters}, chosen, old: ({text}) if chosen else old", (*values, where, zero))
-    return evaluate(f"lambda {parameters}, chosen, old: ({text}) if chosen else old", (*values, where, out), out)
+        return evaluate(f"{head}, chosen, old: ({text}) if chosen else old", (*values, where, zero))
+    return evaluate(f"{head}, chosen, old: ({text}) if chosen else old", (*values, where, out), out)
 
 
 def mask_of(where: Any, beside: Any) -> Any:

@@ -12,6 +12,7 @@ from . import _native
 from ._arrays import DeviceNDArray, place_for
 from ._creation import asarray, zeros
 from ._elements import CODES, Axes, DType, as_dtype
+from ._holding import is_recording
 from ._operands import HostOnly, arrays_of, axis_of, converted, helpers, launch, typed, widened
 from ._streams import StreamLike, place_of
 
@@ -25,6 +26,8 @@ def _on_device(number: Any, stream: StreamLike) -> DeviceNDArray:
 def full(shape: Axes, value: Any, dtype: Any, order: str, stream: StreamLike) -> DeviceNDArray:
     if order not in ("C", "F"):
         raise ValueError(f"the order is 'C' or 'F', not {order!r}")
+    if isinstance(value, np.ndarray) and is_recording(place_of(stream)[1]):
+        value = asarray(value, stream=stream)
     if type(value) is not DeviceNDArray:
         value = np.full(np.shape(value), value, None if dtype is None else as_dtype(dtype))
         value = _on_device(value[()], stream) if not value.ndim and value.dtype in CODES else value

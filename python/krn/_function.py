@@ -98,7 +98,8 @@ def is_decorated(given: Any) -> bool:
 def require_function(value: Any, signatures: tuple[Signature, ...] = ()) -> Function:
     function = as_function(value)
     if not function:
-        raise TypeError(f"krn compiles functions written with def or lambda, not {value!r}")
+        hint = "\n  hint: call it from a lambda" if callable(value) else ""
+        raise TypeError(f"krn compiles functions written with def or lambda, not {value!r}{hint}")
     return Function(function.live, signatures) if signatures or function.signatures else function
 
 

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import _native
 from ._arguments import Arguments
 from ._arrays import DeviceNDArray
@@ -14,6 +16,7 @@ from ._devices import Device
 from ._errors import ArgumentError, Error
 from ._foreign import Loans
 from ._holding import Keeper
+from ._pinned import pinned_view
 from ._streams import Stream, StreamLike, as_stream, place_of, queue_for
 
 if TYPE_CHECKING:
@@ -100,9 +103,11 @@ class Graph:
     def _handle_of(array: Any, loans: Loans) -> Handle:
         if isinstance(array, DeviceNDArray):
             return array._handle
+        if isinstance(array, np.ndarray) and (view := pinned_view(array)) is not None:
+            return view
         if borrowed := loans.take(array):
             return borrowed.handle
-        raise TypeError(f"a graph's arrays are on the device, so it cannot take a {type(array).__name__}")
+        raise TypeError(f"a graph's arrays are on the device or pinned, so it cannot take a {type(array).__name__}")
 
     def __reduce__(self) -> Any:
         raise TypeError("a graph cannot be pickled or copied")

@@ -19,11 +19,12 @@ from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, UnsupportedError
 from ._foreign import Loans
 from ._function import Function, require_function
+from ._holding import is_recording
 from ._jit import marking_of
 from ._kernel import Kernel, Types
 from ._pickling import Picklable
 from ._program import Program
-from ._streams import StreamLike
+from ._streams import StreamLike, place_of
 from ._ufuncs import choose_signature, dtype_of, loans_for, operand_of, output_of
 
 
@@ -136,6 +137,12 @@ class Generalized(Picklable):
 
 def _converted(operand: Any, kind: types.Type, stream: StreamLike) -> DeviceNDArray:
     dtype = dtype_of(kind)
+    device, queue = place_of(stream)
+    if not isinstance(operand, DeviceNDArray) and is_recording(queue):
+        # A graph can hold a number, and convert on the device, but cannot copy from a temporary on the host.
+        converted = allocate(device, np.shape(operand), dtype, "C", stream or None)
+        converted.setitem(..., operand, stream)
+        return converted
     if not isinstance(operand, DeviceNDArray):
         return to_device(np.asarray(operand).astype(dtype, copy=False), stream)
     if operand.dtype == dtype:

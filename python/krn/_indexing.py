@@ -150,14 +150,14 @@ def _joined_index(picking: _Picking) -> DeviceNDArray:
     arrays = operands_of(*(index for index, _ in parts), beside=picking.view)
     if len(arrays) == 1:
         return array_of(arrays[0])
-    # An index that is out of bounds gives one that is just beyond the whole, for the library to report.
+    # An index that is out of bounds gives the lowest of all, which the library reports with no number.
     names, place = [(f"np.int64(i{number})", f"n{number}") for number in range(len(parts))], "0"
     for index, size in names:
         place = f"({place}) * {size} + from_start({index}, {size})"
     test = " and ".join(f"is_within({index}, {size})" for index, size in names)
-    parameters = "".join(f"i{number}, n{number}, " for number in range(len(parts)))
+    parameters = ", ".join(f"i{number}, n{number}" for number in range(len(parts)))
     operands = [each for array, (_, extent) in zip(arrays, parts) for each in (array, extent)]
-    return evaluate(f"lambda {parameters}whole: {place} if {test} else whole", (*operands, math.prod(picking.extents)))
+    return evaluate(f"lambda {parameters}: {place} if {test} else np.int64(1) << 63", tuple(operands))
 
 
 def _items_of(array: DeviceNDArray, key: Any) -> list[Any]:

@@ -157,6 +157,11 @@ def typed(text: str, dtype: DType) -> str:
     return f"({text}) != 0" if dtype.kind == "b" else f"np.{dtype.name}({text})"
 
 
+def title_of(ufunc: np.ufunc, dtype: DType) -> str:
+    """A comment to open a function's text with, which names it in a profile."""
+    return f"# {ufunc.__name__} {dtype.name}\n"
+
+
 def widened(dtype: DType) -> DType:
     """NumPy computes and sums float16 as float32."""
     return SINGLE if dtype == HALF else dtype

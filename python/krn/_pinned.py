@@ -39,19 +39,21 @@ def _memory_of(host: NDArray) -> _Memory | None:
     return base if isinstance(base, _Memory) else None
 
 
+def pinned_view(host: NDArray) -> Handle | None:
+    """The library's own view of the same elements, if they are pinned."""
+    memory, steps = _memory_of(host), as_steps(host.shape, host.strides, host.dtype)
+    if not memory or steps is None or memory.dtype != host.dtype or not host.flags.writeable:
+        return None
+    offset, rest = divmod(address_of(host) - memory.address, host.itemsize)
+    return None if rest else _native.array_view(memory.handle, offset, host.shape, steps)
+
+
 def wrap_for_copy(host: NDArray, queue: Handle, stream: StreamLike) -> Handle:
     """On a stream or in a graph, a pinned array is given to the library as such, which keeps it until the copy is done.
 
     Any other copy must wait, which it does for ordinary memory."""
-    memory = _memory_of(host)
-    if not memory or not (stream or is_recording(queue)):
-        return wrap_host(host)
-    steps = as_steps(host.shape, host.strides, host.dtype)
-    if steps is not None and memory.dtype == host.dtype and host.flags.writeable:
-        offset, rest = divmod(address_of(host) - memory.address, host.itemsize)
-        if not rest:
-            return _native.array_view(memory.handle, offset, host.shape, steps)
-    return wrap_host(host)
+    view = pinned_view(host) if _memory_of(host) and (stream or is_recording(queue)) else None
+    return wrap_host(host) if view is None else view
 
 
 def pinned_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C") -> NDArray:

@@ -34,6 +34,7 @@ from ._operands import (
     operands_of,
     real_of,
     run,
+    title_of,
     typed,
     widened,
 )
@@ -52,7 +53,7 @@ _MOST_PARTIAL_SUMS = 1 << 22
 @functools.cache
 def _folder(ufunc: np.ufunc, dtype: DType) -> str:
     joined = f"(lambda a, b: {expressions_of(ufunc, dtype)[0]})({typed('x', dtype)}, {typed('y', dtype)})"
-    return f"lambda x, y: {typed(joined, dtype)}"
+    return f"{title_of(ufunc, dtype)}lambda x, y: {typed(joined, dtype)}"
 
 
 @functools.cache
@@ -329,7 +330,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     if out is None and not (np.ndim(first) and np.ndim(second)):
         # Unlike an operator, it gives a Python number a precision of its own.
         return call(
-            np.multiply, *(np.asarray(each) if type(each) in PYTHON_NUMBERS else each for each in (first, second))
+            np.multiply, *(np.asarray(each)[()] if type(each) in PYTHON_NUMBERS else each for each in (first, second))
         )
     return _product(array_of(first), array_of(second), out)
 

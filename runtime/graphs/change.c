@@ -81,7 +81,7 @@ static void report_unmatched(const struct address *address, long launches, krn_e
                   launches == 1 ? "" : "es", length, address->kernel);
     else
         error_at(error, KRN_ERROR_ARGUMENT, NULL,
-                 "a default that was not passed is compiled in; for an array operation, keep the number in an array",
+                 "a default that was not passed is compiled in; for an array operation, keep the number on the device",
                  "no launch%s%.*s%s in the graph was given an argument '%s'", address->kernel ? " of '" : "", length,
                  address->kernel ? address->kernel : "", address->kernel ? "'" : "", address->name);
 }
@@ -91,6 +91,9 @@ krn_status krn_graph_set(krn_graph *graph, const char *parameter, krn_arg value,
     if (!graph_admits(graph, error) || !failure_admits(parameter, "parameter's name", error))
         return failure_refusal(error);
     struct address address = parse_address(parameter);
+    if (address.index < 0 && strchr(parameter, '['))
+        return error_set(error, KRN_ERROR_ARGUMENT, "'%s' is not of the form KERNEL[INDEX].NAME, with INDEX from 0",
+                         parameter);
     krn_error *failure = NULL;
     struct node *nodes = new_nodes(graph, &failure);
     long launches = 0, matches = 0;

@@ -52,8 +52,8 @@ static krn_status match(const krn_launch *launch, int index, krn_arg *value, krn
                          kernel, old->kind == ARGUMENT_ARRAY ? "an array" : "a number");
     if (old->kind == ARGUMENT_SCALAR && !convert(value, &launch->call.args[index]))
         return error_at(error, KRN_ERROR_ARGUMENT, NULL, "a number keeps the type that it had when it was first passed",
-                        "argument '%s' of '%s' is of %s, which cannot hold the new %s", name, kernel, type_text(old),
-                        type_text(&given));
+                        "argument '%s' of '%s' is of %s, which cannot hold the new %s%s", name, kernel, type_text(old),
+                        type_text(&given), type_is_whole(given.type) ? ", since that is out of its range" : "");
     if (old->kind == ARGUMENT_ARRAY &&
         (given.type != old->type || given.rank != old->rank || !record_equal(given.record, old->record)))
         return error_set(error, KRN_ERROR_ARGUMENT,

@@ -87,7 +87,7 @@ krn_status operation_transfer(krn_device *device, const krn_array *to, const krn
     const char *what = !target->host  ? "a copy from host memory that is not pinned"
                        : source->host ? "a copy within host memory"
                                       : "a read to host memory that is not pinned";
-    const char *hint = "use a pinned array, or copy outside the graph";
+    const char *hint = "copy straight to or from a pinned array, with no gaps, or copy outside the graph";
     krn_status status = waits ? recording_check_wait(device, what, hint, error) : KRN_OK;
     if (status != KRN_OK)
         return status;

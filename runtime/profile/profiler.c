@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
@@ -83,6 +84,17 @@ static void forget(const krn_device *root, const struct timing *timing)
 
 /* ---- With the lock held ---- */
 
+/* A function's text may open with a comment, which then stands for it. */
+static const char *name_of(struct arena *arena, const struct row *row)
+{
+    const char *text = row->function;
+    if (text && text[0] == '#') {
+        text += strspn(text, "# ");
+        text = arena_string(arena, text, strcspn(text, "\n"));
+    }
+    return text ? arena_format(arena, "%s(%s)", row->kernel, text) : row->kernel;
+}
+
 static struct row *find_row(krn_profile *profile, const struct row *wanted)
 {
     for (int i = profile->rows.count - 1; i >= 0; i--) {
@@ -100,7 +112,7 @@ static struct row *find_row(krn_profile *profile, const struct row *wanted)
     row->kernel = arena_keep(arena, row->kernel);
     row->function = arena_keep(arena, row->function);
     row->sums.schedule = arena_keep(arena, row->sums.schedule);
-    row->sums.name = row->function ? arena_format(arena, "%s(%s)", row->kernel, row->function) : row->kernel;
+    row->sums.name = name_of(arena, row);
     PUSH(arena, profile->rows, row);
     return row;
 }

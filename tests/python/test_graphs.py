@@ -100,6 +100,46 @@ def test_pinned_copies_are_recorded_with_no_stream(device):
         np.testing.assert_array_equal(result, given[[1, 1]] * given)
 
 
+def test_a_pinned_number_or_array_of_another_type_is_read_at_each_start(device):
+    number, row, out = cuda.pinned_array(()), cuda.pinned_array(2, np.int32), cuda.zeros((9, 2))
+    add, picks = krn.vectorize(lambda a, b: a + b), cuda.asarray([0, 1])
+
+    @cuda.guvectorize(["void(float64[:], float64, float64[:])"], "(n),()->(n)")
+    def scale(values, factor, scaled):
+        for j in range(values.size):
+            scaled[j] = values[j] * factor
+
+    ones = cuda.ones(2)
+    with cuda.capture() as graph:
+        out[0] = ones + number
+        out[1] = number
+        out[2, picks] = number
+        out[3] = add(ones, number)
+        out[4] = cuda.full(2, number)
+        out[5] = scale(scale(ones, 2.0), number)
+        out[6] = row
+        out[7] = number < 4 * ones
+        out[8] = np.float64(0.5) < ones
+    for value in (3, 5):
+        number[...], row[:] = value, (value, -value)
+        graph.launch()
+        columns = [value + 1, value, value, value + 1, value, 2 * value, value, value < 4, 1]
+        assert out.get()[:, 0].tolist() == columns
+        assert out[6, 1] == -value
+
+
+def test_pinned_arrays_are_replaced(device):
+    one, other, values = cuda.pinned_array(3), cuda.pinned_array(3), cuda.zeros(3)
+    one[:], other[:] = 1, 2
+    with cuda.capture() as graph:
+        values.copy_to_device(one)
+    graph.replace((one, other))
+    del other
+    gc.collect()
+    graph.launch()
+    assert values.tolist() == [2] * 3
+
+
 def test_a_failure_is_raised_by_the_next_wait(device):
     values = cuda.device_array(1, np.int32)
     with cuda.capture() as graph:
@@ -119,6 +159,7 @@ MISTAKES = {
     "a selection": lambda values: values[values > 1],
     "a wait for the device": lambda values: cuda.synchronize(),
     "a copy from host memory": lambda values: cuda.to_device(np.ones(3)),
+    "a copy from host": lambda values: values + np.ones(()),
     "'old' of 'advance' is a host array": lambda values: advance[1, 1](values, np.ones(2), 1.0, 1.0),
     "an event": lambda values: cuda.event().record(),
     "another recording": lambda values: cuda.capture().__enter__(),
@@ -141,6 +182,8 @@ def test_a_bad_change_says_what_is_wrong(device):
         advance[1, 2](a, b, 1, 0.5)
     for change, message in [
         ({"dt": 0.5}, "'dt' of 'advance' is of int64, which cannot hold the new float64"),
+        ({"dt": 2**63}, "cannot hold the new uint64, since that is out of its range"),
+        ({"advance[-1].t": 0.5}, "with INDEX from 0"),
         ({"time": 0.5}, "was given an argument 'time'"),
         ({"t": "soon"}, "must be a number or an array"),
         ({"t": [1]}, "cannot take a list"),

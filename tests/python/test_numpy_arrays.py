@@ -313,6 +313,60 @@ def test_a_vectorized_function_scans_and_folds_a_map(device):
     assert total == GRID.sum()
 
 
+def test_an_initial_value_beyond_the_type_is_not_wrapped(device):
+    least, add = krn.vectorize(lambda a, b: min(a, b)), krn.vectorize(lambda a, b: a + b)
+    greatest, both = cuda.vectorize(lambda a, b: max(a, b)), krn.vectorize(lambda a, b: a & b)
+    table = np.random.default_rng(0).integers(1, 200, (3, 70_001))
+    for axis in (0, 1, None):
+        for fold, values, initial, wanted in [
+            (least, table + 2**62, np.inf, np.min),
+            (least, table.astype("i4"), 2**63 - 1, np.min),
+            (greatest, table.astype("u1"), -1, np.max),
+            (greatest, table, -np.inf, np.max),
+            (both, table.astype("u1") | 6, -1, np.bitwise_and.reduce),
+        ]:
+            np.testing.assert_array_equal(fold.reduce(values, axis=axis, initial=initial), wanted(values, axis))
+    assert add.reduce(np.arange(5), initial=-1, out=np.zeros((), "u1")) == 9
+    assert least.reduce(np.arange(5), initial=np.inf, map=lambda x: x + 3) == 3
+    for fold, initial in [(add, np.inf), (add, np.nan), (greatest, 256), (least, -1)]:
+        with pytest.raises(OverflowError, match="with this initial value, the result does not fit"):
+            fold.reduce(np.arange(5, dtype="u1"), initial=initial, out=np.zeros((), "u1"))
+    with pytest.raises(krn.ArgumentError, match=r"no elements to reduce.* cannot hold the initial value"):
+        least.reduce(np.arange(0), initial=np.inf)
+    with pytest.raises(krn.ArgumentError, match="holds float64, and cannot take complex128"):
+        add.reduce(np.ones(3), initial=1j)
+    for initial in (np.inf, np.nan, 0.5, 2**63, 2.0**63):
+        with pytest.raises(krn.ArgumentError, match="made in int64, which cannot hold the initial value"):
+            least.accumulate(np.arange(3), initial=initial)
+    assert least.accumulate(np.array([5, 2, 3]), initial=np.inf, out=np.zeros(3)).tolist() == [np.inf, 5, 2]
+    assert add.accumulate(np.array([5, 2, 3]), initial=1.0).tolist() == [1, 6, 8]
+
+
+def test_an_elements_function_has_no_block(device):
+    def share(x):
+        return x / krn.block.sum(x)
+
+    with pytest.raises(krn.CompileError, match="is applied to elements has no block"):
+        krn.vectorize(share)(np.ones(1024))
+    with pytest.raises(krn.CompileError, match="is applied to elements has no block"):
+        krn.vectorize(lambda a, b: a + b).reduce(np.ones(1024), map=share)
+
+
+def test_a_bad_index_among_several_arrays_is_given_no_other_number(device):
+    table, rows = cuda.zeros((7, 5)), cuda.asarray([0, 1])
+    table[rows, cuda.asarray([5, 2])] = 1
+    with pytest.raises(IndexError, match="an index is out of bounds for its axis"):
+        cuda.synchronize()
+    assert np.argwhere(table.get()).tolist() == [[1, 2]]
+
+
+def test_linspace_gives_its_step(device):
+    for arguments in [(0, 1, 5), (0, 1, 5, False), (2, 3, 1), (2, 3, 0), (np.float32(1), np.float32(2), 4)]:
+        (got, step), (wanted, wanted_step) = (each.linspace(*arguments, retstep=True) for each in (cuda, np))
+        assert_on_device(got, wanted)
+        np.testing.assert_equal(step, wanted_step)
+
+
 def test_a_files_function_folds_a_map(device, tmp_path):
     (tmp_path / "k.krn").write_text(
         "@vectorize\ndef add(a, b):\n    return a + b\n@vectorize\ndef square(x):\n    return x * x\n"

@@ -27,6 +27,7 @@ with cuda.capture() as graph:
 for _ in range(3):
     graph.launch(stream)
     größer[4096, 256](a)
+(a * 2 - a).sum()
 print(a.copy_to_host().max())
 """
 
@@ -54,7 +55,9 @@ def test_the_table(run):
     table = run("1")
     assert re.search(r"^größer +6 +[\d.]+ .s +[\d.]+ .s +[\d.]+  \w", table, re.MULTILINE), table
     assert re.search(r"^copy to the host +1 ", table, re.MULTILINE)
-    assert re.search(r"^compiled or loaded.*\ngrößer +1 ", table, re.MULTILINE)
+    assert re.search(r"^compiled or loaded(.*\n)+größer +1 ", table, re.MULTILINE)
+    for name in ("elementwise(multiply float32) ", "elementwise(subtract float32) ", "(add float32) "):
+        assert name in table
     assert run("0") == ""
 
 
@@ -62,7 +65,7 @@ def test_the_trace(run, tmp_path):
     assert run("trace.json") == ""
     events = json.loads((tmp_path / "trace.json").read_text(encoding="utf-8"))["traceEvents"]
     work = sorted((event for event in events if event["ph"] == "X"), key=lambda event: event["ts"])
-    kernels = [event for event in work if event["cat"] == "kernel"]
+    kernels = [event for event in work if event["cat"] == "kernel"][:6]
     assert [(event["name"], event["args"]["bytes"]) for event in kernels] == [("größer", 8 << 20)] * 6
     assert [event["tid"] == kernels[0]["tid"] for event in kernels] == [True, False] * 3
     assert work[-1]["name"] == "copy to the host"
