@@ -98,6 +98,11 @@ static inline wide_int type_lowest(krn_type type)
     return type_is_signed(type) ? -type_highest(type) - 1 : 0;
 }
 
+static inline bool type_holds(krn_type type, wide_int value)
+{
+    return value >= type_lowest(type) && value <= type_highest(type);
+}
+
 static inline wide_int type_wrap(krn_type type, wide_int value)
 {
     if (type == KRN_BOOL)

@@ -154,6 +154,12 @@ bool arrays_overlap(const krn_array *one, const krn_array *other)
            other_start < start + bytes;
 }
 
+bool views_are_same(const krn_array *one, const krn_array *other)
+{
+    return one->memory == other->memory && one->offset == other->offset &&
+           layouts_lie_alike(&one->layout, &other->layout);
+}
+
 bool array_is_within(const krn_array *part, const krn_array *whole, int64_t *distance)
 {
     uint64_t buffer, start = locate(part, &buffer), whole_start = locate(whole, &buffer);

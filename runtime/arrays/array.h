@@ -31,6 +31,9 @@ bool array_admits(const krn_array *array, const char *what, bool writes, krn_err
 /* Whether their spans share a byte. */
 bool arrays_overlap(const krn_array *one, const krn_array *other);
 
+/* Whether the two name the same elements in the same order, as the same type. */
+bool views_are_same(const krn_array *one, const krn_array *other);
+
 /* Whether all of the first's span lies within the second's. `*distance` is then the bytes from the second's first
  * element to the first's. */
 bool array_is_within(const krn_array *part, const krn_array *whole, int64_t *distance);

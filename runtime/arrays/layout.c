@@ -101,6 +101,19 @@ bool layout_is_packed(const struct layout *layout)
     return true;
 }
 
+bool layouts_have_one_shape(const struct layout *one, const struct layout *other)
+{
+    return one->rank == other->rank && memcmp(one->shape, other->shape, sizeof *one->shape * (size_t)one->rank) == 0;
+}
+
+bool layouts_lie_alike(const struct layout *one, const struct layout *other)
+{
+    bool alike = layouts_have_one_shape(one, other);
+    for (int axis = 0; alike && axis < one->rank; axis++)
+        alike = one->shape[axis] < 2 || one->strides[axis] == other->strides[axis];
+    return alike;
+}
+
 bool layout_resolve_axis(const struct layout *layout, int *axis, krn_error **error)
 {
     if (*axis < -layout->rank || *axis >= layout->rank) {

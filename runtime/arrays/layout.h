@@ -36,6 +36,11 @@ struct span layout_span(const struct layout *layout);
 /* Whether the elements are in C order with no gaps. */
 bool layout_is_packed(const struct layout *layout);
 
+bool layouts_have_one_shape(const struct layout *one, const struct layout *other);
+
+/* Whether they have one shape, and the same strides along each axis of several elements. */
+bool layouts_lie_alike(const struct layout *one, const struct layout *other);
+
 /* Makes a negative axis count from the end, or reports one that the layout lacks. */
 bool layout_resolve_axis(const struct layout *layout, int *axis, krn_error **error);
 

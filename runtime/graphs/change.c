@@ -217,15 +217,6 @@ krn_status graph_replace(krn_graph *graph, size_t node_count, krn_array *const *
     return conclude(graph, nodes, replacement.failure, error);
 }
 
-static bool lie_alike(const struct layout *one, const struct layout *other)
-{
-    bool alike = one->rank == other->rank;
-    for (int axis = 0; alike && axis < one->rank; axis++)
-        alike = one->shape[axis] == other->shape[axis] &&
-                (one->shape[axis] < 2 || one->strides[axis] == other->strides[axis]);
-    return alike;
-}
-
 /* NULL, or what is wrong, to follow "old array N". */
 static const char *pair_problem(const krn_graph *graph, const krn_array *before, const krn_array *after)
 {
@@ -234,7 +225,7 @@ static const char *pair_problem(const krn_graph *graph, const krn_array *before,
         return "and its replacement must both be on the graph's device, or both in its pinned memory";
     if (old->type != given->type || !record_equal(old->record, given->record))
         return "has another type than its replacement";
-    if (!lie_alike(&before->layout, &after->layout))
+    if (!layouts_lie_alike(&before->layout, &after->layout))
         return "has another shape or other strides than its replacement";
     return layout_span(&before->layout).bytes == layout_bytes(&before->layout)
                ? NULL

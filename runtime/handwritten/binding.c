@@ -246,7 +246,7 @@ static bool convert(int64_t *fact, krn_type from, krn_type to)
         return false;
     whole = type_is_float(from) ? (wide_int)real : whole;
     *fact = (int64_t)whole;
-    return whole >= type_lowest(to) && whole <= type_highest(to);
+    return type_holds(to, whole);
 }
 
 static krn_status refuse_number(const struct variant *variant, const krn_arg *arg, int index, krn_error **error)

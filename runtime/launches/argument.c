@@ -66,7 +66,7 @@ bool argument_is_in_range(const krn_arg *arg)
     krn_type type = (krn_type)arg->type;
     if (arg->kind != KRN_ARG_SCALAR || !type_is_whole(type) || type == KRN_UINT64)
         return true;
-    return arg->as.integer >= type_lowest(type) && arg->as.integer <= type_highest(type);
+    return type_holds(type, arg->as.integer);
 }
 
 struct layout argument_layout(const krn_arg *arg)

@@ -13,8 +13,8 @@ static bool convert(krn_arg *value, const krn_arg *old)
     krn_type from = (krn_type)value->type, to = (krn_type)old->type;
     krn_arg converted = *old;
     if (type_is_whole(from)) {
-        wide_int whole = from == KRN_UINT64 ? (wide_int)(uint64_t)value->as.integer : value->as.integer;
-        if (type_is_whole(to) && (whole < type_lowest(to) || whole > type_highest(to)))
+        wide_int whole = type_wrap(from, value->as.integer);
+        if (type_is_whole(to) && !type_holds(to, whole))
             return false;
         converted.as = type_is_whole(to) ? value->as : krn_floating(to, (double)whole, 0).as;
     } else if (type_is_whole(to) || (value->as.parts[1] != 0 && !type_is_complex(to))) {

@@ -9,18 +9,10 @@
 
 /* ---- The inputs ---- */
 
-static bool is_same_view(const krn_array *one, const krn_array *other)
-{
-    bool same = one->memory == other->memory && one->offset == other->offset;
-    for (int axis = 0; axis < one->layout.rank; axis++)
-        same &= one->layout.shape[axis] == 1 || one->layout.strides[axis] == other->layout.strides[axis];
-    return same;
-}
-
 /* An input that the output overlaps in any other way than element for element is copied first. */
 static bool separate_input(struct operation *operation, struct input *input, krn_error **error)
 {
-    input->is_output = input->view.memory && is_same_view(&input->view, &operation->out);
+    input->is_output = input->view.memory && views_are_same(&input->view, &operation->out);
     if (!input->view.memory || input->is_output || !arrays_overlap(&input->view, &operation->out))
         return true;
     for (int axis = 0; axis < input->view.layout.rank; axis++)

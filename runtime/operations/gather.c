@@ -103,10 +103,7 @@ static krn_array take_source(struct task *task, const krn_array *target, krn_arg
         return (krn_array){0};
     }
     krn_array view =
-        source.kind == KRN_ARG_ARRAY
-            ? *source.as.array
-            : task_hold(task, krn_array_wrap(NULL, source.as.host.data, 0, argument.type, NULL, 1,
-                                             &(int64_t){(int64_t)source.as.host.count}, NULL, &task->failure));
+        source.kind == KRN_ARG_ARRAY ? *source.as.array : task_hold(task, operation_wrap_host(&source, &task->failure));
     if (!task_admits(task, &view, "source", false) ||
         !task_can_store(task, target, "target", view.memory->type, view.memory->record))
         return view;

@@ -25,9 +25,7 @@ krn_status inputs_take(struct operation *operation, int index, const krn_arg *ar
     operation->args[LEADING + index] = krn_named(NULL, *arg);
     if (argument.kind != ARGUMENT_ARRAY)
         return KRN_OK;
-    if (arg->kind == KRN_ARG_HOST &&
-        !(input->held = krn_array_wrap(NULL, arg->as.host.data, 0, argument.type, NULL, 1,
-                                       &(int64_t){(int64_t)arg->as.host.count}, NULL, error)))
+    if (arg->kind == KRN_ARG_HOST && !(input->held = operation_wrap_host(arg, error)))
         return KRN_ERROR_MEMORY;
     input->view = *(input->held ? input->held : arg->as.array);
     operation->args[LEADING + index] = krn_array_arg(&input->view);

@@ -31,6 +31,12 @@ bool operation_admits(const krn_device *device, const krn_array *array, const ch
     return false;
 }
 
+krn_array *operation_wrap_host(const krn_arg *arg, krn_error **error)
+{
+    int64_t count = (int64_t)arg->as.host.count;
+    return krn_array_wrap(NULL, arg->as.host.data, 0, (krn_type)arg->type, NULL, 1, &count, NULL, error);
+}
+
 static krn_type find_result_type(const struct launch_order *order, struct arena *arena, krn_error **error)
 {
     if (setjmp(*arena->escape)) {

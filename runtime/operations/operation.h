@@ -17,6 +17,9 @@ krn_module *operation_module(krn_device *device, krn_module *module, krn_error *
 bool operation_admits(const krn_device *device, const krn_array *array, const char *what, bool writes,
                       krn_error **error);
 
+/* A new array over the memory of a well formed krn_host argument. */
+krn_array *operation_wrap_host(const krn_arg *arg, krn_error **error);
+
 /* The type that the order's kernel names with _result. TYPE_NONE after an error. */
 krn_type operation_result_type(const struct launch_order *order, krn_error **error);
 

@@ -3,7 +3,6 @@
 #include "runtime/operations/sort.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "runtime/failure.h"
 
@@ -114,7 +113,7 @@ static bool open_result(struct task *task, struct column *column, const struct l
 static bool have_one_shape(struct task *task, const struct layout *keys, const struct layout *values)
 {
     char given[LAYOUT_TEXT_SIZE], wanted[LAYOUT_TEXT_SIZE];
-    return (keys->rank == values->rank && memcmp(keys->shape, values->shape, sizeof keys->shape) == 0) ||
+    return layouts_have_one_shape(keys, values) ||
            task_refuse(task, "the values have the shape %s, but the keys have %s",
                        layout_text(values->rank, values->shape, given), layout_text(keys->rank, keys->shape, wanted));
 }

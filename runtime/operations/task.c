@@ -108,10 +108,8 @@ bool number_is_beyond(const krn_arg *number, krn_type type)
 {
     if (!type_is_integer(type))
         return false;
-    if (type_is_whole((krn_type)number->type)) {
-        wide_int whole = number->type == KRN_UINT64 ? (wide_int)(uint64_t)number->as.integer : number->as.integer;
-        return whole < type_lowest(type) || whole > type_highest(type);
-    }
+    if (type_is_whole((krn_type)number->type))
+        return !type_holds(type, type_wrap((krn_type)number->type, number->as.integer));
     double real = trunc(number->as.parts[0]);
     return !(real >= (double)type_lowest(type) && real < (double)(type_highest(type) + 1));
 }
@@ -201,15 +199,6 @@ krn_array view_flat(krn_array array)
     return array;
 }
 
-bool views_are_same(const krn_array *one, const krn_array *other)
-{
-    bool same = one->memory == other->memory && one->offset == other->offset && one->layout.rank == other->layout.rank;
-    for (int axis = 0; axis < one->layout.rank; axis++)
-        same &= one->layout.shape[axis] == other->layout.shape[axis] &&
-                (one->layout.shape[axis] == 1 || one->layout.strides[axis] == other->layout.strides[axis]);
-    return same;
-}
-
 /* ---- Arrays ---- */
 
 static krn_array placeholder(struct task *task, int rank, const int64_t *shape)
@@ -250,7 +239,7 @@ krn_array task_result(struct task *task, krn_array **out, const char *what, cons
 {
     const struct layout *own = *out ? &(*out)->layout : NULL;
     char given[LAYOUT_TEXT_SIZE], wanted[LAYOUT_TEXT_SIZE];
-    if (own && (own->rank != shape->rank || memcmp(own->shape, shape->shape, sizeof own->shape) != 0))
+    if (own && !layouts_have_one_shape(own, shape))
         task_refuse(task, "the %s has the shape %s, but the result has %s", what,
                     layout_text(own->rank, own->shape, given), layout_text(shape->rank, shape->shape, wanted));
     krn_array *result = *out;

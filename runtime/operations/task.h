@@ -164,7 +164,4 @@ struct layout axes_pick(const struct layout *layout, struct axes axes);
 /* One axis of an array of several, where the others have one element; or all the elements of a packed one. */
 krn_array view_flat(krn_array array);
 
-/* Whether the two name the same elements in the same order, as the same type. */
-bool views_are_same(const krn_array *one, const krn_array *other);
-
 #endif
