@@ -674,6 +674,7 @@ bool test_loads_private(const struct expr *expr, void *unused);
 bool test_is_barrier(const struct stmt *stmt, void *unused);
 bool test_is_jump(const struct stmt *stmt, void *unused);
 bool test_is_loop(const struct stmt *stmt, void *unused);
+bool test_is_split_return(const struct stmt *stmt, void *unused); /* one that only some threads may take */
 bool test_is_stmt(const struct stmt *stmt, void *wanted);
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);

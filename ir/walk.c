@@ -174,6 +174,12 @@ bool test_is_loop(const struct stmt *stmt, void *unused)
     return stmt_is_loop(stmt);
 }
 
+bool test_is_split_return(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->kind == STMT_RETURN && stmt->diverges;
+}
+
 bool test_is_stmt(const struct stmt *stmt, void *wanted)
 {
     return stmt == wanted;

@@ -17,19 +17,13 @@ static bool waits_for_lanes(const struct stmt *stmt, void *unused)
     return stmt_is_effect(stmt, EFFECT_WARP) && warp_table[stmt->warp].takes_mask;
 }
 
-static bool returns_apart(const struct stmt *stmt, void *unused)
-{
-    (void)unused;
-    return stmt->kind == STMT_RETURN && stmt->diverges;
-}
-
 /* A warp operation does not wait for a lane that has returned, but would for one that stays to serve a collective. */
 static void refuse_waits_for_returned_lanes(struct inference *inference)
 {
     bool returned = false;
     const struct stmt *waiting = NULL;
     for (const struct stmt *stmt = inference->kernel->entry->body.first; stmt; stmt = stmt->next) {
-        returned |= stmt_find(stmt, returns_apart, NULL) != NULL;
+        returned |= stmt_find(stmt, test_is_split_return, NULL) != NULL;
         waiting = waiting || !returned ? waiting : stmt_find(stmt, waits_for_lanes, NULL);
         if (waiting && stmt_has_barrier(stmt)) {
             infer_fail(inference, waiting->position, "keep those threads in the kernel, and guard their work with 'if'",

@@ -23,12 +23,6 @@ static bool is_split_barrier(const struct stmt *stmt, void *unused)
     return stmt_is_barrier(stmt) && stmt->diverges;
 }
 
-static bool is_split_return(const struct stmt *stmt, void *unused)
-{
-    (void)unused;
-    return stmt->kind == STMT_RETURN && stmt->diverges;
-}
-
 bool barriers_diverge(struct kernel *kernel, bool ignore_returns)
 {
     const struct block *body = &kernel->entry->body;
@@ -40,7 +34,7 @@ bool barriers_diverge(struct kernel *kernel, bool ignore_returns)
     for (const struct stmt *stmt = body->first; stmt; stmt = stmt->next) {
         if (returned ? stmt_has_barrier(stmt) : stmt_find(stmt, is_split_barrier, NULL) != NULL)
             return true;
-        returned |= !ignore_returns && stmt_find(stmt, is_split_return, NULL);
+        returned |= !ignore_returns && stmt_find(stmt, test_is_split_return, NULL);
     }
     return false;
 }
