@@ -395,10 +395,11 @@ class DeviceNDArray(_methods.NumPyMethods):
             while source.ndim > view.ndim and source.shape[0] == 1:
                 source = source.reshape(source.shape[1:])
             if isinstance(source, np.ndarray):
+                is_recorded = is_recording(loans._queue)
                 # A number goes as an argument, unless one copy does it with no kernel at all.
-                is_number = not source.ndim and source.dtype in CODES and (view.size > 1 or is_recording(loans._queue))
+                is_number = not source.ndim and source.dtype in CODES and (view.size > 1 or is_recorded)
                 # The program may change the value at once, so it is copied. A graph reads it afresh at each start.
-                prepare = np.asarray if is_recording(loans._queue) else np.array
+                prepare = np.asarray if is_recorded else np.array
                 source = source[()] if is_number else prepare(source, order=view._host_order())
             elif source.dtype.kind == "c" and view.dtype.kind in "biuf":
                 source = source.bind(chosen).astype(view.dtype)
@@ -513,6 +514,13 @@ def allocate(device: Device, shape: Axes, dtype: DType, order: str, stream: Stre
     return DeviceNDArray._over(device, handle, dtype, stream)
 
 
+def copy_from_host(host: NDArray, device: Device, stream: StreamLike, is_numbas: bool = False) -> DeviceNDArray:
+    """A new array in C order."""
+    queue = queue_for(device, stream)
+    handle = _native.array_copy(queue, wrap_for_copy(host, queue, stream))
+    return DeviceNDArray._over(device, handle, host.dtype, stream, False, is_numbas)
+
+
 def as_numpy(given: Any, dtype: DType | None) -> NDArray:
     first = given
     while type(first) in (list, tuple) and first:
@@ -530,7 +538,6 @@ def as_device_or_host(given: Any, loans: Loans, dtype: DType | None = None, is_r
     # each start. So the array's own copy is recorded, or refused.
     is_read_here = isinstance(given, np.ndarray) and (not given.ndim or (dtype is not None and dtype != given.dtype))
     if is_read_here and not is_returned and given.dtype in CODES and is_recording(loans._queue):
-        handle = _native.array_copy(loans._queue, wrap_for_copy(given, loans._queue, loans.stream))
-        return DeviceNDArray._over(loans.device, handle, given.dtype, loans.stream, False, False)
+        return copy_from_host(given, loans.device, loans.stream)
     borrowed = loans.take(given, is_returned)
     return DeviceNDArray._over(loans.device, *borrowed) if borrowed else as_numpy(given, dtype)

@@ -7,11 +7,11 @@ from typing import Any, overload
 import numpy as np
 
 from . import _foreign, _methods, _native
-from ._arrays import DeviceNDArray, allocate, as_numpy
+from ._arrays import DeviceNDArray, allocate, as_numpy, copy_from_host
 from ._devices import get_current_device
 from ._elements import CODES, NUMBERS, DType, NDArray, as_dtype, as_shape, as_steps
 from ._holding import release_finished
-from ._pinned import order_like, wrap_for_copy
+from ._pinned import order_like
 from ._records import DeviceRecord, RecordPart
 from ._streams import StreamLike, as_stream, place_of, queue_for
 
@@ -68,11 +68,8 @@ def upload(host: NDArray, device: Any, stream: StreamLike, is_numbas: bool = Fal
     host = host if host.dtype.isnative else host.astype(host.dtype.newbyteorder("="))
     if order_like(host) == "F":
         return upload(np.ascontiguousarray(host.T), device, stream, is_numbas)._reversed()
-    host = np.asarray(host, order="C")
     release_finished()
-    queue = queue_for(device, stream)
-    handle = _native.array_copy(queue, wrap_for_copy(host, queue, stream))
-    return DeviceNDArray._over(device, handle, host.dtype, stream, False, is_numbas)
+    return copy_from_host(np.asarray(host, order="C"), device, stream, is_numbas)
 
 
 @overload

@@ -137,17 +137,16 @@ class Generalized(Picklable):
 
 def _converted(operand: Any, kind: types.Type, stream: StreamLike) -> DeviceNDArray:
     dtype = dtype_of(kind)
-    device, queue = place_of(stream)
-    if not isinstance(operand, DeviceNDArray) and is_recording(queue):
+    if isinstance(operand, DeviceNDArray):
+        if operand.dtype == dtype:
+            return operand
+        device = operand._device
+    else:
+        device, queue = place_of(stream)
         # A graph can hold a number, and convert on the device, but cannot copy from a temporary on the host.
-        converted = allocate(device, np.shape(operand), dtype, "C", stream or None)
-        converted.setitem(..., operand, stream)
-        return converted
-    if not isinstance(operand, DeviceNDArray):
-        return to_device(np.asarray(operand).astype(dtype, copy=False), stream)
-    if operand.dtype == dtype:
-        return operand
-    converted = allocate(operand._device, operand.shape, dtype, "C", stream or None)
+        if not is_recording(queue):
+            return to_device(np.asarray(operand).astype(dtype, copy=False), stream)
+    converted = allocate(device, getattr(operand, "shape", ()), dtype, "C", stream or None)
     converted.setitem(..., operand, stream)
     return converted
 
