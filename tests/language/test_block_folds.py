@@ -85,7 +85,7 @@ def check_floats(krn, block, *flags):
         i = place()
         out[i, 0] = block.sum(x[i])
         out[i, 1] = block.scan(x[i])
-        out[i, 2] = block.scan_exclusive(x[i], 0.5)
+        out[i, 2] = block.scan_exclusive(x[i], initial=0.5)
         ends[i, 0], ends[i, 1] = block.min(x[i]), block.max(x[i])
     """)  # fmt: skip
     threads = threads_of(block)
@@ -108,6 +108,13 @@ def test_floats_fold_in_one_order_in_a_block_of_any_shape(krn, device, block):
 @pytest.mark.parametrize("flag", ["-O0", "--checked", "--remap=always", "--schedule=none"])
 def test_no_flag_changes_the_bits(krn, device, flag):
     check_floats(krn, "24,4", f"--device={device}", flag)
+
+
+def test_a_sums_initial_value_may_be_given_by_position(krn, device):
+    file = krn.write("k.krn", "@kernel\ndef k(x):\n    x[grid(1)] = block.scan_exclusive(x[grid(1)], 0.5)\n")
+    x = floats(37)
+    got = krn.launch(file, "--grid=1", "--block=37", f"--device={device}", x=x)
+    assert_same(got["x"], [row[2] for row in expected(x, 37, operator.add, np.float32(0.5))])
 
 
 def test_every_type_of_number(krn, device):

@@ -27,16 +27,14 @@ with cuda.capture() as graph:
 for _ in range(3):
     graph.launch(stream)
     größer[4096, 256](a)
-(a * 2 - a).sum()
 print(a.copy_to_host().max())
 """
 
 
 @pytest.fixture
 def run(device, tmp_path):
-    (tmp_path / "program.py").write_text(PROGRAM, encoding="utf-8")
-
-    def run(profile):
+    def run(profile, more=""):
+        (tmp_path / "program.py").write_text(PROGRAM + more, encoding="utf-8")
         environment = os.environ | {
             "KRN_PROFILE": profile,
             "KRN_DEVICE": device,
@@ -55,17 +53,21 @@ def test_the_table(run):
     table = run("1")
     assert re.search(r"^größer +6 +[\d.]+ .s +[\d.]+ .s +[\d.]+  \w", table, re.MULTILINE), table
     assert re.search(r"^copy to the host +1 ", table, re.MULTILINE)
-    assert re.search(r"^compiled or loaded(.*\n)+größer +1 ", table, re.MULTILINE)
+    assert re.search(r"^compiled or loaded.*\ngrößer +1 ", table, re.MULTILINE)
+    assert run("0") == ""
+
+
+def test_an_operation_is_named_by_its_ufunc(run):
+    table = run("1", "(a * 2 - a).sum()\n")
     for name in ("elementwise(multiply float32) ", "elementwise(subtract float32) ", "(add float32) "):
         assert name in table
-    assert run("0") == ""
 
 
 def test_the_trace(run, tmp_path):
     assert run("trace.json") == ""
     events = json.loads((tmp_path / "trace.json").read_text(encoding="utf-8"))["traceEvents"]
     work = sorted((event for event in events if event["ph"] == "X"), key=lambda event: event["ts"])
-    kernels = [event for event in work if event["cat"] == "kernel"][:6]
+    kernels = [event for event in work if event["cat"] == "kernel"]
     assert [(event["name"], event["args"]["bytes"]) for event in kernels] == [("größer", 8 << 20)] * 6
     assert [event["tid"] == kernels[0]["tid"] for event in kernels] == [True, False] * 3
     assert work[-1]["name"] == "copy to the host"

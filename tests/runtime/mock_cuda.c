@@ -109,13 +109,6 @@ cuda_result mock_cuda_outcome(const cuda_stream *stream, const char *function)
     return stream ? outcome_on_stream(*stream, function) : outcome_in_context(function);
 }
 
-static void *pointer_to(cuda_address address)
-{
-    void *pointer = NULL;
-    memcpy(&pointer, &address, sizeof pointer);
-    return pointer;
-}
-
 /* ---- Devices and contexts ---- */
 
 cuda_result cuInit(unsigned flags)

@@ -3,6 +3,8 @@
 #ifndef KRN_TESTS_RUNTIME_MOCK_CUDA_H
 #define KRN_TESTS_RUNTIME_MOCK_CUDA_H
 
+#include <string.h>
+
 #include "runtime/cuda/driver.h"
 #include "tests/runtime/mock.h"
 
@@ -64,6 +66,13 @@ struct mock_work {
     int awaited;
     bool is_done;
 };
+
+static inline void *pointer_to(cuda_address address)
+{
+    void *pointer = NULL;
+    memcpy(&pointer, &address, sizeof pointer);
+    return pointer;
+}
 
 /* For graphs: the outcome of a call on a stream, or with NULL in any context, and work that cannot fail. */
 cuda_result mock_cuda_outcome(const cuda_stream *stream, const char *function);

@@ -26,13 +26,6 @@ struct CUgraphExec_st {
     struct CUgraphNode_st nodes[];
 };
 
-static void *pointer_to(cuda_address address)
-{
-    void *pointer = NULL;
-    memcpy(&pointer, &address, sizeof pointer);
-    return pointer;
-}
-
 /* The driver copies the parameters. A test that gives kernels something to do needs only the first. */
 static bool set_kernel(cuda_node node, const struct cuda_kernel_node *kernel)
 {
