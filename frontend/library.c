@@ -239,8 +239,10 @@ static const struct object *named_tuple(struct arena *arena, const char *name, c
 /* np.finfo and np.iinfo. */
 static const struct object *type_limits(struct arena *arena, krn_type type)
 {
-    static const double floats[][3] = {
-        {65504, 0x1p-10, 0x1p-14}, {FLT_MAX, FLT_EPSILON, FLT_MIN}, {DBL_MAX, DBL_EPSILON, DBL_MIN}};
+    static const double floats[][3] = {{65504, 0x1p-10, 0x1p-14},
+                                       {FLT_MAX, FLT_EPSILON, FLT_MIN},
+                                       {DBL_MAX, DBL_EPSILON, DBL_MIN},
+                                       {0x1.FEp127, 0x1p-7, FLT_MIN}};
     const char *fields = type_is_float(type) ? "min max eps tiny" : "min max";
     const struct class_object *class = &named_tuple(arena, "limits", object_text(arena, OBJECT_STRING, fields))->class;
     struct object *limits = object_tuple(arena, class->fields.count);
@@ -250,7 +252,7 @@ static const struct object *type_limits(struct arena *arena, krn_type type)
             limits->tuple.items[i] = object_integer(arena, i ? type_highest(type) : type_lowest(type));
             continue;
         }
-        const double *row = floats[type - KRN_FLOAT16];
+        const double *row = floats[type == KRN_BFLOAT16 ? 3 : type - KRN_FLOAT16];
         limits->tuple.items[i] = object_number(arena, (struct number){.type = type, .real = i ? row[i - 1] : -row[0]});
     }
     return limits;

@@ -39,7 +39,7 @@ bool frontend_knows_library(const char *path)
     size_t length = strcspn(path, ".");
     memcpy(root, path, length < sizeof root ? length : 0);
     return text_in_words(root, "builtins numba numba_cuda_mlir numbapro numpy math cmath operator krn clyther opencl "
-                               "ctypes sys collections typing enum dataclasses functools");
+                               "ctypes sys collections typing enum dataclasses functools ml_dtypes");
 }
 
 const struct object *frontend_path(struct frontend *frontend, const char *path)

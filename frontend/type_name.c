@@ -23,6 +23,7 @@ static const struct {
     {KRN_FLOAT64, "float64 f8 double float float_", "double"},
     {KRN_COMPLEX64, "complex64 c8 csingle", ""},
     {KRN_COMPLEX128, "complex128 c16 cdouble complex complex_", ""},
+    {KRN_BFLOAT16, "bfloat16", ""},
 };
 
 /* Those of Numba's short names that the Python package has too. */
@@ -75,6 +76,8 @@ bool type_from_path(const char *path, struct declared_type *type)
     /* The libraries disagree on these two. */
     if (text_in_words(path, "numba.byte numpy.byte numba.float_"))
         type->element = path[6] == 'f' ? KRN_FLOAT32 : path[3] == 'b' ? KRN_UINT8 : KRN_INT8;
+    else if (text_equal(path, "numba.cuda.bf16.bfloat16"))
+        type->element = KRN_BFLOAT16;
     else if ((name = text_after(path, "numba.cuda.")))
         return (type->element = find_spelling(name, false)) || find_vector(name, false, type) ||
                find_vector(name, true, type);
@@ -89,6 +92,7 @@ bool type_from_path(const char *path, struct declared_type *type)
     else if ((name = text_after(path, "ctypes.c_")))
         type->element = find_spelling(name, true);
     else if ((name = text_after(path, "numpy.")) || (name = text_after(path, "cupy.")) ||
+             (name = text_after(path, "ml_dtypes.")) ||
              ((name = text_after(path, "numba.")) && !text_in_words(name, "int float complex")))
         type->element = find_spelling(name, false);
     return type->element != TYPE_NONE;

@@ -105,7 +105,8 @@ typedef enum krn_type {
     KRN_FLOAT64 = 12,
     KRN_COMPLEX64 = 13,
     KRN_COMPLEX128 = 14,
-    KRN_RECORD = 15 /* laid out by a krn_record */
+    KRN_RECORD = 15,  /* laid out by a krn_record */
+    KRN_BFLOAT16 = 16 /* the high half of a float32 */
 } krn_type;
 
 /* NumPy's name, such as "float32", or NULL for a number that is no type. */

@@ -47,16 +47,24 @@ static inline bool target_folds_block(const struct target *target, const int64_t
            threads * block[2] > target->block_threads && threads * block[2] <= target_folded_threads(target);
 }
 
-enum argument_kind { ARGUMENT_SCALAR, ARGUMENT_ARRAY, ARGUMENT_EXPRESSION, ARGUMENT_TYPE };
+enum argument_kind {
+    ARGUMENT_SCALAR,
+    ARGUMENT_ARRAY,
+    ARGUMENT_EXPRESSION,
+    ARGUMENT_TYPE,
+    ARGUMENT_STRUCT,
+    ARGUMENT_VECTOR
+};
 
 /* The part of an argument that a variant always depends on. Unused members are zero. */
 struct argument {
     enum argument_kind kind;
     const char *name; /* NULL if passed by position */
     krn_type type;
-    bool untyped;   /* a Python float or complex number */
+    bool untyped;   /* a Python float or complex number, or a struct whose float64 and complex128 fields are */
     bool is_sample; /* only its type was given, so its facts are made up */
     int rank;
+    int width; /* of a vector, whose components have the type */
     const struct record *record;
     const char *text; /* of an expression or a type; NULL for the type that the file declares, if it does */
 };
@@ -70,8 +78,9 @@ enum {
     FACT_AUTOMATIC = -1
 };
 
-/* A scalar has two facts: an integer's value, or the bits of two doubles, the real and the imaginary part. An array
- * has these, then its shape, then its strides in elements. */
+/* A scalar has two facts: an integer's value, or the bits of two doubles, the real and the imaginary part. A struct or
+ * a vector has one such fact for each of its real numbers, in the order of its fields and in C order. An array has
+ * these, then its shape, then its strides in elements. */
 enum {
     ARRAY_BUFFER = 0, /* the cl_mem; 0 on CUDA */
     ARRAY_OFFSET = 1, /* of the first element, in bytes; on CUDA, its address */
@@ -80,6 +89,8 @@ enum {
 
 static inline int argument_fact_count(const struct argument *argument)
 {
+    if (argument->kind == ARGUMENT_STRUCT || argument->kind == ARGUMENT_VECTOR)
+        return argument->record ? (int)record_number_count(argument->record) : argument->width;
     return argument->kind == ARGUMENT_ARRAY ? ARRAY_SHAPE + 2 * argument->rank
                                             : 2 * (argument->kind == ARGUMENT_SCALAR);
 }

@@ -34,5 +34,7 @@ void digest_add_record(struct digest *digest, const struct record *record)
         digest_add_text(digest, field->name);
         digest_add(digest, traits, sizeof traits);
         digest_add(digest, field->shape, sizeof *field->shape * (size_t)field->rank);
+        if (field->record)
+            digest_add_record(digest, field->record);
     }
 }

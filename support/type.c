@@ -3,20 +3,42 @@
 #include "support/half.h"
 #include "support/text.h"
 
-const unsigned char type_sizes[KRN_RECORD + 1] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0};
+const unsigned char type_sizes[TYPE_COUNT] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 2};
 
 const char *krn_type_name(krn_type type)
 {
     static const char *const names[] = {NULL,      "bool",      "int8",       "int16",  "int32",   "int64",
                                         "uint8",   "uint16",    "uint32",     "uint64", "float16", "float32",
-                                        "float64", "complex64", "complex128", "record"};
-    _Static_assert(COUNT_OF(names) == KRN_RECORD + 1, "one name for each type");
+                                        "float64", "complex64", "complex128", "record", "bfloat16"};
+    _Static_assert(COUNT_OF(names) == TYPE_COUNT, "one name for each type");
     return (size_t)type < COUNT_OF(names) ? names[type] : NULL;
 }
 
 size_t krn_type_size(krn_type type)
 {
     return (size_t)type < COUNT_OF(type_sizes) ? type_sizes[type] : 0;
+}
+
+size_t field_element_size(const struct record_field *field)
+{
+    return field->record ? field->record->size : (size_t)type_size(field->type);
+}
+
+int64_t field_element_count(const struct record_field *field)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < field->rank; axis++)
+        count *= field->shape[axis];
+    return count;
+}
+
+int64_t record_number_count(const struct record *record)
+{
+    int64_t count = 0;
+    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++)
+        count += field_element_count(field) *
+                 (field->record ? record_number_count(field->record) : 1 + type_is_complex(field->type));
+    return count;
 }
 
 bool record_equal(const struct record *left, const struct record *right)
@@ -28,7 +50,8 @@ bool record_equal(const struct record *left, const struct record *right)
     for (int i = 0; i < left->field_count; i++) {
         const struct record_field *one = &left->fields[i], *other = &right->fields[i];
         if (!text_equal(one->name, other->name) || one->offset != other->offset || one->type != other->type ||
-            one->rank != other->rank || memcmp(one->shape, other->shape, sizeof(int64_t) * (size_t)one->rank) != 0)
+            one->rank != other->rank || memcmp(one->shape, other->shape, sizeof(int64_t) * (size_t)one->rank) != 0 ||
+            !record_equal(one->record, other->record))
             return false;
     }
     return true;
@@ -49,6 +72,12 @@ static krn_type float_for(krn_type type)
 
 krn_type type_promote(krn_type left, krn_type right)
 {
+    /* NumPy has no bfloat16. As in PyTorch, it and float16 meet in float32; an integer needs as much as beside float16.
+     */
+    if ((left == KRN_BFLOAT16) != (right == KRN_BFLOAT16)) {
+        krn_type other = left == KRN_BFLOAT16 ? right : left;
+        return type_is_whole(other) && type_size(other) == 1 ? KRN_BFLOAT16 : type_promote(KRN_FLOAT32, other);
+    }
     krn_type low = left < right ? left : right, high = left < right ? right : left;
     if (low == KRN_BOOL || low == high)
         return high;
@@ -67,6 +96,8 @@ double type_round(krn_type type, double value)
 {
     if (type == KRN_FLOAT16)
         return half_to_double(half_from_double(value));
+    if (type == KRN_BFLOAT16)
+        return bfloat_to_double(bfloat_from_double(value));
     return type == KRN_FLOAT32 ? (float)value : value;
 }
 
@@ -93,15 +124,16 @@ double type_read_float(krn_type type, const void *data)
         double full;
     } number = {0};
     memcpy(&number, data, krn_type_size(type));
-    if (type == KRN_FLOAT16)
-        return half_to_double(number.half);
+    if (type_is_half(type))
+        return (type == KRN_FLOAT16 ? half_to_double : bfloat_to_double)(number.half);
     return type == KRN_FLOAT32 ? number.single : number.full;
 }
 
 void type_write_float(krn_type type, void *data, double value)
 {
-    if (type == KRN_FLOAT16)
-        memcpy(data, &(uint16_t){half_from_double(value)}, sizeof(uint16_t));
+    if (type_is_half(type))
+        memcpy(data, &(uint16_t){(type == KRN_FLOAT16 ? half_from_double : bfloat_from_double)(value)},
+               sizeof(uint16_t));
     else if (type == KRN_FLOAT32)
         memcpy(data, &(float){(float)value}, sizeof(float));
     else
@@ -114,7 +146,9 @@ const struct record *record_copy(struct arena *arena, const struct record *recor
         return NULL;
     struct record *copy = arena_copy(arena, record, sizeof *record);
     copy->fields = arena_copy(arena, record->fields, sizeof *record->fields * (size_t)record->field_count);
-    for (int i = 0; i < copy->field_count; i++)
+    for (int i = 0; i < copy->field_count; i++) {
         copy->fields[i].name = arena_keep(arena, record->fields[i].name);
+        copy->fields[i].record = record_copy(arena, record->fields[i].record);
+    }
     return copy;
 }

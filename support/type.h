@@ -12,12 +12,15 @@ __extension__ typedef __int128 wide_int;
 
 #define TYPE_NONE ((krn_type)0)
 
+enum { TYPE_COUNT = KRN_BFLOAT16 + 1 };
+
 struct record_field {
     const char *name;
     size_t offset;
     krn_type type;
     int rank;
     int64_t shape[KRN_MAX_RANK];
+    const struct record *record; /* where the type is KRN_RECORD */
 };
 
 struct record {
@@ -25,6 +28,14 @@ struct record {
     int field_count;
     struct record_field *fields;
 };
+
+/* Of one element of the field, in bytes. */
+size_t field_element_size(const struct record_field *field);
+
+int64_t field_element_count(const struct record_field *field);
+
+/* How many real numbers it holds. A complex one counts as two. */
+int64_t record_number_count(const struct record *record);
 
 /* NULL for NULL. */
 const struct record *record_copy(struct arena *arena, const struct record *record);
@@ -54,7 +65,19 @@ static inline bool type_is_whole(krn_type type)
 
 static inline bool type_is_float(krn_type type)
 {
-    return type >= KRN_FLOAT16 && type <= KRN_FLOAT64;
+    return (type >= KRN_FLOAT16 && type <= KRN_FLOAT64) || type == KRN_BFLOAT16;
+}
+
+/* A float of 16 bits, which is held and computed as a float32, and rounded after each operation. */
+static inline bool type_is_half(krn_type type)
+{
+    return type == KRN_FLOAT16 || type == KRN_BFLOAT16;
+}
+
+/* The type in which a real one is computed. */
+static inline krn_type type_working(krn_type type)
+{
+    return type_is_half(type) ? KRN_FLOAT32 : type;
 }
 
 /* Any number but a complex one. */
@@ -68,7 +91,7 @@ static inline bool type_is_complex(krn_type type)
     return type == KRN_COMPLEX64 || type == KRN_COMPLEX128;
 }
 
-extern const unsigned char type_sizes[KRN_RECORD + 1];
+extern const unsigned char type_sizes[TYPE_COUNT];
 
 /* The type must be a valid one, or TYPE_NONE. */
 static inline int type_size(krn_type type)

@@ -91,7 +91,7 @@ static bool add_given(struct preparation *preparation, struct frontend *frontend
     }
     add_sample(preparation, argument->name, type);
     preparation->arguments.items[preparation->arguments.count - 1].untyped =
-        object->kind == OBJECT_PATH && type.element >= KRN_FLOAT64;
+        object->kind == OBJECT_PATH && type_part(type.element) == KRN_FLOAT64;
     return true;
 }
 
@@ -180,7 +180,7 @@ static struct value *scalar_value(struct inference *inference, int index, const 
     bool weak = given->untyped && type == KRN_FLOAT64 && !inference->numba_floats,
          is_complex = type_is_complex(given->type);
     /* OpenCL has no parameters of these two types. */
-    krn_type passed = type == KRN_BOOL ? KRN_UINT8 : type == KRN_FLOAT16 ? KRN_FLOAT32 : type;
+    krn_type passed = type == KRN_BOOL ? KRN_UINT8 : type_working(type);
     struct value *parts[2];
     for (int part = 0; part <= is_complex; part++) {
         const char *part_name = is_complex ? arena_format(arena, "%s.%s", name, part ? "imag" : "real") : name;

@@ -95,7 +95,7 @@ static struct value *call_ldexp(struct inference *inference, const struct call *
     if (call->values[0]->kind != VALUE_SCALAR || !value_is_whole(call->values[1]))
         return builtin_refuse(inference, call, call->values[0]->kind == VALUE_SCALAR, "a real number and an integer");
     struct value *value = number_to_float(inference, call->values[0]);
-    krn_type working = value->type == KRN_FLOAT16 ? KRN_FLOAT32 : value->type;
+    krn_type working = type_working(value->type);
     struct expr *exponent = expr_cast(arena, KRN_INT64, call->values[1]->expr);
     exponent = expr_binary(arena, OP_MIN, expr_binary(arena, OP_MAX, exponent, expr_int64(arena, -9999)),
                            expr_int64(arena, 9999));
@@ -150,7 +150,7 @@ static struct value *call_view(struct inference *inference, const struct call *c
                                                         : KRN_FLOAT64,
                             false);
     if (value->kind != VALUE_SCALAR || type_size(value->type) != type_size(type.element) || type.element == KRN_BOOL ||
-        type.element > KRN_FLOAT64)
+        !type_is_real(type.element))
         return builtin_refuse(inference, call, 0, "a real number of the same size as the type");
     return value_scalar(inference, expr_bitcast(inference->arena, type.element, value->expr), false);
 }

@@ -42,7 +42,7 @@ static struct value *call_complex(struct inference *inference, const struct call
     }
     const struct value *common = number_promote(inference, parts[0], parts[1]);
     common = type_is_whole(common->type) ? number_to_float(inference, parts[0]) : common;
-    krn_type type = common->type == KRN_FLOAT16 ? KRN_FLOAT32 : common->type;
+    krn_type type = type_working(common->type);
     return value_complex(inference, number_cast(inference, parts[0], type, common->weak),
                          number_cast(inference, parts[1], type, common->weak));
 }
@@ -159,7 +159,8 @@ static bool is_instance(const struct value *value, const struct object *class)
         return value->kind == VALUE_TUPLE && value->class == &class->class;
     for (size_t i = 0; i < COUNT_OF(families); i++)
         if (text_in_words(class->text, families[i].paths))
-            return value_is_number(value) && value->type >= families[i].first && value->type <= families[i].last;
+            return value_is_number(value) && type_working(value->type) >= families[i].first &&
+                   type_working(value->type) <= families[i].last;
     return value->kind == (object_is_path(class, "builtins.tuple") ? VALUE_TUPLE : VALUE_ARRAY);
 }
 

@@ -274,9 +274,7 @@ static struct value *call_warp(struct inference *inference, const struct call *c
         bool is_value = count == 1 && row->takes_value, is_vote = count == 1 && !is_value;
         if (given->kind != VALUE_SCALAR)
             return builtin_refuse(inference, call, i, "a real number");
-        krn_type wide = type_size(given->type) >= 4  ? given->type
-                        : given->type == KRN_FLOAT16 ? KRN_FLOAT32
-                                                     : KRN_INT32;
+        krn_type wide = type_size(given->type) >= 4 ? given->type : type_is_half(given->type) ? KRN_FLOAT32 : KRN_INT32;
         result = is_value && !result ? given->type : result;
         operands[count++] = number_cast(inference, given,
                                         is_value  ? wide

@@ -34,7 +34,7 @@ static struct variable *find_home(struct inference *inference, int slot, const c
         return ir_variable(inference->kernel, name, type, VARIABLE_TEMPORARY);
     struct variable **by_type = map_get(&activation->homes, name);
     if (!by_type) {
-        by_type = NEW_ARRAY(inference->arena, struct variable *, KRN_FLOAT64 + 1);
+        by_type = NEW_ARRAY(inference->arena, struct variable *, TYPE_COUNT);
         map_put(inference->arena, &activation->homes, name, by_type);
     }
     if (!by_type[type]) {

@@ -72,8 +72,7 @@ static struct expr *cast_real(struct inference *inference, krn_type type, struct
 {
     struct arena *arena = inference->arena;
     if (type_is_float(expr->type) && type_is_unsigned(type) && inference->dialect == DIALECT_NUMBA)
-        return cast_to_unsigned(inference, type,
-                                expr->type == KRN_FLOAT16 ? expr_cast(arena, KRN_FLOAT32, expr) : expr);
+        return cast_to_unsigned(inference, type, expr_cast(arena, type_working(expr->type), expr));
     /* A float goes through a wider integer, so that it wraps into a narrow one as integers do. */
     if (type_is_float(expr->type) && type_is_integer(type) && (type_size(type) < 4 || type == KRN_UINT32))
         expr = expr_cast(arena, type == KRN_UINT32 ? KRN_INT64 : KRN_INT32, expr);
@@ -133,7 +132,7 @@ static struct value *real_operation(struct inference *inference, enum op op, con
                                     const struct value *right)
 {
     struct arena *arena = inference->arena;
-    krn_type type = left->type == KRN_FLOAT16 ? KRN_FLOAT32 : left->type;
+    krn_type type = type_working(left->type);
     struct expr *result =
         expr_binary(arena, op, expr_cast(arena, type, left->expr), expr_cast(arena, type, right->expr));
     return value_scalar(inference, expr_cast(arena, left->type, result), left->weak);
@@ -227,7 +226,7 @@ static struct value *integer_division(struct inference *inference, enum python_o
 static struct value *float_division(struct inference *inference, enum python_operator op, struct value *left,
                                     struct value *right, struct position position)
 {
-    krn_type working = left->type == KRN_FLOAT16 ? KRN_FLOAT32 : left->type;
+    krn_type working = type_working(left->type);
     struct value *operands[] = {number_cast(inference, left, working, left->weak),
                                 number_cast(inference, right, working, left->weak)};
     struct value *result =
