@@ -173,8 +173,6 @@ static const char *attribute_hint(struct inference *inference, const struct valu
         return "a kernel cannot allocate; use a local array and a count";
     if (owner->kind == VALUE_ARRAY && owner->view.type.rank == 1 && !record && vector_component(name) >= 0)
         return "an array of vectors has a last axis of up to 16; as a type, write float32x2[:] or the like";
-    if (text_equal(name, "format"))
-        return FORMAT_HINT;
     if ((!suggestion.best || text_equal(name, "astype")) && owner->kind == VALUE_ARRAY && owner->view.type.rank &&
         !record)
         return "work on one element at a time, in a loop";
@@ -197,6 +195,8 @@ struct value *infer_attribute(struct inference *inference, struct value *owner, 
     if (owner->kind == VALUE_TUPLE)
         found = text_equal(node->text, "index") && !owner->class ? builtin_method(inference, owner, node->text)
                                                                  : class_member(inference, owner->class, owner, node);
+    if (value_is_static(owner, OBJECT_STRING) && text_equal(node->text, "format"))
+        return builtin_method(inference, owner, node->text);
     if (owner->kind == VALUE_STATIC) {
         const struct object *member =
             frontend_attribute(inference->frontend, owner->object, node->text, node->position);

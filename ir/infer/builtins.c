@@ -4,7 +4,7 @@
 enum { MOST_PARAMETERS = 6 };
 
 static const struct builtin *const tables[] = {thread_builtins, python_builtins, number_builtins, block_builtins,
-                                               random_builtins};
+                                               random_builtins, atomic_builtins, bfloat_builtins, format_builtins};
 
 static const char *last_part(const char *path)
 {
@@ -29,7 +29,7 @@ bool builtin_exists(const char *path)
         "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
         "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
         "numba.cuda.cg numba.cuda.cg.grid numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim "
-        "numba.cuda.gridDim krn.block " BLOCK_TOOLS;
+        "numba.cuda.gridDim numba.cuda.bf16 krn.block " BLOCK_TOOLS;
     return find_row(path) || math_exists(path) || text_in_words(path, namespaces) || text_in_words(path, TYPE_FAMILIES);
 }
 
@@ -112,7 +112,8 @@ static struct value *call_row(struct inference *inference, const char *path, con
         return value_error;
     }
     bool takes_any = text_equal(matched.builtin->parameters, "*");
-    if (takes_any && call->count && call->names && call->names[call->count - 1] && !text_equal(path, "builtins.print"))
+    if (takes_any && call->count && call->names && call->names[call->count - 1] &&
+        !text_in_words(path, "builtins.print method.format"))
         return infer_fail(inference, call->position, NULL, "'%s' takes no '%s' in a kernel", call->name,
                           call->names[call->count - 1]);
     return takes_any || order_arguments(inference, &matched) ? matched.builtin->handler(inference, &matched)

@@ -476,7 +476,7 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 #define BLOCK_TOOLS "<block>"
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[], block_builtins[],
-    random_builtins[];
+    random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[];
 
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);
@@ -524,6 +524,10 @@ struct formatted {
 };
 
 bool value_format(struct inference *inference, struct value *value, struct formatted *formatted);
+
+/* `text % operand`, where the text is a string. */
+struct value *format_percent(struct inference *inference, struct value *text, struct value *operand,
+                             struct position position);
 
 struct value *builtin_print(struct inference *inference, const struct call *call);
 

@@ -338,6 +338,8 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
         return value_error;
     if (operator_is_relation(op))
         return infer_compare(inference, op, left, right, position);
+    if (op == OPERATOR_MODULO && value_is_static(left, OBJECT_STRING))
+        return format_percent(inference, left, right, position);
     if (value_is_number(left) && value_is_number(right)) {
         result = arithmetic(inference, op, left, right, position);
     } else if (left->kind == VALUE_VECTOR || right->kind == VALUE_VECTOR) {

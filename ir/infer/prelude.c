@@ -2,7 +2,7 @@
 #include "ir/infer/inference.h"
 
 extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[],
-    prelude_block[], prelude_philox[];
+    prelude_block[], prelude_philox[], prelude_bfloat[];
 
 static struct value *settle_weak(struct inference *inference, struct value *value)
 {
@@ -20,15 +20,11 @@ static const struct object *find_function(struct inference *inference, const cha
     static const struct {
         const char *part, *path, *text;
     } files[] = {
-        {"complex_", "complex.krn", prelude_complex},
-        {"xoroshiro", "random.krn", prelude_random},
-        {"uint64_to", "random.krn", prelude_random},
-        {"philox_", "philox.krn", prelude_philox},
-        {"block_", "block.krn", prelude_block},
-        {"array_", "sequences.krn", prelude_sequences},
-        {"sequence_", "sequences.krn", prelude_sequences},
-        {"libdevice_", "libdevice.krn", prelude_libdevice},
-        {"", "numbers.krn", prelude_numbers},
+        {"bfloat_", "bfloat.krn", prelude_bfloat},          {"complex_", "complex.krn", prelude_complex},
+        {"xoroshiro", "random.krn", prelude_random},        {"uint64_to", "random.krn", prelude_random},
+        {"philox_", "philox.krn", prelude_philox},          {"block_", "block.krn", prelude_block},
+        {"array_", "sequences.krn", prelude_sequences},     {"sequence_", "sequences.krn", prelude_sequences},
+        {"libdevice_", "libdevice.krn", prelude_libdevice}, {"", "numbers.krn", prelude_numbers},
     };
     size_t row = 0;
     while (!strstr(name, files[row].part))

@@ -70,3 +70,20 @@ struct value *builtin_print(struct inference *inference, const struct call *call
         ->text = text_string(&formatted.text);
     return value_none(inference);
 }
+
+struct value *format_percent(struct inference *inference, struct value *text, struct value *operand,
+                             struct position position)
+{
+    return infer_fail(inference, position, FORMAT_HINT, "'%%' does not apply to %s and %s",
+                      value_describe(inference, text), value_describe(inference, operand));
+}
+
+static struct value *call_format(struct inference *inference, const struct call *call)
+{
+    return infer_fail(inference, call->position, FORMAT_HINT, "a string has no 'format' in a kernel");
+}
+
+const struct builtin format_builtins[] = {
+    {"method.", "format", "*", call_format, 0, NULL},
+    {0},
+};

@@ -24,7 +24,7 @@ class Library(NamedTuple):
 # The modules whose contents the compiler knows, with those that name the same things first.
 _LIBRARIES = (
     *("builtins", "math", "cmath", "operator", "numpy", "krn", "krn.types"),
-    *("krn.cuda", "krn.cuda.random", "krn.cuda.libdevice"),
+    *("krn.cuda", "krn.cuda.random", "krn.cuda.libdevice", "krn.cuda.bf16", "numba.cuda.bf16"),
     *("numba.cuda", "numba.cuda.random", "numba.cuda.libdevice", "numba", "numba.core.types", "numba.cuda.types"),
 )
 

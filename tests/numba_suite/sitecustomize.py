@@ -105,6 +105,7 @@ SOURCES = {
     "numba.cuda": [SimpleNamespace(HAS_NUMBA=True, is_bfloat16_supported=lambda: True), cuda],
     "numba.cuda.random": [cuda.random],
     "numba.cuda.libdevice": [cuda.libdevice],
+    "numba.cuda.bf16": [cuda.bf16],
     "numba.cuda.args": [cuda],
     "numba.cuda.misc.special": [cuda],
     "numba.cuda.typing.typeof": [krn],

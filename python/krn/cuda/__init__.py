@@ -50,7 +50,7 @@ from .._pinned import mapped, mapped_array, mapped_array_like, pinned, pinned_ar
 from .._streams import Event, Stream, default_stream, event, event_elapsed_time, external_stream, stream
 from .._ufuncs import Reduce
 from .._ufuncs import cuda_vectorize as vectorize
-from . import cudadrv, devicearray, libdevice, random
+from . import bf16, cudadrv, devicearray, libdevice, random
 
 reduce = Reduce
 is_supported_version = is_available  # A driver that is too old cannot be opened.
@@ -77,6 +77,7 @@ __all__ = [
     "Reduce",
     "Stream",
     "as_cuda_array",
+    "bf16",
     "capture",
     "close",
     "cuda_error",
