@@ -1,6 +1,7 @@
 /* Arithmetic on constants, by Python's rules and NumPy's. */
 #include <complex.h>
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 
 #include "frontend/object.h"
@@ -39,6 +40,15 @@ struct number number_real(double value)
     return (struct number){.type = KRN_FLOAT64, .untyped = true, .real = value};
 }
 
+/* A double that rounds to any narrower float as the integer does: a last bit of 1 stands for all that were dropped. */
+static double round_to_odd(wide_int integer)
+{
+    int dropped = 0;
+    for (; integer >= (wide_int)1 << DBL_MANT_DIG || integer < -((wide_int)1 << DBL_MANT_DIG); dropped++)
+        integer = integer >> 1 | (integer & 1);
+    return ldexp((double)integer, dropped);
+}
+
 struct number number_convert(struct number number, krn_type type)
 {
     bool whole = type_is_whole(number.type);
@@ -49,8 +59,10 @@ struct number number_convert(struct number number, krn_type type)
         result.integer = type_wrap(type, whole                         ? number.integer
                                          : fabs(number.real) < 0x1p126 ? (wide_int)number.real
                                                                        : 0);
-    else if (whole) /* straight to float, so as to round once */
-        result.real = type_part(type) == KRN_FLOAT32 ? (float)number.integer : type_round(type, (double)number.integer);
+    else if (whole && type_part(type) == KRN_FLOAT64)
+        result.real = (double)number.integer;
+    else if (whole)
+        result.real = type_round(type_part(type), round_to_odd(number.integer));
     else
         result.real = type_round(type_part(type), number.real);
     if (type_is_complex(type))

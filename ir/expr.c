@@ -145,11 +145,11 @@ static struct expr *constant_of(struct arena *arena, struct number number)
                                       : expr_real(arena, number.type, number.real);
 }
 
-/* Whether the cast keeps every value. */
+/* Whether the cast keeps every value. Neither float of 16 bits holds the other. */
 static bool widens(krn_type from, krn_type to)
 {
     if (type_is_float(from))
-        return type_is_float(to) && type_size(to) >= type_size(from);
+        return type_is_float(to) && type_size(to) > type_size(from);
     return type_is_whole(to) && interval_fits(interval_of_type(from), to);
 }
 
@@ -178,6 +178,9 @@ struct expr *expr_bitcast(struct arena *arena, krn_type type, struct expr *opera
 {
     if (type_is_whole(type) && type_is_whole(operand->type))
         return expr_cast(arena, type, operand);
+    /* Each float of 16 bits is held as its value, so only an integer can carry bits from one to the other. */
+    if (type_is_half(type) && type_is_half(operand->type) && type != operand->type)
+        operand = expr_bitcast(arena, KRN_UINT16, operand);
     return operand->type == type ? operand : operation(arena, OP_BITCAST, type, 1, &operand);
 }
 

@@ -1,4 +1,4 @@
-/* Types and expressions. A float16 is held in a float, and a vector of booleans in ints that are 0 or -1. */
+/* Types and expressions. A 16-bit float is held in a float, and a vector of booleans in ints that are 0 or -1. */
 #include <math.h>
 
 #include "codegen/print/printer.h"
@@ -8,6 +8,7 @@ const char *type_spelling(struct printer *printer, krn_type type, int width)
     static const char *const vectors[] = {"",       "int",  "char",  "short", "int",   "long",  "uchar",
                                           "ushort", "uint", "ulong", "float", "float", "double"};
     _Static_assert(COUNT_OF(vectors) == KRN_FLOAT64 + 1, "one for each real type");
+    type = type_working(type);
     printer->uses_float64 |= type == KRN_FLOAT64;
     if (!width)
         return printer->dialect->types[type];
@@ -17,7 +18,7 @@ const char *type_spelling(struct printer *printer, krn_type type, int width)
 
 const char *storage_spelling(struct printer *printer, krn_type type, int width)
 {
-    return type_spelling(printer, type == KRN_BOOL ? KRN_UINT8 : type == KRN_FLOAT16 ? KRN_UINT16 : type, width);
+    return type_spelling(printer, storage_type(type), width);
 }
 
 const char *element_spelling(struct printer *printer, const struct memory *memory, krn_type type, int width)
@@ -112,10 +113,10 @@ static void print_load(struct printer *printer, const struct expr *load)
         print_masked_access(printer, load->memory, load->type, load->count, load->operands);
         return;
     }
-    if (load->type == KRN_FLOAT16)
-        text_format(printer->out, "%s(", helper(printer, "from_half", TYPE_NONE, 0));
+    if (type_is_half(load->type))
+        text_format(printer->out, "%s(", helper_from_half(printer, load->type));
     print_element(printer, load->memory, load->type, load->width, load->operands[0]);
-    text_add(printer->out, load->type == KRN_FLOAT16 ? ")" : "");
+    text_add(printer->out, type_is_half(load->type) ? ")" : "");
 }
 
 static void print_real(struct printer *printer, const struct expr *constant)
@@ -191,10 +192,11 @@ static enum precedence print_cast(struct printer *printer, const struct expr *ca
     struct text *out = printer->out;
     if (operand->kind == EXPR_THREAD && cast->type == KRN_INT32)
         return print_thread(printer, operand, cast->type, converted);
-    if (cast->type == KRN_FLOAT16) {
-        text_format(out, "%s(", helper(printer, "from_half", TYPE_NONE, 0));
-        print_call(printer, helper(printer, "to_half", operand->type == KRN_FLOAT64 ? KRN_FLOAT64 : KRN_FLOAT32, 0), 1,
-                   &operand);
+    if (cast->type == KRN_BFLOAT16) {
+        print_call(printer, helper_round_bfloat(printer, operand->type), 1, &operand);
+    } else if (cast->type == KRN_FLOAT16) {
+        text_format(out, "%s(", helper_from_half(printer, cast->type));
+        print_call(printer, helper_to_half(printer, cast->type, operand->type), 1, &operand);
         text_add(out, ")");
     } else if (cast->width) {
         print_conversion_start(printer, cast->type, cast->width);
@@ -225,11 +227,11 @@ const char *reinterpretation(struct printer *printer, krn_type from, krn_type to
 static void print_bitcast(struct printer *printer, const struct expr *cast)
 {
     krn_type from = cast->operands[0]->type, to = cast->type;
-    const char *name = to == KRN_FLOAT16     ? helper(printer, "from_half", TYPE_NONE, 0)
-                       : from == KRN_FLOAT16 ? helper(printer, "to_half", KRN_FLOAT32, 0)
-                                             : reinterpretation(printer, from, to, cast->width);
+    const char *name = type_is_half(to)     ? helper_from_half(printer, to)
+                       : type_is_half(from) ? helper_to_half(printer, from, from)
+                                            : reinterpretation(printer, from, to, cast->width);
     /* These give bits of one signedness only. */
-    if (type_is_integer(to) && (from == KRN_FLOAT16 || printer->is_cuda))
+    if (type_is_integer(to) && (type_is_half(from) || printer->is_cuda))
         print_between(printer, "(", type_spelling(printer, to, 0), ")");
     print_call(printer, name, 1, cast->operands);
 }

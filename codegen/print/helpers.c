@@ -2,6 +2,11 @@
  * of that size, and $S the address space. */
 #include "codegen/print/printer.h"
 
+/* To the nearest, and a tie to the even one. A NaN's carry could reach the sign, and its upper half may be an infinity.
+ */
+#define ROUND_TO_BFLOAT \
+    "    bits = (bits << 1 > 0xFF000000U ? bits | 0x400000U : bits + 0x7FFFU + (bits >> 16 & 1)) & 0xFFFF0000U;\n"
+
 /* The integer helpers have no branches, so that they serve vectors too. */
 static const struct {
     const char *name, *both, *cuda, *opencl;
@@ -41,6 +46,38 @@ static const struct {
              "    return bits;\n}\n",
      .opencl = "ushort $N($T value)\n{\n    ushort bits;\n    vstore_half_rte(value, 0, (half *)&bits);\n    return "
                "bits;\n}\n"},
+    /* A bfloat16 is the upper half of the float that holds it. */
+    {.name = "from_bfloat",
+     .cuda = "float $N(unsigned short bits)\n{\n    return __uint_as_float((unsigned)bits << 16);\n}\n",
+     .opencl = "float $N(ushort bits)\n{\n    return as_float((uint)bits << 16);\n}\n"},
+    {.name = "bfloat_bits",
+     .cuda = "unsigned short $N(float value)\n{\n    return __float_as_uint(value) >> 16;\n}\n",
+     .opencl = "ushort $N(float value)\n{\n    return as_uint(value) >> 16;\n}\n"},
+    {.name = "to_bfloat",
+     .cuda = "unsigned short $N($T value)\n{\n    return __float_as_uint($E(value)) >> 16;\n}\n",
+     .opencl = "ushort $N($T value)\n{\n    return as_uint($E(value)) >> 16;\n}\n"},
+    /* The instruction converts two floats, and a zero in the lower half leaves the float that holds the other. */
+    {.name = "round_bfloat",
+     .cuda = "float $N(float value)\n{\n    unsigned bits = __float_as_uint(value);\n"
+             "#if __CUDA_ARCH__ >= 800\n"
+             "    asm(\"cvt.rn.bf16x2.f32 %0, %1, %2;\" : \"=r\"(bits) : \"f\"(value), \"f\"(0.0f));\n"
+             "#else\n" ROUND_TO_BFLOAT "#endif\n"
+             "    return __uint_as_float(bits);\n}\n",
+     .opencl = "float $N(float value)\n{\n    uint bits = as_uint(value);\n" ROUND_TO_BFLOAT
+               "    return as_float(bits);\n}\n"},
+    /* These two go through a float, whose last bit is set if any was dropped, so that they round only once. */
+    {.name = "round_bfloat_real",
+     .cuda = "float $N($T value)\n{\n    float nearest = (float)value;\n"
+             "    unsigned bits = __float_as_uint(nearest) - (fabs((double)nearest) > fabs(value));\n"
+             "    return $E(__uint_as_float(bits | (nearest != value)));\n}\n",
+     .opencl = "float $N($T value)\n{\n    float nearest = (float)value;\n"
+               "    uint bits = as_uint(nearest) - (fabs((double)nearest) > fabs(value));\n"
+               "    return $E(as_float(bits | (nearest != value)));\n}\n"},
+    {.name = "round_bfloat_whole",
+     .both = "float $N($T value)\n{\n    $U size = value > 0 ? ($U)value : 0 - ($U)value;\n"
+             "    $U dropped = ~($U)0 >> 24 >> $Z(size | 1);\n"
+             "    float odd = (float)((size | ((size & dropped) + dropped)) & ~dropped);\n"
+             "    return $E(value > 0 ? odd : 0 - odd);\n}\n"},
     {.name = "is_first_fault",
      .cuda = "bool $N(long long *fault, int site)\n{\n    return atomicCAS((int *)fault, 0, site) == 0;\n}\n",
      .opencl = "bool $N(__global long *fault, int site)\n{\n    return atomic_cmpxchg((__global int *)fault, 0, site) "
@@ -83,11 +120,12 @@ struct instance {
     krn_type type;
     int width;
     enum space space;
-    const char *update; /* $E */
+    const char *update; /* $E: an atomic's new value, or a function that the helper calls */
+    bool is_atomic;
 };
 
 /* Beyond those at the top: $A takes bits to a value and $B back, $W is the width in bits, $R is PTX's register class,
- * and $P starts the name of an OpenCL atomic. */
+ * $P starts the name of an OpenCL atomic, and $Z counts leading zeros. */
 static const char *expansion(struct printer *printer, const struct instance *instance, char letter)
 {
     bool is_wide = type_size(instance->type) == 8;
@@ -110,6 +148,8 @@ static const char *expansion(struct printer *printer, const struct instance *ins
         return is_wide ? "d" : "f";
     case 'P':
         return is_wide ? "atom" : "atomic";
+    case 'Z':
+        return !printer->is_cuda ? "clz" : is_wide ? "__clzll" : "__clz";
     default:
         return instance->name;
     }
@@ -126,10 +166,10 @@ bool helper_is_new(struct printer *printer, const char *name)
 static const char *define(struct printer *printer, struct instance instance, const char *text)
 {
     struct arena *arena = printer->arena;
-    const char *space = printer->is_cuda || !instance.update ? ""
-                        : instance.space == SPACE_GLOBAL     ? "_global"
-                                                             : "_local";
-    bool is_usual = !instance.type || (!instance.update && !instance.width &&
+    const char *space = printer->is_cuda || !instance.is_atomic ? ""
+                        : instance.space == SPACE_GLOBAL        ? "_global"
+                                                                : "_local";
+    bool is_usual = !instance.type || (!instance.is_atomic && !instance.width &&
                                        (instance.type == KRN_INT32 || instance.type == KRN_FLOAT32));
     instance.name = arena_format(arena, "krn_%s%s%s%s%s", instance.name, space, is_usual ? "" : "_",
                                  is_usual ? "" : krn_type_name(instance.type),
@@ -151,15 +191,51 @@ static const char *define(struct printer *printer, struct instance instance, con
     return instance.name;
 }
 
+static const char *define_listed(struct printer *printer, struct instance instance)
+{
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(helpers) && !text_equal(helpers[i].name, instance.name))
+        i++;
+    const char *text = helpers[i].both ? helpers[i].both : printer->is_cuda ? helpers[i].cuda : helpers[i].opencl;
+    return define(printer, instance, text);
+}
+
 const char *helper(struct printer *printer, const char *name, krn_type type, int width)
 {
     if (type_is_unsigned(type) && text_in_words(name, "floor_divide modulo"))
         name = arena_format(printer->arena, "unsigned_%s", name);
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(helpers) && !text_equal(helpers[i].name, name))
-        i++;
-    const char *text = helpers[i].both ? helpers[i].both : printer->is_cuda ? helpers[i].cuda : helpers[i].opencl;
-    return define(printer, (struct instance){.name = name, .type = type, .width = width}, text);
+    return define_listed(printer, (struct instance){.name = name, .type = type, .width = width});
+}
+
+const char *helper_from_half(struct printer *printer, krn_type half)
+{
+    return helper(printer, half == KRN_FLOAT16 ? "from_half" : "from_bfloat", TYPE_NONE, 0);
+}
+
+static bool float_holds(krn_type type)
+{
+    return type == KRN_FLOAT32 || type_size(type) < 4;
+}
+
+const char *helper_round_bfloat(struct printer *printer, krn_type from)
+{
+    const char *of_float = helper(printer, "round_bfloat", TYPE_NONE, 0);
+    const char *name = from == KRN_FLOAT64 ? "round_bfloat_real" : "round_bfloat_whole";
+    return float_holds(from)
+               ? of_float
+               : define_listed(printer, (struct instance){.name = name, .type = from, .update = of_float});
+}
+
+const char *helper_to_half(struct printer *printer, krn_type half, krn_type from)
+{
+    /* An integer that a float cannot hold is beyond float16 too. */
+    if (half == KRN_FLOAT16)
+        return helper(printer, "to_half", from == KRN_FLOAT64 ? KRN_FLOAT64 : KRN_FLOAT32, 0);
+    if (from == half)
+        return helper(printer, "bfloat_bits", TYPE_NONE, 0);
+    return define_listed(printer, (struct instance){.name = "to_bfloat",
+                                                    .type = float_holds(from) ? KRN_FLOAT32 : from,
+                                                    .update = helper_round_bfloat(printer, from)});
 }
 
 /* `update` gives the new value from `old` and `value`. A NaN in the cell stays under min and max, as in Numba. */
@@ -178,7 +254,7 @@ static const struct {
     [EFFECT_ATOMIC_DECREMENT] = {"atomic_dec", "atomicDec", NULL, "old == 0 || old > value ? value : old - 1"},
     [EFFECT_ATOMIC_EXCHANGE] = {"atomic_exchange", "atomicExch", "xchg", "value"},
     [EFFECT_ATOMIC_READ] = {"atomic_read", NULL, NULL, "old"},
-    [EFFECT_ATOMIC_COMPARE] = {"atomic_compare", "atomicCAS", "cmpxchg", ""},
+    [EFFECT_ATOMIC_COMPARE] = {"atomic_compare", "atomicCAS", "cmpxchg", "old == compared ? value : old"},
 };
 
 /* The first read is atomic too, since a plain one is a race. */
@@ -229,6 +305,33 @@ static const char opencl_add[] =
     "    }\n"
     "#endif\n}\n";
 
+/* An element of 8 or 16 bits is changed by swapping the aligned word around it, whose other bytes stay as they are.
+ * That word may reach outside a global array, but never into another page. */
+static const char *narrow_atomic(struct printer *printer, enum effect effect, struct instance instance)
+{
+    struct arena *arena = printer->arena;
+    krn_type type = instance.type;
+    const char *bits = type_spelling(printer, type_integer(type_size(type), false), 0);
+    const char *byte = type_spelling(printer, KRN_UINT8, 0);
+    const char *read = type_is_half(type) ? helper_from_half(printer, type) : "($T)";
+    const char *write =
+        type_is_half(type) ? helper_to_half(printer, type, KRN_FLOAT32) : arena_format(arena, "(%s)", bits);
+    struct text text = {.arena = arena};
+    text_format(&text, "$T $N($S%s *cell, %s$T value)\n{\n", storage_spelling(printer, type, 0),
+                effect == EFFECT_ATOMIC_COMPARE ? "$T compared, " : "");
+    text_format(&text, "    $U skew = (%s)cell & 3, shift = 8 * skew, others = ~(%sU << shift);\n",
+                printer->is_cuda ? "unsigned long long" : "size_t", type_size(type) == 1 ? "0xFF" : "0xFFFF");
+    text_format(&text, "    $S$U *word = ($S$U *)(($S%s *)cell - skew);\n", byte);
+    text_format(&text, "    for ($U seen = %s;;) {\n",
+                printer->is_cuda ? "*(volatile $U *)word" : "atomic_add(word, 0)");
+    text_format(&text, "        $T old = %s(seen >> shift);\n", read);
+    text_format(&text, "        $U expected = seen, wanted = (seen & others) | ($U)%s($E) << shift;\n", write);
+    text_format(&text, "        if (wanted == seen || (seen = %s(word, expected, wanted)) == expected)\n",
+                printer->is_cuda ? "atomicCAS" : "atomic_cmpxchg");
+    text_add(&text, "            return old;\n    }\n}\n");
+    return define(printer, instance, text_string(&text));
+}
+
 static const char *cuda_atomic(struct printer *printer, enum effect effect, struct instance instance)
 {
     krn_type type = instance.type;
@@ -252,7 +355,9 @@ static const char *cuda_atomic(struct printer *printer, enum effect effect, stru
 
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space)
 {
-    struct instance instance = {atomics[effect].name, type, 0, space, atomics[effect].update};
+    struct instance instance = {atomics[effect].name, type, 0, space, atomics[effect].update, true};
+    if (type_size(type) < 4)
+        return narrow_atomic(printer, effect, instance);
     if (printer->is_cuda)
         return cuda_atomic(printer, effect, instance);
     bool is_wide = type_size(type) == 8;

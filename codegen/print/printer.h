@@ -121,13 +121,18 @@ enum precedence {
 const char *type_spelling(struct printer *printer, krn_type type, int width);
 
 /* The type of an element in memory. */
+static inline krn_type storage_type(krn_type type)
+{
+    return type == KRN_BOOL ? KRN_UINT8 : type_is_half(type) ? KRN_UINT16 : type;
+}
+
 const char *storage_spelling(struct printer *printer, krn_type type, int width);
 
 /* The same, for an access to this memory. Where that is aliased, the type is exempt from C's rule that one object has
  * one type. */
 const char *element_spelling(struct printer *printer, const struct memory *memory, krn_type type, int width);
 
-/* The function that reads one type's bits as another, where neither is float16. */
+/* The function that reads one type's bits as another, where neither is a float of 16 bits. */
 const char *reinterpretation(struct printer *printer, krn_type from, krn_type to, int width);
 
 /* Most of the output is made of such pieces, and printf would take a tenth of the compiler's time. */
@@ -153,6 +158,13 @@ void print_effect(struct printer *printer, const struct stmt *stmt, int depth);
 bool helper_is_new(struct printer *printer, const char *name);
 
 const char *helper(struct printer *printer, const char *name, krn_type type, int width);
+
+/* These take a 16-bit float's bits to the float that holds it, and a number of type `from` to such bits. */
+const char *helper_from_half(struct printer *printer, krn_type half);
+const char *helper_to_half(struct printer *printer, krn_type half, krn_type from);
+
+/* Rounds a number to bfloat16, and gives the float that holds it. */
+const char *helper_round_bfloat(struct printer *printer, krn_type from);
 
 /* A built-in function where there is one. */
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);

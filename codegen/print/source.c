@@ -36,25 +36,33 @@ static const struct dialect_table opencl_dialect = {
     .table = "__constant ",
 };
 
+/* Those swap the word around an element, so the array must be made of whole words. */
+static bool has_narrow_atomics(const struct memory *memory)
+{
+    return memory->atomics && type_size(memory->type) < 4;
+}
+
 /* A record's fields are read in place, so its bytes need the alignment of any of them. */
 static const char *alignment_of(struct printer *printer, const struct memory *memory)
 {
     int bytes = memory->alignment ? memory->alignment : memory->type == KRN_UINT8 ? 8 : 0;
+    bytes = has_narrow_atomics(memory) && bytes < 4 ? 4 : bytes;
     return bytes ? arena_format(printer->arena, " __attribute__((aligned(%d)))", bytes) : "";
 }
 
 static void declare_array(struct printer *printer, const struct memory *memory, const char *prefix)
 {
+    int64_t unit = has_narrow_atomics(memory) ? 4 / type_size(memory->type) : 1;
+    int64_t length = memory->length ? (memory->length + unit - 1) / unit * unit : unit;
     text_format(printer->out, "%s%s %s[%lld]%s", prefix, element_spelling(printer, memory, memory->type, 0),
-                printer->memory_names[memory->id], (long long)(memory->length ? memory->length : 1),
-                alignment_of(printer, memory));
+                printer->memory_names[memory->id], (long long)length, alignment_of(printer, memory));
 }
 
 static void print_table(struct printer *printer, const struct memory *memory)
 {
     struct arena *arena = printer->arena;
     struct text *out = printer->out;
-    krn_type type = memory->type == KRN_FLOAT16 ? KRN_UINT16 : memory->type == KRN_BOOL ? KRN_UINT8 : memory->type;
+    krn_type type = storage_type(memory->type);
     declare_array(printer, memory, printer->dialect->table);
     text_add(out, " = {");
     size_t line_start = memory->length > 4 ? 0 : out->length;
@@ -78,7 +86,7 @@ static void print_table(struct printer *printer, const struct memory *memory)
 /* CUDA cannot spell an infinity or a NaN in an initialiser without its headers. */
 static bool is_printable(const struct memory *table)
 {
-    for (int64_t i = 0; type_is_float(table->type) && table->type != KRN_FLOAT16 && i < table->length; i++)
+    for (int64_t i = 0; type_is_float(table->type) && !type_is_half(table->type) && i < table->length; i++)
         if (!__builtin_isfinite(type_read_float(table->type, (const char *)table->data + i * type_size(table->type))))
             return false;
     return true;

@@ -70,13 +70,13 @@ static void print_store(struct printer *printer, const struct stmt *stmt)
         return;
     }
     print_element(printer, stmt->memory, value->type, value->width, offset);
-    if (value->type != KRN_FLOAT16) {
+    if (!type_is_half(value->type)) {
         print_update(printer, expr_load(printer->arena, stmt->memory, value->type, value->width, offset), value);
         return;
     }
+    krn_type half = value->type;
     value = expr_is_op(value, OP_CAST) ? value->operands[0] : value;
-    text_format(printer->out, " = %s(",
-                helper(printer, "to_half", value->type == KRN_FLOAT64 ? KRN_FLOAT64 : KRN_FLOAT32, 0));
+    text_format(printer->out, " = %s(", helper_to_half(printer, half, value->type));
     print_expr(printer, value, PRECEDENCE_ANY);
     text_add(printer->out, ")");
 }

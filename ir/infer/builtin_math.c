@@ -87,6 +87,7 @@ static const struct math_function *find_function(const char *path, krn_type *typ
         {"numba.cuda.libdevice.fast_", KRN_FLOAT64},
         {"numba.cuda.libdevice.", KRN_FLOAT64},
         {"numba.cuda.fp16.h", KRN_FLOAT16},
+        {"numba.cuda.bf16.h", KRN_BFLOAT16},
     };
     const char *name = text_in_words(path, "numba.cuda.fma numba.cuda.cbrt") ? strrchr(path, '.') + 1 : NULL;
     *type = TYPE_NONE;
@@ -131,6 +132,14 @@ static struct expr *fold(struct inference *inference, const struct math_function
                                                    : NULL;
 }
 
+/* The prelude's function, where the float32 result would round to the wrong value. Else NULL. */
+static const char *own_half_form(const struct math_function *function, krn_type type)
+{
+    if (type_is_half(type) && text_equal(function->names, "nextafter"))
+        return type == KRN_FLOAT16 ? "next_float16" : "bfloat_next";
+    return type == KRN_BFLOAT16 && text_in_words("fma", function->names) ? "bfloat_hfma" : NULL;
+}
+
 static struct value *apply(struct inference *inference, const struct math_function *function, struct value **values,
                            krn_type type)
 {
@@ -141,12 +150,14 @@ static struct value *apply(struct inference *inference, const struct math_functi
         common = number_to_float(inference, value_integer(inference, 0));
     bool weak = !type && common->weak;
     type = type ? type : common->type;
-    if (type == KRN_FLOAT16 && text_equal(function->names, "nextafter")) {
-        struct value *halves[] = {number_cast(inference, values[0], type, false),
-                                  number_cast(inference, values[1], type, false)};
-        return call_prelude(inference, "next_float16", 2, halves, inference->position);
+    const char *own = own_half_form(function, type);
+    if (own) {
+        struct value *halves[3];
+        for (int i = 0; i < function->arity; i++)
+            halves[i] = number_cast(inference, values[i], type, false);
+        return call_prelude(inference, own, function->arity, halves, inference->position);
     }
-    krn_type working = type == KRN_FLOAT16 ? KRN_FLOAT32 : type;
+    krn_type working = type_working(type);
     struct expr **operands = NEW_ARRAY(inference->arena, struct expr *, function->arity);
     for (int i = 0; i < function->arity; i++)
         operands[i] = expr_cast(inference->arena, working, number_cast(inference, values[i], type, false)->expr);

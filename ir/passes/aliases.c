@@ -26,7 +26,7 @@ static struct region_use *region_of(struct alias_search *search, const struct me
     return memory->space == SPACE_GLOBAL && !memory->exclusive ? &search->arguments : &search->alone[memory->id];
 }
 
-/* To C, a byte may be part of anything, and signedness makes no other type. A float16 is stored as its bits. */
+/* To C, a byte may be part of anything, and signedness makes no other type. A 16-bit float is stored as its bits. */
 static unsigned type_bit(krn_type type)
 {
     bool is_real = type == KRN_FLOAT32 || type == KRN_FLOAT64;

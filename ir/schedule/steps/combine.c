@@ -73,8 +73,8 @@ static struct expr *extract(struct combiner *combiner, struct expr *loaded, krn_
         return word;
     struct expr *shift = expr_integer(arena, KRN_UINT32, (wide_int)(element % per_word) * 8 * type_size(type));
     struct expr *bits = expr_binary(arena, OP_SHIFT_RIGHT, expr_cast(arena, KRN_UINT32, word), shift);
-    return type == KRN_FLOAT16 ? expr_bitcast(arena, type, expr_cast(arena, KRN_UINT16, bits))
-                               : expr_cast(arena, type, expr_cast(arena, type == KRN_BOOL ? KRN_UINT8 : type, bits));
+    return type_is_half(type) ? expr_bitcast(arena, type, expr_cast(arena, KRN_UINT16, bits))
+                              : expr_cast(arena, type, expr_cast(arena, type == KRN_BOOL ? KRN_UINT8 : type, bits));
 }
 
 static krn_type word_type(const struct memory *memory, int per_word)
@@ -157,7 +157,7 @@ static int members_in_chunk(const struct group *group, struct member **members, 
 static bool is_aligned(struct combiner *combiner, struct group *group, int64_t distance, int length)
 {
     if (combiner->is_cpu)
-        return group->memory->type != KRN_BOOL && group->memory->type != KRN_FLOAT16;
+        return group->memory->type != KRN_BOOL && !type_is_half(group->memory->type);
     int residue = alignment_residue(combiner->kernel, group->memory, &group->first.place, combiner->loops,
                                     length * type_size(group->memory->type));
     return residue >= 0 && (residue + distance) % length == 0;

@@ -26,14 +26,14 @@ static bool is_obstacle(const struct stmt *stmt, void *state);
 
 static bool is_unsuited(const struct memory *memory, krn_type type)
 {
-    return memory->type == KRN_FLOAT16 || (memory->space != SPACE_GLOBAL && type != memory->type);
+    return type_is_half(memory->type) || (memory->space != SPACE_GLOBAL && type != memory->type);
 }
 
 static bool lacks_vector_form(const struct expr *expr, void *state)
 {
     const struct inspection *inspection = state;
     if (expr->kind != EXPR_CALL)
-        return expr->type == KRN_FLOAT16 || (expr->kind == EXPR_LOAD && is_unsuited(expr->memory, expr->type));
+        return type_is_half(expr->type) || (expr->kind == EXPR_LOAD && is_unsuited(expr->memory, expr->type));
     *inspection->size += block_size(&expr->function->body);
     return *inspection->size > LARGEST_INLINED ||
            block_find(&expr->function->body, is_obstacle, &(struct inspection){NULL, inspection->size});

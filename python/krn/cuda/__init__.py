@@ -54,6 +54,7 @@ from . import bf16, cudadrv, devicearray, libdevice, random
 
 reduce = Reduce
 is_supported_version = is_available  # A driver that is too old cannot be opened.
+is_bfloat16_supported = is_available  # It is computed as float32, which every device has.
 managed_array = mapped_array
 legacy_default_stream = per_thread_default_stream = default_stream
 defer_cleanup = _contextlib.nullcontext
@@ -63,6 +64,7 @@ _IN_KERNELS = """
     syncthreads_count syncthreads_and syncthreads_or syncwarp threadfence threadfence_block threadfence_system
     shfl_sync shfl_up_sync shfl_down_sync shfl_xor_sync all_sync any_sync eq_sync ballot_sync match_any_sync
     match_all_sync activemask lanemask_lt nanosleep selp popc brev clz ffs fma cbrt literal_unroll
+    ldca ldcg ldcs ldlu ldcv stcg stcs stwb stwt
 """
 
 # It leaves out zeros, arange and their kin, which would hide NumPy's in a program that imports * from both.
@@ -98,6 +100,7 @@ __all__ = [
     "gpus",
     "guvectorize",
     "is_available",
+    "is_bfloat16_supported",
     "is_cuda_array",
     "is_float16_supported",
     "is_supported_version",

@@ -50,7 +50,7 @@ static bool is_associative(const struct kernel *kernel, enum op op, krn_type typ
     if (op == OP_MIN || op == OP_MAX)
         return !type_is_float(type) || kernel->request->target->language == LANGUAGE_CUDA || kernel->fast_math;
     if (op == OP_ADD)
-        return !type_is_float(type) || (kernel->fast_math && type != KRN_FLOAT16);
+        return !type_is_float(type) || (kernel->fast_math && !type_is_half(type));
     return op == OP_BIT_AND || op == OP_BIT_OR || op == OP_BIT_XOR;
 }
 
