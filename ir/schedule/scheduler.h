@@ -279,6 +279,9 @@ void vectors_find_varying(struct kernel *kernel, const struct block *block, cons
 /* Whether one atomic will serve all of a vector's lanes. */
 bool vectors_share_atomic(const struct varying *varying, const struct stmt *atomic);
 
+/* Of the elements of a block's copy. */
+krn_type gather_type(const struct memory *memory);
+
 /* NULL, and the elements of a block's copy, if atomics to this memory can gather. Otherwise the reason. */
 const char *gather_examine(struct scheduler *scheduler, const struct memory *memory, int64_t *length);
 

@@ -95,7 +95,7 @@ static const char *choose_gathering(struct chooser *chooser, const struct memory
     if (reason)
         return reason;
     *resident = blocks;
-    chooser->trial.gathered_bytes += length * type_size(memory->type);
+    chooser->trial.gathered_bytes += length * type_size(gather_type(memory));
     schedule_add(chooser->arena, &chooser->schedule, (struct step){.kind = STEP_GATHER, .array = memory->name});
     return NULL;
 }

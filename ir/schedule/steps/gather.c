@@ -4,7 +4,8 @@
  *                                     atomic.add(copy, k, 1)
  *                                     atomic.add(bins, each element, copy[that element])
  *
- * Legal where the array sees only one associative operation, whose result nobody reads, so that the order is open. */
+ * Legal where the array sees only one associative operation, whose result nobody reads, so that the order is open.
+ * The copy of an array of 8 or 16 bits has 32, since atomics on fewer are slow. Its sums wrap when they are applied. */
 #include <math.h>
 
 #include "ir/schedule/scheduler.h"
@@ -15,6 +16,7 @@ enum { GATHERED_BYTES = 16 << 10 };
 struct private_target {
     const struct memory *memory;
     struct memory *copy;
+    krn_type type; /* of the copy */
     enum op op;
     enum effect effect;
     struct position position;
@@ -40,6 +42,12 @@ static bool is_unsuited(const struct stmt *stmt, void *state)
            !effect_combiner(stmt->effect, &target->op) || stmt->operands[1]->type != target->memory->type;
 }
 
+krn_type gather_type(const struct memory *memory)
+{
+    krn_type type = memory->type;
+    return type_is_integer(type) && type_size(type) < 4 ? KRN_INT32 : type_working(type);
+}
+
 /* Of a dense array that starts its buffer; else 0. */
 static int64_t fix_length(struct kernel *kernel, int argument, int64_t most)
 {
@@ -61,18 +69,21 @@ static int64_t fix_length(struct kernel *kernel, int argument, int64_t most)
 static const char *examine(struct scheduler *scheduler, const struct memory *memory, struct private_target *target)
 {
     struct kernel *kernel = scheduler->kernel;
-    *target = (struct private_target){.memory = memory, .has_one_offset = true, .scheduler = scheduler};
+    *target = (struct private_target){
+        .memory = memory, .type = gather_type(memory), .has_one_offset = true, .scheduler = scheduler};
     bool is_mixed = block_find(&kernel->entry->body, is_unsuited, target);
     scheduler->culprit = target->position;
     if (memory->loads || memory->stores || !memory->exclusive)
         return "the array is also read or stored to, or overlaps another";
     if (is_mixed)
         return "a result is used, or the array sees more than one associative operation";
+    if (type_is_half(memory->type) && target->effect == EFFECT_ATOMIC_ADD)
+        return "each sum is rounded to 16 bits, so partial sums would change the result too much";
     if (scheduler->cooperative)
         return "the kernel's blocks already work together";
     if (!target->has_one_offset && kernel->request->samples && kernel->given[memory->argument].is_sample)
         return "the array's length is compiled in, so it must be given as a value, not as a type";
-    int64_t room = (GATHERED_BYTES - scheduler->gathered_bytes) / type_size(memory->type);
+    int64_t room = (GATHERED_BYTES - scheduler->gathered_bytes) / type_size(target->type);
     target->length = target->has_one_offset ? 1 : fix_length(kernel, memory->argument, room);
     return target->length ? NULL : "the array is not contiguous, or the copies would take over 16 KiB";
 }
@@ -103,7 +114,7 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
     int64_t length = 0;
     const char *reason = gather_examine(scheduler, memory, &length);
     if (!reason &&
-        declared_bytes(scheduler->kernel, SPACE_SHARED) + length * type_size(memory->type) >
+        declared_bytes(scheduler->kernel, SPACE_SHARED) + length * type_size(gather_type(memory)) >
             scheduler->kernel->request->target->static_shared_bytes &&
         !scheduler->is_cpu)
         return "the other steps leave no room in shared memory";
@@ -115,7 +126,7 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
 static struct expr *identity(struct arena *arena, const struct private_target *target)
 {
     enum effect effect = target->effect;
-    krn_type type = target->memory->type;
+    krn_type type = target->type;
     if (type_is_float(type))
         return expr_real(arena, type,
                          effect == EFFECT_ATOMIC_ADD   ? 0
@@ -141,6 +152,7 @@ static void redirect(struct stmt *stmt, void *state)
     if (stmt->memory != target->memory)
         return;
     stmt->memory = target->copy;
+    stmt->operands[1] = expr_cast(arena, target->type, stmt->operands[1]);
     if (target->total) {
         stmt->operands[0] = combine(arena, target, expr_variable(arena, target->total), stmt->operands[1]);
         *stmt = (struct stmt){.kind = STMT_ASSIGN,
@@ -173,6 +185,7 @@ static void add_atomic(struct arena *arena, struct block *block, const struct pr
     struct position position = target->position;
     struct stmt *changed =
         block_if(arena, block, position, expr_binary(arena, OP_NOT_EQUAL, value, identity(arena, target)));
+    value = expr_cast(arena, memory->type, value);
     block_effect(arena, &changed->body, position, target->effect, 2, (struct expr *[]){offset, value})->memory = memory;
 }
 
@@ -183,13 +196,13 @@ static struct block start_copy(struct scheduler *scheduler, struct private_targe
     const struct memory *memory = target->memory;
     struct block start = {0};
     target->copy = ir_memory(scheduler->kernel, arena_format(arena, "%s.gathered", memory->name),
-                             scheduler->is_cpu ? SPACE_PRIVATE : SPACE_SHARED, memory->type, target->length);
+                             scheduler->is_cpu ? SPACE_PRIVATE : SPACE_SHARED, target->type, target->length);
     struct stmt *loop = each_element(scheduler, &start, target);
     block_store(arena, &loop->body, target->position, target->copy, expr_variable(arena, loop->variable),
                 identity(arena, target));
     if (target->has_one_offset) {
         target->total =
-            ir_variable(scheduler->kernel, arena_format(arena, "%s.total", memory->name), memory->type, VARIABLE_NAMED);
+            ir_variable(scheduler->kernel, arena_format(arena, "%s.total", memory->name), target->type, VARIABLE_NAMED);
         block_assign(arena, &start, target->position, target->total, identity(arena, target));
     }
     if (!scheduler->is_cpu)
@@ -211,7 +224,7 @@ static void flush_copy(struct scheduler *scheduler, struct block *body, const st
     struct stmt *loop = each_element(scheduler, body, target);
     struct expr *element = expr_variable(arena, loop->variable);
     add_atomic(arena, &loop->body, target, memory, target->total ? target->offset : element,
-               expr_load(arena, target->copy, memory->type, 0, element));
+               expr_load(arena, target->copy, target->type, 0, element));
 }
 
 static bool apply(struct scheduler *scheduler, const struct step *step)
@@ -220,7 +233,7 @@ static bool apply(struct scheduler *scheduler, const struct step *step)
     struct memory *memory = find_array(kernel, step->array);
     struct private_target target;
     examine(scheduler, memory, &target);
-    scheduler->gathered_bytes += target.length * type_size(memory->type);
+    scheduler->gathered_bytes += target.length * type_size(target.type);
     struct block whole = start_copy(scheduler, &target);
     block_change(&kernel->entry->body, redirect, &target);
     block_splice(&whole, kernel->entry->body);

@@ -61,12 +61,13 @@ static struct block *first_thread_only(struct scheduler *scheduler, struct block
                 ->body;
 }
 
-/* A GPU's shared memory adds 32 bits far faster than 64. */
+/* A GPU's shared memory adds 32 bits far faster than 64, or than fewer. A narrow counter's sum may wrap. */
 static krn_type counting_type(const struct scheduler *scheduler, const struct stmt *atomic)
 {
     wide_int takers = together_threads(scheduler) * mapping_lanes(&scheduler->mapping);
     struct interval sum = interval_multiply(atomic->operands[1]->range, (struct interval){0, takers});
-    return interval_fits(sum, KRN_INT32) ? KRN_INT32 : atomic->variable->type;
+    krn_type type = atomic->variable->type;
+    return interval_fits(sum, KRN_INT32) ? KRN_INT32 : type_size(type) < 4 ? KRN_UINT32 : type;
 }
 
 /* `taken` holds the block's sum. Where that may be 0 though threads have come, it also counts them. */
@@ -87,9 +88,10 @@ static void share_atomic(struct scheduler *scheduler, struct stmt *atomic)
     if (counts_threads)
         add_atomic(arena, &own, atomic, taken, last, expr_integer(arena, counting, 1));
     struct stmt *marker = together_marker(scheduler, &own);
-    block_assign(arena, &own, position, atomic->variable,
-                 expr_binary(arena, OP_ADD, expr_load(arena, first, type, 0, zero),
-                             expr_cast(arena, type, expr_variable(arena, place))));
+    krn_type wide = type_size(type) < 4 ? KRN_UINT32 : type;
+    struct expr *slot = expr_binary(arena, OP_ADD, expr_cast(arena, wide, expr_load(arena, first, type, 0, zero)),
+                                    expr_cast(arena, wide, expr_variable(arena, place)));
+    block_assign(arena, &own, position, atomic->variable, expr_cast(arena, type, slot));
 
     together_barrier(scheduler, &whole);
     struct block *start = first_thread_only(scheduler, &scheduler->opening);
