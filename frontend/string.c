@@ -41,20 +41,92 @@ static void move_to(struct node *node, struct position position)
             move_to(node_child(node, i), position);
 }
 
-/* Parses the field that opens at `at` into `format`, and returns what follows it. */
+/* Whether the equals sign asks for the expression's text, as in {x=}, and is no part of an operator. */
+static bool echoes(const char *at)
+{
+    const char *next = at + 1 + strspn(at + 1, " ");
+    return *at == '=' && !strchr("=!<>", at[-1]) && *next && strchr("!:}", *next);
+}
+
+/* Where the expression of a field ends: at what first follows it outside any brackets and strings. */
+static const char *expression_end(const char *at, const char *end)
+{
+    char quote = 0;
+    for (int depth = 0; at < end; at++) {
+        if (quote) {
+            quote = (char)(*at == quote ? 0 : quote);
+            at += *at == '\\' && at + 1 < end;
+        } else if (*at == '"' || *at == '\'') {
+            quote = *at;
+        } else if (!depth && (*at == '}' || *at == ':' || (*at == '!' && at[1] != '=') || echoes(at))) {
+            break;
+        } else {
+            depth += (*at == '(' || *at == '[' || *at == '{') - (*at == ')' || *at == ']' || *at == '}');
+        }
+    }
+    return at;
+}
+
+/* Appends the expression at `*at` to a node's children, and moves past it. False if it is malformed. */
+static bool add_expression(struct parser *parser, struct node *node, const char **at, const char *end)
+{
+    const char *start = *at + strspn(*at, " ");
+    *at = expression_end(start, end);
+    const char *text = arena_string(parser->report->arena, start, (size_t)(*at - start));
+    struct node *expression = *at < end ? syntax_parse_text(parser->report, "", text, true) : NULL;
+    if (expression) {
+        move_to(expression, node->position);
+        parser_append(parser, node, expression);
+    }
+    return expression;
+}
+
+/* Copies a conversion and a specifier, whose own fields become further arguments of the call. */
+static bool add_specifier(struct parser *parser, struct node *call, struct text *field, const char **at,
+                          const char *end)
+{
+    while (*at < end && **at != '}') {
+        if (**at == '\\' && *at + 1 < end) {
+            *at = decode_escape(field, *at + 1, end);
+            continue;
+        }
+        text_append(field, *at, 1);
+        if (*(*at)++ != '{')
+            continue;
+        if (!add_expression(parser, call, at, end) || **at != '}')
+            return false;
+        text_append(field, (*at)++, 1);
+    }
+    return *at < end;
+}
+
+/* Parses the field that opens at `at` into `format`, and returns what follows it. A field such as {x:{width}f} becomes
+ * "{:{}f}".format(x, width). */
 static const char *decode_field(struct parser *parser, struct node *format, const char *at, const char *end)
 {
-    const char *close = at;
-    for (int depth = 0; close < end && (depth += (*close == '{') - (*close == '}')) > 0;)
-        close++;
-    const char *inside = arena_string(parser->report->arena, at + 1, (size_t)(close - at - 1));
-    struct node *field = syntax_parse_text(parser->report, "", inside, true);
-    if (field)
-        move_to(field, format->position);
-    else
-        field = parser_unsupported(parser, format->position, "a format specifier", "put the bare value in the braces");
-    parser_append(parser, format, field);
-    return close + 1;
+    struct arena *arena = parser->report->arena;
+    struct position position = format->position;
+    struct node *text = string_node(parser, position, ""),
+                *method = parser_node(parser, NODE_ATTRIBUTE, position, 1, &text);
+    method->text = "format";
+    struct node *call = parser_node(parser, NODE_CALL, position, 1, &method);
+    struct text field = {.arena = arena};
+    const char *start = ++at;
+    bool is_sound = add_expression(parser, call, &at, end);
+    if (is_sound && *at == '=') {
+        at += 1 + strspn(at + 1, " ");
+        parser_append(parser, format, string_node(parser, position, arena_string(arena, start, (size_t)(at - start))));
+        text_add(&field, *at == '}' ? "!r" : "");
+    }
+    if (!is_sound || !add_specifier(parser, call, &field, &at, end)) {
+        parser_append(parser, format,
+                      parser_unsupported(parser, position, "an f-string with a malformed field",
+                                         "write {value} or {value:specifier}; for a brace, write {{"));
+        return end;
+    }
+    text->text = arena_format(arena, "{%s}", text_string(&field));
+    parser_append(parser, format, field.length ? call : node_child(call, 1));
+    return at + 1;
 }
 
 struct node *string_decode(struct parser *parser, struct position position)

@@ -21,6 +21,16 @@ static const char *conversion(const struct printer *printer, krn_type type)
     return type == KRN_INT64 ? (printer->is_cuda ? "%lld" : "%ld") : printer->is_cuda ? "%llu" : "%lu";
 }
 
+/* In the text of a print, a byte 2 starts a conversion that lacks only its length, and two stand for that byte itself.
+ * `at` is just after it. Returns the conversion's last letter. */
+static const char *print_specified(struct printer *printer, const char *at, krn_type type)
+{
+    int length = (int)strspn(at, "+- #.0123456789");
+    bool is_long = type_size(type) == 8 && (type_is_whole(type) || !printer->is_cuda);
+    text_format(printer->out, "%%%.*s%s%c", length, at, !is_long ? "" : printer->is_cuda ? "ll" : "l", at[length]);
+    return at + length;
+}
+
 /* OpenCL takes only literals for %s, so each boolean doubles the format. `truths` has a bit for each so far. */
 static void print_formats(struct printer *printer, const struct stmt *stmt, int from, uint64_t truths)
 {
@@ -43,6 +53,10 @@ static void print_formats(struct printer *printer, const struct stmt *stmt, int 
     text_add(out, "printf(\"");
     int operand = 0;
     for (const char *at = stmt->text; *at; at++) {
+        if (*at == 2 && *++at != 2) {
+            at = print_specified(printer, at, stmt->operands[operand++]->type);
+            continue;
+        }
         krn_type type = *at == 1 ? stmt->operands[operand++]->type : TYPE_NONE;
         if (type == KRN_BOOL && (printer->is_cuda || operand <= from))
             text_add(out, printer->is_cuda ? "%s" : truths >> (operand - 1) & 1 ? "True" : "False");
