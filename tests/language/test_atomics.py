@@ -23,7 +23,7 @@ def folded(function, start, values, length=BINS):
     return result
 
 
-@pytest.mark.parametrize("dtype", [*NARROW[::3], *(pytest.param(name, marks=pytest.mark.long) for name in NARROW[1:3])])
+@pytest.mark.parametrize("dtype", [NARROW[0], *(pytest.param(name, marks=pytest.mark.long) for name in NARROW[1:])])
 def test_narrow_integers_wrap_and_leave_their_neighbours(krn, device, dtype):
     file = krn.write(
         "k.krn",
@@ -110,6 +110,7 @@ def test_the_last_word_of_an_array_is_within_bounds(krn, oclgrind, monkeypatch):
     assert (krn.folder / "log").read_text() == ""
 
 
+@pytest.mark.long
 def test_floats_of_16_bits_keep_the_rules_for_nan(krn, device):
     file = krn.write(
         "k.krn",

@@ -5,6 +5,7 @@ import operator
 from fractions import Fraction
 
 import numpy as np
+import pytest
 
 from language.bfloat import assert_same_bits, bits_of, rounded, values_of
 
@@ -121,6 +122,7 @@ def test_each_operation_is_rounded(krn, device):
         assert_same_bits(got, wanted, text)
 
 
+@pytest.mark.long
 def test_comparisons_and_conversions_to_integers(krn, device):
     a, b, _ = operands()
     edges = [sign * 2.0**power for power in (7, 8, 15, 16, 31, 32, 63, 64) for sign in (1, -1)]
@@ -143,6 +145,7 @@ def test_comparisons_and_conversions_to_integers(krn, device):
         np.testing.assert_array_equal(got, wanted, err_msg=text)
 
 
+@pytest.mark.long
 def test_shared_and_local_arrays_hold_it(krn, device):
     file = krn.numba_file("""
         from numba.cuda.bf16 import bfloat16

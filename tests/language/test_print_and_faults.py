@@ -194,6 +194,7 @@ def test_arrays_vectors_and_structs_print(krn, device):
     ("text", "shown"),
     [('"%d is over %s" % (n, "5")', "26 is over 5"), ('f"{n=:3d}"', "n=26"), ('f"{n:x}"', 'f"{n:x}"')],
 )
+@pytest.mark.long
 def test_a_faults_message_takes_formats(krn, device, text, shown):
     file = krn.write("k.krn", f"@kernel\ndef k(n):\n    assert n < 5, {text}\n")
     assert f"AssertionError: {shown}" in krn("run", file, "n=26", "--size=1", f"--device={device}", status=1).stderr
