@@ -271,7 +271,7 @@ const struct object *array_call(struct frontend *frontend, const char *name, con
         return arguments->count == 2 ? outer_product(arena, first, arguments->values[1]) : NULL;
     if (dtype && dtype->kind == OBJECT_TUPLE && !(dtype = library_call(frontend, "numpy.dtype", ONE_ARGUMENT(dtype))))
         return NULL;
-    if (dtype && !type_from_object(dtype, &type))
+    if (dtype && (dtype->kind == OBJECT_CLASS || !type_from_object(dtype, &type)))
         return NULL;
     if (type.record)
         return text_in_words(name, "array asarray") ? records(arena, first, type.record) : NULL;

@@ -97,33 +97,9 @@ struct frame *frontend_enter(struct frontend *frontend, const struct function_ob
     return frame;
 }
 
-static const struct object *construct(struct frontend *frontend, const struct class_object *class,
-                                      const struct arguments *arguments)
-{
-    if (class->is_enumeration)
-        return arguments_get(arguments, 0, NULL);
-    if (!class->fields.count || class->has_own_rules)
-        return NULL;
-    struct object *instance = object_tuple(frontend->arena, class->fields.count);
-    instance->tuple.class = class;
-    for (int i = 0; i < class->fields.count; i++) {
-        const struct object *value = arguments_get(arguments, i, class->fields.items[i]);
-        const struct object *type = class->field_types.items[i];
-        if (!value && class->frame)
-            value = frontend_lookup_here(frontend, frame_end(class->frame), class->fields.items[i]);
-        if (!value)
-            value = object_integer(frontend->arena, 0); /* as ctypes does */
-        if (value->kind == OBJECT_NUMBER && type && type->kind == OBJECT_TYPE && type->type.element &&
-            type->type.element != KRN_RECORD)
-            value = object_number(frontend->arena, number_convert(value->number, type->type.element));
-        instance->tuple.items[i] = value;
-    }
-    return instance;
-}
-
 /* A type is called with a value to convert it, or with types to make a signature. */
 static const struct object *call_type(struct frontend *frontend, const struct object *type,
-                                      const struct arguments *arguments)
+                                      const struct arguments *arguments, struct position position)
 {
     const struct object *first = arguments->count ? arguments->values[0] : NULL;
     if (!first || first->kind == OBJECT_TYPE || !type->type.element) {
@@ -134,6 +110,8 @@ static const struct object *call_type(struct frontend *frontend, const struct ob
             signature->tuple.items[i + 1] = arguments->values[i];
         return signature;
     }
+    if (type->type.width && !type->type.rank)
+        return object_deferred(frontend->arena, type, arguments, position);
     if (first->kind == OBJECT_STRING)
         first = library_call(frontend, "builtins.float", arguments);
     if (!first || first->kind == OBJECT_UNBOUND || type->type.width || type->type.rank || type->type.record)
@@ -153,6 +131,29 @@ static const struct object *call_function(struct frontend *frontend, const struc
     return frontend_evaluate(frontend, frame_end(frame), node_child(node_child(function->syntax->whole, 2), 0));
 }
 
+/* Later names come first, so that they replace those that were bound. */
+static const struct object *call_partial(struct frontend *frontend, const struct partial_call *partial,
+                                         const struct arguments *given, struct position position)
+{
+    const struct arguments *parts[] = {&partial->arguments, given, given, &partial->arguments};
+    int room = partial->arguments.count + given->count;
+    struct arguments all = {0, NEW_ARRAY(frontend->arena, const struct object *, room),
+                            NEW_ARRAY(frontend->arena, const char *, room)};
+    for (int part = 0; part < 4; part++)
+        for (int i = 0; i < parts[part]->count; i++) {
+            const char *name = parts[part]->names[i];
+            if ((name != NULL) != (part > 1) || (name && arguments_get(&all, -1, name)))
+                continue;
+            all.names[all.count] = name;
+            all.values[all.count++] = parts[part]->values[i];
+        }
+    const struct object *result = ++frontend->depth <= LIMIT_NESTING
+                                      ? frontend_call(frontend, partial->callee, &all, position)
+                                      : frontend_too_deep(frontend, position);
+    frontend->depth--;
+    return result;
+}
+
 const struct object *frontend_call(struct frontend *frontend, const struct object *callee,
                                    const struct arguments *arguments, struct position position)
 {
@@ -162,9 +163,14 @@ const struct object *frontend_call(struct frontend *frontend, const struct objec
     if (callee->kind == OBJECT_FUNCTION)
         result = call_function(frontend, &callee->function, arguments);
     else if (callee->kind == OBJECT_TYPE)
-        result = call_type(frontend, callee, arguments);
+        result = call_type(frontend, callee, arguments, position);
     else if (callee->kind == OBJECT_CLASS)
-        result = construct(frontend, &callee->class, arguments);
+        result = class_construct(frontend, callee, arguments, position);
+    else if (callee->kind == OBJECT_PARTIAL)
+        result = call_partial(frontend, &callee->partial, arguments, position);
+    else if (callee->kind == OBJECT_PATH &&
+             text_in_words(callee->text, "numpy.datetime64 numpy.timedelta64 krn._instance"))
+        result = object_deferred(frontend->arena, callee, arguments, position);
     else if (callee->kind == OBJECT_PATH &&
              text_in_words(callee->text, "numba.UniTuple numba.Tuple numba.Optional numba.optional"))
         result = object_type(frontend->arena, (struct declared_type){0}); /* in a signature, it takes any value */
@@ -179,64 +185,17 @@ const struct object *frontend_call(struct frontend *frontend, const struct objec
     return result ? result : frontend_unknown(frontend, position);
 }
 
-/* A struct's fields are those of ctypes' _fields_, else the annotated names. */
-static void find_fields(struct frontend *frontend, struct class_object *class)
-{
-    const struct scope *scope = class->frame->scope;
-    const struct object *fields = frontend_lookup_here(frontend, frame_end(class->frame), "_fields_");
-    for (int i = 0; fields && fields->kind == OBJECT_TUPLE && i < fields->tuple.count; i++) {
-        const struct object *pair = fields->tuple.items[i];
-        if (pair->kind == OBJECT_TUPLE && pair->tuple.count == 2 && pair->tuple.items[0]->kind == OBJECT_STRING) {
-            PUSH(frontend->arena, class->fields, pair->tuple.items[0]->text);
-            PUSH(frontend->arena, class->field_types, pair->tuple.items[1]);
-        }
-    }
-    for (int i = 0; !fields && i < scope->annotated.count; i++) {
-        const struct object *type = frontend_evaluate_range(frontend, class->frame->outer, scope->annotations.items[i]);
-        PUSH(frontend->arena, class->fields, scope->annotated.items[i]);
-        PUSH(frontend->arena, class->field_types, type);
-    }
-}
-
-static bool has_own_rules(struct frontend *frontend, struct site site, const struct scope *scope)
-{
-    static const char *const methods[] = {
-        "__init__", "__post_init__", "__new__",  "__getattribute__", "__setattr__", "__getitem__", "__len__",
-        "__iter__", "__contains__",  "__bool__", "__eq__",           "__ne__",      "__lt__",      "__le__",
-        "__gt__",   "__ge__",        "__add__",  "__iadd__",         "__mul__",     "__rmul__",    "__imul__"};
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (map_get(&scope->latest, methods[i]))
-            return true;
-    struct token_range bases = {scope->header.tokens, scope->header.first + 3, scope->header.end};
-    bases.end = token_kind(bases.tokens, bases.first - 1) == '(' ? outline_find(bases, ')') : bases.first;
-    while (bases.first < bases.end) {
-        struct token_range range = {bases.tokens, bases.first, outline_find(bases, ',')};
-        const struct object *base = frontend_evaluate_range(frontend, site, range);
-        if (base->kind == OBJECT_CLASS && (base->class.fields.count || base->class.has_own_rules))
-            return true;
-        bases.first = range.end + 1;
-    }
-    return false;
-}
-
 const struct object *frontend_define_plain(struct frontend *frontend, struct site site, const struct scope *scope)
 {
     struct token_range header = scope->header;
-    if (scope->kind == SCOPE_FUNCTION) {
-        struct object *object = object_new(frontend->arena, OBJECT_FUNCTION);
-        object->function = (struct function_object){.name = scope->name,
-                                                    .position = token_position(header.tokens, header.first + 1),
-                                                    .closure = site,
-                                                    .scope = scope,
-                                                    .syntax = NEW(frontend->arena, struct function_syntax)};
-        return object;
-    }
-    struct object *object = object_new(frontend->arena, OBJECT_CLASS);
-    object->class = (struct class_object){.name = scope->name, .frame = frame_new(frontend, scope, site)};
-    for (int i = header.first + 2; i < header.end; i++)
-        object->class.is_enumeration |= text_in_words(token_text(frontend->arena, header.tokens, i), "Enum IntEnum");
-    find_fields(frontend, &object->class);
-    object->class.has_own_rules = has_own_rules(frontend, site, scope);
+    if (scope->kind != SCOPE_FUNCTION)
+        return class_define(frontend, site, scope);
+    struct object *object = object_new(frontend->arena, OBJECT_FUNCTION);
+    object->function = (struct function_object){.name = scope->name,
+                                                .position = token_position(header.tokens, header.first + 1),
+                                                .closure = site,
+                                                .scope = scope,
+                                                .syntax = NEW(frontend->arena, struct function_syntax)};
     return object;
 }
 

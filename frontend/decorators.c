@@ -15,6 +15,7 @@ static const struct {
     {"clyther.kernel", {.dialect = DIALECT_CLYTHER, .is_kernel = true}},
     {"clyther.task", {.dialect = DIALECT_CLYTHER, .is_kernel = true, .is_task = true}},
     {"builtins.staticmethod", {.is_static = true}},
+    {"builtins.classmethod", {.is_of_class = true}},
     {"builtins.property", {.is_property = true}},
     {"functools.lru_cache functools.cache clyther.cache clyther.developer", {0}},
 };
@@ -85,6 +86,7 @@ static const struct object *apply(struct frontend *frontend, const struct marks 
         marks->signatures = added->signatures;
     }
     marks->is_static |= added->is_static;
+    marks->is_of_class |= added->is_of_class;
     marks->is_property |= added->is_property;
     marks->size = added->size ? added->size : marks->size;
     marks->block = added->block ? added->block : marks->block;

@@ -22,12 +22,6 @@ const struct object *frontend_unknown(struct frontend *frontend, struct position
                           position_quote(frontend->arena, position));
 }
 
-static const struct object *class_attribute(struct frontend *frontend, const struct class_object *class,
-                                            const char *name)
-{
-    return class->frame ? frontend_lookup_here(frontend, frame_end(class->frame), name) : NULL;
-}
-
 static const struct object *known_attribute(struct frontend *frontend, const struct object *owner, const char *name)
 {
     struct arena *arena = frontend->arena;
@@ -36,7 +30,7 @@ static const struct object *known_attribute(struct frontend *frontend, const str
     if (owner->kind == OBJECT_MODULE)
         return frontend_module_member(frontend, owner->module, name);
     if (owner->kind == OBJECT_CLASS)
-        return class_attribute(frontend, &owner->class, name);
+        return class_lookup(frontend, &owner->class, name);
     if (owner->kind == OBJECT_ARRAY || (owner->kind == OBJECT_HOST_ARRAY && !text_equal(name, "T")))
         return array_attribute(arena, object_form(owner), name);
     if (owner->kind == OBJECT_FUNCTION && text_equal(name, "py_func"))
@@ -58,7 +52,7 @@ static const struct object *known_attribute(struct frontend *frontend, const str
     for (int i = 0; i < owner->tuple.count; i++)
         if (text_equal(owner->tuple.class->fields.items[i], name))
             return owner->tuple.items[i];
-    return class_attribute(frontend, owner->tuple.class, name);
+    return class_lookup(frontend, owner->tuple.class, name);
 }
 
 const struct object *frontend_attribute(struct frontend *frontend, const struct object *owner, const char *name,
@@ -75,16 +69,21 @@ const struct object *frontend_attribute(struct frontend *frontend, const struct 
     return value ? value : frontend_unknown(frontend, position);
 }
 
-/* float32[:, ::1] */
+/* float32[:, ::1], or with fixed extents float32[:, 3] */
 static const struct object *array_type(struct frontend *frontend, struct declared_type type, const struct object *index)
 {
     type.rank = index->kind == OBJECT_TUPLE ? index->tuple.count : 1;
     type.order = 'A';
+    int64_t *shape = NEW_ARRAY(frontend->arena, int64_t, type.rank);
+    type.shape = NULL;
     for (int axis = 0; axis < type.rank; axis++) {
-        const struct object *slice = index->kind == OBJECT_TUPLE ? index->tuple.items[axis] : index;
-        if (slice->kind != OBJECT_SLICE || type.rank > KRN_MAX_RANK)
+        const struct object *item = index->kind == OBJECT_TUPLE ? index->tuple.items[axis] : index;
+        bool is_fixed = object_is_integer(item) && item->number.integer > 0 && item->number.integer <= INT32_MAX;
+        if ((!is_fixed && item->kind != OBJECT_SLICE) || type.rank > KRN_MAX_RANK)
             return NULL;
-        if (object_is_integer(slice->tuple.items[2]))
+        shape[axis] = is_fixed ? (int64_t)item->number.integer : -1;
+        type.shape = is_fixed ? shape : type.shape;
+        if (!is_fixed && object_is_integer(item->tuple.items[2]))
             type.order = axis == type.rank - 1 ? 'C' : 'F';
     }
     return object_type(frontend->arena, type);
@@ -117,8 +116,11 @@ static const struct object *slice_tuple(struct frontend *frontend, const struct 
 static const struct object *known_item(struct frontend *frontend, const struct object *owner,
                                        const struct object *index)
 {
+    struct declared_type element;
     if (owner->kind == OBJECT_TYPE)
         return array_type(frontend, owner->type, index);
+    if (owner->kind == OBJECT_CLASS && type_from_object(owner, &element))
+        return array_type(frontend, element, index);
     for (int i = owner->kind == OBJECT_DICTIONARY ? owner->tuple.count - 2 : -1; i >= 0; i -= 2) {
         int equal = object_equal_counted(owner->tuple.items[i], index, &frontend->steps);
         if (equal)
@@ -198,6 +200,21 @@ static const struct object *overflow(struct frontend *frontend, enum python_oper
     return unbound;
 }
 
+/* Arithmetic on vectors and times is left to inference too. */
+static const struct object *defer_operator(struct frontend *frontend, enum python_operator op,
+                                           const struct object *left, const struct object *right,
+                                           struct position position)
+{
+    static const char *const paths[] = {[OPERATOR_ADD] = "operator.add",
+                                        [OPERATOR_SUBTRACT] = "operator.sub",
+                                        [OPERATOR_MULTIPLY] = "operator.mul",
+                                        [OPERATOR_DIVIDE] = "operator.truediv"};
+    struct arguments both = {2, (const struct object *[]){left, right}, (const char *[]){NULL, NULL}};
+    return operator_is_in(op, GROUP_BASIC)
+               ? object_deferred(frontend->arena, object_text(frontend->arena, OBJECT_PATH, paths[op]), &both, position)
+               : NULL;
+}
+
 const struct object *frontend_binary(struct frontend *frontend, enum python_operator op, const struct object *left,
                                      const struct object *right, struct position position)
 {
@@ -218,6 +235,8 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
                      : overflow(frontend, op, left, right, position);
     } else if (left->kind == OBJECT_ARRAY || right->kind == OBJECT_ARRAY) {
         result = array_binary(arena, op, left, right);
+    } else if (left->kind == OBJECT_DEFERRED || right->kind == OBJECT_DEFERRED) {
+        result = defer_operator(frontend, op, left, right, position);
     } else if (left->kind == OBJECT_TUPLE) {
         result = join_tuples(frontend, op, left, right);
     } else if (right->kind == OBJECT_TUPLE && op == OPERATOR_MULTIPLY) {
@@ -363,8 +382,8 @@ static const struct object *evaluate_node(struct frontend *frontend, struct site
         return evaluate_comparison(frontend, site, node);
     case NODE_FUNCTION:
         return evaluate_lambda(frontend, site, node);
-    case NODE_UNSUPPORTED:
-        return node->children.count ? frontend_comprehension(frontend, site, node) : NULL;
+    case NODE_COMPREHENSION:
+        return frontend_comprehension(frontend, site, node);
     default: /* statements, and what needs a running program */
         return NULL;
     }
@@ -400,6 +419,11 @@ const struct object *frontend_evaluate_type_text(struct frontend *frontend, cons
         map_put(frontend->arena, &frontend->modules, imports, names);
     }
     const struct node *node = syntax_parse_text(frontend->report, "<type>", text, true);
-    return node ? frontend_evaluate(frontend, frame_end(names), node)
-                : object_unbound(frontend->arena, (struct position){0}, "'%s' is not a type", text);
+    if (!node)
+        return object_unbound(frontend->arena, (struct position){0}, "'%s' is not a type", text);
+    const struct object *type = frontend_evaluate(frontend, frame_end(names), node);
+    /* It may name one of the file's own classes or types. */
+    const struct object *own =
+        type->kind == OBJECT_UNBOUND ? frontend_evaluate(frontend, frontend_caller_site(frontend), node) : type;
+    return own->kind == OBJECT_TYPE || own->kind == OBJECT_CLASS ? own : type;
 }

@@ -31,6 +31,7 @@ struct frame {
     struct const_map arguments;
     const struct object **values; /* of the scope's bindings, filled on demand */
     const char *folder;           /* of a package, where its modules are */
+    const struct object *class;   /* whose body it is */
     bool has_krn_names;           /* a .krn file or a prelude, which needs no imports */
     struct {
         int from, found; /* tokens */
@@ -41,6 +42,9 @@ struct frame {
 
 struct frame *frontend_open(struct frontend *frontend, const struct source *source);
 const struct object *frontend_import(struct frontend *frontend, struct frame *from, const struct binding *binding);
+
+/* Where a function's body reads outer names, among them those that it imports. */
+struct site frontend_body_site(struct frontend *frontend, const struct function_object *function);
 
 /* A name of a module, or one of its submodules. NULL if it has neither. */
 const struct object *frontend_module_member(struct frontend *frontend, struct frame *module, const char *name);
@@ -133,6 +137,26 @@ const struct node *function_header(struct frontend *frontend, const struct funct
 
 /* The whole NODE_FUNCTION, or NULL after reporting a syntax error. */
 const struct node *function_syntax(struct frontend *frontend, const struct function_object *function);
+
+/* ---- classes.c, records.c ---- */
+
+const struct object *class_define(struct frontend *frontend, struct site site, const struct scope *scope);
+
+/* What the class or one of its ancestors defines, or NULL. The second looks only in the ancestors. */
+const struct object *class_lookup(struct frontend *frontend, const struct class_object *class, const char *name);
+const struct object *class_lookup_inherited(struct frontend *frontend, const struct class_object *class,
+                                            const char *name);
+
+bool class_derives(const struct class_object *class, const struct class_object *ancestor);
+
+/* The field's place, or -1. */
+int class_field(const struct class_object *class, const char *name);
+
+/* NULL where the call makes nothing that a kernel could use. */
+const struct object *class_construct(struct frontend *frontend, const struct object *class,
+                                     const struct arguments *arguments, struct position position);
+
+struct declared_type record_of_class(struct frontend *frontend, const struct class_object *class);
 
 /* ---- decorators.c ---- */
 

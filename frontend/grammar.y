@@ -41,7 +41,6 @@ struct parser;
 #define UNARY(op, position, operand) with_operator(NODE(NODE_UNARY, position, operand), op)
 #define TARGET(node) parser_check_target(parser, node)
 #define UNSUPPORTED(position, what, hint) parser_unsupported(parser, position, what, hint)
-#define COMPREHENSION(position) UNSUPPORTED(position, "a comprehension", "write a for loop, with a local array if the items must be kept")
 
 static struct node *with_operator(struct node *node, enum python_operator op)
 {
@@ -172,6 +171,7 @@ simple_statement:
 | expressions ':' expression                { $$ = EMPTY(NODE_BLOCK, @$); }
 | yield                                     { $$ = NODE(NODE_EVALUATE, @$, $1); }
 | PASS                                      { $$ = EMPTY(NODE_BLOCK, @$); }
+| import                                    { $$ = EMPTY(NODE_BLOCK, @$); }
 | DEL targets                               { $$ = parser_delete(parser, $2); }
 | old_print optional_comma                  { $$ = NODE(NODE_EVALUATE, @$, recast($1, NODE_CALL, @$)); }
 | BREAK                                     { $$ = EMPTY(NODE_BREAK, @$); }
@@ -186,6 +186,19 @@ simple_statement:
 | GLOBAL names                              { $$ = $2; }
 | NONLOCAL names                            { $$ = $2; }
 ;
+
+/* The outline has found what these bind. */
+import:
+  IMPORT aliases
+| FROM origin IMPORT aliases
+| FROM origin IMPORT '(' aliases optional_comma ')'
+;
+
+origin: dotted | dots | dots dotted;
+dots: '.' | ELLIPSIS | dots '.' | dots ELLIPSIS;
+dotted: NAME | dotted '.' NAME;
+aliases: alias | aliases ',' alias;
+alias: dotted | dotted AS NAME;
 
 old_print:
   OLD_PRINT expression     { $$ = with_text(NODE(NODE_CALL, @$, $1, $2), "print"); }
@@ -371,7 +384,7 @@ atom:
 | '[' comprehension ']'            { $$ = $2; }
 | '{' '}'                          { $$ = EMPTY(NODE_DICTIONARY, @$); }
 | '{' pairs optional_comma '}'     { $$ = recast($2, NODE_DICTIONARY, @$); }
-| '{' expression ':' expression clauses '}' { $$ = COMPREHENSION(@$); }
+| '{' expression ':' expression clauses '}' { $$ = UNSUPPORTED(@$, "a dictionary", "use a list or an array"); }
 | '{' set '}'                      { $$ = UNSUPPORTED(@$, "a set", "use a tuple"); }
 ;
 
@@ -394,7 +407,7 @@ pairs:
 | pairs ',' expression ':' expression { $$ = APPEND(APPEND($1, $3), $5); }
 ;
 
-comprehension: named_expression clauses { $$ = APPEND(APPEND(COMPREHENSION(@$), $1), $2); };
+comprehension: named_expression clauses { $$ = NODE(NODE_COMPREHENSION, @$, $1, $2); };
 
 clauses:
   FOR targets IN disjunction         { $$ = NODE(NODE_BLOCK, @$, NODE(NODE_FOR, @1, $4, $2)); }

@@ -62,7 +62,7 @@ const struct object *host_array_call(struct arena *arena, const char *path, cons
         return NULL;
     const struct object *dtype = arguments_get(arguments, makers[row].dtype, "dtype");
     struct declared_type type = {.element = form.type, .record = form.record};
-    if (dtype && !type_from_object(dtype, &type))
+    if (dtype && (dtype->kind == OBJECT_CLASS || !type_from_object(dtype, &type)))
         return NULL;
     form.type = type.element;
     form.record = type.record;

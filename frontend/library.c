@@ -232,6 +232,7 @@ static const struct object *named_tuple(struct arena *arena, const char *name, c
         PUSH(arena, class->class.fields, arena_string(arena, at, strcspn(at, ", ")));
         at += strcspn(at, ", ");
     }
+    class->class.declared_count = class->class.fields.count;
     class->class.field_types.items = NEW_ARRAY(arena, const struct object *, class->class.fields.count);
     return class;
 }
@@ -258,53 +259,24 @@ static const struct object *type_limits(struct arena *arena, krn_type type)
     return limits;
 }
 
-/* np.dtype([("x", np.float32), ("v", np.float32, 3)], align=True) */
-static const struct object *record_type(struct arena *arena, const struct object *fields, bool aligned)
-{
-    struct record *record = NEW(arena, struct record);
-    record->fields = NEW_ARRAY(arena, struct record_field, fields->tuple.count);
-    size_t widest = 1;
-    for (; record->field_count < fields->tuple.count; record->field_count++) {
-        const struct object *item = fields->tuple.items[record->field_count];
-        struct declared_type type;
-        if (item->kind != OBJECT_TUPLE || item->tuple.count < 2 || item->tuple.items[0]->kind != OBJECT_STRING ||
-            !type_from_object(item->tuple.items[1], &type) || type.record)
-            return NULL;
-        size_t alignment = aligned ? krn_type_size(type_part(type.element)) : 1, size = krn_type_size(type.element);
-        struct record_field *field = &record->fields[record->field_count];
-        *field = (struct record_field){.name = item->tuple.items[0]->text, .type = type.element};
-        const struct object *shape = item->tuple.count > 2 ? item->tuple.items[2] : NULL;
-        field->rank = !shape ? 0 : shape->kind == OBJECT_TUPLE ? shape->tuple.count : 1;
-        for (int axis = 0; axis < field->rank; axis++) {
-            const struct object *extent = shape->kind == OBJECT_TUPLE ? shape->tuple.items[axis] : shape;
-            if (axis == KRN_MAX_RANK || !object_is_integer(extent) || extent->number.integer < 1 ||
-                extent->number.integer > INT32_MAX / (wide_int)size)
-                return NULL;
-            size *= (size_t)(field->shape[axis] = (int64_t)extent->number.integer);
-        }
-        field->offset = (record->size + alignment - 1) / alignment * alignment;
-        record->size = field->offset + size;
-        widest = alignment > widest ? alignment : widest;
-    }
-    record->size = (record->size + widest - 1) / widest * widest;
-    return record->size ? object_type(arena, (struct declared_type){.element = KRN_RECORD, .record = record}) : NULL;
-}
-
 static const struct object *call_on_type(struct arena *arena, const char *path, const struct arguments *arguments)
 {
     const struct object *first = arguments->values[0], *second = arguments_get(arguments, 1, "ndim");
     struct declared_type type;
     if (text_equal(path, "numba.typeof") && (first->kind == OBJECT_NUMBER || object_form(first))) {
         const struct constant_array *form = object_form(first);
-        return object_type(arena, form ? (struct declared_type){form->type, form->record, 0, form->rank, 'A'}
+        return object_type(arena, form ? (struct declared_type){.element = form->type,
+                                                                .record = form->record,
+                                                                .rank = form->rank,
+                                                                .order = 'A'}
                                        : (struct declared_type){.element = first->number.type});
     }
-    if (text_equal(path, "numpy.dtype") && first->kind == OBJECT_TUPLE) {
+    if (!type_from_object(first, &type)) {
         const struct object *align = arguments_get(arguments, 1, "align");
-        return record_type(arena, first, align && object_truth(align) > 0);
+        if (text_equal(path, "numpy.dtype"))
+            type = record_of_description(arena, first, align && object_truth(align) > 0);
+        return type.element ? object_type(arena, type) : NULL;
     }
-    if (!type_from_object(first, &type))
-        return NULL;
     if (text_in_words(path, "numpy.dtype numba.from_dtype"))
         return object_type(arena, type);
     if (text_in_words(path, "numpy.finfo numpy.iinfo") &&
@@ -360,6 +332,19 @@ static const struct object *call_python(struct frontend *frontend, const char *n
     return text_equal(name, "float") && end != first->text && !*end ? object_number(arena, number_real(value)) : NULL;
 }
 
+static const struct object *make_partial(struct frontend *frontend, const struct object *callee,
+                                         const struct arguments *bound)
+{
+    const struct object *decorator = callee->kind == OBJECT_PATH ? decorator_call(frontend, callee, bound) : NULL;
+    const struct object *call =
+        decorator ? NULL : object_deferred(frontend->arena, callee, bound, (struct position){0});
+    if (!call)
+        return decorator;
+    struct object *partial = object_new(frontend->arena, OBJECT_PARTIAL);
+    partial->partial = call->partial;
+    return partial;
+}
+
 const struct object *library_call(struct frontend *frontend, const char *path, const struct arguments *arguments)
 {
     struct arena *arena = frontend->arena;
@@ -393,8 +378,8 @@ const struct object *library_call(struct frontend *frontend, const char *path, c
         result = call_fold(frontend, name, arguments);
     if (!result && text_equal(path, "collections.namedtuple") && arguments->count == 2 && kind == OBJECT_STRING)
         result = named_tuple(arena, first->text, arguments->values[1]);
-    if (!result && text_equal(path, "functools.partial") && kind == OBJECT_PATH)
-        result = decorator_call(frontend, first,
-                                &(struct arguments){arguments->count - 1, arguments->values + 1, arguments->names + 1});
+    if (!result && text_equal(path, "functools.partial"))
+        result = make_partial(frontend, first,
+                              &(struct arguments){arguments->count - 1, arguments->values + 1, arguments->names + 1});
     return result || !is_numpy ? result : array_call(frontend, name, arguments);
 }

@@ -11,7 +11,8 @@ enum {
     LIMIT_NESTING = 400,          /* of a function's syntax, and of constants and imports that need each other */
     LIMIT_EXPANDED_NESTING = 800, /* with helpers inlined */
     LIMIT_CALL_DEPTH = 64,
-    LIMIT_RECURSION = 16,
+    LIMIT_RECURSION = 16,        /* calls of one function that are inlined in each other. Beyond that it gets a stack */
+    LIMIT_STACK = 128,           /* calls of one function on that stack */
     LIMIT_EMITTED_NESTING = 250, /* of brackets, since Clang stops at 256 */
 
     /* Most work takes memory, and so ends at the arena's limit. Work that takes none is counted in steps. */

@@ -29,6 +29,7 @@ static const struct {
     {"numpy.math", "math"},
     {"krn.math", "math"},
     {"krn.cmath", "cmath"},
+    {"krn.np", "numpy"},
     {"clyther.runtime", "clyther"},
     {"opencl.type_formats", "opencl"},
 };
@@ -39,7 +40,7 @@ bool frontend_knows_library(const char *path)
     size_t length = strcspn(path, ".");
     memcpy(root, path, length < sizeof root ? length : 0);
     return text_in_words(root, "builtins numba numba_cuda_mlir numbapro numpy math cmath operator krn clyther opencl "
-                               "ctypes sys collections typing enum dataclasses functools ml_dtypes");
+                               "ctypes sys collections typing enum dataclasses functools copy ml_dtypes");
 }
 
 const struct object *frontend_path(struct frontend *frontend, const char *path)
@@ -185,4 +186,33 @@ const struct object *frontend_import(struct frontend *frontend, struct frame *fr
     if (!binding->member || text_equal(binding->member, "*"))
         return module;
     return frontend_attribute(frontend, module, binding->member, position);
+}
+
+static void add_imports(struct frontend *frontend, const struct function_object *function, const struct scope *scope,
+                        struct frame **frame)
+{
+    frontend_spend(frontend, scope->bindings.count);
+    for (int i = 0; i < scope->bindings.count; i++) {
+        const struct binding *binding = scope->bindings.items[i];
+        if (binding->scope)
+            add_imports(frontend, function, binding->scope, frame);
+        if (binding->kind != BINDING_IMPORT)
+            continue;
+        struct frame *module = function->closure.frame;
+        while (module->outer.frame)
+            module = module->outer.frame;
+        *frame = *frame ? *frame : frame_new(frontend, NULL, function->closure);
+        const_map_put(frontend->arena, &(*frame)->arguments, binding->name, frontend_import(frontend, module, binding));
+    }
+}
+
+struct site frontend_body_site(struct frontend *frontend, const struct function_object *function)
+{
+    if (!function->scope || function->position.source->is_prelude)
+        return function->closure;
+    struct function_syntax *syntax = function->syntax;
+    if (!syntax->has_been_searched)
+        add_imports(frontend, function, function->scope, &syntax->imports);
+    syntax->has_been_searched = true;
+    return syntax->imports ? frame_end(syntax->imports) : function->closure;
 }

@@ -231,7 +231,7 @@ struct site frontend_first_launch(struct frontend *frontend, struct frame *frame
  * kernel only, and a star import brings in other ones than a file has without any import. */
 static const struct object *known_member(struct frontend *frontend, const char *library, const char *name, bool by_star)
 {
-    static const char implicit[] = "krn.kernel krn.vectorize math cmath builtins.staticmethod builtins.property "
+    static const char implicit[] = "krn.kernel krn.vectorize math cmath numpy builtins.staticmethod builtins.property "
                                    "builtins.object builtins.dict builtins.list builtins.classmethod";
     static const char starred[] =
         "math cmath krn.kernel numba.cuda numba.jit numba.njit numba.cuda.jit numba.UniTuple "
@@ -256,7 +256,7 @@ static const struct object *known_member(struct frontend *frontend, const char *
  * them in, and they yield to a binding from outside. */
 static bool is_late_name(const char *name)
 {
-    return text_in_words(name, "block random_bits random_uniform random_normal");
+    return text_in_words(name, "block random_bits random_uniform random_normal sample_linear np");
 }
 
 static const struct object *star_imported(struct frontend *frontend, struct frame *frame, const struct binding *star,
@@ -356,6 +356,7 @@ static const struct object *unless_changed(struct frontend *frontend, const stru
     const struct mutation *change = map_get(&scope->rebound, name);
     const struct constant_array *form = change ? NULL : object_form(value);
     bool holds_items = value->kind == OBJECT_ARRAY || value->kind == OBJECT_DICTIONARY ||
+                       value->kind == OBJECT_DEFERRED ||
                        (value->kind == OBJECT_TUPLE && (value->tuple.is_list || value->tuple.class));
     if (!change) {
         change = map_get(&scope->mutations, name);

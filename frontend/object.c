@@ -58,6 +58,21 @@ const struct object *object_type(struct arena *arena, struct declared_type type)
     return object;
 }
 
+const struct object *object_deferred(struct arena *arena, const struct object *callee,
+                                     const struct arguments *arguments, struct position position)
+{
+    for (int i = 0; i < arguments->count; i++)
+        if (arguments->values[i]->kind == OBJECT_UNBOUND)
+            return NULL;
+    struct object *object = object_new(arena, OBJECT_DEFERRED);
+    size_t bytes = sizeof(void *) * (size_t)arguments->count;
+    object->partial = (struct partial_call){
+        callee,
+        {arguments->count, arena_copy(arena, arguments->values, bytes), arena_copy(arena, arguments->names, bytes)},
+        position};
+    return object;
+}
+
 struct object *object_tuple(struct arena *arena, int count)
 {
     struct object *object = object_new(arena, OBJECT_TUPLE);
@@ -79,7 +94,8 @@ int object_truth(const struct object *object)
         return object->text[0] != '\0';
     if (object->kind == OBJECT_TUPLE || object->kind == OBJECT_DICTIONARY)
         return object->tuple.count != 0;
-    if (object_is_unbound(object) || object->kind == OBJECT_ARRAY || object->kind == OBJECT_PATH)
+    if (object_is_unbound(object) || object->kind == OBJECT_ARRAY || object->kind == OBJECT_PATH ||
+        object->kind == OBJECT_DEFERRED)
         return -1;
     return object->kind != OBJECT_NONE;
 }
@@ -97,6 +113,8 @@ static int compare(const struct object *left, const struct object *right, int64_
     if ((left->kind == OBJECT_TYPE || right->kind == OBJECT_TYPE) && type_from_object(left, &one) &&
         type_from_object(right, &other))
         return one.element == other.element && one.rank == other.rank && one.width == other.width;
+    if (left->kind == OBJECT_DEFERRED || right->kind == OBJECT_DEFERRED)
+        return -1;
     if (left->kind == OBJECT_PATH || right->kind == OBJECT_PATH)
         return left->kind == right->kind && text_equal(left->text, right->text) ? 1 : -1;
     if (left->kind != right->kind)

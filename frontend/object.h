@@ -28,9 +28,12 @@ struct number {
 struct declared_type {
     krn_type element; /* TYPE_NONE for void */
     const struct record *record;
-    int width;  /* of a vector such as float32x2; else 0 */
-    int rank;   /* 0 for a scalar */
-    char order; /* of an array: 'C', 'F', or 'A' for any */
+    int width;                        /* of a vector such as float32x2; else 0 */
+    int rank;                         /* 0 for a scalar */
+    char order;                       /* of an array: 'C', 'F', or 'A' for any */
+    const int64_t *shape;             /* of an array such as float32[:, 3], where -1 is any extent; else NULL */
+    const struct class_object *class; /* that gives records their methods, and their fields' kinds */
+    size_t alignment;                 /* of a record, where it is a field of an aligned one */
 };
 
 struct constant_array {
@@ -45,7 +48,7 @@ struct constant_array {
 /* What decorators have said of a function. */
 struct marks {
     enum dialect dialect;
-    bool is_kernel, is_vectorized, is_task, is_static, is_property, fast_math;
+    bool is_kernel, is_vectorized, is_task, is_static, is_of_class, is_property, fast_math;
     int max_registers;
     const struct object *signatures;   /* a tuple */
     const struct object *size, *block; /* a function, a number or a tuple */
@@ -58,7 +61,9 @@ struct function_object {
     const struct scope *scope; /* NULL for a lambda */
     struct function_syntax {
         const struct node *header, *whole;
-    } * syntax; /* filled on demand, and shared by decorated copies */
+        bool has_been_searched; /* for imports */
+        struct frame *imports;  /* holds the names that it imports, if any */
+    } * syntax;                 /* filled on demand, and shared by decorated copies */
     struct marks marks;
 };
 
@@ -66,9 +71,31 @@ struct class_object {
     const char *name;
     struct frame *frame; /* of its body; NULL for a named tuple made by a call */
     bool is_enumeration;
-    bool has_own_rules; /* a constructor, an operator or inherited fields, none of which a struct has */
+    bool has_constructor;
+    LIST(const struct class_object *) ancestors; /* in the order in which a name is looked for */
     LIST(const char *) fields;
     LIST(const struct object *) field_types; /* NULL where there is none */
+    int declared_count;                      /* these fields come first, and only a method assigns the others */
+    struct declared_type layout;             /* as a C struct. It has no element if a field has no fixed type */
+};
+
+static inline struct declared_type class_as_type(const struct class_object *class)
+{
+    return (struct declared_type){
+        .element = KRN_RECORD, .record = class->layout.record, .class = class, .alignment = class->layout.alignment};
+}
+
+struct arguments {
+    int count;
+    const struct object **values;
+    const char **names; /* NULL for those passed by position, which come first */
+};
+
+/* A function with some of its arguments, or a call that only a kernel can make. */
+struct partial_call {
+    const struct object *callee;
+    struct arguments arguments;
+    struct position position;
 };
 
 struct unbound {
@@ -97,7 +124,10 @@ enum object_kind {
     OBJECT_MODULE,
     OBJECT_FUNCTION,
     OBJECT_DECORATOR,
-    OBJECT_CLASS
+    OBJECT_CLASS,
+    OBJECT_PARTIAL, /* from functools.partial */
+    OBJECT_DEFERRED /* a vector, a time, or what a constructor makes. Inference makes the call where a kernel reads it
+                     */
 };
 
 struct object {
@@ -118,13 +148,8 @@ struct object {
         struct function_object function;
         struct marks decorator;
         struct class_object class;
+        struct partial_call partial;
     };
-};
-
-struct arguments {
-    int count;
-    const struct object **values;
-    const char **names; /* NULL for those passed by position, which come first */
 };
 
 #define ONE_ARGUMENT(value) (&(struct arguments){1, (const struct object *[]){value}, (const char *[]){NULL}})
@@ -139,6 +164,9 @@ const struct object *object_integer(struct arena *arena, wide_int value);
 const struct object *object_boolean(struct arena *arena, bool value);
 const struct object *object_text(struct arena *arena, enum object_kind kind, const char *text);
 const struct object *object_type(struct arena *arena, struct declared_type type);
+
+const struct object *object_deferred(struct arena *arena, const struct object *callee,
+                                     const struct arguments *arguments, struct position position);
 
 /* The caller fills the items. */
 struct object *object_tuple(struct arena *arena, int count);
@@ -189,9 +217,20 @@ bool number_binary(enum python_operator op, struct number left, struct number ri
 /* Fills in the type that a library's dotted name stands for, if it is one. */
 bool type_from_path(const char *path, struct declared_type *type);
 
-/* Accepts a type, Python's int, float, bool and complex, and a string such as "f4". */
+/* Accepts a type, a class with fields, Python's int, float, bool and complex, and a string such as "f4". */
 bool type_from_object(const struct object *object, struct declared_type *type);
 
 const char *type_describe(struct arena *arena, struct declared_type type);
+
+/* ---- records.c. A type with no element stands for a layout that cannot be worked out. ---- */
+
+/* What np.dtype makes of a list of fields, a dictionary of them, or the name of a time. */
+struct declared_type record_of_description(struct arena *arena, const struct object *description, bool is_aligned);
+
+/* A datetime64 or a timedelta64 is a record of one int64, whose field has NumPy's name for the type. */
+struct declared_type record_of_time(struct arena *arena, const char *name);
+
+/* That name, or NULL for any other record, and for NULL. */
+const char *record_time_name(const struct record *record);
 
 #endif

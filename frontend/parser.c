@@ -65,9 +65,11 @@ struct node *parser_delete(struct parser *parser, const struct node *target)
     bool names_only = target->kind == NODE_NAME || target->kind == NODE_TUPLE;
     for (int i = 0; names_only && i < target->children.count; i++)
         names_only = node_child(target, i)->kind == NODE_NAME;
-    return names_only ? parser_node(parser, NODE_BLOCK, target->position, 0, NULL)
-                      : parser_unsupported(parser, target->position, "'del' of an item",
-                                           "an array keeps its size; move the later elements, and keep a count");
+    return names_only
+               ? parser_node(parser, NODE_BLOCK, target->position, 0, NULL)
+               : parser_unsupported(
+                     parser, target->position, "'del' of an item",
+                     "take an item from a list with pop(); in an array, move the later elements, and keep a count");
 }
 
 static void explain_fault(struct parser *parser, const struct token *token, struct position position)
@@ -150,8 +152,6 @@ static struct node *skip_unsupported(struct parser *parser, int index)
         {"try", "test for the bad case with 'if'"},
         {"with", "write its body without it"},
         {"class", "define the class outside the function"},
-        {"import", "move it to the top of the file"},
-        {"from", "move it to the top of the file"},
         {"async", "write a plain function or loop"},
         {"match", "write 'if' and 'elif'"},
     };

@@ -73,6 +73,7 @@ bool node_is_statement(const struct node *node)
     case NODE_FUNCTION:
     case NODE_PARAMETERS:
     case NODE_PARAMETER:
+    case NODE_COMPREHENSION:
     case NODE_UNSUPPORTED:
         break;
     case NODE_BLOCK:
@@ -104,7 +105,7 @@ static void each_in_target(const struct node *target, void (*visit)(void *state,
 
 void syntax_each_bound(const struct node *node, void (*visit)(void *state, const struct node *name), void *state)
 {
-    if (!node || node->kind == NODE_UNSUPPORTED)
+    if (!node || node->kind == NODE_COMPREHENSION)
         return;
     if (node->kind == NODE_FUNCTION) {
         if (node->text)

@@ -64,31 +64,31 @@ static inline bool operator_is_relation(enum python_operator op)
 
 /* Each kind lists its children. One marked ? may be NULL. */
 enum node_kind {
-    NODE_NAME,        /* text */
-    NODE_NUMBER,      /* text */
-    NODE_STRING,      /* text, decoded */
-    NODE_FORMAT,      /* an f-string: strings and expressions */
-    NODE_SINGLETON,   /* text: True, False, None or ... */
-    NODE_TUPLE,       /* items */
-    NODE_LIST,        /* items */
-    NODE_DICTIONARY,  /* key, value, key, value and so on */
-    NODE_ATTRIBUTE,   /* owner; text */
-    NODE_SUBSCRIPT,   /* owner, index */
-    NODE_SLICE,       /* start?, stop?, step? */
-    NODE_CALL,        /* callee, arguments; text is set for Python 2's print statement */
-    NODE_KEYWORD,     /* value; text, which is NULL for **value */
-    NODE_STAR,        /* value */
-    NODE_UNARY,       /* operand; op */
-    NODE_BINARY,      /* left, right; op */
-    NODE_LOGICAL,     /* left, right; op */
-    NODE_COMPARE,     /* the first operand, then a NODE_UNARY for each further operator and operand */
-    NODE_CONDITIONAL, /* condition, value, other value */
-    NODE_WALRUS,      /* name, value */
-    NODE_FUNCTION,    /* parameters, result annotation?, block; text. A lambda's block is one return */
-    NODE_PARAMETERS,  /* parameters */
-    NODE_PARAMETER,   /* annotation?, default?; text; op is OPERATOR_MULTIPLY for *name, OPERATOR_POWER for **name */
-    NODE_UNSUPPORTED, /* text says what it is, and the hint what to write; both are in `text`, with a newline between.
-                       * A comprehension has its element, then a block of NODE_FOR (sequence, target) and NODE_IF */
+    NODE_NAME,          /* text */
+    NODE_NUMBER,        /* text */
+    NODE_STRING,        /* text, decoded */
+    NODE_FORMAT,        /* an f-string: strings and expressions */
+    NODE_SINGLETON,     /* text: True, False, None or ... */
+    NODE_TUPLE,         /* items */
+    NODE_LIST,          /* items */
+    NODE_DICTIONARY,    /* key, value, key, value and so on */
+    NODE_ATTRIBUTE,     /* owner; text */
+    NODE_SUBSCRIPT,     /* owner, index */
+    NODE_SLICE,         /* start?, stop?, step? */
+    NODE_CALL,          /* callee, arguments; text is set for Python 2's print statement */
+    NODE_KEYWORD,       /* value; text, which is NULL for **value */
+    NODE_STAR,          /* value */
+    NODE_UNARY,         /* operand; op */
+    NODE_BINARY,        /* left, right; op */
+    NODE_LOGICAL,       /* left, right; op */
+    NODE_COMPARE,       /* the first operand, then a NODE_UNARY for each further operator and operand */
+    NODE_CONDITIONAL,   /* condition, value, other value */
+    NODE_WALRUS,        /* name, value */
+    NODE_FUNCTION,      /* parameters, result annotation?, block; text. A lambda's block is one return */
+    NODE_PARAMETERS,    /* parameters */
+    NODE_PARAMETER,     /* annotation?, default?; text; op is OPERATOR_MULTIPLY for *name, OPERATOR_POWER for **name */
+    NODE_COMPREHENSION, /* its element, then a block of NODE_FOR (sequence, target) and NODE_IF (condition) */
+    NODE_UNSUPPORTED, /* text says what it is, and the hint what to write; both are in `text`, with a newline between */
 
     NODE_BLOCK,     /* statements */
     NODE_EVALUATE,  /* expression */

@@ -103,6 +103,8 @@ bool type_from_object(const struct object *object, struct declared_type *type)
     *type = (struct declared_type){0};
     if (object->kind == OBJECT_TYPE)
         *type = object->type;
+    else if (object->kind == OBJECT_CLASS && object->class.fields.count && !object->class.is_enumeration)
+        *type = class_as_type(&object->class);
     else if (object->kind == OBJECT_STRING)
         type->element = find_code(object->text + strspn(object->text, "<=|"));
     else if (object->kind == OBJECT_PATH && text_after(object->text, "builtins."))
@@ -113,12 +115,19 @@ bool type_from_object(const struct object *object, struct declared_type *type)
 const char *type_describe(struct arena *arena, struct declared_type type)
 {
     struct text text = {.arena = arena};
-    text_add(&text, type.element ? krn_type_name(type.element) : "void");
+    text_add(&text, type.class                      ? type.class->name
+                    : record_time_name(type.record) ? record_time_name(type.record)
+                    : type.element                  ? krn_type_name(type.element)
+                                                    : "void");
     if (type.width)
         text_format(&text, "x%d", type.width);
     for (int axis = 0; axis < type.rank; axis++) {
         bool unit = type.order == 'C' ? axis == type.rank - 1 : type.order == 'F' && axis == 0;
-        text_format(&text, "%s%s%s", axis ? ", " : "[", unit ? "::1" : ":", axis == type.rank - 1 ? "]" : "");
+        const char *extent = type.shape && type.shape[axis] >= 0
+                                 ? arena_format(arena, "%lld", (long long)type.shape[axis])
+                             : unit ? "::1"
+                                    : ":";
+        text_format(&text, "%s%s%s", axis ? ", " : "[", extent, axis == type.rank - 1 ? "]" : "");
     }
     return text_string(&text);
 }

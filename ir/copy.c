@@ -76,8 +76,6 @@ static void copy_arguments(struct kernel *copy)
             argument->shape[axis] = variable_in(copy, argument->shape[axis]);
             argument->strides[axis] = variable_in(copy, argument->strides[axis]);
         }
-        for (int part = 0; part < 2; part++)
-            argument->parts[part] = variable_in(copy, argument->parts[part]);
     }
 }
 

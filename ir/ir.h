@@ -26,12 +26,16 @@ struct variable {
     int width; /* lanes of a vector; 0 for a scalar */
     enum variable_role role;
     int id;
-    const void *owner; /* during inference: the Python variable that it is a part of */
+
+    /* During inference. */
+    const void *owner;         /* the Python variable that it is a part of */
+    const struct expr *latest; /* the value that it was last given */
 
     /* Of a kernel's parameter. */
     enum { SOURCE_VALUE, SOURCE_EXTENT, SOURCE_STRIDE, SOURCE_OFFSET, SOURCE_GRID } source;
     int fact;
     int64_t divisor;
+    bool is_untyped; /* a Python float */
 
     /* From usage_count. */
     int assignments, reads;
@@ -73,8 +77,17 @@ struct memory {
     bool is_scheduled; /* a step has made it, so the user does not know its name */
     bool exclusive;    /* no other memory overlaps it where either is written */
     bool restricted;   /* and the vendor's compiler may be told so */
-    int call_loops[4]; /* the identities of those around the call of the helper that declares it, which start it anew */
+    int call_loops[4]; /* the identities of those around the helper or the expression that makes it, which start it anew
+                        */
+    bool is_value;     /* an expression made it, or a helper that has returned */
+    bool is_unnamed;   /* such a one that no variable of the user's has held */
+    bool is_filled;    /* all its elements are assigned where it is made */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
+
+    /* During inference. */
+    int birth;           /* of a private one: later ones have greater numbers */
+    const void *meeting; /* whose home it is */
+    const char *key;     /* which names it again when inference starts anew */
 
     /* From usage_count. */
     int loads, stores, atomics;
@@ -394,9 +407,10 @@ struct function {
 /* One argument as the kernel sees it. */
 struct kernel_argument {
     struct memory *memory;
-    struct variable *offset, *shape[KRN_MAX_RANK], *strides[KRN_MAX_RANK], *parts[2];
-    const char *description; /* of its type */
-    int vector_width;        /* where the array's last axis is read as .x and .y */
+    struct variable *offset, *shape[KRN_MAX_RANK], *strides[KRN_MAX_RANK];
+    const char *description;     /* of its type */
+    const int64_t *stated_shape; /* from a type such as float32[:, 3], where -1 is any extent; else NULL */
+    int vector_width;            /* where the array's last axis is read as .x and .y */
 };
 
 struct kernel {
@@ -425,6 +439,7 @@ struct kernel {
     int64_t *facts; /* of the launch at hand */
     LIST(struct assumption) assumptions;
     bool small;
+    bool has_finer_units; /* an argument's offsets count something smaller than its elements, so none is small */
 
     struct launch_plan plan;
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */

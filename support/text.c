@@ -59,6 +59,16 @@ void text_add_utf8(struct text *text, unsigned code_point)
         text_repeat(text, (char)(0x80 | ((code_point >> (6 * following)) & 0x3F)), 1);
 }
 
+unsigned text_read_utf8(const char **text)
+{
+    unsigned code_point = (unsigned char)*(*text)++;
+    int following = (code_point >= 0xC0) + (code_point >= 0xE0) + (code_point >= 0xF0);
+    code_point &= following ? 0x3FU >> following : 0xFFU;
+    for (; following && **text; following--)
+        code_point = code_point << 6 | ((unsigned char)*(*text)++ & 0x3FU);
+    return code_point;
+}
+
 const char *text_string(const struct text *text)
 {
     return text->data ? text->data : "";

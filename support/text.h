@@ -21,6 +21,9 @@ void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_repeat(struct text *text, char character, int count);
 void text_add_utf8(struct text *text, unsigned code_point);
 
+/* The first code point of a text that is not empty, which it moves past. */
+unsigned text_read_utf8(const char **text);
+
 /* Never NULL, and terminated. */
 const char *text_string(const struct text *text);
 

@@ -1,5 +1,6 @@
 /* Loads and stores through views. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 void infer_fault(struct inference *inference, struct expr *condition, struct position position, const char *exception,
                  const char *message, int count, struct expr *const *values)
@@ -25,7 +26,7 @@ void infer_fault(struct inference *inference, struct expr *condition, struct pos
     block_add(arena, body, STMT_RETURN, position, 0, NULL);
 }
 
-static struct expr *is_memory(struct arena *arena, const struct value *place, int index)
+struct expr *view_is_in(struct arena *arena, const struct value *place, int index)
 {
     if (index == place->view.memory_count - 1)
         return expr_boolean(arena, true);
@@ -40,7 +41,7 @@ struct block *view_branch(struct inference *inference, const struct value *place
     if (index == place->view.memory_count - 1)
         return *rest;
     struct stmt *branch =
-        block_if(inference->arena, *rest, inference->position, is_memory(inference->arena, place, index));
+        block_if(inference->arena, *rest, inference->position, view_is_in(inference->arena, place, index));
     *rest = &branch->otherwise;
     return &branch->body;
 }
@@ -76,23 +77,31 @@ static struct expr *load_real(struct inference *inference, const struct value *p
         return expr_bitcast(arena, type, expr_cast(arena, bits, loaded));
     }
     for (int i = place->view.memory_count - 1; i >= 0; i--) {
-        struct expr *one = expr_load(arena, place->view.memories[i], type, 0, place->items[VIEW_OFFSET]->expr);
-        loaded = expr_select(arena, is_memory(arena, place, i), one, loaded);
+        struct expr *one =
+            expr_load(arena, place->view.memories[i], place->view.elements ? place->view.elements[i] : type, 0,
+                      place->items[VIEW_OFFSET]->expr);
+        one = expr_cast(arena, type, one);
+        loaded = expr_select(arena, view_is_in(arena, place, i), one, loaded);
     }
     return loaded;
 }
 
 struct value *view_load(struct inference *inference, struct value *value)
 {
-    if (value->kind != VALUE_ARRAY || value->view.type.rank || value->view.type.record)
+    if (value->kind != VALUE_ARRAY || value->view.type.rank)
         return value;
+    const char *time = record_time_name(value->view.type.record);
+    if (value->view.type.record)
+        return time ? time_new(inference, time, view_load(inference, view_field(inference, value, time))) : value;
     if (!part_count(value))
-        return value_scalar(
-            inference, load_real(inference, value->view.unaligned ? value_hold(inference, value, "at") : value), false);
+        return value_scalar(inference,
+                            load_real(inference, value->view.unaligned ? value_hold(inference, value, "at") : value),
+                            value->weak);
     krn_type type = value->view.type.element;
     struct value *whole =
         value_new(inference, type_is_complex(type) ? VALUE_COMPLEX : VALUE_VECTOR, part_count(value), NULL);
     whole->type = type;
+    whole->weak = value->weak;
     value = value_hold(inference, value, "at");
     for (int i = 0; i < whole->count; i++)
         whole->items[i] = view_load(inference, part_of(inference, value, type_part(type), i));
@@ -115,7 +124,10 @@ static void store_real(struct inference *inference, struct value *place, struct 
     struct block *rest;
     for (int i = 0; !place->view.unaligned && i < place->view.memory_count; i++)
         block_store(arena, view_branch(inference, place, i, &rest), inference->position, place->view.memories[i],
-                    place->items[VIEW_OFFSET]->expr, value);
+                    place->items[VIEW_OFFSET]->expr,
+                    number_cast(inference, value_scalar(inference, value, false),
+                                place->view.elements ? place->view.elements[i] : value->type, false)
+                        ->expr);
 }
 
 static const char *target_name(struct inference *inference, const struct node *target)
@@ -125,67 +137,58 @@ static const char *target_name(struct inference *inference, const struct node *t
     return infer_quote(inference, target);
 }
 
-static bool shares_memory(const struct value *one, const struct value *other)
+/* NumPy's fixed strings are records of one field of characters. A longer text is cut, and a shorter one padded. */
+static bool store_text(struct inference *inference, struct value *place, const char *text, const struct node *target)
 {
-    for (int i = 0; other->kind == VALUE_ARRAY && i < one->view.memory_count; i++)
-        for (int j = 0; j < other->view.memory_count; j++)
-            if (one->view.memories[i] == other->view.memories[j])
-                return true;
-    return false;
+    const struct record_field *field = place->view.type.record->fields;
+    if (!text_in_words(field->name, "<bytes> <str>") || field->rank != 1)
+        return false;
+    struct value *characters = view_field(inference, place, field->name);
+    for (int64_t i = 0; i < field->shape[0]; i++) {
+        unsigned code = !*text ? 0 : field->type == KRN_UINT8 ? (unsigned char)*text++ : text_read_utf8(&text);
+        frontend_spend(inference->frontend, STEPS_FOR_A_NODE);
+        view_store(inference, view_row(inference, characters, expr_int64(inference->arena, i)),
+                   value_integer(inference, code), target);
+    }
+    return true;
 }
 
-/* a[:] = x, a[:] = (x, y, z) or a[:] = b, along the first axis. */
-static void store_each(struct inference *inference, struct value *place, struct value *value, const struct node *target)
+/* The item for a field: by its name where the struct has that name, and else by its place. */
+static struct value *item_for(const struct value *tuple, const struct record *record, int field)
 {
-    struct arena *arena = inference->arena;
-    struct expr *extent = view_extent(place, 0), *zero = expr_int64(arena, 0), *one = expr_int64(arena, 1);
-    bool paired =
-        value->kind == VALUE_TUPLE || (value->kind == VALUE_ARRAY && value->view.type.rank >= place->view.type.rank);
-    struct expr *length = paired ? sequence_length(inference, value) : extent;
-    if (!expr_equal(length, extent))
-        infer_fault(inference, expr_binary(arena, OP_NOT_EQUAL, length, extent), target->position, "ValueError",
-                    "ValueError: \1 values cannot be stored in \1 elements", 2, (struct expr *[]){length, extent});
-    for (int i = 0; value->kind == VALUE_TUPLE && i < value->count; i++)
-        view_store(inference, view_row(inference, place, expr_int64(arena, i)), value->items[i], target);
-    if (value->kind == VALUE_TUPLE)
-        return;
-    struct variable *counter = ir_variable(inference->kernel, "element", KRN_INT64, VARIABLE_COUNTER);
-    struct expr *index = expr_variable(arena, counter);
-    if (paired && shares_memory(place, value)) {
-        /* As memmove does, it starts at the end where the destination lies ahead of the source. */
-        struct expr *stride = view_stride(place, 0),
-                    *gap = expr_binary(arena, OP_SUBTRACT, place->items[VIEW_OFFSET]->expr,
-                                       value->items[VIEW_OFFSET]->expr);
-        if (!expr_equal(stride, view_stride(value, 0)))
-            infer_fault(inference, expr_binary(arena, OP_NOT_EQUAL, stride, view_stride(value, 0)), target->position,
-                        "ValueError",
-                        "ValueError: views of one array with different strides cannot be copied in a kernel", 0, NULL);
-        struct expr *ahead = expr_binary(arena, OP_EQUAL, expr_binary(arena, OP_GREATER, gap, zero),
-                                         expr_binary(arena, OP_GREATER, stride, zero));
-        index =
-            expr_select(arena, infer_hold(inference, ahead, "backward"),
-                        expr_address(arena, OP_SUBTRACT, expr_address(arena, OP_SUBTRACT, extent, one), index), index);
-    }
-    struct block *outer = inference->block;
-    inference->block = &block_range(arena, outer, inference->position, counter, zero, extent, one)->body;
-    view_store(inference, view_row(inference, place, index),
-               paired ? view_load(inference, view_row(inference, value, index)) : value, target);
-    inference->block = outer;
+    bool has_names = tuple->class;
+    for (int i = 0; has_names && i < record->field_count; i++)
+        has_names = class_field(tuple->class, record->fields[i].name) >= 0;
+    return tuple->items[has_names ? class_field(tuple->class, record->fields[field].name) : field];
 }
 
 static bool store_record(struct inference *inference, struct value *place, struct value *value,
                          const struct node *target)
 {
     const struct record *record = place->view.type.record;
+    const char *time = record_time_name(record);
+    if (value_is_static(value, OBJECT_STRING))
+        return store_text(inference, place, value->object->text, target);
+    if (time && (!(value = time_convert(inference, value, time)) || !(value = value->items[0])))
+        return false;
     bool is_record =
         value->kind == VALUE_ARRAY && !value->view.type.rank && record_equal(record, value->view.type.record);
-    if (!is_record && (value->kind != VALUE_TUPLE || value->count != record->field_count))
+    value = is_record ? value : record_read(inference, value);
+    if (!is_record && !value_is_number(value) && (value->kind != VALUE_TUPLE || value->count != record->field_count))
         return false;
+    infer_descend(inference);
     for (int i = 0; i < record->field_count; i++) {
         const char *name = record->fields[i].name;
-        view_store(inference, view_field(inference, place, name),
-                   is_record ? view_load(inference, view_field(inference, value, name)) : value->items[i], target);
+        struct value *item = is_record                ? view_load(inference, view_field(inference, value, name))
+                             : value_is_number(value) ? value
+                                                      : item_for(value, record, i);
+        if (value_is_unset(item))
+            infer_fail(inference, target->position, "assign it in __init__", "the field '%s' has no value to store",
+                       name);
+        else
+            view_store(inference, view_field(inference, place, name), item, target);
     }
+    inference->depth--;
     return true;
 }
 
@@ -202,6 +205,9 @@ static bool store_element(struct inference *inference, struct value *place, stru
             store_real(inference, place, number_cast(inference, value, type.element, false)->expr);
         return value->kind == VALUE_SCALAR;
     }
+    struct value *items =
+        type.width && value_has_axes(value) ? sequence_unpack(inference, value, type.width, target->position) : NULL;
+    value = items ? items : value;
     bool has_parts =
         type.width ? value->kind == VALUE_VECTOR || value->kind == VALUE_TUPLE : value->kind == VALUE_COMPLEX;
     if (has_parts ? value->count != part_count(place) : value->kind != VALUE_SCALAR)
@@ -210,6 +216,18 @@ static bool store_element(struct inference *inference, struct value *place, stru
         view_store(inference, part_of(inference, place, type_part(type.element), i),
                    has_parts ? value->items[i] : value, target);
     return true;
+}
+
+void view_refuse_store(struct inference *inference, const struct value *place, const struct value *value,
+                       const struct node *target)
+{
+    const char *hint = value->kind == VALUE_COMPLEX && !place->view.type.record ? "store its .real or its abs()"
+                       : value_has_axes(value)
+                           ? "give the array an index for each axis, or store it in a row or a slice"
+                           : NULL;
+    infer_fail(inference, target->position, hint, "%s cannot be stored in '%s', which holds %s",
+               value_describe(inference, value), target_name(inference, target),
+               type_describe(inference->arena, place->view.type));
 }
 
 void view_store(struct inference *inference, struct value *place, struct value *value, const struct node *target)
@@ -230,16 +248,8 @@ void view_store(struct inference *inference, struct value *place, struct value *
                              : value_hold(inference, value, "stored");
         place = value_hold(inference, place, "at");
     }
-    if (type.rank && (value->kind != VALUE_ARRAY || value->view.type.rank <= type.rank)) {
-        if (value->kind == VALUE_VECTOR && !type.width)
-            value = value_new(inference, VALUE_TUPLE, value->count, value->items);
-        store_each(inference, place, value, target);
-    } else if (type.rank || !store_element(inference, place, value, target)) {
-        const char *hint = value->kind == VALUE_COMPLEX ? "store its .real or its abs()"
-                           : value->kind == VALUE_ARRAY ? "give it an index for each axis"
-                                                        : NULL;
-        infer_fail(inference, target->position, hint, "%s cannot be stored in '%s', which holds %s",
-                   value_describe(inference, value), target_name(inference, target),
-                   type_describe(inference->arena, type));
-    }
+    if (type.rank)
+        array_assign(inference, place, value, target);
+    else if (!store_element(inference, place, value, target))
+        view_refuse_store(inference, place, value, target);
 }

@@ -1,4 +1,4 @@
-/* The kernel's arguments: their facts, and the values that the body sees. */
+/* The kernel's arguments and their facts. */
 #include "ir/infer/inference.h"
 
 /* The type that the file declares for a parameter, by signature or by annotation. */
@@ -34,6 +34,7 @@ struct preparation {
     struct kernel *kernel;
     LIST(struct argument) arguments;
     LIST(int64_t) facts;
+    LIST(const int64_t *) stated_shapes; /* of each argument */
 };
 
 /* Makes up an argument of a type: an aligned array of its own, with no layout beyond what the type says. */
@@ -42,7 +43,24 @@ static void add_sample(struct preparation *preparation, const char *name, struct
     struct arena *arena = preparation->kernel->arena;
     const struct request *request = preparation->kernel->request;
     int rank = type.rank + (type.rank && type.width);
-    bool is_array = rank || type.record;
+    bool is_struct = !rank && (type.class || record_time_name(type.record)),
+         is_array = rank || (type.record && !is_struct);
+    int64_t *stated = NEW_ARRAY(arena, int64_t, rank);
+    for (int axis = 0; axis < rank; axis++)
+        stated[axis] = axis == type.rank ? type.width : type.shape ? type.shape[axis] : -1;
+    PUSH(arena, preparation->stated_shapes, stated);
+    if (is_struct || (!rank && type.width)) {
+        struct argument sample = {.kind = is_struct ? ARGUMENT_STRUCT : ARGUMENT_VECTOR,
+                                  .name = name,
+                                  .type = type.element,
+                                  .is_sample = true,
+                                  .width = type.width,
+                                  .record = type.record};
+        PUSH(arena, preparation->arguments, sample);
+        for (int i = 0; i < argument_fact_count(&sample); i++)
+            PUSH(arena, preparation->facts, 0);
+        return;
+    }
     PUSH(arena, preparation->arguments,
          (struct argument){.kind = is_array ? ARGUMENT_ARRAY : ARGUMENT_SCALAR,
                            .name = name,
@@ -64,6 +82,7 @@ static void add_sample(struct preparation *preparation, const char *name, struct
         shape[axis] = launched > 32 && type.rank <= 2 ? launched : type.rank <= 2 ? 1024 : type.rank <= 4 ? 64 : 8;
         if (request->samples && launched <= 32)
             shape[axis] = ((int64_t)1 << LARGE_SAMPLE_BITS / type.rank) + (request->samples == SAMPLES_RAGGED);
+        shape[axis] = stated[axis] > 0 ? stated[axis] : shape[axis];
         /* What is built ahead of time is mostly called with plain arrays. */
         strides[axis] = stride = type.order == 'A' && !request->samples ? stride + 2 : stride;
         stride *= shape[axis];
@@ -72,18 +91,25 @@ static void add_sample(struct preparation *preparation, const char *name, struct
         PUSH(arena, preparation->facts, i < rank ? shape[i] : strides[i - rank]);
 }
 
+static bool may_be_argument(struct declared_type type)
+{
+    return type.rank + (type.width > 0) <= KRN_MAX_RANK && (type.element != KRN_RECORD || type.record) &&
+           (type.rank || !type.class || record_number_count(type.record) <= 256);
+}
+
 static bool add_given(struct preparation *preparation, struct frontend *frontend, const struct argument *argument,
                       const int64_t *facts)
 {
     struct declared_type type;
     if (argument->kind != ARGUMENT_TYPE) {
         PUSH(frontend->arena, preparation->arguments, *argument);
+        PUSH(frontend->arena, preparation->stated_shapes, NULL);
         for (int i = 0; i < argument_fact_count(argument); i++)
             PUSH(frontend->arena, preparation->facts, facts[i]);
         return true;
     }
     const struct object *object = frontend_evaluate_type_text(frontend, argument->text);
-    if (!type_from_object(object, &type) || (type.width && (!type.rank || type.rank == KRN_MAX_RANK))) {
+    if (!type_from_object(object, &type) || !may_be_argument(type)) {
         report_add(frontend->report, KRN_ERROR_ARGUMENT, (struct position){0},
                    "write a type as float32 or float32[:, ::1]",
                    arena_format(frontend->arena, "'%s' is not a type that an argument can have", argument->text));
@@ -108,8 +134,7 @@ static void add_declared(struct preparation *preparation, struct frontend *front
         bool given = parameter->op || (name && !text_equal(name, parameter->text));
         for (int i = 0; !name && i < request->argument_count; i++)
             given |= request->arguments[i].name ? text_equal(request->arguments[i].name, parameter->text) : i == index;
-        if (!given && declared_for(frontend, function, index, &type) &&
-            (type.rank ? type.rank < KRN_MAX_RANK : !type.width))
+        if (!given && declared_for(frontend, function, index, &type) && may_be_argument(type))
             add_sample(preparation, parameter->text, type);
     }
 }
@@ -153,6 +178,7 @@ bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const s
                                                 .element_size = size,
                                                 .units = given->record ? size : 1 + type_is_complex(given->type)};
         struct declared_type type;
+        kernel->arguments[i].stated_shape = preparation.stated_shapes.items[i];
         for (int index = 0; index < parameters->children.count && given->rank > 1; index++)
             if (text_equal(node_child(parameters, index)->text, kernel->uses[i].parameter) &&
                 declared_for(frontend, found->function, index, &type) && type.width &&
@@ -160,108 +186,4 @@ bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const s
                 kernel->arguments[i].vector_width = type.width;
     }
     return true;
-}
-
-static struct variable *add_parameter(struct inference *inference, const char *name, krn_type type, int source,
-                                      int fact)
-{
-    struct variable *parameter = ir_variable(inference->kernel, name, type, VARIABLE_PARAMETER);
-    parameter->source = source;
-    parameter->fact = fact;
-    PUSH(inference->arena, inference->kernel->entry->parameters, parameter);
-    return parameter;
-}
-
-static struct value *scalar_value(struct inference *inference, int index, const char *name)
-{
-    struct arena *arena = inference->arena;
-    const struct argument *given = &inference->kernel->given[index];
-    krn_type type = given->untyped && inference->dialect == DIALECT_CLYTHER ? KRN_FLOAT32 : type_part(given->type);
-    bool weak = given->untyped && type == KRN_FLOAT64 && !inference->numba_floats,
-         is_complex = type_is_complex(given->type);
-    /* OpenCL has no parameters of these two types. */
-    krn_type passed = type == KRN_BOOL ? KRN_UINT8 : type_working(type);
-    struct value *parts[2];
-    for (int part = 0; part <= is_complex; part++) {
-        const char *part_name = is_complex ? arena_format(arena, "%s.%s", name, part ? "imag" : "real") : name;
-        struct variable *parameter =
-            add_parameter(inference, part_name, passed, SOURCE_VALUE, inference->kernel->uses[index].fact + part);
-        inference->kernel->arguments[index].parts[part] = parameter;
-        parts[part] = value_scalar(inference, expr_cast(arena, type, expr_variable(arena, parameter)), weak);
-    }
-    return is_complex ? value_complex(inference, parts[0], parts[1]) : parts[0];
-}
-
-static struct value *array_value(struct inference *inference, int index, const char *name)
-{
-    struct arena *arena = inference->arena;
-    struct kernel *kernel = inference->kernel;
-    const struct argument *given = &kernel->given[index];
-    const struct argument_use *use = &kernel->uses[index];
-    struct kernel_argument *argument = &kernel->arguments[index];
-    int rank = given->rank - (argument->vector_width > 0), shape = use->fact + ARRAY_SHAPE,
-        strides = shape + given->rank;
-    argument->memory = ir_memory(kernel, name, SPACE_GLOBAL, given->record ? KRN_UINT8 : type_part(given->type), 0);
-    argument->memory->argument = index;
-    struct value *view =
-        view_new(inference, argument->memory,
-                 (struct declared_type){given->type, given->record, argument->vector_width, rank, 'A'});
-    if (argument->vector_width) {
-        kernel_fix(kernel, shape + rank);
-        if (!kernel_require(kernel, QUESTION_EQUALS, strides + rank, 1))
-            infer_report(
-                inference, KRN_ERROR_ARGUMENT, inference->position, NULL,
-                arena_format(arena, "'%s' is used as an array of vectors, so its last axis must be contiguous", name));
-    }
-    if (kernel->request->target->language == LANGUAGE_OPENCL) {
-        argument->offset = add_parameter(inference, arena_format(arena, "%s.offset", name), KRN_INT64, SOURCE_OFFSET,
-                                         use->fact + ARRAY_OFFSET);
-        argument->offset->divisor = type_size(argument->memory->type);
-        view->items[VIEW_OFFSET] = value_scalar(inference, expr_variable(arena, argument->offset), false);
-    }
-    for (int axis = 0; axis < rank; axis++) {
-        const char *label = rank == 1   ? arena_format(arena, "%s.size", name)
-                            : rank == 2 ? arena_format(arena, "%s.%s", name, axis ? "columns" : "rows")
-                                        : arena_format(arena, "%s.shape%d", name, axis);
-        argument->shape[axis] = add_parameter(inference, label, KRN_INT64, SOURCE_EXTENT, shape + axis);
-        view->items[VIEW_SHAPE + axis] = value_scalar(inference, expr_variable(arena, argument->shape[axis]), false);
-    }
-    for (int axis = 0; axis < rank; axis++) {
-        const char *label =
-            rank == 1 ? arena_format(arena, "%s.stride", name) : arena_format(arena, "%s.stride%d", name, axis);
-        argument->strides[axis] = add_parameter(inference, label, KRN_INT64, SOURCE_STRIDE, strides + axis);
-        struct expr *stride = expr_address(arena, OP_MULTIPLY, expr_variable(arena, argument->strides[axis]),
-                                           expr_int64(arena, use->units));
-        view->items[VIEW_SHAPE + rank + axis] = value_scalar(inference, stride, false);
-    }
-    return view;
-}
-
-/* Inferred as if it stood in the kernel's file, with krn's own names at hand. */
-static struct value *expression_value(struct inference *inference, const char *text, const char *name)
-{
-    const struct node *node =
-        syntax_parse_text(inference->kernel->report, arena_format(inference->arena, "<%s>", name), text, false);
-    if (!node) {
-        inference->errors++;
-        return value_error;
-    }
-    struct activation *activation = NEW(inference->arena, struct activation);
-    activation->site = frontend_caller_site(inference->frontend);
-    activation_enter(inference, activation);
-    inference->target_name = name;
-    struct value *value = value_hold(inference, infer_expression(inference, node), name);
-    inference->activation = NULL;
-    return value;
-}
-
-struct value *argument_value(struct inference *inference, int index, const char *name)
-{
-    const struct argument *given = &inference->kernel->given[index];
-    struct value *value = given->kind == ARGUMENT_ARRAY    ? array_value(inference, index, name)
-                          : given->kind == ARGUMENT_SCALAR ? scalar_value(inference, index, name)
-                                                           : expression_value(inference, given->text, name);
-    inference->kernel->arguments[index].description =
-        given->kind == ARGUMENT_EXPRESSION ? "compiled in" : value_describe(inference, value);
-    return value;
 }

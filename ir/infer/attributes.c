@@ -1,7 +1,10 @@
 /* What follows a dot. */
 #include <ctype.h>
 
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
+
+enum { MOST_NAMED = 8 /* fields, in a hint */ };
 
 int vector_component(const char *name)
 {
@@ -16,77 +19,70 @@ static struct value *builtin_method(struct inference *inference, struct value *o
 {
     struct value *method = value_new(inference, VALUE_METHOD, 1, &owner);
     method->text = name;
-    return method;
+    return owner == value_error ? owner : method;
 }
 
-static struct value *class_member(struct inference *inference, const struct class_object *class, struct value *owner,
-                                  const struct node *node)
-{
-    const struct object *member =
-        class && class->frame ? frontend_lookup_here(inference->frontend, frame_end(class->frame), node->text) : NULL;
-    if (!member || member->kind != OBJECT_FUNCTION || member->function.marks.is_static)
-        return member ? value_from_object(inference, member, node) : NULL;
-    struct value *method =
-        value_new(inference, VALUE_METHOD, 2, (struct value *[]){owner, value_static(inference, member)});
-    if (!member->function.marks.is_property)
-        return method;
-    return call_value(inference, method, &(struct call){.position = node->position, .name = node->text});
-}
+#define ARRAY_METHODS \
+    "sum prod min max mean var std argmin argmax any all fill reshape ravel flatten transpose copy astype dot sort " \
+    "argsort searchsorted cumsum cumprod trace diagonal clip round conj conjugate"
 
-/* A record has the methods of the file's class with the same fields. */
-static const struct class_object *class_of_record(struct inference *inference, const struct record *record)
-{
-    struct frame *module = inference->frontend->main;
-    for (int i = module->scope->bindings.count - 1; i >= 0; i--) {
-        const struct binding *binding = module->scope->bindings.items[i];
-        if (!binding->scope || binding->scope->kind != SCOPE_CLASS)
-            continue;
-        const struct object *object = frontend_binding_value(inference->frontend, module, binding);
-        bool same = object->kind == OBJECT_CLASS && object->class.fields.count == record->field_count;
-        for (int field = 0; same && field < record->field_count; field++)
-            same = text_equal(object->class.fields.items[field], record->fields[field].name);
-        if (same)
-            return &object->class;
-    }
-    return NULL;
-}
-
+/* NULL for any other name. These need only the shape and the type, so a lazy array has them too. */
 static struct value *array_property(struct inference *inference, struct value *array, const struct node *node)
 {
     const char *name = node->text;
-    struct declared_type type = array->view.type;
     struct arena *arena = inference->arena;
-    if (text_in_words(name, "shape strides")) {
-        struct value *tuple = value_new(inference, VALUE_TUPLE, type.rank, array->items + VIEW_SHAPE);
-        struct expr *unit = expr_int64(arena, type_size(array->view.memories[0]->type));
-        for (int axis = 0; name[1] == 't' && axis < type.rank; axis++)
-            tuple->items[axis] =
-                value_scalar(inference, expr_binary(arena, OP_MULTIPLY, view_stride(array, axis), unit), false);
-        return tuple;
-    }
-    if (text_equal(name, "size"))
-        return value_scalar(inference, view_size(inference, array), false);
+    struct declared_type type = array_type(array);
+    struct shape shape = array_shape(array);
+    if (text_equal(name, "shape"))
+        return value_new(inference, VALUE_TUPLE, shape.rank, shape.extents);
     if (text_equal(name, "ndim"))
         return value_integer(inference, type.rank);
-    if (text_in_words(name, "itemsize nbytes")) {
-        int bytes = type.record ? (int)type.record->size : type_size(type.element) * (type.width ? type.width : 1);
-        struct expr *count = name[0] == 'n' ? view_size(inference, array) : expr_int64(arena, 1);
-        return value_scalar(inference, expr_binary(arena, OP_MULTIPLY, count, expr_int64(arena, bytes)), false);
+    if (text_in_words(name, "size itemsize nbytes")) {
+        struct expr *count = expr_int64(arena, 1);
+        for (int axis = 0; name[0] != 'i' && axis < shape.rank; axis++)
+            count = expr_address(arena, OP_MULTIPLY, count, shape.extents[axis]->expr);
+        return name[0] == 's'
+                   ? value_with_bound(inference, value_scalar(inference, count, false), shape_capacity(&shape))
+                   : value_scalar(inference,
+                                  expr_binary(arena, OP_MULTIPLY, count, expr_int64(arena, element_bytes(type))),
+                                  false);
     }
-    if (text_equal(name, "flat"))
-        return view_reshape(inference, array,
-                            value_new(inference, VALUE_TUPLE, 1, (struct value *[]){value_integer(inference, -1)}),
-                            node);
-    if (text_equal(name, "view"))
-        return builtin_method(inference, array, "array_view");
     if (text_equal(name, "T"))
-        return view_transpose(inference, array);
+        return array_transpose(inference, array);
     type.rank = 0;
     if (text_equal(name, "dtype"))
         return value_static(inference, object_type(arena, type));
-    return text_in_words(name, "sum prod min max mean var std argmin argmax any all fill reshape ravel transpose")
-               ? builtin_method(inference, array, name)
+    return text_in_words(name, ARRAY_METHODS)
+               ? builtin_method(inference, lazy_settle(inference, array, node->position), name)
                : NULL;
+}
+
+static struct value *layout_property(struct inference *inference, struct value *array, const struct node *node)
+{
+    if (!text_in_words(node->text, "strides flat view"))
+        return NULL;
+    if ((array = lazy_force(inference, array)) == value_error || text_equal(node->text, "view"))
+        return builtin_method(inference, array, "array_view");
+    if (text_equal(node->text, "flat"))
+        return view_reshape(inference, array,
+                            value_new(inference, VALUE_TUPLE, 1, (struct value *[]){value_integer(inference, -1)}),
+                            node->position);
+    struct value *tuple = value_new(inference, VALUE_TUPLE, array->view.type.rank, NULL);
+    struct expr *unit = expr_int64(inference->arena, type_size(array->view.memories[0]->type));
+    for (int axis = 0; axis < tuple->count; axis++)
+        tuple->items[axis] =
+            value_scalar(inference, expr_binary(inference->arena, OP_MULTIPLY, view_stride(array, axis), unit), false);
+    return tuple;
+}
+
+struct value *view_components(struct inference *inference, struct value *view)
+{
+    struct declared_type type = view->view.type;
+    if (!type.rank)
+        return type.width ? view_of_components(inference, view) : NULL;
+    if (type.rank > 1 || type.width || !type_is_real(type.element))
+        return NULL;
+    return array_short_length(inference, view, UNROLLED_SIZE) >= 0 ? view : NULL;
 }
 
 /* A short last axis serves as a vector. That changes the argument's shape everywhere, so inference starts again. */
@@ -94,37 +90,71 @@ static struct value *last_axis_as_vector(struct inference *inference, const stru
 {
     const struct memory *memory = array->view.memories[0];
     struct kernel *kernel = inference->kernel;
-    if (memory->argument < 0 || array->view.type.rank != 1 || array->view.type.record ||
+    if (memory->argument < 0 || array->view.type.rank != 1 || kernel->given[memory->argument].record ||
         kernel->given[memory->argument].rank < 2)
         return NULL;
     const struct argument_use *use = &kernel->uses[memory->argument];
     int64_t width = kernel->facts[use->fact + ARRAY_SHAPE + use->rank - 1];
-    if (kernel->arguments[memory->argument].vector_width || width < 1 || width > 16)
+    bool is_dense = kernel->facts[use->fact + ARRAY_SHAPE + 2 * use->rank - 1] == 1;
+    if (kernel->arguments[memory->argument].vector_width || width < 1 || width > 16 || !is_dense || inference->guessed)
         return inference->restart ? value_error : NULL;
     kernel->arguments[memory->argument].vector_width = (int)width;
     inference->restart = true;
     return value_error;
 }
 
+/* .x of a short row is a place, and .xy a vector. */
+static struct value *row_attribute(struct inference *inference, struct value *row, const char *name)
+{
+    int component = vector_component(name);
+    bool is_swizzle = strlen(name) <= 4 && !name[strspn(name, "xyzw")];
+    row = component >= 0 || is_swizzle ? lazy_force(inference, row) : NULL;
+    struct value *components = row && row != value_error ? view_components(inference, row) : NULL;
+    if (!components)
+        return row == value_error ? row : NULL;
+    if (component >= 0)
+        return component < value_bound(components->items[VIEW_SHAPE])
+                   ? view_row(inference, components, expr_int64(inference->arena, component))
+                   : NULL;
+    struct value *items = sequence_unpack(inference, components, -1, inference->position);
+    struct value *vector = value_new(inference, VALUE_VECTOR, items->count, items->items);
+    vector->type = components->view.type.element;
+    return vector_attribute(inference, vector, name);
+}
+
+static struct value *record_attribute(struct inference *inference, struct value *array, const struct node *node)
+{
+    struct value *found = record_time_name(array->view.type.record) ? NULL : view_field(inference, array, node->text);
+    if (found || array->view.type.rank)
+        return found;
+    found = class_member(inference, value_class(inference, array), array, node);
+    return found ? found : text_in_words(node->text, "copy dtype") ? array_property(inference, array, node) : NULL;
+}
+
 static struct value *array_attribute_value(struct inference *inference, struct value *array, const struct node *node)
 {
-    struct declared_type type = array->view.type, part = {.element = type_part(type.element), .rank = type.rank};
+    struct declared_type type = array_type(array), part = {.element = type_part(type.element), .rank = type.rank};
     int component = vector_component(node->text);
+    bool is_view = array->kind == VALUE_ARRAY;
     /* As in Numba, a field hides an attribute of the same name only in one record. */
     struct value *found = type.rank ? array_property(inference, array, node) : NULL;
-    if (!found && type.record)
-        found = view_field(inference, array, node->text);
-    if (!found && type.record && !type.rank)
-        found = class_member(inference, class_of_record(inference, type.record), array, node);
+    found = !found && type.rank ? layout_property(inference, array, node) : found;
+    if (!found && type.record && is_view)
+        found = record_attribute(inference, array, node);
     if (!found && !type.rank && node_child(node, 0)->kind == NODE_NAME && text_in_words(node->text, "shape size"))
         found = array_property(inference, array, node);
-    if (found)
+    if (found || type.record)
         return found;
-    if (type_is_complex(type.element) && text_in_words(node->text, "real imag"))
+    if (is_view && type_is_complex(type.element) && text_in_words(node->text, "real imag"))
         return view_part(inference, array, part, node->text[0] == 'i' ? type_size(part.element) : 0);
-    if (component >= 0 && component < type.width)
+    if (type.rank && text_in_words(node->text, "real imag"))
+        return builtin_call(
+            inference, node->text[0] == 'i' ? "numpy.imag" : "numpy.real",
+            &(struct call){.position = node->position, .name = node->text, .count = 1, .values = &array});
+    if (is_view && component >= 0 && component < type.width)
         return view_part(inference, array, part, (int64_t)component * type_size(part.element));
-    return component >= 0 && !type.width ? last_axis_as_vector(inference, array) : NULL;
+    found = is_view && component >= 0 && !type.width ? last_axis_as_vector(inference, array) : NULL;
+    return found || type.rank != 1 ? found : row_attribute(inference, array, node->text);
 }
 
 static struct value *number_attribute(struct inference *inference, struct value *number, const char *name)
@@ -139,11 +169,12 @@ static struct value *number_attribute(struct inference *inference, struct value 
         return value_static(inference, object_type(inference->arena, (struct declared_type){.element = number->type}));
     if (text_equal(name, "ndim"))
         return value_integer(inference, 0);
-    return text_in_words(name, "conjugate conj view item bit_count") ? builtin_method(inference, number, name) : NULL;
+    return text_in_words(name, "conjugate conj view item bit_count astype copy")
+               ? builtin_method(inference, number, name)
+               : NULL;
 }
 
-/* .x, or several at once as in .xy. */
-static struct value *vector_attribute(struct inference *inference, struct value *vector, const char *name)
+struct value *vector_attribute(struct inference *inference, struct value *vector, const char *name)
 {
     int single = vector_component(name);
     if (single >= 0)
@@ -158,52 +189,122 @@ static struct value *vector_attribute(struct inference *inference, struct value 
     return picked;
 }
 
-static const char *attribute_hint(struct inference *inference, const struct value *owner, const char *name)
+static struct value *vector_property(struct inference *inference, struct value *vector, const struct node *node)
+{
+    struct value *found = vector_attribute(inference, vector, node->text);
+    if (found || text_in_words(node->text, "sort fill"))
+        return found;
+    if (text_in_words(node->text, ARRAY_METHODS))
+        return builtin_method(inference, vector, node->text);
+    return text_in_words(node->text, "shape size ndim dtype")
+               ? array_property(inference, array_from(inference, vector, node->position), node)
+               : NULL;
+}
+
+static struct value *time_attribute(struct inference *inference, struct value *time, const char *name)
+{
+    if (text_equal(name, "dtype"))
+        return value_static(inference, object_type(inference->arena, record_of_time(inference->arena, time->text)));
+    if (text_equal(name, "view"))
+        return builtin_method(inference, time->items[0], name);
+    return text_equal(name, "ndim")     ? value_integer(inference, 0)
+           : text_equal(name, "astype") ? builtin_method(inference, time, name)
+                                        : NULL;
+}
+
+static struct value *tuple_attribute(struct inference *inference, struct value *tuple, const struct node *node)
+{
+    int field = tuple->class ? class_field(tuple->class, node->text) : -1;
+    if (field >= 0 && value_is_unset(tuple->items[field]))
+        return infer_fail(inference, node->position, "assign it in __init__",
+                          "the field '%s' is read before it has a value", node->text);
+    if (field >= 0)
+        return tuple->items[field];
+    if (tuple->is_list && text_in_words(node->text, LIST_METHODS))
+        return builtin_method(inference, tuple, arena_format(inference->arena, "list.%s", node->text));
+    struct value *member = class_member(inference, tuple->class, tuple, node);
+    return member ? member
+           : text_in_words(node->text, tuple->class ? "copy" : "index count")
+               ? builtin_method(inference, tuple, node->text)
+               : NULL;
+}
+
+static struct value *static_attribute(struct inference *inference, struct value *owner, const struct node *node)
+{
+    if (owner->object->kind == OBJECT_STRING && text_equal(node->text, "format"))
+        return builtin_method(inference, owner, node->text);
+    if (owner->object->kind == OBJECT_CLASS)
+        return class_member(inference, &owner->object->class, owner, node);
+    const struct object *member = frontend_attribute(inference->frontend, owner->object, node->text, node->position);
+    return member->kind != OBJECT_UNBOUND || member->unbound.name ? value_from_object(inference, member, node) : NULL;
+}
+
+const char *attribute_hint(struct inference *inference, const struct value *owner, const char *name)
 {
     static const char *const array_names[] = {"shape", "size", "ndim", "strides", "dtype"};
     struct suggestion suggestion = {.wanted = name};
     const struct record *record = owner->kind == VALUE_ARRAY ? owner->view.type.record : NULL;
-    for (int i = 0; record && i < record->field_count; i++)
-        suggestion_offer(&suggestion, record->fields[i].name);
-    for (size_t i = 0; owner->kind == VALUE_ARRAY && i < COUNT_OF(array_names); i++)
+    bool is_array = value_has_axes(owner) && !record, is_tuple = owner->kind == VALUE_TUPLE && !owner->class;
+    struct text fields = {.arena = inference->arena};
+    int count = record ? record->field_count : owner->kind == VALUE_TUPLE && owner->class ? owner->count : 0;
+    for (int i = 0; i < count; i++) {
+        const char *field = record ? record->fields[i].name : owner->class->fields.items[i];
+        suggestion_offer(&suggestion, field);
+        text_format(&fields, "%s%s",
+                    i > MOST_NAMED ? ""
+                    : i            ? ", "
+                                   : "its fields are ",
+                    i > MOST_NAMED    ? ""
+                    : i == MOST_NAMED ? "..."
+                                      : field);
+    }
+    for (size_t i = 0; value_has_axes(owner) && i < COUNT_OF(array_names); i++)
         suggestion_offer(&suggestion, array_names[i]);
-    for (int i = 0; owner->kind == VALUE_TUPLE && owner->class && i < owner->count; i++)
-        suggestion_offer(&suggestion, owner->class->fields.items[i]);
-    if (!suggestion.best && text_in_words(name, "append extend insert pop copy"))
-        return "a kernel cannot allocate; use a local array and a count";
-    if (owner->kind == VALUE_ARRAY && owner->view.type.rank == 1 && !record && vector_component(name) >= 0)
+    if (count)
+        return suggestion.best ? suggestion_hint(&suggestion, inference->arena) : text_string(&fields);
+    if (text_in_words(name, "append extend insert pop remove") && (is_array || is_tuple))
+        return owner->is_list ? "a list's length cannot depend on the data; use a local array and a count"
+               : is_tuple     ? "make it a list"
+                              : "an array cannot grow; use a list, or keep a count";
+    if (is_tuple && (text_in_words(name, ARRAY_METHODS) || text_in_words(name, "shape size T")))
+        return "make it an array with np.array(...)";
+    if (is_array && array_type(owner).rank == 1 && !name[strspn(name, "xyzw")])
         return "an array of vectors has a last axis of up to 16; as a type, write float32x2[:] or the like";
-    if ((!suggestion.best || text_equal(name, "astype")) && owner->kind == VALUE_ARRAY && owner->view.type.rank &&
-        !record)
-        return "work on one element at a time, in a loop";
-    return suggestion_hint(&suggestion, inference->arena);
+    return !suggestion.best && is_array ? "work on one element at a time, in a loop"
+                                        : suggestion_hint(&suggestion, inference->arena);
+}
+
+static struct value *find_attribute(struct inference *inference, struct value *owner, const struct node *node)
+{
+    struct value *found = NULL;
+    switch (owner->kind) {
+    case VALUE_SCALAR:
+    case VALUE_COMPLEX:
+        return number_attribute(inference, owner, node->text);
+    case VALUE_VECTOR:
+        return vector_property(inference, owner, node);
+    case VALUE_TIME:
+        return time_attribute(inference, owner, node->text);
+    case VALUE_TUPLE:
+        return tuple_attribute(inference, owner, node);
+    case VALUE_STATIC:
+        return static_attribute(inference, owner, node);
+    case VALUE_SUPER:
+        found = class_member(inference, owner->class, owner, node);
+        return !found && text_equal(node->text, "__init__") ? builtin_method(inference, owner, node->text) : found;
+    default:
+        return NULL;
+    }
 }
 
 struct value *infer_attribute(struct inference *inference, struct value *owner, const struct node *node)
 {
-    struct value *found = owner->kind == VALUE_ARRAY ? array_attribute_value(inference, owner, node) : NULL;
+    struct value *found =
+        owner->kind == VALUE_ARRAY || owner->kind == VALUE_LAZY ? array_attribute_value(inference, owner, node) : NULL;
     if (found || owner == value_error)
         return found ? found : owner;
     owner = view_load(inference, owner);
-    if (value_is_number(owner))
-        found = number_attribute(inference, owner, node->text);
-    else if (owner->kind == VALUE_VECTOR)
-        found = vector_attribute(inference, owner, node->text);
-    for (int i = 0; owner->kind == VALUE_TUPLE && owner->class && i < owner->count; i++)
-        if (text_equal(owner->class->fields.items[i], node->text))
-            return owner->items[i];
-    if (owner->kind == VALUE_TUPLE)
-        found = text_equal(node->text, "index") && !owner->class ? builtin_method(inference, owner, node->text)
-                                                                 : class_member(inference, owner->class, owner, node);
-    if (value_is_static(owner, OBJECT_STRING) && text_equal(node->text, "format"))
-        return builtin_method(inference, owner, node->text);
-    if (owner->kind == VALUE_STATIC) {
-        const struct object *member =
-            frontend_attribute(inference->frontend, owner->object, node->text, node->position);
-        if (member->kind != OBJECT_UNBOUND || member->unbound.name)
-            found = value_from_object(inference, member, node);
-    }
-    if (found)
+    if ((found = find_attribute(inference, owner, node)))
         return found;
     return infer_fail(inference, node->position, attribute_hint(inference, owner, node->text),
                       "'%s' is %s, which has no '%s'", infer_quote(inference, node_child(node, 0)),

@@ -1,5 +1,5 @@
 /* Atomics, and Numba's loads and stores with a cache hint, which name their element in the same way. */
-#include "ir/infer/short_extent.h"
+#include "ir/infer/arrays/arrays.h"
 
 enum { LONGEST_ROW = 16 };
 
@@ -96,7 +96,7 @@ static struct value *update_real(struct inference *inference, const struct call 
 static int part_count(struct inference *inference, const struct value *place)
 {
     if (place->view.type.rank)
-        return short_extent(inference, place, LONGEST_ROW);
+        return array_short_length(inference, place, LONGEST_ROW);
     return place->view.type.width ? place->view.type.width : 2;
 }
 

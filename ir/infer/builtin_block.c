@@ -2,7 +2,7 @@
  * folded, and gives that code its operations on values of the type. */
 #include <math.h>
 
-#include "ir/infer/inference.h"
+#include "ir/infer/objects/objects.h"
 
 enum { GROUP = 32, MOST_WIDENINGS = 4 };
 enum wanted { WANTS_TOTAL, WANTS_INCLUSIVE, WANTS_EXCLUSIVE };
@@ -99,13 +99,17 @@ static struct value *apply_function(struct inference *inference, const struct fo
     bool numba_floats = inference->numba_floats;
     inference->dialect = fold->dialect;
     inference->numba_floats = fold->numba_floats;
+    /* Its code may move, so it cannot share the count of objects. */
+    struct serials *serials = inference->serials;
+    serials_begin(inference);
     struct call applied = {.position = call->position, .name = "function", .count = 2, .values = operands};
     struct value *result = fold->function
                                ? view_load(inference, call_value(inference, fold->function, &applied))
                                : infer_binary(inference, OPERATOR_ADD, operands[0], operands[1], call->position);
     inference->dialect = dialect;
     inference->numba_floats = numba_floats;
-    return result;
+    inference->serials = serials;
+    return value_plain(inference, result);
 }
 
 static struct value *call_combine(struct inference *inference, const struct call *call)
@@ -377,7 +381,7 @@ static struct value *add_collective(struct inference *inference, struct value *v
 static struct value *infer_fold(struct inference *inference, struct fold *fold, struct value *initial)
 {
     const struct call *call = fold->call;
-    struct value *value = call->values[0];
+    struct value *value = value_plain(inference, call->values[0]);
     struct value *form = settle_form(inference, fold, map_leaves(inference, value, new_variable, "sample"));
     struct value *result_form = form && initial ? common_form(inference, form, initial) : form;
     if (form && !result_form)
@@ -401,7 +405,7 @@ static struct value *infer_fold(struct inference *inference, struct fold *fold, 
 
 static struct value *call_fold(struct inference *inference, const struct call *call)
 {
-    struct value *value = call->values[0], *function = call->count > 1 ? call->values[1] : NULL;
+    struct value *value = value_plain(inference, call->values[0]), *function = call->count > 1 ? call->values[1] : NULL;
     struct value *initial = call->count > 2 ? call->values[2] : NULL;
     if (inference->kernel->request->driver)
         return infer_fail(inference, call->position, "call it in a kernel, or reduce or scan the whole array",
@@ -433,7 +437,8 @@ static struct value *call_fold(struct inference *inference, const struct call *c
         initial = map_leaves(inference, value, zero_leaf, NULL);
     struct fold *outer = inference->fold;
     inference->fold = &fold;
-    struct value *result = infer_fold(inference, &fold, initial);
+    struct value *result =
+        value_as_objects(inference, infer_fold(inference, &fold, initial ? value_plain(inference, initial) : NULL));
     inference->fold = outer;
     return result;
 }

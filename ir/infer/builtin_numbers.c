@@ -1,7 +1,8 @@
 /* Builtins on numbers that are more than a row of the math table. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
-static struct value *call_operator(struct inference *inference, const struct call *call)
+struct value *builtin_operator(struct inference *inference, const struct call *call)
 {
     enum python_operator op = (enum python_operator)call->builtin->detail;
     if (call->count == 1)
@@ -14,6 +15,10 @@ static struct value *call_abs(struct inference *inference, const struct call *ca
     struct value *value = call->values[0];
     if (value->kind == VALUE_COMPLEX)
         return math_apply(inference, "hypot", value->items);
+    struct value *own = value->kind == VALUE_TIME ? time_signed(inference, value, OP_ABS)
+                                                  : call_special(inference, "__abs__", 1, &value, call->position);
+    if (own)
+        return own;
     if (value->kind != VALUE_SCALAR)
         return builtin_refuse(inference, call, 0, "a number");
     if (!type_is_signed(value->type) && !type_is_float(value->type))
@@ -49,12 +54,10 @@ static struct value *extreme_of_two(struct inference *inference, enum op op, str
 static struct value *call_extreme(struct inference *inference, const struct call *call)
 {
     enum op op = call->builtin->detail;
-    static const char *const names[2][2] = {{"array_min", "array_nanmin"}, {"array_max", "array_nanmax"}};
     struct call items = *call;
-    if (call->count == 1 && call->values[0]->kind == VALUE_ARRAY)
-        return call_prelude(inference, names[op == OP_MAX][text_after(call->path, "builtins.") != NULL], 1,
-                            call->values, call->position);
-    if (call->count == 1 && call->values[0]->kind != VALUE_TUPLE)
+    if (call->count == 1 && value_has_axes(call->values[0]))
+        return call_prelude(inference, op == OP_MAX ? "array_nanmax" : "array_nanmin", 1, call->values, call->position);
+    if (call->count == 1 && call->values[0]->kind != VALUE_TUPLE && call->values[0]->kind != VALUE_VECTOR)
         return builtin_refuse(inference, call, 0, "a sequence or several numbers");
     if (call->count == 1) {
         items.count = call->values[0]->count;
@@ -62,10 +65,17 @@ static struct value *call_extreme(struct inference *inference, const struct call
     }
     struct value *result = NULL;
     for (int i = 0; i < items.count; i++) {
-        if (items.values[i]->kind != VALUE_SCALAR)
-            return builtin_refuse(inference, &items, i, "real numbers");
-        result =
-            result ? extreme_of_two(inference, op, value_shorten(inference, result), items.values[i]) : items.values[i];
+        bool is_ordered = items.values[i]->kind == VALUE_TIME || items.values[i]->kind == VALUE_TUPLE;
+        if (is_ordered && result)
+            result = call_value(
+                inference, prelude_function(inference, op == OP_MAX ? "sequence_greater" : "sequence_lesser"),
+                &(struct call){
+                    .position = call->position, .count = 2, .values = (struct value *[]){result, items.values[i]}});
+        else if (!is_ordered && (items.values[i]->kind != VALUE_SCALAR || (result && result->kind != VALUE_SCALAR)))
+            return result == value_error ? result : builtin_refuse(inference, &items, i, "real numbers");
+        else
+            result = result ? extreme_of_two(inference, op, value_shorten(inference, result), items.values[i])
+                            : items.values[i];
     }
     return result ? result : infer_fail(inference, call->position, NULL, "'%s' is given no numbers", call->name);
 }
@@ -158,29 +168,31 @@ static struct value *call_view(struct inference *inference, const struct call *c
 static struct value *call_select(struct inference *inference, const struct call *call)
 {
     struct expr *condition = infer_truth(inference, call->values[0], call->position);
-    if (!value_is_number(call->values[1]) || !value_is_number(call->values[2]))
+    struct value *chosen =
+        condition ? value_select(inference, condition, call->values[1], call->values[2]) : value_error;
+    if (chosen != value_error && !value_is_number(chosen) && chosen->kind != VALUE_TIME)
         return builtin_refuse(inference, call, value_is_number(call->values[1]) ? 2 : 1, "numbers");
-    return condition ? value_select(inference, condition, call->values[1], call->values[2]) : value_error;
+    return chosen;
 }
 
 #define LIBDEVICE "numba.cuda.libdevice."
 #define FP16 "numba.cuda.fp16."
 #define BINARY(names, op) \
     { \
-        "operator. numpy. " FP16, names, "a b", call_operator, op, NULL \
+        "operator. numpy. " FP16, names, "a b", builtin_operator, op, NULL \
     }
 #define UNARY(names, op) \
     { \
-        "operator. numpy. " FP16, names, "x", call_operator, op, NULL \
+        "operator. numpy. " FP16, names, "x", builtin_operator, op, NULL \
     }
 
 const struct builtin number_builtins[] = {
     {"builtins. numpy. operator. clyther. " LIBDEVICE " " FP16, "abs absolute llabs habs", "x", call_abs, 0, NULL},
-    {"builtins. numpy. clyther. method. " LIBDEVICE " " FP16, "min amin llmin hmin", "*", call_extreme, OP_MIN, NULL},
-    {"builtins. numpy. clyther. method. " LIBDEVICE " " FP16, "max amax llmax hmax", "*", call_extreme, OP_MAX, NULL},
+    {"builtins. clyther. " LIBDEVICE " " FP16, "min llmin hmin", "*", call_extreme, OP_MIN, NULL},
+    {"builtins. clyther. " LIBDEVICE " " FP16, "max llmax hmax", "*", call_extreme, OP_MAX, NULL},
     {"builtins.", "round", "number ndigits?", call_round, 0, NULL},
-    {"numpy.", "round around", "a decimals?", call_round, 1, NULL},
-    {"builtins. operator.", "pow ipow", "base exp", call_operator, OPERATOR_POWER, NULL},
+    {"numpy. method.", "round around", "a decimals?", call_round, 1, NULL},
+    {"builtins. operator.", "pow ipow", "base exp", builtin_operator, OPERATOR_POWER, NULL},
     {"math. numpy. clyther. " LIBDEVICE, "ldexp ldexpf", "x i", call_ldexp, 0, NULL},
     {"numba.cuda. krn. clyther. method. " LIBDEVICE, "popc popcll popcount bit_count", "x", call_bit_count, 0, "popc"},
     {"numba.cuda. krn. clyther. " LIBDEVICE, "clz clzll", "x", call_bit_count, 0, "clz"},
@@ -219,8 +231,6 @@ const struct builtin number_builtins[] = {
     {"builtins. numpy.", "divmod", "a b", builtin_from_prelude, TAKES_ANY, "quotient_and_remainder"},
     {"builtins.", "sum", "iterable start?", builtin_from_prelude, TAKES_ANY, "sequence_sum"},
     {"builtins.", "any all", "iterable", builtin_from_prelude, TAKES_ANY, "sequence_%s"},
-    {"numpy. method.", "sum prod mean var std argmin argmax any all", "a", builtin_from_prelude, TAKES_ANY, "array_%s"},
-    {"numpy.", "count_nonzero nansum nanprod nanmean nanmin nanmax", "a", builtin_from_prelude, TAKES_ANY, "array_%s"},
     {"method.", "fill", "self value", builtin_from_prelude, TAKES_ANY, "array_fill"},
     {"math. numpy. clyther.", "degrees rad2deg", "x", builtin_from_prelude, TAKES_FLOATS, "degrees"},
     {"math. numpy. clyther.", "radians deg2rad", "x", builtin_from_prelude, TAKES_FLOATS, "radians"},
@@ -230,11 +240,8 @@ const struct builtin number_builtins[] = {
     {"numpy. clyther.", "sign square", "x", builtin_from_prelude, TAKES_ANY, "%s"},
     {"numpy.", "minimum maximum isclose float_power logaddexp logical_and logical_or logical_xor", "a b",
      builtin_from_prelude, TAKES_ANY, "%s"},
-    {"numpy. clyther. krn.", "clip clamp", "x low high", builtin_from_prelude, TAKES_ANY, "clamp"},
+    {"numpy. clyther. krn. method.", "clip clamp", "x low high", builtin_from_prelude, TAKES_ANY, "clamp"},
     {"clyther. krn.", "mix smoothstep", "a b x", builtin_from_prelude, TAKES_ANY, "%s"},
-    {"clyther. krn.", "dot cross distance", "a b", builtin_from_prelude, TAKES_ANY, "%s"},
-    {"clyther. krn.", "length normalize", "v", builtin_from_prelude, TAKES_ANY, "%s"},
-    {"numpy.", "dot", "a b", builtin_from_prelude, TAKES_ANY, "%s"},
     {"clyther. " FP16, "native_recip half_recip hrcp", "x", builtin_from_prelude, TAKES_FLOATS, "reciprocal"},
     {"clyther. " LIBDEVICE, "native_divide half_divide fast_fdividef", "a b", builtin_from_prelude, TAKES_ANY,
      "divide_float32"},

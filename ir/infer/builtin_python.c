@@ -1,9 +1,11 @@
 /* Python's own builtins: conversions and sequences. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 static struct value *call_int(struct inference *inference, const struct call *call)
 {
     struct value *value = call->values[0] ? call->values[0] : value_integer(inference, 0);
+    value = value->kind == VALUE_TIME ? value->items[0] : value;
     if (value->kind != VALUE_SCALAR)
         return builtin_refuse(inference, call, 0, "a real number");
     bool keeps = inference->dialect == DIALECT_NUMBA ? type_is_integer(value->type) : value->type == KRN_UINT64;
@@ -49,6 +51,11 @@ static struct value *call_complex(struct inference *inference, const struct call
 
 static struct value *call_len(struct inference *inference, const struct call *call)
 {
+    struct value *own = value_has_axes(call->values[0])
+                            ? array_shape(call->values[0]).extents[0]
+                            : call_special(inference, "__len__", 1, call->values, call->position);
+    if (own)
+        return own;
     struct expr *length = sequence_length(inference, call->values[0]);
     return length ? value_scalar(inference, length, false) : builtin_refuse(inference, call, 0, "an array or a tuple");
 }
@@ -130,18 +137,19 @@ static struct value *call_reversed(struct inference *inference, const struct cal
     }
     struct value *backward =
         value_new(inference, VALUE_SLICE, 3, (struct value *[]){none, none, value_integer(inference, -1)});
-    if (!call->node || (sequence->kind != VALUE_TUPLE && (sequence->kind != VALUE_ARRAY || !sequence->view.type.rank)))
+    if (!call->node || (sequence->kind != VALUE_TUPLE && !value_has_axes(sequence)))
         return builtin_refuse(inference, call, 0, "an array, a tuple or a range");
-    return (sequence->kind == VALUE_TUPLE ? tuple_index : view_index)(inference, sequence, backward, call->node);
+    return subscript_value(inference, sequence, backward, call->node);
 }
 
 static struct value *call_tuple(struct inference *inference, const struct call *call)
 {
     struct value *tuple = sequence_unpack(inference, call->values[0], -1, call->position);
-    return tuple ? tuple : builtin_refuse(inference, call, 0, "a sequence of fixed length");
+    return tuple ? value_new(inference, VALUE_TUPLE, tuple->count, tuple->items)
+                 : builtin_refuse(inference, call, 0, "a sequence of fixed length");
 }
 
-static bool is_instance(const struct value *value, const struct object *class)
+static bool is_instance(struct inference *inference, const struct value *value, const struct object *class)
 {
     static const struct {
         const char *paths;
@@ -152,16 +160,18 @@ static bool is_instance(const struct value *value, const struct object *class)
         {"numpy.number numba.Number", KRN_INT8, KRN_COMPLEX128},
     };
     struct declared_type type;
+    if (class->kind == OBJECT_CLASS)
+        return value_class(inference, value) && class_derives(value_class(inference, value), &class->class);
     if (type_from_object(class, &type))
         return value_is_number(value) &&
                (value->type == type.element || (value->type == KRN_BOOL && object_is_path(class, "builtins.int")));
-    if (class->kind == OBJECT_CLASS)
-        return value->kind == VALUE_TUPLE && value->class == &class->class;
     for (size_t i = 0; i < COUNT_OF(families); i++)
         if (text_in_words(class->text, families[i].paths))
             return value_is_number(value) && type_working(value->type) >= families[i].first &&
                    type_working(value->type) <= families[i].last;
-    return value->kind == (object_is_path(class, "builtins.tuple") ? VALUE_TUPLE : VALUE_ARRAY);
+    if (object_is_path(class, "numpy.ndarray"))
+        return value->kind == VALUE_ARRAY || value->kind == VALUE_LAZY;
+    return value->kind == VALUE_TUPLE && value->is_list == object_is_path(class, "builtins.list");
 }
 
 static struct value *call_isinstance(struct inference *inference, const struct call *call)
@@ -170,23 +180,26 @@ static struct value *call_isinstance(struct inference *inference, const struct c
     bool found = false;
     for (int i = 0; i < (classes->kind == VALUE_TUPLE ? classes->count : 1); i++) {
         const struct value *class = classes->kind == VALUE_TUPLE ? classes->items[i] : classes;
-        bool is_family = value_is_static(class, OBJECT_PATH) &&
-                         (text_in_words(class->object->text, TYPE_FAMILIES) ||
-                          text_in_words(class->object->text,
-                                        "builtins.tuple builtins.int builtins.float builtins.bool builtins.complex"));
+        bool is_family =
+            value_is_static(class, OBJECT_PATH) &&
+            (text_in_words(class->object->text, TYPE_FAMILIES) ||
+             text_in_words(class->object->text,
+                           "builtins.tuple builtins.list builtins.int builtins.float builtins.bool builtins.complex"));
         if (!is_family && !value_is_static(class, OBJECT_TYPE) && !value_is_static(class, OBJECT_CLASS))
             return builtin_refuse(inference, call, 1, "a type or a tuple of types");
-        found |= is_instance(call->values[0], class->object);
+        found |= is_instance(inference, call->values[0], class->object);
     }
     return value_scalar(inference, expr_boolean(inference->arena, found), false);
 }
 
 static struct value *call_type_of(struct inference *inference, const struct call *call)
 {
-    if (!value_is_number(call->values[0]))
-        return builtin_refuse(inference, call, 0, "a number");
-    return value_static(inference,
-                        object_type(inference->arena, (struct declared_type){.element = call->values[0]->type}));
+    const struct class_object *class = value_class(inference, call->values[0]);
+    if (class && class->frame)
+        return value_static(inference, class->frame->class);
+    if (!value_is_number(call->values[0]) && call->values[0]->kind != VALUE_VECTOR)
+        return builtin_refuse(inference, call, 0, "a number, a vector or a struct");
+    return value_static(inference, object_type(inference->arena, element_type_of(inference, call->values[0])));
 }
 
 /* A function of a type or a string, which the front end works out. */
@@ -204,22 +217,6 @@ static struct value *call_identity(struct inference *inference, const struct cal
 {
     (void)inference;
     return call->values[0];
-}
-
-static struct value *call_reshape(struct inference *inference, const struct call *call)
-{
-    if (!call->count || !call->node)
-        return infer_fail(inference, call->position, NULL, "'%s' is missing its array", call->name);
-    if (call->values[0]->kind != VALUE_ARRAY || !call->values[0]->view.type.rank)
-        return builtin_refuse(inference, call, 0, "an array");
-    if (text_equal(call->builtin_name, "transpose"))
-        return view_transpose(inference, call->values[0]);
-    struct value *all = value_integer(inference, -1), *shape = value_new(inference, VALUE_TUPLE, 1, &all);
-    if (call->count > 1)
-        shape = call->values[1]->kind == VALUE_TUPLE
-                    ? call->values[1]
-                    : value_new(inference, VALUE_TUPLE, call->count - 1, call->values + 1);
-    return view_reshape(inference, call->values[0], shape, call->node);
 }
 
 /* An array operation's driver asks what type the user's function gives. */
@@ -254,7 +251,5 @@ const struct builtin python_builtins[] = {
     {"builtins.", "print", "*", builtin_print, 0, NULL},
     {"numba. numba.cuda.", "literal_unroll literally", "x", call_identity, 0, NULL},
     {"numba.cuda.const.", "array_like", "ndarray", call_identity, 0, NULL},
-    {"method.", "reshape ravel", "*", call_reshape, 0, NULL},
-    {"method.", "transpose", "self", call_reshape, 0, NULL},
     {0},
 };

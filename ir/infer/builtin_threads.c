@@ -1,5 +1,5 @@
 /* Thread indices, memory spaces, barriers and warps. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
 #include "support/remedy.h"
 
 enum { LARGEST_DECLARED = 1 << 28 };
@@ -58,22 +58,13 @@ static struct value *dynamic_shared(struct inference *inference, struct value *a
     return array;
 }
 
-static void note_loops_around_call(const struct inference *inference, struct memory *memory)
-{
-    size_t count = 0;
-    for (const struct activation *caller = inference->activation->caller; caller; caller = caller->caller)
-        for (const struct loop_context *loop = caller->loop; loop && count < COUNT_OF(memory->call_loops);
-             loop = loop->outer)
-            memory->call_loops[count++] = loop->break_label;
-}
-
 static struct value *call_declare(struct inference *inference, const struct call *call)
 {
     bool type_first = call->builtin->parameters[0] == 'c';
-    struct value *shape = call->values[type_first], *dtype = call->values[!type_first];
+    struct value *shape = call->values[type_first];
     struct declared_type type;
-    if (dtype->kind != VALUE_STATIC || !type_from_object(dtype->object, &type) || type.rank)
-        return builtin_refuse(inference, call, !type_first, "an element type such as float32");
+    if (!builtin_element_type(inference, call, !type_first, &type))
+        return value_error;
     int64_t extents[KRN_MAX_RANK] = {0};
     wide_int total = type.record ? (wide_int)type.record->size : 1;
     struct text key = {.arena = inference->arena};
@@ -81,6 +72,8 @@ static struct value *call_declare(struct inference *inference, const struct call
     type.rank = shape->kind == VALUE_TUPLE ? shape->count : 1;
     for (int axis = 0; axis < type.rank; axis++) {
         const struct value *extent = shape->kind == VALUE_TUPLE ? shape->items[axis] : shape;
+        if (!value_is_constant(extent) && value_is_whole(extent))
+            extent_fix(inference, extent, LONGEST_FIXED, EXTENT_NEEDED);
         if (!value_is_constant(extent))
             return infer_fail(inference, call->position, value_is_whole(extent) ? remedy_constant : NULL,
                               "the shape '%s' must be made of constant integers",
@@ -102,7 +95,7 @@ static struct value *call_declare(struct inference *inference, const struct call
         return array;
     array = view_dense(inference, inference->target_name ? inference->target_name : "buffer", space, type, extents);
     if (space == SPACE_PRIVATE)
-        note_loops_around_call(inference, array->view.memories[0]);
+        array_begin_life(inference, array, inference->activation->caller);
     if (space == SPACE_SHARED && type.rank == 1 && !extents[0])
         array = dynamic_shared(inference, array);
     map_put(inference->arena, known, key.data, array);
@@ -113,17 +106,17 @@ static struct value *call_declare(struct inference *inference, const struct call
 static struct value *call_array_view(struct inference *inference, const struct call *call)
 {
     struct arena *arena = inference->arena;
-    struct value *array = call->values[0], *dtype = call->values[1];
+    struct value *array = call->values[0];
     struct declared_type own = array->view.type, type;
-    if (dtype->kind != VALUE_STATIC || !type_from_object(dtype->object, &type) || type.rank || type.record ||
-        type.width)
-        return builtin_refuse(inference, call, 1, "an element type such as float32");
-    if (own.element == type.element && !own.width)
+    if (!builtin_element_type(inference, call, 1, &type))
+        return value_error;
+    if (own.element == type.element && own.width == type.width && record_equal(own.record, type.record))
         return array;
     if (array->view.memory_count > 1 || array->view.memories[0]->space != SPACE_DYNAMIC_SHARED || own.rank != 1 ||
-        own.record || own.width || !expr_is_value(view_stride(array, 0), 1 + type_is_complex(own.element)))
-        return infer_fail(inference, call->position, "view one element at a time, as in a[i].view(int32)",
-                          "only a contiguous part of dynamic shared memory can be viewed as another type");
+        own.record || own.width || type.record || type.width ||
+        array->view.memories[0]->type != type_part(own.element) ||
+        !expr_is_value(view_stride(array, 0), 1 + type_is_complex(own.element)))
+        return view_retype(inference, array, type, call->position);
     type.rank = 1;
     const char *name = inference->target_name ? inference->target_name : "buffer";
     struct value *view = dynamic_shared(inference, view_dense(inference, name, SPACE_SHARED, type, (int64_t[]){0}));

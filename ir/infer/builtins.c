@@ -1,10 +1,12 @@
 /* Finds a builtin's row and matches its arguments. Adding a builtin means adding a row to one of the tables. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
 
 enum { MOST_PARAMETERS = 6 };
 
 static const struct builtin *const tables[] = {thread_builtins, python_builtins, number_builtins, block_builtins,
-                                               random_builtins, atomic_builtins, bfloat_builtins, format_builtins};
+                                               random_builtins, atomic_builtins, bfloat_builtins, format_builtins,
+                                               array_builtins,  matrix_builtins, list_builtins,   class_builtins,
+                                               time_builtins,   partial_builtins};
 
 static const char *last_part(const char *path)
 {
@@ -29,7 +31,7 @@ bool builtin_exists(const char *path)
         "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
         "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
         "numba.cuda.cg numba.cuda.cg.grid numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim "
-        "numba.cuda.gridDim numba.cuda.bf16 krn.block " BLOCK_TOOLS;
+        "numpy.linalg functools copy numba.cuda.gridDim numba.cuda.bf16 krn.block " BLOCK_TOOLS;
     return find_row(path) || math_exists(path) || text_in_words(path, namespaces) || text_in_words(path, TYPE_FAMILIES);
 }
 
@@ -61,7 +63,7 @@ struct value *builtin_value(struct inference *inference, const char *path)
 
 struct value *builtin_refuse(struct inference *inference, const struct call *call, int index, const char *wanted)
 {
-    const char *hint = call->values[index]->kind == VALUE_ARRAY ? "apply it to one element at a time" : NULL;
+    const char *hint = value_has_axes(call->values[index]) ? "apply it to one element at a time" : NULL;
     return infer_fail(inference, call->position, hint, "'%s' takes %s, not %s", call->name, wanted,
                       value_describe(inference, call->values[index]));
 }
@@ -113,21 +115,43 @@ static struct value *call_row(struct inference *inference, const char *path, con
     }
     bool takes_any = text_equal(matched.builtin->parameters, "*");
     if (takes_any && call->count && call->names && call->names[call->count - 1] &&
-        !text_in_words(path, "builtins.print method.format"))
+        !text_in_words(path, "builtins.print method.format functools.partial"))
         return infer_fail(inference, call->position, NULL, "'%s' takes no '%s' in a kernel", call->name,
                           call->names[call->count - 1]);
     return takes_any || order_arguments(inference, &matched) ? matched.builtin->handler(inference, &matched)
                                                              : value_error;
 }
 
-/* How many inputs one of NumPy's elementwise functions has, or 0 for any other builtin. */
-static int ufunc_arity(const char *path)
+bool builtin_order_arguments(struct inference *inference, const char *path, struct call *call)
 {
-    if (!text_after(path, "numpy.") || text_in_words(last_part(path), "dot divmod modf frexp"))
+    call->builtin = find_row(path);
+    if (!call->builtin || text_equal(call->builtin->parameters, "*")) {
+        infer_fail(inference, call->position, NULL, "'%s' takes no '%s' in a kernel", call->name,
+                   call->names[call->count - 1]);
+        return false;
+    }
+    if (!order_arguments(inference, call))
+        return false;
+    while (!call->values[call->count - 1])
+        call->count--;
+    return true;
+}
+
+bool builtin_is_operator(const char *path)
+{
+    const struct builtin *row = find_row(path);
+    return row && row->handler == builtin_operator;
+}
+
+int builtin_ufunc_arity(const char *path)
+{
+    if (!text_after(path, "numpy.") || text_in_words(last_part(path), "divmod modf frexp"))
         return 0;
     const struct builtin *row = find_row(path);
     if (!row)
         return math_exists(path) ? builtin_math(last_part(path))->arity : 0;
+    if (row->handler == builtin_on_sequences)
+        return 0;
     return text_equal(row->parameters, "a b") ? 2 : text_equal(row->parameters, "x");
 }
 
@@ -149,7 +173,10 @@ static struct value *call_integer_ufunc(struct inference *inference, const char 
 
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call)
 {
-    int arity = ufunc_arity(path);
+    struct value *mapped = elementwise_call(inference, path, call);
+    if (mapped)
+        return mapped;
+    int arity = builtin_ufunc_arity(path);
     bool has_complex = arity && arity == call->count &&
                        (call->values[0]->kind == VALUE_COMPLEX || call->values[arity - 1]->kind == VALUE_COMPLEX);
     if (has_complex && text_in_words(last_part(path), COMPLEX_UFUNCS))
@@ -157,11 +184,5 @@ struct value *builtin_call(struct inference *inference, const char *path, struct
                             call->values, call->position);
     if (arity && arity == call->count && inference->dialect == DIALECT_NUMBA)
         return call_integer_ufunc(inference, path, call);
-    struct value *out = arity && arity < 3 && call->count == arity + 1 ? call->values[arity] : NULL;
-    if (!out || out->kind != VALUE_ARRAY ||
-        (call->names && call->names[arity] && !text_equal(call->names[arity], "out")))
-        return call_row(inference, path, call);
-    struct value *values[] = {value_static(inference, frontend_path(inference->frontend, path)), out, call->values[0],
-                              call->values[1]};
-    return call_prelude(inference, "array_apply", 2 + arity, values, call->position);
+    return call_row(inference, path, call);
 }

@@ -1,6 +1,7 @@
 /* Calls. A helper that computes a float from numbers stays a function, inferred once for each list of types. Any other
  * is inlined, so that later passes see every access, index and barrier of the kernel in one place. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 enum { MOST_PARAMETERS = 255 }; /* of a helper that stays a function */
 
@@ -13,10 +14,67 @@ void activation_enter(struct inference *inference, struct activation *activation
 {
     activation->caller = inference->activation;
     activation->site.late = true;
+    activation->birth = ++inference->clock;
     activation->return_label = ++inference->kernel->labels;
     activation_find_locals(inference->arena, activation);
     activation->variables = locals_new(inference->arena, activation->local_count);
     inference->activation = activation;
+}
+
+struct activation *activation_like(struct inference *inference, const struct activation *model)
+{
+    struct activation *activation = NEW(inference->arena, struct activation);
+    *activation = (struct activation){.name = model->name,
+                                      .node = model->node,
+                                      .site = model->site,
+                                      .enclosing = model->enclosing,
+                                      .call = model->call,
+                                      .call_position = model->call_position,
+                                      .defaults = model->defaults,
+                                      .is_prelude = model->is_prelude};
+    return activation;
+}
+
+void serials_begin(struct inference *inference)
+{
+    inference->serials = NEW(inference->arena, struct serials);
+    inference->serials->start =
+        &block_add(inference->arena, inference->block, STMT_SCOPE, (struct position){0}, 0, NULL)->body;
+}
+
+/* A local array that outlives its function is a new array, as one that an expression makes is. */
+static void release_arrays(const struct activation *activation, const struct value *result)
+{
+    for (int i = 0; result->kind == VALUE_ARRAY && i < result->view.memory_count; i++)
+        result->view.memories[i]->is_value |= result->view.memories[i]->birth > activation->birth;
+    for (int i = 0; result->kind != VALUE_ARRAY && i < result->count; i++)
+        release_arrays(activation, result->items[i]);
+}
+
+static struct value *merge_returns(struct inference *inference, struct value **changed)
+{
+    struct activation *activation = inference->activation;
+    struct edges *returns = &activation->returns;
+    int kept = 0;
+    /* Until a recursive function has a type, the paths that call it give nothing. */
+    for (int i = 0; i < returns->list.count; i++) {
+        release_arrays(activation, returns->list.items[i].result);
+        if (!inference->recursion || returns->list.items[i].result != value_error)
+            returns->list.items[kept++] = returns->list.items[i];
+    }
+    bool has_none = !kept && (returns->list.count || activation->is_recursive);
+    returns->list.count = kept;
+    if (has_none || activation->has_failed)
+        return value_error;
+    const char *name = activation->node->text && !activation->is_prelude
+                           ? arena_format(inference->arena, "%s.result", activation->name)
+                           : "result";
+    struct value *result = objects_leave_call(inference, name, changed);
+    if (result->kind != VALUE_CONFLICT || conflict_learn(inference, result))
+        return result->kind != VALUE_CONFLICT ? result : value_error;
+    return infer_fail(inference, activation->node->position, NULL, "'%s' returns %s on one path and %s on another",
+                      activation->name, value_describe(inference, result->items[0]),
+                      value_describe(inference, result->items[1]));
 }
 
 static bool is_compound(const struct expr *expr, void *unused)
@@ -25,8 +83,8 @@ static bool is_compound(const struct expr *expr, void *unused)
     return expr->count;
 }
 
-/* Infers the current activation's body into the current block, and returns its result. */
-static struct value *infer_body(struct inference *inference, struct value **values, const struct object *signature)
+struct value *activation_infer_body(struct inference *inference, struct value **values, const struct object *signature,
+                                    struct value **changed)
 {
     struct activation *activation = inference->activation;
     const struct node *parameters = node_child(activation->node, 0);
@@ -35,8 +93,9 @@ static struct value *infer_body(struct inference *inference, struct value **valu
         const char *name = node_child(parameters, i)->text;
         if (name)
             infer_set(inference, activation_slot(activation, name),
-                      value_spill(inference, values[i], name, is_compound, NULL));
+                      values[i] = value_spill(inference, values[i], name, is_compound, NULL));
     }
+    objects_enter_call(inference, parameters->children.count, values);
     struct block *outer = inference->block;
     struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
     struct position position = inference->position;
@@ -47,14 +106,7 @@ static struct value *infer_body(struct inference *inference, struct value **valu
     activation->variables = NULL;
     inference->block = outer;
     inference->position = position;
-    struct value *result = edges_merge_results(inference, &activation->returns,
-                                               activation->node->text && !activation->is_prelude
-                                                   ? arena_format(inference->arena, "%s.result", activation->name)
-                                                   : "result");
-    if (result->kind == VALUE_CONFLICT)
-        return infer_fail(inference, activation->node->position, NULL, "'%s' returns %s on one path and %s on another",
-                          activation->name, value_describe(inference, result->items[0]),
-                          value_describe(inference, result->items[1]));
+    struct value *result = merge_returns(inference, changed);
     const struct object *declared = signature ? signature->tuple.items[0] : NULL;
     struct declared_type type = {0};
     struct value *number = result->kind == VALUE_OPTIONAL ? result->items[1] : result;
@@ -80,12 +132,7 @@ static bool is_impure(const struct stmt *stmt, void *unused)
 static struct instance infer_function(struct inference *inference, struct value **values,
                                       const struct object *signature)
 {
-    struct activation *outer = inference->activation, activation = {.name = outer->name,
-                                                                    .node = outer->node,
-                                                                    .site = outer->site,
-                                                                    .call = outer->call,
-                                                                    .call_position = outer->call_position,
-                                                                    .is_prelude = outer->is_prelude};
+    struct activation *outer = inference->activation;
     const struct node *parameters = node_child(outer->node, 0);
     struct function *function = NEW(inference->arena, struct function);
     *function = (struct function){.name = outer->name, .position = outer->node->position};
@@ -100,8 +147,11 @@ static struct instance infer_function(struct inference *inference, struct value 
     int errors = inference->errors, reported = inference->kernel->report->items.count;
     inference->activation = outer->caller;
     inference->block = &function->body;
-    activation_enter(inference, &activation);
-    struct value *result = infer_body(inference, own, signature);
+    struct serials *serials = inference->serials;
+    serials_begin(inference);
+    activation_enter(inference, activation_like(inference, outer));
+    struct value *changed, *result = activation_infer_body(inference, own, signature, &changed);
+    inference->serials = serials;
     inference->activation = outer;
     inference->block = block;
     bool suits = inference->errors == errors && result->kind == VALUE_SCALAR && type_is_float(result->type) &&
@@ -136,7 +186,7 @@ static struct value *call_as_function(struct inference *inference, struct value 
         operands[i] = values[i]->expr;
         varies |= operands[i]->kind != EXPR_CONSTANT;
     }
-    if (!varies || count > MOST_PARAMETERS || inference->inlines_all || activation->enclosing ||
+    if (!varies || count > MOST_PARAMETERS || inference->inlines_all || inference->recursion || activation->enclosing ||
         !activation->node->text)
         return NULL;
     struct instance *instance = map_get(&inference->functions, key.data);
@@ -150,40 +200,48 @@ static struct value *call_as_function(struct inference *inference, struct value 
     return value_scalar(inference, expr_call(inference->arena, instance->function, operands), instance->weak);
 }
 
-static void refuse_recursion(struct inference *inference, const struct activation *activation, const struct call *call)
+/* Recursion on constants or on types ends by itself, so it is inlined. Any that goes on needs a stack. */
+static void watch_depth(struct inference *inference, const struct activation *activation, const struct call *call)
 {
     int depth = 0, same = 0;
     for (const struct activation *caller = inference->activation; caller; caller = caller->caller, depth++)
         same += caller->node == activation->node;
-    /* Recursion on constants or on types ends by itself, so some is let through. */
-    if (same >= LIMIT_RECURSION)
-        report_fatal(inference->kernel->report, call->position, "write it as a loop, with a local array for a stack",
-                     "'%s' calls itself, which a kernel cannot do, unless constants end that within %d calls",
-                     activation->name, LIMIT_RECURSION);
+    bool goes_on = same >= LIMIT_RECURSION || (same > 1 && (2 * depth >= LIMIT_CALL_DEPTH + LIMIT_RECURSION ||
+                                                            2 * inference->depth >= LIMIT_EXPANDED_NESTING));
+    if (goes_on && !activation->is_prelude && recursion_learn(inference, activation->node))
+        return;
     if (depth >= LIMIT_CALL_DEPTH)
         report_fatal(inference->kernel->report, activation->is_prelude ? inference->position : call->position, NULL,
                      "calls are nested more than %d deep here", LIMIT_CALL_DEPTH);
 }
 
-static struct value *call_activation(struct inference *inference, struct activation *prepared, const struct call *call,
-                                     const struct object *signatures)
+struct value *call_activation(struct inference *inference, struct activation *prepared, const struct call *call,
+                              const struct object *signatures)
 {
     /* In the arena, since a closure may outlive the call. */
     struct activation *activation = arena_copy(inference->arena, prepared, sizeof *prepared);
     activation->call = call;
     activation->call_position = call->position;
-    refuse_recursion(inference, activation, call);
+    watch_depth(inference, activation, call);
+    if (inference->is_abandoned && !activation->is_prelude)
+        return value_error;
     int errors = inference->errors;
     activation_enter(inference, activation);
-    struct value **values = call_match(inference, call), *result = value_error;
+    struct value **values = call_match(inference, call), *result = value_error, *changed = NULL;
     const struct object *signature =
         signatures ? call_apply_signature(inference, signatures, values, call->position) : NULL;
     const struct node *parameters = node_child(activation->node, 0);
     for (int i = 0; i < parameters->children.count; i++)
         values[i] = call_apply_annotation(inference, node_child(parameters, i), values[i], call->position);
-    if (inference->errors == errors && !(result = call_as_function(inference, values, signature)))
-        result = infer_body(inference, values, signature);
+    if (inference->errors == errors && recursion_is_known(inference, activation->node))
+        result = call_recursive(inference, values, signature);
+    else if (inference->errors == errors && !(result = call_as_function(inference, values, signature)))
+        result = activation_infer_body(inference, values, signature, &changed);
     inference->activation = activation->caller;
+    if (changed)
+        objects_adopt(inference, changed, call->position);
+    if (call->changed)
+        *call->changed = changed;
     return result;
 }
 
@@ -197,6 +255,7 @@ static struct value *call_function(struct inference *inference, const struct fun
         inference->errors++;
         return value_error;
     }
+    activation.site = frontend_body_site(inference->frontend, function);
     /* Numba compiles a helper with a signature where it is defined. */
     struct site moment = inference->frontend->moment;
     if (function->marks.signatures)
@@ -244,8 +303,30 @@ struct value *call_value(struct inference *inference, struct value *callee, stru
         return call_type(inference, callee->object->type, call);
     if (value_is_static(callee, OBJECT_CLASS))
         return call_class(inference, callee->object, call);
+    if (callee->kind == VALUE_PARTIAL)
+        return call_partial(inference, callee, call);
+    struct value *method = find_special(inference, callee, "__call__");
+    if (method)
+        return call_method(inference, method, call);
     return infer_fail(inference, call->position, callee->kind == VALUE_ARRAY ? "an array is indexed with [ ]" : NULL,
                       "'%s' is %s, which cannot be called", call->name, value_describe(inference, callee));
+}
+
+struct value *call_with_values(struct inference *inference, struct value *callee, struct call *call)
+{
+    bool is_users = callee->kind == VALUE_CLOSURE || (callee->kind == VALUE_METHOD && callee->count == 2) ||
+                    callee->kind == VALUE_PARTIAL || callee->kind == VALUE_TUPLE ||
+                    value_is_static(callee, OBJECT_FUNCTION);
+    bool is_atomic = value_is_static(callee, OBJECT_PATH) && strstr(callee->object->text, ".atomic.");
+    for (int i = 0; i < call->count; i++) {
+        if (call->values[i] == value_error)
+            return value_error;
+        if (call->values[i]->kind == VALUE_OPTIONAL && !is_users)
+            call->values[i] = call->values[i]->items[1];
+        if (!is_users && (!is_atomic || i))
+            call->values[i] = view_load(inference, call->values[i]);
+    }
+    return callee == value_error ? callee : call_value(inference, callee, call);
 }
 
 struct value *infer_call(struct inference *inference, const struct node *node)
@@ -259,11 +340,16 @@ struct value *infer_call(struct inference *inference, const struct node *node)
                           "'print' is not a statement in Python 3");
     PUSH(arena, values, infer_expression(inference, node_child(node, 0)));
     PUSH(arena, names, NULL);
+    struct value *folded = infer_folded_comprehension(inference, values.items[0], node);
+    if (folded)
+        return folded;
+    bool is_elementwise =
+        value_is_static(values.items[0], OBJECT_PATH) && builtin_is_elementwise(values.items[0]->object->text);
     for (int i = 1; i < node->children.count; i++) {
         const struct node *argument = node_child(node, i);
         bool wrapped = argument->kind == NODE_STAR || argument->kind == NODE_KEYWORD;
-        struct value *value = infer_after(inference, infer_passed, wrapped ? node_child(argument, 0) : argument,
-                                          values.items, values.count);
+        struct value *value = infer_after(inference, is_elementwise ? infer_unsettled : infer_passed,
+                                          wrapped ? node_child(argument, 0) : argument, values.items, values.count);
         if (argument->kind == NODE_KEYWORD && !argument->text && value_is_static(value, OBJECT_DICTIONARY) &&
             !value->object->tuple.count)
             continue;
@@ -278,18 +364,6 @@ struct value *infer_call(struct inference *inference, const struct node *node)
             PUSH(arena, names, wrapped ? argument->text : NULL);
         }
     }
-    const struct value *callee = values.items[0];
-    bool is_users = callee->kind == VALUE_CLOSURE || (callee->kind == VALUE_METHOD && callee->count == 2) ||
-                    value_is_static(callee, OBJECT_FUNCTION);
-    bool is_atomic = value_is_static(callee, OBJECT_PATH) && strstr(callee->object->text, ".atomic.");
-    for (int i = 0; i < values.count; i++) {
-        if (values.items[i] == value_error)
-            return value_error;
-        if (values.items[i]->kind == VALUE_OPTIONAL && !is_users)
-            values.items[i] = values.items[i]->items[1];
-        if (!is_users && (!is_atomic || i != 1))
-            values.items[i] = view_load(inference, values.items[i]);
-    }
     inference->target_name = target_name;
     struct call call = {.position = node->position,
                         .node = node,
@@ -297,5 +371,5 @@ struct value *infer_call(struct inference *inference, const struct node *node)
                         .count = values.count - 1,
                         .values = values.items + 1,
                         .names = names.items + 1};
-    return call_value(inference, values.items[0], &call);
+    return call_with_values(inference, values.items[0], &call);
 }

@@ -1,5 +1,6 @@
 /* Comparisons, identity and membership. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 /* Integers compare by value, whatever their signs. */
 static struct expr *compare_integers(struct inference *inference, enum op op, struct expr *left, struct expr *right)
@@ -66,7 +67,10 @@ static struct expr *compare(struct inference *inference, enum op op, struct valu
     struct expr *equal = NULL;
     bool left_none = value_is_static(left, OBJECT_NONE);
     const struct value *other = left_none ? right : left;
-    if (left->kind == VALUE_STATIC && right->kind == VALUE_STATIC)
+    /* A builtin's argument may be a number or a word, as the order of a norm is. */
+    bool may_mix = inference->activation->is_prelude &&
+                   (value_is_static(left, OBJECT_STRING) || value_is_static(right, OBJECT_STRING));
+    if ((left->kind == VALUE_STATIC && right->kind == VALUE_STATIC) || may_mix)
         equal = expr_boolean(arena, value_same(left, right));
     else if (left_none || value_is_static(right, OBJECT_NONE))
         equal = other->kind == VALUE_OPTIONAL ? expr_unary(arena, OP_NOT, other->items[0]->expr)
@@ -81,15 +85,19 @@ static struct expr *compare(struct inference *inference, enum op op, struct valu
 static struct value *membership(struct inference *inference, struct value *item, struct value *sequence,
                                 struct position position)
 {
+    struct value *own = call_special(inference, "__contains__", 2, (struct value *[]){sequence, item}, position);
+    if (own)
+        return own;
     if (sequence->kind != VALUE_TUPLE)
         return call_prelude(inference, "sequence_contains", 2, (struct value *[]){sequence, item}, position);
     struct expr *found = expr_boolean(inference->arena, false);
     item = value_hold(inference, item, "item");
     for (int i = 0; i < sequence->count; i++) {
         struct value *equal = infer_compare(inference, OPERATOR_EQUAL, item, sequence->items[i], position);
-        if (equal == value_error)
-            return equal;
-        found = infer_shorten(inference, expr_binary(inference->arena, OP_OR, found, equal->expr));
+        struct expr *truth = infer_truth(inference, equal, position);
+        if (!truth)
+            return value_error;
+        found = infer_shorten(inference, expr_binary(inference->arena, OP_OR, found, truth));
     }
     return value_scalar(inference, found, false);
 }
@@ -113,11 +121,21 @@ struct value *infer_compare(struct inference *inference, enum python_operator op
         (left->type == KRN_BOOL) != (right->type == KRN_BOOL))
         return value_scalar(inference, expr_boolean(inference->arena, op == OPERATOR_IS_NOT), false);
     enum op test = !is_identity ? op_of_operator(op) : op == OPERATOR_IS ? OP_EQUAL : OP_NOT_EQUAL;
+    if (is_identity && left->origins && right->origins)
+        return value_scalar(
+            inference,
+            expr_binary(inference->arena, test, left->items[left->count]->expr, right->items[right->count]->expr),
+            false);
+    struct value *other = value_is_number(left) && value_is_number(right)
+                              ? NULL
+                              : operator_on_others(inference, op, 2, (struct value *[]){left, right}, position);
+    if (other)
+        return other;
     struct expr *result = compare(inference, test, left, right);
     if (result)
         return value_scalar(inference, result, false);
     bool has_array = left->kind == VALUE_ARRAY || right->kind == VALUE_ARRAY;
-    return infer_fail(inference, position, has_array ? "compare one element at a time" : NULL,
+    return infer_fail(inference, position, has_array ? "compare one element or one field at a time" : NULL,
                       "'%s' does not apply to %s and %s", operator_spelling(op), value_describe(inference, left),
                       value_describe(inference, right));
 }

@@ -1,13 +1,16 @@
 /* Expressions, in Python's order of evaluation. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 static bool has_effect(const struct stmt *stmt, void *state)
 {
-    const struct activation *activation = state;
+    const struct later *later = state;
     const char *const *owner = stmt->kind == STMT_ASSIGN ? stmt->variable->owner : NULL;
-    if (owner && map_get(&activation->slots, *owner) == owner)
+    if (owner && map_get(&later->activation->slots, *owner) == owner)
         return true;
-    return stmt->kind == STMT_STORE || (stmt->kind == STMT_EFFECT && stmt->effect != EFFECT_FAULT);
+    if (stmt->kind == STMT_STORE)
+        return stmt->memory->space != SPACE_PRIVATE || stmt->memory->birth <= later->since;
+    return stmt->kind == STMT_EFFECT && stmt->effect != EFFECT_FAULT;
 }
 
 static bool is_changeable(const struct expr *expr, void *unused)
@@ -21,17 +24,38 @@ static bool can_change(const struct expr *expr, void *unused)
     return expr_find(expr, is_changeable, unused);
 }
 
+void later_begin(struct inference *inference, struct later *later)
+{
+    *later = (struct later){.outer = inference->block,
+                            .since = inference->clock,
+                            .object_changes = inference->object_changes,
+                            .activation = inference->activation};
+    inference->block = &later->block;
+}
+
+void later_end(struct inference *inference, struct later *later, struct value **earlier, int earlier_count)
+{
+    inference->block = later->outer;
+    /* A recursive call has no code yet, and may do anything. */
+    if (earlier_count && later->block.first && (inference->recursion || block_find(&later->block, has_effect, later)))
+        for (int i = 0; i < earlier_count; i++) {
+            struct value *value = earlier[i]->kind == VALUE_LAZY
+                                      ? lazy_settle(inference, earlier[i], earlier[i]->lazy->position)
+                                      : earlier[i];
+            earlier[i] = value_spill(inference, value, "before", can_change, NULL);
+        }
+    block_splice(later->outer, later->block);
+    for (int i = 0; i < earlier_count && inference->object_changes != later->object_changes; i++)
+        earlier[i] = value_refresh(inference, earlier[i]);
+}
+
 struct value *infer_after(struct inference *inference, struct value *(*infer)(struct inference *, const struct node *),
                           const struct node *node, struct value **earlier, int earlier_count)
 {
-    struct block later = {0}, *outer = inference->block;
-    inference->block = &later;
+    struct later later;
+    later_begin(inference, &later);
     struct value *value = infer(inference, node);
-    inference->block = outer;
-    if (earlier_count && block_find(&later, has_effect, inference->activation))
-        for (int i = 0; i < earlier_count; i++)
-            earlier[i] = value_spill(inference, earlier[i], "before", can_change, NULL);
-    block_splice(outer, later);
+    later_end(inference, &later, earlier, earlier_count);
     return value;
 }
 
@@ -88,7 +112,7 @@ static struct value *choose(struct inference *inference, struct expr *condition,
         activation->variables = before;
         inference->block = &blocks[side];
         struct value *value = infer_arm(inference, arms[side]);
-        plain &= !blocks[side].first;
+        plain &= !blocks[side].first && !value_find(value, value_is_new_array) && activation->variables == before;
         edges_add(inference, &edges, value);
     }
     inference->block = outer;
@@ -103,8 +127,8 @@ static struct value *choose(struct inference *inference, struct expr *condition,
         result = edges_merge_results(inference, &edges, "choice");
         edges_merge(inference, &edges);
     }
-    if (result->kind != VALUE_CONFLICT)
-        return result;
+    if (result->kind != VALUE_CONFLICT || conflict_learn(inference, result))
+        return result->kind != VALUE_CONFLICT ? result : value_error;
     return infer_fail(inference, position, NULL, "this is %s on one side and %s on the other",
                       value_describe(inference, result->items[0]), value_describe(inference, result->items[1]));
 }
@@ -112,7 +136,7 @@ static struct value *choose(struct inference *inference, struct expr *condition,
 static struct value *compare_from(struct inference *inference, const struct node *node, int index, struct value *left)
 {
     const struct node *step = node_child(node, index);
-    struct value *right = infer_after(inference, infer_optional, node_child(step, 0), &left, 1);
+    struct value *right = infer_after(inference, infer_unsettled, node_child(step, 0), &left, 1);
     bool is_last = index + 1 == node->children.count;
     if (!is_last && (right->kind != VALUE_SCALAR || right->expr->size > 5 || right->expr->loads))
         right = value_hold(inference, right, "middle");
@@ -120,7 +144,9 @@ static struct value *compare_from(struct inference *inference, const struct node
     if (is_last || holds == value_error)
         return holds;
     struct value *no = value_scalar(inference, expr_boolean(inference->arena, false), false);
-    return choose(inference, holds->expr, (struct arm[]){{node, right, index + 1}, {NULL, no, 0}}, node->position);
+    struct expr *truth = infer_truth(inference, holds, node->position);
+    return truth ? choose(inference, truth, (struct arm[]){{node, right, index + 1}, {NULL, no, 0}}, node->position)
+                 : value_error;
 }
 
 /* `and` and `or` give the operand that decides. */
@@ -160,16 +186,29 @@ static struct value *index_static(struct inference *inference, const struct valu
                              node);
 }
 
-static struct value *infer_subscript(struct inference *inference, const struct node *node)
+struct indexing {
+    struct value *index;
+    const struct node *node;
+};
+
+static struct value *index_view(struct inference *inference, struct value *view, void *state)
 {
-    struct value *owner = infer_place(inference, node_child(node, 0));
-    struct value *index = infer_after(inference, infer_expression, node_child(node, 1), &owner, 1);
+    const struct indexing *indexing = state;
+    return view_index(inference, view, indexing->index, indexing->node);
+}
+
+struct value *subscript_value(struct inference *inference, struct value *owner, struct value *index,
+                              const struct node *node)
+{
     if (owner == value_error || index == value_error)
         return value_error;
-    /* NumPy would pick several items, where a tuple picks one. */
-    if (node_child(node, 1)->kind == NODE_LIST)
-        return infer_fail(inference, node->position, "index with one element at a time", "an index of '%s' is a list",
-                          infer_quote(inference, node_child(node, 0)));
+    struct value *own = call_special(inference, "__getitem__", 2, (struct value *[]){owner, index}, node->position);
+    if (own)
+        return own;
+    if (value_has_axes(owner) && (value_has_axes(index) || index->is_list))
+        return array_pick(inference, owner, index, node);
+    if (owner->kind == VALUE_LAZY)
+        return array_map_views(inference, owner, index_view, &(struct indexing){index, node});
     if (owner->kind == VALUE_ARRAY && (owner->view.type.rank || owner->view.type.record || owner->view.type.width))
         return view_index(inference, owner, index, node);
     if (owner->kind == VALUE_ARRAY && selects_all(index))
@@ -185,6 +224,13 @@ static struct value *infer_subscript(struct inference *inference, const struct n
         value_describe(inference, view_load(inference, owner)));
 }
 
+static struct value *infer_subscript(struct inference *inference, const struct node *node)
+{
+    struct value *owner = infer_place(inference, node_child(node, 0));
+    struct value *index = infer_after(inference, infer_expression, node_child(node, 1), &owner, 1);
+    return subscript_value(inference, owner, index, node);
+}
+
 static struct value *infer_dotted(struct inference *inference, const struct node *node)
 {
     /* A chain on a name from outside is the front end's, which also knows what the caller bound. */
@@ -192,8 +238,11 @@ static struct value *infer_dotted(struct inference *inference, const struct node
         const struct object *object = frontend_evaluate(inference->frontend, inference->activation->site, node);
         enum object_kind owner =
             frontend_evaluate(inference->frontend, inference->activation->site, node_child(node, 0))->kind;
-        bool is_method = owner == OBJECT_TUPLE && object->kind == OBJECT_FUNCTION;
-        if (!is_method && (object->kind != OBJECT_UNBOUND || owner == OBJECT_UNBOUND || owner == OBJECT_MODULE))
+        /* A method needs its owner, and a field's items take the field's type from it. */
+        bool needs_owner = object->kind == OBJECT_FUNCTION
+                               ? owner == OBJECT_TUPLE || object->function.marks.is_of_class
+                               : owner == OBJECT_TUPLE && object->kind == OBJECT_TUPLE && !object->tuple.class;
+        if (!needs_owner && (object->kind != OBJECT_UNBOUND || owner == OBJECT_UNBOUND || owner == OBJECT_MODULE))
             return value_from_object(inference, object, node);
     }
     return infer_attribute(inference, infer_place(inference, node_child(node, 0)), node);
@@ -217,8 +266,8 @@ static struct value *infer_operation(struct inference *inference, const struct n
         return value_from_object(inference, folded, node);
     if (folded && folded->kind == OBJECT_UNBOUND && folded->unbound.is_too_large)
         return infer_fail(inference, folded->unbound.position, "write it as a float", "%s", folded->unbound.reason);
-    struct value *left = infer_expression(inference, node_child(node, 0));
-    struct value *right = infer_after(inference, infer_expression, node_child(node, 1), &left, 1);
+    struct value *left = infer_operand(inference, node_child(node, 0));
+    struct value *right = infer_after(inference, infer_operand, node_child(node, 1), &left, 1);
     return infer_binary(inference, node->op, left, right, node->position);
 }
 
@@ -258,8 +307,12 @@ static struct value *infer_node(struct inference *inference, const struct node *
     case NODE_FORMAT:
         return infer_items(inference, node, VALUE_FORMAT);
     case NODE_TUPLE:
-    case NODE_LIST:
         return infer_items(inference, node, VALUE_TUPLE);
+    case NODE_LIST:
+        value = infer_items(inference, node, VALUE_TUPLE);
+        return value == value_error ? value : list_make(inference, value->count, value->items);
+    case NODE_COMPREHENSION:
+        return infer_comprehension(inference, node);
     case NODE_SLICE:
         return infer_items(inference, node, VALUE_SLICE);
     case NODE_ATTRIBUTE:
@@ -269,14 +322,14 @@ static struct value *infer_node(struct inference *inference, const struct node *
     case NODE_CALL:
         return infer_call(inference, node);
     case NODE_UNARY:
-        value = (node->op == OPERATOR_NOT ? infer_optional : infer_expression)(inference, node_child(node, 0));
+        value = (node->op == OPERATOR_NOT ? infer_optional : infer_operand)(inference, node_child(node, 0));
         return infer_unary(inference, node->op, value, node->position);
     case NODE_BINARY:
         return infer_operation(inference, node);
     case NODE_LOGICAL:
         return infer_logical(inference, node);
     case NODE_COMPARE:
-        return compare_from(inference, node, 1, infer_optional(inference, node_child(node, 0)));
+        return compare_from(inference, node, 1, infer_unsettled(inference, node_child(node, 0)));
     case NODE_CONDITIONAL:
         return infer_conditional(inference, node);
     case NODE_WALRUS:
@@ -313,9 +366,21 @@ static struct value *infer_limited(struct inference *inference, const struct nod
     return value->kind == VALUE_TUPLE && node->kind != NODE_CONDITIONAL ? value : value_shorten(inference, value);
 }
 
-struct value *infer_optional(struct inference *inference, const struct node *node)
+struct value *infer_unsettled(struct inference *inference, const struct node *node)
 {
     return view_load(inference, infer_limited(inference, node));
+}
+
+struct value *infer_operand(struct inference *inference, const struct node *node)
+{
+    struct value *value = infer_unsettled(inference, node);
+    return value->kind == VALUE_OPTIONAL ? value->items[1] : value;
+}
+
+struct value *infer_optional(struct inference *inference, const struct node *node)
+{
+    struct value *value = infer_unsettled(inference, node);
+    return node->kind == NODE_NAME ? value : lazy_settle(inference, value, node->position);
 }
 
 struct value *infer_passed(struct inference *inference, const struct node *node)

@@ -11,12 +11,16 @@ enum value_kind {
     VALUE_SCALAR,
     VALUE_COMPLEX,   /* real, imaginary */
     VALUE_VECTOR,    /* components */
-    VALUE_TUPLE,     /* items; a struct has a class */
+    VALUE_TUPLE,     /* items; a struct has a class. See objects/objects.h for those that can change */
     VALUE_ARRAY,     /* see VIEW_* */
+    VALUE_LAZY,      /* the operands of an array expression; see arrays/arrays.h */
+    VALUE_TIME,      /* the count; text is NumPy's name for its type */
     VALUE_OPTIONAL,  /* whether it is not None, the value */
     VALUE_STATIC,    /* an object with no run-time part: None, a string, a type, a function, a module */
     VALUE_CLOSURE,   /* an inner def or a lambda; its defaults */
     VALUE_METHOD,    /* the owner, then the function if it is the user's; else text names it */
+    VALUE_PARTIAL,   /* a function, then some of its arguments */
+    VALUE_SUPER,     /* the object; its class has the ancestors that are still to be searched */
     VALUE_SLICE,     /* start, stop, step */
     VALUE_RANGE,     /* start, stop, step */
     VALUE_ZIP,       /* sequences */
@@ -38,7 +42,10 @@ struct view {
     struct declared_type type; /* a rank of 0 is one element, not yet loaded */
     int memory_count;          /* more than one where paths met with different arrays */
     struct memory **memories;
-    bool unaligned; /* a field of a packed record */
+    const krn_type *elements; /* of each memory, where they differ. Else NULL */
+    size_t odd_bits;          /* of a field: those of its offset, and of the sizes of the records around it */
+    bool unaligned;           /* a field of a packed record */
+    const struct home *home;  /* in a template: where each path must put its array */
     const struct subscript *subscripts;
 };
 
@@ -46,14 +53,19 @@ struct value {
     enum value_kind kind;
     krn_type type; /* of a number, or of a vector's components or a range's items */
     bool weak;     /* a float that takes the type of any other float that it meets */
+    bool is_list;
     int count;
     struct value **items;
-    struct expr *expr;     /* of a scalar. NULL in a template, where the leaf has yet to be given a variable */
-    struct variable *home; /* holds this constant too */
+    const struct origins *origins; /* of an object, whose identity follows its items */
+    int64_t bound;                 /* on an extent that is no constant, or 0 if none is known */
+    struct expr *expr;             /* of a scalar. NULL in a template, where the leaf has yet to be given a variable */
+    struct variable *home;         /* holds this constant too */
     union {
         const struct object *object;
         const struct class_object *class;
         const char *text;
+        const char **names; /* of a partial function's items; NULL for those by position */
+        const struct lazy *lazy;
         struct view view;
         struct {
             const struct node *node;
@@ -73,6 +85,14 @@ struct edges {
     LIST(struct edge) list;
 };
 
+/* A place where paths meet. */
+struct meeting {
+    struct position position;
+    bool is_loop;
+    int since; /* what has a later birth was made in the loop */
+    struct map homes;
+};
+
 struct loop_context {
     struct edges breaks, continues;
     int break_label, continue_label; /* the latter is 0 unless the loop is unrolled */
@@ -88,12 +108,18 @@ struct activation {
     struct position call_position;
     const struct call *call;
     struct value **defaults; /* of a closure */
-    bool is_prelude;
+    bool is_prelude, is_comprehension, is_recursive;
+    bool unrolls_all;            /* its loops, however long */
+    bool has_failed;             /* a prelude's function has refused its arguments, and goes no further */
+    const struct node *returned; /* what the `return` at hand gives */
+    int birth;
 
     struct map slots; /* a local's name to its place in `names` */
     int local_count;
     const char **names;
     const struct locals *variables; /* NULL where control cannot be */
+    struct value *passed;           /* the objects among its arguments, as they came, or NULL */
+    int passed_slot;                /* holds them as they are now */
     struct map homes, local_arrays;
     struct const_map loop_heads;
     struct loop_context *loop;
@@ -117,6 +143,25 @@ struct block_array {
     int threads_for_each;
 };
 
+/* What outlasts one start of inference. */
+struct lessons {
+    struct map learnt; /* as a set */
+    struct map preludes;
+    int guess; /* at a short extent of an argument of which only the type is known */
+};
+
+struct fixed_extent {
+    const struct expr *constant;
+    struct variable *parameter;
+};
+
+/* For the identities of objects that one expression may make many times. Each IR function has its own. */
+struct serials {
+    struct block *start;
+    struct variable *last;
+    int repeats; /* the loops and recursive calls around the code at hand */
+};
+
 struct inference {
     struct arena *arena;
     struct kernel *kernel;
@@ -130,9 +175,26 @@ struct inference {
     struct position position; /* of the user's statement at hand */
     const char *target_name;  /* of the assignment at hand, to name a new array by */
     int errors, depth;
-    bool restart; /* an argument turned out to hold vectors */
+    int clock;  /* numbers the births of arrays, objects, loops and calls */
+    int copies; /* of the code at hand, that unrolling in the preludes makes */
 
-    struct map functions, shared_arrays, tables, preludes;
+    struct lessons *lessons;
+    struct map new_lessons;
+    bool restart;      /* it has learnt something, or an argument turned out to hold vectors */
+    bool is_abandoned; /* and going on would take long */
+    bool has_assumed_disjoint;
+    const char *guessed; /* the axis that took the guess, or NULL */
+    LIST(struct fixed_extent) fixed_extents;
+
+    LIST(struct array_event *) array_events;
+    bool has_copies;
+    bool is_storing; /* an array, whose lazy value has been noted as read */
+    struct serials *serials;
+    int object_changes;
+    LIST(const struct class_object *) record_classes;
+    struct recursion *recursion; /* the innermost function with a stack */
+
+    struct map functions, shared_arrays, tables;
     LIST(const struct subscript *) stores; /* for the size rule */
 
     struct fold *fold; /* the collective at hand */
@@ -149,6 +211,7 @@ struct call {
     const char **names; /* NULL, or NULL for each that is passed by position */
     const struct builtin *builtin;
     const char *path, *builtin_name; /* the name is the last part of the path */
+    struct value **changed;          /* if not NULL, it gets a tuple of the objects that the function has changed */
 };
 
 /* A function that krn knows. Its handler gets the arguments in the order of `parameters`, NULL where one is left out.
@@ -171,6 +234,11 @@ struct value *infer_fail(struct inference *inference, struct position position, 
                          ...) PRINTF_LIKE(4, 5);
 void infer_report(struct inference *inference, krn_status status, struct position position, const char *hint,
                   const char *message);
+
+/* The position itself, or in a prelude that of the user's call. The second reports there in its own words. */
+struct position infer_users_position(const struct inference *inference, struct position position);
+void infer_fail_at_call(struct inference *inference, struct position position, const char *hint, const char *message);
+
 /* Counts one more level of nesting, which the caller takes off `depth` again. */
 void infer_descend(struct inference *inference);
 
@@ -202,16 +270,27 @@ static inline bool value_is_whole(const struct value *value)
 
 static inline bool value_is_constant(const struct value *value)
 {
-    return value_is_whole(value) && expr_is_integer(value->expr);
+    return value_is_whole(value) && value->expr && expr_is_integer(value->expr);
+}
+
+/* The most that a whole number can be, where it is a constant or an extent of something short. Else -1. */
+static inline int64_t value_bound(const struct value *value)
+{
+    return value_is_constant(value) ? saturate(value->expr->range.low) : value->bound ? value->bound : -1;
+}
+
+struct value *value_with_bound(struct inference *inference, struct value *value, int64_t bound);
+
+/* Its items, and an object's identity. */
+static inline int value_part_count(const struct value *value)
+{
+    return value->count + (value->origins != NULL);
 }
 
 static inline bool value_is_static(const struct value *value, enum object_kind kind)
 {
     return value->kind == VALUE_STATIC && value->object->kind == kind;
 }
-
-/* Such as "float32[:, :]" or "a function". */
-const char *value_describe(struct inference *inference, const struct value *value);
 
 /* An expression that is cheap to repeat, and that no later store can change. */
 struct expr *infer_hold(struct inference *inference, struct expr *expr, const char *name);
@@ -228,6 +307,25 @@ struct value *value_shorten(struct inference *inference, struct value *value);
 struct value *value_spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
                           void *state);
 
+/* ---- describe.c ---- */
+
+/* Such as "float32[:, :]" or "a function". */
+const char *value_describe(struct inference *inference, const struct value *value);
+
+/* ---- lessons.c ---- */
+
+/* A lesson is a text that names the same thing at each start. */
+const char *lesson_about(struct inference *inference, const char *topic, struct position position);
+bool lesson_is_learnt(const struct inference *inference, const char *lesson);
+
+/* Has inference start again once it has ended. False if an earlier start has learnt that already. */
+bool lesson_learn(struct inference *inference, const char *lesson);
+void lessons_take_effect(struct inference *inference);
+
+/* Whether the code may take it that no two arguments share memory. The variant then requires that. */
+bool infer_assumes_disjoint(struct inference *inference);
+void lessons_confirm_disjoint(struct inference *inference);
+
 /* ---- names.c ---- */
 
 /* Explains a name with no value, for inference and for resolve_kernel. `locals` has `local_count` more candidates. */
@@ -238,6 +336,12 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
 struct report_item explain_path(struct frontend *frontend, const char *path, const struct node *node);
 
 struct value *infer_name(struct inference *inference, const struct node *node);
+
+/* Learns what would let the two values of a VALUE_CONFLICT meet. False if nothing would. */
+bool conflict_learn(struct inference *inference, const struct value *conflict);
+
+/* Whether they hold lists of different lengths in the same place. */
+bool lists_differ(const struct value *one, const struct value *other);
 
 /* Its place in the activation's variables, or -1. */
 int activation_slot(const struct activation *activation, const char *name);
@@ -282,6 +386,16 @@ struct value *value_unify(struct inference *inference, struct value *left, struc
 /* The template of a value whose leaves all need variables. */
 struct value *value_open(struct inference *inference, struct value *value);
 
+/* The same, but its constants and the kernel's parameters stay. */
+struct value *value_loosen(struct inference *inference, struct value *value);
+
+/* The value, or the first part of it, that passes the test. NULL if none does, and for NULL. */
+const struct value *value_find(const struct value *value, bool (*test)(const struct value *));
+
+/* Fits a template to a meeting: gives its new arrays their homes, and at a loop's head settles its objects' origins. */
+struct value *value_meet(struct inference *inference, struct value *template, struct meeting *meeting,
+                         const char *name);
+
 struct value *value_give_homes(struct inference *inference, struct value *template, int slot, const char *name);
 void value_transfer(struct inference *inference, struct block *block, const struct value *template, struct value *from);
 bool value_same(const struct value *left, const struct value *right);
@@ -320,6 +434,10 @@ struct value *number_as_bound(struct inference *inference, struct value *value);
 /* NULL after an error. */
 struct expr *infer_truth(struct inference *inference, struct value *value, struct position position);
 
+/* An operator on structs, arrays or times. NULL where it is none of those, or they do not have it. */
+struct value *operator_on_others(struct inference *inference, enum python_operator op, int count,
+                                 struct value *const *operands, struct position position);
+
 struct value *infer_unary(struct inference *inference, enum python_operator op, struct value *operand,
                           struct position position);
 struct value *infer_binary(struct inference *inference, enum python_operator op, struct value *left,
@@ -343,7 +461,25 @@ struct value *infer_passed(struct inference *inference, const struct node *node)
 /* Keeps an array's element unloaded, as a place to store to. */
 struct value *infer_place(struct inference *inference, const struct node *node);
 
-/* Runs `infer`. If that has effects, it first saves the values that Python has computed already. */
+/* These leave an array expression lazy, for an operation or a store that uses it at once. */
+struct value *infer_unsettled(struct inference *inference, const struct node *node);
+struct value *infer_operand(struct inference *inference, const struct node *node);
+
+/* owner[index], as a place where it is in memory. */
+struct value *subscript_value(struct inference *inference, struct value *owner, struct value *index,
+                              const struct node *node);
+
+/* If the code between these two has effects, they first save the values that Python has computed already. */
+struct later {
+    struct block block, *outer;
+    int since, object_changes;
+    const struct activation *activation;
+};
+
+void later_begin(struct inference *inference, struct later *later);
+void later_end(struct inference *inference, struct later *later, struct value **earlier, int earlier_count);
+
+/* Runs `infer` between them. */
 struct value *infer_after(struct inference *inference, struct value *(*infer)(struct inference *, const struct node *),
                           const struct node *node, struct value **earlier, int earlier_count);
 
@@ -353,6 +489,14 @@ struct value *infer_attribute(struct inference *inference, struct value *owner, 
 
 /* The index of .x, .s3 and their kin, or -1. */
 int vector_component(const char *name);
+
+/* One component, or a vector of several as in .xy. NULL for any other name. */
+struct value *vector_attribute(struct inference *inference, struct value *vector, const char *name);
+
+/* A vector in memory, or a row of a few elements, as an array of constant length. NULL for any other view. */
+struct value *view_components(struct inference *inference, struct value *view);
+
+const char *attribute_hint(struct inference *inference, const struct value *owner, const char *name);
 
 /* ---- views.c ---- */
 
@@ -364,15 +508,22 @@ struct value *view_dense(struct inference *inference, const char *name, enum spa
 struct value *view_index(struct inference *inference, struct value *array, struct value *index,
                          const struct node *node);
 
+struct value *view_with_layout(struct inference *inference, const struct value *array, int rank,
+                               struct value *const *extents, struct expr *const *strides);
+
+/* A vector in memory as an array of its components. */
+struct value *view_of_components(struct inference *inference, const struct value *vector);
+
 /* One step along the first axis, with an index that is known to be in bounds. */
 struct value *view_row(struct inference *inference, struct value *array, struct expr *index);
 
 /* The same elements seen as a part of each, `bytes` into it. */
 struct value *view_part(struct inference *inference, const struct value *array, struct declared_type type,
                         int64_t bytes);
+const struct record_field *record_find_field(const struct record *record, const char *name);
 struct value *view_field(struct inference *inference, struct value *array, const char *name);
 struct value *view_reshape(struct inference *inference, struct value *array, struct value *shape,
-                           const struct node *node);
+                           struct position position);
 struct value *view_transpose(struct inference *inference, struct value *array);
 struct expr *view_size(struct inference *inference, const struct value *array);
 
@@ -395,11 +546,30 @@ static inline struct expr *view_stride(const struct value *array, int axis)
     return array->items[VIEW_SHAPE + array->view.type.rank + axis]->expr;
 }
 
+static inline krn_type view_element_in(const struct view *view, int memory)
+{
+    return view->elements ? view->elements[memory] : view->type.element;
+}
+
+static inline int64_t element_bytes(struct declared_type type)
+{
+    return type.record ? (int64_t)type.record->size : (int64_t)type_size(type.element) * (type.width ? type.width : 1);
+}
+
 /* ---- access.c ---- */
 
 /* Loads a view of rank 0, except a record, which stays a reference. Any other value is returned as it is. */
 struct value *view_load(struct inference *inference, struct value *value);
 void view_store(struct inference *inference, struct value *place, struct value *value, const struct node *target);
+
+void view_refuse_store(struct inference *inference, const struct value *place, const struct value *value,
+                       const struct node *target);
+
+/* A record as a new struct. Any other value stays. */
+struct value *record_read(struct inference *inference, struct value *value);
+
+/* Whether the memory with this index is the one meant, given that no earlier one is. */
+struct expr *view_is_in(struct arena *arena, const struct value *place, int index);
 
 /* The block in which a view's memory with this index is the one meant. Call it for each index in turn. */
 struct block *view_branch(struct inference *inference, const struct value *place, int index, struct block **rest);
@@ -420,6 +590,10 @@ struct value *sequence_item(struct inference *inference, struct value *sequence,
 struct value *tuple_index(struct inference *inference, struct value *tuple, struct value *index,
                           const struct node *node);
 
+/* The item's place from the start, after any check. NULL after an error. */
+struct expr *tuple_position(struct inference *inference, const struct value *tuple, const struct value *index,
+                            const struct node *node);
+
 /* NULL unless the count is a small constant. */
 struct value *tuple_repeat(struct inference *inference, struct value *tuple, const struct value *count);
 
@@ -427,10 +601,12 @@ struct value *tuple_repeat(struct inference *inference, struct value *tuple, con
 struct value *sequence_unpack(struct inference *inference, struct value *sequence, int expected,
                               struct position position);
 
-/* ---- statements.c, loops.c ---- */
+/* ---- statements.c, assignment.c, loops.c ---- */
 
 void infer_statement(struct inference *inference, const struct node *node);
 void infer_assign(struct inference *inference, const struct node *target, struct value *value);
+void infer_assignment(struct inference *inference, const struct node *node);
+void infer_augmented(struct inference *inference, const struct node *node);
 void infer_loop(struct inference *inference, const struct node *node);
 void infer_loop_jump(struct inference *inference, const struct node *node);
 
@@ -439,10 +615,62 @@ void infer_loop_jump(struct inference *inference, const struct node *node);
 struct value *infer_call(struct inference *inference, const struct node *node);
 struct value *call_value(struct inference *inference, struct value *callee, struct call *call);
 
+/* The same, after loading the elements and unwrapping the values that a builtin cannot take as they are. */
+struct value *call_with_values(struct inference *inference, struct value *callee, struct call *call);
+
+/* Calls the function that an activation, not yet entered, describes. */
+struct value *call_activation(struct inference *inference, struct activation *prepared, const struct call *call,
+                              const struct object *signatures);
+
 /* Sets up an activation and makes it current. */
 void activation_enter(struct inference *inference, struct activation *activation);
 
-/* ---- constructors.c ---- */
+/* Starts the count of an IR function's objects, at the head of the current block. */
+void serials_begin(struct inference *inference);
+
+/* Another for the same call, not yet entered. */
+struct activation *activation_like(struct inference *inference, const struct activation *model);
+
+/* Infers the current activation's body into the current block, and returns its result. */
+struct value *activation_infer_body(struct inference *inference, struct value **values, const struct object *signature,
+                                    struct value **changed);
+
+/* The function that a comprehension stands for. */
+const struct node *comprehension_function(struct arena *arena, const struct node *comprehension);
+
+/* ---- recursion.c ---- */
+
+bool recursion_is_known(struct inference *inference, const struct node *function);
+bool recursion_learn(struct inference *inference, const struct node *function);
+
+/* Takes the place of the current activation's body. */
+struct value *call_recursive(struct inference *inference, struct value **values, const struct object *signature);
+
+/* Within a recursive function, gives a private array that has just been made a place for each depth. */
+void recursion_give_frames(struct inference *inference, struct value *array);
+
+/* ---- partial.c ---- */
+
+struct value *call_partial(struct inference *inference, struct value *partial, const struct call *call);
+
+/* For an OBJECT_PARTIAL or an OBJECT_DEFERRED. */
+struct value *value_from_partial(struct inference *inference, const struct object *object, const struct node *node);
+
+/* ---- times.c. Each gives NULL where NumPy has no such operation. ---- */
+
+struct value *time_new(struct inference *inference, const char *name, struct value *count);
+
+/* From another time, or from a whole number. */
+struct value *time_convert(struct inference *inference, struct value *value, const char *name);
+
+struct value *time_unify(struct inference *inference, struct value *left, struct value *right);
+struct value *time_operator(struct inference *inference, enum python_operator op, struct value *left,
+                            struct value *right);
+
+/* OP_NEGATE or OP_ABS. */
+struct value *time_signed(struct inference *inference, struct value *span, enum op op);
+
+/* ---- constructors.c, objects/methods.c ---- */
 
 struct value *call_type(struct inference *inference, struct declared_type type, struct call *call);
 struct value *call_class(struct inference *inference, const struct object *object, const struct call *call);
@@ -476,10 +704,22 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 #define BLOCK_TOOLS "<block>"
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[], block_builtins[],
-    random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[];
+    random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[], array_builtins[], matrix_builtins[],
+    list_builtins[], class_builtins[], time_builtins[], partial_builtins[];
 
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);
+
+/* How many inputs one of NumPy's elementwise functions has, or 0 for any other builtin. */
+int builtin_ufunc_arity(const char *path);
+
+/* Whether it is the function for one of Python's operators. */
+bool builtin_is_operator(const char *path);
+struct value *builtin_operator(struct inference *inference, const struct call *call);
+
+/* Puts the arguments in the order of the builtin's parameters, and drops those left out at the end. False after an
+ * error. */
+bool builtin_order_arguments(struct inference *inference, const char *path, struct call *call);
 
 /* A value such as cuda.threadIdx.x, or NULL. */
 struct value *builtin_value(struct inference *inference, const char *path);
@@ -505,10 +745,18 @@ bool collectives_place(struct inference *inference);
 
 /* ---- prelude.c ---- */
 
+struct value *prelude_function(struct inference *inference, const char *name);
+
+/* Whether its short loops are unrolled. */
+bool prelude_is_of_arrays(const struct source *source);
+
+/* The row's text, with the builtin's own name for a %s. */
+const char *prelude_name(struct inference *inference, const struct call *call);
+
 struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
                            struct position position);
 
-/* Calls the prelude's function that the row's text names. A %s there is the builtin's own name. The detail says what
+/* Calls the prelude's function that the row's text names. The detail says what
  * the arguments become first. */
 enum { TAKES_ANY, TAKES_FLOATS, TAKES_COMPLEX };
 struct value *builtin_from_prelude(struct inference *inference, const struct call *call);
@@ -531,11 +779,14 @@ struct value *format_percent(struct inference *inference, struct value *text, st
 
 struct value *builtin_print(struct inference *inference, const struct call *call);
 
-/* ---- arguments.c, size_rule.c ---- */
+/* ---- arguments.c, argument_values.c, size_rule.c ---- */
 
 /* Settles the kernel's arguments and their facts. False after an error. */
 bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const struct found_kernel *found);
 struct value *argument_value(struct inference *inference, int index, const char *name);
+
+/* The parameter that holds an array's ARRAY_BUFFER or ARRAY_OFFSET, as a number. */
+struct variable *argument_address(struct inference *inference, int index, int part);
 
 /* `parameters` are the values of the kernel's parameters, in the current activation's order. */
 void infer_size_rules(struct inference *inference, const struct marks *marks, struct value **parameters);

@@ -1,5 +1,5 @@
 /* Inference of a whole kernel. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
 
 static bool infer_once(struct inference *inference, const struct found_kernel *found, const struct node *node)
 {
@@ -10,6 +10,7 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
     *kernel->entry = (struct function){.name = dot ? dot + 1 : found->name, .position = node->position};
     inference->block = &kernel->entry->body;
     inference->position = node->position;
+    serials_begin(inference);
 
     struct call call = {.position = node->position, .name = found->name, .count = kernel->argument_count};
     call.values = NEW_ARRAY(kernel->arena, struct value *, call.count);
@@ -18,7 +19,8 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
         call.names[i] = kernel->given[i].name;
         call.values[i] = argument_value(inference, i, kernel->uses[i].parameter);
     }
-    struct activation activation = {.name = found->name, .node = node, .site = found->function->closure};
+    struct activation activation = {
+        .name = found->name, .node = node, .site = frontend_body_site(inference->frontend, found->function)};
     activation_enter(inference, &activation);
     struct value **values = call_match(inference, &call);
     if (marks->signatures && !inference->errors)
@@ -36,7 +38,22 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
         infer_size_rules(inference, marks, values);
     inference->activation = NULL;
     PUSH(kernel->arena, kernel->functions, kernel->entry);
+    if (!inference->errors && !inference->restart)
+        copies_check(inference);
+    if (!inference->errors && !inference->restart)
+        lessons_confirm_disjoint(inference);
     return !inference->errors;
+}
+
+/* Where only an argument's type is known, a short extent of it takes each of these until one fits. The last is for the
+ * sake of its errors. */
+static const int guesses[] = {3, 2, 4, 3};
+
+static void note_guess(const struct inference *inference, struct position position)
+{
+    report_add(inference->kernel->report, KRN_OK, position, "state it in the type, as in float32[:, 3]",
+               arena_format(inference->arena, "%s sizes a small array, and is taken to be %d", inference->guessed,
+                            inference->lessons->guess));
 }
 
 bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct found_kernel *found)
@@ -49,11 +66,15 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
     kernel->max_registers = marks->max_registers;
     struct kernel before = *kernel;
     int reported = kernel->report->items.count;
-    for (;;) {
+    struct lessons lessons = {0};
+    for (size_t tried = 0;;) {
+        lessons.guess = guesses[tried];
         struct inference inference = {
             .arena = kernel->arena,
             .kernel = kernel,
             .frontend = frontend,
+            .lessons = &lessons,
+            .copies = 1,
             .dialect = marks->dialect,
             .numba_floats = marks->dialect == DIALECT_NUMBA && !kernel->settings->float32,
             /* Vector lanes on a CPU cannot pass through a scalar function. */
@@ -61,8 +82,13 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
                            kernel->settings->remap != REMAP_NEVER,
         };
         bool valid = infer_once(&inference, found, node);
-        if (!inference.restart)
+        bool guesses_again = !valid && !inference.restart && inference.guessed && ++tried < COUNT_OF(guesses);
+        if (!inference.restart && !guesses_again) {
+            if (inference.guessed)
+                note_guess(&inference, node->position);
             return valid && !report_status(kernel->report) && collectives_place(&inference);
+        }
+        lessons_take_effect(&inference);
         *kernel = before;
         kernel->report->items.count = reported;
     }

@@ -1,8 +1,9 @@
 /* Loops. The body is inferred again until the variables' types at its head stop changing. A loop sits in a scope, with
  * its `else` after it, and `break` leaves that scope. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
-enum { MOST_ROUNDS = 64, LONGEST_UNROLLED = 64 };
+enum { MOST_ROUNDS = 64, LONGEST_UNROLLED = 64, MOST_COPIES = 64 /* of a statement in a prelude */ };
 
 struct loop {
     const struct node *node;
@@ -12,6 +13,7 @@ struct loop {
     int target;                /* the slot of a `for` loop's plain name, or -1 */
     const struct locals *exit; /* the variables when the loop ends by itself */
     struct slots assigned;
+    struct meeting *meeting;
     struct activation *activation;
     struct arena *arena;
 };
@@ -101,13 +103,21 @@ static struct value *widened(struct inference *inference, const struct loop *loo
                             wider->type == entry->type && back->kind == VALUE_SCALAR && back->type == KRN_UINT64;
         wider = value_unify(inference, from_literal ? entry : wider, back);
     }
-    return wider == head ? head : value_give_homes(inference, wider, slot, loop->activation->names[slot]);
+    const char *name = loop->activation->names[slot];
+    return wider == head ? head
+                         : value_give_homes(inference, value_meet(inference, wider, loop->meeting, name), slot, name);
 }
 
 /* The head itself if no type has changed. */
-static const struct locals *widen_head(struct inference *inference, const struct loop *loop, const struct locals *entry,
+static const struct locals *widen_head(struct inference *inference, struct loop *loop, const struct locals *entry,
                                        const struct locals *head)
 {
+    /* A change to an object reaches names that the loop's text does not assign. */
+    for (int i = 0; i < loop->context.continues.list.count; i++)
+        slots_add_differences(inference->arena, &loop->assigned,
+                              i ? loop->context.continues.list.items[i - 1].variables : head,
+                              loop->context.continues.list.items[i].variables);
+    slots_sort(&loop->assigned);
     for (int i = 0; i < loop->assigned.list.count; i++) {
         int slot = loop->assigned.list.items[i];
         struct value *wider = widened(inference, loop, slot, locals_get(entry, slot), locals_get(head, slot));
@@ -115,6 +125,11 @@ static const struct locals *widen_head(struct inference *inference, const struct
             head = locals_with(inference->arena, head, slot, wider);
     }
     return head;
+}
+
+static bool is_made_anew(const struct value *value)
+{
+    return value->origins || value_is_new_array(value) || value_is_lazy(value);
 }
 
 /* Starts from where this loop settled last time, so that nested loops cost a sum of rounds and not a product. */
@@ -125,7 +140,9 @@ static const struct locals *first_head(struct inference *inference, struct loop 
     for (int i = 0; i < loop->assigned.list.count; i++) {
         int slot = loop->assigned.list.items[i];
         struct value *value = locals_get(head, slot);
-        value = settled ? value_unify(inference, value, locals_get(settled, slot)) : value;
+        value = settled && !value_find(locals_get(settled, slot), is_made_anew)
+                    ? value_unify(inference, value, locals_get(settled, slot))
+                    : value;
         if (value)
             head = locals_with(
                 inference->arena, head, slot,
@@ -134,19 +151,40 @@ static const struct locals *first_head(struct inference *inference, struct loop 
     return head;
 }
 
-/* Converts each variable, on entry and on each way round, to its type at the head. */
-static void lead_to_head(struct inference *inference, const struct loop *loop, const struct locals *entry,
+/* Converts each variable, on entry or on one way round, to its type at the head. */
+static void lead_to_head(struct inference *inference, const struct loop *loop, const struct edge *edge,
                          const struct locals *head)
 {
+    struct block *outer = inference->block;
+    const struct locals *from = edge->variables;
+    inference->block = edge->block;
+    for (int i = 0; loop->meeting->homes.count && i < loop->assigned.list.count; i++) {
+        int slot = loop->assigned.list.items[i];
+        if (locals_get(head, slot))
+            from = locals_with(
+                inference->arena, from, slot,
+                arrays_step_aside(inference, loop->meeting, locals_get(head, slot), locals_get(from, slot)));
+    }
+    inference->block = outer;
     for (int i = 0; i < loop->assigned.list.count; i++) {
         int slot = loop->assigned.list.items[i];
-        const struct value *template = locals_get(head, slot);
-        if (template)
-            value_transfer(inference, inference->block, template, locals_get(entry, slot));
-        for (int back = 0; template && back < loop->context.continues.list.count; back++) {
-            const struct edge *edge = &loop->context.continues.list.items[back];
-            value_transfer(inference, edge->block, template, locals_get(edge->variables, slot));
-        }
+        if (locals_get(head, slot))
+            value_transfer(inference, edge->block, locals_get(head, slot), locals_get(from, slot));
+    }
+}
+
+static const char *unroll_lesson(struct inference *inference, const struct loop *loop)
+{
+    return lesson_about(inference, "unrolled", loop->node->position);
+}
+
+/* A list that changes its length on each trip needs a copy of the body for each. */
+static void learn_from_lists(struct inference *inference, const struct loop *loop, const struct locals *head)
+{
+    for (int i = 0; loop->sequence && i < loop->assigned.list.count; i++) {
+        const struct value *value = locals_get(head, loop->assigned.list.items[i]);
+        if (value && value->kind == VALUE_CONFLICT && lists_differ(value->items[0], value->items[1]))
+            lesson_learn(inference, unroll_lesson(inference, loop));
     }
 }
 
@@ -156,6 +194,9 @@ static struct block settle(struct inference *inference, struct loop *loop)
     const char *key = arena_format(inference->arena, "%d", loop->node->position.offset);
     syntax_each_bound(loop->node, mark_assigned, loop);
     slots_sort(&loop->assigned);
+    loop->meeting = NEW(inference->arena, struct meeting);
+    *loop->meeting = (struct meeting){.position = loop->node->position, .is_loop = true, .since = ++inference->clock};
+    inference->serials->repeats++;
     const struct locals *entry = activation->variables, *head = NULL, *wider = first_head(inference, loop, key);
     struct block body = {0}, *outer = inference->block;
     struct position position = inference->position;
@@ -179,36 +220,67 @@ static struct block settle(struct inference *inference, struct loop *loop)
     inference->block = outer;
     inference->position = position;
     const_map_put(inference->arena, &activation->loop_heads, key, head);
-    lead_to_head(inference, loop, entry, head);
+    inference->serials->repeats--;
+    if (inference->errors > errors)
+        learn_from_lists(inference, loop, head);
+    lead_to_head(inference, loop, &(struct edge){entry, NULL, outer}, head);
+    for (int i = 0; i < loop->context.continues.list.count; i++)
+        lead_to_head(inference, loop, &loop->context.continues.list.items[i], head);
     activation->variables = loop->exit;
     return body;
 }
 
-static bool is_unrolled(const struct value *sequence)
+static bool goes_through_tuple(const struct value *sequence)
 {
-    if (sequence->kind == VALUE_TUPLE || sequence->kind == VALUE_VECTOR)
-        return sequence->count <= LONGEST_UNROLLED;
     for (int i = 0; (sequence->kind == VALUE_ZIP || sequence->kind == VALUE_ENUMERATE) && i < sequence->count; i++)
-        if (is_unrolled(sequence->items[i]))
+        if (goes_through_tuple(sequence->items[i]))
             return true;
-    return false;
+    return sequence->kind == VALUE_TUPLE || sequence->kind == VALUE_VECTOR;
 }
 
-/* A tuple's items may differ in type, so each gets its own copy of the body. */
+/* A tuple's items may differ in type, so each gets its own copy of the body. So does each of the few elements of an
+ * array in a builtin, so that the array can become registers. */
+static bool is_unrolled(struct inference *inference, const struct loop *loop, struct expr *length)
+{
+    const struct activation *activation = loop->activation;
+    bool must = activation->unrolls_all ||
+                (inference->lessons->learnt.count && lesson_is_learnt(inference, unroll_lesson(inference, loop)));
+    bool is_of_arrays = activation->is_prelude && prelude_is_of_arrays(activation->node->position.source);
+    if (must && !expr_is_integer(length))
+        extent_fix(inference, value_scalar(inference, length, false), LONGEST_LIST, EXTENT_NEEDED);
+    if (!expr_is_integer(length) || length->range.low > LONGEST_LIST)
+        return false;
+    if (goes_through_tuple(loop->sequence))
+        return must || is_of_arrays || length->range.low <= LONGEST_UNROLLED;
+    return must ||
+           (is_of_arrays && length->range.low <= UNROLLED_SIZE && length->range.low * inference->copies <= MOST_COPIES);
+}
+
 static void unroll(struct inference *inference, struct loop *loop, int count)
 {
     struct block *outer = inference->block;
+    int copies = inference->copies, changes = inference->object_changes;
+    inference->copies *= loop->activation->is_prelude && copies <= MOST_COPIES ? count : 1;
     for (int i = 0; i < count && loop->activation->variables; i++) {
         struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
         scope->label = loop->context.continue_label = ++inference->kernel->labels;
         inference->block = &scope->body;
         loop->activation->loop_heads = (struct const_map){0};
         loop->context.continues.list.count = 0;
+        struct value *sequence =
+            inference->object_changes == changes ? loop->sequence : value_refresh(inference, loop->sequence);
+        struct expr *length = sequence_length(inference, sequence);
+        if (!length || !expr_is_value(length, count)) {
+            infer_fail(inference, loop->node->position, "loop over a copy, made with list(...)",
+                       "this loop changes the length of the list that it goes through");
+            break;
+        }
         infer_assign(inference, node_child(loop->node, 3),
-                     sequence_item(inference, loop->sequence, expr_int64(inference->arena, i), loop->node->position));
+                     sequence_item(inference, sequence, expr_int64(inference->arena, i), loop->node->position));
         infer_body(inference, loop);
         edges_merge(inference, &loop->context.continues);
     }
+    inference->copies = copies;
     inference->block = outer;
 }
 
@@ -230,7 +302,7 @@ static void infer_for(struct inference *inference, struct loop *loop)
                                     value_is_whole(loop->sequence) ? "write range(...) around it" : NULL,
                                     "'%s' is %s, which cannot be looped over", infer_quote(inference, source),
                                     value_describe(inference, loop->sequence));
-    if (length && expr_is_integer(length) && is_unrolled(loop->sequence)) {
+    if (length && is_unrolled(inference, loop, length)) {
         unroll(inference, loop, (int)length->range.low);
         return;
     }

@@ -1,6 +1,7 @@
 /* Variables and meeting points. Each leaf of a Python variable has one IR variable, its home, for each type that it
  * takes. Where paths meet, each converts its leaves into the homes of the type that they share. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 static bool is_fixed(const struct expr *expr)
 {
@@ -10,6 +11,10 @@ static bool is_fixed(const struct expr *expr)
 static const char *part_name(struct inference *inference, const struct value *value, int index, const char *name)
 {
     struct arena *arena = inference->arena;
+    if (index == value->count)
+        return arena_format(arena, "%s.identity", name);
+    if (value->kind == VALUE_TIME)
+        return name;
     if (value->kind == VALUE_COMPLEX)
         return arena_format(arena, "%s.%s", name, index ? "imag" : "real");
     if (value->kind == VALUE_OPTIONAL)
@@ -52,14 +57,28 @@ static void assign_home(struct inference *inference, struct block *block, struct
     /* Size rules look through variables that only ever take one expression. */
     bool only = !home->assignments++ || (home->definition && expr_equal(home->definition, value));
     home->definition = only ? value : NULL;
+    home->latest = value;
+}
+
+static void name_new_array(const struct inference *inference, const struct value *array, const char *name)
+{
+    struct memory *memory = array->view.memories[0];
+    if (memory->is_unnamed && !inference->activation->is_prelude && !inference->activation->is_comprehension) {
+        memory->name = name;
+        memory->is_unnamed = false;
+    }
 }
 
 static struct value *move_home(struct inference *inference, struct value *value, int slot, const char *name,
                                bool nested)
 {
+    if (value->kind == VALUE_LAZY)
+        return value_snapshot(inference, value, "operand");
+    if (value->kind == VALUE_ARRAY)
+        name_new_array(inference, value, name);
     if (value->kind != VALUE_SCALAR) {
-        struct value *copy = value->count ? value_with_items(inference, value) : value;
-        for (int i = 0; i < value->count; i++)
+        struct value *copy = value_part_count(value) ? value_with_items(inference, value) : value;
+        for (int i = 0; i < value_part_count(value); i++)
             if (value->items[i]->kind != VALUE_SCALAR || !is_fixed(value->items[i]->expr))
                 copy->items[i] =
                     move_home(inference, value->items[i], slot, part_name(inference, value, i, name), true);
@@ -72,6 +91,7 @@ static struct value *move_home(struct inference *inference, struct value *value,
     struct value *leaf =
         value_scalar(inference, known ? value->expr : expr_variable(inference->arena, home), value->weak);
     leaf->home = home;
+    leaf->bound = value->bound;
     return leaf;
 }
 
@@ -81,22 +101,42 @@ void infer_bind(struct inference *inference, const char *name, struct value *val
     infer_set(inference, slot, move_home(inference, value, slot, name, false));
 }
 
+/* A lazy array has no template: it either is the same on all paths, or must be computed. */
+static bool has_leaves(const struct value *value)
+{
+    return value_part_count(value) && value->kind != VALUE_CONFLICT && value->kind != VALUE_LAZY;
+}
+
 static struct value *open_leaves(struct inference *inference, struct value *value, bool all)
 {
-    if (value->kind == VALUE_CONFLICT ||
-        (value->kind == VALUE_SCALAR ? !value->expr || (!all && is_fixed(value->expr)) : !value->count))
+    if (value->kind == VALUE_SCALAR ? !value->expr || (!all && is_fixed(value->expr)) : !has_leaves(value))
         return value;
     struct value *copy = value_with_items(inference, value);
     copy->expr = NULL;
     copy->home = NULL;
-    for (int i = 0; i < value->count; i++)
-        copy->items[i] = open_leaves(inference, value->items[i], all && value->kind != VALUE_ARRAY);
+    if (value->kind == VALUE_ARRAY)
+        copy->view.home = NULL;
+    for (int i = 0; i < value_part_count(value); i++)
+        copy->items[i] = open_leaves(inference, value->items[i], all && value->kind != VALUE_ARRAY && i < value->count);
     return copy;
 }
 
 struct value *value_open(struct inference *inference, struct value *value)
 {
     return open_leaves(inference, value, true);
+}
+
+struct value *value_loosen(struct inference *inference, struct value *value)
+{
+    return open_leaves(inference, value, false);
+}
+
+const struct value *value_find(const struct value *value, bool (*test)(const struct value *))
+{
+    const struct value *found = value && test(value) ? value : NULL;
+    for (int i = 0; value && !found && value->kind != VALUE_ARRAY && i < value->count; i++)
+        found = value_find(value->items[i], test);
+    return found;
 }
 
 static bool same_static(const struct object *left, const struct object *right)
@@ -113,31 +153,15 @@ static bool same_form(const struct value *left, const struct value *right)
 {
     if (left->kind != right->kind || left->count != right->count)
         return false;
-    if (left->kind == VALUE_ARRAY) {
-        const struct view *one = &left->view, *other = &right->view;
-        return one->type.element == other->type.element && one->type.width == other->type.width &&
-               record_equal(one->type.record, other->type.record) && one->unaligned == other->unaligned &&
-               one->memories[0]->type == other->memories[0]->type;
-    }
-    return left->kind == VALUE_STATIC    ? same_static(left->object, right->object)
-           : left->kind == VALUE_CLOSURE ? left->closure.node == right->closure.node
-           : left->kind == VALUE_METHOD  ? text_equal(left->text, right->text)
-                                         : left->kind != VALUE_TUPLE || left->class == right->class;
-}
-
-static void add_memories(struct inference *inference, struct view *view, const struct view *other)
-{
-    struct memory **all = NEW_ARRAY(inference->arena, struct memory *, view->memory_count + other->memory_count);
-    memcpy(all, view->memories, sizeof(struct memory *) * (size_t)view->memory_count);
-    view->memories = all;
-    frontend_spend(inference->frontend, (int64_t)(view->memory_count + other->memory_count) * other->memory_count / 16);
-    for (int i = 0; i < other->memory_count; i++) {
-        bool known = false;
-        for (int j = 0; j < view->memory_count; j++)
-            known |= all[j] == other->memories[i];
-        if (!known)
-            all[view->memory_count++] = other->memories[i];
-    }
+    for (int i = 0; left->kind == VALUE_PARTIAL && i < left->count; i++)
+        if (!text_equal(left->names[i], right->names[i]))
+            return false;
+    return left->kind == VALUE_ARRAY                                ? views_are_alike(&left->view, &right->view)
+           : left->kind == VALUE_STATIC                             ? same_static(left->object, right->object)
+           : left->kind == VALUE_CLOSURE                            ? left->closure.node == right->closure.node
+           : left->kind == VALUE_METHOD || left->kind == VALUE_TIME ? text_equal(left->text, right->text)
+           : left->kind == VALUE_TUPLE                              ? left->class == right->class
+                                                                    : left->kind != VALUE_LAZY;
 }
 
 static struct value *as_optional(struct inference *inference, struct value *value)
@@ -151,10 +175,50 @@ static struct value *as_optional(struct inference *inference, struct value *valu
 
 static struct value *unify_numbers(struct inference *inference, struct value *left, struct value *right)
 {
-    if (left->kind == VALUE_SCALAR && right->kind == VALUE_SCALAR && left->expr && right->expr &&
-        left->weak == right->weak && expr_equal(left->expr, right->expr))
-        return left->home == right->home ? left : value_scalar(inference, left->expr, left->weak);
-    return number_unify(inference, left, right);
+    int64_t one = value_bound(left), other = value_bound(right),
+            bound = one < 0 || other < 0 ? 0
+                    : one > other        ? one
+                                         : other;
+    if (left->kind != VALUE_SCALAR || right->kind != VALUE_SCALAR || !left->expr || !right->expr ||
+        left->weak != right->weak || !expr_equal(left->expr, right->expr))
+        return value_with_bound(inference, number_unify(inference, left, right), bound);
+    if (left->home == right->home && left->bound == right->bound)
+        return left;
+    return value_with_bound(inference, value_scalar(inference, left->expr, left->weak), bound);
+}
+
+static struct value *conflict_between(struct inference *inference, struct value *left, struct value *right)
+{
+    return value_new(inference, VALUE_CONFLICT, 2, (struct value *[]){left, right});
+}
+
+static struct value *unify_parts(struct inference *inference, struct value *left, struct value *right)
+{
+    struct value *both = left->kind == VALUE_ARRAY && right->kind == VALUE_ARRAY ? array_unify(inference, left, right)
+                         : same_form(left, right)
+                             ? value_with_items(inference, right->origins ? object_stand_in(inference, left) : left)
+                             : NULL;
+    if (!both)
+        return conflict_between(inference, left, right);
+    const struct value *other = both->origins ? object_stand_in(inference, right) : right;
+    for (int i = 0; i < value_part_count(both); i++) {
+        both->items[i] = value_unify(inference, both->items[i], other->items[i]);
+        if (both->items[i]->kind == VALUE_CONFLICT)
+            return both->kind == VALUE_TUPLE && (both->class || both->is_list)
+                       ? both->items[i]
+                       : conflict_between(inference, left, right);
+    }
+    if (both->origins)
+        both->origins = origins_join(inference, both->origins, other->origins);
+    if (both->kind == VALUE_VECTOR)
+        both->type = both->items[0]->type;
+    both->is_list |= right->is_list;
+    return both;
+}
+
+static bool is_missing(const struct value *value)
+{
+    return !value || value == value_error || value_is_unset(value);
 }
 
 struct value *value_unify(struct inference *inference, struct value *left, struct value *right)
@@ -162,27 +226,42 @@ struct value *value_unify(struct inference *inference, struct value *left, struc
     if (left == right)
         return left;
     /* An error may come from a first look at a loop, before the types had settled. */
-    if (!left || !right || left == value_error || right == value_error) {
-        struct value *known = !left || (left == value_error && right) ? right : left;
-        known = open_leaves(inference, known, false);
+    if (is_missing(left) || is_missing(right)) {
+        struct value *known = value_loosen(inference, !left || (is_missing(left) && right) ? right : left);
+        if (known->kind != VALUE_CONFLICT && value_find(known, value_is_lazy))
+            return conflict_between(inference, known, known);
         return known->home ? value_scalar(inference, known->expr, known->weak) : known;
     }
     if (left->kind == VALUE_CONFLICT || right->kind == VALUE_CONFLICT)
         return left->kind == VALUE_CONFLICT ? left : right;
     if (value_is_number(left) && value_is_number(right))
         return unify_numbers(inference, left, right);
-    if (!same_form(left, right) && (left->kind == VALUE_OPTIONAL || right->kind == VALUE_OPTIONAL ||
-                                    value_is_static(left, OBJECT_NONE) || value_is_static(right, OBJECT_NONE)))
+    if (same_form(left, right))
+        return unify_parts(inference, left, right);
+    if (left->kind == VALUE_OPTIONAL || right->kind == VALUE_OPTIONAL || value_is_static(left, OBJECT_NONE) ||
+        value_is_static(right, OBJECT_NONE))
         return value_unify(inference, as_optional(inference, left), as_optional(inference, right));
-    struct value *both = same_form(left, right) ? value_with_items(inference, left) : NULL;
-    for (int i = 0; both && i < both->count; i++)
-        if ((both->items[i] = value_unify(inference, left->items[i], right->items[i]))->kind == VALUE_CONFLICT)
-            both = NULL;
-    if (both && both->kind == VALUE_ARRAY)
-        add_memories(inference, &both->view, &right->view);
-    if (both && both->kind == VALUE_VECTOR)
-        both->type = both->items[0]->type;
-    return both ? both : value_new(inference, VALUE_CONFLICT, 2, (struct value *[]){left, right});
+    struct value *time =
+        left->kind == VALUE_TIME && right->kind == VALUE_TIME ? time_unify(inference, left, right) : NULL;
+    return time ? time : unify_parts(inference, left, right);
+}
+
+struct value *value_meet(struct inference *inference, struct value *template, struct meeting *meeting, const char *name)
+{
+    if (template->kind == VALUE_ARRAY)
+        return array_find_home(inference, template, meeting, name);
+    if (!has_leaves(template) || value_is_number(template) || template->kind == VALUE_VECTOR)
+        return template;
+    struct value *copy = value_with_items(inference, template);
+    for (int i = 0; i < copy->count; i++) {
+        if (copy->items[i]->kind != VALUE_SCALAR)
+            copy->items[i] = value_meet(inference, copy->items[i], meeting, part_name(inference, copy, i, name));
+        if (copy->items[i]->kind == VALUE_CONFLICT)
+            return copy->items[i];
+    }
+    if (copy->origins && meeting->is_loop)
+        copy->origins = origins_at_head(inference, copy->origins, meeting->since);
+    return copy;
 }
 
 struct value *value_give_homes(struct inference *inference, struct value *template, int slot, const char *name)
@@ -191,12 +270,13 @@ struct value *value_give_homes(struct inference *inference, struct value *templa
         struct variable *home = find_home(inference, slot, name, template->type);
         struct value *leaf = value_scalar(inference, expr_variable(inference->arena, home), template->weak);
         leaf->home = home;
+        leaf->bound = template->bound;
         return leaf;
     }
-    if (!template->count || template->kind == VALUE_CONFLICT)
+    if (!has_leaves(template))
         return template;
     struct value *copy = value_with_items(inference, template);
-    for (int i = 0; i < copy->count; i++)
+    for (int i = 0; i < value_part_count(copy); i++)
         if (!copy->items[i]->expr)
             copy->items[i] = value_give_homes(inference, copy->items[i], slot, part_name(inference, copy, i, name));
     return copy;
@@ -207,21 +287,43 @@ static struct value *reform(struct inference *inference, const struct value *tem
 {
     if (value_is_number(template))
         return number_cast(inference, from, template->type, template->weak);
-    return template->kind == VALUE_OPTIONAL ? as_optional(inference, from) : from;
+    if (template->kind == VALUE_TIME)
+        return time_convert(inference, from, template->text);
+    return template->kind == VALUE_OPTIONAL ? as_optional(inference, from)
+           : template->origins              ? object_stand_in(inference, from)
+                                            : from;
 }
 
-void value_transfer(struct inference *inference, struct block *block, const struct value *template, struct value *from)
+static void transfer(struct inference *inference, const struct value *template, struct value *from)
 {
-    if (!from || from == template || from == value_error || template == value_error || template->kind == VALUE_CONFLICT)
+    if (is_missing(from) || from == template || (template->kind != VALUE_SCALAR && !has_leaves(template)))
         return;
     if (template->kind == VALUE_SCALAR &&
         (template->expr->kind != EXPR_VARIABLE || from->home == template->expr->variable))
         return;
-    from = reform(inference, template, from);
+    from = template->kind == VALUE_ARRAY && template->view.home ? array_go_home(inference, template, from)
+                                                                : reform(inference, template, from);
     if (template->kind == VALUE_SCALAR && !expr_equal(template->expr, from->expr))
-        assign_home(inference, block, (struct position){0}, template->expr->variable, from->expr);
-    for (int i = 0; i < template->count; i++)
-        value_transfer(inference, block, template->items[i], from->items[i]);
+        assign_home(inference, inference->block, (struct position){0}, template->expr->variable, from->expr);
+    for (int i = 0; i < value_part_count(template); i++)
+        transfer(inference, template->items[i], from->items[i]);
+}
+
+void value_transfer(struct inference *inference, struct block *block, const struct value *template, struct value *from)
+{
+    struct block *outer = inference->block;
+    inference->block = block;
+    transfer(inference, template, from);
+    inference->block = outer;
+}
+
+static bool same_memories(const struct view *one, const struct view *other)
+{
+    int shared = 0;
+    for (int i = 0; i < one->memory_count; i++)
+        for (int j = 0; j < other->memory_count; j++)
+            shared += one->memories[i] == other->memories[j];
+    return shared == one->memory_count && shared == other->memory_count;
 }
 
 bool value_same(const struct value *left, const struct value *right)
@@ -230,9 +332,11 @@ bool value_same(const struct value *left, const struct value *right)
         return left == right;
     if (left->kind == VALUE_CONFLICT || !same_form(left, right))
         return left->kind == VALUE_CONFLICT && right->kind == VALUE_CONFLICT;
-    bool same = left->weak == right->weak && (left->kind != VALUE_SCALAR || expr_equal(left->expr, right->expr)) &&
-                (left->kind != VALUE_ARRAY || left->view.memory_count == right->view.memory_count);
-    for (int i = 0; same && i < left->count; i++)
+    bool same = left->weak == right->weak && left->bound == right->bound &&
+                origins_equal(left->origins, right->origins) &&
+                (left->kind != VALUE_SCALAR || expr_equal(left->expr, right->expr)) &&
+                (left->kind != VALUE_ARRAY || same_memories(&left->view, &right->view));
+    for (int i = 0; same && i < value_part_count(left); i++)
         same = value_same(left->items[i], right->items[i]);
     return same;
 }
@@ -244,6 +348,13 @@ void edges_add(struct inference *inference, struct edges *edges, struct value *r
         return;
     struct stmt *place = block_add(inference->arena, inference->block, STMT_SCOPE, (struct position){0}, 0, NULL);
     PUSH(inference->arena, edges->list, (struct edge){activation->variables, result, &place->body});
+}
+
+static struct meeting *meeting_here(struct inference *inference)
+{
+    struct meeting *meeting = NEW(inference->arena, struct meeting);
+    meeting->position = inference->position;
+    return meeting;
 }
 
 static void merge_slot(struct inference *inference, const struct edges *edges, int slot, const struct variable *ended)
@@ -260,7 +371,8 @@ static void merge_slot(struct inference *inference, const struct edges *edges, i
         merged = value_open(inference, merged);
     if (merged == first)
         return;
-    merged = value_give_homes(inference, merged, slot, inference->activation->names[slot]);
+    const char *name = inference->activation->names[slot];
+    merged = value_give_homes(inference, value_meet(inference, merged, meeting_here(inference), name), slot, name);
     for (int i = 0; i < edges->list.count; i++)
         value_transfer(inference, all[i].block, merged, locals_get(all[i].variables, slot));
     infer_set(inference, slot, merged);
@@ -290,13 +402,15 @@ struct value *edges_merge_results(struct inference *inference, const struct edge
 {
     struct value *merged = NULL;
     for (int i = 0; i < edges->list.count; i++) {
-        if (edges->list.items[i].result == value_error)
+        struct value *result = edges->list.items[i].result;
+        if (result == value_error)
             return value_error;
-        merged = value_unify(inference, merged, edges->list.items[i].result);
+        merged = merged ? value_unify(inference, merged, result) : value_loosen(inference, result);
     }
     if (!merged)
         return value_none(inference);
-    merged = value_give_homes(inference, open_leaves(inference, merged, false), -1, name);
+    merged = value_give_homes(
+        inference, value_meet(inference, value_loosen(inference, merged), meeting_here(inference), name), -1, name);
     for (int i = 0; i < edges->list.count; i++)
         value_transfer(inference, edges->list.items[i].block, merged, edges->list.items[i].result);
     return merged;
@@ -305,16 +419,22 @@ struct value *edges_merge_results(struct inference *inference, const struct edge
 static struct value *select_into(struct inference *inference, struct expr *condition, struct value *template,
                                  struct value *one, struct value *other)
 {
+    if (!value_part_count(template) && template->kind != VALUE_SCALAR)
+        return template;
     /* The side that is None has no value, so either will do. */
-    if (!one || !other)
-        return one ? reform(inference, template, one) : other ? reform(inference, template, other) : template;
+    if (is_missing(one) || is_missing(other))
+        return !is_missing(one)     ? reform(inference, template, one)
+               : !is_missing(other) ? reform(inference, template, other)
+                                    : template;
     one = reform(inference, template, one);
     other = reform(inference, template, other);
     if (template->kind == VALUE_SCALAR)
-        return value_scalar(inference, expr_select(inference->arena, condition, one->expr, other->expr),
-                            template->weak);
+        return value_with_bound(
+            inference,
+            value_scalar(inference, expr_select(inference->arena, condition, one->expr, other->expr), template->weak),
+            template->bound);
     struct value *chosen = value_with_items(inference, template);
-    for (int i = 0; i < chosen->count; i++)
+    for (int i = 0; has_leaves(chosen) && i < value_part_count(chosen); i++)
         chosen->items[i] = select_into(inference, condition, template->items[i], one->items[i], other->items[i]);
     return chosen;
 }
@@ -324,8 +444,8 @@ struct value *value_select(struct inference *inference, struct expr *condition, 
     if (one == value_error || other == value_error)
         return value_error;
     struct value *template = value_unify(inference, one, other);
-    if (template->kind == VALUE_CONFLICT)
-        return template;
+    if (template->kind == VALUE_CONFLICT || value_find(template, view_is_mixed_complex))
+        return template->kind == VALUE_CONFLICT ? template : conflict_between(inference, one, other);
     return select_into(inference, template->count ? infer_hold(inference, condition, "chosen") : condition, template,
                        one, other);
 }

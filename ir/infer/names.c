@@ -1,5 +1,5 @@
 /* Local variables, and what to say of a name that has no value. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
 
 struct local_search {
     struct arena *arena;
@@ -36,6 +36,8 @@ void activation_find_locals(struct arena *arena, struct activation *activation)
         hide_globals(&search, node_child(activation->node, 2));
         syntax_each_bound(node_child(activation->node, 2), add_local, &search);
     }
+    activation->passed_slot = search.names.count;
+    PUSH(arena, search.names, "passed objects"); /* no name of the user's has a space */
     activation->names = search.names.items;
     activation->local_count = search.names.count;
     for (int i = 0; i < search.names.count; i++)
@@ -99,6 +101,13 @@ static const char *import_hint(const char *name)
     return NULL;
 }
 
+static const char *random_hint(const char *path)
+{
+    bool is_random = text_equal(path, "random") || text_after(path, "random.") || text_after(path, "numpy.random");
+    return is_random ? "use krn's random_uniform or random_normal, or the xoroshiro128p functions of numba.cuda.random"
+                     : NULL;
+}
+
 struct report_item explain_unbound(struct frontend *frontend, const struct unbound *unbound, const struct node *node,
                                    struct site site, const char *const *locals, int local_count)
 {
@@ -123,11 +132,12 @@ struct report_item explain_unbound(struct frontend *frontend, const struct unbou
             if (frontend->main->has_krn_names)
                 builtin_suggest(arena, "krn.", &suggestion);
         }
-        const char *hint = import_hint(name)  ? import_hint(name)
-                           : strlen(name) > 2 ? suggestion_hint(&suggestion, arena)
-                                              : NULL;
-        if (text_in_words(name, "set str sorted open input map filter id iter next getattr hasattr"))
-            hint = "kernels have numbers, tuples and arrays; write a loop over a local array";
+        const char *hint = import_hint(name)   ? import_hint(name)
+                           : random_hint(name) ? random_hint(name)
+                           : strlen(name) > 2  ? suggestion_hint(&suggestion, arena)
+                                               : NULL;
+        if (text_in_words(name, "set str open input map filter id iter next getattr hasattr"))
+            hint = "kernels have numbers, tuples, lists, structs and arrays; write a loop over one";
         item.status = hint ? KRN_ERROR_SOURCE : KRN_ERROR_UNBOUND;
         item.hint = hint ? hint : item.hint;
         item.message = arena_format(arena, "'%s' is not defined", name);
@@ -148,19 +158,20 @@ struct report_item explain_path(struct frontend *frontend, const char *path, con
     static const struct {
         const char *prefix, *names, *hint;
     } advice[] = {
-        {"numpy.", "zeros ones empty full array asarray zeros_like empty_like ones_like arange linspace copy",
-         "a kernel cannot allocate; use cuda.local.array(shape, type), or pass an array in"},
+        {"numpy.", "append delete insert unique nonzero argwhere flatnonzero extract compress trim_zeros",
+         "its result's size would depend on the data; use a local array and a count"},
+        {"numpy.", "vstack hstack column_stack dstack", "use np.array or np.concatenate"},
         {"numba.cuda.", "device_array device_array_like to_device synchronize stream",
          "that is for host code; pass the array in as an argument"},
-        {"numpy.", "matmul cumsum sort argsort median cross linalg.norm linalg.solve roll ndenumerate nditer",
+        {"numpy.", "einsum tensordot kron convolve tile repeat pad histogram bincount percentile ndenumerate nditer",
          "write it as a loop over the elements"},
-        {"builtins.", "list dict object", "kernels have numbers, tuples and arrays; write a loop over a local array"},
-        {"numpy.random.", NULL, "use the xoroshiro128p functions of numba.cuda.random"},
-        {"random.", NULL, "use the xoroshiro128p functions of numba.cuda.random"},
+        {"numpy.linalg.", "eig eigh eigvals eigvalsh svd qr cholesky lstsq pinv matrix_power matrix_rank slogdet",
+         "numpy.linalg has norm, det, inv and solve here; write the others as helpers"},
+        {"builtins.", "dict object", "kernels have numbers, tuples, lists, structs and arrays; write a loop over one"},
     };
     const char *read = position_quote(arena, node->position), *dot = strrchr(path, '.');
     struct report_item item = {KRN_ERROR_SOURCE, node->position,
-                               arena_format(arena, "'%s' cannot be used in a kernel", read), NULL};
+                               arena_format(arena, "'%s' cannot be used in a kernel", read), random_hint(path)};
     for (size_t i = 0; i < COUNT_OF(advice) && !item.hint; i++)
         if (text_after(path, advice[i].prefix) &&
             (!advice[i].names || text_in_words(path + strlen(advice[i].prefix), advice[i].names)))
@@ -183,6 +194,56 @@ struct report_item explain_path(struct frontend *frontend, const char *path, con
     return item;
 }
 
+bool lists_differ(const struct value *one, const struct value *other)
+{
+    if (one->kind != VALUE_TUPLE || other->kind != VALUE_TUPLE || one->count != other->count)
+        return one->is_list && other->is_list;
+    for (int i = 0; i < one->count; i++)
+        if (lists_differ(one->items[i], other->items[i]))
+            return true;
+    return false;
+}
+
+bool conflict_learn(struct inference *inference, const struct value *conflict)
+{
+    bool has_learnt = false;
+    for (int side = 0; side < 2; side++) {
+        const struct value *lazy = value_find(conflict->items[side], value_is_lazy),
+                           *array = value_find(conflict->items[side], value_is_new_array);
+        has_learnt |= lazy && lazy->lazy->lesson && lesson_learn(inference, lazy->lazy->lesson);
+        has_learnt |= array && shape_fix(inference, (struct shape[]){array_shape(array)}, LONGEST_FIXED, EXTENT_NEEDED);
+    }
+    return has_learnt;
+}
+
+static const char *conflict_hint(const struct value *one, const struct value *other)
+{
+    bool is_record =
+        (one->kind == VALUE_ARRAY && one->view.type.record) || (other->kind == VALUE_ARRAY && other->view.type.record);
+    if (lists_differ(one, other))
+        return "a list's length cannot depend on the data; use a local array and a count";
+    if (is_record && (one->kind == VALUE_TUPLE || other->kind == VALUE_TUPLE))
+        return "one is a record in an array and the other a struct; take the record's .copy()";
+    if ((value_is_number(one) && (value_has_axes(other) || other->kind == VALUE_VECTOR)))
+        return "start it as an array or a vector, such as np.zeros(3)";
+    return "use two names, or make both the same type";
+}
+
+static struct value *refuse_conflict(struct inference *inference, const struct value *conflict, const struct node *name)
+{
+    const struct value *one = conflict->items[0], *other = conflict->items[1];
+    if (conflict_learn(inference, conflict))
+        return value_error;
+    if (inference->activation->unrolls_all && strchr(name->text, ' '))
+        return infer_fail(inference, name->position,
+                          "use a local array and a count, or sum, min, max, any or all around it",
+                          "this list's length is too great, or is known only when the kernel runs");
+    return infer_fail(
+        inference, name->position, conflict_hint(one, other), "%s is %s on one path to here and %s on another",
+        strchr(name->text, ' ') ? "the result so far" : arena_format(inference->arena, "'%s'", name->text),
+        value_describe(inference, one), value_describe(inference, other));
+}
+
 struct value *infer_name(struct inference *inference, const struct node *node)
 {
     const struct activation *owner = find_owner(inference->activation, node->text);
@@ -195,9 +256,5 @@ struct value *infer_name(struct inference *inference, const struct node *node)
     struct value *value = locals_get(owner->variables, activation_slot(owner, node->text));
     if (!value)
         return infer_fail(inference, node->position, NULL, "'%s' is read before it has a value", node->text);
-    if (value->kind == VALUE_CONFLICT)
-        return infer_fail(inference, node->position, "use two names, or make both the same type",
-                          "'%s' is %s on one path to here and %s on another", node->text,
-                          value_describe(inference, value->items[0]), value_describe(inference, value->items[1]));
-    return value;
+    return value->kind == VALUE_CONFLICT ? refuse_conflict(inference, value, node) : value;
 }

@@ -1,7 +1,8 @@
 /* The typing rules of arithmetic, for each dialect. */
 #include <math.h>
 
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 enum { LARGEST_EXPANDED_POWER = 16 };
 
@@ -116,12 +117,18 @@ struct expr *infer_truth(struct inference *inference, struct value *value, struc
         struct expr *inner = infer_truth(inference, value->items[1], position);
         return inner ? expr_binary(arena, OP_AND, value->items[0]->expr, inner) : NULL;
     }
+    struct value *own = call_special(inference, "__bool__", 1, &value, position);
+    own = own ? own : call_special(inference, "__len__", 1, &value, position);
+    if (own || value->kind == VALUE_TIME)
+        return infer_truth(inference, own ? own : value->items[0], position);
     if (value->kind == VALUE_TUPLE)
         return expr_boolean(arena, value->count);
     if (value->kind == VALUE_STATIC && object_truth(value->object) >= 0)
         return expr_boolean(arena, object_truth(value->object));
     if (value != value_error)
-        infer_fail(inference, position, value->kind == VALUE_ARRAY ? "test one element, or its size" : NULL,
+        infer_fail(inference, position,
+                   value_has_axes(value) || value->kind == VALUE_VECTOR ? "test its .any(), its .all() or one element"
+                                                                        : NULL,
                    "'%s' is %s, which is neither true nor false", position_quote(arena, position),
                    value_describe(inference, value));
     return NULL;
@@ -323,11 +330,31 @@ static const char *operator_hint(enum python_operator op, const struct value *le
 {
     if (value_is_static(left, OBJECT_STRING) || value_is_static(right, OBJECT_STRING))
         return FORMAT_HINT;
-    if (left->kind == VALUE_ARRAY || right->kind == VALUE_ARRAY)
-        return "operators work on numbers; index the array, in a loop if need be";
+    if (left->kind == VALUE_TUPLE || right->kind == VALUE_TUPLE)
+        return (left->kind == VALUE_TUPLE ? left : right)->class ? "give its class a method for that operator"
+                                                                 : "for arithmetic on each item, make it an array with "
+                                                                   "np.array(...)";
+    if (left->kind == VALUE_ARRAY && left->view.type.record)
+        return "apply it to a field, or give the record's class a method for that operator";
+    if (op == OPERATOR_MATRIX_MULTIPLY)
+        return "to scale by a number, write *";
     if (op == OPERATOR_BIT_AND || op == OPERATOR_BIT_OR)
         return "& and | bind tighter than a comparison; write 'and' or 'or', or add brackets";
     return op == OPERATOR_BIT_XOR ? "for a power, write **" : NULL;
+}
+
+struct value *operator_on_others(struct inference *inference, enum python_operator op, int count,
+                                 struct value *const *operands, struct position position)
+{
+    struct value *left = operands[0], *right = operands[count - 1];
+    struct value *result = call_class_operator(inference, op, count, operands, false, position);
+    result = result ? result : array_operator(inference, op, count, operands, position);
+    if (result || (left->kind != VALUE_TIME && right->kind != VALUE_TIME))
+        return result;
+    return count == 2              ? time_operator(inference, op, left, right)
+           : op == OPERATOR_NEGATE ? time_signed(inference, left, OP_NEGATE)
+           : op == OPERATOR_PLUS   ? left
+                                   : NULL;
 }
 
 struct value *infer_binary(struct inference *inference, enum python_operator op, struct value *left,
@@ -342,6 +369,8 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
         return format_percent(inference, left, right, position);
     if (value_is_number(left) && value_is_number(right)) {
         result = arithmetic(inference, op, left, right, position);
+    } else if ((result = operator_on_others(inference, op, 2, (struct value *[]){left, right}, position))) {
+        return result;
     } else if (left->kind == VALUE_VECTOR || right->kind == VALUE_VECTOR) {
         result = vector_arithmetic(inference, op, left, right, position);
     } else if (left->kind == VALUE_TUPLE && right->kind == VALUE_TUPLE && op == OPERATOR_ADD) {
@@ -353,7 +382,9 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
             left->kind == VALUE_TUPLE ? tuple_repeat(inference, left, right) : tuple_repeat(inference, right, left);
     }
     if (result)
-        return result;
+        return result->kind == VALUE_TUPLE && (left->is_list || right->is_list)
+                   ? list_make(inference, result->count, result->items)
+                   : result;
     return infer_fail(inference, position, operator_hint(op, left, right), "'%s' does not apply to %s and %s",
                       operator_spelling(op), value_describe(inference, left), value_describe(inference, right));
 }
@@ -366,6 +397,9 @@ struct value *infer_unary(struct inference *inference, enum python_operator op, 
         struct expr *truth = infer_truth(inference, operand, position);
         return truth ? value_scalar(inference, expr_unary(arena, OP_NOT, truth), false) : value_error;
     }
+    struct value *other = value_is_number(operand) ? NULL : operator_on_others(inference, op, 1, &operand, position);
+    if (other)
+        return other;
     if (operand->kind == VALUE_VECTOR || (operand->kind == VALUE_COMPLEX && op != OPERATOR_INVERT)) {
         struct value *result = value_with_items(inference, operand);
         for (int i = 0; i < result->count; i++) {

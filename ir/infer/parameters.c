@@ -1,5 +1,6 @@
 /* Matches arguments to parameters, and converts them to declared types. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 /* `index` counts the parameters that have a default. */
 static struct value *default_value(struct inference *inference, const struct node *node, int index)
@@ -100,17 +101,65 @@ static struct value *conform_vector(struct inference *inference, struct value *v
     return converted;
 }
 
+/* An extent that the type states becomes a constant. */
+static struct value *conform_shape(struct inference *inference, struct value *array, const int64_t *stated)
+{
+    struct shape shape = array_shape(array);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        struct value *extent = value_integer(inference, stated[axis]);
+        struct expr *differ =
+            stated[axis] < 0 ? NULL : extents_differ(inference, shape.extents[axis]->expr, extent->expr);
+        if (differ && expr_is_value(differ, 1))
+            return NULL;
+        if (differ) {
+            infer_fault(inference, differ, inference->position, "ValueError",
+                        "ValueError: an axis has \1 elements, where its type says \1", 2,
+                        (struct expr *[]){shape.extents[axis]->expr, extent->expr});
+            shape.extents[axis] = value_is_constant(shape.extents[axis]) ? shape.extents[axis] : extent;
+        }
+    }
+    return array_with_shape(inference, array, &shape);
+}
+
+static struct value *conform_array(struct inference *inference, struct value *array, struct declared_type type)
+{
+    struct declared_type own = array_type(array);
+    if (own.element != type.element || own.rank != type.rank || own.width != type.width ||
+        (type.class && record_misfit(inference, own.record, type.class)))
+        return NULL;
+    if (type.class && array->kind == VALUE_ARRAY) {
+        array = value_with_items(inference, array);
+        array->view.type.class = type.class;
+    }
+    return type.shape ? conform_shape(inference, array, type.shape) : array;
+}
+
 struct value *value_conform(struct inference *inference, struct value *value, struct declared_type type)
 {
     if (value == value_error)
         return value;
     value = view_load(inference, value);
-    if (value->kind == VALUE_ARRAY) {
-        struct declared_type own = value->view.type;
-        return own.element == type.element && own.rank == type.rank && own.width == type.width ? value : NULL;
+    bool is_row = value_has_axes(value) && array_type(value).rank == 1 && !array_type(value).width &&
+                  type_is_real(array_type(value).element);
+    if (type.width && !type.rank && (is_row || value->kind == VALUE_TUPLE)) {
+        struct value *items = sequence_unpack(inference, value, type.width, inference->position);
+        bool fits = items && items->count == type.width;
+        for (int i = 0; fits && i < items->count; i++)
+            fits = items->items[i]->kind == VALUE_SCALAR;
+        return fits ? call_type(inference, type,
+                                &(struct call){.position = inference->position, .count = 1, .values = &items})
+                    : NULL;
     }
-    if (type.rank || type.record || !type.element)
-        return NULL;
+    if (type.shape && (value->kind == VALUE_TUPLE || value->kind == VALUE_VECTOR))
+        value = array_copy(inference, value, &type, inference->position);
+    if (value->kind == VALUE_ARRAY || value->kind == VALUE_LAZY)
+        return conform_array(inference, value, type);
+    if (!type.rank && record_time_name(type.record))
+        return time_convert(inference, value, record_time_name(type.record));
+    if (!type.rank && (type.class || type.record))
+        return struct_conform(inference, type.class ? type.class : record_class(inference, type.record), value);
+    if (type.rank || !type.element)
+        return value == value_error ? value : NULL;
     if (type.width)
         return value->kind == VALUE_VECTOR && value->count == type.width
                    ? conform_vector(inference, value, type.element)
@@ -146,8 +195,9 @@ static int signature_cost(struct inference *inference, const struct object *sign
 static void refuse_type(struct inference *inference, struct position position, const struct node *parameter,
                         const struct value *value, struct declared_type type)
 {
+    bool are_records = value->kind == VALUE_ARRAY && value->view.type.record && type.class;
     refuse_call(inference, &(struct call){.position = inference->activation->caller ? position : parameter->position},
-                NULL,
+                are_records ? record_misfit(inference, value->view.type.record, type.class) : NULL,
                 arena_format(inference->arena, "'%s' of '%s' is declared as %s, but is given %s", parameter->text,
                              inference->activation->name, type_describe(inference->arena, type),
                              value_describe(inference, value)));
@@ -195,7 +245,12 @@ struct value *conform_to_annotation(struct inference *inference, const struct no
     /* Python's own `float` asks for a float, but for no one precision. */
     if (object_is_path(object, "builtins.float") && value->kind == VALUE_SCALAR)
         return number_to_float(inference, value);
-    return type_from_object(object, type) ? value_conform(inference, value, *type) : value;
+    if (!type_from_object(object, type))
+        return value;
+    /* As in Python, a class only says what is meant, unless it is that of an array's records. */
+    bool is_hint = object->kind == OBJECT_CLASS && (value->kind != VALUE_TUPLE || value->class);
+    struct value *suited = is_hint && value->kind != VALUE_ARRAY ? value : value_conform(inference, value, *type);
+    return !suited && object->kind == OBJECT_CLASS ? value : suited;
 }
 
 struct value *call_apply_annotation(struct inference *inference, const struct node *parameter, struct value *value,

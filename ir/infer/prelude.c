@@ -2,24 +2,29 @@
 #include "ir/infer/inference.h"
 
 extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[],
-    prelude_block[], prelude_philox[], prelude_bfloat[];
+    prelude_block[], prelude_philox[], prelude_bfloat[], prelude_matrices[], prelude_sorting[], prelude_sampling[],
+    prelude_times[];
 
 static struct value *settle_weak(struct inference *inference, struct value *value)
 {
     if (value->kind == VALUE_SCALAR)
         return value->weak ? value_literal(inference, value->expr) : value;
+    if (value->kind == VALUE_LAZY || value->kind == VALUE_ARRAY)
+        return value;
     struct value *copy = value->count ? value_with_items(inference, value) : value;
     for (int i = 0; i < value->count; i++)
         copy->items[i] = settle_weak(inference, value->items[i]);
     return value->kind == VALUE_COMPLEX ? value_complex(inference, copy->items[0], copy->items[1]) : copy;
 }
 
-static const struct object *find_function(struct inference *inference, const char *name)
+struct value *prelude_function(struct inference *inference, const char *name)
 {
     /* A function's name says which file holds it, so that no other is read. The last row takes all the rest. */
     static const struct {
         const char *part, *path, *text;
     } files[] = {
+        {"matrix_", "matrices.krn", prelude_matrices},      {"sorting_", "sorting.krn", prelude_sorting},
+        {"sampling_", "sampling.krn", prelude_sampling},    {"time_", "times.krn", prelude_times},
         {"bfloat_", "bfloat.krn", prelude_bfloat},          {"complex_", "complex.krn", prelude_complex},
         {"xoroshiro", "random.krn", prelude_random},        {"uint64_to", "random.krn", prelude_random},
         {"philox_", "philox.krn", prelude_philox},          {"block_", "block.krn", prelude_block},
@@ -30,12 +35,25 @@ static const struct object *find_function(struct inference *inference, const cha
     while (!strstr(name, files[row].part))
         row++;
     const char *path = files[row].path, *text = files[row].text;
-    struct frame *module = map_get(&inference->preludes, path);
+    struct frame *module = map_get(&inference->lessons->preludes, path);
     if (!module) {
         module = frontend_open(inference->frontend, source_from_prelude(inference->arena, path, text));
-        map_put(inference->arena, &inference->preludes, path, module);
+        map_put(inference->arena, &inference->lessons->preludes, path, module);
     }
-    return frontend_lookup_here(inference->frontend, frame_end(module), name);
+    return value_static(inference, frontend_lookup_here(inference->frontend, frame_end(module), name));
+}
+
+bool prelude_is_of_arrays(const struct source *source)
+{
+    return strstr(source->path, "matrices.") || strstr(source->path, "sequences.") ||
+           strstr(source->path, "sorting.") || strstr(source->path, "sampling.");
+}
+
+const char *prelude_name(struct inference *inference, const struct call *call)
+{
+    const char *text = call->builtin->text;
+    return arena_format(inference->arena, "%.*s%s", (int)strcspn(text, "%"), text,
+                        strchr(text, '%') ? call->builtin_name : "");
 }
 
 /* The preludes are written in krn's own dialect, whoever calls them. */
@@ -47,7 +65,7 @@ struct value *call_prelude(struct inference *inference, const char *name, int co
     inference->dialect = DIALECT_KRN;
     inference->numba_floats = false;
     struct value *result =
-        call_value(inference, value_static(inference, find_function(inference, name)),
+        call_value(inference, prelude_function(inference, name),
                    &(struct call){.position = position, .name = name, .count = count, .values = values});
     inference->dialect = dialect;
     inference->numba_floats = numba_floats;
@@ -71,7 +89,5 @@ struct value *builtin_from_prelude(struct inference *inference, const struct cal
         call->values[i] = number_cast(
             inference, call->values[i],
             detail == TAKES_COMPLEX ? type_promote(common->type, KRN_COMPLEX64) : common->type, common->weak);
-    const char *text = call->builtin->text, *name = arena_format(inference->arena, "%.*s%s", (int)strcspn(text, "%"),
-                                                                 text, strchr(text, '%') ? call->builtin_name : "");
-    return call_prelude(inference, name, count, call->values, call->position);
+    return call_prelude(inference, prelude_name(inference, call), count, call->values, call->position);
 }

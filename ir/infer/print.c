@@ -1,6 +1,6 @@
 /* Values as text, for print and for the message of a fault. */
+#include "ir/infer/arrays/arrays.h"
 #include "ir/infer/format.h"
-#include "ir/infer/short_extent.h"
 
 enum {
     MOST_PRINTED = 32, /* CUDA's limit for one printf */
@@ -47,14 +47,17 @@ static bool add_items(struct inference *inference, struct pieces *pieces, struct
 {
     const struct class_object *class = value->kind == VALUE_TUPLE ? value->class : NULL;
     add_text(inference, pieces, class ? class->name : "");
-    add_text(inference, pieces, "(");
+    add_text(inference, pieces, value->is_list ? "[" : "(");
     for (int i = 0; i < value->count; i++) {
         add_text(inference, pieces, i ? ", " : "");
         add_text(inference, pieces, class ? arena_format(inference->arena, "%s=", class->fields.items[i]) : "");
         if (!pieces_add(inference, pieces, value->items[i], specifier))
             return false;
     }
-    add_text(inference, pieces, value->count == 1 && !class ? ",)" : ")");
+    add_text(inference, pieces,
+             value->is_list                                             ? "]"
+             : value->count == 1 && !class && value->kind != VALUE_TIME ? ",)"
+                                                                        : ")");
     return true;
 }
 
@@ -77,13 +80,13 @@ static bool add_record(struct inference *inference, struct pieces *pieces, struc
 static bool add_array(struct inference *inference, struct pieces *pieces, struct value *array, const char *specifier,
                       int depth)
 {
-    int length = short_extent(inference, array, MOST_PRINTED);
+    int length = array_short_length(inference, array, MOST_PRINTED);
     if (length < 0)
         return false;
-    bool has_rows = array->view.type.rank > 1;
+    bool has_rows = array_type(array).rank > 1;
     add_text(inference, pieces, "[");
     for (int i = 0; i < length && pieces->numbers <= MOST_PRINTED; i++) {
-        struct value *row = view_row(inference, array, expr_int64(inference->arena, i));
+        struct value *row = array_at(inference, array, 1, (struct expr *[]){expr_int64(inference->arena, i)});
         add_text(inference, pieces, !i ? "" : has_rows ? arena_format(inference->arena, "\n%*s", depth + 1, "") : " ");
         frontend_spend(inference->frontend, 1);
         if (has_rows ? !add_array(inference, pieces, row, specifier, depth + 1)
@@ -120,8 +123,12 @@ bool pieces_add(struct inference *inference, struct pieces *pieces, struct value
         return add_string(inference, pieces, value);
     if (value->kind == VALUE_COMPLEX)
         return add_complex(inference, pieces, value, specifier);
-    if (value->kind == VALUE_ARRAY)
-        return value->view.type.rank ? add_array(inference, pieces, value, specifier, 0)
+    if (value->kind == VALUE_TIME) {
+        add_text(inference, pieces, value->text);
+        return add_items(inference, pieces, value, specifier);
+    }
+    if (value->kind == VALUE_ARRAY || value->kind == VALUE_LAZY)
+        return value_has_axes(value) ? add_array(inference, pieces, value, specifier, 0)
                                      : add_record(inference, pieces, value, specifier);
     return (value->kind == VALUE_TUPLE || value->kind == VALUE_VECTOR) &&
            add_items(inference, pieces, value, specifier);
@@ -140,7 +147,7 @@ struct value *pieces_refuse(struct inference *inference, struct value *value, co
                             struct position position)
 {
     value = culprit_in(inference, value);
-    if (value->kind == VALUE_ARRAY)
+    if (value_has_axes(value))
         return infer_fail(inference, position, "print its elements in a loop",
                           "%s takes an array only if its shape is known when compiling, with up to %d numbers, not %s",
                           name, MOST_PRINTED, value_describe(inference, value));

@@ -21,6 +21,8 @@ static void resolve_object(struct resolver *resolver, const struct activation *a
         item = explain_path(frontend, object->text, node);
     else if (object->kind == OBJECT_FUNCTION)
         PUSH(frontend->arena, resolver->pending, &object->function);
+    else if (object->kind == OBJECT_PARTIAL)
+        resolve_object(resolver, activation, object->partial.callee, node);
     for (int i = 0; object->kind == OBJECT_TUPLE && i < object->tuple.count; i++)
         if (object->tuple.items[i]->kind != OBJECT_TUPLE)
             resolve_object(resolver, activation, object->tuple.items[i], node);
@@ -56,9 +58,13 @@ static void resolve_node(struct resolver *resolver, struct activation *activatio
         return;
     if (node->kind == NODE_UNSUPPORTED)
         syntax_report_unsupported(resolver->frontend->report, node);
-    else if (node->kind == NODE_FUNCTION)
+    else if (node->kind == NODE_FUNCTION || node->kind == NODE_COMPREHENSION)
         resolve_function(resolver,
-                         &(struct activation){.node = node, .site = activation->site, .enclosing = activation});
+                         &(struct activation){.node = node->kind == NODE_FUNCTION
+                                                          ? node
+                                                          : comprehension_function(resolver->frontend->arena, node),
+                                              .site = activation->site,
+                                              .enclosing = activation});
     else if (node->kind != NODE_RAISE && ((node->kind != NODE_NAME && node->kind != NODE_ATTRIBUTE) ||
                                           !resolve_outside(resolver, activation, node)))
         for (int i = 0; i < node->children.count; i++)
@@ -75,6 +81,7 @@ void resolve_kernel(struct frontend *frontend, const struct function_object *fun
         const struct node *node = map_get(&resolver.seen, key) ? NULL : function_syntax(frontend, function);
         map_put(frontend->arena, &resolver.seen, key, "");
         if (node)
-            resolve_function(&resolver, &(struct activation){.node = node, .site = function->closure});
+            resolve_function(&resolver,
+                             &(struct activation){.node = node, .site = frontend_body_site(frontend, function)});
     }
 }

@@ -1,5 +1,6 @@
 /* What can be iterated, unpacked or indexed by position. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 enum { LONGEST_SELECTION = 8, LONGEST_UNPACKED = 256 };
 
@@ -8,8 +9,8 @@ struct expr *sequence_length(struct inference *inference, struct value *sequence
     struct value **items = sequence->items;
     if (sequence->kind == VALUE_TUPLE || sequence->kind == VALUE_VECTOR)
         return expr_int64(inference->arena, sequence->count);
-    if (sequence->kind == VALUE_ARRAY)
-        return sequence->view.type.rank ? view_extent(sequence, 0) : NULL;
+    if (value_has_axes(sequence))
+        return array_shape(sequence).extents[0]->expr;
     if (sequence->kind == VALUE_RANGE)
         return range_length(inference, items[0]->expr, items[1]->expr, items[2]->expr);
     if (sequence->kind == VALUE_INDICES) {
@@ -75,8 +76,8 @@ struct value *sequence_item(struct inference *inference, struct value *sequence,
 {
     struct arena *arena = inference->arena;
     struct value **items = sequence->items;
-    if (sequence->kind == VALUE_ARRAY)
-        return view_load(inference, view_row(inference, sequence, index));
+    if (value_has_axes(sequence))
+        return view_load(inference, array_at(inference, sequence, 1, &index));
     if (sequence->kind == VALUE_RANGE) {
         index = expr_binary(arena, OP_ADD, items[0]->expr, expr_binary(arena, OP_MULTIPLY, index, items[2]->expr));
         return value_scalar(inference, expr_cast(arena, sequence->type, index), false);
@@ -109,45 +110,61 @@ static struct value *tuple_slice(struct inference *inference, struct value *tupl
     for (int i = 0; i < 3; i++)
         if (!value_is_static(slice->items[i], OBJECT_NONE) &&
             (!value_is_constant(slice->items[i]) || (i == 2 && expr_is_value(slice->items[i]->expr, 0))))
-            return infer_fail(inference, node->position, NULL, "a tuple can only be sliced by constants");
+            return infer_fail(inference, node->position, NULL,
+                              "a tuple, a list or a vector can be sliced only by constants");
     /* Slicing a view of the positions applies Python's rules, which all fold. */
     struct declared_type type = {.element = KRN_INT64, .rank = 1};
-    struct value *positions = view_dense(inference, "positions", SPACE_PRIVATE, type, (int64_t[]){tuple->count});
+    struct value *positions = view_dense(inference, "positions", SPACE_CONSTANT, type, (int64_t[]){tuple->count});
     positions = view_index(inference, positions, slice, node);
     struct value *part = value_new(inference, VALUE_TUPLE, (int)view_extent(positions, 0)->range.low, NULL);
     for (int i = 0; i < part->count; i++)
         part->items[i] =
             tuple->items[positions->items[VIEW_OFFSET]->expr->range.low + i * view_stride(positions, 0)->range.low];
-    return part;
+    return tuple->is_list ? list_make(inference, part->count, part->items) : part;
 }
 
-struct value *tuple_index(struct inference *inference, struct value *tuple, struct value *index,
-                          const struct node *node)
+struct expr *tuple_position(struct inference *inference, const struct value *tuple, const struct value *index,
+                            const struct node *node)
 {
     struct arena *arena = inference->arena;
     const char *name = infer_quote(inference, node_child(node, 0));
-    if (index->kind == VALUE_SLICE)
-        return tuple_slice(inference, tuple, index, node);
-    if (!value_is_whole(index))
-        return infer_fail(inference, node->position, NULL, "an index of '%s' is %s, not an integer", name,
-                          value_describe(inference, index));
+    if (!value_is_whole(index)) {
+        infer_fail(inference, node->position,
+                   index->kind == VALUE_TUPLE ? "give it one index at a time, or make it an array with np.array(...)"
+                                              : NULL,
+                   "an index of '%s' is %s, not an integer", name, value_describe(inference, index));
+        return NULL;
+    }
     struct expr *count = expr_int64(arena, tuple->count),
                 *given = infer_hold(inference, expr_cast(arena, KRN_INT64, index->expr), "index");
     struct expr *outside =
         expr_binary(arena, OP_OR, expr_binary(arena, OP_LESS, given, expr_int64(arena, -tuple->count)),
                     expr_binary(arena, OP_GREATER_EQUAL, given, count));
-    if (expr_is_value(outside, 1))
-        return infer_fail(inference, node->position, NULL, "'%s' has %d %s, so index %lld is out of range", name,
-                          tuple->count, tuple->count == 1 ? "item" : "items", (long long)given->range.low);
+    if (expr_is_value(outside, 1)) {
+        infer_fail(inference, node->position, NULL, "'%s' has %d %s, so index %lld is out of range", name, tuple->count,
+                   tuple->count == 1 ? "item" : "items", (long long)given->range.low);
+        return NULL;
+    }
     if (inference->kernel->settings->checked)
         infer_fault(inference, outside, node->position, "IndexError",
                     arena_format(arena, "index [\1] is out of bounds for '%s', whose length is \1", name), 2,
                     (struct expr *[]){given, count});
-    return tuple_item(inference, tuple, expr_binary(arena, OP_WRAP, given, count), node->position);
+    return expr_binary(arena, OP_WRAP, given, count);
+}
+
+struct value *tuple_index(struct inference *inference, struct value *tuple, struct value *index,
+                          const struct node *node)
+{
+    if (index->kind == VALUE_SLICE)
+        return tuple_slice(inference, tuple, index, node);
+    struct expr *position = tuple_position(inference, tuple, index, node);
+    return position ? tuple_item(inference, tuple, position, node->position) : value_error;
 }
 
 struct value *tuple_repeat(struct inference *inference, struct value *tuple, const struct value *count)
 {
+    if (value_is_whole(count) && !value_is_constant(count))
+        extent_fix(inference, count, LONGEST_UNPACKED, EXTENT_NEEDED);
     if (!value_is_constant(count) || count->expr->range.low * tuple->count > LONGEST_UNPACKED)
         return NULL;
     int length = count->expr->range.low > 0 ? (int)(count->expr->range.low * tuple->count) : 0;
@@ -165,6 +182,8 @@ struct value *sequence_unpack(struct inference *inference, struct value *sequenc
         return sequence;
     sequence = value_hold(inference, sequence, "sequence");
     struct expr *length = sequence_length(inference, sequence);
+    if (length && !expr_is_integer(length) && expected < 0)
+        extent_fix(inference, value_scalar(inference, length, false), LONGEST_UNPACKED, EXTENT_NEEDED);
     if (!length || (expr_is_integer(length) ? length->range.low > LONGEST_UNPACKED : expected < 0))
         return NULL;
     if (!expr_is_integer(length))

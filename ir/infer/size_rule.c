@@ -1,7 +1,8 @@
 /* How many threads run where the caller does not say: by the kernel's own rule, or by what it stores to. */
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
 
 struct formula_builder {
+    struct inference *inference;
     struct arena *arena;
     LIST(struct formula_step) steps;
 };
@@ -33,6 +34,8 @@ static bool add_formula(struct formula_builder *builder, const struct expr *expr
                                         [OP_MIN] = FORMULA_MIN,
                                         [OP_MAX] = FORMULA_MAX};
     expr = look_through(expr);
+    /* A rule serves all the kernel's variants, so it reads an extent that this one has compiled in. */
+    expr = extent_as_given(builder->inference, expr) ? extent_as_given(builder->inference, expr) : expr;
     /* Clyther's / is guarded against a divisor that no size has. */
     if (expr_is_op(expr, OP_SELECT) && expr_is_op(expr->operands[1], OP_DIVIDE) &&
         expr_is_op(expr->operands[2], OP_MULTIPLY) && expr->operands[1]->operands[1] == expr->operands[2]->operands[1])
@@ -95,7 +98,7 @@ static bool read_rule(struct inference *inference, const struct object *rule, st
     int count = value->kind == VALUE_TUPLE ? value->count : 1;
     bool valid = count >= 1 && count <= 3;
     for (int axis = 0; valid && axis < 3; axis++) {
-        struct formula_builder builder = {.arena = inference->arena};
+        struct formula_builder builder = {.inference = inference, .arena = inference->arena};
         const struct value *item = axis >= count ? NULL : value->kind == VALUE_TUPLE ? value->items[axis] : value;
         valid = !item || (value_is_whole(item) && add_formula(&builder, item->expr));
         formulas[axis] = finish(&builder);
@@ -156,7 +159,7 @@ void infer_size_rules(struct inference *inference, const struct marks *marks, st
     }
     bool any = marks->is_task, missing = false;
     for (int axis = 0; axis < 3; axis++) {
-        struct formula_builder builder = {.arena = inference->arena};
+        struct formula_builder builder = {.inference = inference, .arena = inference->arena};
         bool used = !marks->is_task && block_find(&inference->kernel->entry->body, is_users_index, &axis);
         missing |= used && !add_stored_extents(inference, &builder, axis);
         any |= used;

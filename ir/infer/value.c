@@ -1,4 +1,5 @@
-#include "ir/infer/inference.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 enum { LONGEST_CHAIN = 8, LARGEST_EXPR = 600, DEEPEST_EXPR = 48 };
 
@@ -45,8 +46,28 @@ void infer_report(struct inference *inference, krn_status status, struct positio
     for (int shown = 0;
          activation && activation->caller && !is_in_driver(inference, activation->caller) && shown < LONGEST_CHAIN;
          activation = activation->caller, shown++)
-        report_note(inference->kernel->report, activation->call_position, "in %s(%s), called here", activation->name,
-                    describe_call(inference, activation));
+        if (!activation->is_comprehension)
+            report_note(inference->kernel->report, activation->call_position, "in %s(%s), called here",
+                        activation->name, describe_call(inference, activation));
+}
+
+struct position infer_users_position(const struct inference *inference, struct position position)
+{
+    for (const struct activation *at = inference->activation; at && at->is_prelude && !is_in_driver(inference, at);
+         at = at->caller)
+        position = at->call_position;
+    return position;
+}
+
+void infer_fail_at_call(struct inference *inference, struct position position, const char *hint, const char *message)
+{
+    struct activation *own = inference->activation;
+    position = infer_users_position(inference, position);
+    while (inference->activation && inference->activation->is_prelude &&
+           !is_in_driver(inference, inference->activation))
+        inference->activation = inference->activation->caller;
+    infer_report(inference, KRN_ERROR_SOURCE, position, hint, message);
+    inference->activation = own;
 }
 
 struct value *infer_fail(struct inference *inference, struct position position, const char *hint, const char *format,
@@ -86,7 +107,16 @@ struct value *value_new(struct inference *inference, enum value_kind kind, int c
 struct value *value_with_items(struct inference *inference, const struct value *model)
 {
     struct value *value = arena_copy(inference->arena, model, sizeof *model);
-    value->items = arena_copy(inference->arena, model->items, sizeof(struct value *) * (size_t)model->count);
+    value->items = arena_copy(inference->arena, model->items, sizeof(struct value *) * (size_t)value_part_count(model));
+    return value;
+}
+
+struct value *value_with_bound(struct inference *inference, struct value *value, int64_t bound)
+{
+    if (bound <= 0 || value_is_constant(value) || value->bound == bound)
+        return value;
+    value = arena_copy(inference->arena, value, sizeof *value);
+    value->bound = bound;
     return value;
 }
 
@@ -167,12 +197,34 @@ static struct value *from_array(struct inference *inference, const struct consta
     return view_load(inference, view);
 }
 
+static struct value *from_tuple(struct inference *inference, const struct object *object, const struct node *node)
+{
+    const struct class_object *class = object->tuple.class;
+    struct value *tuple = value_new(inference, VALUE_TUPLE, object->tuple.count, NULL);
+    tuple->class = class;
+    tuple->is_list = object->tuple.is_list;
+    infer_descend(inference);
+    bool failed = false;
+    for (int i = 0; i < tuple->count && !failed; i++) {
+        struct value *item = value_from_object(inference, object->tuple.items[i], node);
+        struct value *suited = class ? field_conform(inference, class, i, item) : NULL;
+        tuple->items[i] = suited ? suited : item;
+        failed = tuple->items[i] == value_error;
+    }
+    inference->depth--;
+    return failed ? value_error : class ? object_make(inference, tuple) : tuple;
+}
+
 struct value *value_from_object(struct inference *inference, const struct object *object, const struct node *node)
 {
     if (object->kind == OBJECT_NUMBER)
         return from_number(inference, object->number, node);
     if (object->kind == OBJECT_ARRAY)
         return from_array(inference, &object->array, node);
+    if (object->kind == OBJECT_TUPLE)
+        return from_tuple(inference, object, node);
+    if (object->kind == OBJECT_PARTIAL || object->kind == OBJECT_DEFERRED)
+        return value_from_partial(inference, object, node);
     if (object_is_unbound(object)) {
         const struct activation *activation = inference->activation;
         struct report_item item = explain_unbound(inference->frontend, &object->unbound, node, activation->site,
@@ -181,87 +233,7 @@ struct value *value_from_object(struct inference *inference, const struct object
         return value_error;
     }
     struct value *value = object->kind == OBJECT_PATH ? builtin_value(inference, object->text) : NULL;
-    if (object->kind != OBJECT_TUPLE)
-        return value ? value : value_static(inference, object);
-    value = value_new(inference, VALUE_TUPLE, object->tuple.count, NULL);
-    value->class = object->tuple.class;
-    infer_descend(inference);
-    bool failed = false;
-    for (int i = 0; i < value->count && !failed; i++) {
-        value->items[i] = value_from_object(inference, object->tuple.items[i], node);
-        failed = value->items[i] == value_error;
-    }
-    inference->depth--;
-    return failed ? value_error : value;
-}
-
-static const char *describe_static(struct inference *inference, const struct object *object)
-{
-    if (object->kind == OBJECT_TYPE)
-        return arena_format(inference->arena, "the type %s", type_describe(inference->arena, object->type));
-    if (object->kind == OBJECT_PATH)
-        return arena_format(inference->arena, "'%s'", object->text);
-    if (object->kind == OBJECT_FUNCTION)
-        return arena_format(inference->arena, "the function '%s'", object->function.name);
-    return object->kind == OBJECT_NONE         ? "None"
-           : object->kind == OBJECT_STRING     ? "a string"
-           : object->kind == OBJECT_MODULE     ? "a module"
-           : object->kind == OBJECT_CLASS      ? "a class"
-           : object->kind == OBJECT_DICTIONARY ? "a dictionary"
-                                               : "a Python object";
-}
-
-/* A field of records counts its strides in bytes, so it cannot stand in one variable with a plain array. */
-static const char *describe_array(struct arena *arena, const struct view *view)
-{
-    bool is_field = !view->type.record && view->memories[0]->type != type_part(view->type.element);
-    return arena_format(arena, "%s%s%s", type_describe(arena, view->type),
-                        view->type.rank || view->type.record ? "" : "[()]",
-                        !is_field         ? ""
-                        : view->unaligned ? " in packed records"
-                                          : " in records");
-}
-
-const char *value_describe(struct inference *inference, const struct value *value)
-{
-    struct text text = {.arena = inference->arena};
-    switch (value->kind) {
-    case VALUE_SCALAR:
-    case VALUE_COMPLEX:
-        return !value->weak ? krn_type_name(value->type) : value->kind == VALUE_SCALAR ? "float" : "complex";
-    case VALUE_VECTOR:
-        return type_describe(text.arena, (struct declared_type){.element = value->type, .width = value->count});
-    case VALUE_ARRAY:
-        return describe_array(inference->arena, &value->view);
-    case VALUE_TUPLE:
-        if (value->class)
-            return value->class->name;
-        for (int i = 0; i < value->count && i <= LONGEST_CHAIN; i++)
-            text_format(&text, "%s%s", i ? ", " : "",
-                        i < LONGEST_CHAIN ? value_describe(inference, value->items[i]) : "...");
-        return arena_format(text.arena, "(%s%s)", text_string(&text), value->count == 1 ? "," : "");
-    case VALUE_OPTIONAL:
-        return arena_format(text.arena, "%s or None", value_describe(inference, value->items[1]));
-    case VALUE_STATIC:
-        return describe_static(inference, value->object);
-    case VALUE_CLOSURE:
-    case VALUE_METHOD:
-        return "a function";
-    case VALUE_SLICE:
-        return "a slice";
-    case VALUE_RANGE:
-        return "a range";
-    case VALUE_ZIP:
-    case VALUE_ENUMERATE:
-    case VALUE_INDICES:
-        return "an iterator";
-    case VALUE_FORMAT:
-        return "a string";
-    case VALUE_ERROR:
-    case VALUE_CONFLICT:
-        break;
-    }
-    return "a value of no one type";
+    return value ? value : value_static(inference, object);
 }
 
 static struct expr *copy_to_temporary(struct inference *inference, struct expr *expr, const char *name)
@@ -289,10 +261,13 @@ struct value *value_spill(struct inference *inference, struct value *value, cons
     frontend_spend(inference->frontend, value->kind == VALUE_SCALAR ? 1 + value->expr->size / STEPS_FOR_A_NODE : 1);
     if (value->kind == VALUE_SCALAR)
         return test(value->expr, state)
-                   ? value_scalar(inference, copy_to_temporary(inference, value->expr, name), value->weak)
+                   ? value_with_bound(
+                         inference,
+                         value_scalar(inference, copy_to_temporary(inference, value->expr, name), value->weak),
+                         value->bound)
                    : value;
     struct value *copy = value;
-    for (int i = 0; i < value->count && value->kind != VALUE_CONFLICT; i++) {
+    for (int i = 0; i < value_part_count(value) && value->kind != VALUE_CONFLICT; i++) {
         const char *part = value->kind == VALUE_COMPLEX ? (i ? "imag" : "real")
                            : value->kind == VALUE_ARRAY ? "offset"
                                                         : name;

@@ -1,11 +1,14 @@
 /* Array views: indexing and slicing only do arithmetic on an offset, a shape and strides. All count the elements of the
  * flat memory. */
-#include "ir/infer/inference.h"
+#include "ir/analysis/polynomial.h"
+#include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 /* A view under construction. */
 struct axes {
     int rank;
     struct expr *offset, *shape[2 * KRN_MAX_RANK], *strides[2 * KRN_MAX_RANK];
+    int64_t bounds[2 * KRN_MAX_RANK];
 };
 
 static void add_axis(struct axes *axes, struct expr *extent, struct expr *stride)
@@ -14,11 +17,17 @@ static void add_axis(struct axes *axes, struct expr *extent, struct expr *stride
     axes->strides[axes->rank++] = stride;
 }
 
+static void keep_axis(struct axes *axes, const struct value *array, int axis)
+{
+    axes->bounds[axes->rank] = array->items[VIEW_SHAPE + axis]->bound;
+    add_axis(axes, view_extent(array, axis), view_stride(array, axis));
+}
+
 static struct axes axes_from(const struct value *array, int first)
 {
     struct axes axes = {.offset = array->items[VIEW_OFFSET]->expr};
     for (int axis = first; axis < array->view.type.rank; axis++)
-        add_axis(&axes, view_extent(array, axis), view_stride(array, axis));
+        keep_axis(&axes, array, axis);
     return axes;
 }
 
@@ -27,13 +36,37 @@ static struct value *with_axes(struct inference *inference, const struct value *
     struct value *view = value_new(inference, VALUE_ARRAY, VIEW_SHAPE + 2 * axes->rank, NULL);
     view->view = array->view;
     view->view.type.rank = axes->rank;
+    view->weak = array->weak;
     view->items[VIEW_WHICH] = array->items[VIEW_WHICH];
     view->items[VIEW_OFFSET] = value_scalar(inference, axes->offset, false);
     for (int axis = 0; axis < axes->rank; axis++) {
-        view->items[VIEW_SHAPE + axis] = value_scalar(inference, axes->shape[axis], false);
+        view->items[VIEW_SHAPE + axis] =
+            value_with_bound(inference, value_scalar(inference, axes->shape[axis], false), axes->bounds[axis]);
         view->items[VIEW_SHAPE + axes->rank + axis] = value_scalar(inference, axes->strides[axis], false);
     }
     return view;
+}
+
+struct value *view_with_layout(struct inference *inference, const struct value *array, int rank,
+                               struct value *const *extents, struct expr *const *strides)
+{
+    struct axes axes = axes_from(array, KRN_MAX_RANK);
+    for (int axis = 0; axis < rank; axis++) {
+        axes.bounds[axis] = extents[axis]->bound;
+        add_axis(&axes, extents[axis]->expr, strides[axis]);
+    }
+    return with_axes(inference, array, &axes);
+}
+
+struct value *view_of_components(struct inference *inference, const struct value *vector)
+{
+    struct declared_type type = vector->view.type;
+    struct axes axes = axes_from(vector, 0);
+    add_axis(&axes, expr_int64(inference->arena, type.width),
+             expr_int64(inference->arena, type_size(type.element) / type_size(vector->view.memories[0]->type)));
+    struct value *components = with_axes(inference, vector, &axes);
+    components->view.type.width = 0;
+    return components;
 }
 
 static void advance(struct arena *arena, struct axes *axes, struct expr *index, struct expr *stride)
@@ -45,6 +78,7 @@ struct value *view_new(struct inference *inference, struct memory *memory, struc
 {
     struct value *view = value_new(inference, VALUE_ARRAY, VIEW_SHAPE + 2 * type.rank, NULL);
     type.order = 'A';
+    type.shape = NULL;
     view->view = (struct view){
         .type = type, .memory_count = 1, .memories = arena_copy(inference->arena, &memory, sizeof(struct memory *))};
     view->items[VIEW_WHICH] = value_integer(inference, memory->id);
@@ -55,11 +89,14 @@ struct value *view_new(struct inference *inference, struct memory *memory, struc
 struct value *view_dense(struct inference *inference, const char *name, enum space space, struct declared_type type,
                          const int64_t *shape)
 {
-    int64_t length =
-        type.record ? (int64_t)type.record->size : (type.width ? type.width : 1) << type_is_complex(type.element);
-    struct memory *memory =
-        ir_memory(inference->kernel, name, space, type.record ? KRN_UINT8 : type_part(type.element), 0);
-    memory->alignment = type.record ? 8 : 0;
+    const char *key = lesson_about(inference, name, inference->position);
+    krn_type unit = type.record               ? KRN_UINT8
+                    : space == SPACE_CONSTANT ? type_part(type.element)
+                                              : memory_unit(inference, key, type_part(type.element));
+    int64_t length = element_bytes(type) / type_size(unit);
+    struct memory *memory = ir_memory(inference->kernel, name, space, unit, 0);
+    memory->key = key;
+    memory->alignment = type.record || unit != type_part(type.element) ? 8 : 0;
     struct value *view = view_new(inference, memory, type);
     for (int axis = type.rank - 1; axis >= 0; axis--) {
         view->items[VIEW_SHAPE + axis] = value_integer(inference, shape[axis]);
@@ -88,32 +125,53 @@ struct value *view_part(struct inference *inference, const struct value *array, 
     return part;
 }
 
+const struct record_field *record_find_field(const struct record *record, const char *name)
+{
+    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++)
+        if (text_equal(field->name, name))
+            return field;
+    return NULL;
+}
+
+/* A record's class says which of its fields are vectors, and gives inner records their classes. */
+static struct declared_type type_of_field(const struct view *view, const struct record_field *field)
+{
+    const struct class_object *class = view->type.class;
+    struct declared_type declared =
+        class ? field_type(class, class_field(class, field->name)) : (struct declared_type){0};
+    bool is_vector = declared.width && field->rank && field->shape[field->rank - 1] == declared.width;
+    return (struct declared_type){.element = field->type,
+                                  .record = field->record,
+                                  .width = is_vector ? declared.width : 0,
+                                  .rank = view->type.rank,
+                                  .class = field->record ? declared.class : NULL};
+}
+
 struct value *view_field(struct inference *inference, struct value *array, const char *name)
 {
     const struct record *record = array->view.type.record;
-    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++) {
-        if (!text_equal(field->name, name) || field->rank + array->view.type.rank > KRN_MAX_RANK)
-            continue;
-        struct declared_type type = {.element = field->type, .rank = array->view.type.rank};
-        struct value *part = view_part(inference, array, type, (int64_t)field->offset);
-        part->view.unaligned = (field->offset | record->size) % krn_type_size(type_part(field->type)) != 0;
-        struct axes axes = axes_from(part, 0);
-        for (int axis = 0; axis < field->rank; axis++) {
-            int64_t stride = type_size(field->type);
-            for (int inner = axis + 1; inner < field->rank; inner++)
-                stride *= field->shape[inner];
-            add_axis(&axes, expr_int64(inference->arena, field->shape[axis]), expr_int64(inference->arena, stride));
-        }
-        return with_axes(inference, part, &axes);
+    const struct record_field *field = record_find_field(record, name);
+    if (!field || field->rank + array->view.type.rank > KRN_MAX_RANK)
+        return NULL;
+    struct declared_type type = type_of_field(&array->view, field);
+    struct value *part = view_part(inference, array, type, (int64_t)field->offset);
+    part->view.odd_bits |= field->offset | record->size;
+    part->view.unaligned = !field->record && part->view.odd_bits % krn_type_size(type_part(field->type)) != 0;
+    struct axes axes = axes_from(part, 0);
+    for (int axis = 0; axis < field->rank - (type.width > 0); axis++) {
+        int64_t stride = (int64_t)field_element_size(field);
+        for (int inner = axis + 1; inner < field->rank; inner++)
+            stride *= field->shape[inner];
+        add_axis(&axes, expr_int64(inference->arena, field->shape[axis]), expr_int64(inference->arena, stride));
     }
-    return NULL;
+    return with_axes(inference, part, &axes);
 }
 
 struct value *view_transpose(struct inference *inference, struct value *array)
 {
     struct axes axes = axes_from(array, KRN_MAX_RANK);
     for (int axis = array->view.type.rank - 1; axis >= 0; axis--)
-        add_axis(&axes, view_extent(array, axis), view_stride(array, axis));
+        keep_axis(&axes, array, axis);
     return with_axes(inference, array, &axes);
 }
 
@@ -132,10 +190,9 @@ static struct expr *unless_open(struct arena *arena, struct expr *extent, struct
 }
 
 struct value *view_reshape(struct inference *inference, struct value *array, struct value *shape,
-                           const struct node *node)
+                           struct position position)
 {
     struct arena *arena = inference->arena;
-    struct position position = node->position;
     int rank = array->view.type.rank;
     struct expr *size = infer_hold(inference, view_size(inference, array), "size"), *given = expr_int64(arena, 1);
     struct expr *stride = view_stride(array, rank - 1), **extents = NEW_ARRAY(arena, struct expr *, shape->count);
@@ -158,10 +215,14 @@ struct value *view_reshape(struct inference *inference, struct value *array, str
         axes.shape[axis] = infer_hold(
             inference, unless_open(arena, extents[axis], expr_binary(arena, OP_FLOOR_DIVIDE, size, given)), "extent");
         axes.strides[axis] = expr_address(arena, OP_MULTIPLY, stride, total);
+        axes.bounds[axis] = shape_capacity((struct shape[]){array_shape(array)});
         total = expr_binary(arena, OP_MULTIPLY, total, axes.shape[axis]);
     }
     if (!expr_equal(total, size))
         wrong = expr_binary(arena, OP_OR, wrong, expr_binary(arena, OP_NOT_EQUAL, total, size));
+    if (expr_is_integer(size) && expr_is_integer(total) && !expr_equal(total, size))
+        return infer_fail(inference, position, NULL, "an array of %lld elements cannot take a shape of %lld",
+                          (long long)size->range.low, (long long)total->range.low);
     infer_fault(inference, wrong, position, "ValueError",
                 "ValueError: the array is not in C order, or the new shape has another size", 0, NULL);
     return with_axes(inference, array, &axes);
@@ -184,19 +245,34 @@ static struct expr *checked_integer(struct inference *inference, const struct va
 {
     if (value_is_whole(index))
         return expr_cast(inference->arena, KRN_INT64, index->expr);
-    const char *hint = index->kind == VALUE_SCALAR  ? "divide with //, or convert with int()"
-                       : index->kind == VALUE_ARRAY ? "index with one element at a time"
-                                                    : NULL;
+    const char *hint = index->kind == VALUE_SCALAR ? "divide with //, or convert with int()"
+                       : value_has_axes(index) || index->is_list
+                           ? "an array or a list can be only the one index; use a loop"
+                           : NULL;
     infer_fail(inference, node->position, hint, "an index of '%s' is %s, not an integer",
                infer_quote(inference, node->kind == NODE_SUBSCRIPT ? node_child(node, 0) : node),
                value_describe(inference, index));
     return NULL;
 }
 
-static bool add_slice(struct inference *inference, struct axes *axes, struct expr *extent, struct expr *stride,
-                      const struct value *slice, const struct node *node)
+/* The most elements that a slice can have by its own text, as a[i : i + 3], a[:3] and a[-3:] do. Else -1. */
+static int64_t slice_bound(struct inference *inference, struct expr *const parts[3])
+{
+    struct expr *zero = expr_int64(inference->arena, 0);
+    struct polynomial span;
+    if (!expr_is_integer(parts[2]) || parts[2]->range.low < 0 ||
+        !polynomial_of(
+            expr_binary(inference->arena, OP_SUBTRACT, parts[1] ? parts[1] : zero, parts[0] ? parts[0] : zero), false,
+            &span))
+        return -1;
+    return !span.count && span.constant > 0 ? (span.constant - 1) / saturate(parts[2]->range.low) + 1 : -1;
+}
+
+static bool add_slice(struct inference *inference, struct axes *axes, const struct value *whole_extent,
+                      struct expr *stride, const struct value *slice, const struct node *node)
 {
     struct arena *arena = inference->arena;
+    struct expr *extent = whole_extent->expr;
     struct expr *parts[3] = {NULL, NULL, expr_int64(arena, 1)}, *zero = expr_int64(arena, 0);
     for (int i = 0; i < 3; i++)
         if (!value_is_static(slice->items[i], OBJECT_NONE) &&
@@ -206,6 +282,8 @@ static bool add_slice(struct inference *inference, struct axes *axes, struct exp
         infer_fail(inference, node->position, NULL, "the step of a slice cannot be 0");
         return false;
     }
+    int64_t own = slice_bound(inference, parts), outer = value_bound(whole_extent);
+    axes->bounds[axes->rank] = own < 0 || (outer >= 0 && outer < own) ? outer : own;
     struct expr *step = infer_hold(inference, parts[2], "step"), *backward = expr_binary(arena, OP_LESS, step, zero);
     struct expr *lowest = expr_select(arena, backward, expr_int64(arena, -1), zero);
     struct expr *highest = expr_address(arena, OP_ADD, extent, lowest);
@@ -268,20 +346,22 @@ static struct value *index_element(struct inference *inference, struct value *ar
     if (type.record && value_is_static(index, OBJECT_STRING)) {
         struct value *field = view_field(inference, array, index->object->text);
         return field ? field
-                     : infer_fail(inference, node->position, NULL, "'%s' has no field '%s'",
-                                  infer_quote(inference, node_child(node, 0)), index->object->text);
+                     : infer_fail(inference, node->position, attribute_hint(inference, array, index->object->text),
+                                  "'%s' has no field '%s'", infer_quote(inference, node_child(node, 0)),
+                                  index->object->text);
     }
-    if (type.record && value_is_constant(index) && index->expr->range.low >= 0 &&
-        index->expr->range.low < type.record->field_count)
-        return view_field(inference, array, type.record->fields[index->expr->range.low].name);
-    if (type.record)
-        return infer_fail(inference, node->position, NULL, "a record is indexed by the name of a field, not by %s",
-                          value_describe(inference, index));
-    struct axes axes = axes_from(array, 0);
-    add_axis(&axes, expr_int64(inference->arena, type.width), expr_int64(inference->arena, 1));
-    struct value *components = with_axes(inference, array, &axes);
-    components->view.type.width = 0;
-    return view_index(inference, components, index, node);
+    if (!type.record)
+        return view_index(inference, view_of_components(inference, array), index, node);
+    if (!value_is_constant(index))
+        return infer_fail(inference, node->position, NULL,
+                          "a record is indexed by a field's name or by its constant number, not by %s",
+                          value_is_whole(index) ? "a variable" : value_describe(inference, index));
+    wide_int count = type.record->field_count, number = index->expr->range.low;
+    if (number < -count || number >= count)
+        return infer_fail(inference, node->position, NULL, "'%s' has %d %s, so number %lld is out of range",
+                          infer_quote(inference, node_child(node, 0)), (int)count, count == 1 ? "field" : "fields",
+                          (long long)number);
+    return view_field(inference, array, type.record->fields[number < 0 ? number + count : number].name);
 }
 
 struct value *view_index(struct inference *inference, struct value *array, struct value *index, const struct node *node)
@@ -295,6 +375,8 @@ struct value *view_index(struct inference *inference, struct value *array, struc
         return index_element(inference, array, index, node);
     for (int i = 0; i < count; i++)
         spare -= !value_is_static(items[i], OBJECT_NONE) && !value_is_static(items[i], OBJECT_ELLIPSIS);
+    if (spare == -1 && array->view.type.width)
+        return view_index(inference, view_of_components(inference, array), index, node);
     if (spare < 0 || count + spare > KRN_MAX_RANK)
         return infer_fail(inference, node->position, NULL, "'%s' has %d %s, but is given %d indices",
                           infer_quote(inference, node->kind == NODE_SUBSCRIPT ? node_child(node, 0) : node), rank,
@@ -305,7 +387,7 @@ struct value *view_index(struct inference *inference, struct value *array, struc
     for (int i = 0; i <= count; i++) {
         if (i == count || value_is_static(items[i], OBJECT_ELLIPSIS)) {
             for (; spare; spare--, axis++)
-                add_axis(&axes, view_extent(array, axis), view_stride(array, axis));
+                keep_axis(&axes, array, axis);
             continue;
         }
         text_format(&check.indices, "%s%s", i ? ", " : "", value_is_whole(items[i]) ? "\1" : ":");
@@ -315,7 +397,8 @@ struct value *view_index(struct inference *inference, struct value *array, struc
         }
         struct expr *extent = view_extent(array, axis), *stride = view_stride(array, axis++);
         struct expr *at = items[i]->kind == VALUE_SLICE ? NULL : checked_integer(inference, items[i], node);
-        if (!at && (items[i]->kind != VALUE_SLICE || !add_slice(inference, &axes, extent, stride, items[i], node)))
+        if (!at && (items[i]->kind != VALUE_SLICE ||
+                    !add_slice(inference, &axes, array->items[VIEW_SHAPE + axis - 1], stride, items[i], node)))
             return value_error;
         if (!at)
             continue;

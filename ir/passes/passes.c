@@ -49,6 +49,7 @@ static const struct {
 } passes[] = {
     {"inference", usage_count, false},
     {"clean_up", clean_up, false},
+    {"scalarise_values", scalarise_values, false},
     {"complete_launch", complete_launch, false},
     {"demote_parameters", demote_parameters, false},
     {"check_features", check_features, false},

@@ -22,6 +22,16 @@ void tidy_functions(struct kernel *kernel);
 /* Tidies, folds copies and temporaries into their uses, and drops what nothing reads. */
 void clean_up(struct kernel *kernel);
 
+enum { LONGEST_IN_REGISTERS = 64 };
+
+/* Replaces each candidate whose subscripts are constants, or which has at most `longest_chosen` elements. False if
+ * there is none. Leaves the counts stale. */
+bool arrays_become_variables(struct kernel *kernel, bool (*is_candidate)(const struct memory *memory),
+                             int longest_chosen);
+
+/* Does that for the arrays that expressions have made, so that later passes see them as they would see numbers. */
+void scalarise_values(struct kernel *kernel);
+
 /* Fuses float products with the sums that they go into, in the same way for every variant and schedule. */
 void fuse_products(struct kernel *kernel);
 

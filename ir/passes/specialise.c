@@ -124,7 +124,7 @@ static void specialise_arguments(struct specialiser *specialiser)
 void specialise(struct kernel *kernel)
 {
     bool tuned = kernel->request->purpose != PURPOSE_GENERAL && !kernel->settings->unoptimized;
-    kernel->small = tuned && kernel_require(kernel, QUESTION_SMALL, 0, 0);
+    kernel->small = tuned && !kernel->has_finer_units && kernel_require(kernel, QUESTION_SMALL, 0, 0);
     for (int axis = 0; axis < 3; axis++)
         kernel->size_limit[axis] = kernel->small ? SMALL_LIMIT : LARGEST_EXTENT;
     for (int i = 0; i < kernel->entry->parameters.count; i++)
@@ -168,9 +168,9 @@ void demote_parameters(struct kernel *kernel)
 {
     int *roundings = NEW_ARRAY(kernel->arena, int, kernel->variables.count);
     block_find_expr(&kernel->entry->body, count_rounding, roundings);
-    for (int i = 0; i < 2 * kernel->argument_count; i++) {
-        struct variable *parameter = kernel->arguments[i / 2].parts[i % 2];
-        if (parameter && (kernel->given[i / 2].untyped || !kernel->request->target->has_float64) && parameter->reads &&
+    for (int i = 0; i < kernel->entry->parameters.count; i++) {
+        struct variable *parameter = kernel->entry->parameters.items[i];
+        if ((parameter->is_untyped || !kernel->request->target->has_float64) && parameter->reads &&
             roundings[parameter->id] == parameter->reads)
             parameter->type = KRN_FLOAT32;
     }

@@ -1,0 +1,199 @@
+/* Shapes, and the extents of arguments that are compiled in so that a new array can have a size. */
+#include "ir/infer/arrays/arrays.h"
+
+enum { MOST_VISITED = 256 /* nodes, since definitions may share their parts */ };
+
+static const struct value *first_view(const struct value *array)
+{
+    for (int i = 0; array->kind == VALUE_LAZY; i++)
+        if (value_has_axes(array->items[i]))
+            return first_view(array->items[i]);
+    return array;
+}
+
+struct shape array_shape(const struct value *array)
+{
+    const struct value *view = first_view(array);
+    struct shape shape = {.rank = view->view.type.rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.extents[axis] = view->items[VIEW_SHAPE + axis];
+    return shape;
+}
+
+struct declared_type array_type(const struct value *array)
+{
+    struct declared_type type = array->kind == VALUE_LAZY ? array->lazy->element : array->view.type;
+    type.rank = first_view(array)->view.type.rank;
+    type.order = 'A';
+    return type;
+}
+
+int64_t shape_capacity(const struct shape *shape)
+{
+    int64_t capacity = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (value_bound(shape->extents[axis]) < 0)
+            return -1;
+        capacity = saturate((wide_int)capacity * value_bound(shape->extents[axis]));
+    }
+    return capacity;
+}
+
+int64_t shape_constant_size(const struct shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!value_is_constant(shape->extents[axis]))
+            return -1;
+    return shape_capacity(shape);
+}
+
+const char *shape_describe(struct inference *inference, const struct shape *shape)
+{
+    struct text text = {.arena = inference->arena};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        text_add(&text, axis ? ", " : "");
+        if (value_is_constant(shape->extents[axis]))
+            text_add_integer(&text, (int64_t)shape->extents[axis]->expr->range.low);
+        else
+            text_add(&text, "n");
+    }
+    return arena_format(text.arena, "(%s%s)", text_string(&text), shape->rank == 1 ? "," : "");
+}
+
+static const char *lesson_for(struct inference *inference, int fact)
+{
+    return arena_format(inference->arena, "extent %d", fact);
+}
+
+static bool is_made_up(const struct kernel *kernel, int fact)
+{
+    int argument = kernel->argument_count - 1;
+    while (argument > 0 && kernel->uses[argument].fact > fact)
+        argument--;
+    return kernel->given[argument].is_sample;
+}
+
+/* Whether the variant is for one launch, or one set of arguments, and may rely on the fact. */
+static bool may_ask(const struct kernel *kernel, int fact)
+{
+    return kernel->request->purpose != PURPOSE_GENERAL && !is_made_up(kernel, fact);
+}
+
+struct search {
+    struct inference *inference;
+    int64_t longest;
+    enum urgency urgency;
+    int visited;
+    bool has_learnt;
+};
+
+static bool is_fixable(const struct search *search, int fact)
+{
+    const struct kernel *kernel = search->inference->kernel;
+    if (search->urgency == EXTENT_WISHED && !may_ask(kernel, fact))
+        return false;
+    /* A guess will do for output that is only read or checked, but not for `krn build`. */
+    return is_made_up(kernel, fact)
+               ? kernel->request->samples == SAMPLES_MODEST && kernel->request->purpose != PURPOSE_GENERAL
+               : kernel->facts[fact] <= search->longest;
+}
+
+static bool fix_parameters(const struct expr *expr, void *state)
+{
+    struct search *search = state;
+    const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
+    const struct expr *value = !variable ? NULL : variable->latest ? variable->latest : variable->definition;
+    if (++search->visited > MOST_VISITED)
+        return true;
+    if (value)
+        return expr_find(value, fix_parameters, search);
+    if (variable && variable->source == SOURCE_EXTENT && is_fixable(search, variable->fact))
+        search->has_learnt |= lesson_learn(search->inference, lesson_for(search->inference, variable->fact));
+    return false;
+}
+
+bool extent_fix(struct inference *inference, const struct value *number, int64_t longest, enum urgency urgency)
+{
+    struct search search = {inference, longest, urgency, 0, false};
+    if (number->expr)
+        expr_find(number->expr, fix_parameters, &search);
+    return search.has_learnt;
+}
+
+bool shape_fix(struct inference *inference, const struct shape *shape, int64_t longest, enum urgency urgency)
+{
+    bool has_learnt = false;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (urgency == EXTENT_WISHED || value_bound(shape->extents[axis]) < 0)
+            has_learnt |= extent_fix(inference, shape->extents[axis], longest, urgency);
+    return has_learnt;
+}
+
+/* Gives an array that was made up another extent, and keeps it as dense as it was. */
+static void guess_extent(struct inference *inference, int argument, int axis)
+{
+    const struct argument_use *use = &inference->kernel->uses[argument];
+    int64_t *shape = inference->kernel->facts + use->fact + ARRAY_SHAPE, *strides = shape + use->rank;
+    for (int outer = 0; outer < use->rank; outer++)
+        if (strides[outer] > strides[axis] && strides[outer] % shape[axis] == 0)
+            strides[outer] = strides[outer] / shape[axis] * inference->lessons->guess;
+    shape[axis] = inference->lessons->guess;
+    inference->guessed = arena_format(inference->arena, "axis %d of '%s'", axis, use->parameter);
+}
+
+struct value *extent_of_argument(struct inference *inference, int argument, int axis, struct variable *parameter)
+{
+    const struct kernel_argument *own = &inference->kernel->arguments[argument];
+    bool is_stated = own->stated_shape && own->stated_shape[axis] > 0;
+    if (!is_stated && !lesson_is_learnt(inference, lesson_for(inference, parameter->fact)))
+        return value_scalar(inference, expr_variable(inference->arena, parameter), false);
+    if (!is_stated && inference->kernel->given[argument].is_sample)
+        guess_extent(inference, argument, axis);
+    struct value *extent = value_integer(inference, kernel_fix(inference->kernel, parameter->fact));
+    PUSH(inference->arena, inference->fixed_extents, (struct fixed_extent){extent->expr, parameter});
+    return extent;
+}
+
+struct expr *extent_as_given(struct inference *inference, const struct expr *extent)
+{
+    for (int i = 0; i < inference->fixed_extents.count; i++)
+        if (inference->fixed_extents.items[i].constant == extent)
+            return expr_variable(inference->arena, inference->fixed_extents.items[i].parameter);
+    return NULL;
+}
+
+int array_short_length(struct inference *inference, const struct value *array, int most)
+{
+    const struct value *extent = array_shape(array).extents[0];
+    extent_fix(inference, extent, most, EXTENT_NEEDED);
+    return value_is_constant(extent) && value_bound(extent) <= most ? (int)value_bound(extent) : -1;
+}
+
+/* The fact that the extent is, if the variant may rely on it; else -1. */
+static int fact_of(const struct inference *inference, const struct expr *extent)
+{
+    bool is_given = extent->kind == EXPR_VARIABLE && extent->variable->source == SOURCE_EXTENT;
+    return is_given && may_ask(inference->kernel, extent->variable->fact) ? extent->variable->fact : -1;
+}
+
+struct expr *extents_differ(struct inference *inference, struct expr *one, struct expr *other)
+{
+    int facts[] = {fact_of(inference, one), fact_of(inference, other)};
+    bool are_same = expr_equal(one, other);
+    for (int i = 0; i < 2 && !are_same; i++) {
+        const struct expr *second = i ? one : other;
+        if (facts[i] >= 0 && expr_is_integer(second))
+            are_same = kernel_require(inference->kernel, QUESTION_EQUALS, facts[i], (int64_t)second->range.low);
+        else if (facts[i] >= 0 && facts[i] < facts[!i])
+            are_same = kernel_require(inference->kernel, QUESTION_SAME, facts[i], facts[!i]);
+    }
+    return are_same ? expr_boolean(inference->arena, false) : expr_binary(inference->arena, OP_NOT_EQUAL, one, other);
+}
+
+struct expr *extent_is_one(struct inference *inference, struct expr *extent)
+{
+    int fact = fact_of(inference, extent);
+    if (fact >= 0 && kernel_require_not(inference->kernel, QUESTION_EQUALS, fact, 1))
+        return expr_boolean(inference->arena, false);
+    return expr_binary(inference->arena, OP_EQUAL, extent, expr_int64(inference->arena, 1));
+}

@@ -1,0 +1,307 @@
+/* Which names hold an object, and changing it under all of them. */
+#include "ir/infer/objects/objects.h"
+
+static struct value *with_identity(struct inference *inference, const struct value *tuple, struct expr *number,
+                                   const struct origins *origins)
+{
+    struct value *object = arena_copy(inference->arena, tuple, sizeof *tuple);
+    object->items = NEW_ARRAY(inference->arena, struct value *, tuple->count + 1);
+    for (int i = 0; i < tuple->count; i++)
+        object->items[i] = tuple->items[i];
+    object->items[tuple->count] = value_scalar(inference, number, false);
+    object->origins = origins;
+    return object;
+}
+
+/* Most kernels never compare two identities, and then this is dead code. */
+static struct expr *next_serial(struct inference *inference)
+{
+    struct arena *arena = inference->arena;
+    struct serials *serials = inference->serials;
+    if (!serials->last) {
+        serials->last = ir_variable(inference->kernel, "objects", KRN_INT64, VARIABLE_NAMED);
+        block_assign(arena, serials->start, (struct position){0}, serials->last, expr_int64(arena, 0));
+    }
+    struct expr *last = expr_variable(arena, serials->last);
+    block_assign(arena, inference->block, inference->position, serials->last,
+                 expr_binary(arena, OP_ADD, last, expr_int64(arena, 1)));
+    return value_snapshot(inference, value_scalar(inference, last, false), "identity")->expr;
+}
+
+struct value *object_make(struct inference *inference, const struct value *tuple)
+{
+    struct origins origins = {.count = 1, .births = NEW(inference->arena, int)};
+    origins.births[0] = ++inference->clock;
+    struct expr *number =
+        inference->serials->repeats ? next_serial(inference) : expr_int64(inference->arena, -inference->clock);
+    return with_identity(inference, tuple, number, arena_copy(inference->arena, &origins, sizeof origins));
+}
+
+struct value *list_make(struct inference *inference, int count, struct value *const *items)
+{
+    struct value *list = object_make(inference, value_new(inference, VALUE_TUPLE, count, items));
+    list->is_list = true;
+    return list;
+}
+
+struct value *object_stand_in(struct inference *inference, struct value *tuple)
+{
+    return tuple->origins ? tuple
+                          : with_identity(inference, tuple, expr_int64(inference->arena, 0),
+                                          NEW(inference->arena, struct origins));
+}
+
+struct value *value_plain(struct inference *inference, struct value *value)
+{
+    if (value->kind != VALUE_TUPLE && value->kind != VALUE_OPTIONAL && value->kind != VALUE_METHOD)
+        return value;
+    struct value *copy = value_with_items(inference, value);
+    copy->origins = NULL;
+    frontend_spend(inference->frontend, value->count);
+    for (int i = 0; i < value->count; i++)
+        copy->items[i] = value_plain(inference, value->items[i]);
+    return copy;
+}
+
+struct value *value_as_objects(struct inference *inference, struct value *value)
+{
+    if (value->kind != VALUE_TUPLE)
+        return value;
+    value = value_with_items(inference, value);
+    for (int i = 0; i < value->count; i++)
+        value->items[i] = value_as_objects(inference, value->items[i]);
+    return value->class || value->is_list ? object_make(inference, value) : value;
+}
+
+const struct origins *origins_join(struct inference *inference, const struct origins *one, const struct origins *other)
+{
+    if (origins_equal(one, other))
+        return one;
+    struct origins *both = NEW(inference->arena, struct origins);
+    *both = (struct origins){one->is_many || other->is_many, 0,
+                             NEW_ARRAY(inference->arena, int, one->count + other->count)};
+    for (int i = 0, j = 0; i < one->count || j < other->count;) {
+        int birth = j == other->count || (i < one->count && one->births[i] < other->births[j]) ? one->births[i]
+                                                                                               : other->births[j];
+        i += i < one->count && one->births[i] == birth;
+        j += j < other->count && other->births[j] == birth;
+        both->births[both->count++] = birth;
+    }
+    return both;
+}
+
+bool origins_equal(const struct origins *one, const struct origins *other)
+{
+    if (!one || !other || one == other)
+        return one == other;
+    bool same = one->is_many == other->is_many && one->count == other->count;
+    for (int i = 0; same && i < one->count; i++)
+        same = one->births[i] == other->births[i];
+    return same;
+}
+
+const struct origins *origins_at_head(struct inference *inference, const struct origins *origins, int since)
+{
+    int older = 0;
+    while (older < origins->count && origins->births[older] < since)
+        older++;
+    if (older == origins->count)
+        return origins;
+    struct origins *head = NEW(inference->arena, struct origins);
+    *head = (struct origins){true, older + 1,
+                             arena_copy(inference->arena, origins->births, sizeof(int) * (size_t)(older + 1))};
+    head->births[older] = since;
+    return head;
+}
+
+/* Whether the two are one object. */
+static struct expr *are_same(struct inference *inference, const struct value *one, const struct value *other)
+{
+    const struct origins *these = one->origins, *those = other->origins;
+    bool may_be = false;
+    for (int i = 0; one->class == other->class && i < these->count; i++)
+        for (int j = 0; j < those->count; j++)
+            may_be |= these->births[i] == those->births[j];
+    struct expr *number = one->items[one->count]->expr, *other_number = other->items[other->count]->expr;
+    bool must_be = may_be && ((these->count == 1 && those->count == 1 && !these->is_many && !those->is_many) ||
+                              expr_equal(number, other_number));
+    return !may_be || must_be ? expr_boolean(inference->arena, must_be)
+                              : expr_binary(inference->arena, OP_EQUAL, number, other_number);
+}
+
+struct change {
+    const struct value *object, *tuple;
+    bool is_whole; /* else the items that the tuple shares with the object stay as each holder has them */
+};
+
+static bool keeps_item(const struct change *change, int index)
+{
+    return !change->is_whole && index < change->object->count &&
+           change->object->items[index] == change->tuple->items[index];
+}
+
+static struct value *with_change(struct inference *inference, struct value *holder, const struct change *change)
+{
+    struct expr *is_same = are_same(inference, holder, change->object);
+    const struct value *tuple = change->tuple;
+    if (expr_is_value(is_same, 0) || (!change->is_whole && holder->count != change->object->count))
+        return holder;
+    struct value *changed = with_identity(inference, tuple, holder->items[holder->count]->expr, holder->origins);
+    changed->items[changed->count] = holder->items[holder->count];
+    changed->class = holder->class;
+    changed->is_list = holder->is_list;
+    if (!expr_is_value(is_same, 1) && holder->count != tuple->count)
+        return value_new(inference, VALUE_CONFLICT, 2, (struct value *[]){holder, changed});
+    for (int i = 0; i < changed->count; i++) {
+        if (keeps_item(change, i))
+            changed->items[i] = holder->items[i];
+        else if (!expr_is_value(is_same, 1))
+            changed->items[i] = value_select(inference, is_same, tuple->items[i], holder->items[i]);
+        if (changed->items[i]->kind == VALUE_CONFLICT)
+            return changed->items[i];
+    }
+    return changed;
+}
+
+static struct value *apply_change(struct inference *inference, struct value *value, const struct change *change)
+{
+    if (value->kind != VALUE_TUPLE && value->kind != VALUE_OPTIONAL && value->kind != VALUE_METHOD &&
+        value->kind != VALUE_PARTIAL && value->kind != VALUE_ZIP && value->kind != VALUE_ENUMERATE)
+        return value;
+    struct value *copy = value;
+    frontend_spend(inference->frontend, 1 + value->count / 4);
+    for (int i = 0; i < value->count; i++) {
+        struct value *item = apply_change(inference, value->items[i], change);
+        if (item != value->items[i] && item->kind == VALUE_CONFLICT)
+            return item;
+        if (item != value->items[i]) {
+            copy = copy == value ? value_with_items(inference, value) : copy;
+            copy->items[i] = item;
+        }
+    }
+    return copy->origins ? with_change(inference, copy, change) : copy;
+}
+
+static void change_variables(struct inference *inference, const struct change *change)
+{
+    struct activation *activation = inference->activation;
+    inference->object_changes++;
+    for (int slot = 0; activation->variables && slot < activation->local_count; slot++) {
+        struct value *value = locals_get(activation->variables, slot);
+        struct value *changed = value ? apply_change(inference, value, change) : NULL;
+        if (changed != value && changed->kind == VALUE_CONFLICT)
+            infer_set(inference, slot, changed);
+        else if (changed != value)
+            infer_bind(inference, activation->names[slot], changed);
+    }
+}
+
+/* Whether this call made the object or was passed it, and so its caller learns of the change. */
+static bool is_within_reach(struct inference *inference, const struct value *object)
+{
+    const struct activation *activation = inference->activation;
+    const struct origins *origins = object->origins;
+    if (!activation->enclosing || !origins->count || origins->births[0] > activation->birth)
+        return true;
+    const struct value *passed = locals_get(activation->variables, activation->passed_slot);
+    for (int i = 0; passed && passed->kind == VALUE_TUPLE && i < passed->count; i++)
+        if (!expr_is_value(are_same(inference, passed->items[i], object), 0))
+            return true;
+    return false;
+}
+
+void object_change(struct inference *inference, const struct value *object, const struct value *tuple,
+                   struct position position)
+{
+    if (!is_within_reach(inference, object)) {
+        infer_fail(inference, position, "pass it as an argument",
+                   "an inner function or a comprehension cannot change %s from the function around it",
+                   value_describe(inference, object));
+        return;
+    }
+    /* Each variable is assigned in turn, and the new items may read any of them. */
+    struct value *held = value_with_items(inference, tuple), *identified = value_with_items(inference, object);
+    struct change change = {identified, held, false};
+    identified->items[object->count] = value_hold(inference, object->items[object->count], "identity");
+    for (int i = 0; i < held->count; i++)
+        if (!keeps_item(&change, i))
+            held->items[i] = value_snapshot(inference, held->items[i], "item");
+    change_variables(inference, &change);
+}
+
+struct value *value_refresh_from(struct inference *inference, struct value *value, const struct value *source)
+{
+    if (source->kind != VALUE_TUPLE && source->kind != VALUE_OPTIONAL)
+        return value;
+    for (int i = 0; i < source->count; i++)
+        value = value_refresh_from(inference, value, source->items[i]);
+    return source->origins ? apply_change(inference, value, &(struct change){source, source, true}) : value;
+}
+
+struct value *value_refresh(struct inference *inference, struct value *value)
+{
+    const struct activation *activation = inference->activation;
+    for (int slot = 0;
+         inference->object_changes && value->count && activation->variables && slot < activation->local_count; slot++)
+        if (locals_get(activation->variables, slot))
+            value = value_refresh_from(inference, value, locals_get(activation->variables, slot));
+    return value;
+}
+
+struct objects {
+    LIST(struct value *) list;
+};
+
+static void gather_objects(struct inference *inference, struct objects *objects, struct value *value)
+{
+    bool may_hold = value->kind == VALUE_TUPLE || value->kind == VALUE_OPTIONAL || value->kind == VALUE_METHOD ||
+                    value->kind == VALUE_PARTIAL;
+    for (int i = 0; may_hold && i < value->count; i++)
+        gather_objects(inference, objects, value->items[i]);
+    frontend_spend(inference->frontend, 1);
+    if (value->origins)
+        PUSH(inference->arena, objects->list, value);
+}
+
+void objects_enter_call(struct inference *inference, int count, struct value *const *values)
+{
+    struct objects objects = {0};
+    for (int i = 0; i < count; i++)
+        gather_objects(inference, &objects, values[i]);
+    inference->activation->passed =
+        objects.list.count ? value_new(inference, VALUE_TUPLE, objects.list.count, objects.list.items) : NULL;
+    if (objects.list.count)
+        infer_set(inference, inference->activation->passed_slot, inference->activation->passed);
+}
+
+struct value *objects_leave_call(struct inference *inference, const char *name, struct value **changed)
+{
+    struct activation *activation = inference->activation;
+    struct edges *returns = &activation->returns;
+    bool has_changed = false;
+    *changed = NULL;
+    for (int i = 0; activation->passed && i < returns->list.count; i++)
+        has_changed |= returns->list.items[i].result != value_error &&
+                       locals_get(returns->list.items[i].variables, activation->passed_slot) != activation->passed;
+    struct value *result = edges_merge_results(inference, returns, name);
+    if (!has_changed || result == value_error)
+        return result;
+    for (int i = 0; i < returns->list.count; i++)
+        returns->list.items[i].result = locals_get(returns->list.items[i].variables, activation->passed_slot);
+    struct value *last = edges_merge_results(inference, returns, "changed");
+    if (last->kind == VALUE_CONFLICT)
+        return infer_fail(inference, activation->node->position, NULL,
+                          "'%s' leaves an argument as %s on one path and as %s on another", activation->name,
+                          value_describe(inference, last->items[0]), value_describe(inference, last->items[1]));
+    *changed = last;
+    return result;
+}
+
+void objects_adopt(struct inference *inference, const struct value *changed, struct position position)
+{
+    for (int i = 0; i < changed->count; i++)
+        if (is_within_reach(inference, changed->items[i]))
+            change_variables(inference, &(struct change){changed->items[i], changed->items[i], true});
+        else
+            object_change(inference, changed->items[i], changed->items[i], position);
+}

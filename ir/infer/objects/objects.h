@@ -1,0 +1,120 @@
+/* Lists and structs, which can change. Each is a tuple of values with an *identity*: a number that tells it from all
+ * others when the kernel runs, and its *origins*, the places that may have made it. A change gives new items to every
+ * variable that holds the object, so it lives in registers, and names share it as they do in Python. */
+#ifndef KRN_IR_INFER_OBJECTS_OBJECTS_H
+#define KRN_IR_INFER_OBJECTS_OBJECTS_H
+
+#include "ir/infer/inference.h"
+
+enum { LONGEST_LIST = 256 };
+
+struct origins {
+    bool is_many; /* one of them stands for all that a loop has made */
+    int count;
+    int *births; /* in order */
+};
+
+/* ---- identity.c ---- */
+
+/* A new object with the tuple's items. */
+struct value *object_make(struct inference *inference, const struct value *tuple);
+struct value *list_make(struct inference *inference, int count, struct value *const *items);
+
+/* A tuple with an identity that no object has, to meet one with. An object stays. */
+struct value *object_stand_in(struct inference *inference, struct value *tuple);
+
+/* The same items with no identity, at every depth. */
+struct value *value_plain(struct inference *inference, struct value *value);
+
+/* The other way: each list and struct in it becomes a new object. */
+struct value *value_as_objects(struct inference *inference, struct value *value);
+
+const struct origins *origins_join(struct inference *inference, const struct origins *one, const struct origins *other);
+bool origins_equal(const struct origins *one, const struct origins *other);
+
+/* At a loop's head, all that the loop has made count as one origin. */
+const struct origins *origins_at_head(struct inference *inference, const struct origins *origins, int since);
+
+/* Gives the object the tuple's items, under every name. */
+void object_change(struct inference *inference, const struct value *object, const struct value *tuple,
+                   struct position position);
+
+/* A value that was read earlier, with its objects as the variables have them now, or as `source` has them. */
+struct value *value_refresh(struct inference *inference, struct value *value);
+struct value *value_refresh_from(struct inference *inference, struct value *value, const struct value *source);
+
+/* A call keeps the objects that it was passed in a variable of its own, so that its caller can learn their last state.
+ */
+void objects_enter_call(struct inference *inference, int count, struct value *const *values);
+
+/* Merges the results of the current activation. `*changed` becomes a tuple of the objects that it has changed. */
+struct value *objects_leave_call(struct inference *inference, const char *name, struct value **changed);
+
+/* Makes those changes in the caller. */
+void objects_adopt(struct inference *inference, const struct value *changed, struct position position);
+
+/* ---- structs.c ---- */
+
+/* That of a struct or a record, or NULL. A record has the file's class with the same fields. */
+const struct class_object *value_class(struct inference *inference, const struct value *value);
+
+/* That class, or else one that is made from the record's fields. */
+const struct class_object *record_class(struct inference *inference, const struct record *record);
+
+/* Why the record cannot serve as the class, or NULL. */
+const char *record_misfit(struct inference *inference, const struct record *record, const struct class_object *class);
+
+/* A field's declared type, or one with no element. */
+struct declared_type field_type(const struct class_object *class, int field);
+
+/* Converts a value for a field. NULL if it does not suit the field's type. */
+struct value *field_conform(struct inference *inference, const struct class_object *class, int field,
+                            struct value *value);
+
+/* A struct of the class, from a tuple or a struct with as many items. NULL if it does not suit. */
+struct value *struct_conform(struct inference *inference, const struct class_object *class, struct value *given);
+
+/* A struct or a record as a new struct that shares nothing with it. */
+struct value *struct_copy(struct inference *inference, struct value *value, struct position position);
+
+/* What a field holds before a constructor has assigned it. */
+struct value *value_unset(struct inference *inference);
+
+static inline bool value_is_unset(const struct value *value)
+{
+    return value_is_static(value, OBJECT_UNBOUND);
+}
+
+/* ---- methods.c ---- */
+
+/* What the class has by that name, bound to the owner where it is a method. NULL if it has nothing. */
+struct value *class_member(struct inference *inference, const struct class_object *class, struct value *owner,
+                           const struct node *node);
+
+/* A method such as __call__, bound to its owner. NULL if it has none. */
+struct value *find_special(struct inference *inference, struct value *owner, const char *name);
+
+/* Calls a method such as __len__ of the first value. NULL if it has none. */
+struct value *call_special(struct inference *inference, const char *name, int count, struct value *const *values,
+                           struct position position);
+
+/* An operator that one of the operands' classes defines, or NULL. `is_in_place` tries __iadd__ and its kin first. */
+struct value *call_class_operator(struct inference *inference, enum python_operator op, int count,
+                                  struct value *const *operands, bool is_in_place, struct position position);
+
+/* ---- comprehension.c ---- */
+
+struct value *infer_comprehension(struct inference *inference, const struct node *node);
+
+/* sum(x for x in ...) and its kin, over any number of items. NULL for any other call. */
+struct value *infer_folded_comprehension(struct inference *inference, const struct value *callee,
+                                         const struct node *call);
+
+/* ---- builtin_lists.c ---- */
+
+#define LIST_METHODS "append extend insert pop clear reverse sort copy"
+
+struct value *list_extend(struct inference *inference, struct value *list, struct value *more,
+                          struct position position);
+
+#endif
