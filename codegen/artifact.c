@@ -198,6 +198,7 @@ void artifact_keep_parts(struct artifact *artifact)
         given[i] = (struct argument){.kind = given[i].kind,
                                      .type = given[i].type,
                                      .rank = given[i].rank,
+                                     .width = given[i].width,
                                      .record = record_copy(arena, given[i].record)};
     artifact->given = given;
 

@@ -115,7 +115,9 @@ KRN_API const char *krn_type_name(krn_type type);
 /* Bytes in one element; 0 for KRN_RECORD and for a number that is no type. */
 KRN_API size_t krn_type_size(krn_type type);
 
-/* The layout of a C struct, or of a NumPy structured type. */
+/* The layout of a C struct, or of a NumPy structured type. A record of just one of these fields is another of NumPy's
+ * types: an int64 named as "datetime64[D]" or "timedelta64[25ms]", uint8[N] named "<bytes>", uint32[N] named "<str>".
+ */
 typedef struct krn_record krn_record;
 
 KRN_API krn_record *krn_record_new(size_t size, krn_error **error);
@@ -123,6 +125,11 @@ KRN_API krn_record *krn_record_new(size_t size, krn_error **error);
 /* Adds a field at a byte offset, which need not be aligned. With rank 0 it is one number, else a C array of them. */
 KRN_API krn_status krn_record_add(krn_record *record, const char *name, size_t offset, krn_type type, int rank,
                                   const int64_t *shape, krn_error **error);
+
+/* The same for a field that is a record, or a C array of them. `inner` is copied as it is now. Records nest at most 16
+ * deep, with at most 65536 fields in all. */
+KRN_API krn_status krn_record_add_record(krn_record *record, const char *name, size_t offset, const krn_record *inner,
+                                         int rank, const int64_t *shape, krn_error **error);
 
 KRN_API void krn_record_free(krn_record *record);
 
@@ -344,6 +351,14 @@ typedef struct krn_arg {
             void *data;
             size_t count;
         } host;
+        struct {
+            const void *data;
+            const krn_record *record;
+        } fields;
+        struct {
+            const void *data;
+            size_t count;
+        } vector;
     } as;
 } krn_arg;
 
@@ -353,7 +368,10 @@ enum {
     KRN_ARG_ARRAY = 3,
     KRN_ARG_HOST = 4,
     KRN_ARG_EXPRESSION = 5,
-    KRN_ARG_TYPE = 6
+    KRN_ARG_TYPE = 6,
+    KRN_ARG_STRUCT = 7,
+    KRN_ARG_UNTYPED_STRUCT = 8,
+    KRN_ARG_VECTOR = 9
 };
 
 /* A boolean or an integer of the given type. Pass a uint64 as its bits. */
@@ -421,6 +439,33 @@ static inline krn_arg krn_host(krn_type type, void *data, size_t count)
 static inline krn_arg krn_host_f32(float *data, size_t count)
 {
     return krn_host(KRN_FLOAT32, data, count);
+}
+
+/* A struct by value, of at most 256 real numbers. As for a number, a new value needs no compilation and no copy to the
+ * device. Where its fields are named "0", "1" and so on, the kernel sees a tuple. */
+static inline krn_arg krn_struct(const krn_record *record, const void *data)
+{
+    krn_arg arg = {KRN_ARG_STRUCT, KRN_RECORD, NULL, {0}};
+    arg.as.fields.data = data;
+    arg.as.fields.record = record;
+    return arg;
+}
+
+/* The same, but its float64 and complex128 fields are Python's numbers, as krn_untyped makes them. */
+static inline krn_arg krn_untyped_struct(const krn_record *record, const void *data)
+{
+    krn_arg arg = krn_struct(record, data);
+    arg.kind = KRN_ARG_UNTYPED_STRUCT;
+    return arg;
+}
+
+/* A vector by value, such as a float32x3: 1, 2, 3, 4, 8 or 16 real numbers. */
+static inline krn_arg krn_vector(krn_type type, const void *data, size_t count)
+{
+    krn_arg arg = {KRN_ARG_VECTOR, (int32_t)type, NULL, {0}};
+    arg.as.vector.data = data;
+    arg.as.vector.count = count;
+    return arg;
 }
 
 /* A Python expression that is evaluated in the kernel's file and compiled in: a function's name, a lambda, None, a
@@ -561,7 +606,7 @@ KRN_API krn_status krn_submit(krn_device *device, krn_module *module, const char
                               const krn_arg *args, size_t count, krn_error **error);
 
 /* A kernel, its grid and its arguments, compiled and checked once to be started many times. It keeps its arrays alive,
- * but borrows the memory of krn_host arguments. */
+ * and copies its structs and vectors, but borrows the memory of krn_host arguments. */
 typedef struct krn_launch krn_launch;
 
 KRN_API krn_launch *krn_prepare(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
@@ -572,8 +617,9 @@ KRN_API krn_launch *krn_prepare(krn_device *device, krn_module *module, const ch
 KRN_API krn_status krn_start(krn_launch *launch, krn_error **error);
 
 /* Gives the argument at this index another number, which is converted to its type, or another array of the same type
- * and rank. Only an automatic grid follows the new sizes. Starts that are already queued keep the old value, as does
- * the launch after an error. */
+ * and rank. A struct takes another with the same names and shapes of fields, and a vector one of the same width, whose
+ * numbers are converted too. Only an automatic grid follows the new sizes. Starts that are already queued keep the old
+ * value, as does the launch after an error. */
 KRN_API krn_status krn_launch_set(krn_launch *launch, size_t index, krn_arg value, krn_error **error);
 
 /* Starts the launch `repeats` times, waits, and gives the mean time of one by the device's clock, without copies. */
@@ -587,7 +633,9 @@ typedef enum krn_kernel_property {
     KRN_KERNEL_BEST_BLOCK_THREADS = 1, /* that keep the device fullest */
     KRN_KERNEL_SHARED_BYTES = 2,       /* that it declares, for a block */
     KRN_KERNEL_PRIVATE_BYTES = 3,      /* for a thread */
-    KRN_KERNEL_REGISTERS = 4           /* for a thread; 0 where the driver does not say */
+    KRN_KERNEL_REGISTERS = 4,          /* for a thread; 0 where the driver does not say */
+    KRN_KERNEL_CONSTANT_BYTES = 5,     /* of constant memory; 0 likewise */
+    KRN_KERNEL_SYNCHRONIZES_GRID = 6   /* so all its blocks must be on the device at once */
 } krn_kernel_property;
 
 /* Of the code that the launch runs. Its threads are the source's only where the option "remap" is "never". -1 after an

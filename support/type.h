@@ -29,6 +29,14 @@ struct record {
     struct record_field *fields;
 };
 
+/* The first two keep a copy of a nested record small. The last is for a struct that is passed by value. */
+enum { RECORD_MOST_DEPTH = 16, RECORD_MOST_FIELDS = 1 << 16, STRUCT_MOST_NUMBERS = 256 };
+
+static inline bool is_vector_width(size_t width)
+{
+    return (width >= 1 && width <= 4) || width == 8 || width == 16;
+}
+
 /* Of one element of the field, in bytes. */
 size_t field_element_size(const struct record_field *field);
 

@@ -17,10 +17,10 @@ static const struct bundle_kernel *find_kernel(const struct bundle *bundle, cons
 
 static bool serves_as(const struct argument *given, const struct argument *built)
 {
-    bool is_alike = given->untyped ? (type_is_float(built->type) || type_is_complex(built->type)) &&
-                                         type_is_complex(given->type) == type_is_complex(built->type)
-                                   : given->type == built->type;
-    return is_alike && given->kind == built->kind && given->rank == built->rank &&
+    bool is_alike = given->untyped && !given->record ? (type_is_float(built->type) || type_is_complex(built->type)) &&
+                                                           type_is_complex(given->type) == type_is_complex(built->type)
+                                                     : given->type == built->type;
+    return is_alike && given->kind == built->kind && given->rank == built->rank && given->width == built->width &&
            record_equal(given->record, built->record);
 }
 
@@ -39,6 +39,12 @@ static krn_status check_arguments(const struct artifact *built, const struct req
             return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as an array of %s with %d %s",
                              name, built->kernel, krn_type_name(wanted->type), wanted->rank,
                              wanted->rank == 1 ? "axis" : "axes");
+        if (!serves_as(given, wanted) && wanted->kind == ARGUMENT_STRUCT)
+            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as a struct%s", name,
+                             built->kernel, given->kind == ARGUMENT_STRUCT ? " with another layout" : "");
+        if (!serves_as(given, wanted) && wanted->kind == ARGUMENT_VECTOR)
+            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as a vector of %d %s", name,
+                             built->kernel, wanted->width, krn_type_name(wanted->type));
         if (!serves_as(given, wanted))
             return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as one %s", name,
                              built->kernel, krn_type_name(wanted->type));

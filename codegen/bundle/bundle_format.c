@@ -8,8 +8,8 @@
 
 /* The bytes hold these values, so none may be renumbered. */
 _Static_assert(QUESTION_DISJOINT == 8 && FORMULA_AGREE == 9 && PARAMETER_FAULT == 4 && ARGUMENT_ARRAY == 1 &&
-                   LANGUAGE_OPENCL == 1 && FACT_ARGUMENTS == 7 && ARRAY_SHAPE == 2 && FAULT_WORDS == 20 &&
-                   SMALL_LIMIT == 1 << 30,
+                   ARGUMENT_STRUCT == 4 && ARGUMENT_VECTOR == 5 && LANGUAGE_OPENCL == 1 && FACT_ARGUMENTS == 7 &&
+                   ARRAY_SHAPE == 2 && FAULT_WORDS == 20 && SMALL_LIMIT == 1 << 30,
                "a change here needs a new BUNDLE_VERSION, and a way to read the old one");
 
 enum { MOST_ITEMS = 1 << 16 };
@@ -94,21 +94,50 @@ static void place(struct stream *stream, struct place *place)
     NUMBER(stream, place->width, 0, 1 << 24);
 }
 
-static void record(struct stream *stream, const struct record **given)
+static void record(struct stream *stream, const struct record **given, int depth);
+
+static void field(struct stream *stream, struct record_field *field, size_t record_size, int depth)
+{
+    text(stream, &field->name);
+    NUMBER(stream, field->offset, 0, INT32_MAX);
+    NUMBER(stream, field->type, KRN_BOOL, stream->version == 1 ? KRN_COMPLEX128 : TYPE_COUNT - 1);
+    NUMBER(stream, field->rank, 0, KRN_MAX_RANK);
+    for (int axis = 0; axis < field->rank; axis++)
+        NUMBER(stream, field->shape[axis], 0, INT32_MAX);
+    if (field->type == KRN_RECORD)
+        record(stream, &field->record, depth + 1);
+    /* A field that fits keeps the count of a struct's numbers from overflowing. */
+    int64_t bytes = (int64_t)field_element_size(field);
+    for (int axis = 0; axis < field->rank; axis++)
+        require(stream, !__builtin_mul_overflow(bytes, field->shape[axis], &bytes));
+    require(stream, (size_t)bytes <= record_size);
+}
+
+static void record(struct stream *stream, const struct record **given, int depth)
 {
     struct record *record =
         stream->out ? arena_copy(stream->arena, *given, sizeof **given) : NEW(stream->arena, struct record);
     *given = record;
+    require(stream, depth <= RECORD_MOST_DEPTH);
     NUMBER(stream, record->size, 1, INT32_MAX);
     ITEMS(stream, record->fields, record->field_count);
-    for (int i = 0; i < record->field_count; i++) {
-        struct record_field *field = &record->fields[i];
-        text(stream, &field->name);
-        NUMBER(stream, field->offset, 0, INT32_MAX);
-        NUMBER(stream, field->type, KRN_BOOL, KRN_COMPLEX128);
-        NUMBER(stream, field->rank, 0, KRN_MAX_RANK);
-        for (int axis = 0; axis < field->rank; axis++)
-            NUMBER(stream, field->shape[axis], 0, INT32_MAX);
+    for (int i = 0; i < record->field_count; i++)
+        field(stream, &record->fields[i], record->size, depth);
+}
+
+static void argument_type(struct stream *stream, struct argument *given)
+{
+    bool is_array = given->kind == ARGUMENT_ARRAY;
+    NUMBER(stream, given->type, KRN_BOOL, TYPE_COUNT - 1);
+    require(stream, is_array || (given->type == KRN_RECORD) == (given->kind == ARGUMENT_STRUCT));
+    NUMBER(stream, given->rank, 0, is_array ? KRN_MAX_RANK : 0);
+    if (given->type == KRN_RECORD)
+        record(stream, &given->record, 1);
+    if (given->kind == ARGUMENT_STRUCT)
+        require(stream, record_number_count(given->record) <= STRUCT_MOST_NUMBERS);
+    if (given->kind == ARGUMENT_VECTOR) {
+        NUMBER(stream, given->width, 1, 16);
+        require(stream, is_vector_width((size_t)given->width) && type_is_real(given->type));
     }
 }
 
@@ -123,15 +152,14 @@ static void arguments(struct stream *stream, struct artifact *artifact)
         struct argument *given = &artifact->given[i];
         struct argument_use *use = &artifact->arguments[i];
         text(stream, &use->parameter);
-        NUMBER(stream, given->kind, ARGUMENT_SCALAR, stream->is_cached ? ARGUMENT_EXPRESSION : ARGUMENT_ARRAY);
+        NUMBER(stream, given->kind, ARGUMENT_SCALAR, stream->version == 1 ? ARGUMENT_ARRAY : ARGUMENT_VECTOR);
+        require(stream, given->kind != ARGUMENT_TYPE && (given->kind != ARGUMENT_EXPRESSION || stream->is_cached));
         use->fact = artifact->fact_count;
         if (given->kind == ARGUMENT_EXPRESSION)
             continue;
         use->is_array = given->kind == ARGUMENT_ARRAY;
-        NUMBER(stream, given->type, KRN_BOOL, use->is_array ? KRN_RECORD : KRN_COMPLEX128);
-        use->rank = NUMBER(stream, given->rank, 0, use->is_array ? KRN_MAX_RANK : 0);
-        if (given->type == KRN_RECORD)
-            record(stream, &given->record);
+        argument_type(stream, given);
+        use->rank = given->rank;
         NUMBER(stream, use->read, 0, use->is_array);
         NUMBER(stream, use->written, 0, use->is_array);
         use->element_size = given->record ? (int64_t)given->record->size : type_size(given->type);
@@ -143,7 +171,8 @@ static void arguments(struct stream *stream, struct artifact *artifact)
 static void parameter(struct stream *stream, struct parameter *parameter, int facts)
 {
     NUMBER(stream, parameter->kind, PARAMETER_VALUE, PARAMETER_FAULT);
-    NUMBER(stream, parameter->type, parameter->kind == PARAMETER_VALUE, KRN_FLOAT64);
+    NUMBER(stream, parameter->type, parameter->kind == PARAMETER_VALUE, TYPE_COUNT - 1);
+    require(stream, !parameter->type || type_is_real(parameter->type));
     NUMBER(stream, parameter->fact, 0, facts - 1);
     NUMBER(stream, parameter->divisor, 0, INT32_MAX);
     bytes(stream, &parameter->data, &parameter->data_size);
@@ -251,7 +280,8 @@ static bool take_same_arguments(const struct artifact *one, const struct artifac
 {
     bool same = one->argument_count == other->argument_count;
     for (int i = 0; same && i < one->argument_count; i++)
-        same = one->given[i].kind == other->given[i].kind && one->given[i].rank == other->given[i].rank;
+        same = one->given[i].kind == other->given[i].kind &&
+               argument_fact_count(&one->given[i]) == argument_fact_count(&other->given[i]);
     return same;
 }
 
@@ -328,7 +358,7 @@ static void stored_variant(struct stream *stream, struct stored_variant *variant
     NUMBER(stream, variant->size_class, INT64_MIN, INT64_MAX);
     artifact(stream, own);
     optional_text(stream, &own->why_untunable);
-    NUMBER(stream, own->result_type, TYPE_NONE, KRN_RECORD);
+    NUMBER(stream, own->result_type, TYPE_NONE, TYPE_COUNT - 1);
     ITEMS(stream, own->findings, own->finding_count);
     for (int i = 0; i < own->finding_count; i++) {
         NUMBER(stream, own->findings[i].question, PATH_IS_FILE, PATH_CONTENTS);

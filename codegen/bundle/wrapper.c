@@ -14,8 +14,8 @@ static const char *c_type(krn_type type)
 {
     static const char *const types[] = {NULL,      "bool",     "int8_t",   "int16_t",  "int32_t",  "int64_t",
                                         "uint8_t", "uint16_t", "uint32_t", "uint64_t", "uint16_t", "float",
-                                        "double",  "float",    "double",   "void"};
-    _Static_assert(COUNT_OF(types) == KRN_RECORD + 1, "one for each type");
+                                        "double",  "float",    "double",   "void",     "uint16_t"};
+    _Static_assert(COUNT_OF(types) == TYPE_COUNT, "one for each type");
     return types[type];
 }
 
@@ -66,12 +66,20 @@ static const char *write_argument(struct wrapper *wrapper, const struct artifact
     const char *type = c_type(given->type), *constant = constant_of(arena, given->type);
     if (given->kind == ARGUMENT_SCALAR) {
         bool is_complex = type_is_complex(given->type);
-        type = arena_format(arena, "%s ", given->type == KRN_FLOAT16 ? "float" : type);
+        type = arena_format(arena, "%s ", type_is_half(given->type) ? "float" : type);
         const char *first = write_parameter(wrapper, type, use->parameter, is_complex ? "_real" : "");
         if (type_is_whole(given->type))
             return arena_format(arena, "krn_integer(%s, (int64_t)%s)", constant, first);
         return arena_format(arena, "krn_floating(%s, %s, %s)", constant, first,
                             is_complex ? write_parameter(wrapper, type, use->parameter, "_imag") : "0");
+    }
+    if (given->kind == ARGUMENT_STRUCT)
+        return arena_format(arena, "krn_struct(records[%d], %s)", index,
+                            write_parameter(wrapper, "const void *", use->parameter, ""));
+    if (given->kind == ARGUMENT_VECTOR) {
+        const char *numbers = write_parameter(wrapper, arena_format(arena, "const %s ", type), use->parameter, "");
+        text_format(wrapper->out, "[%d]", given->width);
+        return arena_format(arena, "krn_vector(%s, %s, %d)", constant, numbers, given->width);
     }
     const char *data =
         write_parameter(wrapper, arena_format(arena, "%s%s *", use->written ? "" : "const ", type), use->parameter, "");
@@ -89,18 +97,28 @@ static const char *write_argument(struct wrapper *wrapper, const struct artifact
     return arena_format(arena, "krn_array_arg(arrays[%d])", index);
 }
 
-static void write_record(struct wrapper *wrapper, const struct record *record, int index)
+/* An inner record gets a block, and a variable that is named for its depth. */
+static void write_record(struct wrapper *wrapper, const struct record *record, const char *variable, int depth)
 {
     struct text *out = wrapper->out;
-    text_format(out, "    records[%d] = krn_record_new(%zu, &error);\n", index, record->size);
+    const char *inner = arena_format(wrapper->arena, "krn_inner%d", depth);
+    text_format(out, "%*s%s%s = krn_record_new(%zu, &error);\n", 4 * depth, "", depth > 1 ? "krn_record *" : "",
+                variable, record->size);
     for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++) {
-        text_format(out, "    krn_record_add(records[%d], \"", index);
+        int indent = 4 * (depth + (field->record != NULL));
+        if (field->record) {
+            text_format(out, "%*s{\n", 4 * depth, "");
+            write_record(wrapper, field->record, inner, depth + 1);
+        }
+        text_format(out, "%*skrn_record_add%s(%s, \"", indent, "", field->record ? "_record" : "", variable);
         print_escaped(out, field->name, strlen(field->name));
-        text_format(out, "\", %zu, %s, %d, (int64_t[]){", field->offset, constant_of(wrapper->arena, field->type),
-                    field->rank);
+        text_format(out, "\", %zu, %s, %d, (int64_t[]){", field->offset,
+                    field->record ? inner : constant_of(wrapper->arena, field->type), field->rank);
         for (int axis = 0; axis < field->rank || !axis; axis++)
             text_format(out, "%s%lld", axis ? ", " : "", (long long)field->shape[axis]);
         text_add(out, "}, &error);\n");
+        if (field->record)
+            text_format(out, "%*skrn_record_free(%s);\n%*s}\n", indent, "", inner, 4 * depth, "");
     }
 }
 
@@ -117,7 +135,7 @@ static void write_body(struct wrapper *wrapper, const struct bundle_kernel *kern
                 room, room, room);
     for (int i = 0; i < count; i++) {
         if (artifact->given[i].record)
-            write_record(wrapper, artifact->given[i].record, i);
+            write_record(wrapper, artifact->given[i].record, arena_format(wrapper->arena, "records[%d]", i), 1);
         if (arrays[i])
             text_format(out, "    arrays[%d] = %s;\n", i, arrays[i]);
         text_format(out, "    args[%d] = %s;\n", i, args[i]);

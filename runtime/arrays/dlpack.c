@@ -10,6 +10,7 @@ static uint8_t code_of(krn_type type)
 {
     return type == KRN_BOOL        ? DLPACK_BOOL
            : type_is_complex(type) ? DLPACK_COMPLEX
+           : type == KRN_BFLOAT16  ? DLPACK_BFLOAT
            : type_is_float(type)   ? DLPACK_FLOAT
            : type_is_signed(type)  ? DLPACK_INT
                                    : DLPACK_UINT;
@@ -17,8 +18,9 @@ static uint8_t code_of(krn_type type)
 
 static krn_type type_of(const struct DLManagedTensorVersioned *tensor)
 {
-    for (krn_type type = KRN_BOOL; type < KRN_RECORD; type++)
-        if (tensor->code == code_of(type) && tensor->bits == 8 * type_size(type) && tensor->lanes == 1)
+    for (krn_type type = KRN_BOOL; (int)type < TYPE_COUNT; type++)
+        if (type != KRN_RECORD && tensor->code == code_of(type) && tensor->bits == 8 * type_size(type) &&
+            tensor->lanes == 1)
             return type;
     return TYPE_NONE;
 }

@@ -6,18 +6,26 @@
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
 
+/* `steps` has the bits of every offset and size that leads to the record. */
+static int64_t record_alignment(const struct record *record, size_t steps)
+{
+    int64_t size = 1;
+    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++) {
+        size_t bits = steps | field->offset;
+        int64_t own =
+            field->record
+                ? record_alignment(field->record, field_element_count(field) > 1 ? bits | field->record->size : bits)
+                : type_size(type_part(field->type));
+        size = own > size && (bits & (size_t)(own - 1)) == 0 ? own : size;
+    }
+    return size;
+}
+
 /* A device faults on a number that is not at a multiple of its size. A record's fields count from its start. */
 static int64_t alignment_of(const krn_array *array)
 {
     const struct record *record = array->memory->record;
-    if (!record)
-        return type_size(type_part(array->memory->type));
-    int64_t size = 1;
-    for (int i = 0; i < record->field_count; i++) {
-        int64_t own = type_size(type_part(record->fields[i].type));
-        size = own > size && ((record->fields[i].offset | record->size) & (size_t)(own - 1)) == 0 ? own : size;
-    }
-    return size;
+    return record ? record_alignment(record, record->size) : type_size(type_part(array->memory->type));
 }
 
 static krn_status borrow(krn_array *array, void *foreign, int64_t offset, krn_error **error)

@@ -9,6 +9,8 @@ struct krn_record {
     struct arena arena;
     struct record layout;
     int field_capacity;
+    int inner_depth;  /* 0 while no field is a record */
+    int inner_fields; /* of the records within it, at any depth */
 };
 
 #endif

@@ -82,9 +82,10 @@ krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kerne
                              : property == KRN_KERNEL_SHARED_BYTES ? binary->static_shared_bytes
                                                                    : binary->registers;
     cuda_result result = CUDA_OK;
-    if (property == KRN_KERNEL_PRIVATE_BYTES)
-        IN_CONTEXT(context, result,
-                   context->driver->cuFuncGetAttribute(&answer, CUDA_FUNCTION_LOCAL_BYTES, binary->function));
+    unsigned attribute =
+        property == KRN_KERNEL_PRIVATE_BYTES ? CUDA_FUNCTION_LOCAL_BYTES : CUDA_FUNCTION_CONSTANT_BYTES;
+    if (property == KRN_KERNEL_PRIVATE_BYTES || property == KRN_KERNEL_CONSTANT_BYTES)
+        IN_CONTEXT(context, result, context->driver->cuFuncGetAttribute(&answer, attribute, binary->function));
     else if (property == KRN_KERNEL_BEST_BLOCK_THREADS)
         IN_CONTEXT(context, result,
                    context->driver->cuOccupancyMaxPotentialBlockSize(&blocks, &answer, binary->function, NULL,

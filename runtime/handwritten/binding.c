@@ -95,14 +95,29 @@ static krn_status match_names(struct binding *binding, krn_error **error)
 
 /* ---- Types ---- */
 
-/* A complex number is its two parts. OpenCL has no bool in memory, and a float16 often travels as its bits. */
+/* A program that has no bfloat16 of its own passes the bits of one. */
+static bool is_bfloat16_bits(const struct declaration *declaration, krn_type type)
+{
+    return declaration->type == KRN_BFLOAT16 && type_is_integer(type) && type_size(type) == 2;
+}
+
+/* A complex number is its two parts. OpenCL has no bool in memory, and a 16-bit float often travels as its bits. */
 static bool holds(const struct declaration *pointer, krn_type element)
 {
     krn_type wanted = pointer->type;
-    if (type_part(element) == wanted || (element == KRN_FLOAT16 && wanted == KRN_UINT16))
+    if (type_part(element) == wanted || (type_is_half(element) && wanted == KRN_UINT16) ||
+        is_bfloat16_bits(pointer, element))
         return true;
     return type_size(element) == 1 && type_size(wanted) == 1 &&
            (element == KRN_BOOL || wanted == KRN_BOOL || pointer->is_character);
+}
+
+static bool holds_field(const struct declaration *pointer, const struct record *record)
+{
+    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++)
+        if (field->record ? holds_field(pointer, field->record) : holds(pointer, field->type))
+            return true;
+    return false;
 }
 
 /* A kernel may walk records as bytes, or as numbers of the type of one of their fields. */
@@ -112,10 +127,7 @@ static bool suits_pointer(const struct declaration *pointer, const struct argume
         return true;
     if (!array->record)
         return holds(pointer, array->type);
-    for (int i = 0; i < array->record->field_count; i++)
-        if (holds(pointer, array->record->fields[i].type))
-            return true;
-    return type_size(pointer->type) == 1;
+    return holds_field(pointer, array->record) || type_size(pointer->type) == 1;
 }
 
 static bool takes_bits(const struct declaration *declaration)
@@ -183,7 +195,8 @@ static krn_status rewrite(struct binding *binding, krn_error **error)
         if (!suits(declaration, &binding->call->arguments[source]))
             return refuse_type(binding, i, error);
         parameters[i] = artifact->parameters[source];
-        if (declaration->kind == PARAMETER_VALUE && !takes_bits(declaration))
+        if (declaration->kind == PARAMETER_VALUE && !takes_bits(declaration) &&
+            !is_bfloat16_bits(declaration, parameters[i].type))
             parameters[i].type = declaration->type;
         uses[source].parameter = name_of(binding, i);
         uses[source].written &= !declaration->is_const;

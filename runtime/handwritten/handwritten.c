@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "runtime/launches/by_value.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -86,6 +87,8 @@ static const char *find_problem(const struct request *request, const struct argu
         return request->target->language == LANGUAGE_OPENCL && facts[ARRAY_OFFSET]
                    ? "does not start its buffer, and OpenCL can pass only a whole buffer"
                    : NULL;
+    if (argument_is_by_value(argument))
+        return "is a struct or a vector, which it cannot take by value: pass its numbers one by one, or in an array";
     bool is_real = argument->kind == ARGUMENT_SCALAR && !type_is_complex(argument->type);
     return is_real ? NULL : "is neither a real number nor an array";
 }

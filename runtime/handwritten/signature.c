@@ -5,10 +5,12 @@
 static const struct {
     const char *name;
     krn_type type;
-} built_in[] = {{"char", KRN_INT8},      {"uchar", KRN_UINT8},      {"short", KRN_INT16},  {"ushort", KRN_UINT16},
-                {"int", KRN_INT32},      {"uint", KRN_UINT32},      {"long", KRN_INT64},   {"ulong", KRN_UINT64},
-                {"longlong", KRN_INT64}, {"ulonglong", KRN_UINT64}, {"half", KRN_FLOAT16}, {"__half", KRN_FLOAT16},
-                {"float", KRN_FLOAT32},  {"double", KRN_FLOAT64}};
+} built_in[] = {{"char", KRN_INT8},           {"uchar", KRN_UINT8},    {"short", KRN_INT16},
+                {"ushort", KRN_UINT16},       {"int", KRN_INT32},      {"uint", KRN_UINT32},
+                {"long", KRN_INT64},          {"ulong", KRN_UINT64},   {"longlong", KRN_INT64},
+                {"ulonglong", KRN_UINT64},    {"half", KRN_FLOAT16},   {"__half", KRN_FLOAT16},
+                {"float", KRN_FLOAT32},       {"double", KRN_FLOAT64}, {"__nv_bfloat16", KRN_BFLOAT16},
+                {"nv_bfloat16", KRN_BFLOAT16}};
 
 bool signature_knows_type(struct declaration *declaration, const char *name)
 {

@@ -1,5 +1,7 @@
 #include "runtime/launches/argument.h"
 
+#include "runtime/arrays/record.h"
+
 static const char *describe_number(const krn_arg *arg, struct argument *argument)
 {
     krn_type type = (krn_type)arg->type;
@@ -40,6 +42,34 @@ static const char *describe_host(const krn_arg *arg, struct argument *argument)
     return arg->as.host.data || arg->as.host.count == 0 ? NULL : "is a NULL pointer to host memory";
 }
 
+static const char *describe_struct(const krn_arg *arg, struct argument *argument)
+{
+    if (!arg->as.fields.record || !arg->as.fields.data)
+        return arg->as.fields.record ? "is a struct whose data is NULL" : "is a struct whose record is NULL";
+    argument->kind = ARGUMENT_STRUCT;
+    argument->type = KRN_RECORD;
+    argument->untyped = arg->kind == KRN_ARG_UNTYPED_STRUCT;
+    argument->record = &arg->as.fields.record->layout;
+    if (!argument->record->field_count)
+        return "is a struct that has no fields";
+    _Static_assert(STRUCT_MOST_NUMBERS == 256, "the message and krn.h give the limit");
+    return record_number_count(argument->record) > STRUCT_MOST_NUMBERS
+               ? "is a struct of more than 256 numbers, which is too many to pass by value: put it in an array"
+               : NULL;
+}
+
+static const char *describe_vector(const krn_arg *arg, struct argument *argument)
+{
+    if (!type_is_real((krn_type)arg->type))
+        return "is a vector whose type is not that of a real number";
+    if (!is_vector_width(arg->as.vector.count))
+        return "is a vector, so it must have 1, 2, 3, 4, 8 or 16 numbers";
+    argument->kind = ARGUMENT_VECTOR;
+    argument->type = (krn_type)arg->type;
+    argument->width = (int)arg->as.vector.count;
+    return arg->as.vector.data ? NULL : "is a vector whose data is NULL";
+}
+
 const char *argument_describe(const krn_arg *arg, struct argument *argument)
 {
     *argument = (struct argument){.name = arg->name};
@@ -51,6 +81,11 @@ const char *argument_describe(const krn_arg *arg, struct argument *argument)
         return describe_array(arg->as.array, argument);
     case KRN_ARG_HOST:
         return describe_host(arg, argument);
+    case KRN_ARG_STRUCT:
+    case KRN_ARG_UNTYPED_STRUCT:
+        return describe_struct(arg, argument);
+    case KRN_ARG_VECTOR:
+        return describe_vector(arg, argument);
     case KRN_ARG_EXPRESSION:
     case KRN_ARG_TYPE:
         argument->kind = arg->kind == KRN_ARG_TYPE ? ARGUMENT_TYPE : ARGUMENT_EXPRESSION;

@@ -3,6 +3,7 @@
 #define KRN_RUNTIME_LAUNCHES_ARGUMENT_H
 
 #include "runtime/arrays/array.h"
+#include "runtime/launches/by_value.h"
 
 /* Returns NULL, or what is wrong with the argument, to follow its name in a message. The description borrows from it.
  */

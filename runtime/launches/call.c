@@ -54,6 +54,8 @@ static void fill_facts(struct call *call)
             call->facts[fact] = call->args[i].as.integer;
         else if (argument->kind == ARGUMENT_SCALAR)
             memcpy(&call->facts[fact], call->args[i].as.parts, sizeof call->args[i].as.parts);
+        else if (argument_is_by_value(argument))
+            by_value_fill_facts(&call->args[i], argument, &call->facts[fact]);
         fact += argument_fact_count(argument);
     }
 }

@@ -7,6 +7,7 @@
 #include "runtime/failure.h"
 #include "runtime/graphs/record.h"
 #include "runtime/handwritten/binding.h"
+#include "runtime/launches/by_value.h"
 #include "runtime/launches/prepared.h"
 #include "runtime/modules/module.h"
 
@@ -89,6 +90,9 @@ static void keep_order(krn_launch *launch)
             args[i].as.text = call->arguments[i].text = launch->family->arguments[i].text;
         if (args[i].kind == KRN_ARG_ARRAY)
             args[i].as.array = arena_copy(&launch->arena, args[i].as.array, sizeof(krn_array));
+        call->arguments[i].record = launch->family->arguments[i].record;
+        if (argument_is_by_value(&call->arguments[i]))
+            by_value_keep(&launch->arena, &args[i], &call->arguments[i]);
     }
     call->args = args;
     call->driver = launch->driver = launch->family->driver;
@@ -202,8 +206,10 @@ int64_t krn_launch_property(const krn_launch *launch, krn_kernel_property proper
     int64_t value = -1;
     if (!failure_admits(launch, "launch", error))
         return -1;
-    if ((unsigned)property > KRN_KERNEL_REGISTERS)
+    if ((unsigned)property > KRN_KERNEL_SYNCHRONIZES_GRID)
         error_set(error, KRN_ERROR_ARGUMENT, "%d is not a property of a kernel", (int)property);
+    else if (property == KRN_KERNEL_SYNCHRONIZES_GRID)
+        return launch->dispatch.artifact->cooperative;
     else if (launch->device->backend->inquire(launch->device->context, &launch->dispatch, property, &value, error) !=
              KRN_OK)
         return -1;

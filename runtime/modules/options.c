@@ -254,6 +254,10 @@ krn_status krn_options_bind(krn_options *options, const char *name, krn_arg valu
     if (problem || argument.kind == ARGUMENT_TYPE)
         return error_set(error, KRN_ERROR_ARGUMENT, "the value for '%s' %s", name,
                          problem ? problem : "is only a type");
+    if (argument_is_by_value(&argument))
+        return error_at(error, KRN_ERROR_ARGUMENT, NULL,
+                        "bind an expression or an array, or give the kernel a parameter",
+                        "the value for '%s' is a struct or a vector, which only a kernel's argument can be", name);
     if (!argument_is_in_range(&value))
         return error_set(error, KRN_ERROR_ARGUMENT, "the value for '%s' is %" PRId64 ", which does not fit in %s", name,
                          value.as.integer, krn_type_name(argument.type));

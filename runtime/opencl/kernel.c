@@ -55,7 +55,8 @@ krn_status opencl_inquire(void *opened, const struct dispatch *dispatch, krn_ker
     cl_kernel kernel = ((const struct binary *)dispatch->binary)->kernel;
     bool is_size = property == KRN_KERNEL_SHARED_BYTES || property == KRN_KERNEL_PRIVATE_BYTES;
     /* Drivers differ in what they count, and add dynamic shared memory once a launch has set it. */
-    if (property == KRN_KERNEL_REGISTERS || (is_size && !dispatch->artifact->handwritten)) {
+    if (property == KRN_KERNEL_REGISTERS || property == KRN_KERNEL_CONSTANT_BYTES ||
+        (is_size && !dispatch->artifact->handwritten)) {
         *value = !is_size                              ? 0
                  : property == KRN_KERNEL_SHARED_BYTES ? dispatch->artifact->static_shared_bytes
                                                        : dispatch->artifact->private_bytes;

@@ -58,9 +58,9 @@ static krn_status launch(struct operation *operation, krn_error **error)
     struct text text = {.arena = &operation->arena};
     inputs_write_head(&text, operation, "elementwise");
     krn_grid grid = write_indices(&text, layouts[0]);
-    /* A float16 is loaded as a float32, which would change the payload of a NaN. */
+    /* A 16-bit float is loaded as a float32, which would change the payload of a NaN. */
     const struct memory *source = operation->function ? NULL : operation->inputs[0].view.memory;
-    if (source && source->type == KRN_FLOAT16 && operation->out.memory->type == KRN_FLOAT16)
+    if (source && type_is_half(source->type) && operation->out.memory->type == source->type)
         text_add(&text, "    out, a0 = _bits(out), _bits(a0)\n");
     text_add(&text, "    out");
     inputs_write_element(&text, layouts[0]);

@@ -15,6 +15,8 @@ krn_status inputs_take(struct operation *operation, int index, const krn_arg *ar
     const char *problem = argument_describe(arg, &argument);
     if (!problem && (argument.kind == ARGUMENT_TYPE || !argument_is_in_range(arg)))
         problem = argument.kind == ARGUMENT_TYPE ? "is only a type" : "does not fit in its type";
+    if (!problem && argument_is_by_value(&argument))
+        problem = "is a struct or a vector, where an array operation takes a number or an array";
     /* The name becomes part of a kernel's text. */
     if (!problem && arg->name && !text_is_python_name(arg->name))
         problem = "has a name that is not one of Python's";

@@ -1,6 +1,7 @@
 /* A family's slots, and the classes of launches that they serve. */
 #include <stdlib.h>
 
+#include "runtime/launches/by_value.h"
 #include "runtime/tuning/tuner.h"
 #include "runtime/variants/family.h"
 
@@ -24,6 +25,20 @@ uint64_t slot_size_class(const struct family *family, const int64_t *facts)
     return hash;
 }
 
+static uint64_t mix_integer(uint64_t hash, int64_t value)
+{
+    return hash_mix(hash, (uint64_t)(value < 0) + 2 * (uint64_t)(value >= SMALL_LIMIT));
+}
+
+static uint64_t mix_integers_within(uint64_t hash, const struct argument *argument, const int64_t *facts)
+{
+    struct number_places places;
+    by_value_places(argument, &places);
+    for (int i = 0; i < places.count; i++)
+        hash = type_is_whole(places.items[i].type) ? mix_integer(hash, facts[i]) : hash;
+    return hash;
+}
+
 /* Steps ask of an address, or of an integer, only how it is aligned, whether it is negative, and whether it is small.
  * An integer may be a step's number, so its alignment is left out: each answer would get a variant in its turn. */
 uint64_t slot_signature(const struct family *family, const int64_t *facts)
@@ -36,7 +51,9 @@ uint64_t slot_signature(const struct family *family, const int64_t *facts)
     for (int i = 0; i < family->argument_count; facts += argument_fact_count(&family->arguments[i++])) {
         const struct argument *argument = &family->arguments[i];
         if (argument->kind == ARGUMENT_SCALAR && type_is_whole(argument->type))
-            hash = hash_mix(hash, (uint64_t)(*facts < 0) + 2 * (uint64_t)(*facts >= SMALL_LIMIT));
+            hash = mix_integer(hash, *facts);
+        if (argument_is_by_value(argument))
+            hash = mix_integers_within(hash, argument, facts);
         if (argument->kind == ARGUMENT_ARRAY)
             hash = hash_mix(hash, (uint64_t)facts[ARRAY_OFFSET] % 16 + 16 * (uint64_t)!facts[ARRAY_OFFSET]);
         for (int j = 0; argument->kind == ARGUMENT_ARRAY && j < 2 * argument->rank; j++)

@@ -47,7 +47,8 @@ static struct digest key_of(const struct family *family)
     digest_add_optional(&key, family->driver);
     for (int i = 0; i < family->argument_count; i++) {
         const struct argument *argument = &family->arguments[i];
-        const int traits[] = {(int)argument->kind, (int)argument->type, argument->untyped, argument->rank};
+        const int traits[] = {(int)argument->kind, (int)argument->type, argument->untyped, argument->rank,
+                              argument->width};
         digest_add(&key, traits, sizeof traits);
         digest_add_optional(&key, argument->name);
         digest_add_optional(&key, argument->text);

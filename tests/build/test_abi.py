@@ -19,7 +19,9 @@ CONSTANTS = {
     **{f"KRN_GRID_{name}": value for value, name in enumerate(["AUTOMATIC", "THREADS", "BLOCKS"])},
     **{
         f"KRN_ARG_{name}": value
-        for value, name in enumerate(["SCALAR", "NUMBER", "ARRAY", "HOST", "EXPRESSION", "TYPE"], start=1)
+        for value, name in enumerate(
+            ["SCALAR", "NUMBER", "ARRAY", "HOST", "EXPRESSION", "TYPE", "STRUCT", "UNTYPED_STRUCT", "VECTOR"], start=1
+        )
     },
 }
 

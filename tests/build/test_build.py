@@ -120,6 +120,40 @@ def test_cc_may_hold_a_launcher_and_flags(krn):
     assert "chosen.so" in call("objdump", "-p", krn.folder / "out.so").stdout
 
 
+BY_VALUE = """
+    class Point:
+        x: int16
+        y: float32
+
+    class Params:
+        count: int32
+        at: Point
+
+    @kernel(size=1)
+    def k(out: float32[:], p: Params, pull: float32x3, halves: bfloat16[:], half: bfloat16):
+        out[0], out[1], out[2], out[3] = p.count, p.at.x, p.at.y, pull.z
+        halves[0] += half
+"""
+
+
+@unsanitized
+def test_structs_vectors_and_bfloat16_are_passed_at_each_call(krn, device, monkeypatch):
+    monkeypatch.setenv("KRN_DEVICE", device)
+    krn("build", krn.write("v.krn", BY_VALUE), "-o", "v.c")
+    assert "const void *p, const float pull[3], uint16_t *halves" in (krn.folder / "v.h").read_text()
+    link = [f"-L{BUILD}", "-lkrn", f"-Wl,-rpath,{BUILD}", "-o", "v.so"]
+    call("cc", "-shared", "-fPIC", "-std=c11", *STRICT, "v.c", *link, cwd=krn.folder)
+    function = ctypes.CDLL(str(krn.folder / "v.so")).v_k
+    function.argtypes = [c_void_p, c_int64, c_void_p, c_void_p, c_void_p, c_int64, c_float]
+    params = np.dtype([("count", "i4"), ("at", [("x", "i2"), ("y", "f4")])], align=True)
+    out, halves = np.zeros(4, "f4"), np.zeros(1, "u2")
+    for n in (1, 2):
+        p, pull = np.array((n, (-n, n / 2)), params), np.array([0, 0, 7 * n], "f4")
+        assert function(out.ctypes.data, 4, p.ctypes.data, pull.ctypes.data, halves.ctypes.data, 1, 1.5) == 0
+        assert out.tolist() == [n, -n, n / 2, 7 * n]
+    assert halves[0] == np.float32(3).view("u4") >> 16
+
+
 def test_header_suits_c_and_cpp(krn):
     krn("build", HERE / "kernels.py", "-o", "2 kinds.c")
     call("cc", "-std=c99", *STRICT, "-fsyntax-only", "-x", "c", krn.folder / "2 kinds.h")

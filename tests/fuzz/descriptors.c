@@ -31,6 +31,15 @@ static int take_list(struct input *input, int64_t numbers[ROOM])
     return count;
 }
 
+static void add_inner(struct input *input, krn_record *record, const char *name, size_t offset, krn_error **error)
+{
+    int64_t shape[ROOM];
+    krn_record *inner = krn_record_new((size_t)take(input), error);
+    krn_record_add(inner, "x", 0, (krn_type)(take(input) & 31), 0, NULL, error);
+    krn_record_add_record(record, name, offset, inner, take_list(input, shape), shape, error);
+    krn_record_free(inner);
+}
+
 static krn_array *make_array(struct input *input, size_t *element_size, krn_error **error)
 {
     int64_t shape[ROOM];
@@ -43,7 +52,10 @@ static krn_array *make_array(struct input *input, size_t *element_size, krn_erro
             char name[] = {(char)('a' + (take(input) & 3)), '\0'};
             size_t offset = (size_t)take(input);
             krn_type field = (krn_type)(take(input) & 31);
-            krn_record_add(record, name, offset, field, take_list(input, shape), shape, error);
+            if (field == KRN_RECORD)
+                add_inner(input, record, name, offset, error);
+            else
+                krn_record_add(record, name, offset, field, take_list(input, shape), shape, error);
         }
     }
     int rank = take_list(input, shape);

@@ -14,7 +14,7 @@ foreach(function malloc calloc realloc strdup free dlopen system_library_is_load
     target_link_options(runtime_harness INTERFACE LINKER:--wrap=${function})
 endforeach()
 
-foreach(topic arrays cuda_source endurance exhaustion faults features graphs handwritten injection inspect interrupt
+foreach(topic arrays bfloat16 by_value cuda_source endurance exhaustion faults features graphs handwritten injection inspect interrupt
         large launch memory mock_choice mock_cuda mock_order mock_pool mock_store mock_tuning mock_variants modules
         no_libraries operations parameters profile streams threads tuning validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)

@@ -290,6 +290,8 @@ TEST(limits_of_the_device_and_of_a_kernel)
     assert_int_equal(krn_launch_property(launch, KRN_KERNEL_PRIVATE_BYTES, &error), 0);
     assert_int_equal(krn_launch_property(launch, KRN_KERNEL_REGISTERS, &error) > 0, device_is_cuda());
     assert_no_error();
+    assert_int_equal(krn_launch_property(launch, KRN_KERNEL_CONSTANT_BYTES, &error), 0);
+    assert_int_equal(krn_launch_property(launch, KRN_KERNEL_SYNCHRONIZES_GRID, &error), 0);
     assert_int_equal(krn_launch_property(launch, (krn_kernel_property)99, &error), -1);
     assert_error(KRN_ERROR_ARGUMENT, "99 is not a property");
     krn_launch_free(launch);
