@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/display/column.h"
+#include "cli/display/words.h"
 #include "cli/memory.h"
 #include "cli/report.h"
 
@@ -17,14 +18,45 @@ struct block {
     size_t element_size;
 };
 
+/* How an array's elements are spelled, or those of a field. */
+struct style {
+    const struct field *element;
+    enum record_kind kind;
+    struct column column; /* for numbers */
+    int time_width;
+    struct style *fields; /* NULL but for a plain record */
+};
+
 struct printer {
-    const struct ndarray *array;
-    const struct field *fields; /* an array of numbers counts as one of records with one field */
-    size_t field_count;
-    struct column *columns; /* one for each field */
+    struct style style;
     void (*observe)(struct column *column, struct number number);
     int margin; /* the width of "NAME = " */
 };
+
+static struct style style_new(const struct field *element)
+{
+    struct style style = {.element = element, .kind = record_kind(element), .column.type = element->type};
+    if (element->type == KRN_RECORD && style.kind == RECORD_PLAIN)
+        style.fields = allocate(element->field_count, sizeof *style.fields);
+    for (size_t which = 0; style.fields && which < element->field_count; which++)
+        style.fields[which] = style_new(&element->fields[which]);
+    return style;
+}
+
+static void style_free(struct style *style)
+{
+    for (size_t which = 0; style->fields && which < style->element->field_count; which++)
+        style_free(&style->fields[which]);
+    free(style->fields);
+}
+
+static int character_count(const char *text)
+{
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xC0) != 0x80;
+    return count;
+}
 
 static struct block make_block(const struct shape *shape, bool fortran_order, size_t element_size)
 {
@@ -35,7 +67,7 @@ static struct block make_block(const struct shape *shape, bool fortran_order, si
 
 static struct block field_block(const struct field *field)
 {
-    return make_block(&field->shape, false, krn_type_size(field->type));
+    return make_block(&field->shape, false, field->element_size);
 }
 
 static const unsigned char *step(const struct block *block, int axis, const unsigned char *data, int64_t index)
@@ -57,31 +89,43 @@ static int64_t next_index(const struct block *block, int axis, int64_t index)
 
 /* ---- Finding the widths ---- */
 
-static void observe_elements(const struct printer *printer, const struct block *block, int axis,
-                             const unsigned char *data)
+static void observe_element(const struct printer *printer, struct style *style, const unsigned char *data)
 {
-    if (axis < block->shape.rank) {
-        for (int64_t index = 0; index < block->shape.extents[axis]; index = next_index(block, axis, index)) {
-            if (!is_gap(block, axis, index))
-                observe_elements(printer, block, axis + 1, step(block, axis, data, index));
-        }
+    if (style->element->type != KRN_RECORD)
+        printer->observe(&style->column, number_load(data, style->element->type));
+    if (style->kind == RECORD_DATE || style->kind == RECORD_DURATION) {
+        char *word = word_of(style->element, data);
+        style->time_width = (int)strlen(word) > style->time_width ? (int)strlen(word) : style->time_width;
+        free(word);
+    }
+    for (size_t which = 0; style->fields && which < style->element->field_count; which++) {
+        const struct field *field = &style->element->fields[which];
+        for (size_t index = 0; index < shape_count(&field->shape); index++)
+            observe_element(printer, &style->fields[which], data + field->offset + index * field->element_size);
+    }
+}
+
+static void observe_elements(struct printer *printer, const struct block *block, int axis, const unsigned char *data)
+{
+    if (axis == block->shape.rank) {
+        observe_element(printer, &printer->style, data);
         return;
     }
-    for (size_t which = 0; which < printer->field_count; which++) {
-        const struct field *field = &printer->fields[which];
-        for (size_t index = 0; index < shape_count(&field->shape); index++)
-            printer->observe(&printer->columns[which],
-                             number_load(data + field->offset + index * krn_type_size(field->type), field->type));
+    for (int64_t index = 0; index < block->shape.extents[axis]; index = next_index(block, axis, index)) {
+        if (!is_gap(block, axis, index))
+            observe_elements(printer, block, axis + 1, step(block, axis, data, index));
     }
 }
 
 /* ---- One element ---- */
 
-static void print_field(const struct column *column, const struct block *block, int axis, const unsigned char *data,
+static void print_element(const struct style *style, const unsigned char *data, FILE *file);
+
+static void print_field(const struct style *style, const struct block *block, int axis, const unsigned char *data,
                         FILE *file)
 {
     if (axis == block->shape.rank) {
-        column_print(column, number_load(data, column->type), file);
+        print_element(style, data, file);
         return;
     }
     fputc('[', file);
@@ -90,24 +134,34 @@ static void print_field(const struct column *column, const struct block *block, 
         if (is_gap(block, axis, index))
             fputs("...", file);
         else
-            print_field(column, block, axis + 1, step(block, axis, data, index), file);
+            print_field(style, block, axis + 1, step(block, axis, data, index), file);
     }
     fputc(']', file);
+}
+
+static void print_element(const struct style *style, const unsigned char *data, FILE *file)
+{
+    const struct field *element = style->element;
+    if (element->type != KRN_RECORD) {
+        column_print(&style->column, number_load(data, element->type), file);
+    } else if (!style->fields) {
+        char *word = word_of(element, data);
+        fprintf(file, "%*s", style->time_width, word);
+        free(word);
+    } else {
+        for (size_t which = 0; which < element->field_count; which++) {
+            struct block block = field_block(&element->fields[which]);
+            fputs(which ? ", " : "(", file);
+            print_field(&style->fields[which], &block, 0, data + element->fields[which].offset, file);
+        }
+        fputs(element->field_count == 1 ? ",)" : ")", file);
+    }
 }
 
 static char *element_text(const struct printer *printer, const unsigned char *data)
 {
     struct draft draft;
-    FILE *file = draft_open(&draft);
-    bool is_record = printer->array->type == KRN_RECORD;
-    fputs(is_record ? "(" : "", file);
-    for (size_t which = 0; which < printer->field_count; which++) {
-        struct block block = field_block(&printer->fields[which]);
-        fputs(which ? ", " : "", file);
-        print_field(&printer->columns[which], &block, 0, data + printer->fields[which].offset, file);
-    }
-    if (is_record)
-        fputs(printer->field_count == 1 ? ",)" : ")", file);
+    print_element(&printer->style, data, draft_open(&draft));
     return draft_close(&draft);
 }
 
@@ -124,7 +178,7 @@ static void print_row(const struct printer *printer, const struct block *block, 
         char *word =
             is_gap(block, axis, index) ? format_text("...") : element_text(printer, step(block, axis, data, index));
         int length = (int)strlen(word);
-        if (index && position + 1 + length > room) {
+        if (index && position + 1 + character_count(word) > room) {
             putchar('\n');
             position = owed_spaces = indent;
         } else if (index) {
@@ -136,7 +190,7 @@ static void print_row(const struct printer *printer, const struct block *block, 
             visible--;
         printf("%*s%.*s", owed_spaces, "", visible, word);
         owed_spaces = length - visible;
-        position += length;
+        position += character_count(word);
         free(word);
     }
     printf("%*s", owed_spaces, "");
@@ -160,14 +214,6 @@ static void print_axis(const struct printer *printer, const struct block *block,
     putchar(']');
 }
 
-static int character_count(const char *text)
-{
-    int count = 0;
-    for (; *text; text++)
-        count += (*text & 0xC0) != 0x80;
-    return count;
-}
-
 void print_array(const char *name, const struct ndarray *array)
 {
     printf("%s = ", name);
@@ -175,16 +221,8 @@ void print_array(const char *name, const struct ndarray *array)
         puts("[]");
         return;
     }
-    struct field whole = {.type = array->type};
-    struct printer printer = {
-        .array = array,
-        .fields = array->type == KRN_RECORD ? array->fields : &whole,
-        .field_count = array->type == KRN_RECORD ? array->field_count : 1,
-        .margin = character_count(name) + (int)strlen(" = "),
-    };
-    printer.columns = allocate(printer.field_count, sizeof *printer.columns);
-    for (size_t which = 0; which < printer.field_count; which++)
-        printer.columns[which].type = printer.fields[which].type;
+    struct field element = ndarray_element(array);
+    struct printer printer = {.style = style_new(&element), .margin = character_count(name) + (int)strlen(" = ")};
 
     struct block block = make_block(&array->shape, array->fortran_order, array->element_size);
     printer.observe = column_survey;
@@ -200,5 +238,5 @@ void print_array(const char *name, const struct ndarray *array)
         free(word);
     }
     putchar('\n');
-    free(printer.columns);
+    style_free(&printer.style);
 }

@@ -20,6 +20,7 @@ bool read_up_to(FILE *file, const char *path, size_t limit, unsigned char **data
 
 /* A writer leaves it to the caller to look for the stream's errors. */
 bool npy_read(FILE *file, const char *path, struct ndarray *array);
+bool npy_can_hold(const char *path, const struct ndarray *array);
 void npy_write(FILE *file, const struct ndarray *array);
 
 bool image_read(FILE *file, const char *path, struct ndarray *array);

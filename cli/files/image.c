@@ -6,6 +6,7 @@
 
 #include "cli/files/formats.h"
 #include "cli/report.h"
+#include "cli/values/record_kind.h"
 
 /* Deflate cannot shrink data by more than this, which exposes a header that claims a vast image. */
 enum { MAX_COMPRESSION = 1032, SIGNATURE_BYTES = 8, MAX_CHANNELS = 4 };
@@ -115,8 +116,10 @@ static int64_t channel_count(const struct ndarray *array)
 bool image_can_hold(const char *path, const struct ndarray *array)
 {
     const struct shape *shape = &array->shape;
+    struct field element = ndarray_element(array);
     if (array->type == KRN_RECORD || type_kind(array->type) == NUMBER_COMPLEX)
-        return FAIL(path, "a PNG cannot hold %s; save as .npy", array->fields ? "records" : "complex numbers");
+        return FAIL(path, "a PNG cannot hold %s; save as .npy",
+                    array->fields ? record_noun(&element) : "complex numbers");
     if ((shape->rank == 2 || shape->rank == 3) && shape_count(shape) && channel_count(array) <= MAX_CHANNELS &&
         shape->extents[0] <= PNG_UINT_31_MAX && shape->extents[1] <= PNG_UINT_31_MAX)
         return true;

@@ -7,6 +7,7 @@
 #include "cli/memory.h"
 #include "cli/report.h"
 #include "cli/values/literal.h"
+#include "cli/values/record_kind.h"
 
 static const char magic[] = "\x93NUMPY";
 
@@ -19,25 +20,24 @@ static char type_letter(krn_type type)
     return "bufc"[type_kind(type)];
 }
 
-/* ---- Reading ---- */
+/* By record_kind. */
+static const char kind_letters[] = " MmSU";
 
-/* A run of numbers, within each element, whose bytes must be reversed. */
-struct swap {
-    size_t offset, size, count;
-};
+/* ---- Reading ---- */
 
 struct reader {
     const char *path;
     struct ndarray *array;
-    struct swap *swaps;
-    size_t swap_count;
+    struct field element; /* whose fields are the array's */
+    bool has_big_endian;
 };
 
-/* A type string such as "<f4". */
+/* A type string such as "<f4" or "<M8[D]". */
 struct type_code {
     bool big_endian;
     char letter;
-    size_t size; /* 0 if the string gives no plain size */
+    size_t size;      /* in bytes or in characters; 0 if the string gives none */
+    const char *unit; /* whatever follows */
 };
 
 static struct type_code parse_type_code(const char *text)
@@ -45,27 +45,49 @@ static struct type_code parse_type_code(const char *text)
     struct type_code code = {.big_endian = *text == '>'};
     text += *text && strchr("<>|=", *text);
     code.letter = *text;
-    if (*text && text[1 + strspn(text + 1, "0123456789")] == '\0')
-        code.size = strtoull(text + 1, NULL, 10);
+    text += *text != '\0';
+    code.unit = text + strspn(text, "0123456789");
+    code.size = code.unit > text ? strtoull(text, NULL, 10) : 0;
     return code;
 }
 
-/* Finds the type of `count` numbers at `offset` in an element, and notes whether they need swapping. */
-static bool read_type(struct reader *reader, const char *text, size_t offset, size_t count, krn_type *type)
+static enum record_kind kind_of_code(struct type_code code)
+{
+    struct time_unit unit;
+    for (enum record_kind kind = RECORD_DATE; kind <= RECORD_TEXT; kind++) {
+        if (kind_letters[kind] == code.letter &&
+            (kind <= RECORD_DURATION ? code.size == sizeof(int64_t) && time_unit_parse(code.unit, &unit)
+                                     : code.size && code.size <= MAX_RECORD_BYTES / sizeof(uint32_t) && !*code.unit))
+            return kind;
+    }
+    return RECORD_PLAIN;
+}
+
+static bool read_type_code(struct reader *reader, const char *text, struct field *element)
 {
     struct type_code code = parse_type_code(text);
-    for (*type = KRN_BOOL; *type < KRN_RECORD; ++*type) {
-        if (type_letter(*type) != code.letter || krn_type_size(*type) != code.size)
+    reader->has_big_endian |= code.big_endian;
+    if (kind_of_code(code) != RECORD_PLAIN) {
+        record_make(element, kind_of_code(code), code.unit, code.size);
+        element->fields->is_big_endian = code.big_endian;
+        return true;
+    }
+    for (krn_type type = KRN_BOOL; type <= KRN_COMPLEX128 && !*code.unit; type++) {
+        if (type_letter(type) != code.letter || krn_type_size(type) != code.size)
             continue;
-        if (code.big_endian) {
-            size_t size = krn_type_size(type_component(*type));
-            reader->swaps[reader->swap_count++] = (struct swap){offset, size, count * (code.size / size)};
-        }
+        element->type = type;
+        element->element_size = code.size;
+        element->is_big_endian = code.big_endian;
         return true;
     }
     if (code.letter == 'O')
         return FAIL(reader->path, "the array holds pickled Python objects; save an array of numbers");
-    return FAIL(reader->path, "the element type '%.40s' is not a boolean, integer, float or complex type of krn", text);
+    if (code.letter == 'V' && code.size == 2)
+        return FAIL(reader->path,
+                    "the element type '%.40s' is raw bytes. If they are bfloat16, which .npy lacks, save them as "
+                    "float32, and pass FILE.npy:bfloat16",
+                    text);
+    return FAIL(reader->path, "the element type '%.40s' is not a number, a time or a string that krn can read", text);
 }
 
 static bool read_shape(const struct reader *reader, const struct literal *literal, struct shape *shape)
@@ -93,52 +115,58 @@ static const char *field_name(const struct literal *entry)
     return name->kind == LITERAL_TUPLE && name->count == 2 ? name->items[1].string : name->string;
 }
 
-static bool read_field(struct reader *reader, const struct literal *entry)
+static bool read_type(struct reader *reader, const struct literal *description, struct field *element);
+
+static bool read_field(struct reader *reader, const struct literal *entry, struct field *record)
 {
-    struct ndarray *array = reader->array;
     const char *name = field_name(entry);
-    if (name && entry->items[1].kind == LITERAL_LIST)
-        return FAIL(reader->path, "the field '%.80s' is itself a record; krn reads records of numbers only", name);
-    if (!name || !entry->items[1].string)
+    const struct literal *type = name ? &entry->items[1] : NULL;
+    if (!name || (!type->string && type->kind != LITERAL_LIST))
         return FAIL(reader->path, "the header is damaged: a field is not a name and a type");
 
-    struct field field = {.offset = array->element_size};
-    struct type_code code = parse_type_code(entry->items[1].string);
+    struct type_code code = parse_type_code(type->string ? type->string : "");
+    struct field padding = {.element_size = code.size}, *field = &padding;
+    /* A field joins its record first, so that it is freed after a failure. */
+    if (*name || code.letter != 'V' || *code.unit) {
+        field = &record->fields[record->field_count++];
+        *field = (struct field){.name = copy_text(name, strlen(name)), .offset = record->element_size};
+        if (!read_type(reader, type, field))
+            return false;
+    }
     size_t bytes = 0;
-    if (entry->count == 3 && !read_shape(reader, &entry->items[2], &field.shape))
+    if (entry->count == 3 && !read_shape(reader, &entry->items[2], &field->shape))
         return false;
-    if (code.size > MAX_RECORD_BYTES || !shape_bytes(&field.shape, code.size, &bytes) ||
-        bytes > MAX_RECORD_BYTES - field.offset)
+    if (field->element_size > MAX_RECORD_BYTES || !shape_bytes(&field->shape, field->element_size, &bytes) ||
+        bytes > MAX_RECORD_BYTES - record->element_size)
         return FAIL(reader->path, "the field '%.80s' makes a record larger than %d bytes", name, MAX_RECORD_BYTES);
-    array->element_size += bytes;
-    if (!*name && code.letter == 'V') /* padding */
-        return true;
-    if (!read_type(reader, entry->items[1].string, field.offset, shape_count(&field.shape), &field.type))
-        return false;
-    field.name = copy_text(name, strlen(name));
-    array->fields[array->field_count++] = field;
+    record->element_size += bytes;
     return true;
+}
+
+static bool read_type(struct reader *reader, const struct literal *description, struct field *element)
+{
+    if (description->kind == LITERAL_STRING)
+        return read_type_code(reader, description->string, element);
+    if (description->kind != LITERAL_LIST)
+        return FAIL(reader->path, "the header is damaged: 'descr' is neither a type nor a list of fields");
+    element->type = KRN_RECORD;
+    element->fields = allocate(description->count, sizeof *element->fields);
+    for (size_t index = 0; index < description->count; index++) {
+        if (!read_field(reader, &description->items[index], element))
+            return false;
+    }
+    return (element->field_count && element->element_size) || FAIL(reader->path, "the records hold no numbers");
 }
 
 static bool read_description(struct reader *reader, const struct literal *description)
 {
-    struct ndarray *array = reader->array;
-    reader->swaps = allocate(description->count, sizeof *reader->swaps);
-    if (description->kind == LITERAL_STRING) {
-        krn_type type = 0;
-        bool known = read_type(reader, description->string, 0, 1, &type);
-        ndarray_set_type(array, type);
-        return known;
-    }
-    if (description->kind != LITERAL_LIST)
-        return FAIL(reader->path, "the header is damaged: 'descr' is neither a type nor a list of fields");
-    array->type = KRN_RECORD;
-    array->fields = allocate(description->count, sizeof *array->fields);
-    for (size_t index = 0; index < description->count; index++) {
-        if (!read_field(reader, &description->items[index]))
-            return false;
-    }
-    return (array->field_count && array->element_size) || FAIL(reader->path, "the records hold no numbers");
+    struct field *element = &reader->element;
+    bool done = read_type(reader, description, element);
+    reader->array->type = element->type;
+    reader->array->element_size = element->element_size;
+    reader->array->fields = element->fields;
+    reader->array->field_count = element->field_count;
+    return done;
 }
 
 static const struct literal *look_up(const struct reader *reader, const struct literal *header, const char *key)
@@ -246,6 +274,20 @@ static void reverse_bytes(unsigned char *bytes, size_t size)
     }
 }
 
+static void swap_elements(const struct field *element, unsigned char *data, size_t count)
+{
+    size_t bytes = count * element->element_size;
+    size_t size = element->is_big_endian ? krn_type_size(type_component(element->type)) : 0;
+    for (size_t start = 0; size && start < bytes; start += size)
+        reverse_bytes(data + start, size);
+    for (size_t which = 0; which < element->field_count; which++) {
+        const struct field *field = &element->fields[which];
+        size_t own_count = shape_count(&field->shape);
+        for (size_t start = field->offset; own_count && start < bytes; start += element->element_size)
+            swap_elements(field, data + start, own_count);
+    }
+}
+
 static bool read_elements(const struct reader *reader, FILE *file)
 {
     struct ndarray *array = reader->array;
@@ -259,29 +301,27 @@ static bool read_elements(const struct reader *reader, FILE *file)
         return FAIL(reader->path,
                     "the file goes on after the array's %zu bytes: it is damaged, or holds several arrays", bytes);
 
-    for (const struct swap *swap = reader->swaps; swap < reader->swaps + reader->swap_count; swap++) {
-        for (size_t start = swap->offset; start < bytes; start += array->element_size) {
-            for (size_t index = 0; index < swap->count; index++)
-                reverse_bytes(array->data + start + index * swap->size, swap->size);
-        }
-    }
+    if (reader->has_big_endian)
+        swap_elements(&reader->element, array->data, shape_count(&array->shape));
     return true;
 }
 
 bool npy_read(FILE *file, const char *path, struct ndarray *array)
 {
     struct reader reader = {.path = path, .array = array};
-    bool done = read_header(&reader, file) && read_elements(&reader, file);
-    free(reader.swaps);
-    return done;
+    return read_header(&reader, file) && read_elements(&reader, file);
 }
 
 /* ---- Writing ---- */
 
-static void write_type(FILE *header, krn_type type)
+bool npy_can_hold(const char *path, const struct ndarray *array)
 {
-    fprintf(header, "'%c%c%zu'", krn_type_size(type) == 1 ? '|' : '<', type_letter(type), krn_type_size(type));
+    return array->type != KRN_BFLOAT16 ||
+           FAIL(path,
+                "the .npy format has no bfloat16; store the result in an array of float32, which holds it exactly");
 }
+
+static void write_type(FILE *header, const struct field *element);
 
 static void write_shape(FILE *header, const struct shape *shape)
 {
@@ -296,26 +336,41 @@ static void write_padding(FILE *header, size_t bytes)
         fprintf(header, "('', '|V%zu'), ", bytes);
 }
 
-static void write_fields(FILE *header, const struct ndarray *array)
+static void write_fields(FILE *header, const struct field *record)
 {
     size_t end = 0;
     fputc('[', header);
-    for (const struct field *field = array->fields; field < array->fields + array->field_count; field++) {
+    for (const struct field *field = record->fields; field < record->fields + record->field_count; field++) {
         write_padding(header, field->offset - end);
         fputs("('", header);
         for (const char *at = field->name; *at; at++)
             fprintf(header, "%s%c", *at == '\'' || *at == '\\' ? "\\" : "", *at);
         fputs("', ", header);
-        write_type(header, field->type);
+        write_type(header, field);
         if (field->shape.rank) {
             fputs(", ", header);
             write_shape(header, &field->shape);
         }
         fputs("), ", header);
-        end = field->offset + shape_count(&field->shape) * krn_type_size(field->type);
+        end = field->offset + shape_count(&field->shape) * field->element_size;
     }
-    write_padding(header, array->element_size - end);
+    write_padding(header, record->element_size - end);
     fputc(']', header);
+}
+
+static void write_type(FILE *header, const struct field *element)
+{
+    enum record_kind kind = record_kind(element);
+    if (kind == RECORD_DATE || kind == RECORD_DURATION)
+        fprintf(header, "'<%c8%s'", kind_letters[kind], record_unit_text(element));
+    else if (kind != RECORD_PLAIN)
+        fprintf(header, "'%c%c%zu'", kind == RECORD_BYTES ? '|' : '<', kind_letters[kind],
+                shape_count(&element->fields->shape));
+    else if (element->type == KRN_RECORD)
+        write_fields(header, element);
+    else
+        fprintf(header, "'%c%c%zu'", element->element_size == 1 ? '|' : '<', type_letter(element->type),
+                element->element_size);
 }
 
 static char *header_text(const struct ndarray *array)
@@ -323,10 +378,8 @@ static char *header_text(const struct ndarray *array)
     struct draft draft;
     FILE *header = draft_open(&draft);
     fputs("{'descr': ", header);
-    if (array->type == KRN_RECORD)
-        write_fields(header, array);
-    else
-        write_type(header, array->type);
+    struct field element = ndarray_element(array);
+    write_type(header, &element);
     fprintf(header, ", 'fortran_order': %s, 'shape': ", array->fortran_order ? "True" : "False");
     write_shape(header, &array->shape);
     fputs(", }", header);

@@ -133,8 +133,11 @@ static uint64_t next_random(uint64_t *state)
 /* Draws no more bits than the type holds, so that rounding cannot reach 1. */
 static double random_fraction(krn_type type, uint64_t *state)
 {
-    enum { HALF_DIGITS = 11 };
-    int digits = type == KRN_FLOAT64 ? DBL_MANT_DIG : type == KRN_FLOAT32 ? FLT_MANT_DIG : HALF_DIGITS;
+    enum { HALF_DIGITS = 11, BFLOAT_DIGITS = 8 };
+    int digits = type == KRN_FLOAT64   ? DBL_MANT_DIG
+                 : type == KRN_FLOAT32 ? FLT_MANT_DIG
+                 : type == KRN_FLOAT16 ? HALF_DIGITS
+                                       : BFLOAT_DIGITS;
     return (double)(next_random(state) >> (64 - digits)) / (double)(UINT64_C(1) << digits);
 }
 

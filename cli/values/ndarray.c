@@ -6,6 +6,7 @@
 
 #include "cli/memory.h"
 #include "cli/report.h"
+#include "cli/values/record_kind.h"
 
 bool shape_bytes(const struct shape *shape, size_t element_size, size_t *bytes)
 {
@@ -52,16 +53,40 @@ void ndarray_set_type(struct ndarray *array, krn_type type)
     array->element_size = krn_type_size(type);
 }
 
+static struct field *copy_fields(const struct field *fields, size_t count)
+{
+    struct field *copy = allocate(count, sizeof *copy);
+    for (size_t index = 0; index < count; index++) {
+        copy[index] = fields[index];
+        copy[index].name = format_text("%s", fields[index].name);
+        copy[index].fields = copy_fields(fields[index].fields, fields[index].field_count);
+    }
+    return copy;
+}
+
+static void free_fields(struct field *fields, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        free(fields[index].name);
+        free_fields(fields[index].fields, fields[index].field_count);
+    }
+    free(fields);
+}
+
 void ndarray_set_type_like(struct ndarray *array, const struct ndarray *model)
 {
     array->type = model->type;
     array->element_size = model->element_size;
     array->field_count = model->field_count;
-    array->fields = allocate(model->field_count, sizeof *array->fields);
-    for (size_t index = 0; index < model->field_count; index++) {
-        array->fields[index] = model->fields[index];
-        array->fields[index].name = format_text("%s", model->fields[index].name);
-    }
+    array->fields = copy_fields(model->fields, model->field_count);
+}
+
+struct field ndarray_element(const struct ndarray *array)
+{
+    return (struct field){.type = array->type,
+                          .element_size = array->element_size,
+                          .fields = array->fields,
+                          .field_count = array->field_count};
 }
 
 size_t ndarray_bytes(const struct ndarray *array)
@@ -109,8 +134,9 @@ bool ndarray_convert(struct ndarray *array, krn_type type, double divisor, const
 {
     if (array->type == type)
         return true;
+    struct field element = ndarray_element(array);
     if (array->type == KRN_RECORD)
-        return FAIL(place, "records cannot be converted to %s", krn_type_name(type));
+        return FAIL(place, "%s cannot be converted to %s", record_noun(&element), krn_type_name(type));
     if (type_kind(array->type) == NUMBER_COMPLEX && type_kind(type) != NUMBER_COMPLEX)
         return FAIL(place, "converting to %s would drop the imaginary parts", krn_type_name(type));
 
@@ -125,9 +151,7 @@ bool ndarray_convert(struct ndarray *array, krn_type type, double divisor, const
 
 void ndarray_free(struct ndarray *array)
 {
-    for (size_t index = 0; index < array->field_count; index++)
-        free(array->fields[index].name);
-    free(array->fields);
+    free_fields(array->fields, array->field_count);
     free(array->data);
     *array = (struct ndarray){0};
 }

@@ -9,11 +9,16 @@ struct shape {
     int64_t extents[KRN_MAX_RANK];
 };
 
+/* A date, a duration or a string is a record of one field, as krn.h describes. */
 struct field {
     char *name;
     size_t offset;
     krn_type type;
     struct shape shape;
+    size_t element_size;
+    struct field *fields; /* of a KRN_RECORD, in the order of their offsets */
+    size_t field_count;
+    bool is_big_endian; /* in the file that it was read from */
 };
 
 struct ndarray {
@@ -44,6 +49,9 @@ void ndarray_set_type(struct ndarray *array, krn_type type);
 
 /* Sets it to another array's, with a copy of any fields. */
 void ndarray_set_type_like(struct ndarray *array, const struct ndarray *model);
+
+/* An element, as a field with no name. It borrows the array's fields. */
+struct field ndarray_element(const struct ndarray *array);
 
 size_t ndarray_bytes(const struct ndarray *array);
 

@@ -14,7 +14,7 @@ enum number_kind type_kind(krn_type type)
         return NUMBER_BOOL;
     if (type <= KRN_UINT64)
         return NUMBER_INTEGER;
-    return type <= KRN_FLOAT64 ? NUMBER_REAL : NUMBER_COMPLEX;
+    return type == KRN_COMPLEX64 || type == KRN_COMPLEX128 ? NUMBER_COMPLEX : NUMBER_REAL;
 }
 
 bool type_is_signed(krn_type type)
@@ -33,8 +33,9 @@ krn_type type_named(const char *name, size_t length)
 {
     if (length == strlen("bool_") && strncmp(name, "bool_", length) == 0)
         return KRN_BOOL;
-    for (krn_type type = KRN_BOOL; type < KRN_RECORD; type++) {
-        if (strlen(krn_type_name(type)) == length && strncmp(krn_type_name(type), name, length) == 0)
+    for (krn_type type = KRN_BOOL; krn_type_name(type); type++) {
+        if (type != KRN_RECORD && strlen(krn_type_name(type)) == length &&
+            strncmp(krn_type_name(type), name, length) == 0)
             return type;
     }
     return 0;
@@ -61,6 +62,8 @@ double round_to_type(double value, krn_type type)
 {
     if (type == KRN_FLOAT16)
         return half_to_double(half_from_double(value));
+    if (type == KRN_BFLOAT16)
+        return bfloat_to_double(bfloat_from_double(value));
     return type == KRN_FLOAT32 ? (float)value : value;
 }
 
@@ -76,6 +79,8 @@ static double load_real(const void *element, krn_type type)
     memcpy(&bits, element, krn_type_size(type));
     if (type == KRN_FLOAT16)
         return half_to_double(bits.half);
+    if (type == KRN_BFLOAT16)
+        return bfloat_to_double(bits.half);
     return type == KRN_FLOAT32 ? bits.single : bits.full;
 }
 
@@ -84,6 +89,8 @@ static void store_real(void *element, krn_type type, double value)
     union real_bits bits = {.full = value};
     if (type == KRN_FLOAT16)
         bits.half = half_from_double(value);
+    else if (type == KRN_BFLOAT16)
+        bits.half = bfloat_from_double(value);
     else if (type == KRN_FLOAT32)
         bits.single = (float)value;
     memcpy(element, &bits, krn_type_size(type));

@@ -78,7 +78,10 @@ static bool parse_random_states(struct value *value, const char *text)
     *array = (struct ndarray){.type = KRN_RECORD, .shape = {1, {(int64_t)count}}, .field_count = 2};
     array->fields = allocate(array->field_count, sizeof *array->fields);
     for (size_t index = 0; index < array->field_count; index++) {
-        array->fields[index] = (struct field){format_text("s%zu", index), array->element_size, KRN_UINT64, {0}};
+        array->fields[index] = (struct field){.name = format_text("s%zu", index),
+                                              .offset = array->element_size,
+                                              .type = KRN_UINT64,
+                                              .element_size = sizeof(uint64_t)};
         array->element_size += sizeof(uint64_t);
     }
     return ndarray_check_size(array, value->place);
@@ -148,7 +151,7 @@ static bool parse_spelling(struct value *value, const struct spelling *spelling,
     else if (spelling->suffix && !spelling->type)
         report(value->place,
                "'%s' is not a type; the types are bool, int8 to int64, uint8 to uint64, float16, "
-               "float32, float64, complex64 and complex128",
+               "bfloat16, float32, float64, complex64 and complex128",
                spelling->suffix);
     else if (is_number)
         done = parse_scalar(value, literal.number, spelling->type);
@@ -189,6 +192,21 @@ bool value_parse(struct value *value, const char *operand, enum value_use use)
 
 /* ---- To and from the library ---- */
 
+static krn_record *new_record(const struct field *element, krn_error **error)
+{
+    krn_record *record = krn_record_new(element->element_size, error);
+    for (const struct field *field = element->fields; field < element->fields + element->field_count; field++) {
+        const struct shape *shape = &field->shape;
+        krn_record *inner = field->type == KRN_RECORD ? new_record(field, error) : NULL;
+        if (inner)
+            krn_record_add_record(record, field->name, field->offset, inner, shape->rank, shape->extents, error);
+        else
+            krn_record_add(record, field->name, field->offset, field->type, shape->rank, shape->extents, error);
+        krn_record_free(inner);
+    }
+    return record;
+}
+
 static krn_array *new_storage(const struct value *value, krn_device *device, krn_error **error)
 {
     const struct ndarray *array = &value->array;
@@ -202,9 +220,8 @@ static krn_array *new_storage(const struct value *value, krn_device *device, krn
     if (array->type != KRN_RECORD)
         return krn_array_new(device, array->type, shape.rank, shape.extents, error);
 
-    krn_record *record = krn_record_new(array->element_size, error);
-    for (const struct field *field = array->fields; field < array->fields + array->field_count; field++)
-        krn_record_add(record, field->name, field->offset, field->type, field->shape.rank, field->shape.extents, error);
+    struct field element = ndarray_element(array);
+    krn_record *record = new_record(&element, error);
     krn_array *storage = krn_array_new_records(device, record, shape.rank, shape.extents, error);
     krn_record_free(record);
     return storage;

@@ -69,6 +69,38 @@ def test_versions(krn, version):
     assert_identical(read(krn, to_bytes(array, (version, 0))), array)
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        "M8[D]",
+        "m8[25ms]",
+        "m8",
+        "S3",
+        "U3",
+        [("id", "u1"), ("inner", [("x", "i2", 2), ("when", "M8[s]")], 2), ("s", "U2")],
+    ],
+    ids=str,
+)
+def test_times_strings_and_nested_records(krn, dtype, order):
+    array = np.arange(100, 106).reshape(2, 3).astype(dtype)
+    assert_identical(read(krn, to_bytes(array.astype(array.dtype.newbyteorder(order)))), array)
+
+
+def test_a_kernel_reaches_nested_records_and_dates(krn, device):
+    text = "@kernel\ndef k(a, gaps):\n    i = grid(1)\n    gaps[i] = a[i].span.end - a[i].span.start\n    a[i].at.x = i"
+    array = np.zeros(2, [("at", PADDED), ("span", [("start", "M8[D]"), ("end", "M8[D]")])])
+    array["span"]["end"] = ["2001-03-01", "1969-01-01"]
+    after = krn.launch(krn.write("n.krn", text), "--size=2", "--device", device, a=array, gaps=np.zeros(2, "m8[D]"))
+    assert_identical(after["gaps"], array["span"]["end"] - array["span"]["start"])
+    assert after["a"]["at"]["x"].tolist() == [0, 1]
+
+
+def test_dates_are_not_converted(krn):
+    (krn.folder / "in.npy").write_bytes(to_bytes(np.zeros(1, "M8[s]")))
+    assert "dates cannot be converted to int64" in krn.refusal("in.npy:int64")
+
+
 def test_a_kernel_sees_fortran_strides(krn, device):
     krn.write("strides.krn", "@kernel\ndef k(out, a):\n    out[0], out[1] = a.strides\n    a[1, 2] = a[0, 1]")
     array = np.asfortranarray(sample("float32", 2, 3))
@@ -192,12 +224,14 @@ DAMAGE = {
     "no type": (described(descr="''"), "element type ''"),
     "escape": (described(descr="'\x1b[2J'"), "element type '?[2J'"),
     "objects": (described(descr="'|O'"), "pickled"),
-    "strings": (to_bytes(np.array(["a"])), "'<U1'"),
-    "dates": (to_bytes(np.zeros(1, "M8[s]")), "'<M8[s]'"),
+    "empty strings": (described(descr="'<U0'"), "'<U0'"),
+    "unit": (described(descr="'<M8[fortnight]'"), "'<M8[fortnight]'"),
+    "bfloat16": (described(descr="'<V2'"), "If they are bfloat16"),
     "long double": (described(descr="'<f16'"), "'<f16'"),
     "no fields": (described(descr="[]"), "hold no numbers"),
     "field": (described(descr="[('x',)]"), "not a name and a type"),
-    "nested": (to_bytes(np.zeros(1, [("inner", PADDED)])), "'inner' is itself a record"),
+    "empty inner record": (described(descr="[('x', '<f4'), ('inner', [])]"), "hold no numbers"),
+    "deep": (described(descr="[('x', " * 17 + "'<f4'" + ")]" * 17), "more than 16 deep"),
     "vast field": (described(descr=f"[('x', '<f4', ({2**40},))]"), "larger than"),
     "vast padding": (described(descr=f"[('x', '<f4'), ('', '|V{2**70}')]"), "larger than"),
     "same field": (described(descr="[('x', '<i2'), ('x', '<i2')]"), "'x'"),

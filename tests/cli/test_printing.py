@@ -40,6 +40,28 @@ def test_arrays_look_as_numpy_prints_them(krn, name):
     assert done.stdout == f"out = {np.array2string(array, prefix='out = ')}\n"
 
 
+COUNTS = np.array([0, -1, 1, 59, 11016, -719163, 123456789, -(2**63)])
+OTHERS = {
+    **{unit: COUNTS.view(f"M8[{unit}]") for unit in ["Y", "M", "W", "D", "h", "m", "s", "25ms", "ns", "as"]},
+    "durations": COUNTS.view("m8[s]").reshape(2, 4),
+    "bytes": np.array([b"", b"a\0b", b"it's", b"'\"\\", b"\xff\n"]),
+    "text": np.array(["größe", "質量😀", "\t\x1b\x85"] * 9),
+    "nested": np.array(
+        [(1, [(0.5, "2001-03-01"), (20, "NaT")], "ab"), (-10, [(1, "1970-01-01"), (2.25, "0001-12-31")], "")],
+        [("id", "i2"), ("inner", [("x", "f4"), ("when", "M8[D]")], 2), ("name", "U2")],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_times_strings_and_nested_records_do_too(krn, name):
+    array = OTHERS[name]
+    first = ", ".join("0" * array.ndim)
+    krn.write("touch.krn", f"@kernel\ndef touch(out, go):\n    if go[0]:\n        out[{first}] = out[{first[:-1]}1]")
+    done = krn("run", "touch.krn", krn.spell("out", array), "go=[False]", "--size=1")
+    assert done.stdout == f"out = {np.array2string(array, prefix='out = ')}\n"
+
+
 def test_only_written_arrays_are_printed(krn):
     assert krn("run", "k.krn", "copy", "target=zeros:2", "source=[1.5,2]").stdout == "target = [1.5 2. ]\n"
 

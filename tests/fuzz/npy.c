@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct ndarray array = {0};
     if (read_bytes(copy, size, &array)) {
         write_and_read_again(&array);
-        ndarray_convert(&array, (krn_type)(KRN_BOOL + data[size - 1] % KRN_COMPLEX128), 1, "fuzzed.npy");
+        krn_type type = (krn_type)(KRN_BOOL + data[size - 1] % KRN_RECORD);
+        ndarray_convert(&array, type == KRN_RECORD ? KRN_BFLOAT16 : type, 1, "fuzzed.npy");
     }
     ndarray_free(&array);
     free(copy);

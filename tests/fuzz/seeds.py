@@ -66,7 +66,8 @@ def sources():
 
 def npy_files():
     fields = [("x", ">f4"), ("né", "u1", (2, 3)), ("z", "c8")]
-    for number, dtype in enumerate([*TYPES, ">i2", ">c16", np.dtype(fields), np.dtype(fields, align=True)]):
+    others = [">M8[25ms]", "U3", [("inner", fields, 2), ("when", "m8[D]"), ("name", "S2")]]
+    for number, dtype in enumerate([*TYPES, ">i2", ">c16", np.dtype(fields), np.dtype(fields, align=True), *others]):
         file = io.BytesIO()
         array = np.ones([(), (3,), (2, 3), (0, 2)][number % 4], dtype, order="CF"[number % 3 == 2])
         np.lib.format.write_array(file, array, version=(1 + number % 3, 0))
