@@ -12,9 +12,22 @@ import numpy as np
 
 from . import _foreign, _native, _values, types
 from ._arrays import DeviceNDArray
+from ._by_value import Struct
 from ._creation import to_device
 from ._devices import Device, get_current_device
-from ._elements import CODES, Axes, DType, NDArray, address_of, as_steps, order_of, wrap_host
+from ._elements import (
+    BFLOAT16,
+    CODES,
+    NUMBERS,
+    Axes,
+    DType,
+    NDArray,
+    address_of,
+    as_steps,
+    element_of,
+    order_of,
+    wrap_host,
+)
 from ._errors import ArgumentError, Error
 from ._function import as_function
 from ._records import RecordPart
@@ -64,7 +77,15 @@ def _array_type(dtype: DType, shape: Axes, steps: Axes) -> types.Type:
     element = _NUMBERS.get(dtype) or types.from_dtype(dtype)
     if not dtype.isnative:
         raise TypeError(f"a kernel cannot use elements of {dtype}")
-    return element if dtype.names and not shape else types.Array(element, len(shape), order_of(shape, steps))
+    is_one_record = isinstance(element, types.Record) and not shape
+    return element if is_one_record else types.Array(element, len(shape), order_of(shape, steps))
+
+
+def _borrowed_type(borrowed: _foreign.Borrowed) -> types.Type:
+    code, shape, steps = _native.array_describe(borrowed.handle)
+    if code == BFLOAT16:
+        return types.Array(types.bfloat16, len(shape), order_of(shape, steps))
+    return _array_type(NUMBERS[code - 1] if borrowed.dtype is None else borrowed.dtype, shape, steps)
 
 
 class Arguments:
@@ -100,7 +121,9 @@ class Arguments:
         if isinstance(value, enum.Enum):
             return self._add(value.value)
         if isinstance(value, np.generic) and not isinstance(value, str):
-            return self._keep(value.dtype.type(value), types.from_dtype(value.dtype))
+            return self._scalar(value)
+        if isinstance(value, Struct):
+            return self._keep(value.for_library(), value.kind)
         for kind, named in _PYTHON_NUMBERS.items():
             if isinstance(value, kind):
                 return self._keep(kind(value), named)
@@ -113,11 +136,14 @@ class Arguments:
             return self._add(to_device(value.value, self.stream) if is_copied else value.value)
         return self._other(value)
 
+    def _scalar(self, value: np.generic) -> types.Type:
+        kind = types.from_dtype(value.dtype)
+        is_number = element_of(value.dtype)[1] is None
+        return self._keep(value.dtype.type(value) if is_number else Struct(np.asarray(value)).for_library(), kind)
+
     def _other(self, value: Any) -> types.Type:
-        if borrowed := self.loans.take(value):
-            return self._keep(
-                borrowed.handle, _array_type(borrowed.dtype, *_native.array_describe(borrowed.handle)[1:])
-            )
+        if borrowed := self.loans.take(value) or _foreign.host_bfloat16(value):
+            return self._keep(borrowed.handle, _borrowed_type(borrowed))
         if (host := _foreign.on_host(value)) is not value:
             return self._host(host)
         is_constant = value is None or isinstance(value, (str, Expression))

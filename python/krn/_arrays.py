@@ -6,22 +6,24 @@ import ctypes
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from . import _foreign, _methods, _native
 from ._devices import Device, get_current_device
 from ._elements import (
+    CLASS_CODES,
     CODES,
-    NUMBERS,
     Axes,
     DType,
     NDArray,
     as_dtype,
     as_shape,
     as_steps,
+    dtype_of_code,
     element_of,
+    is_bfloat16,
     is_packed,
     order_of,
     packed_steps,
@@ -47,6 +49,15 @@ class _Flags(dict[str, bool]):
 
     c_contiguous = property(operator.itemgetter("C_CONTIGUOUS"))
     f_contiguous = property(operator.itemgetter("F_CONTIGUOUS"))
+
+
+class _Memory(NamedTuple):
+    """On CUDA the buffer is 0, and the offset an address."""
+
+    device: str
+    buffer: int
+    offset: int
+    size: int
 
 
 class DeviceNDArray(_methods.NumPyMethods):
@@ -86,7 +97,7 @@ class DeviceNDArray(_methods.NumPyMethods):
         array = object.__new__(DeviceNDArray)
         array._device, array._handle, array._is_read_only = device, handle, is_read_only
         code, array._shape, array._steps = _native.array_describe(handle)
-        array._dtype, array.stream = NUMBERS[code - 1] if dtype is None else dtype, stream or 0
+        array._dtype, array.stream = dtype_of_code(code) if dtype is None else dtype, stream or 0
         array._is_numbas = is_numbas
         return array
 
@@ -151,6 +162,14 @@ class DeviceNDArray(_methods.NumPyMethods):
     def device_ctypes_pointer(self) -> ctypes.c_void_p:
         require_cuda(self._device, "a pointer", AttributeError)
         return ctypes.c_void_p(sum(_native.array_address(self._handle)) if self.size else 0)
+
+    @property
+    def gpu_data(self) -> _Memory:
+        """Equal for arrays that start at the same byte and span as many."""
+        memory, offset = _native.array_address(self._handle)
+        if self._device._back_end == "cuda":
+            memory, offset = 0, memory + offset
+        return _Memory(self._device.krn_name, memory, offset, self.alloc_size)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -459,7 +478,8 @@ class DeviceNDArray(_methods.NumPyMethods):
         copy: bool | None = None,
     ) -> object:
         is_versioned, own = bool(max_version and max_version[0] >= 1), self.__dlpack_device__()
-        if self.dtype not in CODES or (self._is_read_only and not is_versioned and not copy):
+        is_numbers = self.dtype in CODES or is_bfloat16(self.dtype)
+        if not is_numbers or (self._is_read_only and not is_versioned and not copy):
             raise BufferError(f"this version of DLPack cannot describe {self!r}")
         if dl_device and dl_device[0] == DLPACK_CPU and copy is not False:
             return _native.dlpack_give(wrap_host(self.copy_to_host()), is_versioned, True)
@@ -474,9 +494,8 @@ class DeviceNDArray(_methods.NumPyMethods):
         return _native.dlpack_give(array._handle, is_versioned, bool(copy))
 
 
-_native.set_type_codes(
-    {np.dtype(char).type: CODES[np.dtype(char)] for char in "?bhilqBHILQefdFD"} | {DeviceNDArray: 0, DeviceRecord: 0}
-)
+CLASS_CODES.update({DeviceNDArray: 0, DeviceRecord: 0})
+_native.set_type_codes(CLASS_CODES)
 
 
 def _is_basic(key: Any) -> bool:

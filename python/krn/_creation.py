@@ -234,4 +234,4 @@ def from_dlpack(obj: Any) -> DeviceNDArray:
         raise TypeError(f"{type(obj).__name__} does not have __dlpack__")
     device = get_current_device()
     borrowed = _foreign.view_of_tensor(obj, device)
-    return DeviceNDArray._over(device, *borrowed) if borrowed else to_device(np.from_dlpack(obj))
+    return DeviceNDArray._over(device, *borrowed) if borrowed else to_device(_foreign.on_host(obj))

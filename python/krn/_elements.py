@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _native, types
+from ._errors import ArgumentError
 
 Axes: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
@@ -16,16 +18,50 @@ NDArray: TypeAlias = np.ndarray[Any, Any]
 if TYPE_CHECKING:
     from ._native import Element, Handle
 
+    Field: TypeAlias = tuple[str, int, Element, Axes]
+
 # In the order of krn_type, which counts from 1.
 NUMBERS = tuple(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]))
 CODES = {dtype: code for code, dtype in enumerate(NUMBERS, 1)}
-RECORD = 15
+RECORD, BFLOAT16 = 15, 16
+# NumPy's classes of scalars, and those of device arrays, as the extension knows them.
+CLASS_CODES = {np.dtype(char).type: CODES[np.dtype(char)] for char in "?bhilqBHILQefdFD"}
 ALL_AXES = -(2**31)  # KRN_ALL_AXES
 MOST_AXES = 8  # KRN_MAX_RANK
 
 
-def _as_bytes(dtype: DType, offset: int) -> tuple[str, int, int, Axes]:
-    return f"_bytes_at_{offset}", offset, CODES[np.dtype(np.uint8)], (dtype.itemsize,)
+def is_bfloat16(dtype: object) -> bool:
+    """For the dtype of any library."""
+    return str(dtype) in ("bfloat16", "torch.bfloat16")
+
+
+def dtype_of_code(code: int) -> DType:
+    return types.bfloat16.dtype if code == BFLOAT16 else NUMBERS[code - 1]
+
+
+def _as_bytes(dtype: DType, offset: int) -> Field:
+    return f"_bytes_at_{offset}", offset, element_of(np.dtype(np.uint8)), (dtype.itemsize,)
+
+
+def _only_field(dtype: DType) -> Field | None:
+    """The one field that krn.h gives to a date, a duration or a string."""
+    if not dtype.isnative or dtype.kind not in "mMSU":
+        return None
+    if dtype.kind in "mM":
+        return dtype.name, 0, element_of(np.dtype(np.int64)), ()
+    name, size = ("<bytes>", 1) if dtype.kind == "S" else ("<str>", 4)
+    return name, 0, element_of(np.dtype(f"u{size}")), (dtype.itemsize // size,)
+
+
+def _fields(dtype: DType, may_nest: bool) -> tuple[Field, ...]:
+    fields: list[Field] = []
+    for name, (field, offset, *_) in ((name, dtype.fields[name]) for name in dtype.names or () if dtype.fields):
+        base = field.base
+        if base in CODES or is_bfloat16(base) or (may_nest and base.itemsize and (base.names or _only_field(base))):
+            fields.append((name, offset, element_of(base), field.shape))
+        elif field.itemsize:
+            fields.append(_as_bytes(field, offset))
+    return tuple(fields) or (_only_field(dtype) or _as_bytes(dtype, 0),)
 
 
 @functools.cache
@@ -33,14 +69,15 @@ def element_of(dtype: DType) -> Element:
     """Any other type is a record. A field that a kernel cannot use becomes bytes, so that assignments copy it too."""
     if dtype in CODES:
         return CODES[dtype], None
+    if is_bfloat16(dtype):
+        CLASS_CODES[dtype.type] = BFLOAT16
+        return BFLOAT16, None
     if dtype.hasobject or not dtype.itemsize:
         raise TypeError(f"a device cannot hold elements of {dtype!r}")
-    fields = tuple(
-        (name, offset, CODES[field.base], field.shape) if field.base in CODES else _as_bytes(field, offset)
-        for name, field, offset in ((name, *dtype.fields[name][:2]) for name in dtype.names or () if dtype.fields)
-        if field.base in CODES or field.itemsize
-    )
-    return RECORD, _native.record_new(dtype.itemsize, fields or (_as_bytes(dtype, 0),))
+    # Records that nest beyond the library's limits can still be stored and copied.
+    with contextlib.suppress(ArgumentError):
+        return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, True))
+    return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, False))
 
 
 def as_integer(value: Any, what: str) -> int:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import _native
+from . import _native, types
 from ._devices import Device
-from ._elements import NUMBERS, DType, as_shape, as_steps, element_of, packed_steps
+from ._elements import BFLOAT16, DType, as_shape, as_steps, element_of, is_bfloat16, packed_steps
 from ._holding import Keeper, hold
 from ._records import RecordPart
 from ._streams import LEGACY_STREAM, Stream, adopt, order_queues, queue_for, require_cuda
@@ -25,10 +25,10 @@ DLPACK_CPU, DLPACK_CUDA, DLPACK_CUDA_HOST, DLPACK_OPENCL = 1, 2, 3, 4
 
 
 class Borrowed(NamedTuple):
-    """`stream` may still have work on the array."""
+    """`stream` may still have work on the array. Numbers may have no `dtype`, since NumPy has none for bfloat16."""
 
     handle: Handle
-    dtype: DType
+    dtype: DType | None
     stream: Stream | None
     is_read_only: bool
 
@@ -46,6 +46,8 @@ def _from_interface(interface: dict[str, Any], owner: object, device: Device, is
     if interface.get("mask") is not None:
         raise NotImplementedError("krn cannot use an array that has a mask")
     shape, dtype, (pointer, is_read_only) = as_shape(interface["shape"]), _dtype_of(interface), interface["data"]
+    # The interface cannot spell bfloat16, and some versions of PyTorch call it float16.
+    is_named_by_owner = dtype.itemsize == 2 and dtype.kind in "fV" and is_bfloat16(getattr(owner, "dtype", None))
     strides = interface.get("strides")
     steps = packed_steps(shape) if strides is None else as_steps(shape, as_shape(strides), dtype)
     if steps is None or len(steps) != len(shape):
@@ -53,13 +55,24 @@ def _from_interface(interface: dict[str, Any], owner: object, device: Device, is
     # One of krn's own arrays frees its memory only after the work on it.
     needs_keeper = is_view and owner is not None and type(owner).__module__.partition(".")[0] != "krn"
     kept = Keeper(device._queue, owner) if needs_keeper else owner
-    handle = _native.array_wrap(device._queue, pointer or 0, 0, element_of(dtype), shape, steps, is_read_only, kept)
+    element = (BFLOAT16, None) if is_named_by_owner else element_of(dtype)
+    handle = _native.array_wrap(device._queue, pointer or 0, 0, element, shape, steps, is_read_only, kept)
     theirs = interface.get("stream")
-    return Borrowed(handle, dtype, None if theirs is None else adopt(device, theirs, owner), bool(is_read_only))
+    stream = None if theirs is None else adopt(device, theirs, owner)
+    return Borrowed(handle, None if is_named_by_owner else dtype, stream, bool(is_read_only))
 
 
 def _is_on_host(tensor: Any) -> bool:
     return tensor.__dlpack_device__()[0] in (DLPACK_CPU, DLPACK_CUDA_HOST)
+
+
+def _take_tensor(tensor: Any, queue: Handle | None, stream: int | None) -> Borrowed:
+    try:
+        capsule = tensor.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        capsule = tensor.__dlpack__(stream=stream)
+    handle, is_read_only = _native.dlpack_take(queue, capsule)
+    return Borrowed(handle, None, None, is_read_only)
 
 
 def _from_dlpack(tensor: Any, device: Device, stream: Stream | None) -> Borrowed | None:
@@ -67,12 +80,7 @@ def _from_dlpack(tensor: Any, device: Device, stream: Stream | None) -> Borrowed
     if _is_on_host(tensor):
         return None
     ours = ((stream and stream.handle) or LEGACY_STREAM) if device._back_end == "cuda" else None
-    try:
-        capsule = tensor.__dlpack__(stream=ours, max_version=(1, 0))
-    except TypeError:
-        capsule = tensor.__dlpack__(stream=ours)
-    handle, is_read_only = _native.dlpack_take(device._queue, capsule)
-    return Borrowed(handle, NUMBERS[_native.array_describe(handle)[0] - 1], None, is_read_only)
+    return _take_tensor(tensor, device._queue, ours)
 
 
 def _may_be_foreign(given: Any) -> bool:
@@ -164,7 +172,30 @@ class Loans:
             _native.event_reach(_native.event_record(self._queue), True)
 
 
+def _is_tensor(given: Any) -> bool:
+    return hasattr(given, "__dlpack__") and not isinstance(given, (np.ndarray, type))
+
+
+def host_bfloat16(given: Any) -> Borrowed | None:
+    """A host tensor of the one type that NumPy cannot take by DLPack, or None."""
+    is_one = _is_tensor(given) and is_bfloat16(getattr(given, "dtype", None)) and _is_on_host(given)
+    return _take_tensor(given, None, None) if is_one else None
+
+
+class _Bits:
+    """The memory of such a tensor, for NumPy."""
+
+    def __init__(self, borrowed: Borrowed) -> None:
+        self.handle = borrowed.handle
+        _, shape, steps = _native.array_describe(borrowed.handle)
+        data = sum(_native.array_address(borrowed.handle)), borrowed.is_read_only
+        strides = tuple(2 * step for step in steps)
+        self.__array_interface__ = {"version": 3, "typestr": "<u2", "shape": shape, "strides": strides, "data": data}
+
+
 def on_host(given: Any) -> Any:
     """A NumPy view of another library's host tensor. Anything else is returned as it is."""
-    is_tensor = hasattr(given, "__dlpack__") and not isinstance(given, (np.ndarray, type))
-    return np.from_dlpack(given) if is_tensor else given
+    if not _is_tensor(given):
+        return given
+    borrowed = host_bfloat16(given)
+    return np.asarray(_Bits(borrowed)).view(types.bfloat16.dtype) if borrowed else np.from_dlpack(given)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arguments import Arguments
+from ._arguments import Arguments, Expression
 from ._arrays import DeviceNDArray
+from ._by_value import is_struct, pack
 from ._devices import Device
 from ._errors import ArgumentError, Error
 from ._foreign import Loans
@@ -63,7 +64,7 @@ class Graph:
                 outer.update((id(keeper), keeper) for keeper in self._keepers.values())
 
     def set(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
-        """Gives numbers or arrays to the kernels' parameters of these names, for later launches.
+        """Gives numbers, structs or arrays to the kernels' parameters of these names, for later launches.
 
         In the dictionary, "advance.dt" means the parameter of one kernel, and "advance[2].dt" that of its third launch.
         The names are set in order, so those before one that is refused keep their new values.
@@ -77,7 +78,11 @@ class Graph:
 
     def _set(self, parameter: str, value: Any) -> None:
         arguments, owners = Arguments(self._device, self._stream), dict[int, object]()
-        arguments.add(value, parameter, "the graph")
+        try:
+            given = pack(value) if is_struct(value) and not isinstance(value, Expression) else value
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ArgumentError(f"the new value for '{parameter}': {error}") from None
+        arguments.add(given, parameter, "the graph")
         if len(arguments.values) != 1 or arguments.values[0] is None:
             raise ArgumentError(f"the new value for '{parameter}' must be a number or an array, not {value!r}")
         with arguments.loans, _collecting(owners):

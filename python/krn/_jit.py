@@ -13,7 +13,7 @@ from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
-from ._kernel import Kernel, Types, is_plain
+from ._kernel import SYNCHRONIZES_GRID, Kernel, Types, is_plain
 from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
@@ -76,8 +76,13 @@ def _type_if_known(value: object) -> types.Type | None:
 class Overload:
     """A kernel for one list of types."""
 
-    def __init__(self, argument_types: Types) -> None:
-        self.argument_types = argument_types
+    def __init__(self, kernel: Kernel, argument_types: Types) -> None:
+        self._kernel, self.argument_types = kernel, argument_types
+
+    @property
+    def cooperative(self) -> bool:
+        """Whether it synchronises the whole grid."""
+        return bool(self._kernel._property(types.Signature(None, self.argument_types), SYNCHRONIZES_GRID))
 
     def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
         """One for each multiprocessor, which holds whichever variant a launch takes."""
@@ -140,7 +145,7 @@ class Dispatcher(LiveKernel):
 
     @property
     def overloads(self) -> dict[Types, Overload]:
-        return {kinds: Overload(kinds) for kinds in self.signatures}
+        return {kinds: Overload(self, kinds) for kinds in self.signatures}
 
     @property
     def specialized(self) -> bool:
@@ -160,7 +165,7 @@ class Dispatcher(LiveKernel):
         """Checks the kernel for these types. The device's code is made at a launch, since it is tuned to that."""
         kinds = types._signature(signature).args
         self.emit(*kinds)
-        return Overload(kinds)
+        return Overload(self, kinds)
 
 
 Decorated = Callable[..., Any]

@@ -7,9 +7,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from . import _native, _peers, types
 from ._arguments import Arguments
 from ._arrays import allocate
+from ._by_value import Struct
 from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry
@@ -22,7 +25,7 @@ _FORALL_BLOCK = 256
 _peers.serve()
 
 # Those of krn_kernel_property.
-_BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS = 0, 2, 3, 4
+_BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS, _CONSTANT_BYTES, SYNCHRONIZES_GRID = 0, 2, 3, 4, 5, 6
 
 
 class Candidate(NamedTuple):
@@ -44,6 +47,8 @@ def _sample(kind: types.Type) -> object:
         return kind(1)
     if isinstance(kind, types._Constant):
         return kind.value
+    if isinstance(kind, types._Struct):
+        return Struct(np.ones((), kind.dtype), kind.is_untyped)
     if isinstance(kind, types.Tuple):
         items = [_sample(each) for each in kind.types]
         return tuple(items) if kind._class is tuple else kind._class(*items)
@@ -197,6 +202,9 @@ class Kernel(_native.Dispatcher):
 
     def get_local_mem_per_thread(self, signature: Any = None) -> Any:
         return self._property(signature, _PRIVATE_BYTES)
+
+    def get_const_mem_size(self, signature: Any = None) -> Any:
+        return self._property(signature, _CONSTANT_BYTES)
 
     def get_max_threads_per_block(self, signature: Any = None) -> Any:
         return self._property(signature, _BLOCK_THREADS)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 
 import numpy as np
 
-from . import _native
+from . import _native, types
 from ._devices import open_device
-from ._elements import CODES
+from ._elements import BFLOAT16, CODES
 from ._holding import is_recording
 from ._streams import Stream
 
@@ -22,8 +23,12 @@ def _meet(name: str) -> tuple[object, ...] | None:
     if getattr(getattr(library, "__spec__", None), "_initializing", False):
         return None
     if name == "cupy":
-        return library.ndarray, CODES, library.cuda.get_current_stream
-    codes = {getattr(library, dtype.name): code for dtype, code in CODES.items() if hasattr(library, dtype.name)}
+        codes = dict(CODES)
+        with contextlib.suppress(TypeError):  # Without ml_dtypes, CuPy has no bfloat16 either.
+            codes[types.bfloat16.dtype] = BFLOAT16
+        return library.ndarray, codes, library.cuda.get_current_stream
+    named = {dtype.name: code for dtype, code in CODES.items()} | {"bfloat16": BFLOAT16}
+    codes = {getattr(library, name): code for name, code in named.items() if hasattr(library, name)}
     # PyTorch's own compiled kernels ask this way. A build for the CPU alone lacks it.
     current_stream = getattr(library._C, "_cuda_getCurrentRawStream", None)
     return (library.Tensor, codes, current_stream) if current_stream else ()

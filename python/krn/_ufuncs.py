@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from types import FunctionType
@@ -13,7 +14,7 @@ from . import _native, types
 from ._arrays import DeviceNDArray, allocate, as_device_or_host
 from ._bindings import Watch
 from ._creation import to_device
-from ._elements import ALL_AXES, NUMBERS, DType, as_steps, wrap_host
+from ._elements import ALL_AXES, NUMBERS, DType, as_steps, element_of, wrap_host
 from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
@@ -23,7 +24,7 @@ from ._pickling import Picklable
 from ._program import Program
 from ._records import RecordPart
 from ._streams import StreamLike, as_stream, place_of
-from ._values import is_on_device
+from ._values import as_type, is_on_device
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -45,7 +46,7 @@ def operand_of(value: Any, loans: Loans, label: str) -> Any:
     array = as_device_or_host(value, loans)
     if isinstance(array, np.ndarray) and not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    if array.dtype not in NUMBERS and not array.dtype.names:
+    if array.dtype not in NUMBERS and not as_type(array.dtype):
         raise ArgumentError(f"{label} has elements of {array.dtype}, which a kernel cannot use")
     return array
 
@@ -61,15 +62,19 @@ def _number_of(initial: Any, name: str) -> Any:
     if initial is None or type(initial) in (bool, int, float, complex):
         return initial
     number = np.asarray(initial)
-    if number.ndim or number.dtype not in NUMBERS:
+    if number.ndim or not isinstance(as_type(number.dtype), types.Number) or element_of(number.dtype)[1]:
         raise ArgumentError(f"the initial value of '{name}' must be a number, not {initial!r}")
     return number[()]
 
 
 def _for_library(operand: Any) -> object:
     if isinstance(operand, np.ndarray):
-        return wrap_host(operand) if operand.ndim or operand.dtype.names else operand[()]
+        return wrap_host(operand) if operand.ndim or element_of(operand.dtype)[1] else operand[()]
     return operand
+
+
+def _placed(result: DeviceNDArray, operands: Sequence[Any]) -> Any:
+    return result if any(isinstance(each, DeviceNDArray) for each in operands) else result.copy_to_host()[()]
 
 
 def _cost(operand: Any, wanted: DType) -> float:
@@ -119,6 +124,10 @@ class Vectorized:
     def _forget(self, entry: Entry) -> None:
         """A function that failed is bound afresh."""
 
+    def _record_result(self, operands: Sequence[Any]) -> DType | None:
+        """The type of a result that is no number, for which the library makes no array."""
+        return None
+
     def _run(
         self, entry: Entry, operands: Sequence[Any], out: Any, loans: Loans, start: Callable[[Handle, Any], Handle]
     ) -> Any:
@@ -139,8 +148,7 @@ class Vectorized:
             if written is not out:
                 out[...] = written
             return out
-        result = DeviceNDArray._over(device, made, None, loans.stream)
-        return result if any(isinstance(each, DeviceNDArray) for each in operands) else result.copy_to_host()[()]
+        return _placed(DeviceNDArray._over(device, made, None, loans.stream), operands)
 
     def _operands(self, arguments: Sequence[Any], loans: Loans) -> list[Any]:
         labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
@@ -150,9 +158,14 @@ class Vectorized:
         with loans_for(stream) as loans:
             operands = self._operands(arguments, loans)
             entry, values = self._entry_for(operands), tuple(map(_for_library, operands))
-            return self._run(
+            dtype = None if out is not None else self._record_result(operands)
+            if dtype is not None:
+                shape = np.broadcast_shapes(*(getattr(each, "shape", ()) for each in operands))
+                out = allocate(loans.device, shape, dtype, "C", loans.stream)
+            result = self._run(
                 entry, operands, out, loans, lambda queue, to: _native.operate(queue, *entry[:2], values, to)
             )
+        return result if dtype is None else _placed(result, operands)
 
     def reduce(
         self,
@@ -213,6 +226,15 @@ def _types_of(operands: Sequence[Any]) -> tuple[object, ...]:
     return tuple(getattr(operand, "dtype", type(operand)) for operand in operands)
 
 
+def _time_given_by(function: Callable[..., Any], kinds: Sequence[Any]) -> DType | None:
+    """The date or duration that it gives for these dtypes and classes. A kernel follows NumPy's rules for their units,
+    so one call on the host tells, as it does for np.vectorize. A function that needs a device tells nothing."""
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        result = function(*(np.ones((), kind)[()] if isinstance(kind, np.dtype) else kind(1) for kind in kinds))
+        return result.dtype if isinstance(result, (np.datetime64, np.timedelta64)) else None
+    return None
+
+
 def _identity_of(function: Any) -> object:
     """A lambda in a loop is a new object on each trip. It need not be compiled again, unless it holds values."""
     if type(function) is not FunctionType or function.__closure__ or function.__defaults__ or function.__kwdefaults__:
@@ -225,6 +247,7 @@ class LiveVectorized(Vectorized, Picklable):
         self._function, self._marking = function, marking
         self._entries: dict[object, Entry] = {}
         self._reported: set[object] = set()
+        self._times_given: dict[object, DType | None] = {}
         self.py_func = function.live
         functools.update_wrapper(self, function.live, updated=())
 
@@ -266,6 +289,22 @@ class LiveVectorized(Vectorized, Picklable):
             entry = self._entries[key] = Entry(module, name, (mapping,), program=program, watch=watch)
         entry.watch.check(self.__name__, self._reported)
         return entry, entry.constants[0]
+
+    def _record_result(self, operands: Sequence[Any]) -> DType | None:
+        declared = [
+            each.return_type for each in self._function.signatures if isinstance(each.return_type, types.Record)
+        ]
+        kinds = _types_of(operands)
+        has_time = any(getattr(kind, "kind", "") in ("m", "M") for kind in kinds)
+        if not declared and not has_time:
+            return None
+        for signature in self._signatures_for(operands):
+            if signature.return_type:
+                return signature.return_type.dtype if isinstance(signature.return_type, types.Record) else None
+            kinds = tuple(map(dtype_of, signature.args))
+        if has_time and kinds not in self._times_given:
+            self._times_given[kinds] = _time_given_by(self.py_func, kinds)
+        return self._times_given.get(kinds)
 
     def _forget(self, entry: Entry) -> None:
         self._entries = {key: each for key, each in self._entries.copy().items() if each is not entry}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any, overload
 
 import numpy as np
@@ -43,11 +44,19 @@ class Number(Type):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.name)
+        if self.name != "bfloat16":
+            return np.dtype(self.name)
+        try:
+            dtype: np.dtype[Any] = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+        except ImportError:
+            raise TypeError(
+                "NumPy has no bfloat16, so only a kernel can take such an array\n  hint: pip install ml_dtypes"
+            ) from None
+        return dtype
 
     @property
     def bitwidth(self) -> int:
-        return 8 * self.dtype.itemsize
+        return 16 if self.name == "bfloat16" else 8 * self.dtype.itemsize
 
     @property
     def underlying_float(self) -> Number:
@@ -77,8 +86,25 @@ class _Named(Type):
 
 
 class Record(Type):
+    """Also a date, a duration or a string, which the compiler takes as a record of one field."""
+
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self.aligned = dtype, dtype.isalignedstruct
+
+
+def NPDatetime(unit: str) -> Record:
+    return Record(np.dtype(f"M8[{unit or 'generic'}]"))
+
+
+def NPTimedelta(unit: str) -> Record:
+    return Record(np.dtype(f"m8[{unit or 'generic'}]"))
+
+
+class _Struct(Type):
+    """An argument that is passed by value. If it is untyped, its float64 and complex128 fields are Python's numbers."""
+
+    def __init__(self, dtype: np.dtype[Any], is_untyped: bool) -> None:
+        self.dtype, self.is_untyped = dtype, is_untyped
 
 
 class Array(Type):
@@ -132,6 +158,7 @@ uint16 = u2 = ushort = Number("uint16")
 uint32 = u4 = uintc = Number("uint32")
 uint64 = u8 = uintp = uint = ulong = ulonglong = size_t = Number("uint64")
 float16 = f2 = Number("float16")
+bfloat16 = Number("bfloat16")
 float32 = f4 = Number("float32")
 float64 = f8 = double = Number("float64")
 complex64 = c8 = Number("complex64")
@@ -140,8 +167,10 @@ complex128 = c16 = Number("complex128")
 
 def from_dtype(dtype: Any) -> Type:
     dtype = np.dtype(dtype)
-    if dtype.names:
+    if dtype.names or (dtype.kind in "mMSU" and dtype.itemsize):
         return Record(dtype)
+    if dtype.type.__name__ == "bfloat16":
+        return bfloat16
     if dtype.kind not in "biufc" or dtype.char in "gG":
         raise TypeError(f"a kernel cannot use elements of {dtype}")
     return Number(dtype.name)
@@ -160,6 +189,12 @@ def as_type(given: Any) -> Type:
         return Array(as_type(given.dtype), given.ndim, given.layout)
     if kind == "Record":
         return from_dtype(given.dtype)
+    if kind in ("NPDatetime", "NPTimedelta"):
+        return (NPDatetime if kind == "NPDatetime" else NPTimedelta)(given.unit)
+    if kind in ("CharSeq", "UnicodeCharSeq"):
+        return from_dtype(f"{'S' if kind == 'CharSeq' else 'U'}{given.count}")
+    if kind == "Bfloat16":
+        return bfloat16
     if kind.endswith("Tuple"):
         return Tuple(given.types)
     if kind == "Optional":
@@ -196,5 +231,5 @@ def _vector(name: str, has_c_names: bool) -> Type | None:
         stem, width = name[:-1], name[-1:]
         stem = {"int": "int32", "uint": "uint32", "long": "int64", "float": "float32"}.get(stem, stem)
     element = globals().get(stem) if cross or has_c_names else None
-    is_vector = isinstance(element, Number) and element.dtype.kind in "iuf" and width in ("1", "2", "3", "4", "8", "16")
-    return _Named(f"{element}x{width}") if is_vector else None
+    is_real = isinstance(element, Number) and (element == bfloat16 or element.dtype.kind in "iuf")
+    return _Named(f"{element}x{width}") if is_real and width in ("1", "2", "3", "4", "8", "16") else None

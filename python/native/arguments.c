@@ -68,7 +68,7 @@ static krn_arg from_numpy(PyObject *value, krn_type type)
         return krn_integer(type, PyObject_IsTrue(value));
     if (type < KRN_FLOAT16)
         return krn_integer(type, (int64_t)PyLong_AsUnsignedLongLongMask(value));
-    if (type < KRN_COMPLEX64)
+    if (type != KRN_COMPLEX64 && type != KRN_COMPLEX128)
         return krn_floating(type, PyFloat_AsDouble(value), 0);
     PyObject *number = PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, value, NULL);
     krn_arg arg =
@@ -106,6 +106,17 @@ static bool take_plain(struct arguments *arguments, Py_ssize_t index, PyObject *
     return !PyErr_Occurred();
 }
 
+/* From a record's handle, the bytes, and whether the floats are Python's. The tuple keeps them alive. */
+static void take_struct(PyObject *parts, krn_arg *arg)
+{
+    krn_record *record;
+    const char *data;
+    int is_untyped;
+    Py_ssize_t size;
+    if (PyArg_ParseTuple(parts, "O&y#p", to_record, &record, &data, &size, &is_untyped))
+        *arg = (is_untyped ? krn_untyped_struct : krn_struct)(record, data);
+}
+
 static bool take_any(struct arguments *arguments, Py_ssize_t index, PyObject *value)
 {
     krn_arg *arg = &arguments->args[index];
@@ -115,6 +126,8 @@ static bool take_any(struct arguments *arguments, Py_ssize_t index, PyObject *va
         *arg = krn_expression(PyUnicode_AsUTF8AndSize(value, NULL));
     else if (PyBytes_CheckExact(value))
         *arg = krn_typed(PyBytes_AsString(value));
+    else if (PyTuple_CheckExact(value))
+        take_struct(value, arg);
     else if (!take_plain(arguments, index, value) && !PyErr_Occurred())
         PyErr_Format(PyExc_TypeError, "argument %zd is of %S, which a kernel cannot take", index + 1, Py_TYPE(value));
     return !PyErr_Occurred();

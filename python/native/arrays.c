@@ -41,12 +41,17 @@ static PyObject *record_new(PyObject *Py_UNUSED(self), PyObject *values)
         const char *name;
         Py_ssize_t offset;
         int type;
+        krn_record *inner;
         struct axes shape;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(fields, i), "sniO&", &name, &offset, &type, to_axes, &shape)) {
+        if (!PyArg_ParseTuple(PyTuple_GetItem(fields, i), "sn(iO&)O&", &name, &offset, &type, to_record, &inner,
+                              to_axes, &shape)) {
             krn_record_free(record);
             return NULL;
         }
-        krn_record_add(record, name, (size_t)offset, (krn_type)type, shape.count, shape.items, &error);
+        if (inner)
+            krn_record_add_record(record, name, (size_t)offset, inner, shape.count, shape.items, &error);
+        else
+            krn_record_add(record, name, (size_t)offset, (krn_type)type, shape.count, shape.items, &error);
     }
     return handle_new(HANDLE_RECORD, record, NULL, error);
 }

@@ -63,8 +63,8 @@ struct arguments {
 /* Numbers, and arrays that a launch on the queue can take as they are. False, with no exception, for anything else. */
 bool arguments_from_plain(struct arguments *arguments, PyObject *values, krn_device *queue);
 
-/* Those, handles of arrays, str for an expression and bytes for a type. `names`, a tuple, belongs to the last of the
- * values, and may be NULL. */
+/* Those, handles of arrays, str for an expression, bytes for a type and a tuple for a struct. `names`, a tuple, belongs
+ * to the last of the values, and may be NULL. */
 bool arguments_from(struct arguments *arguments, PyObject *values, PyObject *names);
 
 /* Needed only after success. */

@@ -143,9 +143,8 @@ WRONG_VALUES = [
     2**64,
     -(2**63) - 1,
     b"x",
-    np.array(["a"]),
+    np.zeros(1, "V4"),
     np.array([None]),
-    np.datetime64(1, "s"),
 ]
 WRONG_VALUES += [np.zeros((1,) * 9), np.longdouble(1), np.ma.masked_array([1]), (1, [2]), sys, np.zeros(1, "V4")[0]]
 
@@ -362,3 +361,20 @@ def test_a_files_kernel_takes_arrays_of_every_kind(device, tmp_path):
     for array in (host, Tensor(host), on_device, on_device[:]):
         kernel.over(3)(array, r=records[1])
     assert host.tolist() == on_device.copy_to_host().tolist() == [4] * 3
+
+
+def test_constant_memory_and_grid_synchronization_are_reported(device):
+    table = np.arange(32) ** 2
+
+    @cuda.jit
+    def look_up(a):
+        a[0] = cuda.const.array_like(table)[a[0]]
+
+    @cuda.jit
+    def meet(a):
+        cuda.cg.this_grid().sync()
+
+    is_cuda, signature = device.startswith("cuda"), "void(int64[::1])"
+    assert look_up.get_const_mem_size(signature) >= table.nbytes * is_cuda
+    assert not look_up.compile(signature).cooperative
+    assert not is_cuda or meet.compile(signature).cooperative

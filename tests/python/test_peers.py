@@ -88,6 +88,7 @@ def stand_in(request, device, monkeypatch):
         Tensor=StandIn,
         ndarray=StandIn,
         float32=np.dtype("f4"),
+        bfloat16="torch.bfloat16",
         cuda=SimpleNamespace(get_current_stream=lambda index: stream, current_stream=lambda: stream),
         _C=SimpleNamespace(_cuda_getCurrentRawStream=lambda index: stream.ptr),
     )
@@ -119,6 +120,27 @@ def test_only_arrays_on_their_librarys_own_stream_take_the_short_path(slow_launc
         assert not is_short(stream)
     host[:, ::2] += 8 * (host[:, :3] + 1)
     np.testing.assert_array_equal(to.copy_to_host(), host)
+
+
+@pytest.mark.parametrize("stand_in", ["torch"], indirect=True)
+@pytest.mark.parametrize("typestr", ["<V2", "<f2"])
+def test_a_tensor_of_bfloat16_is_known_by_its_own_dtype(slow_launches, stand_in, typestr):
+    bits = cuda.to_device((np.full((2, 2), 1.5, "f4").view("u4") >> 16).astype("u2"))
+    tensor = StandIn(bits)
+    tensor.dtype, tensor.stride = "torch.bfloat16", lambda: (2, 1)
+    tensor.__cuda_array_interface__["typestr"] = typestr
+    for _ in range(2):
+        slow_launches.clear()
+        add[1, (2, 2)](tensor, tensor, 1)
+    assert not slow_launches
+    assert (bits.copy_to_host().astype("u4") << 16).view("f4").tolist() == [[9, 9], [9, 9]]
+
+
+def test_a_librarys_array_of_dates(stand_in):
+    days = np.array([["2001-03-01", "2024-02-29"]], "M8[D]")
+    to = cuda.to_device(days)
+    add[1, (1, 2)](StandIn(to), StandIn(cuda.to_device(np.ones((1, 2), "m8[D]"))), 1)
+    np.testing.assert_array_equal(to.copy_to_host(), days + 2)
 
 
 # ---- The libraries themselves ----
@@ -172,6 +194,19 @@ def test_a_librarys_arrays_of_any_layout(slow_launches, peer, dtype):
             view(wanted)[...] += view(host) + amount
         assert not slow_launches
         np.testing.assert_array_equal(peer.host(to), wanted)
+
+
+def test_a_librarys_bfloat16(slow_launches, peer):
+    host = np.arange(20, dtype="f4").reshape(4, 5)
+    if isinstance(peer, Torch):
+        to = peer.array(host).bfloat16()
+    else:
+        to = peer.array(host.astype(pytest.importorskip("ml_dtypes").bfloat16))
+    for _ in range(2):
+        slow_launches.clear()
+        add[1, (8, 8)](to, to, 1)
+    assert not slow_launches
+    np.testing.assert_array_equal(peer.host(to.float() if isinstance(peer, Torch) else to).astype("f4"), 4 * host + 3)
 
 
 @pytest.mark.parametrize("names_stream", [False, True])
