@@ -420,7 +420,7 @@ class DeviceNDArray(_methods.NumPyMethods):
                 # The program may change the value at once, so it is copied. A graph reads it afresh at each start.
                 prepare = np.asarray if is_recorded else np.array
                 source = source[()] if is_number else prepare(source, order=view._host_order())
-            elif source.dtype.kind == "c" and view.dtype.kind in "biuf":
+            elif _needs_astype(source.dtype, view.dtype):
                 source = source.bind(chosen).astype(view.dtype)
             view._assign(source, chosen)
 
@@ -496,6 +496,13 @@ class DeviceNDArray(_methods.NumPyMethods):
 
 CLASS_CODES.update({DeviceNDArray: 0, DeviceRecord: 0})
 _native.set_type_codes(CLASS_CODES)
+
+
+def _needs_astype(source: DType, target: DType) -> bool:
+    """Whether a kernel's store would not convert as NumPy does."""
+    if source.kind in "mMSU" or target.kind in "mMSU":
+        return source != target
+    return source.kind == "c" and target.kind in "biuf"
 
 
 def _is_basic(key: Any) -> bool:

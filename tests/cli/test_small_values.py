@@ -22,7 +22,9 @@ def test_a_tuple_serves_as_a_vector(krn):
     assert done.stdout == "out = [ 0.  -9.8  0. ]\n"
 
 
-@pytest.mark.parametrize("command", [["emit"], ["check"], ["build", "-o", "b.c"]], ids=lambda words: words[0])
+@pytest.mark.parametrize(
+    "command", [["emit", "--target=cuda"], ["check"], ["build", "-o", "b.c"]], ids=lambda words: words[0]
+)
 def test_a_class_and_a_vector_are_types(krn, command):
     krn(command[0], krn.write("b.krn", BODIES), "fall", "bodies=Body[:]", "pull=float32x3", *command[1:])
     if command[0] == "build":

@@ -63,10 +63,12 @@ def test_a_view_of_times_has_the_same_memory(device):
     assert array.gpu_data not in (array[1:].gpu_data, cuda.to_device(DAYS).gpu_data)
 
 
-def test_assigning_times_converts_their_unit(device):
-    seconds = cuda.device_array(4, "M8[s]")
-    seconds[:] = cuda.to_device(DAYS)
-    np.testing.assert_array_equal(seconds.copy_to_host(), DAYS.astype("M8[s]"))
+@pytest.mark.parametrize("key", [slice(None), [0, 1, 2, 3], np.ones(4, bool)], ids=["slice", "indices", "mask"])
+def test_assignments_convert_times_and_strings(device, key):
+    for source, dtype in ((DAYS, "M8[s]"), (DAYS, "i8"), (np.arange(4), "S3"), (DAYS.astype("S"), "U4")):
+        target = cuda.device_array(4, dtype)
+        target[key] = cuda.to_device(source)
+        np.testing.assert_array_equal(target.copy_to_host(), source.astype(dtype))
 
 
 @pytest.mark.parametrize("signatures", [None, [(DATE, DATE)], [SPAN(DATE, DATE)]], ids=["none", "arguments", "whole"])
