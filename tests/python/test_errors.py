@@ -112,7 +112,7 @@ def test_hints_speak_of_python_and_leave_the_quoted_line_alone():
 
     @cuda.jit
     def varying(a):
-        a[0] = cuda.local.array(a.size, np.float64)[0]
+        a[0] = cuda.local.array(int(a[0]), np.float64)[0]
 
     with pytest.raises(krn.CompileError, match="hint: use a literal, a module's constant or a closure's variable"):
         varying[1, 1](np.zeros(1))
