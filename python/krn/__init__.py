@@ -61,7 +61,7 @@ _IN_KERNELS = """
 """
 
 # A star import leaves these out, so that it cannot hide a program's own `block`.
-_BY_NAME_ONLY = ["block", "random_bits", "random_uniform", "random_normal"]
+_BY_NAME_ONLY = ["block", "random_bits", "random_uniform", "random_normal", "sample_linear"]
 
 __all__ = [
     "ArgumentError",
@@ -123,6 +123,7 @@ __all__ += _IN_KERNELS.split()
 
 
 def __getattr__(name: str) -> _Any:
-    """The builtins of krn's own dialect, and the types of vectors."""
+    """The builtins of krn's own dialect, and the types that a star import leaves out."""
     is_intrinsic = name in _IN_KERNELS.split() or name in _BY_NAME_ONLY
-    return _intrinsics.look_up(globals(), "krn", name, is_intrinsic, types._vector(name, False))
+    kind = types.Number(name) if name == "bfloat16" else types._vector(name, False)
+    return _intrinsics.look_up(globals(), "krn", name, is_intrinsic, kind)

@@ -10,22 +10,30 @@ from __future__ import annotations
 import builtins
 import contextlib
 import enum
+import functools
 import inspect
 import sys
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator
-from types import FrameType, FunctionType, MemberDescriptorType, ModuleType
-from typing import Any
+from types import FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native, _structs, _values
 from ._arrays import DeviceNDArray
+from ._classes import is_method
 from ._errors import CompileError
 from ._function import MISSING, Function, Step, as_function, body_of, follow, local_names_of, outside_reads, take_step
 from ._matching import essence
 from ._records import RecordPart
+
+
+class ObjectsOf(NamedTuple):
+    """A class, as far as a kernel that is only given its objects can use it."""
+
+    kind: type
 
 
 class _Meaning:
@@ -98,7 +106,9 @@ class _Binding:
     def _aim(self, steps: tuple[Step, ...], expected: object) -> None:
         step = steps[0]
         is_builtin = isinstance(step, tuple) and step[0] not in self.holder and expected is self.first()
-        if expected is MISSING or is_builtin:
+        if isinstance(expected, MethodType) and isinstance(self.holder, type):  # It is bound anew at each read.
+            self.probe = self.holder, (*steps, "__func__"), _native.PROBE_SAME, expected.__func__
+        elif expected is MISSING or is_builtin:
             self.probe = self.holder, steps, _native.PROBE_ABSENT, None
         elif step in ("__code__", "__defaults__") and expected is not None:
             self.probe = self.holder, steps, _native.PROBE_HELD, expected
@@ -144,34 +154,50 @@ class _Survey:
             return essence(value), ()
         if known := _values.as_library(value) or _values.as_type(value):
             return known, ()
-        if isinstance(value, property):
-            return property, [value.fget]
+        if isinstance(value, (property, functools.cached_property, staticmethod, classmethod)):
+            return type(value), [_structs.function_of(value)]
+        if isinstance(value, functools.partial):
+            return functools.partial, [value.func, value.args, value.keywords]
+        if isinstance(value, MethodType):
+            return MethodType, [value.__func__, value.__self__]
+        if isinstance(value, (ObjectsOf, _structs.Shaped)):
+            return self._class(value.kind, meaning, False) if isinstance(value, ObjectsOf) else (value.axes, value[:1])
         if function := value if isinstance(value, Function) else as_function(value):
             return self._function(function, meaning)
         if isinstance(value, type):
-            return self._class(value, meaning)
+            return self._class(value, meaning, True)
         if isinstance(value, dict):
             return dict, [*value, *value.values()]
-        kind, fields = type(value), _structs.fields_of(type(value))
+        kind = type(value)
         if isinstance(value, (tuple, list)):
-            return tuple, [*value, *[kind] * bool(fields)]
+            return isinstance(value, list), [*value, *[ObjectsOf(kind)] * bool(_structs.fields_of(kind))]
         # A struct's methods, and the helpers that it is passed to, read its fields under other names.
-        for field in fields:
+        for field in _structs.fields_held_by(value):
             binding = _Binding(f"{kind.__name__}.{field}", None, value, (field,))
             self._bind(meaning, binding, binding.first())
-        return kind.__name__, [kind] if fields else ()
+        return kind.__name__, [ObjectsOf(kind)]
 
-    def _class(self, kind: type, meaning: _Meaning) -> tuple[object, Iterable[object]]:
+    def _class(self, kind: type, meaning: _Meaning, is_called: bool) -> tuple[object, Iterable[object]]:
         if issubclass(kind, enum.Enum):
             return tuple(kind.__members__), kind.__members__.values()
-        fields, defaults = _structs.fields_of(kind), _structs.defaults_of(kind)
-        members = _structs.members_of(kind) if fields else {}
-        for name, member in members.items():
-            if isinstance(member, (property, staticmethod, int, float, complex, np.number)) or as_function(member):
-                binding = _Binding(f"{kind.__name__}.{name}", None, kind, (name,))
+        members = [(base, *each) for base in _structs.lineage(kind) for each in _structs.members_of(base).items()]
+        if not is_called and not any(isinstance(member, classmethod) for _, _, member in members):
+            members = [each for each in members if each[1] not in _structs.CONSTRUCTORS]
+        methods = [_structs.function_of(member) for _, _, member in members]
+        read = {name for each in methods if isinstance(each, FunctionType) for name in each.__code__.co_names}
+        watched = []
+        for base, name, member in members:
+            if is_method(member) or (_structs.is_data(member) and (name in read or _structs.is_shared(base, name))):
+                # A subclass may come to hide its base's method.
+                owner = kind if inspect.getattr_static(kind, name) is member else base
+                binding = _Binding(f"{owner.__name__}.{name}", None, owner, (name,))
                 self._bind(meaning, binding, binding.first())
-        declared = [_structs.declared_type(kind, field) for field in fields]
-        return (kind.__name__, fields, declared, [*defaults], [*members]), defaults.values()
+                watched.append(name)
+        fields, defaults = _structs.declared_fields(kind), _structs.defaults_of(kind)
+        declared = [_structs.declaration_of(kind, field) for field in fields]
+        declared = [ObjectsOf(each) if isinstance(each, type) else each for each in declared]
+        factories = [field.default_factory for field in _structs.dataclass_fields(kind) if is_called]
+        return (kind.__name__, fields, [*defaults], watched), [*defaults.values(), *declared, *factories]
 
     def _function(self, function: Function, meaning: _Meaning) -> tuple[object, Iterable[object]]:
         live = function.live
@@ -179,11 +205,12 @@ class _Survey:
         for name in ("__code__", "__defaults__") if live.__defaults__ else ("__code__",):
             self._bind(meaning, _Binding(function.name, None, live, (name,)), getattr(live, name))
         cells, seen = dict(zip(live.__code__.co_freevars, live.__closure__ or ())), set()
-        for name, first, steps in _reads(function):
+        for name, place, first, steps in _reads(function):
             if (name, steps) not in seen:
                 seen.add((name, steps))
                 label = name + "".join(f".{step}" if isinstance(step, str) else f"[{step[0]!r}]" for step in steps)
                 holder, start = (cells[name], "cell_contents") if name in cells else (live.__globals__, (name,))
+                holder, start = (place[0], place[1:]) if place else (holder, start)
                 self._bind(meaning, _Binding(label, function, holder, (start, *steps)), first)
         annotations = {}
         with contextlib.suppress(NameError):  # From Python 3.14 they are worked out when they are asked for.
@@ -194,17 +221,16 @@ class _Survey:
         return (function.signatures, annotations), [live.__kwdefaults__]
 
 
-def _reads(function: Function) -> Iterator[tuple[str, object, tuple[Step, ...]]]:
-    """Each name from outside, its value, and the attributes and items that are read from that."""
+def _reads(function: Function) -> Iterator[tuple[str, tuple[Any, str] | None, object, tuple[Step, ...]]]:
+    """Each name from outside, where an import finds it, its value, and the attributes and items read from that."""
     try:
         match = function.locate()[1]
     except CompileError:
         return
     for root, followers in outside_reads(body_of(match.node), local_names_of(match.node)):
-        name = match.mangled(root.id)
-        first = function.read(name)
+        name, first = match.mangled(root.id), function.look_up(root.id, match)
         if first is not MISSING:
-            yield name, first, follow(first, followers, match)[1]
+            yield name, function.import_place(root.id, match), first, follow(first, followers, match)[1]
 
 
 def _users_level() -> int:

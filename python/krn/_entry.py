@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import types
 from ._arguments import Expression
-from ._bindings import Watch
+from ._bindings import ObjectsOf, Watch
 from ._errors import ArgumentError
 from ._function import Function
 from ._program import Program, origin
@@ -59,7 +59,7 @@ def _compiled_in(kinds: Sequence[types.Type]) -> Iterator[object]:
         if isinstance(kind, types._Constant):
             yield kind.value
         elif isinstance(kind, types.Tuple):
-            yield from (kind._class, *_compiled_in(kind.types))
+            yield from (ObjectsOf(kind._class), *_compiled_in(kind.types))
 
 
 def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
@@ -72,7 +72,8 @@ def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], 
     program = Program(marking.path.startswith("krn"))
     name, body = program.reserve(function.name), program.reserve(f"{function.name}_body")
     program.add_function(body, function, "")
-    constants, parameters = _constants(program, kinds), list(program.captured)
+    constants = _constants(program, kinds)
+    parameters: list[str] = []
     spare = (f"argument{number}" for number in itertools.count(len(function.parameters) + 1))
     labels = [*itertools.islice(itertools.chain(function.parameters, spare), positional), *names]
     places: dict[str, int] = {}
@@ -88,6 +89,8 @@ def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], 
     passed = [
         f"{label}=" * (i >= positional) + gather(label, kind) for i, (label, kind) in enumerate(zip(labels, kinds))
     ]
+    program.classes.add_constructors()
+    parameters[:0] = program.captured
     unknown = types.Optional(types.void)
     signatures = [
         types.Signature(None, tuple(each.args[places[label]] if label in places else unknown for label in parameters))
@@ -95,7 +98,7 @@ def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], 
     ]
     decorator, code = decorator_of(program, marking, signatures), function.live.__code__
     marker = origin(code.co_filename, code.co_firstlineno)
-    text = f"{marker}@{decorator}\n{marker}def {name}({', '.join(parameters)}):\n{''.join(program.inner_parts)}"
+    text = f"{marker}@{decorator}\n{marker}def {name}({', '.join(parameters)}):\n{program.inner_text()}"
     text += f"{marker}    {body}({', '.join(passed)})\n"
     watch = Watch(function, marking.options, *_compiled_in(kinds))
     return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program, watch)
@@ -110,6 +113,7 @@ def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type]
         name = program.reserve(function.name)
         program.add_function(name, function, decorator_of(program, marking, function.signatures))
         constants = _constants(program, kinds)
+        program.classes.add_constructors()
         if not program.captured:
             watch = Watch(function, marking.options, *_compiled_in(kinds))
             return Entry(program.load(marking.settings), name, constants, program=program, watch=watch)

@@ -6,9 +6,11 @@ import ast
 import builtins
 import contextlib
 import enum
+import functools
+import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from . import _source, _values
 from ._matching import Definition, Match, nested_code
@@ -20,6 +22,36 @@ Follower = ast.Attribute | ast.Subscript
 
 # An attribute's name, or a dictionary's key in a tuple.
 Step: TypeAlias = str | tuple[str]
+
+_COMPREHENSIONS = ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp
+
+# The compiler carries out an import of these itself.
+_COMPILERS_MODULES = "builtins", "math", "cmath", "operator", "numpy", "numba", "krn", "functools", "copy"
+
+
+class Imports(NamedTuple):
+    """A function's imports of other modules, which are done on the host. Their names are then read as globals are."""
+
+    names: dict[str, tuple[ast.Import | ast.ImportFrom, ast.alias]]
+    statements: dict[ast.stmt, str]  # each with what is left of it for the compiler
+
+
+@functools.lru_cache(maxsize=256)
+def live_imports(node: Definition) -> Imports:
+    found = Imports({}, {})
+    for statement in ast.walk(node):
+        if not isinstance(statement, (ast.Import, ast.ImportFrom)):
+            continue
+        kept = []
+        for alias in statement.names:
+            module = alias.name if isinstance(statement, ast.Import) else "." * statement.level + str(statement.module)
+            if module.partition(".")[0] in _COMPILERS_MODULES:
+                kept.append(alias)
+            else:
+                found.names[alias.asname or alias.name.partition(".")[0]] = statement, alias
+        if kept != statement.names:
+            found.statements[statement] = ast.unparse(ast.Import(kept)) if kept else ""
+    return found
 
 
 class Function:
@@ -58,6 +90,29 @@ class Function:
             self._located = code, *_source.locate(self.live, self.source)
         return self._located[1:]
 
+    @property
+    def closure(self) -> dict[str, object]:
+        return {name: self.read(name) for name in self.live.__code__.co_freevars}
+
+    def import_place(self, name: str, match: Match) -> tuple[dict[str, Any], str] | None:
+        """For a name that the function imports, the dictionary and the key that hold its value."""
+        if name not in live_imports(match.node).names:
+            return None
+        statement, alias = live_imports(match.node).names[name]
+        try:
+            if isinstance(statement, ast.Import):
+                __import__(alias.name)
+                return sys.modules, alias.name if alias.asname else name
+            module = __import__(statement.module or "", self.live.__globals__, None, [alias.name], statement.level)
+            return vars(module) if alias.name in vars(module) else {alias.name: getattr(module, alias.name)}, alias.name
+        except (ImportError, AttributeError) as error:
+            return {name: _values.Unusable(f"from an import that fails ({error})")}, name
+
+    def look_up(self, name: str, match: Match) -> object:
+        """The value of a name that the text reads from outside."""
+        place = self.import_place(name, match)
+        return place[0][place[1]] if place else self.read(match.mangled(name))
+
     def read(self, name: str) -> object:
         if name in self._frozen:
             return self._frozen[name]
@@ -70,7 +125,9 @@ class Function:
 
 
 def as_function(value: Any) -> Function | None:
-    """For a plain function, or one that krn or Numba has decorated."""
+    """For a plain function, a partial one, or one that krn or Numba has decorated."""
+    if isinstance(value, functools.partial):
+        return Function(cast(FunctionType, lambda *positional, **named: value(*positional, **named)))
     if isinstance(value, FunctionType):
         return Function(value)
     # The class decides, since functools.update_wrapper gives a wrapper the attributes of what it wraps.
@@ -97,7 +154,7 @@ def is_decorated(given: Any) -> bool:
 
 def require_function(value: Any, signatures: tuple[Signature, ...] = ()) -> Function:
     function = as_function(value)
-    if not function:
+    if not function or isinstance(value, functools.partial):
         hint = "\n  hint: call it from a lambda" if callable(value) else ""
         raise TypeError(f"krn compiles functions written with def or lambda, not {value!r}{hint}")
     return Function(function.live, signatures) if signatures or function.signatures else function
@@ -113,7 +170,7 @@ def body_of(node: Definition) -> list[ast.AST]:
 
 
 def _own_nodes(roots: list[ast.AST]) -> Iterator[ast.AST]:
-    """In order, without the bodies of inner functions."""
+    """In order, without the bodies of inner functions and comprehensions."""
     waiting = roots[::-1]
     while waiting:
         node = waiting.pop()
@@ -122,6 +179,8 @@ def _own_nodes(roots: list[ast.AST]) -> Iterator[ast.AST]:
             annotations = (*(each.annotation for each in parameters_of(node)), getattr(node, "returns", None))
             header = (*node.args.defaults, *node.args.kw_defaults, *annotations, *getattr(node, "decorator_list", ()))
             waiting += [each for each in header if each]
+        elif isinstance(node, _COMPREHENSIONS):
+            waiting.append(node.generators[0].iter)
         else:
             waiting += reversed(list(ast.iter_child_nodes(node)))
 
@@ -134,7 +193,9 @@ def local_names_of(node: Definition) -> set[str]:
         elif isinstance(each, (ast.FunctionDef, ast.ClassDef)):
             names.add(each.name)
         elif isinstance(each, ast.alias):
-            names.add(each.asname or each.name.partition(".")[0])
+            names |= {each.asname or each.name.partition(".")[0]} - live_imports(node).names.keys()
+        elif isinstance(each, _COMPREHENSIONS):
+            names.update(inner.target.id for inner in ast.walk(each) if isinstance(inner, ast.NamedExpr))
         elif isinstance(each, ast.Global):
             declared.update(each.names)
     return names - declared
@@ -150,6 +211,11 @@ def outside_reads(roots: list[ast.AST], local_names: set[str]) -> Iterator[tuple
             yield node, followers.get(node, [])
         elif isinstance(node, (ast.FunctionDef, ast.Lambda)):
             yield from outside_reads(body_of(node), local_names | local_names_of(node))
+        elif isinstance(node, _COMPREHENSIONS):
+            first, *others = node.generators
+            stored = (each for loop in node.generators for each in ast.walk(loop.target) if isinstance(each, ast.Name))
+            results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+            yield from outside_reads([*first.ifs, *others, *results], local_names | {each.id for each in stored})
 
 
 def take_step(owner: object, step: Step) -> object:

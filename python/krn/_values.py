@@ -15,6 +15,10 @@ from ._intrinsics import Intrinsic
 from ._records import RecordPart
 
 
+class Unusable(Exception):
+    """A value that no kernel can hold. That is an error only if the compiler reaches it."""
+
+
 class Library(NamedTuple):
     """Something that the compiler knows by its dotted path."""
 
@@ -23,7 +27,8 @@ class Library(NamedTuple):
 
 # The modules whose contents the compiler knows, with those that name the same things first.
 _LIBRARIES = (
-    *("builtins", "math", "cmath", "operator", "numpy", "krn", "krn.types"),
+    *("builtins", "math", "cmath", "operator", "numpy", "numpy.linalg", "krn", "krn.types"),
+    *("functools", "copy"),
     *("krn.cuda", "krn.cuda.random", "krn.cuda.libdevice", "krn.cuda.bf16", "numba.cuda.bf16"),
     *("numba.cuda", "numba.cuda.random", "numba.cuda.libdevice", "numba", "numba.core.types", "numba.cuda.types"),
 )
@@ -65,23 +70,37 @@ def is_on_device(value: object) -> bool:
     )
 
 
-def _is_overloaded(value: object) -> bool:
-    """Whether Numba would compile another body in this function's place."""
-    for name in ("numba.core.typing.templates", "numba.cuda.typing.templates"):
-        registry = getattr(sys.modules.get(name), "builtin_registry", None)
+# Where Numba keeps the types of functions: each module, and the name of its registry.
+_REGISTRIES = {
+    "numba.core.typing.templates": "builtin_registry",
+    "numba.cuda.typing.templates": "builtin_registry",
+    "numba.cuda.cudadecl": "registry",
+}
+
+
+def _is_extension(value: object) -> bool:
+    """Whether it is an @intrinsic, a function that Numba would compile another body for, or the @overload of one."""
+    if not isinstance(value, FunctionType):
+        return str(type(value).__module__).startswith("numba.") and type(value).__name__ == "_Intrinsic"
+    for module, name in _REGISTRIES.items():
+        registry = getattr(sys.modules.get(module), name, None)
         for function, kind in getattr(registry, "globals", ()):
             # register_jitable makes an overload that is the function itself.
             if function is value and any(
                 "ov_wrap" not in repr(vars(each).get("_overload_func")) for each in kind.templates
             ):
                 return True
+        if any(getattr(each, "_overload_func", None) is value for each in getattr(registry, "functions", ())):
+            return True
     return False
 
 
 def refusal_of(value: object) -> str | None:
     """What a function is, if Numba would not compile its text as it stands."""
-    if _is_overloaded(value):
-        return "a function of Numba's extension API"
+    if isinstance(value, Unusable):
+        return str(value)
+    if _is_extension(value):
+        return "a function of Numba's extension API (write its work as a plain function or a device function)"
     if type(value).__module__.startswith("numba.") and getattr(getattr(value, "_dispatcher", value), "locals", None):
         return "a function with Numba's option 'locals'"
     # CO_COROUTINE or CO_ASYNC_GENERATOR
@@ -90,10 +109,14 @@ def refusal_of(value: object) -> str | None:
 
 def attribute_of(value: Any, name: str, missing: object) -> object:
     """An attribute that the compiler could not find for itself: that of the user's module, class or object."""
-    known = (int, float, complex, str, tuple, list, dict, np.generic, np.ndarray, FunctionType, Library)
+    known = (Unusable, int, float, complex, str, tuple, list, dict, np.generic, np.ndarray, FunctionType, Library)
     if not isinstance(value, enum.Enum) and (
         isinstance(value, known) or as_library(value) or as_type(value) or is_on_device(value)
     ):
         return missing
-    attribute = getattr(value, name, missing)
+    attribute: Any = getattr(value, name, missing)
+    # A method that calls super() needs its class, as does one that a dataclass has generated.
+    is_method = isinstance(value, type) and isinstance(attribute, FunctionType)
+    if is_method and (name == "__init__" or "__class__" in attribute.__code__.co_freevars):
+        return missing
     return missing if isinstance(attribute, MethodType) else attribute

@@ -7,6 +7,7 @@ import functools
 import importlib
 import linecache
 import math
+import operator
 import os
 import textwrap
 import time
@@ -229,14 +230,14 @@ def test_a_function_with_an_overload_is_not_taken_for_its_stub():
 
 
 def test_an_unusable_value_matters_only_where_it_is_reached():
-    partial, is_on = functools.partial(max, 1), False
+    getter, is_on = operator.itemgetter(0), False
 
     def k(out):
-        out[0] = partial(2) if is_on else 5
+        out[0] = getter(out) if is_on else 5
 
     assert results(cuda.jit(k), 1) == [5]
     is_on = True
-    with pytest.raises(krn.CompileError, match="'partial' is of the class partial, which a kernel cannot use"):
+    with pytest.raises(krn.CompileError, match="'getter' is of the class itemgetter, which a kernel cannot use"):
         results(cuda.jit(k), 1)
 
 
@@ -254,8 +255,7 @@ def test_a_wrapper_is_compiled_and_not_what_it_wraps(device):
     as_python_does(k, 1)
     helper = cuda.jit(device=True)(inner)
     bound = functools.update_wrapper(functools.partial(helper, y=5), helper)
-    with pytest.raises(krn.CompileError, match="'bound' is of the class partial"):
-        results(cuda.jit(lambda out: out.fill(bound(1))), 1)
+    assert results(cuda.jit(lambda out: out.fill(bound(1))), 1) == [inner(1, 5)]
 
 
 def test_text_that_is_awkward_to_rewrite(device):
@@ -311,18 +311,11 @@ def test_structs_inherit_and_have_one_type(device):
 
 def test_what_would_mean_something_else_in_a_kernel_is_refused():
     @dataclasses.dataclass
-    class Doubled:
+    class Repeated:
         x: float
 
-        def __post_init__(self):
-            self.x *= 2
-
-    @dataclasses.dataclass
-    class Summed:
-        x: float
-
-        def __add__(self, other):
-            return Summed(self.x + other.x)
+        def __iter__(self):
+            return iter((self.x, self.x))
 
     @numba.njit(locals={"y": numba.int8})
     def narrowed(x):
@@ -335,8 +328,7 @@ def test_what_would_mean_something_else_in_a_kernel_is_refused():
     endless = []
     endless.append(endless)
     for value, reason in (
-        (Doubled, "a constructor of its own"),
-        (Summed, "its own __add__"),
+        (Repeated, "its own __iter__"),
         (narrowed, "option 'locals'"),
         (later, "an async function"),
         (endless, "holds itself"),
