@@ -343,6 +343,35 @@ static bool is_store(const struct node *target)
     return target->kind == NODE_SUBSCRIPT || target->kind == NODE_ATTRIBUTE;
 }
 
+/* A value of the kind that the node has, found without evaluating it. NULL if it is in no variable's tuples. */
+static const struct value *peek(struct inference *inference, const struct node *node)
+{
+    int slot = node->kind == NODE_NAME ? activation_slot(inference->activation, node->text) : -1;
+    const struct value *owner = slot >= 0        ? locals_get(inference->activation->variables, slot)
+                                : is_store(node) ? peek(inference, node_child(node, 0))
+                                                 : NULL;
+    owner = owner && owner->kind == VALUE_OPTIONAL ? owner->items[1] : owner;
+    if (slot >= 0 || !owner || owner->kind != VALUE_TUPLE || !owner->count)
+        return slot >= 0 ? owner : NULL;
+    if (node->kind == NODE_ATTRIBUTE) {
+        int field = owner->class ? class_field(owner->class, node->text) : -1;
+        return field >= 0 ? owner->items[field] : NULL;
+    }
+    const struct node *key = node_child(node, 1);
+    const struct object *index =
+        key->kind == NODE_NUMBER ? frontend_evaluate(inference->frontend, inference->activation->site, key) : NULL;
+    const struct value *number = index ? value_from_object(inference, index, key) : NULL;
+    bool is_known = number && value_is_constant(number) && value_bound(number) < owner->count;
+    return owner->items[is_known ? value_bound(number) : 0];
+}
+
+/* An item of a list, or a field of a struct, only comes to refer to an array or a record. */
+static bool is_store_to_memory(struct inference *inference, const struct node *target)
+{
+    const struct value *owner = is_store(target) ? peek(inference, node_child(target, 0)) : NULL;
+    return is_store(target) && !(owner && owner->kind == VALUE_TUPLE);
+}
+
 /* p[0], p[1] = p[1], p[0]. In NumPy the right side is two views, so the first store changes what the second one stores.
  */
 static struct value *read_before_stores(struct inference *inference, const struct node *target, struct value *tuple)
@@ -355,7 +384,7 @@ static struct value *read_before_stores(struct inference *inference, const struc
         int slot =
             first_root && first_root->kind == NODE_NAME ? activation_slot(inference->activation, first_root->text) : -1;
         const struct value *earlier = slot >= 0 ? locals_get(inference->activation->variables, slot) : NULL;
-        bool is_exposed = first_root && is_store(own) && item->kind == VALUE_ARRAY;
+        bool is_exposed = first_root && is_store_to_memory(inference, own) && item->kind == VALUE_ARRAY;
         bool is_same_array = is_exposed && earlier && earlier->kind == VALUE_ARRAY &&
                              earlier->view.memories[0] == item->view.memories[0];
         if (is_exposed && !item->view.type.rank && inference->dialect != DIALECT_NUMBA)
@@ -365,7 +394,7 @@ static struct value *read_before_stores(struct inference *inference, const struc
                        "to swap them, write .copy() after each on the right",
                        arena_format(inference->arena, "as in NumPy, the right side holds views, so a swap loses one %s",
                                     item->view.type.rank ? "row" : "record"));
-        first_root = !first_root && is_store(own) ? root : first_root;
+        first_root = !first_root && is_store_to_memory(inference, own) ? root : first_root;
     }
     return tuple;
 }

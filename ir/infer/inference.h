@@ -89,7 +89,9 @@ struct edges {
 struct meeting {
     struct position position;
     bool is_loop;
-    int since; /* what has a later birth was made in the loop */
+    bool is_pooled;               /* its arrays go to pools, not to homes */
+    int since;                    /* what has a later birth was made in the loop */
+    const struct meeting *source; /* if not NULL, only the arrays in that one's pools move */
     struct map homes;
 };
 
@@ -397,6 +399,11 @@ struct value *value_meet(struct inference *inference, struct value *template, st
                          const char *name);
 
 struct value *value_give_homes(struct inference *inference, struct value *template, int slot, const char *name);
+
+/* Notes that a template's homes will take this value, so that extent_fix can find the arguments' extents behind them.
+ */
+void value_trace(struct inference *inference, const struct value *template, const struct value *from);
+
 void value_transfer(struct inference *inference, struct block *block, const struct value *template, struct value *from);
 bool value_same(const struct value *left, const struct value *right);
 

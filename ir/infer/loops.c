@@ -104,8 +104,13 @@ static struct value *widened(struct inference *inference, const struct loop *loo
         wider = value_unify(inference, from_literal ? entry : wider, back);
     }
     const char *name = loop->activation->names[slot];
-    return wider == head ? head
-                         : value_give_homes(inference, value_meet(inference, wider, loop->meeting, name), slot, name);
+    if (wider == head)
+        return head;
+    wider = value_give_homes(inference, value_meet(inference, wider, loop->meeting, name), slot, name);
+    value_trace(inference, wider, entry);
+    for (int i = 0; i < continues->list.count; i++)
+        value_trace(inference, wider, locals_get(continues->list.items[i].variables, slot));
+    return wider;
 }
 
 /* The head itself if no type has changed. */
@@ -143,12 +148,31 @@ static const struct locals *first_head(struct inference *inference, struct loop 
         value = settled && !value_find(locals_get(settled, slot), is_made_anew)
                     ? value_unify(inference, value, locals_get(settled, slot))
                     : value;
-        if (value)
-            head = locals_with(
-                inference->arena, head, slot,
-                value_give_homes(inference, value_open(inference, value), slot, loop->activation->names[slot]));
+        if (!value)
+            continue;
+        value = value_give_homes(inference, value_open(inference, value), slot, loop->activation->names[slot]);
+        value_trace(inference, value, locals_get(head, slot));
+        head = locals_with(inference->arena, head, slot, value);
     }
     return head;
+}
+
+/* The variables, with their arrays moved to the loop's pools, or out of the way of its homes. */
+static const struct locals *make_way(struct inference *inference, const struct loop *loop, const struct locals *from,
+                                     const struct locals *head)
+{
+    const int *slots = loop->assigned.list.items;
+    struct value *all = value_new(inference, VALUE_TUPLE, loop->assigned.list.count, NULL);
+    for (int i = 0; i < all->count; i++) {
+        struct value *template = locals_get(head, slots[i]), *value = locals_get(from, slots[i]);
+        all->items[i] = !template || template->kind == VALUE_CONFLICT ? NULL
+                        : loop->meeting->is_pooled                    ? value
+                                                   : arrays_step_aside(inference, loop->meeting, template, value);
+    }
+    all = loop->meeting->is_pooled ? pools_move(inference, loop->meeting, all) : all;
+    for (int i = 0; i < all->count; i++)
+        from = all->items[i] ? locals_with(inference->arena, from, slots[i], all->items[i]) : from;
+    return from;
 }
 
 /* Converts each variable, on entry or on one way round, to its type at the head. */
@@ -158,13 +182,8 @@ static void lead_to_head(struct inference *inference, const struct loop *loop, c
     struct block *outer = inference->block;
     const struct locals *from = edge->variables;
     inference->block = edge->block;
-    for (int i = 0; loop->meeting->homes.count && i < loop->assigned.list.count; i++) {
-        int slot = loop->assigned.list.items[i];
-        if (locals_get(head, slot))
-            from = locals_with(
-                inference->arena, from, slot,
-                arrays_step_aside(inference, loop->meeting, locals_get(head, slot), locals_get(from, slot)));
-    }
+    if (loop->meeting->homes.count)
+        from = make_way(inference, loop, from, head);
     inference->block = outer;
     for (int i = 0; i < loop->assigned.list.count; i++) {
         int slot = loop->assigned.list.items[i];
@@ -195,7 +214,10 @@ static struct block settle(struct inference *inference, struct loop *loop)
     syntax_each_bound(loop->node, mark_assigned, loop);
     slots_sort(&loop->assigned);
     loop->meeting = NEW(inference->arena, struct meeting);
-    *loop->meeting = (struct meeting){.position = loop->node->position, .is_loop = true, .since = ++inference->clock};
+    *loop->meeting = (struct meeting){.position = loop->node->position,
+                                      .is_loop = true,
+                                      .is_pooled = pools_are_learnt(inference),
+                                      .since = ++inference->clock};
     inference->serials->repeats++;
     const struct locals *entry = activation->variables, *head = NULL, *wider = first_head(inference, loop, key);
     struct block body = {0}, *outer = inference->block;

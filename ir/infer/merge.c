@@ -50,6 +50,53 @@ static struct variable *find_home(struct inference *inference, int slot, const c
     return by_type[type];
 }
 
+enum { MOST_TRACED = 256 /* nodes, since definitions may share their parts */ };
+
+struct trace {
+    struct arena *arena;
+    struct variable *home;
+    int visited;
+};
+
+static bool trace_extents(const struct expr *expr, void *state)
+{
+    struct trace *trace = state;
+    struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
+    const struct expr *known = trace->home->latest, *value = !variable          ? NULL
+                                                             : variable->latest ? variable->latest
+                                                                                : variable->definition;
+    if (++trace->visited > MOST_TRACED)
+        return true;
+    if (value && variable != trace->home)
+        return expr_find(value, trace_extents, trace);
+    if (variable && variable->source == SOURCE_EXTENT && !expr_reads(known, variable))
+        trace->home->latest = expr_binary(trace->arena, OP_ADD, expr_copy(trace->arena, known),
+                                          expr_cast(trace->arena, KRN_INT64, expr_variable(trace->arena, variable)));
+    return false;
+}
+
+/* A home's `latest` is a sum of the arguments' extents that any of its values has depended on. The values themselves
+ * would not do, since a loop's variables depend on each other. */
+static void trace_home(struct inference *inference, struct variable *home, const struct expr *value)
+{
+    if (!home->latest)
+        home->latest = expr_int64(inference->arena, 0);
+    if (type_is_integer(home->type))
+        expr_find(value, trace_extents, &(struct trace){inference->arena, home, 0});
+}
+
+void value_trace(struct inference *inference, const struct value *template, const struct value *from)
+{
+    if (!template || !from || template == from || template->kind == VALUE_CONFLICT)
+        return;
+    if (template->kind == VALUE_OPTIONAL && from->kind != VALUE_OPTIONAL)
+        value_trace(inference, template->items[1], from);
+    else if (template->kind == VALUE_SCALAR && template->home && from->kind == VALUE_SCALAR)
+        trace_home(inference, template->home, from->expr);
+    for (int i = 0; template->kind == from->kind && template->count == from->count && i < from->count; i++)
+        value_trace(inference, template->items[i], from->items[i]);
+}
+
 static void assign_home(struct inference *inference, struct block *block, struct position position,
                         struct variable *home, struct expr *value)
 {
@@ -57,7 +104,7 @@ static void assign_home(struct inference *inference, struct block *block, struct
     /* Size rules look through variables that only ever take one expression. */
     bool only = !home->assignments++ || (home->definition && expr_equal(home->definition, value));
     home->definition = only ? value : NULL;
-    home->latest = value;
+    trace_home(inference, home, value);
 }
 
 static void name_new_array(const struct inference *inference, const struct value *array, const char *name)
@@ -208,6 +255,9 @@ static struct value *unify_parts(struct inference *inference, struct value *left
                        ? both->items[i]
                        : conflict_between(inference, left, right);
     }
+    /* Each round of a loop makes new memories, so a bound on their ids would never settle. */
+    if (both->kind == VALUE_ARRAY && both->items[VIEW_WHICH]->bound)
+        both->items[VIEW_WHICH] = value_open(inference, value_integer(inference, 0));
     if (both->origins)
         both->origins = origins_join(inference, both->origins, other->origins);
     if (both->kind == VALUE_VECTOR)
@@ -230,7 +280,8 @@ struct value *value_unify(struct inference *inference, struct value *left, struc
         struct value *known = value_loosen(inference, !left || (is_missing(left) && right) ? right : left);
         if (known->kind != VALUE_CONFLICT && value_find(known, value_is_lazy))
             return conflict_between(inference, known, known);
-        return known->home ? value_scalar(inference, known->expr, known->weak) : known;
+        return known->home ? value_scalar(inference, known->expr, known->weak)
+                           : value_unify(inference, known, value_absent(inference, known));
     }
     if (left->kind == VALUE_CONFLICT || right->kind == VALUE_CONFLICT)
         return left->kind == VALUE_CONFLICT ? left : right;
@@ -296,6 +347,8 @@ static struct value *reform(struct inference *inference, const struct value *tem
 
 static void transfer(struct inference *inference, const struct value *template, struct value *from)
 {
+    if (is_missing(from) && (template->kind == VALUE_TUPLE || template->kind == VALUE_OPTIONAL))
+        from = value_absent(inference, value_with_items(inference, template));
     if (is_missing(from) || from == template || (template->kind != VALUE_SCALAR && !has_leaves(template)))
         return;
     if (template->kind == VALUE_SCALAR &&
@@ -421,11 +474,13 @@ static struct value *select_into(struct inference *inference, struct expr *condi
 {
     if (!value_part_count(template) && template->kind != VALUE_SCALAR)
         return template;
-    /* The side that is None has no value, so either will do. */
-    if (is_missing(one) || is_missing(other))
-        return !is_missing(one)     ? reform(inference, template, one)
-               : !is_missing(other) ? reform(inference, template, other)
-                                    : template;
+    if (is_missing(one) && is_missing(other))
+        return template;
+    /* The side that is None has no value, so the other's will do. */
+    one = is_missing(one) ? value_absent(inference, other) : one;
+    other = is_missing(other) ? value_absent(inference, one) : other;
+    if (one == other)
+        return reform(inference, template, one);
     one = reform(inference, template, one);
     other = reform(inference, template, other);
     if (template->kind == VALUE_SCALAR)
@@ -444,6 +499,8 @@ struct value *value_select(struct inference *inference, struct expr *condition, 
     if (one == value_error || other == value_error)
         return value_error;
     struct value *template = value_unify(inference, one, other);
+    if (template->kind == VALUE_CONFLICT)
+        conflict_learn(inference, template);
     if (template->kind == VALUE_CONFLICT || value_find(template, view_is_mixed_complex))
         return template->kind == VALUE_CONFLICT ? template : conflict_between(inference, one, other);
     return select_into(inference, template->count ? infer_hold(inference, condition, "chosen") : condition, template,

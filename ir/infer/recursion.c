@@ -17,10 +17,12 @@ struct recursion {
     struct recursion *outer;
     struct value *parameters, *result; /* templates with homes. The result is NULL until some path has returned */
     struct meeting meeting;            /* of the returns */
+    int passed;                        /* the origin that stands for every object in the parameters */
     struct variable *depth;
     LIST(struct inner_call) calls;
     LIST(struct resume_frame) frames;
-    struct map memories, counts; /* so that each round makes the same memories */
+    LIST(const struct value *) arrays; /* that this round has made, each at the start of its frame */
+    struct map memories, counts;       /* so that each round makes the same memories */
 };
 
 static const char *lesson_for(struct inference *inference, const struct node *function)
@@ -73,6 +75,7 @@ void recursion_give_frames(struct inference *inference, struct value *array)
     }
     array->items[VIEW_WHICH] = value_integer(inference, memory->id);
     array->items[VIEW_OFFSET] = value_scalar(inference, offset, false);
+    PUSH(arena, inference->recursion->arrays, array);
 }
 
 static bool holds_own_array(const struct recursion *recursion, const struct value *value)
@@ -85,35 +88,32 @@ static bool holds_own_array(const struct recursion *recursion, const struct valu
     return holds;
 }
 
-/* The next call will overwrite the result's homes. Its lists and structs are new objects. */
-static struct value *take_result(struct inference *inference, const struct recursion *recursion, struct value *result)
+/* The next call will overwrite the result's homes and pools. */
+static struct value *take_result(struct inference *inference, const struct recursion *recursion,
+                                 struct value *arguments, bool is_outermost)
 {
-    if (result->kind == VALUE_ARRAY && holds_own_array(recursion, result))
-        return array_copy(inference, result, NULL, inference->position);
-    if (result->kind != VALUE_TUPLE && result->kind != VALUE_OPTIONAL)
-        return value_snapshot(inference, result, "result");
-    struct value *copy = value_with_items(inference, result);
-    for (int i = 0; i < copy->count; i++)
-        copy->items[i] = take_result(inference, recursion, result->items[i]);
-    return copy->kind == VALUE_TUPLE && (copy->class || copy->is_list) ? object_make(inference, copy) : copy;
+    struct meeting *meeting = NEW(inference->arena, struct meeting);
+    *meeting = (struct meeting){.since = recursion->meeting.since, .source = is_outermost ? NULL : &recursion->meeting};
+    struct value *result = pools_move(inference, meeting, value_snapshot(inference, recursion->result, "result"));
+    return objects_come_back(inference, result, recursion->passed, arguments);
 }
 
-static struct value *plain_arguments(struct inference *inference, struct value **values)
+static struct value *hold_arguments(struct inference *inference, struct value **values)
 {
     struct value *tuple =
         value_new(inference, VALUE_TUPLE, node_child(inference->activation->node, 0)->children.count, values);
     for (int i = 0; i < tuple->count; i++)
-        tuple->items[i] = tuple->items[i] == value_error
-                              ? value_none(inference)
-                              : lazy_force(inference, value_plain(inference, tuple->items[i]));
-    return tuple;
+        tuple->items[i] =
+            tuple->items[i] == value_error ? value_none(inference) : lazy_force(inference, tuple->items[i]);
+    return value_snapshot(inference, tuple, "argument");
 }
 
 /* The activation is that of the call, so the caller's variables are those of `activation->caller`. */
 static struct value *call_again(struct inference *inference, struct recursion *recursion, struct value **values)
 {
     struct activation *activation = inference->activation, *caller = activation->caller;
-    struct inner_call call = {value_snapshot(inference, plain_arguments(inference, values), "argument"),
+    struct value *arguments = hold_arguments(inference, values);
+    struct inner_call call = {objects_from(inference, arguments, recursion->passed),
                               {.position = activation->call_position}};
     /* `return f(...)` has nothing to come back to, so it takes no room on the stack. */
     call.site.is_tail = caller->node == recursion->node && activation->call->node &&
@@ -136,7 +136,7 @@ static struct value *call_again(struct inference *inference, struct recursion *r
         caller->variables = NULL;
     inference->activation = caller;
     struct value *result =
-        call.site.is_tail || !recursion->result ? value_error : take_result(inference, recursion, recursion->result);
+        call.site.is_tail || !recursion->result ? value_error : take_result(inference, recursion, arguments, false);
     inference->activation = activation;
     return result;
 }
@@ -150,6 +150,16 @@ static struct value *with_homes(struct inference *inference, struct value *param
         if (node_child(names, i)->text)
             parameters->items[i] = value_give_homes(inference, parameters->items[i], 0, node_child(names, i)->text);
     return parameters;
+}
+
+static bool holds_memory(const struct value *value, const struct memory *memory)
+{
+    bool holds = false;
+    for (int i = 0; value->kind == VALUE_ARRAY && i < value->view.memory_count; i++)
+        holds |= value->view.memories[i] == memory;
+    for (int i = 0; i < value->count; i++)
+        holds |= holds_memory(value->items[i], memory);
+    return holds;
 }
 
 /* Widens the templates by one round's calls and result. False once they hold all, and after an error. */
@@ -170,6 +180,15 @@ static bool widen(struct inference *inference, struct recursion *recursion, stru
             }
         }
     parameters = with_homes(inference, parameters);
+    value_trace(inference, parameters, recursion->parameters);
+    for (int c = 0; c < recursion->calls.count; c++)
+        value_trace(inference, parameters, recursion->calls.items[c].arguments);
+    for (int i = 0; i < recursion->arrays.count; i++) {
+        const struct value *array = recursion->arrays.items[i];
+        if (holds_memory(parameters, array->view.memories[0]))
+            pools_spare_callers(inference, &recursion->meeting, array->view.memories[0],
+                                array->items[VIEW_OFFSET]->expr);
+    }
     struct value *result = returned ? value_unify(inference, recursion->result, returned) : recursion->result;
     if (result && result->kind == VALUE_CONFLICT) {
         infer_fail(inference, activation->node->position, NULL,
@@ -181,6 +200,8 @@ static bool widen(struct inference *inference, struct recursion *recursion, stru
         result = value_give_homes(inference,
                                   value_meet(inference, value_open(inference, result), &recursion->meeting, "result"),
                                   0, arena_format(inference->arena, "%s.result", activation->name));
+    value_trace(inference, result, recursion->result);
+    value_trace(inference, result, returned);
     bool has_grown = !value_same(parameters, recursion->parameters) || !value_same(result, recursion->result);
     recursion->parameters = parameters;
     recursion->result = result;
@@ -193,31 +214,20 @@ static struct value *infer_round(struct inference *inference, struct recursion *
 {
     struct activation *outer = inference->activation, *own = activation_like(inference, outer);
     struct value *changed = NULL;
-    recursion->calls.count = recursion->frames.count = 0;
+    recursion->calls.count = recursion->frames.count = recursion->arrays.count = 0;
     recursion->counts = (struct map){0};
     own->is_recursive = true;
     inference->recursion = recursion;
     inference->activation = outer->caller;
     activation_enter(inference, own);
-    /* A list or a struct comes as a copy, so it has an identity only to show whether the body changes it. */
-    struct value *result = activation_infer_body(inference, value_as_objects(inference, recursion->parameters)->items,
+    struct value *result = activation_infer_body(inference, value_with_items(inference, recursion->parameters)->items,
                                                  signature, &changed);
     inference->activation = outer;
     inference->recursion = recursion->outer;
     if (changed)
         infer_fail(inference, outer->node->position, "return the new value, or keep it in an array",
                    "'%s' calls itself, so it cannot change a list or a struct that it is passed", outer->name);
-    return result == value_error ? NULL : lazy_force(inference, value_plain(inference, result));
-}
-
-static bool holds_memory(const struct value *value, const struct memory *memory)
-{
-    bool holds = false;
-    for (int i = 0; value->kind == VALUE_ARRAY && i < value->view.memory_count; i++)
-        holds |= value->view.memories[i] == memory;
-    for (int i = 0; i < value->count; i++)
-        holds |= holds_memory(value->items[i], memory);
-    return holds;
+    return result == value_error ? NULL : lazy_force(inference, result);
 }
 
 static void build_loop(struct inference *inference, struct recursion *recursion, struct block body,
@@ -252,15 +262,20 @@ struct value *call_recursive(struct inference *inference, struct value **values,
     for (struct recursion *active = inference->recursion; active; active = active->outer)
         if (active->node == activation->node)
             return call_again(inference, active, values);
-    struct value *arguments = value_snapshot(inference, plain_arguments(inference, values), "argument"),
-                 *returned = NULL;
+    struct value *arguments = hold_arguments(inference, values), *returned = NULL;
+    int passed = ++inference->clock;
     struct recursion *recursion = NEW(inference->arena, struct recursion);
     *recursion = (struct recursion){
         .node = activation->node,
         .outer = inference->recursion,
-        .parameters = with_homes(inference, value_loosen(inference, arguments)),
-        .meeting = {.position = activation->node->position, .is_loop = true, .since = ++inference->clock},
+        .parameters = with_homes(inference, value_loosen(inference, objects_from(inference, arguments, passed))),
+        .passed = passed,
+        .meeting = {.position = activation->node->position,
+                    .is_loop = true,
+                    .is_pooled = true,
+                    .since = ++inference->clock},
         .depth = ir_variable(inference->kernel, "depth", KRN_INT64, VARIABLE_NAMED)};
+    value_trace(inference, recursion->parameters, arguments);
     struct block body = {0}, *outer = inference->block;
     int errors = inference->errors, reported = inference->kernel->report->items.count;
     inference->serials->repeats++;
@@ -282,7 +297,14 @@ struct value *call_recursive(struct inference *inference, struct value **values,
     if (!returned)
         return infer_fail(inference, activation->node->position, "add a case that returns without the call",
                           "'%s' calls itself on every path, so it never returns", activation->name);
-    value_transfer(inference, &body, recursion->result, returned);
+    inference->block = &body;
+    value_transfer(inference, &body, recursion->result, pools_move(inference, &recursion->meeting, returned));
+    /* The loop gives each memory room for every depth, and the result needs that of one. */
+    struct block after = {0};
+    inference->block = &after;
+    struct value *result = take_result(inference, recursion, arguments, true);
+    inference->block = outer;
     build_loop(inference, recursion, body, arguments);
-    return take_result(inference, recursion, recursion->result);
+    block_splice(outer, after);
+    return result;
 }

@@ -175,6 +175,23 @@ struct value *array_go_home(struct inference *inference, const struct value *tem
 struct value *arrays_step_aside(struct inference *inference, const struct meeting *meeting,
                                 const struct value *template, struct value *from);
 
+/* ---- pools.c ---- */
+
+/* Has every loop of the next start use pools, and no meeting copy to a home. False if an earlier start has learnt that.
+ */
+bool pools_learn(struct inference *inference);
+bool pools_are_learnt(const struct inference *inference);
+
+/* The template of an array, as it is once those that were made since the meeting began have moved. */
+struct value *pools_widen(struct inference *inference, struct meeting *meeting, struct value *template);
+
+/* Makes that move for all the arrays in a value, which must hold every view of them that lives on. */
+struct value *pools_move(struct inference *inference, struct meeting *meeting, struct value *value);
+
+/* What lies in the memory before the offset `frame` belongs to a recursive function's callers, and does not move. */
+void pools_spare_callers(struct inference *inference, struct meeting *meeting, const struct memory *memory,
+                         struct expr *frame);
+
 /* ---- copies.c ---- */
 
 /* Notes that a memory holds a new array from here on. */

@@ -3,6 +3,8 @@
  * other *stale*, which is harmless unless that is read. */
 #include "ir/infer/arrays/arrays.h"
 
+enum { MOST_PAIRS = 1024 };
+
 struct array_event {
     enum { EVENT_BIRTH, EVENT_COPY, EVENT_READ } kind;
     struct memory *memory;
@@ -54,7 +56,7 @@ struct pair {
 
 struct state {
     bool is_reached;
-    LIST(struct pair) pairs;
+    LIST(struct pair) pairs; /* in order */
 };
 
 /* Where jumps go. */
@@ -70,35 +72,67 @@ struct checker {
     struct landing *landing;
     struct state *state;
     struct position position;
+    LIST(struct pair) found;
+    bool has_given_up;
 };
 
-static bool add_pair(const struct checker *checker, struct state *state, struct pair pair)
+static int compare_pairs(const struct pair *left, const struct pair *right)
 {
-    frontend_spend(checker->inference->frontend, 1 + state->pairs.count / 16);
-    for (int i = 0; i < state->pairs.count; i++) {
-        const struct pair *known = &state->pairs.items[i];
-        if (known->lesson == pair.lesson && ((known->one == pair.one && known->other == pair.other) ||
-                                             (known->one == pair.other && known->other == pair.one)))
-            return false;
+    int order = left->one->id - right->one->id;
+    order = order ? order : (left->other ? left->other->id : -1) - (right->other ? right->other->id : -1);
+    return order || left->lesson == right->lesson ? order : strcmp(left->lesson, right->lesson);
+}
+
+static void add_pair(const struct checker *checker, struct state *state, struct pair pair)
+{
+    if (pair.other && pair.other->space == SPACE_PRIVATE && pair.other->id < pair.one->id)
+        pair = (struct pair){pair.other, pair.one, pair.lesson};
+    int low = 0;
+    for (int high = state->pairs.count; low < high;) {
+        int middle = (low + high) / 2, order = compare_pairs(&state->pairs.items[middle], &pair);
+        if (!order)
+            return;
+        low = order < 0 ? middle + 1 : low;
+        high = order < 0 ? high : middle;
     }
+    frontend_spend(checker->inference->frontend, 1 + state->pairs.count / 128);
     PUSH(checker->arena, state->pairs, pair);
-    return true;
+    memmove(state->pairs.items + low + 1, state->pairs.items + low,
+            sizeof pair * (size_t)(state->pairs.count - 1 - low));
+    state->pairs.items[low] = pair;
+}
+
+static struct state copy_of(const struct checker *checker, const struct state *state)
+{
+    struct state copy = *state;
+    copy.pairs.items = arena_copy(checker->arena, state->pairs.items, sizeof(struct pair) * (size_t)state->pairs.count);
+    copy.pairs.capacity = state->pairs.count;
+    return copy;
 }
 
 /* Whether that has added anything. */
 static bool join(const struct checker *checker, struct state *state, const struct state *other)
 {
-    bool has_grown = other->is_reached && !state->is_reached;
-    if (has_grown) {
-        *state = *other;
-        state->pairs.items =
-            arena_copy(checker->arena, other->pairs.items, sizeof(struct pair) * (size_t)other->pairs.count);
-        state->pairs.capacity = other->pairs.count;
+    int count = state->pairs.count;
+    if (other->is_reached && !state->is_reached) {
+        *state = copy_of(checker, other);
         return true;
     }
+    frontend_spend(checker->inference->frontend, other->pairs.count / 4);
     for (int i = 0; other->is_reached && i < other->pairs.count; i++)
-        has_grown |= add_pair(checker, state, other->pairs.items[i]);
-    return has_grown;
+        add_pair(checker, state, other->pairs.items[i]);
+    return state->pairs.count > count;
+}
+
+/* Adds the pairs that were found while the state was being read. */
+static void add_found(struct checker *checker)
+{
+    for (int i = 0; i < checker->found.count; i++)
+        add_pair(checker, checker->state, checker->found.items[i]);
+    checker->found.count = 0;
+    /* Arrays that are shared in so many ways would take too long to follow, and pools need no check. */
+    if (checker->state->pairs.count > MOST_PAIRS && pools_learn(checker->inference))
+        checker->has_given_up = true;
 }
 
 static void forget(struct state *state, const struct memory *memory)
@@ -112,10 +146,9 @@ static void forget(struct state *state, const struct memory *memory)
 
 static void object_to(struct checker *checker, const struct pair *pair)
 {
-    if (!lesson_learn(checker->inference, pair->lesson))
-        infer_fail(checker->inference, checker->position,
-                   "give each its own array with .copy(), or make the array before the loop",
-                   "two names may hold the same array from an earlier trip of a loop, and one of them changes it");
+    if (!lesson_learn(checker->inference, pair->lesson) && !pools_learn(checker->inference))
+        infer_fail(checker->inference, checker->position, "compute it at once with .copy()",
+                   "an array expression is used here, but what it reads may have changed since it was written");
 }
 
 static void note_read(struct checker *checker, const struct memory *memory)
@@ -146,7 +179,7 @@ static void note_store(struct checker *checker, const struct memory *stored)
 {
     struct state *state = checker->state;
     frontend_spend(checker->inference->frontend, state->pairs.count / 16);
-    for (int i = 0, count = state->pairs.count; i < count; i++) {
+    for (int i = 0; i < state->pairs.count; i++) {
         struct pair pair = state->pairs.items[i];
         const struct memory *twin = !pair.other                            ? NULL
                                     : pair.one == stored                   ? pair.other
@@ -155,8 +188,9 @@ static void note_store(struct checker *checker, const struct memory *stored)
         if (twin && twin->space != SPACE_PRIVATE)
             object_to(checker, &pair);
         else if (twin)
-            add_pair(checker, state, (struct pair){twin, NULL, pair.lesson});
+            PUSH(checker->arena, checker->found, (struct pair){twin, NULL, pair.lesson});
     }
+    add_found(checker);
 }
 
 /* The copy is a twin of its source and of the source's twins, and is stale if the source is. */
@@ -168,15 +202,16 @@ static void note_copy(struct checker *checker, const struct array_event *event)
     bool is_learnt = lesson_is_learnt(checker->inference, event->lesson);
     for (int s = 0; s < event->sources.count; s++) {
         const struct memory *source = event->sources.items[s];
-        add_pair(checker, state, (struct pair){event->memory, source, event->lesson});
+        PUSH(checker->arena, checker->found, (struct pair){event->memory, source, event->lesson});
         for (int i = 0; i < count && source->space == SPACE_PRIVATE; i++) {
             struct pair pair = state->pairs.items[i];
             if (pair.one == source || pair.other == source)
-                add_pair(checker, state,
-                         (struct pair){event->memory, pair.one == source ? pair.other : pair.one,
-                                       is_learnt || !pair.other ? pair.lesson : event->lesson});
+                PUSH(checker->arena, checker->found,
+                     (struct pair){event->memory, pair.one == source ? pair.other : pair.one,
+                                   is_learnt || !pair.other ? pair.lesson : event->lesson});
         }
     }
+    add_found(checker);
 }
 
 static void follow_block(struct checker *checker, const struct block *block);
@@ -236,7 +271,8 @@ static void follow_jump(struct checker *checker, const struct stmt *jump)
 
 static void follow_block(struct checker *checker, const struct block *block)
 {
-    for (const struct stmt *stmt = block->first; stmt && checker->state->is_reached; stmt = stmt->next) {
+    for (const struct stmt *stmt = block->first; stmt && checker->state->is_reached && !checker->has_given_up;
+         stmt = stmt->next) {
         frontend_spend(checker->inference->frontend, 1);
         checker->position = stmt->position.source ? stmt->position : checker->position;
         for (int i = 0; i < stmt->count && checker->state->pairs.count; i++)

@@ -7,7 +7,8 @@
  *
  * That is right unless a store tells the copy from its original, which copies.c looks for. The variable then goes *by
  * reference*: it is a view of whichever memory it was given. It still needs a home for an array that was made in a
- * loop, since the next trip makes another in the same memory. */
+ * loop, since the next trip makes another in the same memory. Where a store tells even that copy, pools.c takes over.
+ */
 #include "ir/infer/arrays/arrays.h"
 
 struct home {
@@ -160,6 +161,10 @@ struct value *array_find_home(struct inference *inference, struct value *templat
 {
     template = value_with_items(inference, template);
     template->view.home = NULL;
+    if (meeting->is_pooled || pools_are_learnt(inference)) {
+        template = meeting->is_pooled ? pools_widen(inference, meeting, template) : template;
+        return view_is_mixed_complex(template) ? conflict_of(inference, template) : template;
+    }
     bool must_move = meeting->is_loop && has_new_array(&template->view, meeting->since);
     if (!must_move && (template->view.memory_count == 1 || !has_new_array(&template->view, 0)))
         return template;
@@ -170,8 +175,12 @@ struct value *array_find_home(struct inference *inference, struct value *templat
         .since = meeting->since};
     model.is_by_reference =
         capacity < 0 || capacity > EAGER_SIZE || inference->recursion || lesson_is_learnt(inference, model.lesson);
-    if (must_move && capacity < 0)
+    if (must_move && capacity < 0) {
+        /* No home has room for it. Another lesson may yet give it a size. */
+        if (!inference->restart)
+            pools_learn(inference);
         return conflict_of(inference, template);
+    }
     if (must_move || !model.is_by_reference) {
         struct value *others = model.is_by_reference ? part_of_view(inference, template, &model, false) : NULL;
         model.is_by_reference = others;

@@ -1,6 +1,8 @@
 /* Lazy arrays: broadcasting, their elements, and when they must be computed. */
 #include "ir/infer/arrays/arrays.h"
 
+enum { MOST_OPERATIONS = 32 /* of a named array that stays lazy, if it could be computed */ };
+
 static struct value *apply(struct inference *inference, const struct lazy *operation, int count,
                            struct value **operands)
 {
@@ -267,6 +269,15 @@ struct value *vector_map(struct inference *inference, struct lazy operation, int
     return vector;
 }
 
+/* Counts its operations against a budget, and gives what is left. After p = p + p they are twice as many. */
+static int spend_operations(const struct value *value, int budget)
+{
+    budget -= value->kind == VALUE_LAZY;
+    for (int i = 0; value->kind == VALUE_LAZY && i < value->count && budget > 0; i++)
+        budget = spend_operations(value->items[i], budget);
+    return budget;
+}
+
 struct value *lazy_settle(struct inference *inference, struct value *value, struct position position)
 {
     if (value->kind != VALUE_LAZY || value->lazy->watch)
@@ -274,7 +285,10 @@ struct value *lazy_settle(struct inference *inference, struct value *value, stru
     struct shape shape = array_shape(value);
     const char *lesson = lesson_about(inference, "computed", position);
     int64_t capacity = shape_capacity(&shape);
-    if ((capacity >= 0 && capacity <= EAGER_SIZE) || lesson_is_learnt(inference, lesson))
+    bool is_costly = spend_operations(value, MOST_OPERATIONS) <= 0;
+    if (is_costly && shape_fix(inference, &shape, LONGEST_FIXED, EXTENT_NEEDED))
+        return value_error;
+    if ((capacity >= 0 && capacity <= (is_costly ? LONGEST_FIXED : EAGER_SIZE)) || lesson_is_learnt(inference, lesson))
         return array_copy(inference, value, NULL, position);
     struct lazy *watched = arena_copy(inference->arena, value->lazy, sizeof *watched);
     watched->watch = ir_memory(inference->kernel, "lazy", SPACE_PRIVATE, KRN_UINT8, 0);

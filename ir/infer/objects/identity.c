@@ -51,6 +51,26 @@ struct value *object_stand_in(struct inference *inference, struct value *tuple)
                                           NEW(inference->arena, struct origins));
 }
 
+struct value *value_absent(struct inference *inference, struct value *value)
+{
+    if (value->kind != VALUE_TUPLE && value->kind != VALUE_OPTIONAL)
+        return value;
+    struct value *copy = value;
+    frontend_spend(inference->frontend, 1 + value->count / 4);
+    for (int i = 0; i < value->count; i++) {
+        struct value *item = value_absent(inference, value->items[i]);
+        if (item != value->items[i]) {
+            copy = copy == value ? value_with_items(inference, value) : copy;
+            copy->items[i] = item;
+        }
+    }
+    if (!value->origins)
+        return copy;
+    struct origins *origins = arena_copy(inference->arena, value->origins, sizeof *origins);
+    origins->may_be_absent = true;
+    return with_identity(inference, copy, expr_int64(inference->arena, 0), origins);
+}
+
 struct value *value_plain(struct inference *inference, struct value *value)
 {
     if (value->kind != VALUE_TUPLE && value->kind != VALUE_OPTIONAL && value->kind != VALUE_METHOD)
@@ -78,8 +98,9 @@ const struct origins *origins_join(struct inference *inference, const struct ori
     if (origins_equal(one, other))
         return one;
     struct origins *both = NEW(inference->arena, struct origins);
-    *both = (struct origins){one->is_many || other->is_many, 0,
-                             NEW_ARRAY(inference->arena, int, one->count + other->count)};
+    *both =
+        (struct origins){one->is_many || other->is_many, 0, NEW_ARRAY(inference->arena, int, one->count + other->count),
+                         one->may_be_absent || other->may_be_absent};
     for (int i = 0, j = 0; i < one->count || j < other->count;) {
         int birth = j == other->count || (i < one->count && one->births[i] < other->births[j]) ? one->births[i]
                                                                                                : other->births[j];
@@ -94,7 +115,8 @@ bool origins_equal(const struct origins *one, const struct origins *other)
 {
     if (!one || !other || one == other)
         return one == other;
-    bool same = one->is_many == other->is_many && one->count == other->count;
+    bool same =
+        one->is_many == other->is_many && one->may_be_absent == other->may_be_absent && one->count == other->count;
     for (int i = 0; same && i < one->count; i++)
         same = one->births[i] == other->births[i];
     return same;
@@ -109,7 +131,8 @@ const struct origins *origins_at_head(struct inference *inference, const struct 
         return origins;
     struct origins *head = NEW(inference->arena, struct origins);
     *head = (struct origins){true, older + 1,
-                             arena_copy(inference->arena, origins->births, sizeof(int) * (size_t)(older + 1))};
+                             arena_copy(inference->arena, origins->births, sizeof(int) * (size_t)(older + 1)),
+                             origins->may_be_absent};
     head->births[older] = since;
     return head;
 }
@@ -144,6 +167,11 @@ static struct value *with_change(struct inference *inference, struct value *hold
 {
     struct expr *is_same = are_same(inference, holder, change->object);
     const struct value *tuple = change->tuple;
+    /* What a variable holds says nothing of the object, on a path where it holds none. */
+    if (change->is_whole && tuple->origins->may_be_absent && holder->count == tuple->count &&
+        expr_is_value(is_same, 1) && !expr_equal(holder->items[holder->count]->expr, tuple->items[tuple->count]->expr))
+        is_same = expr_binary(inference->arena, OP_EQUAL, holder->items[holder->count]->expr,
+                              tuple->items[tuple->count]->expr);
     if (expr_is_value(is_same, 0) || (!change->is_whole && holder->count != change->object->count))
         return holder;
     struct value *changed = with_identity(inference, tuple, holder->items[holder->count]->expr, holder->origins);
@@ -261,6 +289,53 @@ static void gather_objects(struct inference *inference, struct objects *objects,
     frontend_spend(inference->frontend, 1);
     if (value->origins)
         PUSH(inference->arena, objects->list, value);
+}
+
+static const struct origins *one_origin(struct inference *inference, int birth)
+{
+    struct origins origins = {true, 1, arena_copy(inference->arena, &birth, sizeof birth), false};
+    return arena_copy(inference->arena, &origins, sizeof origins);
+}
+
+/* What takes the place of the origins before a birth (NULL if they stay), of that one, and of those after it. */
+struct renaming {
+    int birth;
+    const struct origins *earlier, *same, *later;
+};
+
+static struct value *rename_origins(struct inference *inference, struct value *value, const struct renaming *renaming)
+{
+    if (!value->count && !value->origins)
+        return value;
+    struct value *copy = value_with_items(inference, value);
+    frontend_spend(inference->frontend, value->count);
+    for (int i = 0; i < value->count; i++)
+        copy->items[i] = rename_origins(inference, value->items[i], renaming);
+    for (int i = 0; value->origins && i < value->origins->count; i++) {
+        int birth = value->origins->births[i];
+        const struct origins *part = birth > renaming->birth    ? renaming->later
+                                     : birth == renaming->birth ? renaming->same
+                                     : renaming->earlier        ? renaming->earlier
+                                                                : one_origin(inference, birth);
+        copy->origins = i ? origins_join(inference, copy->origins, part) : part;
+    }
+    return copy;
+}
+
+struct value *objects_from(struct inference *inference, struct value *value, int birth)
+{
+    const struct origins *all = one_origin(inference, birth);
+    return rename_origins(inference, value, &(struct renaming){birth, all, all, all});
+}
+
+struct value *objects_come_back(struct inference *inference, struct value *result, int birth, struct value *arguments)
+{
+    struct objects passed = {0};
+    gather_objects(inference, &passed, arguments);
+    const struct origins *made = one_origin(inference, ++inference->clock), *given = made;
+    for (int i = 0; i < passed.list.count; i++)
+        given = origins_join(inference, given, passed.list.items[i]->origins);
+    return rename_origins(inference, result, &(struct renaming){birth, NULL, given, made});
 }
 
 void objects_enter_call(struct inference *inference, int count, struct value *const *values)

@@ -11,7 +11,8 @@ enum { LONGEST_LIST = 256 };
 struct origins {
     bool is_many; /* one of them stands for all that a loop has made */
     int count;
-    int *births; /* in order */
+    int *births;        /* in order */
+    bool may_be_absent; /* on some path its holder is None or unassigned, and has the identity 0 */
 };
 
 /* ---- identity.c ---- */
@@ -22,6 +23,9 @@ struct value *list_make(struct inference *inference, int count, struct value *co
 
 /* A tuple with an identity that no object has, to meet one with. An object stays. */
 struct value *object_stand_in(struct inference *inference, struct value *tuple);
+
+/* What stands for the value on a path that has none: the same, but that its objects are none of the real ones. */
+struct value *value_absent(struct inference *inference, struct value *value);
 
 /* The same items with no identity, at every depth. */
 struct value *value_plain(struct inference *inference, struct value *value);
@@ -34,6 +38,12 @@ bool origins_equal(const struct origins *one, const struct origins *other);
 
 /* At a loop's head, all that the loop has made count as one origin. */
 const struct origins *origins_at_head(struct inference *inference, const struct origins *origins, int since);
+
+/* For a recursive function, whose body serves all its calls: the same objects, with `birth` as their one origin. */
+struct value *objects_from(struct inference *inference, struct value *value, int birth);
+
+/* The way back, for the result of one call. That origin becomes those of its arguments, and any later one a new one. */
+struct value *objects_come_back(struct inference *inference, struct value *result, int birth, struct value *arguments);
 
 /* Gives the object the tuple's items, under every name. */
 void object_change(struct inference *inference, const struct value *object, const struct value *tuple,
