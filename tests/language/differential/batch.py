@@ -71,6 +71,19 @@ def same_bits(got, wanted):
     return equal.reshape(len(got), -1).all(axis=1)
 
 
+def launch(krn, device, source, flags, arguments, finds_races=True):
+    """The arrays afterwards, and any complaint of the device "oclgrind": a simulated GPU, which reports races and
+    accesses out of bounds."""
+    log, settings = krn.folder / "oclgrind.log", {}
+    if device == "oclgrind":
+        krn.write("oclgrind.icd", OCLGRIND)
+        device, settings = "opencl", {"OCL_ICD_VENDORS": krn.folder, "OCLGRIND_LOG": log}
+        settings |= {"OCLGRIND_DATA_RACES": 1} if finds_races else {}
+    with mock.patch.dict(os.environ, {name: str(value) for name, value in settings.items()}):
+        got = krn.launch(krn.write("batch.py", source), f"--device={device}", *flags, **arguments)
+    return got, log.read_text()[:1000] if settings else ""
+
+
 class Batch:
     def __init__(self, seed, only=None):
         """With `only`, the entry point calls just that kernel."""
@@ -169,16 +182,10 @@ class Batch:
         return wanted | {"all_totals": totals}, tolerance, determined
 
     def run(self, krn, device):
-        """The device "oclgrind" is a simulated GPU, which also reports races and accesses out of bounds."""
-        log, settings = krn.folder / "oclgrind.log", {}
-        if device == "oclgrind":
-            krn.write("oclgrind.icd", OCLGRIND)
-            device, settings = "opencl", {"OCL_ICD_VENDORS": krn.folder, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_LOG": log}
-        launch = [f"--size={self.threads}", f"--device={device}", *[f"--block={BLOCK}"] * self.cooperates]
-        with mock.patch.dict(os.environ, {name: str(value) for name, value in settings.items()}):
-            got = krn.launch(krn.write("batch.py", self.source), *launch, *self.flags, **self.arguments)
-        if settings and log.read_text():
-            return Outcome(differences=[log.read_text()[:1000]])
+        flags = [f"--size={self.threads}", *[f"--block={BLOCK}"] * self.cooperates, *self.flags]
+        got, complaint = launch(krn, device, self.source, flags, self.arguments)
+        if complaint:
+            return Outcome(differences=[complaint])
         with np.errstate(all="ignore"):
             return self.compare(got, *self.run_model())
 

@@ -1,9 +1,9 @@
 """Runs generated kernels with the command that $KRN names, and compares every result with plain Python's.
 
-usage: python tests/language/differential/compare.py [--device NAME] [--jobs N] [--seconds N] FIRST_SEED END_SEED
-       python tests/language/differential/compare.py --shrink [--device NAME] [--only KERNEL] SEED END_SEED
+usage: python compare.py [--values] [--device NAME] [--jobs N] [--seconds N] FIRST_SEED END_SEED
+       python compare.py --shrink [--values] [--device NAME] [--only KERNEL] SEED END_SEED
 
-Each seed is one launch of 1 to 32 kernels.
+Each seed is one launch of 1 to 32 kernels, or with --values of 5 kernels of arrays, lists and structs.
 """
 
 import argparse
@@ -21,6 +21,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 from harness import Krn
 from language.differential.batch import Batch, Outcome
+from language.differential.value_batch import ValueBatch
 
 
 def compare(options, deadline, seed):
@@ -30,7 +31,7 @@ def compare(options, deadline, seed):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["POCL_CACHE_DIR"] = folder  # no kernel is seen twice
         try:
-            return Batch(seed, options.only).run(Krn(Path(folder)), options.device)
+            return (ValueBatch if options.values else Batch)(seed, options.only).run(Krn(Path(folder)), options.device)
         except (AssertionError, subprocess.TimeoutExpired) as failure:
             return Outcome(differences=[str(failure)[:2000]])
 
@@ -53,12 +54,20 @@ def shrink(options, seed):
     print(f"# {batch.flags} {types}", batch.source, batch.model, *differences, sep="\n")
 
 
+def shrink_values(options, seed):
+    batch = ValueBatch(seed, options.only)
+    with tempfile.TemporaryDirectory() as folder:
+        batch.shrink(Krn(Path(folder)), options.device)
+        print(f"# {batch.flags} {batch.symptom(Krn(Path(folder)), options.device)}", batch.source, sep="\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("seeds", type=int, nargs=2)
     parser.add_argument(
         "--device", default="auto", help="or oclgrind, a simulated GPU that starts far sooner than PoCL"
     )
+    parser.add_argument("--values", action="store_true", help="generate kernels of arrays, lists and structs")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no launch after this long")
     parser.add_argument("--only", type=int, help="run just the kernel with this number")
@@ -67,7 +76,7 @@ def main():
     seeds = range(*options.seeds)
     if options.shrink:
         for seed in seeds:
-            shrink(options, seed)
+            (shrink_values if options.values else shrink)(options, seed)
         return 0
     outcomes = []
     with ProcessPoolExecutor(options.jobs) as pool:
