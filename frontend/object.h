@@ -26,14 +26,14 @@ struct number {
 
 /* What a type's name, an annotation or a part of a signature says. */
 struct declared_type {
-    krn_type element; /* TYPE_NONE for void */
+    krn_type element;
+    int width;               /* of a vector such as float32x2; else 0 */
+    int rank;                /* 0 for a scalar */
+    char order;              /* of an array: 'C', 'F', or 'A' for any */
+    unsigned char alignment; /* of a record, where it is a field of an aligned one */
     const struct record *record;
-    int width;                        /* of a vector such as float32x2; else 0 */
-    int rank;                         /* 0 for a scalar */
-    char order;                       /* of an array: 'C', 'F', or 'A' for any */
     const int64_t *shape;             /* of an array such as float32[:, 3], where -1 is any extent; else NULL */
     const struct class_object *class; /* that gives records their methods, and their fields' kinds */
-    size_t alignment;                 /* of a record, where it is a field of an aligned one */
 };
 
 struct constant_array {

@@ -61,7 +61,8 @@ static struct declared_type layout_end(const struct layout_builder *builder)
     record->size = round_up(record->size, builder->alignment);
     if (!record->size || !is_modest(record, 1, &(int){0}))
         return (struct declared_type){0};
-    return (struct declared_type){.element = KRN_RECORD, .record = record, .alignment = builder->alignment};
+    return (struct declared_type){
+        .element = KRN_RECORD, .record = record, .alignment = (unsigned char)builder->alignment};
 }
 
 struct declared_type record_of_class(struct frontend *frontend, const struct class_object *class)

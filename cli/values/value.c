@@ -26,13 +26,6 @@ size_t name_length(const char *text)
 
 /* ---- Parsing ---- */
 
-/* Matches "NAME[:, ::1]" and the like, whatever the name: the library knows more types than there are elements. */
-static bool is_array_type(const char *text)
-{
-    const char *axes = text + name_length(text);
-    return axes > text && *axes == '[' && strchr(axes, ':') && strcmp(axes + 1 + strspn(axes + 1, ":,1 "), "]") == 0;
-}
-
 /* Matches "float32", or a vector such as "float32x2". */
 static bool is_scalar_type(const char *text)
 {
@@ -40,6 +33,18 @@ static bool is_scalar_type(const char *text)
     if (lanes && lanes[1] && !lanes[1 + strspn(lanes + 1, "0123456789")] && type_named(text, (size_t)(lanes - text)))
         return true;
     return type_named(text, strlen(text));
+}
+
+/* Matches "NAME[:, ::1]" and the like, whatever the name: the library knows more types than there are elements. With a
+ * fixed extent the name must be a type's, since TABLE[:, 3] is an expression. */
+static bool is_array_type(const char *text)
+{
+    const char *axes = text + name_length(text);
+    char *name = copy_text(text, (size_t)(axes - text));
+    bool is_known = is_scalar_type(name);
+    free(name);
+    return axes > text && *axes == '[' && (is_known || strchr(axes, ':')) &&
+           strcmp(axes + 1 + strspn(axes + 1, is_known ? ":, 0123456789" : ":,1 "), "]") == 0;
 }
 
 static bool parse_scalar(struct value *value, struct number number, krn_type type)

@@ -33,9 +33,14 @@ static struct destination *find_destination(struct inference *inference, const s
     infer_descend(inference);
     struct destination *owner = destination->owner = find_destination(inference, node_child(node, 0));
     inference->depth--;
-    owner->value = lazy_force(inference, current_value(inference, owner));
+    owner->value = value_shorten(inference, lazy_force(inference, current_value(inference, owner)));
     if (node->kind == NODE_SUBSCRIPT)
         destination->key = infer_after(inference, infer_expression, node_child(node, 1), &owner->value, 1);
+    if (destination->key && value_is_static(destination->key, OBJECT_STRING) && owner->value->kind == VALUE_TUPLE &&
+        owner->value->class && !find_special(inference, owner->value, "__getitem__")) {
+        destination->node = field_by_name(inference, node, destination->key);
+        destination->key = NULL;
+    }
     return destination;
 }
 

@@ -216,7 +216,8 @@ static struct value *tuple_attribute(struct inference *inference, struct value *
 {
     int field = tuple->class ? class_field(tuple->class, node->text) : -1;
     if (field >= 0 && value_is_unset(tuple->items[field]))
-        return infer_fail(inference, node->position, "assign it in __init__",
+        return infer_fail(inference, node->position,
+                          "assign it in __init__, and annotate it if the object is an argument",
                           "the field '%s' is read before it has a value", node->text);
     if (field >= 0)
         return tuple->items[field];

@@ -124,8 +124,10 @@ static struct value *operands_of_parts(struct inference *inference, const struct
     if (value->kind == VALUE_STATIC)
         return builtin_refuse(inference, call, 2, "a vector, a tuple or a short array");
     int count = part_count(inference, place);
-    int given = value->kind == VALUE_ARRAY && value->view.type.rank ? part_count(inference, value) : -1;
-    struct value *items = sequence_unpack(inference, value, given < 0 ? count : given, call->position);
+    int given = value_has_axes(value) ? array_short_length(inference, value, LONGEST_ROW) : -1;
+    struct value *items = value_has_axes(value) && given < 0 && count < 0
+                              ? NULL
+                              : sequence_unpack(inference, value, given < 0 ? count : given, call->position);
     if (!items || items == value_error)
         return items ? items
                      : infer_fail(inference, call->position, "loop over the row, with an atomic for each element",

@@ -230,6 +230,7 @@ const struct builtin number_builtins[] = {
 
     {"builtins. numpy.", "divmod", "a b", builtin_from_prelude, TAKES_ANY, "quotient_and_remainder"},
     {"builtins.", "sum", "iterable start?", builtin_from_prelude, TAKES_ANY, "sequence_sum"},
+    {"math.", "prod", "iterable start?", builtin_from_prelude, TAKES_ANY, "sequence_product"},
     {"builtins.", "any all", "iterable", builtin_from_prelude, TAKES_ANY, "sequence_%s"},
     {"method.", "fill", "self value", builtin_from_prelude, TAKES_ANY, "array_fill"},
     {"math. numpy. clyther.", "degrees rad2deg", "x", builtin_from_prelude, TAKES_FLOATS, "degrees"},

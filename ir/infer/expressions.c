@@ -116,6 +116,10 @@ static struct value *choose(struct inference *inference, struct expr *condition,
         edges_add(inference, &edges, value);
     }
     inference->block = outer;
+    /* Until a recursive function has a type, an arm that calls it gives nothing. */
+    for (int side = 0; inference->recursion && edges.list.count == 2 && side < 2; side++)
+        if (edges.list.items[side].result == value_error)
+            edges.list.items[side].result = edges.list.items[!side].result;
     struct value *result;
     if (plain) {
         activation->variables = before;
@@ -197,6 +201,14 @@ static struct value *index_view(struct inference *inference, struct value *view,
     return view_index(inference, view, indexing->index, indexing->node);
 }
 
+const struct node *field_by_name(struct inference *inference, const struct node *subscript, const struct value *name)
+{
+    struct node *attribute = arena_copy(inference->arena, subscript, sizeof *subscript);
+    attribute->kind = NODE_ATTRIBUTE;
+    attribute->text = name->object->text;
+    return attribute;
+}
+
 struct value *subscript_value(struct inference *inference, struct value *owner, struct value *index,
                               const struct node *node)
 {
@@ -213,6 +225,8 @@ struct value *subscript_value(struct inference *inference, struct value *owner, 
         return view_index(inference, owner, index, node);
     if (owner->kind == VALUE_ARRAY && selects_all(index))
         return owner;
+    if (owner->kind == VALUE_TUPLE && owner->class && value_is_static(index, OBJECT_STRING))
+        return infer_attribute(inference, owner, field_by_name(inference, node, index));
     if (owner->kind == VALUE_TUPLE || owner->kind == VALUE_VECTOR)
         return tuple_index(inference, owner, index, node);
     if (value_is_static(owner, OBJECT_DICTIONARY))

@@ -41,10 +41,10 @@ struct subscript {
 struct view {
     struct declared_type type; /* a rank of 0 is one element, not yet loaded */
     int memory_count;          /* more than one where paths met with different arrays */
+    unsigned char odd_bits; /* of a field: the low bits of its offset and of its records' sizes, and the highest bit */
+    bool unaligned;         /* a field of a packed record */
     struct memory **memories;
     const krn_type *elements; /* of each memory, where they differ. Else NULL */
-    size_t odd_bits;          /* of a field: those of its offset, and of the sizes of the records around it */
-    bool unaligned;           /* a field of a packed record */
     const struct home *home;  /* in a template: where each path must put its array */
     const struct subscript *subscripts;
 };
@@ -471,6 +471,9 @@ struct value *infer_place(struct inference *inference, const struct node *node);
 /* These leave an array expression lazy, for an operation or a store that uses it at once. */
 struct value *infer_unsettled(struct inference *inference, const struct node *node);
 struct value *infer_operand(struct inference *inference, const struct node *node);
+
+/* The node of owner.name, for owner["name"]. */
+const struct node *field_by_name(struct inference *inference, const struct node *subscript, const struct value *name);
 
 /* owner[index], as a place where it is in memory. */
 struct value *subscript_value(struct inference *inference, struct value *owner, struct value *index,

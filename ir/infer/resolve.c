@@ -56,6 +56,8 @@ static void resolve_node(struct resolver *resolver, struct activation *activatio
 {
     if (!node || node->kind == NODE_GLOBAL)
         return;
+    if (node->kind == NODE_COMPREHENSION)
+        resolve_node(resolver, activation, node_child(node_child(node_child(node, 1), 0), 0));
     if (node->kind == NODE_UNSUPPORTED)
         syntax_report_unsupported(resolver->frontend->report, node);
     else if (node->kind == NODE_FUNCTION || node->kind == NODE_COMPREHENSION)

@@ -28,10 +28,30 @@ static void infer_if(struct inference *inference, const struct node *node)
     edges_merge(inference, &edges);
 }
 
+/* `return a if c else b` as an `if`, so that either may be a tail call. */
+static const struct node *return_from_each_arm(struct arena *arena, const struct node *statement)
+{
+    const struct node *choice = node_child(statement, 0);
+    struct node *branch =
+        arena_copy(arena, &(struct node){.kind = NODE_IF, .position = statement->position}, sizeof *branch);
+    PUSH(arena, branch->children, node_child(choice, 0));
+    for (int arm = 1; arm <= 2; arm++) {
+        struct node *own =
+            arena_copy(arena, &(struct node){.kind = NODE_RETURN, .position = statement->position}, sizeof *own);
+        PUSH(arena, own->children, node_child(choice, arm));
+        PUSH(arena, branch->children, own);
+    }
+    return branch;
+}
+
 static void infer_return(struct inference *inference, const struct node *node)
 {
     struct activation *activation = inference->activation;
     activation->returned = node_child(node, 0);
+    if (activation->is_recursive && activation->returned && activation->returned->kind == NODE_CONDITIONAL) {
+        infer_if(inference, return_from_each_arm(inference->arena, node));
+        return;
+    }
     struct value *value = node_child(node, 0) ? infer_optional(inference, node_child(node, 0)) : value_none(inference);
     if (activation->caller) {
         edges_add(inference, &activation->returns, value);

@@ -40,8 +40,8 @@ static struct value *with_axes(struct inference *inference, const struct value *
     view->items[VIEW_WHICH] = array->items[VIEW_WHICH];
     view->items[VIEW_OFFSET] = value_scalar(inference, axes->offset, false);
     for (int axis = 0; axis < axes->rank; axis++) {
-        view->items[VIEW_SHAPE + axis] =
-            value_with_bound(inference, value_scalar(inference, axes->shape[axis], false), axes->bounds[axis]);
+        view->items[VIEW_SHAPE + axis] = value_scalar(inference, axes->shape[axis], false);
+        view->items[VIEW_SHAPE + axis]->bound = axes->bounds[axis] > 0 ? axes->bounds[axis] : 0;
         view->items[VIEW_SHAPE + axes->rank + axis] = value_scalar(inference, axes->strides[axis], false);
     }
     return view;
@@ -155,7 +155,7 @@ struct value *view_field(struct inference *inference, struct value *array, const
         return NULL;
     struct declared_type type = type_of_field(&array->view, field);
     struct value *part = view_part(inference, array, type, (int64_t)field->offset);
-    part->view.odd_bits |= field->offset | record->size;
+    part->view.odd_bits |= (unsigned char)(field->offset | record->size | 0x80);
     part->view.unaligned = !field->record && part->view.odd_bits % krn_type_size(type_part(field->type)) != 0;
     struct axes axes = axes_from(part, 0);
     for (int axis = 0; axis < field->rank - (type.width > 0); axis++) {
@@ -258,14 +258,19 @@ static struct expr *checked_integer(struct inference *inference, const struct va
 /* The most elements that a slice can have by its own text, as a[i : i + 3], a[:3] and a[-3:] do. Else -1. */
 static int64_t slice_bound(struct inference *inference, struct expr *const parts[3])
 {
-    struct expr *zero = expr_int64(inference->arena, 0);
+    bool is_backward = parts[2]->range.low < 0;
+    if (!expr_is_integer(parts[2]) || (!parts[0] && !parts[1]))
+        return -1;
+    struct expr *end = expr_int64(inference->arena, -is_backward), *start = parts[0] ? parts[0] : end,
+                *stop = parts[1] ? parts[1] : end;
     struct polynomial span;
-    if (!expr_is_integer(parts[2]) || parts[2]->range.low < 0 ||
-        !polynomial_of(
-            expr_binary(inference->arena, OP_SUBTRACT, parts[1] ? parts[1] : zero, parts[0] ? parts[0] : zero), false,
+    if (!polynomial_of(
+            expr_binary(inference->arena, OP_SUBTRACT, is_backward ? start : stop, is_backward ? stop : start), false,
             &span))
         return -1;
-    return !span.count && span.constant > 0 ? (span.constant - 1) / saturate(parts[2]->range.low) + 1 : -1;
+    return !span.count && span.constant > 0
+               ? (span.constant - 1) / saturate(is_backward ? -parts[2]->range.low : parts[2]->range.low) + 1
+               : -1;
 }
 
 static bool add_slice(struct inference *inference, struct axes *axes, const struct value *whole_extent,

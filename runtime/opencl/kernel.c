@@ -8,7 +8,8 @@ static cl_int set_argument(const struct context *context, const struct dispatch 
 {
     const struct parameter *parameter = &dispatch->artifact->parameters[index];
     cl_kernel kernel = ((const struct binary *)dispatch->binary)->kernel;
-    size_t shared_bytes = dispatch->geometry.shared_bytes ? (size_t)dispatch->geometry.shared_bytes : 1;
+    /* An atomic on a narrow element swaps the whole word around it. */
+    size_t shared_bytes = dispatch->geometry.shared_bytes ? ((size_t)dispatch->geometry.shared_bytes + 3) / 4 * 4 : 1;
     if (parameter->kind == PARAMETER_SHARED)
         return context->driver->clSetKernelArg(kernel, (cl_uint)index, shared_bytes, NULL);
     return context->driver->clSetKernelArg(kernel, (cl_uint)index, parameter_size(parameter),

@@ -183,15 +183,14 @@ def test_structs_with_methods(krn, device, dialect, compiled_in):
     "definition",
     [
         "class Base:\n    low: float32\nclass Box(Base):\n    high: float32 = 7",
-        "class Base:\n    def __post_init__(self): self.high = 7\nclass Box(object, Base):\n    high: float32",
-        "class Box:\n    high: float32\n    def __getitem__(self, index): return 7",
+        "class Base:\n    def __post_init__(self): self.high = 7\nclass Box(Base):\n    high: float32",
+        "class Box:\n    def __init__(self, low): self.high = low + 6",
     ],
-    ids=["inherited fields", "a constructor", "an operator"],
+    ids=["inherited fields", "an inherited hook", "a constructor"],
 )
-@pytest.mark.parametrize(("use", "words"), [("Box(1).high", "'Box' cannot be made"), ("BOX.high", "no fixed value")])
-def test_a_class_that_is_more_than_a_struct_is_refused(krn, definition, use, words):
-    file = krn.write("k.krn", f"{definition}\nBOX = Box(1)\n@kernel\ndef k(out):\n    out[0] = {use}\n")
-    assert words in krn.errors("check", file, "out=float32[:]")[0][1]
+def test_a_class_is_made_alike_inside_and_outside_a_kernel(krn, device, definition):
+    file = krn.write("k.krn", f"{definition}\nBOX = Box(1)\n@kernel\ndef k(out):\n    out[:] = Box(1).high, BOX.high\n")
+    assert krn.launch(file, "--size=1", f"--device={device}", out=np.zeros(2))["out"].tolist() == [7, 7]
 
 
 def test_a_task_runs_once_and_prints_as_python_2_does(krn, device):

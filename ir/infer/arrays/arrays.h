@@ -76,6 +76,9 @@ struct value *extent_of_argument(struct inference *inference, int argument, int 
 /* The parameter that such a constant stands for, or else NULL. */
 struct expr *extent_as_given(struct inference *inference, const struct expr *extent);
 
+/* Whether it is short, and NumPy would have to copy it to give it another shape. */
+bool view_has_gaps(struct inference *inference, const struct value *view);
+
 /* Whether two extents differ, and whether one is 1. Where they are the arguments' own, the variant answers. */
 struct expr *extents_differ(struct inference *inference, struct expr *one, struct expr *other);
 struct expr *extent_is_one(struct inference *inference, struct expr *extent);

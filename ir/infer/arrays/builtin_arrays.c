@@ -38,7 +38,14 @@ static bool read_shape(struct inference *inference, const struct call *call, str
             return false;
         }
         shape->extents[axis] = value_hold(inference, number_cast(inference, extent, KRN_INT64, false), "extent");
-        shape->extents[axis] = value_with_bound(inference, shape->extents[axis], value_bound(extent));
+        bool is_limited = value_bound(extent) < 0 && extent->expr->range.high <= LONGEST_FIXED; /* as min(n, 8) is */
+        if (is_limited)
+            infer_fault(
+                inference,
+                expr_binary(inference->arena, OP_LESS, shape->extents[axis]->expr, expr_int64(inference->arena, 0)),
+                call->position, "ValueError", "ValueError: an extent cannot be negative", 0, NULL);
+        int64_t bound = is_limited ? (int64_t)extent->expr->range.high : value_bound(extent);
+        shape->extents[axis] = value_with_bound(inference, shape->extents[axis], bound);
     }
     return true;
 }
@@ -73,7 +80,8 @@ static struct value *call_filled(struct inference *inference, const struct call 
     struct value *array = array_new(inference, NULL, type, &shape);
     if (fill)
         view_store(inference, array, fill, &(struct node){.position = call->position});
-    array->view.memories[0]->is_filled = fill && shape_constant_size(&shape) >= 0;
+    array->view.memories[0]->is_filled =
+        (fill || inference->activation->is_prelude) && shape_constant_size(&shape) >= 0;
     return array;
 }
 
@@ -153,22 +161,6 @@ static struct value *flattened(struct inference *inference, struct value *array,
     return copy;
 }
 
-/* Whether NumPy would have to copy it to give it another shape: it is a window, or its strides are known not to be
- * dense. */
-static bool has_gaps(const struct value *view)
-{
-    struct shape shape = array_shape(view);
-    bool has = false;
-    for (int axis = 1; axis < shape.rank; axis++) {
-        const struct expr *outer = view_stride(view, axis - 1), *inner = view_stride(view, axis);
-        has |= value_is_constant(shape.extents[axis])
-                   ? expr_is_integer(outer) && expr_is_integer(inner) &&
-                         outer->range.low != inner->range.low * value_bound(shape.extents[axis])
-                   : true;
-    }
-    return has && shape_capacity(&shape) >= 0;
-}
-
 static struct value *call_reshape(struct inference *inference, const struct call *call)
 {
     if (!call->count)
@@ -181,7 +173,8 @@ static struct value *call_reshape(struct inference *inference, const struct call
     if (text_equal(call->builtin_name, "flatten"))
         return flattened(inference, array, call->position);
     array = lazy_force(inference, array);
-    array = array != value_error && has_gaps(array) ? flattened(inference, array, call->position) : array;
+    array =
+        array != value_error && view_has_gaps(inference, array) ? flattened(inference, array, call->position) : array;
     struct value *all = value_integer(inference, -1), *shape = value_new(inference, VALUE_TUPLE, 1, &all);
     if (call->count > 1)
         shape = call->values[1]->kind == VALUE_TUPLE

@@ -176,6 +176,45 @@ static int fact_of(const struct inference *inference, const struct expr *extent)
     return is_given && may_ask(inference->kernel, extent->variable->fact) ? extent->variable->fact : -1;
 }
 
+/* The value of a product of extents and strides in the launch at hand. With `fixes`, the variant then requires it. */
+static bool value_at_launch(struct inference *inference, const struct expr *expr, bool fixes, wide_int *value)
+{
+    const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
+    wide_int factor = 0;
+    if (expr_is_integer(expr))
+        *value = expr->range.low;
+    else if (variable && (variable->source == SOURCE_EXTENT || variable->source == SOURCE_STRIDE) &&
+             may_ask(inference->kernel, variable->fact))
+        *value = fixes ? kernel_fix(inference->kernel, variable->fact) : inference->kernel->facts[variable->fact];
+    else if (expr_is_op(expr, OP_MULTIPLY) && value_at_launch(inference, expr->operands[0], fixes, value) &&
+             value_at_launch(inference, expr->operands[1], fixes, &factor))
+        *value = saturate(*value * factor);
+    else
+        return false;
+    return true;
+}
+
+bool view_has_gaps(struct inference *inference, const struct value *view)
+{
+    struct shape shape = array_shape(view);
+    for (int axis = 1; axis < shape.rank; axis++) {
+        struct expr *outer = view_stride(view, axis - 1),
+                    *dense =
+                        expr_binary(inference->arena, OP_MULTIPLY, view_stride(view, axis), shape.extents[axis]->expr);
+        wide_int one = 0, other = 0;
+        /* Such a bound is that of a slice, which an edge may cut short. */
+        if (!value_is_constant(shape.extents[axis]) && shape_capacity(&shape) >= 0)
+            return true;
+        if (!value_at_launch(inference, outer, false, &one) || !value_at_launch(inference, dense, false, &other) ||
+            one == other)
+            continue;
+        shape_fix(inference, &shape, EAGER_SIZE, EXTENT_WISHED);
+        return shape_capacity(&shape) >= 0 && value_at_launch(inference, outer, true, &one) &&
+               value_at_launch(inference, dense, true, &other);
+    }
+    return false;
+}
+
 struct expr *extents_differ(struct inference *inference, struct expr *one, struct expr *other)
 {
     int facts[] = {fact_of(inference, one), fact_of(inference, other)};

@@ -1,7 +1,7 @@
 /* A comprehension is inferred as the inner function that it stands for:
  *
- *     [x * x for x in row if x > 0]     =>     def comprehension(step, state):
- *                                                  for x in row:
+ *     [x * x for x in row if x > 0]     =>     def comprehension(step, state, items=row):
+ *                                                  for x in items:
  *                                                      if x > 0:
  *                                                          state = step(state, x * x)
  *                                                  return state
@@ -12,6 +12,7 @@
 /* No name of the user's has a space. */
 #define STEP "fold step"
 #define STATE "so far"
+#define ITEMS "first items"
 
 static struct node *make_node(struct arena *arena, enum node_kind kind, struct position position, const char *text,
                               int count, struct node *const *children)
@@ -43,12 +44,15 @@ static const struct node *as_function(struct arena *arena, const struct node *co
     const struct node *clauses = node_child(comprehension, 1);
     for (int i = clauses->children.count - 1; i >= 0; i--) {
         struct node *clause = node_child(clauses, i);
-        body = clause->kind == NODE_IF ? MAKE(NODE_IF, NULL, node_child(clause, 0), body, NULL)
-                                       : MAKE(NODE_FOR, NULL, node_child(clause, 0), body, NULL, node_child(clause, 1));
+        struct node *source =
+            i ? node_child(clause, 0) : make_node(arena, NODE_NAME, node_child(clause, 0)->position, ITEMS, 0, NULL);
+        body = clause->kind == NODE_IF ? MAKE(NODE_IF, NULL, source, body, NULL)
+                                       : MAKE(NODE_FOR, NULL, source, body, NULL, node_child(clause, 1));
         body->position = clause->position;
     }
     struct node *parameters =
-        MAKE(NODE_PARAMETERS, NULL, MAKE(NODE_PARAMETER, STEP, NULL, NULL), MAKE(NODE_PARAMETER, STATE, NULL, NULL));
+        MAKE(NODE_PARAMETERS, NULL, MAKE(NODE_PARAMETER, STEP, NULL, NULL), MAKE(NODE_PARAMETER, STATE, NULL, NULL),
+             MAKE(NODE_PARAMETER, ITEMS, NULL, node_child(node_child(clauses, 0), 0)));
     return MAKE(NODE_FUNCTION, NULL, parameters, NULL, MAKE(NODE_BLOCK, NULL, body, finish));
 }
 
@@ -67,9 +71,13 @@ static struct value *run(struct inference *inference, const struct node *node, c
                                     .is_prelude = inference->activation->is_prelude,
                                     .is_comprehension = true,
                                     .unrolls_all = text_equal(step, "sequence_joined")};
-    struct value *values[] = {prelude_function(inference, step), start};
-    return call_activation(inference, &activation,
-                           &(struct call){.position = node->position, .count = 2, .values = values}, NULL);
+    /* Python evaluates the first sequence outside the comprehension's own names. */
+    struct value *items = infer_expression(inference, node_child(node_child(node_child(node, 1), 0), 0));
+    struct value *values[] = {prelude_function(inference, step), start, items};
+    return items == value_error
+               ? items
+               : call_activation(inference, &activation,
+                                 &(struct call){.position = node->position, .count = 3, .values = values}, NULL);
 }
 
 struct value *infer_comprehension(struct inference *inference, const struct node *node)

@@ -14,6 +14,8 @@ struct value *class_member(struct inference *inference, const struct class_objec
                            const struct node *node)
 {
     bool is_super = owner->kind == VALUE_SUPER;
+    if (class && class->frame && text_equal(node->text, "__class__"))
+        return value_static(inference, class->frame->class);
     const struct object *member =
         !class ? NULL : (is_super ? class_lookup_inherited : class_lookup)(inference->frontend, class, node->text);
     if (!member || member->kind != OBJECT_FUNCTION || member->function.marks.is_static ||
@@ -161,9 +163,6 @@ struct value *call_class(struct inference *inference, const struct object *objec
         if (class_lookup(inference->frontend, class, unsupported[i]))
             return infer_fail(inference, call->position, "use __init__, plain fields and methods",
                               "'%s' cannot be made in a kernel, since it has its own %s", class->name, unsupported[i]);
-    if (!class->fields.count)
-        return infer_fail(inference, call->position, "annotate its fields, or assign them in __init__",
-                          "'%s' cannot be made in a kernel, since it has no fields", class->name);
     if (class_lookup(inference->frontend, class, "__init__"))
         return run_on(inference, fill_fields(inference, class, call, 0), "__init__", call);
     return run_on(inference, fill_fields(inference, class, call, class->declared_count), "__post_init__",
@@ -217,6 +216,24 @@ static struct value *call_super(struct inference *inference, const struct call *
     return super;
 }
 
+/* A frozen dataclass assigns its own fields this way. */
+static struct value *call_set_field(struct inference *inference, const struct call *call)
+{
+    struct value *owner = call->values[0];
+    int field = owner->origins && owner->class && value_is_static(call->values[1], OBJECT_STRING)
+                    ? class_field(owner->class, call->values[1]->object->text)
+                    : -1;
+    struct value *suited = field < 0 ? NULL : field_conform(inference, owner->class, field, call->values[2]);
+    if (!suited)
+        return infer_fail(inference, call->position, NULL,
+                          "'%s' takes a struct, the name of one of its fields, and a value that suits it", call->name);
+    struct value *changed = value_with_items(inference, owner);
+    changed->items[field] = suited;
+    if (suited != value_error)
+        object_change(inference, owner, changed, call->position);
+    return value_none(inference);
+}
+
 static struct value *call_nothing(struct inference *inference, const struct call *call)
 {
     (void)call;
@@ -225,6 +242,7 @@ static struct value *call_nothing(struct inference *inference, const struct call
 
 const struct builtin class_builtins[] = {
     {"krn.", "_instance", "*", call_instance, 0, NULL},
+    {"builtins.object.", "__setattr__", "self name value", call_set_field, 0, NULL},
     {"builtins.", "super", "class? self?", call_super, 0, NULL},
     {"method.", "__init__", "self", call_nothing, 0, NULL}, /* that of `object` */
     {0},
