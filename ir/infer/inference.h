@@ -119,9 +119,10 @@ struct activation {
     struct map slots; /* a local's name to its place in `names` */
     int local_count;
     const char **names;
-    const struct locals *variables; /* NULL where control cannot be */
-    struct value *passed;           /* the objects among its arguments, as they came, or NULL */
-    int passed_slot;                /* holds them as they are now */
+    const struct locals *variables;     /* NULL where control cannot be */
+    struct value *passed;               /* the objects among its arguments, as they came, or NULL */
+    int passed_slot;                    /* holds them as they are now */
+    LIST(const struct value *) changed; /* the objects that it has changed */
     struct map homes, local_arrays;
     struct const_map loop_heads;
     struct loop_context *loop;

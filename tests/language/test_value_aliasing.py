@@ -150,3 +150,31 @@ def test_a_name_that_may_hold_nothing_leaves_its_list_alone(agrees):
         out[i, 2:4] = items
     """
     agrees(body, helpers)
+
+
+def test_a_loop_tells_its_outer_lists_from_its_inner_ones(agrees):
+    body = """
+        rows = [[1, 2], [3, 4]]
+        for j in range(i):
+            if j % 2:
+                rows = [rows[1], rows[0]]
+            rows[0] = [rows[1][0], j]
+            rows[j % 2][1] += 10
+        out[i, :4] = rows[0] + rows[1]
+    """
+    agrees(body)
+
+
+def test_a_constructor_changes_none_of_its_other_arguments(agrees):
+    helpers = """
+        class Holder:
+            def __init__(self, items):
+                self.items = items
+    """
+    body = """
+        items = [i, 2]
+        holders = [Holder(items) for _ in range(2)]
+        holders[1].items[0] += 5
+        out[i, :2] = items[0], holders[0].items[0]
+    """
+    agrees(body, helpers)

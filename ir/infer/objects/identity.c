@@ -1,4 +1,5 @@
 /* Which names hold an object, and changing it under all of them. */
+#include "ir/infer/arrays/arrays.h"
 #include "ir/infer/objects/objects.h"
 
 static struct value *with_identity(struct inference *inference, const struct value *tuple, struct expr *number,
@@ -28,10 +29,29 @@ static struct expr *next_serial(struct inference *inference)
     return value_snapshot(inference, value_scalar(inference, last, false), "identity")->expr;
 }
 
+static const struct origins *one_origin(struct inference *inference, int birth)
+{
+    struct origins origins = {
+        .is_many = true, .count = 1, .births = arena_copy(inference->arena, &birth, sizeof birth)};
+    return arena_copy(inference->arena, &origins, sizeof origins);
+}
+
+/* It leaves out the types of numbers, which may widen from round to round. */
+static uint32_t hash_form(const struct value *value, uint32_t hash, int depth)
+{
+    int size = value_has_axes(value) ? -array_shape(value).rank : value->kind == VALUE_TUPLE ? value->count + 1 : 0;
+    hash = (hash ^ (uint32_t)size) * 16777619u;
+    for (int i = 0; depth && value->kind == VALUE_TUPLE && i < value->count && i < 4; i++)
+        hash = hash_form(value->items[i], hash, depth - 1);
+    return hash;
+}
+
 struct value *object_make(struct inference *inference, const struct value *tuple)
 {
-    struct origins origins = {.count = 1, .births = NEW(inference->arena, int)};
-    origins.births[0] = ++inference->clock;
+    struct origins origins = *one_origin(inference, ++inference->clock);
+    origins.is_many = false;
+    origins.sites =
+        one_origin(inference, (int)(hash_form(tuple, (uint32_t)inference->position.offset * 16777619u, 3) >> 1));
     struct expr *number =
         inference->serials->repeats ? next_serial(inference) : expr_int64(inference->arena, -inference->clock);
     return with_identity(inference, tuple, number, arena_copy(inference->arena, &origins, sizeof origins));
@@ -95,12 +115,12 @@ struct value *value_as_objects(struct inference *inference, struct value *value)
 
 const struct origins *origins_join(struct inference *inference, const struct origins *one, const struct origins *other)
 {
-    if (origins_equal(one, other))
-        return one;
+    if (!one || !other || origins_equal(one, other))
+        return one ? one : other;
     struct origins *both = NEW(inference->arena, struct origins);
     *both =
         (struct origins){one->is_many || other->is_many, 0, NEW_ARRAY(inference->arena, int, one->count + other->count),
-                         one->may_be_absent || other->may_be_absent};
+                         one->may_be_absent || other->may_be_absent, origins_join(inference, one->sites, other->sites)};
     for (int i = 0, j = 0; i < one->count || j < other->count;) {
         int birth = j == other->count || (i < one->count && one->births[i] < other->births[j]) ? one->births[i]
                                                                                                : other->births[j];
@@ -119,7 +139,7 @@ bool origins_equal(const struct origins *one, const struct origins *other)
         one->is_many == other->is_many && one->may_be_absent == other->may_be_absent && one->count == other->count;
     for (int i = 0; same && i < one->count; i++)
         same = one->births[i] == other->births[i];
-    return same;
+    return same && origins_equal(one->sites, other->sites);
 }
 
 const struct origins *origins_at_head(struct inference *inference, const struct origins *origins, int since)
@@ -132,19 +152,25 @@ const struct origins *origins_at_head(struct inference *inference, const struct 
     struct origins *head = NEW(inference->arena, struct origins);
     *head = (struct origins){true, older + 1,
                              arena_copy(inference->arena, origins->births, sizeof(int) * (size_t)(older + 1)),
-                             origins->may_be_absent};
+                             origins->may_be_absent, origins->sites};
     head->births[older] = since;
     return head;
+}
+
+static bool origins_meet(const struct origins *one, const struct origins *other)
+{
+    bool meet = false;
+    for (int i = 0; i < one->count; i++)
+        for (int j = 0; j < other->count; j++)
+            meet |= one->births[i] == other->births[j];
+    return meet && (!one->sites || !other->sites || origins_meet(one->sites, other->sites));
 }
 
 /* Whether the two are one object. */
 static struct expr *are_same(struct inference *inference, const struct value *one, const struct value *other)
 {
     const struct origins *these = one->origins, *those = other->origins;
-    bool may_be = false;
-    for (int i = 0; one->class == other->class && i < these->count; i++)
-        for (int j = 0; j < those->count; j++)
-            may_be |= these->births[i] == those->births[j];
+    bool may_be = one->class == other->class && origins_meet(these, those);
     struct expr *number = one->items[one->count]->expr, *other_number = other->items[other->count]->expr;
     bool must_be = may_be && ((these->count == 1 && those->count == 1 && !these->is_many && !those->is_many) ||
                               expr_equal(number, other_number));
@@ -214,6 +240,8 @@ static void change_variables(struct inference *inference, const struct change *c
 {
     struct activation *activation = inference->activation;
     inference->object_changes++;
+    if (activation->passed)
+        PUSH(inference->arena, activation->changed, change->object);
     for (int slot = 0; activation->variables && slot < activation->local_count; slot++) {
         struct value *value = locals_get(activation->variables, slot);
         struct value *changed = value ? apply_change(inference, value, change) : NULL;
@@ -291,12 +319,6 @@ static void gather_objects(struct inference *inference, struct objects *objects,
         PUSH(inference->arena, objects->list, value);
 }
 
-static const struct origins *one_origin(struct inference *inference, int birth)
-{
-    struct origins origins = {true, 1, arena_copy(inference->arena, &birth, sizeof birth), false};
-    return arena_copy(inference->arena, &origins, sizeof origins);
-}
-
 /* What takes the place of the origins before a birth (NULL if they stay), of that one, and of those after it. */
 struct renaming {
     int birth;
@@ -318,6 +340,12 @@ static struct value *rename_origins(struct inference *inference, struct value *v
                                      : renaming->earlier        ? renaming->earlier
                                                                 : one_origin(inference, birth);
         copy->origins = i ? origins_join(inference, copy->origins, part) : part;
+    }
+    if (value->origins) {
+        struct origins *origins = arena_copy(inference->arena, copy->origins, sizeof *origins);
+        origins->sites = value->origins->sites;
+        origins->may_be_absent = value->origins->may_be_absent;
+        copy->origins = origins;
     }
     return copy;
 }
@@ -349,20 +377,38 @@ void objects_enter_call(struct inference *inference, int count, struct value *co
         infer_set(inference, inference->activation->passed_slot, inference->activation->passed);
 }
 
+/* Of the objects that the call was passed, in any of their states, those that it may have changed. */
+static struct value *changed_among(struct inference *inference, struct value *objects)
+{
+    const struct activation *activation = inference->activation;
+    if (objects->kind != VALUE_TUPLE)
+        return objects;
+    struct objects changed = {0};
+    frontend_spend(inference->frontend, (int64_t)objects->count * activation->changed.count / 4);
+    for (int i = 0; i < objects->count; i++) {
+        const struct value *passed = activation->passed->items[i];
+        bool is_changed = false;
+        for (int j = 0; j < activation->changed.count && !is_changed; j++)
+            is_changed = passed->class == activation->changed.items[j]->class &&
+                         origins_meet(passed->origins, activation->changed.items[j]->origins);
+        if (is_changed)
+            PUSH(inference->arena, changed.list, objects->items[i]);
+    }
+    return value_new(inference, VALUE_TUPLE, changed.list.count, changed.list.items);
+}
+
 struct value *objects_leave_call(struct inference *inference, const char *name, struct value **changed)
 {
     struct activation *activation = inference->activation;
     struct edges *returns = &activation->returns;
-    bool has_changed = false;
     *changed = NULL;
-    for (int i = 0; activation->passed && i < returns->list.count; i++)
-        has_changed |= returns->list.items[i].result != value_error &&
-                       locals_get(returns->list.items[i].variables, activation->passed_slot) != activation->passed;
     struct value *result = edges_merge_results(inference, returns, name);
-    if (!has_changed || result == value_error)
+    if (!activation->passed || !returns->list.count || result == value_error ||
+        !changed_among(inference, activation->passed)->count)
         return result;
     for (int i = 0; i < returns->list.count; i++)
-        returns->list.items[i].result = locals_get(returns->list.items[i].variables, activation->passed_slot);
+        returns->list.items[i].result =
+            changed_among(inference, locals_get(returns->list.items[i].variables, activation->passed_slot));
     struct value *last = edges_merge_results(inference, returns, "changed");
     if (last->kind == VALUE_CONFLICT)
         return infer_fail(inference, activation->node->position, NULL,

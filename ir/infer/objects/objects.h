@@ -13,6 +13,9 @@ struct origins {
     int count;
     int *births;        /* in order */
     bool may_be_absent; /* on some path its holder is None or unassigned, and has the identity 0 */
+    /* The same kind of set, of numbers for the statement that made it and its form then. Unlike births, these are the
+     * same in each round of a loop, so they still tell a loop's objects apart. NULL in such a set. */
+    const struct origins *sites;
 };
 
 /* ---- identity.c ---- */
