@@ -37,6 +37,10 @@ def exact(value):
     return value
 
 
+def read_first(value):
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
 class Watcher(ast.NodeTransformer):
     """Gives up on a thread whose numbers grow until they would be rounded."""
 
@@ -45,12 +49,18 @@ class Watcher(ast.NodeTransformer):
 
     visit_Call = visit_BinOp
 
+    def visit_Assign(self, node):
+        """In a[2::2] = a[5:9], NumPy breaks its own rule that a store under overlap reads all its elements first."""
+        if ast.unparse(self.generic_visit(node).targets[0]).endswith(("[:]", "[...]")):
+            node.value = ast.Call(ast.Name("read_first", ast.Load()), [node.value], [])
+        return node
+
 
 class ValueBatch:
     def __init__(self, seed, only=None):
         """With `only`, the entry point calls just that kernel."""
         pick, numbers = random.Random(seed).choice, np.random.default_rng(seed)
-        self.flags, self.dialect = pick(FLAGS), pick(["krn", "numba"])
+        self.seed, self.flags, self.dialect = seed, pick(FLAGS), pick(["krn", "numba"])
         self.count, self.threads, ragged = 5, pick([5, 7]), pick([1, 2, 3, 6, 7, 17, 33, 67])
         self.called = range(self.count) if only is None else [only]
         self.arguments = self.make_arguments(numbers, ragged, pick("CCF"))
@@ -88,7 +98,7 @@ class ValueBatch:
         """The arrays afterwards, and which rows stayed exact."""
         wanted = copy.deepcopy(self.arguments)
         keys, determined = wanted.pop("keys").tolist(), np.ones(self.count * self.threads, bool)
-        names = {"np": STABLE_NUMPY, "copy": copy, "functools": functools, "watch": exact}
+        names = {"np": STABLE_NUMPY, "copy": copy, "functools": functools, "watch": exact, "read_first": read_first}
         exec(compile(ast.fix_missing_locations(Watcher().visit(ast.parse(self.text))), "model", "exec"), names)
         for number in self.called:
             for i in self.rows_of(number):
@@ -102,6 +112,16 @@ class ValueBatch:
         return wanted, determined
 
     def run(self, krn, device):
+        """Kernels that together need more private memory than the device has are launched one by one."""
+        try:
+            return self.run_together(krn, device)
+        except AssertionError as failure:
+            if len(self.called) == 1 or "bytes of local arrays" not in str(failure):
+                raise
+        outcomes = [vars(ValueBatch(self.seed, number).run(krn, device)) for number in self.called]
+        return Outcome(**{name: sum((each[name] for each in outcomes), zero) for name, zero in vars(Outcome()).items()})
+
+    def run_together(self, krn, device):
         wanted, determined = self.run_model()
         # Threads share no element. A loop may still load another's from a safe offset, and not use it.
         flags = [f"--size={self.threads}", *self.flags]

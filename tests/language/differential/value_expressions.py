@@ -327,6 +327,7 @@ class ValueExpressions:
     def new_struct(self, type, depth):
         below = max(depth - 1, 0)
         if depth and self.chance(0.4):
-            pattern = self.pick("copy.copy({})", "({} + {})", "(-{})", "{}.itself()")
+            is_flat = all(field in (INT, FLOAT) for _, field in type.fields)  # krn's copy.copy is a deep one
+            pattern = self.pick(*["copy.copy({})"] * is_flat, "({} + {})", "(-{})", "{}.itself()")
             return pattern.format(*(self.value(type, below) for _ in range(pattern.count("{}"))))
         return f"{type.name}({', '.join(self.value(field, below) for _, field in type.fields)})"

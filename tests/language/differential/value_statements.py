@@ -37,6 +37,7 @@ class ValueStatements(ValueExpressions):
         self.used = {"exact": 0, "near": 0}
         self.result = None  # the type that the helper at hand returns
         self.types = []
+        self.is_tangled = self.chance(0.3)  # it has little but loops that assign and change its variables
 
     # Types
 
@@ -72,8 +73,8 @@ class ValueStatements(ValueExpressions):
 
     def draw_types(self):
         if self.chance(0.8):
-            self.types += [self.array_type() for _ in range(self.pick(1, 1, 2))]
-        while not self.types or (len(self.types) < 4 and self.chance(0.5)):
+            self.types += [self.array_type() for _ in range(1 if self.is_tangled else self.pick(1, 1, 2))]
+        while not self.types or (len(self.types) < (2 if self.is_tangled else 4) and self.chance(0.5)):
             kind = self.pick(*["list", "struct"] * 4, "tuple", "tuple", "record")
             if kind == "list":
                 self.types.append(Sequence((self.member_type(),) * self.pick(2, 2, 3), True))
@@ -245,7 +246,7 @@ class ValueStatements(ValueExpressions):
         text, type = self.pick(
             (f"np.linalg.det({matrix})", FLOAT),
             (f"np.linalg.inv({matrix})", square),
-            (f"np.linalg.solve({matrix}, {self.value(Array(INT, row.shape), 1)})", row),
+            (f"np.linalg.solve({matrix}, {self.value(Array(INT, row.shape), 1)} + np.zeros({side}))", row),
             (f"np.linalg.norm({self.value(self.some_array(FLOAT), 1)})", FLOAT),
             (f"np.interp({self.value(row, 1)}, {points}, {self.value(row, 0)})", row),
             (f"np.{self.pick('sqrt', 'tanh')}({self.value(row, 1)}) / {self.value(Array(INT, row.shape), 0)}", row),
@@ -296,6 +297,8 @@ class ValueStatements(ValueExpressions):
         if self.chance(0.12 if in_loop else 0.15 if self.result else 0.02):
             return self.jump(in_loop)
         kinds = [self.assignment] * 8 + [self.change_array] * 5 + [self.change_object] * 3 + [self.new_variable] * 2
+        if self.is_tangled:
+            return self.pick(*kinds, self.call_statement)()
         kinds += [self.call_statement] * 2 + [self.unpacking, self.growing_list, self.report_expression]
         return self.pick(*kinds, self.pick(self.report_inexact, self.closure))()
 
@@ -377,6 +380,10 @@ class ValueStatements(ValueExpressions):
         if recursive:
             call = self.call(recursive, 0)
             lines += [f"{self.declare(recursive.result)} = {call}"]
-        lines += [line for _ in range(self.pick(2, 3, 4)) for line in self.statement(2, False)]
+        if self.is_tangled:
+            lines += [f"for _ in range({self.unknown(3)} + 2):"]
+            lines += self.block(1, True) + self.block(1, True)
+        for _ in range(1 if self.is_tangled else self.pick(2, 3, 4)):
+            lines += self.statement(2, False)
         lines += [line for each in self.variables if self.chance(0.8) for line in self.report(*each)]
         return [*self.definitions, f"def {self.name}({parameters}):", *indented(lines)]
