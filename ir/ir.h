@@ -439,6 +439,7 @@ struct kernel {
     int64_t *facts; /* of the launch at hand */
     LIST(struct assumption) assumptions;
     bool small;
+    bool counts_objects;  /* it makes lists or structs in a loop, each with a number of its own */
     bool has_finer_units; /* an argument's offsets count something smaller than its elements, so none is small */
 
     struct launch_plan plan;

@@ -28,6 +28,7 @@ void later_begin(struct inference *inference, struct later *later)
 {
     *later = (struct later){.outer = inference->block,
                             .since = inference->clock,
+                            .variables = inference->activation->variables,
                             .object_changes = inference->object_changes,
                             .activation = inference->activation};
     inference->block = &later->block;
@@ -45,7 +46,9 @@ void later_end(struct inference *inference, struct later *later, struct value **
             earlier[i] = value_spill(inference, value, "before", can_change, NULL);
         }
     block_splice(later->outer, later->block);
-    for (int i = 0; i < earlier_count && inference->object_changes != later->object_changes; i++)
+    bool may_be_stale =
+        inference->object_changes != later->object_changes && inference->activation->variables != later->variables;
+    for (int i = 0; may_be_stale && i < earlier_count; i++)
         earlier[i] = value_refresh(inference, earlier[i]);
 }
 

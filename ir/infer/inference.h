@@ -484,6 +484,7 @@ struct value *subscript_value(struct inference *inference, struct value *owner, 
 struct later {
     struct block block, *outer;
     int since, object_changes;
+    const struct locals *variables;
     const struct activation *activation;
 };
 

@@ -43,8 +43,9 @@ static struct variable *find_home(struct inference *inference, int slot, const c
         map_put(inference->arena, &activation->homes, name, by_type);
     }
     if (!by_type[type]) {
-        by_type[type] =
-            ir_variable(inference->kernel, name, type, activation->is_prelude ? VARIABLE_TEMPORARY : VARIABLE_NAMED);
+        by_type[type] = ir_variable(inference->kernel, name, type,
+                                    activation->is_prelude || slot == activation->passed_slot ? VARIABLE_TEMPORARY
+                                                                                              : VARIABLE_NAMED);
         by_type[type]->owner = &activation->names[slot];
     }
     return by_type[type];

@@ -37,7 +37,7 @@ void activation_find_locals(struct arena *arena, struct activation *activation)
         syntax_each_bound(node_child(activation->node, 2), add_local, &search);
     }
     activation->passed_slot = search.names.count;
-    PUSH(arena, search.names, "passed objects"); /* no name of the user's has a space */
+    PUSH(arena, search.names, "own part"); /* no name of the user's has a space */
     activation->names = search.names.items;
     activation->local_count = search.names.count;
     for (int i = 0; i < search.names.count; i++)

@@ -50,6 +50,7 @@ static const struct {
     {"inference", usage_count, false},
     {"clean_up", clean_up, false},
     {"scalarise_values", scalarise_values, false},
+    {"drop_unobserved", drop_unobserved, false},
     {"complete_launch", complete_launch, false},
     {"demote_parameters", demote_parameters, false},
     {"check_features", check_features, false},

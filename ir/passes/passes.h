@@ -32,6 +32,8 @@ bool arrays_become_variables(struct kernel *kernel, bool (*is_candidate)(const s
 /* Does that for the arrays that expressions have made, so that later passes see them as they would see numbers. */
 void scalarise_values(struct kernel *kernel);
 
+void drop_unobserved(struct kernel *kernel);
+
 /* Fuses float products with the sums that they go into, in the same way for every variant and schedule. */
 void fuse_products(struct kernel *kernel);
 

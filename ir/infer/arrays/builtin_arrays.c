@@ -88,9 +88,9 @@ static struct value *call_filled(struct inference *inference, const struct call 
 static struct value *copy_struct(struct inference *inference, const struct call *call)
 {
     struct value *given = call->values[0];
-    if (given->is_list && text_equal(call->path, "copy.copy"))
-        return list_make(inference, given->count, given->items);
-    if (given->is_list || value_class(inference, given) || (given->kind == VALUE_ARRAY && !given->view.type.rank))
+    if (given->kind == VALUE_TUPLE && text_equal(call->path, "copy.copy"))
+        return given->is_list || given->class ? object_make(inference, given) : given;
+    if (given->kind == VALUE_TUPLE || (given->kind == VALUE_ARRAY && !given->view.type.rank && given->view.type.record))
         return struct_copy(inference, given, call->position);
     return value_has_axes(given) ? array_copy(inference, given, NULL, call->position) : given;
 }

@@ -19,6 +19,7 @@ static struct expr *next_serial(struct inference *inference)
 {
     struct arena *arena = inference->arena;
     struct serials *serials = inference->serials;
+    inference->kernel->counts_objects = true;
     if (!serials->last) {
         serials->last = ir_variable(inference->kernel, "objects", KRN_INT64, VARIABLE_NAMED);
         block_assign(arena, serials->start, (struct position){0}, serials->last, expr_int64(arena, 0));

@@ -152,11 +152,9 @@ struct value *struct_conform(struct inference *inference, const struct class_obj
 
 static struct value *copy_part(struct inference *inference, struct value *part, struct position position)
 {
-    bool is_own_array =
-        part->kind == VALUE_ARRAY && part->view.type.rank && part->view.memories[0]->space == SPACE_PRIVATE;
-    return is_own_array    ? array_copy(inference, part, NULL, position)
-           : part->origins ? struct_copy(inference, part, position)
-                           : part;
+    if (value_has_axes(part))
+        return array_copy(inference, part, NULL, position);
+    return part->kind == VALUE_TUPLE ? struct_copy(inference, part, position) : record_read(inference, part);
 }
 
 struct value *struct_copy(struct inference *inference, struct value *value, struct position position)
@@ -183,7 +181,7 @@ struct value *struct_copy(struct inference *inference, struct value *value, stru
         tuple = tuple->items[i] == value_error ? value_error : tuple;
     }
     inference->depth--;
-    return tuple == value_error ? tuple : object_make(inference, tuple);
+    return tuple == value_error || (!tuple->class && !tuple->is_list) ? tuple : object_make(inference, tuple);
 }
 
 struct value *record_read(struct inference *inference, struct value *value)
