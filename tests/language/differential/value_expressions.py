@@ -255,7 +255,7 @@ class ValueExpressions:
     def filled_array(self, type):
         element, shape = type.element, type.shape
         if shape == (None,):
-            return f"np.full(3, {self.value(element, 0)})[: {self.unknown(4)}]"
+            return f"np.full(3, {self.value(element, 0)})[: {self.unknown(4)}]"  # krn finds no bound on `key % 4`
         extents = f"ragged_{element}.shape[1]" if shape == (self.ragged,) and self.has_arguments else shape
         kinds = [f"np.{self.pick('zeros', 'ones')}({extents}, np.{element})", f"np.full({extents}, {{}})"]
         if len(shape) == 1:
@@ -290,7 +290,7 @@ class ValueExpressions:
                 lambda: f"({like()} * {self.factor(type, below)})",
                 lambda: f"np.where({self.mask(type, below)}, {self.operand(type, below)}, {self.operand(type, 0)})",
                 lambda: f"np.sort({like()})",
-                lambda: f"np.cumsum({like()}).reshape({shape})",
+                lambda: f"np.cumsum({like()}, axis={self.random.randrange(len(shape))})",
                 lambda: f"{like()}[::-1]" if shape[0] <= LONGEST_COPIED else like(),
             ]
             kinds += [lambda: f"np.argsort({like(element=self.pick(INT, FLOAT))})"] * (element == INT)
@@ -327,7 +327,6 @@ class ValueExpressions:
     def new_struct(self, type, depth):
         below = max(depth - 1, 0)
         if depth and self.chance(0.4):
-            is_flat = all(field in (INT, FLOAT) for _, field in type.fields)  # krn's copy.copy is a deep one
-            pattern = self.pick(*["copy.copy({})"] * is_flat, "({} + {})", "(-{})", "{}.itself()")
+            pattern = self.pick("copy.copy({})", "({} + {})", "(-{})", "{}.itself()")
             return pattern.format(*(self.value(type, below) for _ in range(pattern.count("{}"))))
         return f"{type.name}({', '.join(self.value(field, below) for _, field in type.fields)})"

@@ -246,7 +246,7 @@ class ValueStatements(ValueExpressions):
         text, type = self.pick(
             (f"np.linalg.det({matrix})", FLOAT),
             (f"np.linalg.inv({matrix})", square),
-            (f"np.linalg.solve({matrix}, {self.value(Array(INT, row.shape), 1)} + np.zeros({side}))", row),
+            (f"np.linalg.solve({matrix}, {self.value(Array(INT, row.shape), 1)})", row),
             (f"np.linalg.norm({self.value(self.some_array(FLOAT), 1)})", FLOAT),
             (f"np.interp({self.value(row, 1)}, {points}, {self.value(row, 0)})", row),
             (f"np.{self.pick('sqrt', 'tanh')}({self.value(row, 1)}) / {self.value(Array(INT, row.shape), 0)}", row),
