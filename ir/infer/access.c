@@ -221,10 +221,15 @@ static bool store_element(struct inference *inference, struct value *place, stru
 void view_refuse_store(struct inference *inference, const struct value *place, const struct value *value,
                        const struct node *target)
 {
-    const char *hint = value->kind == VALUE_COMPLEX && !place->view.type.record ? "store its .real or its abs()"
-                       : value_has_axes(value)
-                           ? "give the array an index for each axis, or store it in a row or a slice"
-                           : NULL;
+    const struct record *record = place->view.type.record;
+    const char *hint =
+        value->kind == VALUE_COMPLEX && !record ? "store its .real or its abs()"
+        : value->kind == VALUE_TIME && !record  ? "for its count, write int64(...)"
+        : value->kind == VALUE_TUPLE && record
+            ? arena_format(inference->arena, "give a value for each of its %d fields", record->field_count)
+        : !value_has_axes(value) ? NULL
+        : place->view.type.rank  ? "it has more axes than the place"
+                                 : "give the array an index for each axis, or store it in a row or a slice";
     infer_fail(inference, target->position, hint, "%s cannot be stored in '%s', which holds %s",
                value_describe(inference, value), target_name(inference, target),
                type_describe(inference->arena, place->view.type));

@@ -269,7 +269,8 @@ const char *attribute_hint(struct inference *inference, const struct value *owne
                               : "an array cannot grow; use a list, or keep a count";
     if (is_tuple && (text_in_words(name, ARRAY_METHODS) || text_in_words(name, "shape size T")))
         return "make it an array with np.array(...)";
-    if (is_array && array_type(owner).rank == 1 && !name[strspn(name, "xyzw")])
+    if (is_array && array_type(owner).rank == 1 && !value_is_constant(array_shape(owner).extents[0]) &&
+        !name[strspn(name, "xyzw")])
         return "an array of vectors has a last axis of up to 16; as a type, write float32x2[:] or the like";
     return !suggestion.best && is_array ? "work on one element at a time, in a loop"
                                         : suggestion_hint(&suggestion, inference->arena);

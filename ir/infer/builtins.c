@@ -68,6 +68,28 @@ struct value *builtin_refuse(struct inference *inference, const struct call *cal
                       value_describe(inference, call->values[index]));
 }
 
+static void refuse_extra(struct inference *inference, const struct call *call, int most)
+{
+    struct text names = {.arena = inference->arena};
+    for (const char *at = call->builtin->parameters; *at; at++)
+        text_append(&names, at, *at != '?');
+    int hidden = text_after(call->path ? call->path : "", "method.") != NULL; /* a method's owner */
+    const char *hint = most > hidden
+                           ? arena_format(inference->arena, "its parameters are: %s",
+                                          text_string(&names) + (hidden ? strcspn(text_string(&names), " ") + 1 : 0))
+                           : NULL;
+    for (int i = 0; call->names && i < call->count; i++)
+        if (call->names[i] && !text_in_words(call->names[i], text_string(&names))) {
+            infer_fail(inference, call->position, hint, "'%s' takes no '%s' in a kernel", call->name, call->names[i]);
+            return;
+        }
+    if (call->count > most)
+        infer_fail(inference, call->position, hint, "'%s' takes at most %d %s, but is given %d", call->name,
+                   most - hidden, most - hidden == 1 ? "argument" : "arguments", call->count - hidden);
+    else
+        infer_fail(inference, call->position, hint, "'%s' is given an argument twice", call->name);
+}
+
 /* Puts the arguments in the order of the row's parameters. */
 static bool order_arguments(struct inference *inference, struct call *call)
 {
@@ -88,8 +110,7 @@ static bool order_arguments(struct inference *inference, struct call *call)
         at += strspn(at, "? ");
     }
     if (used < call->count)
-        infer_fail(inference, call->position, NULL, "'%s' takes (%s), but is given other arguments", call->name,
-                   call->builtin->parameters);
+        refuse_extra(inference, call, count);
     call->values = ordered;
     call->names = NULL;
     bool all_used = used == call->count;

@@ -330,6 +330,10 @@ static const char *operator_hint(enum python_operator op, const struct value *le
 {
     if (value_is_static(left, OBJECT_STRING) || value_is_static(right, OBJECT_STRING))
         return FORMAT_HINT;
+    if (left->kind == VALUE_TIME || right->kind == VALUE_TIME)
+        return "a date takes + and - with a span, and - with a date; months and years do not mix with shorter spans";
+    if (op == OPERATOR_MULTIPLY && left->kind == VALUE_TUPLE && !left->class && value_is_whole(right))
+        return "its length must be a constant of up to 256; use a local array and a count";
     if (left->kind == VALUE_TUPLE || right->kind == VALUE_TUPLE)
         return (left->kind == VALUE_TUPLE ? left : right)->class ? "give its class a method for that operator"
                                                                  : "for arithmetic on each item, make it an array with "

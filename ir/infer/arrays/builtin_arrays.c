@@ -17,6 +17,9 @@ bool builtin_element_type(struct inference *inference, const struct call *call, 
         infer_fail(inference, call->position,
                    "annotate each field with a type such as float32, float32x3 or float32[3, 3]",
                    "an array cannot hold %s, since a field of it has no fixed type", type->class->name);
+    else if (value_is_whole(given) && index == 1)
+        infer_fail(inference, call->position, "for several axes, give one tuple, as in (3, 4)",
+                   "'%s' takes an element type such as float32, not %s", call->name, value_describe(inference, given));
     else if (!type->element || type->rank)
         builtin_refuse(inference, call, index, "an element type such as float32");
     return type->element && !type->rank && (!type->class || type->record);

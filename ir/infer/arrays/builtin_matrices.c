@@ -28,6 +28,9 @@ static struct value *call_sort_in_place(struct inference *inference, const struc
     call->values[0] = lazy_force(inference, call->values[0]);
     if (call->values[0]->kind != VALUE_ARRAY)
         return call->values[0] == value_error ? value_error : builtin_refuse(inference, call, 0, "an array");
+    if (call->values[0]->view.memories[0]->data)
+        return infer_fail(inference, call->position, "np.sort gives a sorted copy",
+                          "this is a constant array, so a kernel cannot sort it in place");
     return builtin_on_sequences(inference, call);
 }
 
