@@ -1,6 +1,7 @@
 """The benchmark itself, on tiny inputs: that it measures and checks, not how fast anything is."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -34,6 +35,16 @@ def test_cpu_field_checks_and_times_each_form():
     done = subprocess.run([sys.executable, ROOT / "bench/cpu_field.py", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [line.split()[1] for line in done.stdout.splitlines()[2:5]] == ["product", "keep_above", "saxpy"]
+
+
+@unsanitized
+def test_small_values_agree_with_their_scalar_spellings():
+    command = [sys.executable, ROOT / "bench/values.py", "--small", "--batches=1"]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(done.stdout.splitlines()) == 2 + 5
 
 
 def survey(*flags):

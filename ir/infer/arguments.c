@@ -1,6 +1,12 @@
 /* The kernel's arguments and their facts. */
 #include "ir/infer/inference.h"
 
+static bool may_be_argument(struct declared_type type)
+{
+    return type.rank + (type.width > 0) <= KRN_MAX_RANK && (type.element != KRN_RECORD || type.record) &&
+           (type.rank || !type.class || record_number_count(type.record) <= STRUCT_MOST_NUMBERS);
+}
+
 /* The type that the file declares for a parameter, by signature or by annotation. */
 static bool declared_for(struct frontend *frontend, const struct function_object *function, int index,
                          struct declared_type *type)
@@ -15,7 +21,7 @@ static bool declared_for(struct frontend *frontend, const struct function_object
         object = frontend_evaluate(frontend, function->closure, annotation);
     if (object && object->kind == OBJECT_STRING)
         object = frontend_evaluate_type_text(frontend, object->text);
-    return object && type_from_object(object, type);
+    return object && type_from_object(object, type) && may_be_argument(*type);
 }
 
 bool infer_is_fully_typed(struct frontend *frontend, const struct function_object *function)
@@ -91,12 +97,6 @@ static void add_sample(struct preparation *preparation, const char *name, struct
         PUSH(arena, preparation->facts, i < rank ? shape[i] : strides[i - rank]);
 }
 
-static bool may_be_argument(struct declared_type type)
-{
-    return type.rank + (type.width > 0) <= KRN_MAX_RANK && (type.element != KRN_RECORD || type.record) &&
-           (type.rank || !type.class || record_number_count(type.record) <= 256);
-}
-
 static bool add_given(struct preparation *preparation, struct frontend *frontend, const struct argument *argument,
                       const int64_t *facts)
 {
@@ -134,7 +134,7 @@ static void add_declared(struct preparation *preparation, struct frontend *front
         bool given = parameter->op || (name && !text_equal(name, parameter->text));
         for (int i = 0; !name && i < request->argument_count; i++)
             given |= request->arguments[i].name ? text_equal(request->arguments[i].name, parameter->text) : i == index;
-        if (!given && declared_for(frontend, function, index, &type) && may_be_argument(type))
+        if (!given && declared_for(frontend, function, index, &type))
             add_sample(preparation, parameter->text, type);
     }
 }

@@ -23,7 +23,6 @@ def rows_agree(krn, device, expressions, width, flags=(), **arrays):
     lines = [f"{name} = {name}_[i]" for name in arrays]
     lines += [f"put(out[i, {index}], {text})" for index, text in enumerate(expressions)]
     source = f"""
-import functools
 def put(row, value):
     flat = np.array([value]).flatten()
     row[: flat.size] = flat
@@ -67,6 +66,8 @@ ELEMENTWISE = [
     "(m.sum(), m.min(), (a * b).max(), np.mean(m), (a > 0).any(), np.argmax(n), np.count_nonzero(m))",
     "m.max(axis=0) + m.prod(1)",
     "np.cumsum(m)",
+    "np.cumsum(m, axis=0) + m.cumprod(1)",
+    "np.full(i % 4 + 1, 1.5).sum() + np.ones(min(i, 8)).sum()",
 ]
 
 
@@ -115,7 +116,7 @@ def test_a_store_reads_all_before_it_writes(krn, device, length):
             a[i, 2] = a[i, 2, ::-1] - a[i, 2]
             a[i, 3, 1:-1] = a[i, 3, :-2] + a[i, 3, 2:]
             a[i, 4] /= a[i, 4, 0]
-            a[i, 5, : a.shape[2] // 2] = a[i, 5, 1::2]
+            a[i, 5, : a.shape[2] // 2] = a[i, 4, 1::2]
             row = a[i, 6]
             row[row < 0] = 0
             np.add(row, a[i, 0], out=row)
@@ -124,9 +125,7 @@ def test_a_store_reads_all_before_it_writes(krn, device, length):
             m[i, 0].sort()
     """
     with np.errstate(all="ignore"):
-        krn.agrees(
-            device, source.replace("a[i, 5, 1::2]", "a[i, 4, 1::2]"), 1, 5, a=rough(5, 7, length), m=rough(5, 5, 5)
-        )
+        krn.agrees(device, source, 1, 5, a=rough(5, 7, length), m=rough(5, 5, 5))
 
 
 def test_one_array_under_two_parameters(krn, device):

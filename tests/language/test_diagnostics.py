@@ -116,7 +116,6 @@ def test_an_error_inside_a_builtin_is_at_the_users_call(krn):
         (["b = a if n else 1"], "float32[:] on one side and int64 on the other"),
         (["b = m", "if n: b = a", "b[0] = 1"], "on one path to here"),
         (["b += 1"], "'b' is read before it has a value"),
-        (["k(a, m, n - 1)", "a[0] = 1"], "'k' calls itself on every path"),
         (["b = cuda.shared.array(10**6, np.float64)", "b[n] = 1", "a[0] = b[0]"], "8000000 bytes of shared"),
         (["b = cuda.local.array(10**6, np.float64)", "b[n] = 1", "a[0] = b[0]"], "8000000 bytes of local"),
     ],

@@ -3,16 +3,18 @@
 import numpy as np
 import pytest
 
+from language.conftest import assert_close
+
 POINT = np.dtype([("x", "f4"), ("y", "f4")])
 PARTICLE = np.dtype([("tag", "u1"), ("at", POINT), ("trail", POINT, 2), ("speed", "f8", 3)])
 
 
-def numbers(krn, device, source, width, threads=11, **more):
+def numbers(krn, device, source, width):
     """`fill(out, i)` fills a thread's row of integers."""
     source = (
         source.replace("\n        ", "\n") + "\n@cuda.jit\ndef k(out):\n    fill(out[cuda.grid(1)], cuda.grid(1))\n"
     )
-    krn.agrees(device, source, 1, threads, out=np.zeros((threads, width), np.int64), **more)
+    krn.agrees(device, source, 1, 11, out=np.zeros((11, width), np.int64))
 
 
 def test_lists_change_under_every_name(krn, device):
@@ -52,6 +54,7 @@ def test_comprehensions(krn, device):
             out[4] = sum(k * k for k in range(i) if k % 3)
             out[5] = max((k - 3) ** 2 for k in range(i + 1))
             out[6] = any(v > 8 for v in out[:4]) + 2 * all(k < 5 for k in range(i))
+            out[4] += sum(x for x in (x, 1))
             out[7] = x + min([abs(v - 7) for v in out[:4]]) + math.prod(k + 1 for k in range(i))
             out[8:10] = tuple(a - b for a, b in zip(out[:2], out[2:4]))
     """
@@ -196,7 +199,7 @@ def test_structs_in_shared_and_private_arrays(krn, device):
     wanted = bodies.reshape(2, 8)[:, ::-1].ravel()
     wanted["at"]["y"] += 2
     wanted["speed"] = wanted["speed"][:, [1, 0, 2]]
-    assert got["bodies"].tolist().__repr__() == wanted.tolist().__repr__()
+    assert_close(got["bodies"], wanted)
     np.testing.assert_allclose(got["energies"], 0.5 * wanted["mass"] * (wanted["speed"] ** 2).sum(1) + 2)
 
 

@@ -59,6 +59,10 @@ int64_t shape_constant_size(const struct shape *shape);
 
 const char *shape_describe(struct inference *inference, const struct shape *shape);
 
+/* An extent that the user gave, with `bound`, or if that is -1 with any that its expression shows. */
+struct value *extent_with_limit(struct inference *inference, struct value *extent, int64_t bound,
+                                struct position position);
+
 /* Has the next start compile in those extents of arguments, of up to `longest`, on which the number depends. False if
  * there are none. A wish is dropped where the launch is not known, and a need is not. */
 enum urgency { EXTENT_WISHED, EXTENT_NEEDED };

@@ -41,14 +41,7 @@ static bool read_shape(struct inference *inference, const struct call *call, str
             return false;
         }
         shape->extents[axis] = value_hold(inference, number_cast(inference, extent, KRN_INT64, false), "extent");
-        bool is_limited = value_bound(extent) < 0 && extent->expr->range.high <= LONGEST_FIXED; /* as min(n, 8) is */
-        if (is_limited)
-            infer_fault(
-                inference,
-                expr_binary(inference->arena, OP_LESS, shape->extents[axis]->expr, expr_int64(inference->arena, 0)),
-                call->position, "ValueError", "ValueError: an extent cannot be negative", 0, NULL);
-        int64_t bound = is_limited ? (int64_t)extent->expr->range.high : value_bound(extent);
-        shape->extents[axis] = value_with_bound(inference, shape->extents[axis], bound);
+        shape->extents[axis] = extent_with_limit(inference, shape->extents[axis], value_bound(extent), call->position);
     }
     return true;
 }

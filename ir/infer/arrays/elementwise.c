@@ -1,11 +1,6 @@
 /* Sends an operator or a builtin on numbers to each element of its arrays, or to each component of its vectors. */
 #include "ir/infer/arrays/arrays.h"
 
-static bool is_valid_width(int64_t width)
-{
-    return (width >= 1 && width <= 4) || width == 8 || width == 16;
-}
-
 /* An array of one axis beside a vector is a vector too. */
 static struct value *map_over(struct inference *inference, struct lazy operation, int count,
                               struct value *const *operands)
@@ -131,7 +126,7 @@ static struct value *as_vector(struct inference *inference, struct value *result
 {
     struct declared_type type = value_has_axes(result) ? array_type(result) : (struct declared_type){0};
     if (type.rank != 1 || type.width || !type_is_real(type.element) ||
-        !is_valid_width(shape_constant_size((struct shape[]){array_shape(result)})))
+        !is_vector_width((size_t)shape_constant_size((struct shape[]){array_shape(result)})))
         return result;
     struct value *vector = value_with_items(inference, sequence_unpack(inference, result, -1, position));
     vector->kind = VALUE_VECTOR;

@@ -1,7 +1,8 @@
 /* Shapes, and the extents of arguments that are compiled in so that a new array can have a size. */
 #include "ir/infer/arrays/arrays.h"
 
-enum { MOST_VISITED = 256 /* nodes, since definitions may share their parts */ };
+/* In nodes, since definitions may share their parts. */
+enum { MOST_VISITED = 256, LIMIT_DEPTH = 8 };
 
 static const struct value *first_view(const struct value *array)
 {
@@ -58,6 +59,48 @@ const char *shape_describe(struct inference *inference, const struct shape *shap
             text_add(&text, "n");
     }
     return arena_format(text.arena, "(%s%s)", text_string(&text), shape->rank == 1 ? "," : "");
+}
+
+/* The most that an expression such as min(n, 8) or n % 4 + 1 can be, or INT64_MAX. */
+static wide_int limit_of(const struct expr *expr, int depth)
+{
+    if (expr_is_integer(expr))
+        return expr->range.low;
+    if (depth && expr->kind == EXPR_VARIABLE && expr->variable->definition)
+        return limit_of(expr->variable->definition, depth - 1);
+    if (!depth || expr->kind != EXPR_OPERATION || !type_is_whole(expr->operands[0]->type))
+        return INT64_MAX;
+    wide_int one = limit_of(expr->operands[0], depth - 1), other = limit_of(expr->operands[expr->count - 1], depth - 1);
+    switch (expr->op) {
+    case OP_CAST:
+    case OP_MIN:
+    case OP_BIT_AND:
+        return one < other ? one : other;
+    case OP_MAX:
+        return one > other ? one : other;
+    case OP_MODULO:
+        return other < INT64_MAX ? other - 1 : other;
+    case OP_ADD:
+        return one < INT64_MAX && other < INT64_MAX ? saturate(one + other) : INT64_MAX;
+    default:
+        return INT64_MAX;
+    }
+}
+
+struct value *extent_with_limit(struct inference *inference, struct value *extent, int64_t bound,
+                                struct position position)
+{
+    struct arena *arena = inference->arena;
+    wide_int limit = bound < 0 ? limit_of(extent->expr, LIMIT_DEPTH) : bound;
+    if (bound >= 0 || limit <= 0 || limit > LONGEST_FIXED)
+        return value_with_bound(inference, extent, bound);
+    /* A loop may yet give one of its variables another value. */
+    struct expr *is_outside = expr_binary(arena, OP_OR, expr_binary(arena, OP_LESS, extent->expr, expr_int64(arena, 0)),
+                                          expr_binary(arena, OP_GREATER, extent->expr, expr_int64(arena, limit)));
+    infer_fault(inference, is_outside, position, "ValueError",
+                arena_format(arena, "ValueError: an extent is \1, where there is room for 0 to %d", (int)limit), 1,
+                &extent->expr);
+    return value_with_bound(inference, extent, (int64_t)limit);
 }
 
 static const char *lesson_for(struct inference *inference, int fact)

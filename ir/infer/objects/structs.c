@@ -122,12 +122,8 @@ static struct value *conform_to_fixed(struct inference *inference, struct declar
 struct value *field_conform(struct inference *inference, const struct class_object *class, int field,
                             struct value *value)
 {
-    const struct object *declared = class->field_types.items[field];
     if (value == value_error || value_is_unset(value) || value_is_static(value, OBJECT_NONE))
         return value;
-    /* Python's own `float` asks for a float, but for no one precision. */
-    if (declared && object_is_path(declared, "builtins.float") && value_is_whole(value))
-        return number_to_float(inference, value);
     struct declared_type type = field_type(class, field);
     return type.element ? conform_to_fixed(inference, type, value) : value;
 }
