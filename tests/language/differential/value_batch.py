@@ -112,11 +112,11 @@ class ValueBatch:
         return wanted, determined
 
     def run(self, krn, device):
-        """Kernels that together need more private memory than the device has are launched one by one."""
+        """Kernels that together pass the device's limit on private memory, or krn's on size, run one by one."""
         try:
             return self.run_together(krn, device)
         except AssertionError as failure:
-            if len(self.called) == 1 or "bytes of local arrays" not in str(failure):
+            if len(self.called) == 1 or not re.search("bytes of local arrays|too large to compile", str(failure)):
                 raise
         outcomes = [vars(ValueBatch(self.seed, number).run(krn, device)) for number in self.called]
         return Outcome(**{name: sum((each[name] for each in outcomes), zero) for name, zero in vars(Outcome()).items()})

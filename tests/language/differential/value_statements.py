@@ -29,6 +29,11 @@ def is_small(type):
     return not isinstance(type, Array) or sum(each or 3 for each in type.shape) <= 4
 
 
+def count_leaves(type):
+    parts = [field for _, field in type.fields] if isinstance(type, Struct) else getattr(type, "items", ())
+    return 1 + sum(map(count_leaves, parts))
+
+
 class ValueStatements(ValueExpressions):
     def __init__(self, seed, ragged, name):
         super().__init__(seed, ragged)
@@ -351,10 +356,10 @@ class ValueStatements(ValueExpressions):
         return [*lines, self.leave()]
 
     def recursive_helper(self):
-        """krn does not let it change a list or a struct that it is passed, so it changes none. Its arrays are short,
+        """krn does not let it change a list or a struct that it is passed, so it changes none. Its values are small,
         since each has room for every depth."""
         kind = self.pick("tail", "tree", "line", "mutual")
-        types, self.types = self.types, [each for each in self.types if is_small(each)]
+        types, self.types = self.types, [each for each in self.types if is_small(each) and count_leaves(each) <= 16]
         self.types = self.types or [Array(FLOAT, (2,))]
         functions, self.functions = self.functions, []
         function = self.signature("recursive", self.types, False)
