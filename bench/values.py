@@ -38,7 +38,7 @@ def make_jobs(shrink: int) -> dict[str, tuple[Any, ...]]:
     corners = (np.arange(count)[:, None] // 4 + generator.integers(0, 64, (count, 4))).astype(np.int32)
     points = int(corners.max()) + 1
     return {
-        "particles": (uniform(4 * count, 3), uniform(4 * count, 3), np.float32([0, 0, -9.8]), 0.01),
+        "particles": (uniform(4 * count, 3), uniform(4 * count, 3), np.array([0, 0, -9.8], np.float32), 0.01),
         "rigid_bodies": (bodies, 16, 0.01),
         "ray_tracer": (np.zeros((side, side, 3), np.float32), spheres, 0.75 + 0.25 * uniform(64, 3), 4),
         "gravity": (np.zeros((stars, 3), np.float32), uniform(stars, 3), 1 + uniform(stars)),

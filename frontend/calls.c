@@ -154,6 +154,16 @@ static const struct object *call_partial(struct frontend *frontend, const struct
     return result;
 }
 
+/* A factory is called for each instance, so that is left to inference. */
+static const struct object *field_default(struct frontend *frontend, const struct arguments *arguments,
+                                          struct position position)
+{
+    const struct object *factory = arguments_get(arguments, -1, "default_factory");
+    struct arguments none = {0, arguments->values, arguments->names};
+    return factory ? object_deferred(frontend->arena, factory, &none, position)
+                   : arguments_get(arguments, -1, "default");
+}
+
 const struct object *frontend_call(struct frontend *frontend, const struct object *callee,
                                    const struct arguments *arguments, struct position position)
 {
@@ -166,6 +176,8 @@ const struct object *frontend_call(struct frontend *frontend, const struct objec
         result = call_type(frontend, callee, arguments, position);
     else if (callee->kind == OBJECT_CLASS)
         result = class_construct(frontend, callee, arguments, position);
+    else if (object_is_path(callee, "dataclasses.field"))
+        result = field_default(frontend, arguments, position);
     else if (callee->kind == OBJECT_PARTIAL)
         result = call_partial(frontend, &callee->partial, arguments, position);
     else if (callee->kind == OBJECT_PATH &&

@@ -200,17 +200,28 @@ static const struct object *overflow(struct frontend *frontend, enum python_oper
     return unbound;
 }
 
+/* ctypes' c_float * 3, which puts a new axis first. */
+static const struct object *repeat_type(struct frontend *frontend, struct declared_type type,
+                                        const struct object *count)
+{
+    struct object *extents = object_tuple(frontend->arena, type.rank + 1);
+    for (int axis = 0; axis <= type.rank; axis++)
+        extents->tuple.items[axis] =
+            !axis ? count : object_integer(frontend->arena, type.shape ? type.shape[axis - 1] : 0);
+    return array_type(frontend, type, extents);
+}
+
 /* Arithmetic on vectors and times is left to inference too. */
 static const struct object *defer_operator(struct frontend *frontend, enum python_operator op,
                                            const struct object *left, const struct object *right,
                                            struct position position)
 {
-    static const char *const paths[] = {[OPERATOR_ADD] = "operator.add",
-                                        [OPERATOR_SUBTRACT] = "operator.sub",
-                                        [OPERATOR_MULTIPLY] = "operator.mul",
-                                        [OPERATOR_DIVIDE] = "operator.truediv"};
+    static const char *const paths[OPERATOR_OR + 1] = {[OPERATOR_ADD] = "operator.add",
+                                                       [OPERATOR_SUBTRACT] = "operator.sub",
+                                                       [OPERATOR_MULTIPLY] = "operator.mul",
+                                                       [OPERATOR_DIVIDE] = "operator.truediv"};
     struct arguments both = {2, (const struct object *[]){left, right}, (const char *[]){NULL, NULL}};
-    return operator_is_in(op, GROUP_BASIC)
+    return paths[op]
                ? object_deferred(frontend->arena, object_text(frontend->arena, OBJECT_PATH, paths[op]), &both, position)
                : NULL;
 }
@@ -237,6 +248,8 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
         result = array_binary(arena, op, left, right);
     } else if (left->kind == OBJECT_DEFERRED || right->kind == OBJECT_DEFERRED) {
         result = defer_operator(frontend, op, left, right, position);
+    } else if (left->kind == OBJECT_TYPE && op == OPERATOR_MULTIPLY && object_is_integer(right)) {
+        result = repeat_type(frontend, left->type, right);
     } else if (left->kind == OBJECT_TUPLE) {
         result = join_tuples(frontend, op, left, right);
     } else if (right->kind == OBJECT_TUPLE && op == OPERATOR_MULTIPLY) {

@@ -153,7 +153,7 @@ bool class_derives(const struct class_object *class, const struct class_object *
 int class_field(const struct class_object *class, const char *name);
 
 /* NULL where the call makes nothing that a kernel could use. */
-const struct object *class_construct(struct frontend *frontend, const struct object *class,
+const struct object *class_construct(struct frontend *frontend, const struct object *object,
                                      const struct arguments *arguments, struct position position);
 
 struct declared_type record_of_class(struct frontend *frontend, const struct class_object *class);

@@ -73,7 +73,12 @@ static struct value *read_struct(struct reader *reader, const struct record *rec
     for (int i = 0; i < tuple->count; i++) {
         const struct record_field *field = &record->fields[i];
         struct value *item = read_field(reader, field, 0, arena_format(inference->arena, "%s.%s", name, field->name));
-        struct value *suited = field->rank && tuple->class ? field_conform(inference, tuple->class, i, item) : NULL;
+        /* Where the file's class has another layout, it still says which fields are vectors. */
+        const struct class_object *class = tuple->class, *own = class && !class->frame && class->ancestors.count
+                                                                    ? class->ancestors.items[0]
+                                                                    : NULL;
+        class = own && field_type(own, i).width ? own : field->rank ? class : NULL;
+        struct value *suited = class ? field_conform(inference, class, i, item) : NULL;
         tuple->items[i] = suited ? suited : field->rank ? array_from(inference, item, inference->position) : item;
     }
     return tuple->class ? object_make(inference, tuple) : tuple;
@@ -114,9 +119,16 @@ static struct value *array_value(struct inference *inference, int index, const c
                      .element = given->type, .record = given->record, .width = argument->vector_width, .rank = rank});
     if (argument->vector_width) {
         kernel_fix(kernel, shape + rank);
+        if (argument->first_component.source)
+            report_add(kernel->report, KRN_OK, argument->first_component,
+                       "annotate it as such; or, to keep its rows, write [0] for .x",
+                       arena_format(arena,
+                                    "this makes '%s' an array of vectors, so an element that is read is a copy, and "
+                                    "its shape counts vectors",
+                                    name));
         if (!kernel_require(kernel, QUESTION_EQUALS, strides + rank, 1))
             infer_report(
-                inference, KRN_ERROR_ARGUMENT, inference->position, NULL,
+                inference, KRN_ERROR_ARGUMENT, inference->position, "make it contiguous, or write [0] for .x",
                 arena_format(arena, "'%s' is used as an array of vectors, so its last axis must be contiguous", name));
     }
     if (kernel->request->target->language == LANGUAGE_OPENCL) {

@@ -175,6 +175,11 @@ static struct value *changed_struct(struct inference *inference, struct value *o
                                     struct value *value)
 {
     int field = class_field(owner->class, target->text);
+    if (field < 0 && class_lookup(inference->frontend, owner->class, target->text))
+        return infer_fail(inference, target->position,
+                          "assign a field, or call a method; a property's setter is not run",
+                          "'%s' is a property, a method or a constant of %s, which a kernel cannot assign",
+                          target->text, owner->class->name);
     if (field < 0)
         return infer_fail(inference, target->position, attribute_hint(inference, owner, target->text),
                           "%s has no field '%s' to assign", owner->class->name, target->text);
@@ -477,7 +482,7 @@ void infer_augmented(struct inference *inference, const struct node *node)
     const struct node *target = node_child(node, 0);
     struct destination *destination = find_destination(inference, target);
     if (is_picked(destination)) {
-        infer_fail(inference, target->position, "write a[:] = np.where(mask, a + b, a), or use a loop",
+        infer_fail(inference, target->position, "use a loop, or for a mask write a[:] = np.where(mask, a + b, a)",
                    "'%s' is a copy, which cannot be updated in place", infer_quote(inference, target));
         return;
     }
@@ -500,6 +505,13 @@ void infer_augmented(struct inference *inference, const struct node *node)
     }
     struct value *result = call_class_operator(inference, node->op, 2, operands, true, node->position);
     result = result ? result : infer_binary(inference, node->op, operands[0], operands[1], node->position);
+    if (value_has_axes(place) && value_has_axes(result) && type_is_whole(array_type(place).element) &&
+        !type_is_whole(array_type(result).element)) {
+        infer_fail(inference, node->position, "make it an array of floats, or write a[:] = a + b to truncate",
+                   "'%s' holds integers, so as in NumPy it cannot be updated in place with floats",
+                   infer_quote(inference, target));
+        return;
+    }
     /* An array changes in place, and so does a record, unless a name holds it. */
     if (place->kind == VALUE_ARRAY && !(target->kind == NODE_NAME && value_class(inference, place))) {
         view_store(inference, earlier[0], result, target);

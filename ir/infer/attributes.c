@@ -86,7 +86,8 @@ struct value *view_components(struct inference *inference, struct value *view)
 }
 
 /* A short last axis serves as a vector. That changes the argument's shape everywhere, so inference starts again. */
-static struct value *last_axis_as_vector(struct inference *inference, const struct value *array)
+static struct value *last_axis_as_vector(struct inference *inference, const struct value *array,
+                                         const struct node *node)
 {
     const struct memory *memory = array->view.memories[0];
     struct kernel *kernel = inference->kernel;
@@ -95,10 +96,10 @@ static struct value *last_axis_as_vector(struct inference *inference, const stru
         return NULL;
     const struct argument_use *use = &kernel->uses[memory->argument];
     int64_t width = kernel->facts[use->fact + ARRAY_SHAPE + use->rank - 1];
-    bool is_dense = kernel->facts[use->fact + ARRAY_SHAPE + 2 * use->rank - 1] == 1;
-    if (kernel->arguments[memory->argument].vector_width || width < 1 || width > 16 || !is_dense || inference->guessed)
+    if (kernel->arguments[memory->argument].vector_width || width < 1 || width > 16)
         return inference->restart ? value_error : NULL;
     kernel->arguments[memory->argument].vector_width = (int)width;
+    kernel->arguments[memory->argument].first_component = node->position;
     inference->restart = true;
     return value_error;
 }
@@ -153,8 +154,12 @@ static struct value *array_attribute_value(struct inference *inference, struct v
             &(struct call){.position = node->position, .name = node->text, .count = 1, .values = &array});
     if (is_view && component >= 0 && component < type.width)
         return view_part(inference, array, part, (int64_t)component * type_size(part.element));
-    found = is_view && component >= 0 && !type.width ? last_axis_as_vector(inference, array) : NULL;
-    return found || type.rank != 1 ? found : row_attribute(inference, array, node->text);
+    found = is_view && component >= 0 && !type.width ? last_axis_as_vector(inference, array, node) : NULL;
+    /* A guess at the row's length would not make the array one of vectors, as a launch will. */
+    int argument = is_view ? array->view.memories[0]->argument : -1;
+    bool needs_guess = component >= 0 && argument >= 0 && inference->kernel->given[argument].is_sample && type.rank &&
+                       !value_is_constant(array->items[VIEW_SHAPE]);
+    return found || type.rank != 1 || needs_guess ? found : row_attribute(inference, array, node->text);
 }
 
 static struct value *number_attribute(struct inference *inference, struct value *number, const char *name)
@@ -267,6 +272,9 @@ const char *attribute_hint(struct inference *inference, const struct value *owne
         return owner->is_list ? "a list's length cannot depend on the data; use a local array and a count"
                : is_tuple     ? "make it a list"
                               : "an array cannot grow; use a list, or keep a count";
+    if ((is_array || owner->kind == VALUE_VECTOR) &&
+        text_in_words(name, "norm length normalized normalize cross inverse determinant"))
+        return "call a function: np.linalg.norm, normalize, np.cross, np.linalg.inv or np.linalg.det";
     if (is_tuple && (text_in_words(name, ARRAY_METHODS) || text_in_words(name, "shape size T")))
         return "make it an array with np.array(...)";
     if (is_array && array_type(owner).rank == 1 && !value_is_constant(array_shape(owner).extents[0]) &&

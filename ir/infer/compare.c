@@ -121,16 +121,19 @@ struct value *infer_compare(struct inference *inference, enum python_operator op
         (left->type == KRN_BOOL) != (right->type == KRN_BOOL))
         return value_scalar(inference, expr_boolean(inference->arena, op == OPERATOR_IS_NOT), false);
     enum op test = !is_identity ? op_of_operator(op) : op == OPERATOR_IS ? OP_EQUAL : OP_NOT_EQUAL;
-    if (is_identity && left->origins && right->origins)
-        return value_scalar(
-            inference,
-            expr_binary(inference->arena, test, left->items[left->count]->expr, right->items[right->count]->expr),
-            false);
     struct value *other = value_is_number(left) && value_is_number(right)
                               ? NULL
                               : operator_on_others(inference, op, 2, (struct value *[]){left, right}, position);
     if (other)
         return other;
+    /* A class that has its own constructor, and so is no dataclass, has Python's default for ==. */
+    bool is_plain_object = left->origins && left->class && !op_is_ordering(test) &&
+                           class_lookup(inference->frontend, left->class, "__init__");
+    if ((is_identity || is_plain_object) && left->origins && right->origins)
+        return value_scalar(
+            inference,
+            expr_binary(inference->arena, test, left->items[left->count]->expr, right->items[right->count]->expr),
+            false);
     struct expr *result = compare(inference, test, left, right);
     if (result)
         return value_scalar(inference, result, false);

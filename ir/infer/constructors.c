@@ -38,6 +38,8 @@ struct value *call_type(struct inference *inference, struct declared_type type, 
     const char *time = record_time_name(type.record);
     if (is_single && !type.width && (value_has_axes(call->values[0]) || call->values[0]->kind == VALUE_VECTOR))
         return array_convert_each(inference, call->values[0], type, call);
+    if (is_single && !type.width && !type.record && call->values[0]->kind == VALUE_TUPLE)
+        return array_copy(inference, call->values[0], &type, call->position);
     if (is_single && time) {
         struct value *converted = time_convert(inference, call->values[0], time);
         return converted ? converted

@@ -158,9 +158,9 @@ struct report_item explain_path(struct frontend *frontend, const char *path, con
     static const struct {
         const char *prefix, *names, *hint;
     } advice[] = {
-        {"numpy.", "append delete insert unique nonzero argwhere flatnonzero extract compress trim_zeros",
+        {"numpy.", "unique nonzero argwhere flatnonzero extract compress trim_zeros",
          "its result's size would depend on the data; use a local array and a count"},
-        {"numpy.", "vstack hstack column_stack dstack", "use np.array or np.concatenate"},
+        {"numpy.", "append insert delete vstack hstack column_stack dstack", "use np.array or np.concatenate"},
         {"numba.cuda.", "device_array device_array_like to_device synchronize stream",
          "that is for host code; pass the array in as an argument"},
         {"numpy.", "einsum tensordot kron convolve tile repeat pad histogram bincount percentile ndenumerate nditer",

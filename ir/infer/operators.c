@@ -367,6 +367,7 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
     struct value *result = NULL;
     if (left == value_error || right == value_error)
         return value_error;
+    bool has_list = left->is_list || right->is_list;
     if (operator_is_relation(op))
         return infer_compare(inference, op, left, right, position);
     if (op == OPERATOR_MODULO && value_is_static(left, OBJECT_STRING))
@@ -386,9 +387,7 @@ struct value *infer_binary(struct inference *inference, enum python_operator op,
             left->kind == VALUE_TUPLE ? tuple_repeat(inference, left, right) : tuple_repeat(inference, right, left);
     }
     if (result)
-        return result->kind == VALUE_TUPLE && (left->is_list || right->is_list)
-                   ? list_make(inference, result->count, result->items)
-                   : result;
+        return result->kind == VALUE_TUPLE && has_list ? list_make(inference, result->count, result->items) : result;
     return infer_fail(inference, position, operator_hint(op, left, right), "'%s' does not apply to %s and %s",
                       operator_spelling(op), value_describe(inference, left), value_describe(inference, right));
 }

@@ -121,9 +121,32 @@ static struct value *conform_shape(struct inference *inference, struct value *ar
     return array_with_shape(inference, array, &shape);
 }
 
+/* An array whose last axis has a vector's components, as an array of vectors. NULL if it has another length. */
+static struct value *rows_as_vectors(struct inference *inference, struct value *array, struct declared_type type)
+{
+    struct arena *arena = inference->arena;
+    int64_t stated[KRN_MAX_RANK];
+    struct expr *strides[KRN_MAX_RANK];
+    for (int axis = 0; axis <= type.rank; axis++) {
+        stated[axis] = axis < type.rank ? -1 : type.width;
+        strides[axis] = view_stride(array, axis);
+    }
+    if (!(array = conform_shape(inference, array, stated)))
+        return NULL;
+    struct expr *dense = expr_int64(arena, type_size(type.element) / type_size(array->view.memories[0]->type));
+    infer_fault(inference, expr_binary(arena, OP_NOT_EQUAL, strides[type.rank], dense), inference->position,
+                "ValueError", "ValueError: an array of vectors must have a contiguous last axis", 0, NULL);
+    array = view_with_layout(inference, array, type.rank, array->items + VIEW_SHAPE, strides);
+    array->view.type.width = type.width;
+    return array;
+}
+
 static struct value *conform_array(struct inference *inference, struct value *array, struct declared_type type)
 {
     struct declared_type own = array_type(array);
+    if (type.width && !own.width && own.rank == type.rank + 1 && own.element == type.element &&
+        array->kind == VALUE_ARRAY && !array->view.elements)
+        return (array = rows_as_vectors(inference, array, type)) ? conform_array(inference, array, type) : NULL;
     if (own.element != type.element || own.rank != type.rank || own.width != type.width ||
         (type.class && record_misfit(inference, own.record, type.class)))
         return NULL;
@@ -223,7 +246,7 @@ const struct object *call_apply_signature(struct inference *inference, const str
             lowest = cost;
         }
     }
-    if (!best && signature)
+    if (!best && signature && values[unsuited])
         refuse_type(inference, position, node_child(parameters, unsuited), values[unsuited],
                     signature->tuple.items[unsuited + 1]->type);
     for (int i = 1; best && i < best->tuple.count; i++)

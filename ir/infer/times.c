@@ -101,7 +101,7 @@ static struct value *rescale(struct inference *inference, struct value *count, s
     }
     int finest = from.unit > to.unit ? from.unit : to.unit;
     wide_int times = length_in(from, finest), over = length_in(to, finest), shared = common_divisor(times, over);
-    if (times > INT64_MAX || over > INT64_MAX)
+    if (times > INT64_MAX || over > INT64_MAX || !shared)
         return NULL;
     struct value *values[] = {count, value_integer(inference, times / shared), value_integer(inference, over / shared)};
     return times == over ? count : call_prelude(inference, "time_rescaled", 3, values, inference->position);

@@ -66,6 +66,8 @@ ELEMENTWISE = [
     "(m.sum(), m.min(), (a * b).max(), np.mean(m), (a > 0).any(), np.argmax(n), np.count_nonzero(m))",
     "m.max(axis=0) + m.prod(1)",
     "np.cumsum(m)",
+    "(m[:, :, None] * a).mean(axis=(0, -1)) + (m[:, None] * m).sum(axis=0)",
+    "np.concatenate((m[:, 1:], a[:, None]), axis=1)",
     "np.cumsum(m, axis=0) + m.cumprod(1)",
     "np.full(i % 4 + 1, 1.5).sum() + np.ones(min(i, 8)).sum()",
 ]
@@ -126,6 +128,45 @@ def test_a_store_reads_all_before_it_writes(krn, device, length):
     """
     with np.errstate(all="ignore"):
         krn.agrees(device, source, 1, 5, a=rough(5, 7, length), m=rough(5, 5, 5))
+
+
+@pytest.mark.parametrize("side", [30, 90])
+def test_a_row_that_is_broadcast_is_read_first(krn, device, side):
+    source = """
+        @cuda.jit
+        def k(a):
+            m = a[cuda.grid(1)]
+            m -= m[0]
+            m[1:, 1:] -= np.outer(m[1:, 0], m[1, 1:])
+            m[:30, :30] = m[:30, :30].T
+    """
+    krn.agrees(device, source, 1, 2, a=smooth(2, side, side))
+
+
+def test_a_check_notes_that_dot_x_makes_rows_vectors(krn):
+    file = krn.write("k.krn", "@kernel\ndef k(a):\n    p = a[grid(1)]\n    p.x += 1\n")
+    assert "makes 'a' an array of vectors" in krn("check", file, "a=zeros:9x3").stderr
+
+
+@pytest.mark.parametrize("a", [np.full(8, 17 * 10**17), np.ones(4096, np.float16)], ids=["int64", "float16"])
+def test_a_reduction_is_wider_than_its_elements(krn, device, a):
+    source = (
+        "@cuda.jit\ndef k(out, a):\n    out[:] = a.mean(), a.var(), np.nanmean(a), a.sum(), a @ a, np.linalg.norm(a)"
+    )
+    krn.agrees(device, source, 1, 1, out=np.zeros(6), a=a)
+
+
+def test_a_vector_widens_beside_an_array(krn, device):
+    text = "@kernel\ndef k(v: float32x3[:], out):\n    out[0] += v[0]\n    out[1] = np.diag(out[1]) @ v[0]\n"
+    out = np.full((2, 3), 2.0**24 + 1)
+    got = krn.launch(krn.write("k.krn", text), "--size=1", f"--device={device}", v=np.ones((1, 3), np.float32), out=out)
+    np.testing.assert_array_equal(got["out"], out + np.array([[1], [0]]))
+
+
+def test_a_helper_takes_rows_as_vectors(krn, device):
+    text = "def turn(a: float64x3[:]):\n    a[-1] = a[0].zxy + a.size\n@kernel\ndef k(a):\n    turn(a)\n"
+    got = krn.launch(krn.write("k.krn", text), "--size=1", f"--device={device}", a=np.arange(6.0).reshape(2, 3))
+    assert got["a"].tolist() == [[0, 1, 2], [4, 2, 3]]
 
 
 def test_one_array_under_two_parameters(krn, device):

@@ -131,8 +131,31 @@ def test_classes(krn, device):
             out[:6] = alias.a, own.a, alias[1], (-q + ORIGIN).size, best(10), q.b
             out[6:9] = counted.count + counted.bump() + counted.bump(), counted.size, span.high
             out[9:] = 1 if own else 0, isinstance(counted, Pair), best is q, max(own, q).a
+            out[11] += 2 * (own == Pair(i)) + 4 * (p == alias)
     """
     numbers(krn, device, source, 13)
+
+
+def test_each_instance_has_its_own_array_fields(krn, device):
+    source = """
+        import ctypes
+        from dataclasses import dataclass, field
+
+        class Plain(ctypes.Structure):
+            _fields_ = [("at", ctypes.c_float * 2)]
+
+        @dataclass
+        class Made:
+            at: np.ndarray = field(default_factory=lambda: np.zeros(2))
+            count: int = field(default=3)
+
+        def fill(out, i):
+            plain, one, other = Plain((i, 1)), Made(), Made()
+            plain.at[0] += 0.5
+            one.at[0] = i
+            out[:] = 2 * plain.at[0], one.at[0], other.at[0], one.count
+    """
+    numbers(krn, device, source, 4)
 
 
 def particles(count, dtype=PARTICLE):

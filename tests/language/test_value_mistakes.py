@@ -36,8 +36,11 @@ def k(a, m, n, r, t):
 
 # A statement, a part of the message, and a part of the hint.
 MISTAKES = [
+    ("b = np.array([0, 0]); b += 0.5", "holds integers", "an array of floats"),
+    ("b = m[0] - m[1]; m[0] = 0; a[0] = b.sum()", "changes before its last use", "an array that is passed in"),
+    ("b = [(1, 2)]; b.sort()", "sorts real numbers, not (int64, int64)", "np.argsort"),
     ("b = np.zeros(n)", "needs an array of its own, but its size is too great, or is", "size it by a constant, or by"),
-    ("b = a + 1; b[0] = 1", "needs an array of its own, but its size is too great", "size it by a constant, or by"),
+    ("b = a + 1; b[0] = 1", "is too long to keep", "store it in an array"),
     ("b = np.zeros(3) + np.zeros(4)", "the shapes (3,) and (4,) cannot be broadcast together", ""),
     ("b = np.zeros(2.5)", "takes a shape of up to 8 integers, not float", ""),
     ("b = np.zeros(3, 4)", "takes an element type such as float32, not int64", "for several axes, give one"),
@@ -56,9 +59,9 @@ MISTAKES = [
     ("b = np.linalg.eig(np.eye(3))", "'np.linalg.eig' cannot be used in a kernel", "numpy.linalg has norm, det"),
     ("b = np.linalg.nrom(a)", "'np.linalg.nrom' cannot be used in a kernel", "did you mean 'norm'?"),
     ("b = np.zeros(3).sum(axis=1)", "is given an axis that its array does not have", ""),
-    ("b = m.sum(axis=n)", "an axis must be one constant integer, not a variable", ""),
+    ("b = m.sum(axis=n)", "takes only constant integers as axes", ""),
     ("b = a.sum(keepdims=True)", "'a.sum' takes no 'keepdims' in a kernel", "its parameters are: axis"),
-    ("b = np.append(a, 1)", "'np.append' cannot be used in a kernel", "its result's size would"),
+    ("b = np.append(a, 1)", "'np.append' cannot be used in a kernel", "np.concatenate"),
     ("b = np.vstack((a, a))", "'np.vstack' cannot be used in a kernel", "use np.array or"),
     ("b = a[a > 0]", "a mask picks a number of elements of 'a' that is known only when", "use np.where(mask, a, b)"),
     ("a[a > 0] += 1", "is a copy, which cannot be updated in place", "write a[:] = np.where(mask"),

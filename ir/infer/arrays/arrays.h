@@ -114,6 +114,9 @@ struct declared_type element_type_of(struct inference *inference, const struct v
 /* An operator or a function on operands of which at least one has axes. */
 struct value *lazy_new(struct inference *inference, struct lazy operation, int count, struct value *const *operands);
 
+/* That of a vector, or of an array of floats, to which a vector beside it widens. Else bool, which widens nothing. */
+krn_type firm_type(const struct value *value);
+
 /* The same on vectors, which gives a vector at once. */
 struct value *vector_map(struct inference *inference, struct lazy operation, int count, struct value *const *operands);
 

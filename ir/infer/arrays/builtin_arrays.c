@@ -184,8 +184,13 @@ static struct value *call_concatenate(struct inference *inference, const struct 
     const struct value *parts = call->values[0];
     if (parts->kind != VALUE_TUPLE || !parts->count)
         return builtin_refuse(inference, call, 0, "a tuple or a list of arrays");
+    const struct value *axis = call->values[1];
+    wide_int number = !axis ? 0 : value_is_constant(axis) ? axis->expr->range.low : INT32_MAX;
+    if (number < -1 || number > 1)
+        return builtin_refuse(inference, call, 1, "the constant 0, 1 or -1 as its axis");
     return array_from(inference,
-                      call_on_arrays(inference, "matrix_concatenate", parts->count, parts->items, call->position),
+                      call_on_arrays(inference, number ? "matrix_side_by_side" : "matrix_concatenate", parts->count,
+                                     parts->items, call->position),
                       call->position);
 }
 
@@ -206,6 +211,6 @@ const struct builtin array_builtins[] = {
     {"numpy. method.", "reshape ravel", "*", call_reshape, 0, NULL},
     {"numpy. method.", "transpose", "self", call_reshape, 0, NULL},
     {"method.", "flatten", "self", call_reshape, 0, NULL},
-    {"numpy.", "concatenate", "arrays", call_concatenate, 0, NULL},
+    {"numpy.", "concatenate", "arrays axis?", call_concatenate, 0, NULL},
     {0},
 };

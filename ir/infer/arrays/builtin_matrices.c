@@ -41,13 +41,13 @@ struct value *array_reduce(struct inference *inference, const char *name, struct
     if (value_is_number(array))
         array = value_new(inference, VALUE_TUPLE, 1, &array);
     array = array_from(inference, array, position);
+    if (axis && array != value_error && !value_has_axes(array))
+        return infer_fail(inference, position, NULL, "%s has no axes", value_describe(inference, array));
     if (array == value_error || !axis || value_is_static(axis, OBJECT_NONE))
         return array == value_error ? array : call_prelude(inference, name, 1, &array, position);
-    if (!value_is_constant(axis))
-        return infer_fail(inference, position, NULL, "an axis must be one constant integer, not %s",
-                          value_is_whole(axis) ? "a variable" : value_describe(inference, axis));
-    return call_on_arrays(inference, "matrix_along", 3,
-                          (struct value *[]){prelude_function(inference, name), array, axis}, position);
+    shape_fix(inference, (struct shape[]){array_shape(array)}, UNROLLED_SIZE, EXTENT_WISHED);
+    return call_prelude(inference, "matrix_along", 3,
+                        (struct value *[]){prelude_function(inference, name), array, axis}, position);
 }
 
 static struct value *call_reduction(struct inference *inference, const struct call *call)
@@ -133,6 +133,42 @@ static struct value *call_exact(struct inference *inference, const struct call *
     return array_with_shape(inference, call->values[0], &shape);
 }
 
+static struct value *move_axes(struct inference *inference, struct value *view, void *state)
+{
+    const bool *is_last = state;
+    struct shape shape = array_shape(view), moved = {0};
+    struct expr *strides[KRN_MAX_RANK];
+    for (int part = 0; part < 2; part++)
+        for (int axis = 0; axis < shape.rank; axis++)
+            if (is_last[axis] == part) {
+                strides[moved.rank] = view_stride(view, axis);
+                moved.extents[moved.rank++] = shape.extents[axis];
+            }
+    return view_with_layout(inference, view, moved.rank, moved.extents, strides);
+}
+
+/* The array with an axis, or a tuple of them, moved to the end; and how many others it has. */
+static struct value *call_axes_last(struct inference *inference, const struct call *call)
+{
+    const struct value *axes = call->values[1];
+    int rank = array_shape(call->values[0]).rank, count = axes->kind == VALUE_TUPLE ? axes->count : 1;
+    bool is_last[KRN_MAX_RANK] = {false};
+    for (int i = 0; i < count; i++) {
+        const struct value *axis = axes->kind == VALUE_TUPLE ? axes->items[i] : axes;
+        wide_int number = value_is_constant(axis) ? axis->expr->range.low : rank;
+        number += number < 0 ? rank : 0;
+        if (number < 0 || number >= rank || is_last[number])
+            return refuse_unless(inference, expr_boolean(inference->arena, false),
+                                 value_is_constant(axis) ? "is given an axis that its array does not have, or one twice"
+                                                         : "takes only constant integers as axes",
+                                 0, NULL);
+        is_last[number] = true;
+    }
+    struct value *pair[] = {array_map_views(inference, call->values[0], move_axes, is_last),
+                            value_integer(inference, rank - count)};
+    return value_new(inference, VALUE_TUPLE, 2, pair);
+}
+
 /* The pairs of Batcher's odd-even merge sort, or None where the length is too great, or is no constant. */
 static struct value *call_network(struct inference *inference, const struct call *call)
 {
@@ -157,6 +193,7 @@ static struct value *call_tool(struct inference *inference, const struct call *c
     const char *name = call->builtin_name;
     return (text_equal(name, "_require")       ? call_require
             : text_equal(name, "_same_extent") ? call_same_extent
+            : text_equal(name, "_axes_last")   ? call_axes_last
             : text_equal(name, "_exact")       ? call_exact
                                                : call_network)(inference, call);
 }
@@ -192,7 +229,7 @@ const struct builtin matrix_builtins[] = {
     {"numpy.", "interp", "x xp fp left? right?", builtin_on_sequences, 6, "sorting_%s"},
     {"krn.", "sample_linear", "array position edge? fill?", call_sample, 0, NULL},
 
-    {"krn.", "_require _same_extent", "one other", call_tool, 0, NULL},
+    {"krn.", "_require _same_extent _axes_last", "one other", call_tool, 0, NULL},
     {"krn.", "_exact _network", "array", call_tool, 0, NULL},
     {0},
 };

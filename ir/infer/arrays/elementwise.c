@@ -140,18 +140,19 @@ struct value *call_on_arrays(struct inference *inference, const char *name, int 
                              struct position position)
 {
     struct value **arrays = NEW_ARRAY(inference->arena, struct value *, count);
-    krn_type vectors = TYPE_NONE;
+    krn_type firm = KRN_BOOL;
+    bool has_vector = false;
     for (int i = 0; i < count; i++) {
         arrays[i] = values[i] ? array_from(inference, values[i], position) : value_none(inference);
         if (arrays[i] == value_error)
             return value_error;
         if (value_has_axes(arrays[i]))
             shape_fix(inference, (struct shape[]){array_shape(arrays[i])}, UNROLLED_SIZE, EXTENT_WISHED);
-        if (values[i] && values[i]->kind == VALUE_VECTOR)
-            vectors = vectors ? type_promote(vectors, values[i]->type) : values[i]->type;
+        has_vector |= values[i] && values[i]->kind == VALUE_VECTOR;
+        firm = values[i] ? type_promote(firm, firm_type(values[i])) : firm;
     }
     struct value *result = call_prelude(inference, name, count, arrays, position);
-    return vectors ? as_vector(inference, result, vectors, position) : result;
+    return has_vector ? as_vector(inference, result, firm, position) : result;
 }
 
 struct value *array_pick(struct inference *inference, struct value *array, struct value *index, const struct node *node)

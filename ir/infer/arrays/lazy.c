@@ -227,6 +227,12 @@ struct value *lazy_new(struct inference *inference, struct lazy operation, int c
     return find_element_type(inference, lazy, kept);
 }
 
+krn_type firm_type(const struct value *value)
+{
+    bool holds_floats = value_has_axes(value) && !value->weak && type_is_float(array_type(value).element);
+    return value->kind == VALUE_VECTOR ? value->type : holds_floats ? array_type(value).element : KRN_BOOL;
+}
+
 /* As with operators, a vector of floats keeps its type whatever number it meets. */
 struct value *vector_map(struct inference *inference, struct lazy operation, int count, struct value *const *operands)
 {
@@ -235,7 +241,7 @@ struct value *vector_map(struct inference *inference, struct lazy operation, int
     krn_type own = KRN_BOOL;
     for (int i = 0; i < count; i++) {
         width = !width && operands[i]->kind == VALUE_VECTOR ? operands[i]->count : width;
-        own = operands[i]->kind == VALUE_VECTOR ? type_promote(own, operands[i]->type) : own;
+        own = type_promote(own, firm_type(operands[i]));
     }
     for (int i = 0; i < count; i++) {
         bool is_sequence =
@@ -288,6 +294,15 @@ struct value *lazy_settle(struct inference *inference, struct value *value, stru
     bool is_costly = spend_operations(value, MOST_OPERATIONS) <= 0;
     if (is_costly && shape_fix(inference, &shape, LONGEST_FIXED, EXTENT_NEEDED))
         return value_error;
+    if (capacity < 0 && lesson_is_learnt(inference, lesson) &&
+        !shape_fix(inference, &shape, LONGEST_FIXED, EXTENT_NEEDED)) {
+        infer_fail_at_call(inference, position, "store it in an array that is passed in, or write a loop",
+                           arena_format(inference->arena,
+                                        "'%s' is too long to keep, and must be kept: it, or an array that it reads, "
+                                        "changes before its last use, or it goes round a loop or out of a branch",
+                                        position_quote(inference->arena, infer_users_position(inference, position))));
+        return value_error;
+    }
     if ((capacity >= 0 && capacity <= (is_costly ? LONGEST_FIXED : EAGER_SIZE)) || lesson_is_learnt(inference, lesson))
         return array_copy(inference, value, NULL, position);
     struct lazy *watched = arena_copy(inference->arena, value->lazy, sizeof *watched);

@@ -57,11 +57,12 @@ bool shape_require(struct inference *inference, const struct shape *shape, struc
     else
         infer_fail_at_call(
             inference, position,
-            has_only_types(inference->kernel) ? "state the short extent in the type, as in float32[:, 3]"
-                                              : arena_format(arena,
-                                                             "size it by a constant, or by an argument's extent of up "
-                                                             "to %d; or store the result in an array that is passed in",
-                                                             LONGEST_FIXED),
+            has_only_types(inference->kernel)
+                ? "size it by a constant, or by an extent that the type states, as in float32[:, 3]"
+                : arena_format(arena,
+                               "size it by a constant, or by an argument's extent of up "
+                               "to %d; or write a loop over an array that is passed in",
+                               LONGEST_FIXED),
             arena_format(
                 arena,
                 "'%s' needs an array of its own, but its size is too great, or is known only when the kernel runs",

@@ -8,7 +8,7 @@
  * Any other overlap is a fault. */
 #include "ir/infer/arrays/arrays.h"
 
-enum { WINDOW = 128, LARGEST_COPIED = 1024 /* elements */ };
+enum { WINDOW = 128, LARGEST_COPIED = 1024 /* elements */, LONGEST_SIDE = 32 /* of a matrix of that size */ };
 
 static bool is_same_view(const struct value *one, const struct value *other)
 {
@@ -287,6 +287,37 @@ static void store_tangled(struct overlap *overlap, struct value *value, const st
         call_prelude(inference, "array_store_mirrored", 2, values, target->position);
 }
 
+/* A short view that is broadcast, as the row of m -= m[0] is, is read first. No order of the stores would serve it. */
+static struct value *copy_if_repeated(struct inference *inference, struct value *view, void *place)
+{
+    struct shape shape = array_shape(view), own = shape;
+    bool is_repeated = false;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (expr_is_value(view_stride(view, axis), 0)) {
+            /* An empty array has no element to read. */
+            own.extents[axis] =
+                value_with_bound(inference,
+                                 value_scalar(inference,
+                                              expr_binary(inference->arena, OP_MIN, shape.extents[axis]->expr,
+                                                          expr_int64(inference->arena, 1)),
+                                              false),
+                                 1);
+            is_repeated = true;
+        }
+    if (!is_repeated || !is_hazard(inference, place, view))
+        return view;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (value_bound(own.extents[axis]) < 0)
+            extent_fix(inference, own.extents[axis], LONGEST_FIXED, EXTENT_WISHED);
+    if (shape_capacity(&own) < 0 || shape_capacity(&own) > LARGEST_COPIED)
+        return view;
+    struct value *copy = array_copy(inference, array_with_shape(inference, view, &own), NULL, inference->position);
+    struct expr *strides[KRN_MAX_RANK];
+    for (int axis = 0; axis < shape.rank; axis++)
+        strides[axis] = view_stride(own.extents[axis] == shape.extents[axis] ? copy : view, axis);
+    return view_with_layout(inference, copy, shape.rank, shape.extents, strides);
+}
+
 void array_store_overlapping(struct inference *inference, struct value *place, struct value *value,
                              const struct node *target)
 {
@@ -294,6 +325,11 @@ void array_store_overlapping(struct inference *inference, struct value *place, s
     struct shape shape = array_shape(place);
     if (shape_capacity(&shape) >= 0 && shape_capacity(&shape) <= LARGEST_COPIED) {
         array_store_each(inference, place, array_copy(inference, value, NULL, target->position), target);
+        return;
+    }
+    value = array_map_views(inference, value, copy_if_repeated, place);
+    if (!arrays_may_overlap(inference, place, value)) {
+        array_store_each(inference, place, value, target);
         return;
     }
     struct expr *no = expr_boolean(arena, false), *is_plane = expr_boolean(arena, shape.rank > 1);
@@ -304,7 +340,7 @@ void array_store_overlapping(struct inference *inference, struct value *place, s
     struct block *outer = inference->block;
     if (!expr_is_value(is_tangled, 0)) {
         /* A short extent makes a plain copy of this. */
-        shape_fix(inference, &shape, UNROLLED_SIZE, EXTENT_WISHED);
+        shape_fix(inference, &shape, shape.rank == 2 ? LONGEST_SIDE : UNROLLED_SIZE, EXTENT_WISHED);
         struct stmt *branch = block_if(arena, outer, inference->position, is_tangled);
         inference->block = &branch->body;
         store_tangled(&overlap, value, target);

@@ -108,7 +108,10 @@ static struct value *sorted_items(struct inference *inference, const struct call
         return builtin_refuse(inference, call, 1, "True or False for 'reverse'"), NULL;
     for (int i = 0; items && i < items->count; i++)
         if (items->items[i]->kind != VALUE_SCALAR)
-            return builtin_refuse(inference, call, 0, "real numbers"), NULL;
+            return infer_fail(inference, call->position, "use np.argsort on the keys",
+                              "'%s' sorts real numbers, not %s", call->name,
+                              value_describe(inference, items->items[i])),
+                   NULL;
     struct value *array =
         items && items->count ? call_on_arrays(inference, "sorting_sorted", 1, &items, call->position) : items;
     items = array && array != value_error ? sequence_unpack(inference, array, -1, call->position) : NULL;

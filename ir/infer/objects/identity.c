@@ -271,7 +271,8 @@ void object_change(struct inference *inference, const struct value *object, cons
                    struct position position)
 {
     if (!is_within_reach(inference, object)) {
-        infer_fail(inference, position, "pass it as an argument",
+        infer_fail(inference, position,
+                   inference->activation->is_comprehension ? "write it as a loop" : "pass it as an argument",
                    "an inner function or a comprehension cannot change %s from the function around it",
                    value_describe(inference, object));
         return;

@@ -58,7 +58,7 @@ const struct class_object *record_class(struct inference *inference, const struc
 
 struct declared_type field_type(const struct class_object *class, int field)
 {
-    const struct object *declared = field < 0 ? NULL : class->field_types.items[field];
+    const struct object *declared = field < 0 || !class->field_types.items ? NULL : class->field_types.items[field];
     struct declared_type type = {0};
     if (declared && (declared->kind == OBJECT_TYPE || declared->kind == OBJECT_CLASS))
         type_from_object(declared, &type);
@@ -132,7 +132,7 @@ struct value *struct_conform(struct inference *inference, const struct class_obj
 {
     if (given->kind != VALUE_TUPLE || (given->class && class_derives(given->class, class)))
         return given->kind == VALUE_TUPLE || given == value_error ? given : NULL;
-    if (given->count != class->fields.count)
+    if (given->count != class->fields.count || !class->fields.items)
         return NULL;
     struct value *tuple = value_new(inference, VALUE_TUPLE, given->count, NULL);
     tuple->class = class;
