@@ -18,6 +18,7 @@ from ._devices import Device, get_current_device
 from ._elements import (
     BFLOAT16,
     CODES,
+    MOST_AXES,
     NUMBERS,
     Axes,
     DType,
@@ -32,7 +33,7 @@ from ._errors import ArgumentError, Error
 from ._function import as_function
 from ._records import RecordPart
 from ._streams import Stream
-from ._structs import fields_of
+from ._structs import fields_of, further_fields_of
 
 
 class Expression(NamedTuple):
@@ -70,6 +71,7 @@ class _Element:
 
 
 _PYTHON_NUMBERS = {bool: types.boolean, float: types.float64, complex: types.complex128}
+_SMALL_ARRAY = 256
 _NUMBERS = {dtype: types.Number(dtype.name) for dtype in CODES}
 
 
@@ -124,6 +126,8 @@ class Arguments:
             return self._scalar(value)
         if isinstance(value, Struct):
             return self._keep(value.for_library(), value.kind)
+        if isinstance(value, types._Vector):
+            return self._keep((element_of(value._kind.dtype.base)[0], value._bytes, len(value)), value._kind)
         for kind, named in _PYTHON_NUMBERS.items():
             if isinstance(value, kind):
                 return self._keep(kind(value), named)
@@ -151,10 +155,22 @@ class Arguments:
             return self._keep(None, types._Constant(value))
         fields = fields_of(type(value))
         if isinstance(value, tuple) or (fields and all(hasattr(value, field) for field in fields)):
+            further = further_fields_of(type(value))  # type: ignore[arg-type]
+            fields += tuple(field for field in further if self._is_cheap(getattr(value, field, None)))
             items = value if isinstance(value, tuple) else [getattr(value, field) for field in fields]
-            return types.Tuple([self._add(item) for item in items], type(value) if fields else tuple)
+            return types.Tuple([self._add(item) for item in items], type(value) if fields else tuple, fields)
         advice = ": make it an array or a tuple" if isinstance(value, (list, range)) else ""
         raise TypeError(f"a kernel cannot take a {type(value).__name__}{advice}")
+
+    def _is_cheap(self, value: object) -> bool:
+        """A field with no annotation may be meant for the host alone, so it must not fail, compile or copy much."""
+        if isinstance(value, DeviceNDArray):
+            return value._device is self.device and value.dtype in CODES
+        if type(value) is np.ndarray or isinstance(value, np.generic):
+            return value.dtype in CODES and value.size <= _SMALL_ARRAY and value.ndim <= MOST_AXES
+        if isinstance(value, int):
+            return -(2**63) <= value < 2**64
+        return isinstance(value, (float, complex, types._Vector))
 
     def _part(self, part: RecordPart) -> types.Type:
         with contextlib.suppress(ValueError):

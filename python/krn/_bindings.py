@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _native, _structs, _values
+from . import _native, _structs, _values, types
 from ._arrays import DeviceNDArray
 from ._classes import is_method
 from ._errors import CompileError
@@ -146,6 +146,8 @@ class _Survey:
             return (value.dtype, value.shape, value.strides, value._offset), [value._whole]
         if isinstance(value, (np.ndarray, np.generic)):
             return (value.dtype, value.shape, hash(value.tobytes())), ()
+        if isinstance(value, types._Vector):
+            return (value._kind, value._bytes), ()
         if isinstance(value, DeviceNDArray):
             return (value.dtype, value.shape, value._steps, _native.array_address(value._handle)), ()
         if _values.is_on_device(value):

@@ -10,9 +10,10 @@ import numpy as np
 
 from . import _values, types
 from ._elements import DType, NDArray, element_of
-from ._structs import declared_type, fields_of
+from ._structs import declaration_of, fields_of, fixed_dtype
 
 _PYTHON_NUMBERS = {bool: np.dtype("?"), int: np.dtype("i8"), float: np.dtype("f8"), complex: np.dtype("c16")}
+_NUMPYS = np.ndarray, np.generic, types._Vector
 _MOST_NUMBERS, _MOST_DEPTH = 256, 16  # as in krn.h
 
 
@@ -34,7 +35,7 @@ def is_struct(value: object) -> bool:
     """A tuple, or an object with fields. The annotations of an array's class do not make it one."""
     if isinstance(value, tuple):
         return True
-    if type(value) in _PYTHON_NUMBERS or isinstance(value, (np.ndarray, np.generic, enum.Enum)):
+    if type(value) in _PYTHON_NUMBERS or isinstance(value, (*_NUMPYS, enum.Enum)):
         return False
     return not (_values.is_on_device(value) or hasattr(value, "__dlpack__")) and bool(fields_of(type(value)))
 
@@ -43,13 +44,11 @@ def is_struct(value: object) -> bool:
 def _declared(kind: type) -> tuple[tuple[str, DType | None], ...]:
     """Each field, with the type that its annotation gives it. A vector is an array."""
 
-    def dtype_of(declared: types.Type | None) -> DType | None:
-        if isinstance(declared, types._Named) and declared != types.void:
-            element, _, width = declared.name.rpartition("x")
-            return np.dtype((types.Number(element).dtype, (int(width),)))
-        return declared.dtype if isinstance(declared, types.Number) else None
+    def dtype_of(declared: object) -> DType | None:
+        element = declared.dtype if isinstance(declared, types.Array) else getattr(declared, "element", declared)
+        return fixed_dtype(declared) if isinstance(element, (types.Number, types._VectorType)) else None
 
-    return tuple((name, dtype_of(declared_type(kind, name))) for name in fields_of(kind))
+    return tuple((name, dtype_of(declaration_of(kind, name))) for name in fields_of(kind))
 
 
 @functools.lru_cache(maxsize=256)
@@ -117,7 +116,7 @@ class _Packer:
 def _as_array(value: Any, declared: DType | None, path: str) -> NDArray:
     if _values.is_on_device(value):
         raise TypeError(f"the field '{path}' is a device array, which must be an argument of its own")
-    if declared is None and (isinstance(value, str) or not isinstance(value, (np.ndarray, np.generic))):
+    if declared is None and (isinstance(value, str) or not isinstance(value, _NUMPYS)):
         raise TypeError(
             f"the field '{path}' is a {type(value).__name__}, not a number, a small NumPy array or a struct"
         )
@@ -129,6 +128,7 @@ def _as_array(value: Any, declared: DType | None, path: str) -> NDArray:
         is_complex_lost = array.dtype.kind == "c" and declared.base.kind != "c"
         if array.shape != declared.shape or array.dtype.kind in "mMSU" or is_complex_lost:
             wanted = f"{declared.base}x{declared.shape[0]}" if declared.shape else declared
+            wanted = f"{declared.base}{list(declared.shape)}" if declared.ndim > 1 else wanted
             raise TypeError(f"{value!r} is not a {wanted}")
         return np.asarray(value, declared.base)
     except (TypeError, ValueError, OverflowError) as error:

@@ -55,6 +55,11 @@ def _needs_init(kind: type) -> bool:
     return has_factory or is_related or _structs.has_constructor(kind) or parameters != [each.name for each in fields]
 
 
+def _may_have_init(kind: type) -> bool:
+    """Whether the text of the dataclass, or of one that inherits its methods, has an __init__."""
+    return _needs_init(kind) or _structs.has_constructor(kind) or bool(type.__subclasses__(kind))
+
+
 class Classes:
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -99,7 +104,7 @@ class Classes:
         if any(isinstance(each, classmethod) for base in lineage for each in _structs.members_of(base).values()):
             self.make_callable(kind)
         self._without_constructors[kind] = name
-        return "\n".join([*lines, *self._dataclass_comparisons(kind), "    pass"])
+        return "\n".join([*lines, *self._comparisons(name, kind), "    pass"])
 
     def make_callable(self, kind: type) -> None:
         self._callable.update(_structs.lineage(kind))
@@ -167,13 +172,25 @@ class Classes:
             definition.set_statement(f"def {definition.name}({', '.join(header)}): {'; '.join(body) or 'pass'}")
         return definition.name
 
-    def _dataclass_comparisons(self, kind: type) -> Iterable[str]:
-        """Those that differ from the compiler's own, which go by all the fields."""
+    def _comparisons(self, name: str, kind: type) -> Iterable[str]:
+        """Those of a dataclass or a named tuple that differ from the compiler's own.
+
+        The compiler goes by all the fields, but its == goes by identity if the class has an __init__."""
+        if issubclass(kind, tuple) and "__init__" in vars(kind):
+            fields, length = _structs.declared_fields(kind), self._program.library("builtins.len")
+            equal = "".join(f" and self.{field} == other[{index}]" for index, field in enumerate(fields))
+            yield f"    __eq__ = lambda self, other: {length}(other) == {len(fields)}{equal}"
         compared = tuple(field.name for field in _structs.dataclass_fields(kind) if field.compare)
         left, right = ("".join(f"{side}.{field}, " for field in compared) for side in ("self", "other"))
         is_usual = compared == _structs.all_fields_of(kind) and len(_structs.lineage(kind)) == 1
-        for method, sign in () if is_usual else _structs.COMPARISONS.items():
-            if _structs.is_generated(vars(kind).get(method)):
+        for method, sign in _structs.COMPARISONS.items():
+            if not _structs.is_generated(vars(kind).get(method)):
+                continue
+            if sign == "==" and (not is_usual or _may_have_init(kind)):
+                is_a, type_of = map(self._program.library, ("builtins.isinstance", "builtins.type"))
+                is_alike = f"{is_a}(other, {name}) and {type_of}(self) is {type_of}(other)"
+                yield f"    __eq__ = lambda self, other: {is_alike} and ({left}) == ({right})"
+            elif not is_usual:
                 yield f"    {method} = lambda self, other: ({left}) {sign} ({right})"
 
     def without_hidden(self, text: str) -> str:
@@ -208,11 +225,11 @@ class Classes:
                 part.set_statement(f"class {self._absent_class}:{methods}")
         return f"{program.library('krn._instance')}({program.mention(self._absent_class)})"
 
-    def argument(self, kind: type, items: list[str]) -> str:
+    def argument(self, kind: type, items: dict[str, str]) -> str:
         """Any object of the class may come next, and only the fields of one are looked at."""
         if kind.__dictoffset__ and not issubclass(kind, tuple):
             self._passed.add(kind)
-        return self._construct(kind, dict(zip(_structs.fields_of(kind), items)))
+        return self._construct(kind, items)
 
     def constant(self, value: Any) -> str:
         kind, program = type(value), self._program

@@ -88,10 +88,9 @@ def as_integer(value: Any, what: str) -> int:
 
 
 def as_dtype(given: Any) -> DType:
-    """NumPy does not know Numba's types."""
+    """NumPy does not know Numba's types, nor classes with fields."""
     is_numbas = type(given).__module__.startswith("numba.")
-    dtype: DType = np.dtype(getattr(types.as_type(given), "dtype", given) if is_numbas else given)
-    return dtype
+    return types._numpy_dtype(getattr(types.as_type(given), "dtype", given) if is_numbas else given)
 
 
 def as_shape(shape: Any) -> Axes:

@@ -80,7 +80,10 @@ def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], 
 
     def gather(label: str, kind: types.Type) -> str:
         if isinstance(kind, types.Tuple):
-            return program.construct(kind._class, [gather(f"{label}_{i}", item) for i, item in enumerate(kind.types)])
+            items = [gather(f"{label}_{i}", item) for i, item in enumerate(kind.types)]
+            if kind._fields:
+                return program.classes.argument(kind._class, dict(zip(kind._fields, items)))
+            return program.tuple_of(items)
         parameters.append(program.reserve(label))
         if label in function.parameters:
             places[parameters[-1]] = function.parameters.index(label)

@@ -35,6 +35,8 @@ def _text_of(value: Any) -> str:
         return "(" + "".join(f"{_text_of(item)}, " for item in value) + ")"
     if isinstance(kind := _values.as_type(value), types.Number):
         return "bool" if kind == types.boolean else kind.name
+    if isinstance(value, types._Vector) and np.isfinite(value).all():
+        return f"{value._kind}{_text_of(tuple(np.asarray(value).tolist()))}"
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)
     raise ArgumentError(f"a file's kernel cannot take {value!r}: pass krn.Expression(text), in the file's own names")

@@ -17,6 +17,7 @@ from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry
 from ._streams import Stream, StreamLike, as_stream
+from ._structs import fields_of
 
 Types = tuple[types.Type, ...]
 
@@ -43,7 +44,7 @@ def is_plain(kind: types.Type) -> bool:
 
 
 def _sample(kind: types.Type) -> object:
-    if isinstance(kind, types.Number):
+    if isinstance(kind, (types.Number, types._VectorType)):
         return kind(1)
     if isinstance(kind, types._Constant):
         return kind.value
@@ -51,12 +52,18 @@ def _sample(kind: types.Type) -> object:
         return Struct(np.ones((), kind.dtype), kind.is_untyped)
     if isinstance(kind, types.Tuple):
         items = [_sample(each) for each in kind.types]
-        return tuple(items) if kind._class is tuple else kind._class(*items)
-    element, rank, layout = (kind.dtype, kind.ndim, kind.layout) if isinstance(kind, types.Array) else (kind, 0, "C")
+        return tuple(items) if kind._class is tuple else kind._class(*items[: len(fields_of(kind._class))])
+    element, extents, layout = (
+        (kind.dtype, kind._extents, kind.layout) if isinstance(kind, types.Array) else (kind, (), "C")
+    )
     if not isinstance(element, (types.Number, types.Record)):
         raise TypeError(f"krn cannot make up an argument of {kind}")
-    array = allocate(get_current_device(), (4,) * rank, element.dtype, "F" if layout == "F" else "C", None)
-    return array[..., ::2] if layout == "A" and rank else array
+    shape = [4 if extent is None else extent for extent in extents]
+    is_strided = layout == "A" and bool(extents)
+    if is_strided and extents[-1] is not None:
+        shape[-1] *= 2
+    array = allocate(get_current_device(), tuple(shape), element.dtype, "F" if layout == "F" else "C", None)
+    return array[..., ::2] if is_strided else array
 
 
 class Kernel(_native.Dispatcher):

@@ -313,6 +313,8 @@ class Program:
             return self._real(float(value))
         if isinstance(value, complex):
             return f"{self.library('builtins.complex')}({self._real(value.real)}, {self._real(value.imag)})"
+        if isinstance(value, types._Vector):
+            return f"{self._type(value._kind)}({', '.join(map(self.express, np.asarray(value)))})"
         if kind := _values.as_type(value):
             return self._type(kind)
         if library := _values.as_library(value):
@@ -337,13 +339,11 @@ class Program:
         if isinstance(value, list):
             return f"[{', '.join(map(self.express, value))}]"
         if isinstance(value, tuple) and not _structs.fields_of(type(value)):
-            return self.construct(tuple, [self.express(item) for item in value])
+            return self.tuple_of(map(self.express, value))
         return self.classes.constant(value)
 
-    def construct(self, kind: type, items: list[str]) -> str:
-        """A tuple or a struct that comes as an argument."""
-        if _structs.fields_of(kind):
-            return self.classes.argument(kind, items)
+    @staticmethod
+    def tuple_of(items: Iterable[str]) -> str:
         return f"({''.join(f'{item}, ' for item in items)})"
 
     def _record(self, dtype: DType) -> str:

@@ -96,7 +96,7 @@ def is_written(kind: type, name: str) -> bool:
 
 
 def is_data(member: object) -> bool:
-    return isinstance(member, (Number, str, tuple, np.generic, np.ndarray))
+    return isinstance(member, (Number, str, tuple, np.generic, np.ndarray, types._Vector))
 
 
 def is_shared(kind: type, name: str) -> bool:
@@ -201,6 +201,13 @@ def all_fields_of(kind: type) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*declared_fields(kind), *assigned)))
 
 
+@functools.lru_cache(maxsize=256)
+def further_fields_of(kind: type) -> tuple[str, ...]:
+    """Those that its methods assign beside the declared ones."""
+    declared = declared_fields(kind)
+    return all_fields_of(kind)[len(declared) :] if declared and not issubclass(kind, tuple) else ()
+
+
 def _is_foreign(value: object, owner: type) -> bool:
     """Whether it is an object of another installed package, such as a table of pandas, whose code is for the host."""
     module = str(type(value).__module__)
@@ -279,6 +286,35 @@ def declaration_of(kind: type, field: str) -> object:
     return meaning_of(annotation, getattr(sys.modules.get(base.__module__), "__dict__", {}))
 
 
-def declared_type(kind: type, field: str) -> types.Type | None:
-    declared = declaration_of(kind, field)
-    return declared if isinstance(declared, types.Type) else None
+# ---- Layouts ----
+
+_DEEPEST_RECORD = 16  # as in the compiler
+
+
+def fixed_dtype(meaning: object, depth: int = 0) -> np.dtype[Any] | None:
+    """For what `meaning_of` gives. None if that leaves the size open."""
+    if isinstance(meaning, (types.Number, types.Record, types._VectorType)):
+        return meaning.dtype
+    if isinstance(meaning, type):
+        return layout_of(meaning, depth + 1) if _is_struct(meaning) else np.dtype(meaning)
+    if isinstance(meaning, Shaped):
+        element, extents = meaning.element, [int(each) if each.isdigit() else 0 for each in meaning.axes.split(", ")]
+    elif isinstance(meaning, types.Array):
+        element, extents = meaning.dtype, [each or 0 for each in meaning._extents]
+    else:
+        return None
+    inner = fixed_dtype(element, depth) if extents and all(extents) else None
+    return None if inner is None else np.dtype((inner.base, (*extents, *inner.shape)))
+
+
+def layout_of(kind: type, depth: int = 1) -> np.dtype[Any]:
+    """As in C, and as record_of_class in frontend/records.c."""
+    if depth > _DEEPEST_RECORD:
+        raise TypeError(f"{kind.__name__} is no element type, since it nests more than {_DEEPEST_RECORD} deep")
+    fields = {field: fixed_dtype(declaration_of(kind, field), depth) for field in all_fields_of(kind)}
+    for field in (field for field, dtype in fields.items() if dtype is None):
+        raise TypeError(
+            f"{kind.__name__} is no element type, since its field '{field}' has no fixed type\n"
+            "  hint: annotate it with a type such as float32, float32x3 or float32[3, 3]"
+        )
+    return np.dtype(list(fields.items()), align=True)

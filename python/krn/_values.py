@@ -109,7 +109,8 @@ def refusal_of(value: object) -> str | None:
 
 def attribute_of(value: Any, name: str, missing: object) -> object:
     """An attribute that the compiler could not find for itself: that of the user's module, class or object."""
-    known = (Unusable, int, float, complex, str, tuple, list, dict, np.generic, np.ndarray, FunctionType, Library)
+    data = (int, float, complex, str, tuple, list, dict, np.generic, np.ndarray, types._Vector)
+    known = (*data, Unusable, FunctionType, Library)
     if not isinstance(value, enum.Enum) and (
         isinstance(value, known) or as_library(value) or as_type(value) or is_on_device(value)
     ):

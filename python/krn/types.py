@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 from typing import Any, overload
 
 import numpy as np
@@ -22,14 +23,21 @@ class _Value:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def _is_extent(axis: object) -> bool:
+    return isinstance(axis, (int, np.integer)) and not isinstance(axis, bool) and int(axis) >= 0
+
+
 class Type(_Value):
     """Subscript one for an array of it. Call one with types for a signature, or with a number to convert it."""
 
-    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
+    def __getitem__(self, axes: slice | int | tuple[slice | int, ...]) -> Array:
         axes = axes if isinstance(axes, tuple) else (axes,)
-        if not axes or not all(isinstance(axis, slice) for axis in axes):
-            raise KeyError(f"write an array's type as {self}[:] or {self}[:, ::1]")
-        return Array(self, len(axes), "C" if axes[-1].step == 1 else "F" if axes[0].step == 1 else "A")
+        if not axes or not all(isinstance(axis, slice) or _is_extent(axis) for axis in axes):
+            raise KeyError(f"write an array's type as {self}[:], {self}[:, ::1] or {self}[:, 3]")
+        first, last = (getattr(axis, "step", None) == 1 for axis in (axes[0], axes[-1]))
+        array = Array(self, len(axes), "C" if last else "F" if first else "A")
+        array._extents = tuple(None if isinstance(axis, slice) else int(axis) for axis in axes)
+        return array
 
     def __call__(self, *parameters: Any) -> Signature:
         return Signature(self, tuple(as_type(each) for each in parameters))
@@ -85,6 +93,64 @@ class _Named(Type):
         return self.name
 
 
+class _VectorType(_Named):
+    """Call one with numbers for a vector."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """To NumPy the components are a last axis."""
+        element, _, width = self.name.rpartition("x")
+        return np.dtype((Number(element).dtype, (int(width),)))
+
+    def __call__(self, *parameters: Any) -> Any:
+        if not any(isinstance(each, (int, float, np.generic, np.ndarray, tuple, list, _Vector)) for each in parameters):
+            return super().__call__(*parameters)
+        parts, (width,) = [np.asarray(each) for each in parameters], self.dtype.shape
+        if any(part.ndim > 1 or not np.can_cast(part.dtype, np.float64, "same_kind") for part in parts):
+            raise TypeError(f"{self} takes real numbers, not {', '.join(map(repr, parameters))}")
+        numbers = [number for part in parts for number in part.ravel().tolist()]
+        numbers *= width if len(parts) == 1 and not parts[0].ndim else 1
+        if len(numbers) != width:
+            raise TypeError(f"{self} takes {width} numbers or one, not {len(numbers)}")
+        return _Vector(self, np.array(numbers, self.dtype.base).tobytes())
+
+
+class _Vector:
+    """A vector on the host. It is no tuple, since + and * would then join and repeat it."""
+
+    __slots__ = ("_bytes", "_kind")
+
+    def __init__(self, kind: _VectorType, data: bytes) -> None:
+        self._kind, self._bytes = kind, data
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        return np.array(np.frombuffer(self._bytes, self._kind.dtype.base), dtype)
+
+    def __len__(self) -> int:
+        return int(self._kind.dtype.shape[0])
+
+    def __getitem__(self, index: int) -> Any:
+        return self.__array__()[index]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("x", "y", "z", "w") or "xyzw".index(name) >= len(self):
+            raise AttributeError(f"a vector on the host has no '{name}'")
+        return self["xyzw".index(name)]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Vector) and self.__array__().tolist() == other.__array__().tolist()
+
+    def __hash__(self) -> int:
+        # Each NaN would have a hash of its own.
+        return hash(tuple(each for each in self.__array__().tolist() if not math.isnan(each)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Vector, (self._kind, self._bytes)
+
+    def __repr__(self) -> str:
+        return f"{self._kind}({', '.join(map(str, self.__array__()))})"
+
+
 class Record(Type):
     """Also a date, a duration or a string, which the compiler takes as a record of one field."""
 
@@ -112,15 +178,19 @@ class Array(Type):
 
     def __init__(self, dtype: Type, ndim: int, layout: str, readonly: bool = False, aligned: bool = True) -> None:
         self.dtype, self.ndim, self.layout = dtype, ndim, layout
+        self._extents: tuple[int | None, ...] = (None,) * ndim
 
     def __repr__(self) -> str:
         unit = {"C": self.ndim - 1, "F": 0}.get(self.layout)
-        return f"{self.dtype}[{', '.join('::1' if axis == unit else ':' for axis in range(self.ndim)) or '()'}]"
+        axes = ("::1" if axis == unit else ":" if n is None else str(n) for axis, n in enumerate(self._extents))
+        return f"{self.dtype}[{', '.join(axes) or '()'}]"
 
 
 class Tuple(Type):
-    def __init__(self, types: Any, _class: type = tuple) -> None:
-        self.types, self._class = tuple(as_type(each) for each in types), _class
+    """Also an object of `_class`, of which these are the types of `_fields`."""
+
+    def __init__(self, types: Any, _class: type = tuple, _fields: tuple[str, ...] = ()) -> None:
+        self.types, self._class, self._fields = tuple(as_type(each) for each in types), _class, _fields
 
 
 def UniTuple(dtype: Type, count: int) -> Tuple:
@@ -165,8 +235,19 @@ complex64 = c8 = Number("complex64")
 complex128 = c16 = Number("complex128")
 
 
+def _numpy_dtype(given: Any) -> np.dtype[Any]:
+    """np.dtype, which also lays out a class with fields."""
+    dtype: np.dtype[Any] = np.dtype(given)
+    if dtype.kind != "O" or not isinstance(given, type):
+        return dtype
+    from . import _structs  # It imports this module.
+
+    return _structs.layout_of(given) if _structs.fields_of(given) else dtype
+
+
 def from_dtype(dtype: Any) -> Type:
-    dtype = np.dtype(dtype)
+    """Also for a class whose fields all have fixed types."""
+    dtype = _numpy_dtype(dtype)
     if dtype.names or (dtype.kind in "mMSU" and dtype.itemsize):
         return Record(dtype)
     if dtype.type.__name__ == "bfloat16":
@@ -232,4 +313,4 @@ def _vector(name: str, has_c_names: bool) -> Type | None:
         stem = {"int": "int32", "uint": "uint32", "long": "int64", "float": "float32"}.get(stem, stem)
     element = globals().get(stem) if cross or has_c_names else None
     is_real = isinstance(element, Number) and (element == bfloat16 or element.dtype.kind in "iuf")
-    return _Named(f"{element}x{width}") if is_real and width in ("1", "2", "3", "4", "8", "16") else None
+    return _VectorType(f"{element}x{width}") if is_real and width in ("1", "2", "3", "4", "8", "16") else None

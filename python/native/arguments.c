@@ -117,6 +117,16 @@ static void take_struct(PyObject *parts, krn_arg *arg)
         *arg = (is_untyped ? krn_untyped_struct : krn_struct)(record, data);
 }
 
+/* From the components' type, their bytes and their count. */
+static void take_vector(PyObject *parts, krn_arg *arg)
+{
+    int type;
+    const char *data;
+    Py_ssize_t size, count;
+    if (PyArg_ParseTuple(parts, "iy#n", &type, &data, &size, &count))
+        *arg = krn_vector((krn_type)type, data, (size_t)count);
+}
+
 static bool take_any(struct arguments *arguments, Py_ssize_t index, PyObject *value)
 {
     krn_arg *arg = &arguments->args[index];
@@ -126,6 +136,8 @@ static bool take_any(struct arguments *arguments, Py_ssize_t index, PyObject *va
         *arg = krn_expression(PyUnicode_AsUTF8AndSize(value, NULL));
     else if (PyBytes_CheckExact(value))
         *arg = krn_typed(PyBytes_AsString(value));
+    else if (PyTuple_CheckExact(value) && PyTuple_Size(value) && PyLong_CheckExact(PyTuple_GetItem(value, 0)))
+        take_vector(value, arg);
     else if (PyTuple_CheckExact(value))
         take_struct(value, arg);
     else if (!take_plain(arguments, index, value) && !PyErr_Occurred())
