@@ -15,10 +15,16 @@ struct replacement {
     struct variable ***elements; /* by memory, each made when it is first met */
 };
 
+/* A constant may lie outside, where a view of several memories means another of them. */
+static bool is_constant_within(const struct expr *offset, const struct memory *memory)
+{
+    return expr_is_integer(offset) && offset->range.low >= 0 && offset->range.low < memory->length;
+}
+
 static void note_access(struct replacement *replacement, const struct memory *memory, const struct expr *offset,
                         krn_type type)
 {
-    bool is_constant = expr_is_integer(offset) && offset->range.low >= 0 && offset->range.low < memory->length;
+    bool is_constant = is_constant_within(offset, memory);
     bool *is_replaced = &replacement->is_replaced[memory->id];
     *is_replaced = *is_replaced && type == memory->type &&
                    (is_constant || (memory->length && memory->length <= replacement->longest_chosen &&
@@ -55,7 +61,7 @@ static struct expr *replace_load(struct expr *expr, void *state)
     if (expr->kind != EXPR_LOAD || !replacement->is_replaced[expr->memory->id])
         return expr;
     struct variable **elements = replacement->elements[expr->memory->id];
-    if (expr_is_integer(expr->operands[0]))
+    if (is_constant_within(expr->operands[0], expr->memory))
         return expr_variable(arena, elements[expr->operands[0]->range.low]);
     struct expr *value = expr_variable(arena, elements[0]);
     for (int i = 1; i < expr->memory->length; i++)
@@ -79,7 +85,7 @@ static void replace_store(struct stmt *stmt, void *state)
         block_assign(arena, &block, stmt->position, held, *operand);
         *operand = expr_variable(arena, held);
     }
-    if (expr_is_integer(offset))
+    if (is_constant_within(offset, stmt->memory))
         block_assign(arena, &block, stmt->position, elements[offset->range.low], value);
     for (int i = 0; !expr_is_integer(offset) && i < stmt->memory->length; i++)
         block_assign(arena, &block, stmt->position, elements[i],
