@@ -86,6 +86,7 @@ struct memory {
 
     /* During inference. */
     int birth;           /* of a private one: later ones have greater numbers */
+    bool is_being_made;  /* so any other view of it is of another call's part */
     const void *meeting; /* whose home it is */
     const char *key;     /* which names it again when inference starts anew */
 

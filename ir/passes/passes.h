@@ -34,6 +34,8 @@ void scalarise_values(struct kernel *kernel);
 
 void drop_unobserved(struct kernel *kernel);
 
+void restrict_unless_chosen(struct kernel *kernel);
+
 /* Fuses float products with the sums that they go into, in the same way for every variant and schedule. */
 void fuse_products(struct kernel *kernel);
 

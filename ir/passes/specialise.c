@@ -106,6 +106,8 @@ static void separate_memories(struct kernel *kernel)
             memory->restricted = !passes_data || !(memory->stores || memory->atomics);
         }
     }
+    if (!kernel->request->target->is_cpu)
+        restrict_unless_chosen(kernel);
 }
 
 static void specialise_arguments(struct specialiser *specialiser)

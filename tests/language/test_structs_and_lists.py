@@ -283,6 +283,22 @@ def test_recursion(krn, device):
     numbers(krn, device, source, 15)
 
 
+def test_recursion_on_slices_and_new_arrays(krn, device):
+    source = """
+        def mix(depth, one, other):
+            if depth <= 0:
+                return other
+            one = one - other
+            other = one if depth % 2 == 0 else other
+            return mix(depth - 1, other, one * 2 + other[-1]) + 1
+
+        def fill(out, i):
+            out[:6] = 3, 1, 4, 1, 5, i
+            out[6:8] = mix(i % 5, out[5:2:-2], out[1:3])
+    """
+    numbers(krn, device, source, 8)
+
+
 def test_recursion_past_its_limit_is_a_fault(krn, device):
     file = krn.numba_file("""
         def depth(n):

@@ -1,5 +1,7 @@
 """Rows, slices, records and arrays with no axes."""
 
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -160,3 +162,23 @@ def test_record_fields_as_attributes(krn, device):
         file, "--size=4", f"--device={device}", cells=np.ones(4, cell), settings=np.array((2, 0, 0.5), cell)
     )
     assert got["cells"].tolist() == [(3, 7, 0.0), (3, 1, 0.5), (3, 1, 1.0), (3, 1, 1.5)]
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "x = b[at] if at % 3 else a[at]",
+        "x = (b if at % 3 else a)[at]",
+        "x = a[at]\n    if at % 3:\n        x = b[at]",
+        "if at % 3:\n        x = b[at]\n    else:\n        x = a[at]",
+    ],
+    ids=["of elements", "of arrays", "by if", "by else"],
+)
+def test_a_choice_between_a_written_and_a_read_array_sees_the_stores(krn, device, choice):
+    """NVIDIA's compiler would load both through the read-only cache, were `b` restricted."""
+    body = f"for j in range(places.shape[1]):\n    at = places[i, j]\n    {choice}\n    a[i] += x"
+    source = "@cuda.jit\ndef k(a, b, places):\n    i = cuda.grid(1)\n" + textwrap.indent(body, "    ")
+    places = np.arange(64)[:, None] + np.zeros(9, int)
+    krn.agrees(device, source, 1, 64, a=np.arange(64.0), b=np.ones(64), places=places)
+    text = krn("emit", "k.py", "a=zeros:64", "b=zeros:64", "places=zeros:64x9:int64", "--target=cuda").stdout
+    assert "const double *b," in text

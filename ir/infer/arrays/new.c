@@ -165,7 +165,9 @@ static struct value *make_copy(struct inference *inference, struct value *source
         contents.element ? contents.element : number_to_float(inference, value_integer(inference, 0));
     struct value *copy =
         array_new(inference, NULL, element ? *element : element_type_of(inference, sample), &contents.shape);
+    copy->view.memories[0]->is_being_made = true;
     view_store(inference, copy, source, &(struct node){.position = position});
+    copy->view.memories[0]->is_being_made = false;
     copy->view.memories[0]->is_filled = shape_constant_size(&contents.shape) >= 0;
     copy->weak = keeps_weak && sample->weak;
     return copy;

@@ -23,7 +23,8 @@ static bool is_same_view(const struct value *one, const struct value *other)
 /* With no inference, any two arguments may. */
 static bool memories_may_meet(struct inference *inference, const struct memory *one, const struct memory *other)
 {
-    if (one == other || (one->space == SPACE_DYNAMIC_SHARED && other->space == SPACE_DYNAMIC_SHARED))
+    if ((one == other && !one->is_being_made) ||
+        (one->space == SPACE_DYNAMIC_SHARED && other->space == SPACE_DYNAMIC_SHARED))
         return true;
     return one->argument >= 0 && other->argument >= 0 && !(inference && infer_assumes_disjoint(inference));
 }

@@ -412,6 +412,8 @@ struct value *objects_leave_call(struct inference *inference, const char *name, 
         returns->list.items[i].result =
             changed_among(inference, locals_get(returns->list.items[i].variables, activation->passed_slot));
     struct value *last = edges_merge_results(inference, returns, "changed");
+    if (last->kind == VALUE_CONFLICT && conflict_learn(inference, last))
+        return value_error;
     if (last->kind == VALUE_CONFLICT)
         return infer_fail(inference, activation->node->position, NULL,
                           "'%s' leaves an argument as %s on one path and as %s on another", activation->name,
