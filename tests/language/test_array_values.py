@@ -6,6 +6,10 @@ import pytest
 THREADS = 37
 
 
+def long(*values):
+    return [pytest.param(value, marks=pytest.mark.long) for value in values]
+
+
 def rough(*shape, seed=0):
     """With zeros, NaN and infinities."""
     values = np.random.default_rng(seed).normal(size=shape)
@@ -80,7 +84,7 @@ def test_elementwise_expressions_broadcast(krn, device, flags):
     rows_agree(krn, device, ELEMENTWISE, 9, flags, **arrays, n=n)
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 4])
+@pytest.mark.parametrize("size", [3, *long(1, 2, 4)])
 def test_linear_algebra(krn, device, size):
     expressions = ["m @ a", "a @ m", "a @ b", "m @ m.T", "np.dot(m, a).dot(b)", "np.outer(a, b)", "np.trace(m)"]
     expressions += ["np.linalg.det(m)", "np.linalg.inv(m)", "np.linalg.solve(m, a)", "np.linalg.solve(m, m.T)"]
@@ -98,7 +102,7 @@ def test_an_inverse_whose_determinant_leaves_the_range_of_floats(krn, device):
     rows_agree(krn, device, ["np.linalg.inv(m) @ m"], 9, m=m)
 
 
-@pytest.mark.parametrize("length", [1, 7, 45])
+@pytest.mark.parametrize("length", [7, *long(1, 45)])
 def test_sorting_and_searching(krn, device, length):
     expressions = ["np.sort(a)", "n[np.argsort(n)]", "a[a.argsort()]", "np.median(a)", "np.median(n)"]
     expressions += ["np.searchsorted(np.sort(a), a)", "np.searchsorted(np.sort(n), 2, side='right')"]
@@ -107,7 +111,7 @@ def test_sorting_and_searching(krn, device, length):
     rows_agree(krn, device, expressions, length, a=rough(THREADS, length), n=n)
 
 
-@pytest.mark.parametrize("length", [4, 50, 301])
+@pytest.mark.parametrize("length", [4, 301, *long(50)])
 def test_a_store_reads_all_before_it_writes(krn, device, length):
     source = """
         @cuda.jit
@@ -130,7 +134,7 @@ def test_a_store_reads_all_before_it_writes(krn, device, length):
         krn.agrees(device, source, 1, 5, a=rough(5, 7, length), m=rough(5, 5, 5))
 
 
-@pytest.mark.parametrize("side", [30, 90])
+@pytest.mark.parametrize("side", [90, *long(30)])
 def test_a_row_that_is_broadcast_is_read_first(krn, device, side):
     source = """
         @cuda.jit
