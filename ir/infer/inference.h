@@ -121,7 +121,7 @@ struct activation {
     const char **names;
     const struct locals *variables;     /* NULL where control cannot be */
     struct value *passed;               /* the objects among its arguments, as they came, or NULL */
-    int passed_slot;                    /* holds them as they are now */
+    int passed_slot;                    /* holds them as they are now. A slot for each depth of loops follows it */
     LIST(const struct value *) changed; /* the objects that it has changed */
     struct map homes, local_arrays;
     struct const_map loop_heads;

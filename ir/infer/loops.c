@@ -12,6 +12,7 @@ struct loop {
     struct variable *counter;  /* likewise */
     int target;                /* the slot of a `for` loop's plain name, or -1 */
     const struct locals *exit; /* the variables when the loop ends by itself */
+    int sequence_slot; /* follows the changes to a sequence that has objects, even once no name holds it. Else 0 */
     struct slots assigned;
     struct meeting *meeting;
     struct activation *activation;
@@ -54,6 +55,17 @@ static void infer_body(struct inference *inference, struct loop *loop)
     loop->activation->loop = outer;
 }
 
+static struct value *next_item(struct inference *inference, const struct loop *loop, struct expr *index)
+{
+    struct value *sequence =
+        loop->sequence_slot ? locals_get(loop->activation->variables, loop->sequence_slot) : loop->sequence;
+    struct expr *length = loop->sequence_slot ? sequence_length(inference, sequence) : NULL;
+    if (loop->sequence_slot && (!length || !expr_equal(length, sequence_length(inference, loop->sequence))))
+        return infer_fail(inference, loop->node->position, "loop over a copy, made with list(...)",
+                          "this loop changes the length of the list that it goes through, or the type of an item");
+    return sequence == value_error ? sequence : sequence_item(inference, sequence, index, loop->node->position);
+}
+
 static void infer_trip(struct inference *inference, struct loop *loop)
 {
     struct arena *arena = inference->arena;
@@ -68,10 +80,7 @@ static void infer_trip(struct inference *inference, struct loop *loop)
             infer_assign(inference, target,
                          value_scalar(inference, expr_cast(arena, loop->sequence->type, counter), false));
         else
-            infer_assign(inference, target,
-                         loop->sequence == value_error
-                             ? value_error
-                             : sequence_item(inference, loop->sequence, counter, node->position));
+            infer_assign(inference, target, next_item(inference, loop, counter));
     } else {
         struct expr *holds =
             infer_truth(inference, infer_optional(inference, node_child(node, 0)), node_child(node, 0)->position);
@@ -281,7 +290,7 @@ static bool is_unrolled(struct inference *inference, const struct loop *loop, st
 static void unroll(struct inference *inference, struct loop *loop, int count)
 {
     struct block *outer = inference->block;
-    int copies = inference->copies, changes = inference->object_changes;
+    int copies = inference->copies;
     inference->copies *= loop->activation->is_prelude && copies <= MOST_COPIES ? count : 1;
     for (int i = 0; i < count && loop->activation->variables; i++) {
         struct stmt *scope = block_add(inference->arena, outer, STMT_SCOPE, inference->position, 0, NULL);
@@ -289,16 +298,7 @@ static void unroll(struct inference *inference, struct loop *loop, int count)
         inference->block = &scope->body;
         loop->activation->loop_heads = (struct const_map){0};
         loop->context.continues.list.count = 0;
-        struct value *sequence =
-            inference->object_changes == changes ? loop->sequence : value_refresh(inference, loop->sequence);
-        struct expr *length = sequence_length(inference, sequence);
-        if (!length || !expr_is_value(length, count)) {
-            infer_fail(inference, loop->node->position, "loop over a copy, made with list(...)",
-                       "this loop changes the length of the list that it goes through");
-            break;
-        }
-        infer_assign(inference, node_child(loop->node, 3),
-                     sequence_item(inference, sequence, expr_int64(inference->arena, i), loop->node->position));
+        infer_assign(inference, node_child(loop->node, 3), next_item(inference, loop, expr_int64(inference->arena, i)));
         infer_body(inference, loop);
         edges_merge(inference, &loop->context.continues);
     }
@@ -310,6 +310,21 @@ static bool is_not_fixed(const struct expr *expr, void *unused)
 {
     (void)unused;
     return expr->kind != EXPR_CONSTANT && (expr->kind != EXPR_VARIABLE || variable_is_assignable(expr->variable));
+}
+
+static bool is_object(const struct value *value)
+{
+    return value->origins;
+}
+
+static void follow_sequence(struct inference *inference, struct loop *loop)
+{
+    if (!loop->activation->variables || !value_find(loop->sequence, is_object))
+        return;
+    loop->sequence_slot = loop->activation->passed_slot + 1;
+    for (const struct loop_context *outer = loop->activation->loop; outer; outer = outer->outer)
+        loop->sequence_slot++;
+    infer_set(inference, loop->sequence_slot, loop->sequence);
 }
 
 static void infer_for(struct inference *inference, struct loop *loop)
@@ -324,6 +339,7 @@ static void infer_for(struct inference *inference, struct loop *loop)
                                     value_is_whole(loop->sequence) ? "write range(...) around it" : NULL,
                                     "'%s' is %s, which cannot be looped over", infer_quote(inference, source),
                                     value_describe(inference, loop->sequence));
+    follow_sequence(inference, loop);
     if (length && is_unrolled(inference, loop, length)) {
         unroll(inference, loop, (int)length->range.low);
         return;
@@ -361,4 +377,6 @@ void infer_loop(struct inference *inference, const struct node *node)
     edges_add(inference, &loop.context.breaks, NULL);
     inference->block = outer;
     edges_merge_after_loop(inference, &loop.context.breaks, loop.counter, loop.target);
+    if (loop.sequence_slot && inference->activation->variables)
+        infer_set(inference, loop.sequence_slot, NULL);
 }

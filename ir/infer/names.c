@@ -26,6 +26,16 @@ static void hide_globals(struct local_search *search, const struct node *node)
             hide_globals(search, node_child(node, i));
 }
 
+static int depth_of_loops(const struct node *node)
+{
+    int deepest = 0;
+    for (int i = 0; node && node_is_statement(node) && i < node->children.count; i++) {
+        int depth = depth_of_loops(node_child(node, i));
+        deepest = depth > deepest ? depth : deepest;
+    }
+    return deepest + (node && (node->kind == NODE_FOR || node->kind == NODE_WHILE));
+}
+
 void activation_find_locals(struct arena *arena, struct activation *activation)
 {
     struct local_search search = {.arena = arena};
@@ -38,6 +48,8 @@ void activation_find_locals(struct arena *arena, struct activation *activation)
     }
     activation->passed_slot = search.names.count;
     PUSH(arena, search.names, "own part"); /* no name of the user's has a space */
+    for (int depth = activation->node ? depth_of_loops(node_child(activation->node, 2)) : 0; depth; depth--)
+        PUSH(arena, search.names, arena_format(arena, "loop items %d", depth));
     activation->names = search.names.items;
     activation->local_count = search.names.count;
     for (int i = 0; i < search.names.count; i++)

@@ -46,6 +46,21 @@ def test_lists_change_under_every_name(krn, device):
     numbers(krn, device, source, 18)
 
 
+@pytest.mark.parametrize("length", [3, 70])
+def test_a_loop_sees_changes_to_its_list_under_no_name(krn, device, length):
+    source = f"""
+        def fill(out, i):
+            items = [i] * {length}
+            for k, item in enumerate(items):
+                out[0] = out[0] * 3 % 1009 + item
+                if k < 2:
+                    items[k + 1] += k + 5
+                if k == i % 3:
+                    items = [0] * {length}
+    """
+    numbers(krn, device, source, 1)
+
+
 def test_comprehensions(krn, device):
     source = """
         def fill(out, i):
