@@ -218,7 +218,7 @@ static int signature_cost(struct inference *inference, const struct object *sign
 static void refuse_type(struct inference *inference, struct position position, const struct node *parameter,
                         const struct value *value, struct declared_type type)
 {
-    bool are_records = value->kind == VALUE_ARRAY && value->view.type.record && type.class;
+    bool are_records = type.class && value->kind == VALUE_ARRAY && value->view.type.record;
     refuse_call(inference, &(struct call){.position = inference->activation->caller ? position : parameter->position},
                 are_records ? record_misfit(inference, value->view.type.record, type.class) : NULL,
                 arena_format(inference->arena, "'%s' of '%s' is declared as %s, but is given %s", parameter->text,
@@ -246,7 +246,7 @@ const struct object *call_apply_signature(struct inference *inference, const str
             lowest = cost;
         }
     }
-    if (!best && signature && values[unsuited])
+    if (!best && signature)
         refuse_type(inference, position, node_child(parameters, unsuited), values[unsuited],
                     signature->tuple.items[unsuited + 1]->type);
     for (int i = 1; best && i < best->tuple.count; i++)
