@@ -38,6 +38,7 @@ def test_cpu_field_checks_and_times_each_form():
 
 
 @unsanitized
+@pytest.mark.long
 def test_small_values_agree_with_their_scalar_spellings():
     command = [sys.executable, ROOT / "bench/values.py", "--small", "--batches=1"]
     done = subprocess.run(

@@ -279,6 +279,8 @@ struct value *conform_to_annotation(struct inference *inference, const struct no
 struct value *call_apply_annotation(struct inference *inference, const struct node *parameter, struct value *value,
                                     struct position position)
 {
+    if (value->kind == VALUE_ERROR)
+        return value;
     struct declared_type type = {0};
     struct value *suited = conform_to_annotation(inference, node_child(parameter, 0), value, &type);
     if (!suited)

@@ -77,7 +77,7 @@ ELEMENTWISE = [
 ]
 
 
-@pytest.mark.parametrize("flags", [(), ("--remap=always", "--checked")], ids=["plain", "remapped"])
+@pytest.mark.parametrize("flags", [*long(()), ("--remap=always", "--checked")], ids=["plain", "remapped"])
 def test_elementwise_expressions_broadcast(krn, device, flags):
     arrays = {"a": rough(THREADS, 3), "b": rough(THREADS, 3, seed=1)[::-1].copy(), "m": rough(THREADS, 3, 3, seed=2)}
     n = np.random.default_rng(3).integers(-9, 9, (THREADS, 3))
@@ -97,6 +97,7 @@ def test_linear_algebra(krn, device, size):
     rows_agree(krn, device, expressions, 16, a=smooth(THREADS, size, seed=1), b=smooth(THREADS, size, seed=2), m=m)
 
 
+@pytest.mark.long
 def test_an_inverse_whose_determinant_leaves_the_range_of_floats(krn, device):
     m = (np.eye(3) + 0.2 * smooth(THREADS, 3, 3)) * np.logspace(-200, 200, THREADS)[:, None, None]
     rows_agree(krn, device, ["np.linalg.inv(m) @ m"], 9, m=m)
@@ -111,7 +112,7 @@ def test_sorting_and_searching(krn, device, length):
     rows_agree(krn, device, expressions, length, a=rough(THREADS, length), n=n)
 
 
-@pytest.mark.parametrize("length", [4, 301, *long(50)])
+@pytest.mark.parametrize("length", [301, *long(4, 50)])
 def test_a_store_reads_all_before_it_writes(krn, device, length):
     source = """
         @cuda.jit
@@ -276,7 +277,7 @@ def sampled(array, position, edge):
     return total
 
 
-@pytest.mark.parametrize("shape", [(5, 7), (3, 1, 4)])
+@pytest.mark.parametrize("shape", [(5, 7), *long((3, 1, 4))])
 def test_linear_sampling(krn, device, shape):
     file = krn.write(
         "k.krn",

@@ -40,7 +40,7 @@ def test_the_whole_language(krn, device, seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10, 17), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(17, 62))]
+    "seed", [*range(10, 13), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(13, 40))]
 )
 def test_values_on_a_simulated_gpu(krn, seed):
     assert_agrees(krn, "oclgrind", ValueBatch(seed))

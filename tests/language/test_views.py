@@ -168,9 +168,9 @@ def test_record_fields_as_attributes(krn, device):
     "choice",
     [
         "x = b[at] if at % 3 else a[at]",
-        "x = (b if at % 3 else a)[at]",
+        pytest.param("x = (b if at % 3 else a)[at]", marks=pytest.mark.long),
         "x = a[at]\n    if at % 3:\n        x = b[at]",
-        "if at % 3:\n        x = b[at]\n    else:\n        x = a[at]",
+        pytest.param("if at % 3:\n        x = b[at]\n    else:\n        x = a[at]", marks=pytest.mark.long),
     ],
     ids=["of elements", "of arrays", "by if", "by else"],
 )
