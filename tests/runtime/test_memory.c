@@ -154,7 +154,7 @@ TEST(a_tensor_is_deleted_once_and_only_if_it_was_taken)
                                               .data = values,
                                               .device_type = 1,
                                               .rank = 1,
-                                              .code = 4,
+                                              .code = 3,
                                               .bits = 16,
                                               .lanes = 1,
                                               .shape = (int64_t[]){2},
@@ -163,7 +163,7 @@ TEST(a_tensor_is_deleted_once_and_only_if_it_was_taken)
     assert_error(KRN_ERROR_ARGUMENT, "DLPack 2");
     tensor.major = 1;
     assert_null(krn_array_from_dlpack(device, &tensor, &error));
-    assert_error(KRN_ERROR_ARGUMENT, "code 4, 16 bits");
+    assert_error(KRN_ERROR_ARGUMENT, "code 3, 16 bits");
     tensor.code = 0;
     tensor.bits = 32;
     krn_array *array = krn_array_from_dlpack(device, &tensor, &error), *view = view_1d(array, 0, 2, 1);
