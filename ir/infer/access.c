@@ -77,9 +77,8 @@ static struct expr *load_real(struct inference *inference, const struct value *p
         return expr_bitcast(arena, type, expr_cast(arena, bits, loaded));
     }
     for (int i = place->view.memory_count - 1; i >= 0; i--) {
-        struct expr *one =
-            expr_load(arena, place->view.memories[i], place->view.elements ? place->view.elements[i] : type, 0,
-                      place->items[VIEW_OFFSET]->expr);
+        struct expr *one = expr_load(arena, place->view.memories[i], view_element_in(&place->view, i), 0,
+                                     place->items[VIEW_OFFSET]->expr);
         one = expr_cast(arena, type, one);
         loaded = expr_select(arena, view_is_in(arena, place, i), one, loaded);
     }

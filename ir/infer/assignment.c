@@ -212,12 +212,18 @@ static void store_in_object(struct inference *inference, struct destination *des
 
 /* ---- Places in memory ---- */
 
+static bool is_picked(const struct destination *destination)
+{
+    const struct value *key = destination->key;
+    return key && value_has_axes(destination->owner->value) && (value_has_axes(key) || key->is_list);
+}
+
 /* a[i].xy = v, and a[a < 0] = 0. False for any other target. */
 static bool store_scattered(struct inference *inference, struct destination *destination, struct value *value)
 {
     struct value *owner = destination->owner->value, *key = destination->key;
     const struct node *target = destination->node;
-    if (key && value_has_axes(owner) && (value_has_axes(key) || key->is_list)) {
+    if (key && is_picked(destination)) {
         bool is_mask =
             value_has_axes(key) && array_type(key).element == KRN_BOOL && array_type(key).rank == owner->view.type.rank;
         if (is_mask && value_is_number(value))
@@ -469,12 +475,6 @@ void infer_assignment(struct inference *inference, const struct node *node)
         value = value_snapshot(inference, value, "value");
     for (int i = 0; i < targets; i++)
         infer_assign(inference, node_child(node, i), value);
-}
-
-static bool is_picked(const struct destination *destination)
-{
-    const struct value *key = destination->key;
-    return key && value_has_axes(destination->owner->value) && (value_has_axes(key) || key->is_list);
 }
 
 void infer_augmented(struct inference *inference, const struct node *node)

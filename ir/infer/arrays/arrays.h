@@ -45,6 +45,12 @@ static inline bool value_has_axes(const struct value *value)
     return value->kind == VALUE_LAZY || (value->kind == VALUE_ARRAY && value->view.type.rank);
 }
 
+/* That, or a vector or a tuple, which serve as arrays. */
+static inline bool value_has_items(const struct value *value)
+{
+    return value_has_axes(value) || value->kind == VALUE_VECTOR || value->kind == VALUE_TUPLE;
+}
+
 /* ---- extents.c ---- */
 
 /* Of a value that has axes. */
@@ -241,10 +247,6 @@ struct value *array_transpose(struct inference *inference, struct value *array);
 /* Converts each element of an array, or each component of a vector. */
 struct value *array_convert_each(struct inference *inference, struct value *sequence, struct declared_type type,
                                  const struct call *call);
-
-/* Calls a reduction of the prelude, on all the elements or along an axis, which may be NULL. */
-struct value *array_reduce(struct inference *inference, const char *name, struct value *array, struct value *axis,
-                           struct position position);
 
 /* array[index], where the index is a mask or an array of integers. */
 struct value *array_pick(struct inference *inference, struct value *array, struct value *index,

@@ -104,8 +104,7 @@ static struct value *call_array(struct inference *inference, const struct call *
                                     &(struct call){
                                         .position = call->position, .name = call->name, .count = 1, .values = &given})
                         : given;
-    if (!value_has_axes(given) && given->kind != VALUE_TUPLE && given->kind != VALUE_VECTOR &&
-        given->kind != VALUE_RANGE)
+    if (!value_has_items(given) && given->kind != VALUE_RANGE)
         return builtin_refuse(inference, call, 0, "an array, a vector, or a list or a tuple of fixed length");
     if (call->builtin->detail && value_has_axes(given) &&
         (!has_type || (type.element == array_type(given).element && !type.record && !type.width)))

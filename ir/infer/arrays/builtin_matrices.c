@@ -10,15 +10,10 @@ struct value *array_product(struct inference *inference, struct value *left, str
     return call_on_arrays(inference, "matrix_product", 2, (struct value *[]){left, right}, position);
 }
 
-static bool is_sequence(const struct value *value)
-{
-    return value_has_axes(value) || value->kind == VALUE_VECTOR || value->kind == VALUE_TUPLE;
-}
-
 struct value *builtin_on_sequences(struct inference *inference, const struct call *call)
 {
     for (int i = 0; i < call->count; i++)
-        if (call->builtin->detail >> i & 1 && !is_sequence(call->values[i]))
+        if (call->builtin->detail >> i & 1 && !value_has_items(call->values[i]))
             return builtin_refuse(inference, call, i, "an array, a vector or a tuple");
     return call_on_arrays(inference, prelude_name(inference, call), call->count, call->values, call->position);
 }
@@ -34,8 +29,9 @@ static struct value *call_sort_in_place(struct inference *inference, const struc
     return builtin_on_sequences(inference, call);
 }
 
-struct value *array_reduce(struct inference *inference, const char *name, struct value *array, struct value *axis,
-                           struct position position)
+/* Calls a reduction of the prelude, on all the elements or along an axis, which may be NULL. */
+static struct value *array_reduce(struct inference *inference, const char *name, struct value *array,
+                                  struct value *axis, struct position position)
 {
     /* A number is an array with no axes. */
     if (value_is_number(array))

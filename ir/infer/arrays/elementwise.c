@@ -21,8 +21,7 @@ static struct value *map_over(struct inference *inference, struct lazy operation
 
 static bool is_operand(const struct value *value)
 {
-    return value_is_number(value) || value_has_axes(value) || value->kind == VALUE_VECTOR ||
-           value->kind == VALUE_TUPLE || value->kind == VALUE_TIME;
+    return value_is_number(value) || value_has_items(value) || value->kind == VALUE_TIME;
 }
 
 struct value *array_operator(struct inference *inference, enum python_operator op, int count,
@@ -96,7 +95,7 @@ struct value *elementwise_call(struct inference *inference, const char *path, st
     if (value_has_axes(call->values[call->count - 1]) &&
         (last_name ? text_equal(last_name, "out") : arity && arity < 3 && call->count == arity + 1))
         return call_with_output(inference, path, call);
-    /* These took vectors whole before they took arrays. */
+    /* The math functions and the operators have their own rules for vectors. */
     if (!has_axes && has_kind(call, VALUE_VECTOR) &&
         ((math_exists(path) && call->values[0]->kind == VALUE_VECTOR) || builtin_is_operator(path)))
         return NULL;

@@ -139,13 +139,10 @@ static struct home *make_home(struct inference *inference, const struct value *t
 }
 
 /* The home, with the extents of `array`. */
-static struct value *view_of_home(struct inference *inference, const struct value *home, const struct value *array)
+static struct value *view_of_home(struct inference *inference, struct value *home, const struct value *array)
 {
-    struct value *view = value_with_items(inference, home);
     struct shape shape = array_shape(array);
-    for (int axis = 0; axis < shape.rank; axis++)
-        view->items[VIEW_SHAPE + axis] = shape.extents[axis];
-    return view;
+    return array_with_shape(inference, home, &shape);
 }
 
 static struct value *conflict_of(struct inference *inference, struct value *template)

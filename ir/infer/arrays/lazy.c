@@ -244,8 +244,7 @@ struct value *vector_map(struct inference *inference, struct lazy operation, int
         own = type_promote(own, firm_type(operands[i]));
     }
     for (int i = 0; i < count; i++) {
-        bool is_sequence =
-            operands[i]->kind == VALUE_VECTOR || operands[i]->kind == VALUE_TUPLE || value_has_axes(operands[i]);
+        bool is_sequence = value_has_items(operands[i]);
         spread[i] = is_sequence ? sequence_unpack(inference, operands[i], width, operation.position)
                                 : value_hold(inference, operands[i], "operand");
         if (!spread[i] || (is_sequence && spread[i]->count != width))

@@ -97,8 +97,7 @@ const char *record_misfit(struct inference *inference, const struct record *reco
 /* As a store to a record would: one number fills a vector or an array, and the field gets a copy of its own. */
 static struct value *conform_to_fixed(struct inference *inference, struct declared_type type, struct value *value)
 {
-    if (type.shape && (value_has_axes(value) || value->kind == VALUE_TUPLE || value->kind == VALUE_VECTOR ||
-                       value_is_number(value))) {
+    if (type.shape && (value_has_items(value) || value_is_number(value))) {
         struct shape shape = {.rank = type.rank};
         for (int axis = 0; axis < type.rank; axis++)
             if (value_bound(shape.extents[axis] = value_integer(inference, type.shape[axis])) < 0)
