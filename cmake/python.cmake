@@ -36,6 +36,7 @@ if(SKBUILD)
     set_target_properties(krn_python PROPERTIES
         INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cuda_nvrtc/lib;$ORIGIN/../../..")
     install(TARGETS krn_python DESTINATION krn)
+    install(FILES python/krn_redirect.pth DESTINATION .)
     return()
 endif()
 
@@ -44,3 +45,9 @@ file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/krn pyth
 foreach(part IN LISTS parts)
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/krn/${part} ${package}/${part} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/_krn_redirect ${PROJECT_BINARY_DIR}/python/_krn_redirect SYMBOLIC)
+
+# pytest finds `--krn` through a package's metadata, which pip would write from pyproject.toml.
+set(metadata ${PROJECT_BINARY_DIR}/python/krn.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: krn\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[pytest11]\nkrn = _krn_redirect.pytest_plugin\n")

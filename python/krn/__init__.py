@@ -1,6 +1,11 @@
-"""GPU kernels in a Python subset, on CUDA or any OpenCL device. `from krn import cuda` stands for Numba's."""
+"""GPU kernels in a Python subset, on CUDA or any OpenCL device. `from krn import cuda` stands for Numba's.
+
+pytest reads this word, and then leaves the package's own code alone: PYTEST_DONT_REWRITE.
+"""
 
 from typing import Any as _Any
+
+from _krn_redirect import install as install
 
 from . import _intrinsics, _native, cuda, types
 from ._arguments import Expression, typeof

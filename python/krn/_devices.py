@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import math
 import operator
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, ParamSpec, TypeVar, overload
 
-from . import _native, _profile
-from ._errors import DeviceError, Error, GivenUp
+from _krn_redirect import is_installed
+
+from . import _native, _profile, _switches
+from ._errors import DeviceError, Error, GivenUp, as_missing_device
 from ._holding import release_finished
+from ._lacking import refuse_member
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -31,31 +35,67 @@ class MemoryInfo(NamedTuple):
     total: int
 
 
+class _Name(str):
+    """Older Numbas gave a device's name as bytes, so programs decode it."""
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self)
+
+
+class _Pool:
+    """Stands for Numba's memory manager, and for its list of freed arrays."""
+
+    def __init__(self, device: Device) -> None:
+        self.get_memory_info, self.reset, self._queue = device.get_memory_info, device.reset, device._queue
+
+    @property
+    def deallocations(self) -> _Pool:
+        return self
+
+    def clear(self) -> None:
+        _native.device_trim(self._queue)
+
+
 class Device:
     """An open device, which also serves as Numba's context. `with device:` selects it for a while."""
 
-    def __init__(self, queue: Handle) -> None:
+    def __new__(cls, devnum: int | str) -> Device:
+        return gpus[devnum]
+
+    def _start(self, queue: Handle) -> Device:
         def ask(number: int) -> int:
             return _native.device_property(queue, number)
 
         self._queue, self._profile = queue, _profile.destination()
         self.krn_name, name, _ = _native.queue_describe(queue)
-        self.name = name.decode(errors="replace")
+        self.name = _Name(name.decode(errors="replace"))
         self._back_end, _, index = self.krn_name.partition(":")
         self.id = int(index)
         self.is_gpu = bool(ask(_IS_GPU))
         self.compute_capability = divmod(ask(_ARCHITECTURE), 10)
-        self.supports_float16 = True
+        self.supports_float16, self.supports_bfloat16, self.supports_fp8 = True, True, False
         self.WARP_SIZE = 32
         self.MULTIPROCESSOR_COUNT, self.MAX_THREADS_PER_BLOCK = ask(1), ask(4)
         self.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = ask(3)
         self.MAX_SHARED_MEMORY_PER_BLOCK = min(ask(3), 48 << 10)
         self.MAX_BLOCK_DIM_X, self.MAX_BLOCK_DIM_Y, self.MAX_BLOCK_DIM_Z = ask(11), ask(12), ask(13)
         self.MAX_GRID_DIM_X, self.MAX_GRID_DIM_Y, self.MAX_GRID_DIM_Z = ask(14), ask(15), ask(16)
-
-    @property
-    def device(self) -> Device:
         return self
+
+    def get_primary_context(self) -> Device:
+        return self
+
+    device = _device = primary_context = property(get_primary_context)
+    memory_manager = deallocations = property(_Pool)
+    defer_cleanup = staticmethod(contextlib.nullcontext)
+
+    def __getattr__(self, name: str) -> Any:
+        """CUDA's other attributes, such as CLOCK_RATE."""
+        if not name.isupper() and name != "uuid":
+            refuse_member(self, name)
+        from ._vendor import attribute_of
+
+        return vars(self).setdefault(name, attribute_of(self, name))
 
     def synchronize(self) -> None:
         _native.queue_wait(self._queue)
@@ -71,14 +111,25 @@ class Device:
         self.synchronize()
         _native.device_trim(self._queue)
 
-    def __enter__(self) -> Device:
+    def push(self) -> None:
         _thread.outer = [*_thread.outer, get_current_device()]
         _select(self)
+
+    def pop(self) -> None:
+        if not _thread.outer:
+            raise RuntimeError("this thread has pushed no context")
+        *_thread.outer, last = _thread.outer
+        _select(last)
+
+    def __enter__(self) -> Device:
+        self.push()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        *_thread.outer, last = _thread.outer
-        _select(last)
+        self.pop()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_device, (self.krn_name,)
 
     def __repr__(self) -> str:
         return f"<device {self.krn_name} '{self.name}'>"
@@ -95,6 +146,15 @@ _opened: dict[str, Device] = {}
 _is_disowned = False
 
 
+def _open_queue(name: str) -> Handle:
+    try:
+        if is_installed() and _switches.is_cuda_disabled():
+            raise DeviceError("NUMBA_DISABLE_CUDA is set, so no device is opened")
+        return _native.open_device(name)
+    except DeviceError as error:
+        raise as_missing_device(error) from None
+
+
 def open_device(name: str) -> Device:
     """Each device is opened once, so that all its arrays work together."""
     if _is_disowned:
@@ -102,7 +162,7 @@ def open_device(name: str) -> Device:
     with _lock:
         if name not in _opened:
             _native.set_main_thread(threading.main_thread().ident or 0)
-            device = Device(_native.open_device(name))
+            device = object.__new__(Device)._start(_open_queue(name))
             device = _opened.setdefault(device.krn_name, device)
             if name == "auto":
                 _native.use_device(device._queue, True)
@@ -124,10 +184,17 @@ def get_current_device() -> Device:
 class _Devices:
     """Those of the current device's back end. A subscript may also be a name, such as "cpu" or "opencl:1"."""
 
-    def __getitem__(self, which: int | str) -> Device:
-        if isinstance(which, str):
+    @overload
+    def __getitem__(self, which: int | str) -> Device: ...
+    @overload
+    def __getitem__(self, which: slice) -> list[Device]: ...
+    def __getitem__(self, which: int | str | slice) -> Device | list[Device]:
+        if isinstance(which, slice):
+            return list(self)[which]
+        # Programs take the number from a command line or from the environment.
+        if isinstance(which, str) and not which.strip().isdecimal():
             return open_device(which)
-        index = operator.index(which)
+        index = int(which) if isinstance(which, str) else operator.index(which)
         if index < 0:
             return list(self)[index]
         back_end = get_current_device()._back_end
@@ -166,6 +233,21 @@ def select_device(device_id: int | str) -> Device:
 
 def current_context(devnum: int | None = None) -> Device:
     return get_current_device() if devnum is None else select_device(devnum)
+
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def require_context(fn: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Makes a function open the device first."""
+
+    @functools.wraps(fn)
+    def opening(*arguments: _Parameters.args, **named: _Parameters.kwargs) -> _Result:
+        get_current_device()
+        return fn(*arguments, **named)
+
+    return opening
 
 
 def list_devices() -> _Devices:

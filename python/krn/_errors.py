@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import itertools
 import pkgutil
+import re
+import sys
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
+
+from _krn_redirect import is_installed
 
 from . import _native
 
@@ -26,6 +31,11 @@ class Error(Exception):
     """The base of krn's exceptions. Its text is the diagnostics, ready to print."""
 
     diagnostics: tuple[Diagnostic, ...] = ()
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A class that _joined made has no name to be found by."""
+        bases = vars(type(self)).get("_joins")
+        return (_of_classes, (bases, str(self)), vars(self)) if bases else super().__reduce__()
 
 
 class CompileError(Error):
@@ -47,9 +57,6 @@ class DeviceError(Error, RuntimeError):
 class KernelError(Error):
     """A running kernel failed. The exception is also of the class that Python would have raised."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _also, (type(self).__bases__[-1], str(self)), vars(self)
-
 
 class _FileError(Error, OSError):
     pass
@@ -62,6 +69,36 @@ class _MemoryError(Error, MemoryError):
 class GivenUp(Error):
     """A wait at exit took too long."""
 
+
+# ---- What programs that were written for Numba catch. An error of krn's is of these classes too. ----
+
+
+class CudaDriverError(Exception):
+    pass
+
+
+class CudaAPIError(CudaDriverError):
+    """The driver has failed, has run out of memory, or would refuse the launch. `code` is a CUresult."""
+
+    def __init__(self, code: int, msg: str) -> None:
+        super().__init__(code, msg)
+        self.code, self.msg = code, msg
+
+
+class CudaSupportError(ImportError):
+    """No device can be opened."""
+
+
+class LinkerError(RuntimeError):
+    """A kernel needs more than the device has."""
+
+
+# Each with CUDA's code for an invalid value, for no memory, or for an unknown cause.
+_DRIVER_CLASSES: dict[type[Error], tuple[tuple[type, ...], int]] = {
+    UnsupportedError: ((CudaAPIError, LinkerError), 1),
+    _MemoryError: ((CudaAPIError,), 2),
+    DeviceError: ((CudaAPIError,), 999),
+}
 
 # By krn_status.
 _CLASSES = {
@@ -126,17 +163,49 @@ def _raised_class(name: str) -> type:
     return found if isinstance(found, type) and issubclass(found, BaseException) else Exception
 
 
+@functools.lru_cache(maxsize=256)
+def _joined(bases: tuple[type, ...]) -> type[Error]:
+    """One of krn's classes that is of the others too. A kernel's failure takes the name of what the kernel raised."""
+    name = bases[-1 if bases[0] is KernelError else 0].__name__.lstrip("_")
+    # The other classes' own methods expect what their constructors would have been given.
+    members = {"__init__": Exception.__init__, "__str__": Exception.__str__, "__reduce__": Error.__reduce__}
+    return type(name, bases, members | {"__module__": "krn", "_joins": bases})
+
+
+def _of_classes(bases: tuple[type, ...], text: str) -> Error:
+    return _joined(bases)(text)
+
+
 def _also(raised: type, text: str) -> Error:
     """A KernelError that is of this class too, where Python allows it."""
     if issubclass(KernelError, raised):
         return KernelError(text)
     try:
-        # The class's own methods expect what its constructor would have been given.
-        members = {"__init__": Exception.__init__, "__str__": Exception.__str__, "__module__": "krn"}
-        both = type(raised.__name__, (KernelError, raised), members)
-        error: Error = both(text)
+        return _of_classes((KernelError, raised), text)
     except TypeError:
         return KernelError(text)
+
+
+def as_missing_device(error: DeviceError) -> Error:
+    missing = _of_classes((DeviceError, CudaSupportError), str(error))
+    missing.diagnostics = error.diagnostics
+    return missing
+
+
+def _as_numbas(kind: type[Error], text: str) -> Error:
+    """An error that is also of the classes that Numba raises for the same cause."""
+    if kind is CompileError:
+        typing_error = getattr(sys.modules.get("numba.core.errors"), "TypingError", kind)
+        if typing_error is kind or not is_installed():
+            return kind(text)
+        error = _of_classes((kind, typing_error), text)
+        vars(error).update(msg=text, loc=None)
+    elif kind in _DRIVER_CLASSES:
+        others, usual_code = _DRIVER_CLASSES[kind]
+        error, code = _of_classes((kind, *others), text), re.search(r"\bCUDA\b.*\berror (\d+)\)", text)
+        vars(error).update(msg=text, code=int(code[1]) if code else usual_code)
+    else:
+        error = kind(text)
     return error
 
 
@@ -148,7 +217,7 @@ def _decoded(given: tuple[bytes | int, ...]) -> _Parts:
 def _make(status: int, given: tuple[tuple[bytes | int, ...], ...]) -> Error:
     parts, kind = [_decoded(each) for each in given], _CLASSES.get(status, Error)
     text = "".join(map(str, parts)).rstrip().removeprefix("error: ")
-    error = _also(_raised_class(parts[0].exception), text) if kind is KernelError else kind(text)
+    error = _also(_raised_class(parts[0].exception), text) if kind is KernelError else _as_numbas(kind, text)
     error.diagnostics = tuple(Diagnostic._make(each[: len(Diagnostic._fields)]) for each in parts)
     return error
 

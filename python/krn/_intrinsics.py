@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from ._lacking import refuse
+
 
 class Intrinsic:
     """Stands for one of the compiler's builtins, or a group of them, by its dotted path."""
@@ -27,6 +29,8 @@ class Intrinsic:
 def look_up(module: dict[str, Any], library: str, name: str, is_intrinsic: bool, other: object = None) -> Any:
     """For a module's __getattr__. `library` is the compiler's name for the module."""
     found = Intrinsic(f"{library}.{name}") if is_intrinsic else other
+    if found is None and library != "krn":
+        refuse(library, name)
     if found is None:
         raise AttributeError(f"module '{module['__name__']}' has no attribute '{name}'")
     return module.setdefault(name, found)

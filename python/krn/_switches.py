@@ -23,3 +23,7 @@ def is_checked() -> bool:
     if os.environ.get("KRN_CHECKED"):
         return _is_on("KRN_CHECKED")
     return _is_on("NUMBA_BOUNDSCHECK") or is_simulated()
+
+
+def is_cuda_disabled() -> bool:
+    return _is_on("NUMBA_DISABLE_CUDA")

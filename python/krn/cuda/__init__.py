@@ -1,6 +1,7 @@
 """Stands for numba.cuda, on any device."""
 
 import contextlib as _contextlib
+import pkgutil as _pkgutil
 from typing import Any as _Any
 
 from .. import _intrinsics, types
@@ -43,6 +44,8 @@ from .._devices import (
     synchronize,
     trim,
 )
+from .._devices import require_context as require_context
+from .._errors import CudaSupportError as CudaSupportError
 from .._graphs import Graph, capture
 from .._gufuncs import guvectorize
 from .._jit import jit
@@ -58,6 +61,12 @@ is_bfloat16_supported = is_available  # It is computed as float32, which every d
 managed_array = mapped_array
 legacy_default_stream = per_thread_default_stream = default_stream
 defer_cleanup = _contextlib.nullcontext
+implementation = "krn"
+
+
+def is_fp8_supported() -> bool:
+    return False
+
 
 _IN_KERNELS = """
     grid gridsize threadIdx blockIdx blockDim gridDim laneid warpsize shared local const atomic cg fp16 syncthreads
@@ -66,6 +75,18 @@ _IN_KERNELS = """
     match_all_sync activemask lanemask_lt nanosleep selp popc brev clz ffs fma cbrt literal_unroll
     ldca ldcg ldcs ldlu ldcv stcg stcs stwb stwt
 """
+
+# Few programs use these, so each is imported when it is first asked for.
+_ON_DEMAND = {
+    **{name: f"krn.cuda.{name}" for name in ("core", "dispatcher", "errors", "extending", "kernels", "testing")},
+    **{name: f"krn.cuda.cudadrv.{name}" for name in ("devices", "driver")},
+    **{name: f"krn.cuda.cudadrv.driver:{name}" for name in ("profile_start", "profile_stop", "profiling")},
+    **dict.fromkeys(("api", "args", "decorators", "intrinsics", "stubs"), "krn.cuda"),
+    "KernelRuntimeError": "krn.cuda.errors:KernelRuntimeError",
+    "MemoryInfo": "krn._devices:MemoryInfo",
+    "config": "krn.cuda.core.config",
+    "runtime": "krn.cuda.cudadrv.runtime",
+}
 
 # It leaves out zeros, arange and their kin, which would hide NumPy's in a program that imports * from both.
 __all__ = [
@@ -131,7 +152,9 @@ __all__ += _IN_KERNELS.split()
 
 
 def __getattr__(name: str) -> _Any:
-    """The builtins of kernels, and the types."""
+    """The builtins of kernels, the types, and what is imported on demand."""
+    if name in _ON_DEMAND:
+        return globals().setdefault(name, _pkgutil.resolve_name(_ON_DEMAND[name]))
     kind = getattr(types, name, None)
     kind = kind if isinstance(kind, types.Type) else types._vector(name, True)
     return _intrinsics.look_up(globals(), "numba.cuda", name, name in _IN_KERNELS.split(), kind)

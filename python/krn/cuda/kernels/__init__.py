@@ -1,0 +1,5 @@
+"""Stands for numba.cuda.kernels."""
+
+from . import reduction, transpose
+
+__all__ = ["reduction", "transpose"]
