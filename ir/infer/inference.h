@@ -695,6 +695,9 @@ struct value **call_match(struct inference *inference, const struct call *call);
 /* Converts to a declared type. NULL if the value does not suit it. */
 struct value *value_conform(struct inference *inference, struct value *value, struct declared_type type);
 
+void call_refuse_type(struct inference *inference, struct position position, const struct node *parameter,
+                      const struct value *value, struct declared_type type);
+
 /* Converts the arguments to the signature that suits them best, and returns it; NULL after an error. */
 const struct object *call_apply_signature(struct inference *inference, const struct object *signatures,
                                           struct value **values, struct position position);

@@ -22,10 +22,12 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
     struct activation activation = {
         .name = found->name, .node = node, .site = frontend_body_site(inference->frontend, found->function)};
     activation_enter(inference, &activation);
-    struct value **values = call_match(inference, &call);
+    const struct node *parameters = node_child(node, 0);
+    struct value **given = call_match(inference, &call), **values = given;
+    if (marks->signatures && !inference->errors)
+        values = loose_signature_apply(inference, marks->signatures, given, parameters->children.count);
     if (marks->signatures && !inference->errors)
         call_apply_signature(inference, marks->signatures, values, node->position);
-    const struct node *parameters = node_child(node, 0);
     for (int i = 0; i < parameters->children.count; i++) {
         const struct node *parameter = node_child(parameters, i);
         values[i] = call_apply_annotation(inference, parameter, values[i], node->position);
@@ -36,8 +38,10 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
         infer_statement(inference, node_child(node, 2));
     if (!inference->errors && !inference->restart)
         infer_size_rules(inference, marks, values);
-    inference->activation = NULL;
     PUSH(kernel->arena, kernel->functions, kernel->entry);
+    if (!inference->errors && !inference->restart)
+        loose_signature_check(inference, parameters, given, values);
+    inference->activation = NULL;
     if (!inference->errors && !inference->restart)
         copies_check(inference);
     if (!inference->errors && !inference->restart)

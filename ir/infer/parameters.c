@@ -215,8 +215,8 @@ static int signature_cost(struct inference *inference, const struct object *sign
     return cost;
 }
 
-static void refuse_type(struct inference *inference, struct position position, const struct node *parameter,
-                        const struct value *value, struct declared_type type)
+void call_refuse_type(struct inference *inference, struct position position, const struct node *parameter,
+                      const struct value *value, struct declared_type type)
 {
     bool are_records = type.class && value->kind == VALUE_ARRAY && value->view.type.record;
     refuse_call(inference, &(struct call){.position = inference->activation->caller ? position : parameter->position},
@@ -247,8 +247,8 @@ const struct object *call_apply_signature(struct inference *inference, const str
         }
     }
     if (!best && signature)
-        refuse_type(inference, position, node_child(parameters, unsuited), values[unsuited],
-                    signature->tuple.items[unsuited + 1]->type);
+        call_refuse_type(inference, position, node_child(parameters, unsuited), values[unsuited],
+                         signature->tuple.items[unsuited + 1]->type);
     for (int i = 1; best && i < best->tuple.count; i++)
         if (best->tuple.items[i]->kind == OBJECT_TYPE && best->tuple.items[i]->type.element)
             values[i - 1] = value_conform(inference, values[i - 1], best->tuple.items[i]->type);
@@ -284,6 +284,6 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
     struct declared_type type = {0};
     struct value *suited = conform_to_annotation(inference, node_child(parameter, 0), value, &type);
     if (!suited)
-        refuse_type(inference, position, parameter, value, type);
+        call_refuse_type(inference, position, parameter, value, type);
     return suited ? suited : value_error;
 }

@@ -95,6 +95,38 @@ def test_a_signature_converts_and_checks(signature):
         kernel[1, 1](np.zeros(1, np.int64), 0.1)
 
 
+@pytest.mark.parametrize("given", [np.int64, np.uint64, np.uint32])
+def test_an_only_signature_reads_other_integers_as_it_declares_them(device, given):
+    @cuda.jit("int32(int32[:])", device=True)
+    def last(row):
+        return row[-1]
+
+    @cuda.jit("void(int32[:, :], int64[:])")
+    def difference(table, out):
+        i = cuda.grid(1)
+        if i < out.size:
+            out[i] = table[i, 0] - last(table[i])
+
+    wanted = np.random.default_rng(0).integers(-(2**31), 2**31, (70001, 6))
+    wanted[:3, 0] = 0, -1, -(2**31)
+    out = np.zeros(len(wanted), np.int64)
+    difference.forall(out.size)(cuda.to_device(wanted.astype(given))[:, ::2], out)
+    assert np.array_equal(out, wanted[:, 0] - wanted[:, 4])
+
+
+def test_an_only_signature_refuses_integers_that_it_would_spoil():
+    @cuda.jit("void(int32[:])")
+    def lower(counts):
+        cuda.atomic.sub(counts, 0, 1)
+
+    counts = np.zeros(1, np.uint32)
+    lower[1, 3](counts)
+    assert counts[0] == 2**32 - 3
+    for kind in "int64", "int16":
+        with pytest.raises(TypeError, match=rf"'counts' of 'lower' is declared as int32\[:\], but is given {kind}"):
+            lower[1, 3](np.zeros(1, kind))
+
+
 def test_dynamic_shared_memory_and_random_streams(device):
     from numba.cuda.random import init_xoroshiro128p_states_cpu, xoroshiro128p_dtype
 

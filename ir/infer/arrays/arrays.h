@@ -261,6 +261,17 @@ bool builtin_element_type(struct inference *inference, const struct call *call, 
 struct value *view_retype(struct inference *inference, struct value *array, struct declared_type type,
                           struct position position);
 
+/* The same elements of an argument, each as the integer that its first bytes make. */
+struct value *view_of_first_bytes(struct inference *inference, struct value *array, krn_type element);
+
+/* ---- loose_signature.c ---- */
+
+/* A kernel's arguments, with each array of integers as its signature declares it. Check them once the body is known. */
+struct value **loose_signature_apply(struct inference *inference, const struct object *signatures,
+                                     struct value **given, int count);
+void loose_signature_check(struct inference *inference, const struct node *parameters, struct value *const *given,
+                           struct value *const *values);
+
 /* The type in whose elements a memory counts its offsets: its own, unless it is viewed as a narrower one. */
 krn_type memory_unit(struct inference *inference, const char *key, krn_type own);
 

@@ -111,3 +111,16 @@ struct value *view_retype(struct inference *inference, struct value *array, stru
         check_alignment(inference, view, alignment_of(type), position);
     return view;
 }
+
+struct value *view_of_first_bytes(struct inference *inference, struct value *array, krn_type element)
+{
+    const struct memory *memory = array->view.memories[0];
+    if (type_size(element) < type_size(memory->type)) {
+        lesson_learn(inference, lesson_for(inference, memory->key, type_size(element)));
+        return value_error;
+    }
+    struct value *view = value_with_items(inference, array);
+    view->view.type.element = element;
+    view->view.type.order = 'A';
+    return view;
+}
