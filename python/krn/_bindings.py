@@ -226,7 +226,7 @@ class _Survey:
 def _reads(function: Function) -> Iterator[tuple[str, tuple[Any, str] | None, object, tuple[Step, ...]]]:
     """Each name from outside, where an import finds it, its value, and the attributes and items read from that."""
     try:
-        match = function.locate()[1]
+        match = function.locate().match
     except CompileError:
         return
     for root, followers in outside_reads(body_of(match.node), local_names_of(match.node)):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from . import _source, _values
 from ._matching import Definition, Match, nested_code
+from ._trees import is_name
 from .types import Signature, _signatures, from_dtype
 
 MISSING = object()
@@ -60,9 +61,9 @@ class Function:
     def __init__(self, function: FunctionType, signatures: tuple[Signature, ...] = ()) -> None:
         code = function.__code__
         self.live, self.signatures = function, signatures
-        self.name = code.co_name if code.co_name.isidentifier() else "kernel"
+        self.name = code.co_name if is_name(code.co_name) else "kernel"
         self._captured = code, _source.capture(function)
-        self._located: tuple[CodeType, list[str], Match] | None = None
+        self._located: tuple[CodeType, _source.Located] | None = None
         self._frozen: dict[str, object] = {}
         if signatures:
             names = (name for each in nested_code(code) for name in (*each.co_names, *each.co_freevars))
@@ -77,18 +78,18 @@ class Function:
         return code.co_varnames[: code.co_argcount]
 
     @property
-    def source(self) -> str | None:
+    def source(self) -> _source.Source | None:
         """A program may give the function other code after it has been decorated."""
         code = self.live.__code__
         if code is not self._captured[0]:
             self._captured = code, _source.capture(self.live)
         return self._captured[1]
 
-    def locate(self) -> tuple[list[str], Match]:
+    def locate(self) -> _source.Located:
         code = self.live.__code__
         if not self._located or self._located[0] is not code:
-            self._located = code, *_source.locate(self.live, self.source)
-        return self._located[1:]
+            self._located = code, _source.locate(self.live, self.source)
+        return self._located[1]
 
     @property
     def closure(self) -> dict[str, object]:

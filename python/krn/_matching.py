@@ -1,4 +1,4 @@
-"""Finds, in a text, the definition that compiles to a given code object.
+"""Finds, in a text or a syntax tree, the definition that compiles to a given code object.
 
 krn compiles text, and a function's file need not hold the function's text: the file may have been edited, a .pyc may be
 stale, or a decorator may have made the code. So each definition is compiled again, and compared with the live code.
@@ -13,7 +13,6 @@ import contextlib
 import copy
 import functools
 import importlib
-import itertools
 import sys
 import threading
 import warnings
@@ -45,7 +44,7 @@ _parsing = threading.RLock()
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Python has already warned of this text, and a text that does not parse is simply not the one."""
     with _parsing, warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
         warnings.simplefilter("ignore")
@@ -93,7 +92,7 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[str]:
 @functools.lru_cache(maxsize=16)
 def _parse(text: str) -> tuple[list[ast.stmt], frozenset[str]]:
     """The statements, and the names that they import."""
-    with _quietly():
+    with quietly():
         statements = ast.parse(text, OWN_FILE).body
         return statements, frozenset(_imports(statements))
     return [], frozenset()
@@ -107,31 +106,50 @@ def _covers(node: ast.AST, line: int) -> bool:
     return not isinstance(node, ast.stmt) or _first_line(node) <= line <= (node.end_lineno or line)
 
 
-def _definitions_at(line: int, root: ast.AST) -> Iterator[tuple[Definition, str]]:
-    """Each with the name of the class that encloses it."""
+def _definitions(root: ast.AST, line: int | None = None) -> Iterator[tuple[Definition, str]]:
+    """Those that start on a line, or else all. Each comes with the name of the class that encloses it."""
     waiting = [(root, "")]
     while waiting:
         node, enclosing = waiting.pop()
-        if isinstance(node, (ast.FunctionDef, ast.Lambda)) and line in (_first_line(node), node.lineno):
+        if isinstance(node, (ast.FunctionDef, ast.Lambda)) and line in (None, _first_line(node), node.lineno):
             yield node, enclosing
         for child in ast.iter_child_nodes(node):
-            if _covers(child, line):
+            if line is None or _covers(child, line):
                 is_member = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)
                 waiting.append((child, getattr(node, "name", "") if is_member else enclosing))
 
 
-def _moved(statements: list[ast.stmt], code: CodeType) -> Iterator[tuple[ast.stmt, Definition, str]]:
-    """Definitions of the code's name on any line. IPython's autoreload gives a function code with the wrong lines."""
-    for statement in statements:
-        for node in ast.walk(statement):
-            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-                yield from ((statement, *each) for each in _definitions_at(node.lineno, statement) if each[0] is node)
+def _is_around(node: Definition, code: CodeType) -> bool:
+    """Whether the code's own columns, if it has any, lie in the node."""
+    start, end = (node.lineno, node.col_offset), (node.end_lineno or node.lineno, node.end_col_offset or 0)
+    places = (place for place in getattr(code, "co_positions", tuple)() if place[3])
+    return all(start <= (line, column) and (last, last_column) <= end for line, last, column, last_column in places)
+
+
+def _candidates(statements: list[ast.stmt], code: CodeType) -> Iterator[tuple[ast.stmt, Definition, str, int]]:
+    """The likeliest first, each with the line that Python would have given its code.
+
+    Neither the code's line nor its name can be relied on: `code.replace` changes both, and IPython's autoreload gives
+    a function code with the wrong lines."""
+    line = code.co_firstlineno
+    found = [(each, *inner, line) for each in statements if _covers(each, line) for inner in _definitions(each, line)]
+    # Lambdas on one line may have the same code, and differ in their defaults.
+    yield from sorted(found, key=lambda each: not _is_around(each[1], code))
+    others = [
+        (statement, node, enclosing, first)
+        for statement in statements
+        for node, enclosing in _definitions(statement)
+        if len(node.args.posonlyargs) + len(node.args.args) == code.co_argcount
+        and all(name.endswith(each.arg) for name, each in zip(code.co_varnames, node.args.posonlyargs + node.args.args))
+        for first in dict.fromkeys((_first_line(node), node.lineno))
+    ]
+    yield from sorted(others, key=lambda each: getattr(each[1], "name", "<lambda>") != code.co_name)
 
 
 # ---- Compiling again ----
 
 
-def _alone(node: Definition, enclosing_class: str, imported: Iterable[str], code: CodeType) -> ast.Module:
+def alone(node: Definition, enclosing_class: str, imported: Iterable[str], code: CodeType, line: int) -> ast.Module:
     """The definition among no more than what shapes its code:
 
     import math                 from Python 3.11, `math.f(x)` compiles differently if `math` was imported
@@ -140,13 +158,13 @@ def _alone(node: Definition, enclosing_class: str, imported: Iterable[str], code
             def function(...):
     """
     # The underscores keep the class's name from hiding a global, and are no part of a private name.
-    module: Any = ast.parse(f"def _({', '.join(code.co_freevars)}):\n class ____{enclosing_class}: pass", OWN_FILE)
+    module: Any = ast.parse(f"def _():\n class ____{enclosing_class}: pass", OWN_FILE)
+    module.body[0].args.args = [ast.copy_location(ast.arg(name), module.body[0]) for name in code.co_freevars]
     # The defaults, annotations and decorators belong to the code around the function.
     bare: Any = copy.copy(node)
     bare.args = copy.copy(node.args)
     bare.args.defaults, bare.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     if isinstance(node, ast.FunctionDef):
-        line = code.co_firstlineno
         bare.decorator_list = [ast.Name("_", ast.Load(), lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)]
         bare.type_params = []
     module.body[0].body[0].body = [
@@ -166,44 +184,38 @@ def _as_pytest_has_it(module: ast.Module, text: str, function: FunctionType) -> 
     return module
 
 
-def _compiles_to(module: ast.Module, level: int, code: CodeType) -> bool:
+def compiled_like(code: CodeType, module: ast.Module, level: int) -> object:
+    """The essence of the definition that `alone` has put in the module."""
     flags = code.co_flags & __future__.annotations.compiler_flag
     inner = compile(module, OWN_FILE, "exec", flags, dont_inherit=True, optimize=level)
     for _ in ("the closure", "the class", "the function"):
         inner = [each for each in inner.co_consts if isinstance(each, CodeType) and each.co_name != "__annotate__"][-1]
-    return essence(inner) == essence(code)
+    return essence(inner)
 
 
-def _is_around(node: Definition, code: CodeType) -> bool:
-    """Whether the code's own columns, if it has any, lie in the node."""
-    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-    places = (place for place in getattr(code, "co_positions", tuple)() if place[3])
-    return all(start <= (line, column) and (last, last_column) <= end for line, last, column, last_column in places)
-
-
-def find(text: str, function: FunctionType) -> Match | None:
+def _find(statements: list[ast.stmt], all_imported: frozenset[str], text: str, function: FunctionType) -> Match | None:
     code = function.__code__
-    statements, all_imported = _parse(text)
     is_pytests = any("@pytest_ar" in each.co_names for each in nested_code(code))
-    levels = dict.fromkeys((min(sys.flags.optimize, 2), 0, 1, 2))
-    found = [
-        (statement, *definition)
-        for statement in statements
-        if _covers(statement, code.co_firstlineno)
-        for definition in _definitions_at(code.co_firstlineno, statement)
-    ]
-    # Lambdas on one line may have the same code, and differ in their defaults.
-    found.sort(key=lambda each: not _is_around(each[1], code))
-    for (statement, node, enclosing), level in (
-        (candidate, level) for candidate in itertools.chain(found, _moved(statements, code)) for level in levels
+    levels, wanted = dict.fromkeys((min(sys.flags.optimize, 2), 0, 1, 2)), essence(code)
+    for (statement, node, enclosing, line), level in (
+        (candidate, level) for candidate in _candidates(statements, code) for level in levels
     ):
         # A file is compiled as a whole, a notebook's cell one statement at a time, and a reloaded function alone.
         for imported in dict.fromkeys((all_imported, frozenset(_imports([statement])), frozenset[str]())):
-            with _quietly():
-                module = _alone(node, enclosing, imported, code)
-                if _compiles_to(_as_pytest_has_it(module, text, function) if is_pytests else module, level, code):
+            with quietly():
+                module = alone(node, enclosing, imported, code, line)
+                module = _as_pytest_has_it(module, text, function) if is_pytests else module
+                if compiled_like(code, module, level) == wanted:
                     return Match(node, enclosing, level > 0)
     return None
+
+
+def find(text: str, function: FunctionType) -> Match | None:
+    return _find(*_parse(text), text, function)
+
+
+def find_in_tree(statements: list[ast.stmt], function: FunctionType) -> Match | None:
+    return _find(statements, frozenset(_imports(statements)), "", function)
 
 
 def is_annotation_of(written: ast.expr | None, live: object, code: CodeType) -> bool:
@@ -212,6 +224,6 @@ def is_annotation_of(written: ast.expr | None, live: object, code: CodeType) -> 
         return written is not None or live is None
     if not code.co_flags & __future__.annotations.compiler_flag:
         return not isinstance(written, ast.Constant) or written.value == live
-    with _quietly():
+    with quietly():
         return ast.dump(ast.parse(live, OWN_FILE, "eval").body) == ast.dump(written)
     return False

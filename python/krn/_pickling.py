@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import importlib
 import marshal
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 from . import _source
 from ._entry import Marking
+from ._errors import CompileError
 from ._function import MISSING, Function
 from ._matching import nested_code
 
@@ -41,7 +43,7 @@ class _State(NamedTuple):
     attributes: dict[str, object]
 
 
-def _new_function(code: bytes, source: str | None) -> FunctionType:
+def _new_function(code: bytes, source: _source.Source | None) -> FunctionType:
     loaded = marshal.loads(code)
     return FunctionType(loaded, {_source.CARRIED: source}, closure=tuple(CellType() for _ in loaded.co_freevars))
 
@@ -66,7 +68,11 @@ def _names_read(live: FunctionType) -> set[str]:
 
 def _pack_function(function: Function, packed: dict[FunctionType, _Call]) -> _Call:
     live = function.live
-    call = packed[live] = _Call(_new_function, marshal.dumps(live.__code__), function.source)
+    source = function.source
+    # The other process cannot search for the text as this one can.
+    with contextlib.suppress(CompileError):
+        source = function.locate().source
+    call = packed[live] = _Call(_new_function, marshal.dumps(live.__code__), source)
     reads = {name: value for name in _names_read(live) if (value := function.read(name)) is not MISSING}
     kept = "__module__ __name__ __qualname__ __doc__ __defaults__ __kwdefaults__ __annotations__"
     call.state = _State(_pack(reads, packed), {name: _pack(getattr(live, name), packed) for name in kept.split()})

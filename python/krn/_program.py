@@ -456,9 +456,9 @@ class Program:
             part.text = self._function(part, function, decorator)
 
     def _function(self, part: _Part, function: Function, decorator: str | None) -> str:
-        lines, match = function.locate()
-        name, node = part.name, match.node
-        text, reads_before = _Text(lines, node), self._inner_reads
+        located = function.locate()
+        name, match, node = part.name, located.match, located.match.node
+        text, reads_before = _Text(located.lines, node), self._inner_reads
         self._bind_defaults(function.live, text, match)
         part.end_header()
         if self._reads_annotations and isinstance(node, ast.FunctionDef):
@@ -483,8 +483,12 @@ class Program:
             indent, _, body = str(text).partition("def")
             head = ["if True:"] * bool(indent) + [f"{indent}@{decorator}"] * bool(decorator)
             body = f"{indent}def {name}({body.partition('(')[2]}"
-        marker = origin(function.live.__code__.co_filename, node.lineno)
-        return "".join(f"{marker}{line}\n" for line in head) + marker + body
+        marker = origin(located.file, located.numbers.get(node.lineno, node.lineno))
+        lines = (
+            (origin(located.file, located.numbers[number]) if number in located.numbers else "") + line
+            for number, line in enumerate(body.split("\n"), node.lineno)
+        )
+        return "".join(f"{marker}{line}\n" for line in head) + marker + "\n".join(lines)
 
     # ---- The whole ----
 

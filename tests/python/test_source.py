@@ -63,18 +63,6 @@ def module_from(tmp_path, monkeypatch):
 # ---- Refused ----
 
 
-def test_a_rewritten_syntax_tree_is_refused():
-    def k(out):
-        out[0] = out[0] + 2
-
-    lines, first = inspect.getsourcelines(k)
-    tree = ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first - 1)
-    tree.body[0].body[0].value.op, names = ast.Sub(), {}
-    exec(compile(tree, __file__, "exec"), names)
-    with pytest.raises(krn.CompileError, match=rf"test_source\.py:{first}: error: {REFUSAL}"):
-        result(cuda.jit(names["k"]))
-
-
 @pytest.mark.parametrize(("old", "new"), [(1.5, 2.5), (1000, 1000.0), (0.0, -0.0), (3.5, 4.5)])
 def test_a_replaced_constant_is_refused(old, new):
     def k(out):
@@ -286,4 +274,4 @@ def test_ordinary_functions_all_match_their_text():
     ]
     assert len(written) > 400
     for function in (each for each in written if "super" not in each.__code__.co_names):
-        assert getattr(Function(function).locate()[1].node, "name", "<lambda>") == function.__code__.co_name
+        assert getattr(Function(function).locate().match.node, "name", "<lambda>") == function.__code__.co_name
