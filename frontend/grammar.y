@@ -266,11 +266,13 @@ lambda_parameters:
 lambda_parameter_list:
   lambda_parameter                           { $$ = NODE(NODE_PARAMETERS, @$, $1); }
 | lambda_parameter_list ',' lambda_parameter { $$ = APPEND($1, $3); }
+| lambda_parameter_list ',' '/'
 ;
 
 lambda_parameter:
   NAME default { $$ = with_text(NODE(NODE_PARAMETER, @1, NULL, $2), $1->text); }
 | starred_parameter
+| '*'          { $$ = with_operator(NODE(NODE_PARAMETER, @1, NULL, NULL), OPERATOR_MULTIPLY); }
 ;
 
 disjunction:

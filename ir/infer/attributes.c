@@ -314,7 +314,7 @@ struct value *infer_attribute(struct inference *inference, struct value *owner, 
     if (found || owner == value_error)
         return found ? found : owner;
     owner = view_load(inference, owner);
-    if ((found = find_attribute(inference, owner, node)))
+    if ((found = find_attribute(inference, owner, node)) || (found = overload_attribute(inference, owner, node)))
         return found;
     return infer_fail(inference, node->position, attribute_hint(inference, owner, node->text),
                       "'%s' is %s, which has no '%s'", infer_quote(inference, node_child(node, 0)),

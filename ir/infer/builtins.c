@@ -3,10 +3,10 @@
 
 enum { MOST_PARAMETERS = 6 };
 
-static const struct builtin *const tables[] = {thread_builtins, python_builtins, number_builtins, block_builtins,
-                                               random_builtins, atomic_builtins, bfloat_builtins, format_builtins,
-                                               array_builtins,  matrix_builtins, list_builtins,   class_builtins,
-                                               time_builtins,   partial_builtins};
+static const struct builtin *const tables[] = {thread_builtins, python_builtins,  number_builtins,  block_builtins,
+                                               random_builtins, atomic_builtins,  bfloat_builtins,  format_builtins,
+                                               array_builtins,  matrix_builtins,  list_builtins,    class_builtins,
+                                               time_builtins,   partial_builtins, overload_builtins};
 
 static const char *last_part(const char *path)
 {

@@ -297,6 +297,8 @@ struct value *call_value(struct inference *inference, struct value *callee, stru
     }
     if (value_is_static(callee, OBJECT_FUNCTION))
         return call_function(inference, &callee->object->function, call);
+    if (callee->kind == VALUE_STATIC && object_is_path(callee->object, OVERLOADED))
+        return call_overloaded(inference, call);
     if (value_is_static(callee, OBJECT_PATH))
         return builtin_call(inference, callee->object->text, call);
     if (value_is_static(callee, OBJECT_TYPE))
@@ -316,7 +318,8 @@ struct value *call_with_values(struct inference *inference, struct value *callee
 {
     bool is_users = callee->kind == VALUE_CLOSURE || (callee->kind == VALUE_METHOD && callee->count == 2) ||
                     callee->kind == VALUE_PARTIAL || callee->kind == VALUE_TUPLE ||
-                    value_is_static(callee, OBJECT_FUNCTION);
+                    value_is_static(callee, OBJECT_FUNCTION) ||
+                    (callee->kind == VALUE_STATIC && object_is_path(callee->object, OVERLOADED));
     bool is_atomic = value_is_static(callee, OBJECT_PATH) && strstr(callee->object->text, ".atomic.");
     for (int i = 0; i < call->count; i++) {
         if (call->values[i] == value_error)

@@ -375,6 +375,9 @@ static struct value *infer_limited(struct inference *inference, const struct nod
     if (value_is_static(value, OBJECT_STRING)) /* it may be compared next */
         frontend_spend(inference->frontend, (int64_t)strlen(value->object->text) / 64);
     if (value_is_static(value, OBJECT_PATH) && !builtin_exists(value->object->text)) {
+        struct value *overloaded = overload_find(inference, "function", value->object->text, node->position);
+        if (overloaded)
+            return overloaded;
         struct report_item item = explain_path(inference->frontend, value->object->text, node);
         infer_report(inference, item.status, item.position, item.hint, item.message);
         return value_error;

@@ -668,6 +668,16 @@ struct value *call_partial(struct inference *inference, struct value *partial, c
 /* For an OBJECT_PARTIAL or an OBJECT_DEFERRED. */
 struct value *value_from_partial(struct inference *inference, const struct object *object, const struct node *node);
 
+/* ---- overloads.c ---- */
+
+#define OVERLOADED "krn._overloaded"
+
+struct value *call_overloaded(struct inference *inference, const struct call *call);
+
+/* The program's own "function", "method" or "attribute" of a name that krn does not know. Else NULL. */
+struct value *overload_find(struct inference *inference, const char *kind, const char *name, struct position position);
+struct value *overload_attribute(struct inference *inference, struct value *owner, const struct node *node);
+
 /* ---- times.c. Each gives NULL where NumPy has no such operation. ---- */
 
 struct value *time_new(struct inference *inference, const char *name, struct value *count);
@@ -717,7 +727,7 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[], block_builtins[],
     random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[], array_builtins[], matrix_builtins[],
-    list_builtins[], class_builtins[], time_builtins[], partial_builtins[];
+    list_builtins[], class_builtins[], time_builtins[], partial_builtins[], overload_builtins[];
 
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import itertools
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import types
 from ._arguments import Expression
 from ._bindings import ObjectsOf, Watch
-from ._errors import ArgumentError
+from ._errors import ArgumentError, CompileError
 from ._function import Function
+from ._overloads import Overloaded
 from ._program import Program, origin
+from ._values import Unusable
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -36,6 +39,22 @@ class Entry(NamedTuple):
     is_wrapped: bool = False
     program: Program | None = None  # It keeps alive the classes that the kernel raises.
     watch: Watch = Watch()
+    kinds: Sequence[types.Type] = ()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the compiler has asked for a body that the module lacks."""
+        return self.program is not None and self.program.overloads.is_outdated
+
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        """For within a method that is `answering`."""
+        try:
+            yield
+        except CompileError as error:
+            if self.program and self.program.overloads:
+                self.program.overloads.answer(error)
+            raise
 
 
 def leaves_of(kinds: Sequence[types.Type]) -> Iterator[types.Type]:
@@ -62,16 +81,25 @@ def _compiled_in(kinds: Sequence[types.Type]) -> Iterator[object]:
             yield from (ObjectsOf(kind._class), *_compiled_in(kind.types))
 
 
-def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
-    """The library takes no tuples and no globals, so a kernel of our own takes their parts and calls the user's."""
+def _wrapped(
+    function: Function,
+    marking: Marking,
+    kinds: Sequence[types.Type],
+    names: Sequence[str],
+    delivery: Overloaded | None = None,
+) -> Entry:
+    """The library takes no tuples and no globals, so a kernel of our own takes their parts and calls the user's.
+
+    With a `delivery` it takes a buffer too, and passes that and the result to the delivery."""
     positional = len(kinds) - len(names)
     try:
         inspect.signature(function.live, follow_wrapped=False).bind(*kinds[:positional], **dict.fromkeys(names))
     except TypeError as error:
         raise ArgumentError(f"the arguments do not fit '{function.name}': {error}") from None
     program = Program(marking.path.startswith("krn"))
+    program.overloads.set_layouts([*leaves_of(kinds), *[types.void] * bool(delivery)])
     name, body = program.reserve(function.name), program.reserve(f"{function.name}_body")
-    program.add_function(body, function, "")
+    program.add_function(body, function, None if delivery else "")
     constants = _constants(program, kinds)
     parameters: list[str] = []
     spare = (f"argument{number}" for number in itertools.count(len(function.parameters) + 1))
@@ -92,19 +120,33 @@ def _wrapped(function: Function, marking: Marking, kinds: Sequence[types.Type], 
     passed = [
         f"{label}=" * (i >= positional) + gather(label, kind) for i, (label, kind) in enumerate(zip(labels, kinds))
     ]
+    call = f"{body}({', '.join(passed)})"
+    if delivery:
+        parameters.append(program.reserve("buffer"))
+        call = f"{program.name('deliver', delivery)}({parameters[-1]}, {call})"
     program.classes.add_constructors()
     parameters[:0] = program.captured
     unknown = types.Optional(types.void)
     signatures = [
         types.Signature(None, tuple(each.args[places[label]] if label in places else unknown for label in parameters))
-        for each in function.signatures
+        for each in (() if delivery else function.signatures)
     ]
     decorator, code = decorator_of(program, marking, signatures), function.live.__code__
     marker = origin(code.co_filename, code.co_firstlineno)
     text = f"{marker}@{decorator}\n{marker}def {name}({', '.join(parameters)}):\n{program.inner_text()}"
-    text += f"{marker}    {body}({', '.join(passed)})\n"
-    watch = Watch(function, marking.options, *_compiled_in(kinds))
-    return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program, watch)
+    text += f"{marker}    {call}\n"
+    watch = Watch(function, marking.options, *_compiled_in(kinds), *program.overloads.bodies)
+    return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program, watch, kinds)
+
+
+def make_call(
+    function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str], delivery: Overloaded
+) -> Entry:
+    """For a device function that the host calls."""
+    try:
+        return _wrapped(function, marking, kinds, names, delivery)
+    except Unusable as reason:
+        raise CompileError(f"'{function.name}' is {reason}, which a kernel cannot use") from None
 
 
 def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type], names: Sequence[str]) -> Entry:
@@ -113,11 +155,12 @@ def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type]
         raise ArgumentError(f"'{function.name}' has no parameters named {names}")
     if not any(isinstance(kind, types.Tuple) for kind in kinds):
         program = Program(marking.path.startswith("krn"))
+        program.overloads.set_layouts(kinds)
         name = program.reserve(function.name)
         program.add_function(name, function, decorator_of(program, marking, function.signatures))
         constants = _constants(program, kinds)
         program.classes.add_constructors()
         if not program.captured:
-            watch = Watch(function, marking.options, *_compiled_in(kinds))
+            watch = Watch(function, marking.options, *_compiled_in(kinds), *program.overloads.bodies)
             return Entry(program.load(marking.settings), name, constants, program=program, watch=watch)
     return _wrapped(function, marking, kinds, names)

@@ -65,6 +65,8 @@ class Function:
         self._captured = code, _source.capture(function)
         self._located: tuple[CodeType, _source.Located] | None = None
         self._frozen: dict[str, object] = {}
+        # For a kernel: of each overloaded function that it reaches, the body for each description of arguments.
+        self.bodies: dict[object, dict[str, Function]] = {}
         if signatures:
             names = (name for each in nested_code(code) for name in (*each.co_names, *each.co_freevars))
             self._frozen = {name: value for name in names if (value := self.read(name)) is not MISSING}

@@ -38,6 +38,7 @@ class _Loop(Kernel):
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         program = Program(False)
+        program.overloads.set_layouts(kinds)
         name, body = program.reserve(self.__name__), program.reserve(f"{self.__name__}_body")
         program.add_function(body, self._body, "")
         if program.captured:
@@ -52,7 +53,8 @@ class _Loop(Kernel):
         lines.append(f"{body}({', '.join(array + subscript for array in arrays)})")
         head = f"@{decorator_of(program, self._marking, ())}\ndef {name}({', '.join(arrays)}):\n"
         text = head + "".join(f"    {line}\n" for line in lines)
-        return Entry(program.load(self._marking.settings, text), name, program=program, watch=Watch(self._body))
+        watch = Watch(self._body, *program.overloads.bodies)
+        return Entry(program.load(self._marking.settings, text), name, program=program, watch=watch)
 
 
 def _read_layout(layout: str) -> list[list[list[str]]]:

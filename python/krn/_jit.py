@@ -13,7 +13,9 @@ from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
+from ._host_calls import HostCall
 from ._kernel import SYNCHRONIZES_GRID, Kernel, Types, is_plain
+from ._overloads import answering
 from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
@@ -105,14 +107,19 @@ class Dispatcher(LiveKernel):
         if function.signatures and not self._is_device and all(map(is_plain, function.signatures[0].args)):
             self._check()
 
+    @answering
     def _check(self) -> None:
         """As in Numba, a kernel that has a signature is checked, and its globals are read, where it is defined."""
         entry = self._declared = super()._make_entry(self._function.signatures[0].args, ())
         if not entry.is_wrapped:
-            _native.emit(None, entry.module, entry.name, "ir", None, (), ())
+            with entry.compiling():
+                _native.emit(None, entry.module, entry.name, "ir", None, (), ())
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         entry, is_usual = self._declared, not names and len(kinds) == len(self._parameters)
+        # The bodies of overloaded functions were chosen for the first signature's layouts, in their order.
+        if entry and entry.program and entry.program.overloads:
+            entry = entry if is_usual and self.specialized and not entry.is_outdated else None
         if entry and all(map(is_plain, kinds)) and (is_usual or not entry.is_wrapped):
             return entry
         return super()._make_entry(kinds, names)
@@ -123,7 +130,7 @@ class Dispatcher(LiveKernel):
 
     def _launch(self, launcher: _native.Launcher, stream: Any, positional: Any, named: Any) -> None:
         if self._is_device:
-            self()
+            raise TypeError(f"'{self.__name__}' is a device function, so call it with no grid and no block")
         afterwards: list[Callable[[], None]] = []
         for extension in reversed(self.extensions):
             positional = tuple(
@@ -134,9 +141,14 @@ class Dispatcher(LiveKernel):
         for action in afterwards:
             action()
 
-    def __call__(self, *arguments: Any, **named: Any) -> None:
+    @functools.cached_property
+    def _from_host(self) -> HostCall:
+        return HostCall(self._function, self._marking)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """A device function runs in one thread on the current device, and returns its result."""
         if self._is_device:
-            raise TypeError(f"'{self.__name__}' is a device function, which only a kernel can call")
+            return self._from_host.call(arguments, named)
         raise ValueError(f"'{self.__name__}' needs a grid and a block: write {self.__name__}[grid, block](...)")
 
     @property

@@ -16,6 +16,8 @@ from ._by_value import Struct
 from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry
+from ._errors import CompileError
+from ._overloads import answering
 from ._streams import Stream, StreamLike, as_stream
 from ._structs import fields_of
 
@@ -72,6 +74,7 @@ class Kernel(_native.Dispatcher):
     __name__: str
     _parameters: Sequence[str] = ()
     _waits = False
+    _compile_error = CompileError  # The extension leaves a launch that raises one to `_launch`.
     _as_stream = staticmethod(as_stream)
     _current_device = staticmethod(get_current_device)
 
@@ -115,15 +118,18 @@ class Kernel(_native.Dispatcher):
         )
         key = kinds, tuple(named)
         with self._lock:
+            if key in self._entries and self._entries[key].is_outdated:
+                del self._entries[key]
             entry = self._entries.get(key) or self._make_entry(*key)
         count, constants = len(arguments.values), iter(entry.constants)
         for label, value in entry.captured.items():
             arguments.add(value, label, self.__name__)
         given = (next(constants) if value is None else value for value in arguments.values[:count])
-        with arguments.loans:
+        with entry.compiling(), arguments.loans:
             yield entry, arguments, (*arguments.values[count:], *given), () if entry.is_wrapped else key[1]
         self._entries.setdefault(key, entry)
 
+    @answering
     def _launch(
         self,
         launcher: _native.Launcher,
@@ -139,6 +145,7 @@ class Kernel(_native.Dispatcher):
         for action in arguments.afterwards:
             action()
 
+    @answering
     def _tune(
         self,
         launcher: _native.Launcher,
@@ -163,6 +170,7 @@ class Kernel(_native.Dispatcher):
         """The lists of argument types that it has been compiled for."""
         return list(dict.fromkeys(kinds for kinds, _ in self._entries))
 
+    @answering
     def emit(self, *arguments: Any, target: str | None = None, launch: _native.Launcher | None = None) -> str:
         """Its "cuda", "opencl", "ptx" or "ir" text for these values or types, by default for the current device.
 
@@ -194,6 +202,7 @@ class Kernel(_native.Dispatcher):
             print(f"{self.__name__} {kinds}\n{self.emit(*kinds, target='ir')}", file=file)
 
     def _property(self, signature: Any, number: int) -> Any:
+        @answering
         def ask(kinds: Types) -> int:
             with self._prepared(None, [_sample(kind) for kind in kinds], {}) as (entry, arguments, values, _):
                 return _native.kernel_property(arguments.device._queue, entry.module, entry.name, values, number)

@@ -8,10 +8,11 @@ import importlib
 import marshal
 import re
 import sys
+from collections.abc import Sequence
 from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from . import _source
+from . import _extensions, _source
 from ._entry import Marking
 from ._errors import CompileError
 from ._function import MISSING, Function
@@ -41,6 +42,7 @@ class _State(NamedTuple):
 
     reads: dict[str, object]
     attributes: dict[str, object]
+    choosers: Sequence[Any] = ()  # of an overloaded function
 
 
 def _new_function(code: bytes, source: _source.Source | None) -> FunctionType:
@@ -57,6 +59,16 @@ def _fill(function: FunctionType, state: _State) -> None:
             function.__globals__[name] = value
     for name, value in state.attributes.items():
         setattr(function, name, value)
+    for chooser in state.choosers:
+        _extensions.register(function, _extensions.Chooser(*chooser))
+
+
+def _itself(function: FunctionType) -> FunctionType:
+    return function
+
+
+def _choosers(function: FunctionType, packed: dict[FunctionType, _Call]) -> Any:
+    return _pack([tuple(each) for each in _extensions.choosers_of(function)], packed)
 
 
 def _names_read(live: FunctionType) -> set[str]:
@@ -75,7 +87,8 @@ def _pack_function(function: Function, packed: dict[FunctionType, _Call]) -> _Ca
     call = packed[live] = _Call(_new_function, marshal.dumps(live.__code__), source)
     reads = {name: value for name in _names_read(live) if (value := function.read(name)) is not MISSING}
     kept = "__module__ __name__ __qualname__ __doc__ __defaults__ __kwdefaults__ __annotations__"
-    call.state = _State(_pack(reads, packed), {name: _pack(getattr(live, name), packed) for name in kept.split()})
+    attributes = {name: _pack(getattr(live, name), packed) for name in kept.split()}
+    call.state = _State(_pack(reads, packed), attributes, _choosers(live, packed))
     return call
 
 
@@ -85,6 +98,12 @@ def _pack(value: Any, packed: dict[FunctionType, _Call]) -> Any:
         return _Call(Function, _pack_function(value, packed), value.signatures)
     if isinstance(value, FunctionType) and not _is_importable(value):
         return packed.get(value) or _pack_function(Function(value), packed)
+    if isinstance(value, FunctionType) and _extensions.choosers_of(value):
+        # Its overloads may be in modules that the other process never imports.
+        if value not in packed:
+            packed[value] = _Call(_itself, value)
+            packed[value].state = _State({}, {}, _choosers(value, packed))
+        return packed[value]
     if isinstance(value, ModuleType):
         return _Call(importlib.import_module, value.__name__)
     if isinstance(value, Marking):

@@ -14,7 +14,7 @@ import itertools
 import math
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from . import _native, _structs, _values, types
 from ._classes import Classes
 from ._elements import DType, wrap_host
 from ._errors import CompileError, raised_name
+from ._extensions import choosers_of
 from ._function import (
     MISSING,
     Function,
@@ -36,6 +37,7 @@ from ._function import (
     parameters_of,
 )
 from ._matching import Definition, Match, is_annotation_of
+from ._overloads import Overloaded, Overloads
 from ._source import mismatch
 from ._values import Library, Unusable
 
@@ -126,7 +128,7 @@ class Program:
         self._current = _Part("")
         self._unusable: dict[str, str] = {}
         self._class_names: dict[type, str] = {}
-        self.classes = Classes(self)
+        self.classes, self.overloads = Classes(self), Overloads(self)
 
         # A global device array becomes a parameter of the kernel, so whatever reads one is defined inside the kernel.
         self.captured: dict[str, object] = {}
@@ -134,6 +136,11 @@ class Program:
         self._inner_reads = 0
 
     # ---- Names ----
+
+    @property
+    def values(self) -> Mapping[str, object]:
+        """What each name stands for. Once the module is loaded, only the classes are left."""
+        return self._values
 
     def reserve(self, wanted: str) -> str:
         """A name that the caller will define."""
@@ -217,6 +224,12 @@ class Program:
                 self._inner_names.add(name)
             elif isinstance(value, (np.ndarray, np.void)):
                 self._tables[name] = self._table(np.asarray(value))
+            elif isinstance(value, Overloaded) or choosers_of(value):
+                overloaded = (
+                    value if isinstance(value, Overloaded) else Overloaded(value, getattr(value, "__name__", name))
+                )
+                with self.defining(name) as part:
+                    part.set_statement(f"{name} = {self.overloads.expression(overloaded)}")
             elif refusal := _values.refusal_of(value):
                 raise Unusable(refusal)
             elif not isinstance(value, (Library, functools.partial)) and (function := as_function(value)):
@@ -326,7 +339,7 @@ class Program:
         if isinstance(value, MethodType):
             return self._partial(value.__func__, [value.__self__], {})
         is_named = isinstance(value, (np.ndarray, np.void, type)) or _values.is_on_device(value)
-        if is_named or as_function(value) or _values.refusal_of(value):
+        if is_named or as_function(value) or choosers_of(value) or _values.refusal_of(value):
             wanted = getattr(value, "__name__", "")
             return self.name(f"_{wanted}" if wanted.isidentifier() else "_value", value)
         return self._collection(value)
@@ -405,6 +418,7 @@ class Program:
         for root, followers in outside_reads(roots, local_names):
             first = not match.is_optimized if root.id == "__debug__" else function.look_up(root.id, match)
             value, steps = follow(first, followers, match)
+            self.overloads.offer_from_library(value, followers[len(steps) :])
             wanted = "_".join([root.id, *(step if isinstance(step, str) else step[0] for step in steps)])
             last = followers[len(steps) - 1] if steps else root
             name = self.name(wanted, value, all_names - {root.id})
@@ -451,7 +465,8 @@ class Program:
                 text.replace(annotation, self.name("_declared", value) if is_known else "None")
 
     def add_function(self, name: str, function: Function, decorator: str | None = None) -> None:
-        """With no decorator it is a helper."""
+        """With no decorator it is a helper. The first function is the one that all others serve."""
+        self.overloads.root = self.overloads.root or function
         with self.defining(name) as part:
             part.text = self._function(part, function, decorator)
 
@@ -471,6 +486,8 @@ class Program:
                 text.replace(inner.test, "(True)")
             elif isinstance(inner, ast.Attribute) and match.mangled(inner.attr) != inner.attr:
                 text.rename(inner, match.mangled(inner.attr))
+        for member in dict.fromkeys(inner.attr for inner in ast.walk(node) if isinstance(inner, ast.Attribute)):
+            self.overloads.offer_member(member)
         for string in _long_strings(body_of(node)) if self._inner_reads != reads_before else ():
             text.replace(string, repr(string.value))
         if decorator is None and function.signatures:

@@ -20,6 +20,7 @@ from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
 from ._function import Function, is_decorated, require_function
 from ._jit import marking_of
+from ._overloads import Answered, answering
 from ._pickling import Picklable
 from ._program import Program
 from ._records import RecordPart
@@ -140,8 +141,9 @@ class Vectorized:
             written = np.empty(out.shape, out.dtype.newbyteorder("="))
         target = None if written is None else wrap_host(written) if isinstance(written, np.ndarray) else written._handle
         try:
-            made = start(queue, target)
-        except CompileError:
+            with entry.compiling():
+                made = start(queue, target)
+        except (CompileError, Answered):
             self._forget(entry)
             raise
         if out is not None:
@@ -154,6 +156,7 @@ class Vectorized:
         labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
         return [operand_of(value, loans, label) for value, label in zip(arguments, labels)]
 
+    @answering
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
         with loans_for(stream) as loans:
             operands = self._operands(arguments, loans)
@@ -167,6 +170,7 @@ class Vectorized:
             )
         return result if dtype is None else _placed(result, operands)
 
+    @answering
     def reduce(
         self,
         array: Any,
@@ -198,6 +202,7 @@ class Vectorized:
             result = self._run(entry, operands, out, loans, start)
         return result[()] if out is None and isinstance(result, DeviceNDArray) and not result.shape else result
 
+    @answering
     def accumulate(
         self, array: Any, axis: int | None = 0, *, initial: Any = None, out: Any = None, stream: StreamLike = 0
     ) -> Any:
@@ -272,8 +277,8 @@ class LiveVectorized(Vectorized, Picklable):
         if not entry:
             program = Program(self._marking.path.startswith("krn"))
             name = self._add_to(program, signatures)
-            module = program.load(self._marking.settings)
-            entry = self._entries[key] = Entry(module, name, program=program, watch=Watch(self._function))
+            module, watch = program.load(self._marking.settings), Watch(self._function, *program.overloads.bodies)
+            entry = self._entries[key] = Entry(module, name, program=program, watch=watch)
         entry.watch.check(self.__name__, self._reported)
         return entry
 
@@ -285,7 +290,8 @@ class LiveVectorized(Vectorized, Picklable):
             program = Program(self._marking.path.startswith("krn"))
             name = self._add_to(program, self._function.signatures)
             mapping = mapper._add_to(program, mapper._signatures_for(operands))
-            module, watch = program.load(self._marking.settings), Watch(self._function, mapper._function)
+            module = program.load(self._marking.settings)
+            watch = Watch(self._function, mapper._function, *program.overloads.bodies)
             entry = self._entries[key] = Entry(module, name, (mapping,), program=program, watch=watch)
         entry.watch.check(self.__name__, self._reported)
         return entry, entry.constants[0]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import types
+from . import _extensions, types
 from ._arrays import DeviceNDArray
 from ._intrinsics import Intrinsic
 from ._records import RecordPart
@@ -70,37 +70,13 @@ def is_on_device(value: object) -> bool:
     )
 
 
-# Where Numba keeps the types of functions: each module, and the name of its registry.
-_REGISTRIES = {
-    "numba.core.typing.templates": "builtin_registry",
-    "numba.cuda.typing.templates": "builtin_registry",
-    "numba.cuda.cudadecl": "registry",
-}
-
-
-def _is_extension(value: object) -> bool:
-    """Whether it is an @intrinsic, a function that Numba would compile another body for, or the @overload of one."""
-    if not isinstance(value, FunctionType):
-        return str(type(value).__module__).startswith("numba.") and type(value).__name__ == "_Intrinsic"
-    for module, name in _REGISTRIES.items():
-        registry = getattr(sys.modules.get(module), name, None)
-        for function, kind in getattr(registry, "globals", ()):
-            # register_jitable makes an overload that is the function itself.
-            if function is value and any(
-                "ov_wrap" not in repr(vars(each).get("_overload_func")) for each in kind.templates
-            ):
-                return True
-        if any(getattr(each, "_overload_func", None) is value for each in getattr(registry, "functions", ())):
-            return True
-    return False
-
-
 def refusal_of(value: object) -> str | None:
     """What a function is, if Numba would not compile its text as it stands."""
     if isinstance(value, Unusable):
         return str(value)
-    if _is_extension(value):
-        return "a function of Numba's extension API (write its work as a plain function or a device function)"
+    if _extensions.is_intrinsic(value) or (isinstance(value, FunctionType) and _extensions.is_extension(value)):
+        what = "an @intrinsic" if _extensions.is_intrinsic(value) else "a function with no @overload for CUDA"
+        return f"{what}, of Numba's extension API (write its work as a plain function or a device function)"
     if type(value).__module__.startswith("numba.") and getattr(getattr(value, "_dispatcher", value), "locals", None):
         return "a function with Numba's option 'locals'"
     # CO_COROUTINE or CO_ASYNC_GENERATOR

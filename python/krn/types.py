@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+from collections.abc import Iterator
 from typing import Any, overload
 
 import numpy as np
@@ -47,6 +48,12 @@ class Type(_Value):
 
 
 class Number(Type):
+    """Each is of the class for its kind, such as Integer."""
+
+    def __new__(cls, name: Any = "") -> Number:  # noqa: PYI034
+        stems = {"bool": _Boolean, "int": Integer, "uint": Integer, "complex": Complex} if cls is Number else {}
+        return super().__new__(stems.get(name.rstrip("0123456789"), Float) if stems else cls)
+
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -83,6 +90,51 @@ class Number(Type):
         return self.name
 
 
+class Integer(Number):
+    @property
+    def signed(self) -> bool:
+        return self.dtype.kind == "i"
+
+    @property
+    def minval(self) -> int:
+        return int(np.iinfo(self.dtype).min)
+
+    @property
+    def maxval(self) -> int:
+        return int(np.iinfo(self.dtype).max)
+
+
+class Float(Number):
+    pass
+
+
+class Complex(Number):
+    pass
+
+
+class Boolean(Type):
+    """To Numba it is no Number, so an @overload is given one of this very class, which is equal to `boolean`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(bool)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Boolean) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    __hash__ = Type.__hash__
+
+
+class _Boolean(Number, Boolean):
+    pass
+
+
 class _Named(Type):
     """A vector's type, or void, which the compiler knows by this name."""
 
@@ -91,6 +143,10 @@ class _Named(Type):
 
     def __repr__(self) -> str:
         return self.name
+
+
+class NoneType(_Named):
+    pass
 
 
 class _VectorType(_Named):
@@ -180,6 +236,21 @@ class Array(Type):
         self.dtype, self.ndim, self.layout = dtype, ndim, layout
         self._extents: tuple[int | None, ...] = (None,) * ndim
 
+    @property
+    def is_c_contig(self) -> bool:
+        return self.layout == "C" or (self.ndim <= 1 and self.layout == "F")
+
+    @property
+    def is_f_contig(self) -> bool:
+        return self.layout == "F" or (self.ndim <= 1 and self.layout == "C")
+
+    @property
+    def is_contig(self) -> bool:
+        return self.layout != "A"
+
+    def copy(self, dtype: Type | None = None, ndim: int | None = None, layout: str | None = None) -> Array:
+        return Array(dtype or self.dtype, self.ndim if ndim is None else ndim, layout or self.layout)
+
     def __repr__(self) -> str:
         unit = {"C": self.ndim - 1, "F": 0}.get(self.layout)
         axes = ("::1" if axis == unit else ":" if n is None else str(n) for axis, n in enumerate(self._extents))
@@ -190,11 +261,39 @@ class Tuple(Type):
     """Also an object of `_class`, of which these are the types of `_fields`."""
 
     def __init__(self, types: Any, _class: type = tuple, _fields: tuple[str, ...] = ()) -> None:
-        self.types, self._class, self._fields = tuple(as_type(each) for each in types), _class, _fields
+        kinds = tuple(each if isinstance(each, Type) else as_type(each) for each in types)
+        self.types, self._class, self._fields = kinds, _class, _fields
+        self.__class__ = UniTuple if _class is tuple and kinds and all(each == kinds[0] for each in kinds) else Tuple
+
+    @property
+    def count(self) -> int:
+        return len(self.types)
+
+    def __len__(self) -> int:
+        return len(self.types)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Type]:  # type: ignore[override]
+        return iter(self.types)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.types[index]
 
 
-def UniTuple(dtype: Type, count: int) -> Tuple:
-    return Tuple([dtype] * count)
+class UniTuple(Tuple):
+    """Any tuple whose items have one type is of this class."""
+
+    def __init__(self, dtype: Type, count: int) -> None:
+        super().__init__([dtype] * count)
+
+    @property
+    def dtype(self) -> Type:
+        return self.types[0]
+
+
+BaseTuple = Tuple
 
 
 class Optional(Type):
@@ -209,6 +308,52 @@ class _Constant(Type):
         self.value = value
 
 
+# ---- What only an @overload is given ----
+
+
+class Literal(Type):
+    """Of a constant."""
+
+    literal_value: Any
+
+
+class IntegerLiteral(Literal, Integer):
+    def __init__(self, value: int) -> None:
+        self.name, self.literal_value = "int64", value
+
+
+class BooleanLiteral(Literal, Boolean):
+    def __init__(self, value: bool) -> None:
+        self.name, self.literal_value = "bool", value
+
+
+class StringLiteral(Literal):
+    def __init__(self, value: str) -> None:
+        self.literal_value = value
+
+
+class UnicodeType(_Named):
+    pass
+
+
+class NumberClass(Type):
+    """Of an argument that is itself a type."""
+
+    def __init__(self, instance_type: Type) -> None:
+        self.instance_type = self.dtype = instance_type
+
+
+class Opaque(_Named):
+    """Of a function, or of anything else that has no type of its own."""
+
+
+class Omitted(Type):
+    """Typing functions test for it. An argument that is left out comes as the parameter's default instead."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
 class Signature(_Value):
     def __init__(self, return_type: Type | None, args: tuple[Type, ...]) -> None:
         self.return_type, self.args = return_type, args
@@ -217,7 +362,8 @@ class Signature(_Value):
         return f"{self.return_type or ''}({', '.join(map(repr, self.args))})"
 
 
-void = none = _Named("void")
+void = none = NoneType("void")
+unicode_type = string = UnicodeType("unicode_type")
 boolean = bool_ = b1 = Number("bool")
 int8 = i1 = char = Number("int8")
 int16 = i2 = short = Number("int16")
@@ -233,6 +379,13 @@ float32 = f4 = Number("float32")
 float64 = f8 = double = Number("float64")
 complex64 = c8 = Number("complex64")
 complex128 = c16 = Number("complex128")
+
+signed_domain = frozenset((int8, int16, int32, int64))
+unsigned_domain = frozenset((uint8, uint16, uint32, uint64))
+integer_domain = signed_domain | unsigned_domain
+real_domain = frozenset((float32, float64))
+complex_domain = frozenset((complex64, complex128))
+number_domain = integer_domain | real_domain | complex_domain
 
 
 def _numpy_dtype(given: Any) -> np.dtype[Any]:
@@ -260,7 +413,7 @@ def from_dtype(dtype: Any) -> Type:
 def as_type(given: Any) -> Type:
     """One of these types for one of these, of Numba's or of NumPy's."""
     if isinstance(given, Type):
-        return given
+        return boolean if type(given) is Boolean else given
     kind = type(given).__name__
     if not type(given).__module__.startswith("numba."):
         if not isinstance(given, (np.dtype, type)):

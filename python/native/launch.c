@@ -57,6 +57,19 @@ static PyObject *find_target(const struct dispatcher *dispatcher, uint64_t hash)
     return target;
 }
 
+/* Another variant may need a body of an overloaded function that its module lacks, which `_launch` can add. Nothing has
+ * run after such an error. */
+static bool has_failed_to_compile(const struct launcher *launcher)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *wanted = PyObject_GetAttrString((PyObject *)launcher->dispatcher, "_compile_error");
+    bool matches = wanted && PyErr_GivenExceptionMatches(type, wanted);
+    Py_XDECREF(wanted);
+    PyErr_Restore(type, error, traceback);
+    return matches;
+}
+
 static PyObject *launch(struct launcher *launcher, PyObject *values, PyObject *named)
 {
     struct arguments arguments;
@@ -69,10 +82,12 @@ static PyObject *launch(struct launcher *launcher, PyObject *values, PyObject *n
         if (target && probes_hold(PyTuple_GetItem(target, 3))) {
             PyObject *result = submit(launcher, target, &arguments);
             Py_DECREF(target);
-            return result;
+            if (result || !has_failed_to_compile(launcher))
+                return result;
+        } else {
+            Py_XDECREF(target);
+            arguments_clear(&arguments);
         }
-        Py_XDECREF(target);
-        arguments_clear(&arguments);
         PyErr_Clear();
     }
     return PyObject_CallMethod((PyObject *)launcher->dispatcher, "_launch", "OOOO", launcher,

@@ -218,17 +218,6 @@ def test_a_file_that_changed_after_its_import_is_refused(tmp_path, monkeypatch):
         results(cuda.jit(k), 1)
 
 
-def test_a_function_with_an_overload_is_not_taken_for_its_stub():
-    def stub(out):
-        pass
-
-    numba.extending.overload(stub)(lambda out: lambda out: out.fill(1))
-    plain = numba.extending.register_jitable(lambda x: x + 1)
-    assert results(cuda.jit(lambda out: out.fill(plain(1))), 1) == [2]
-    with pytest.raises(krn.CompileError, match="'stub' is a function of Numba's extension API"):
-        results(cuda.jit(lambda out: stub(out)), 1)
-
-
 def test_an_unusable_value_matters_only_where_it_is_reached():
     getter, is_on = operator.itemgetter(0), False
 

@@ -465,7 +465,7 @@ def test_numbas_extension_api_is_refused_for_what_it_is():
     def stub():
         pass
 
-    @numba.extending.overload(stub)
+    @numba.extending.overload(stub, target="cpu")
     def chooser(x):
         return lambda x: x
 
