@@ -311,6 +311,13 @@ static bool take_operation(struct invocation *invocation, enum operation_kind ki
     return true;
 }
 
+/* The one flag whose value may be left out, so that it has no form in the table. */
+static bool take_checks(struct invocation *invocation, const char *value)
+{
+    invocation->checked = value ? value : "1";
+    return !value || strcmp(value, "races") == 0 || FAIL(NULL, "--checked takes races or no value, not '%s'", value);
+}
+
 static bool take_word(struct parser *parser, int code, const char *word)
 {
     if (code == OPERAND_CODE)
@@ -326,6 +333,8 @@ static bool take_word(struct parser *parser, int code, const char *word)
         if (flags[flag].form)
             add(&parser->invocation->words_for_build, optarg);
     }
+    if (flag == FLAG_CHECKED)
+        return take_checks(parser->invocation, optarg);
     return !flags[flag].form || apply_flag(parser->invocation, (enum flag)flag, optarg) ||
            FAIL(NULL, "%s takes %s, not '%s'", flags[flag].name, flags[flag].form, optarg);
 }
@@ -342,8 +351,9 @@ static bool read_words(struct parser *parser, int count, char **words)
     for (int kind = 0; kind < OPERATION_NONE; kind++)
         *next++ = (struct option){operations[kind].flag + 2, false, NULL, FIRST_OPERATION_CODE + kind};
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
+        int takes = flag == FLAG_CHECKED ? optional_argument : flags[flag].form ? required_argument : no_argument;
         if (is_long(flag))
-            *next++ = (struct option){flags[flag].name + 2, flags[flag].form != NULL, NULL, FIRST_LONG_CODE + flag};
+            *next++ = (struct option){flags[flag].name + 2, takes, NULL, FIRST_LONG_CODE + flag};
     }
     /* The leading "-" hands over operands in their order, and the ":" keeps getopt from printing. */
     for (int code; (code = getopt_long(count, words, "-:D:I:O:o:h", options, NULL)) != -1;) {
@@ -457,7 +467,6 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
     bool valid = read_words(&parser, count, words);
 
     const bool *seen = parser.seen;
-    invocation->checked = seen[FLAG_CHECKED];
     invocation->float32 = seen[FLAG_FLOAT32];
     invocation->explain = seen[FLAG_EXPLAIN];
     invocation->time = seen[FLAG_TIME];

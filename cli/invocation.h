@@ -41,14 +41,14 @@ struct invocation {
     struct strings arguments, bindings, saves; /* each is NAME=TEXT */
     struct strings folders, architectures, schedules;
     struct strings words_for_build; /* that would give `krn build` the same kernel, arguments and launch */
-    const char *device, *target, *remap, *tune, *after, *output, *map;
+    const char *device, *target, *checked, *remap, *tune, *after, *output, *map;
     char *initial; /* as the operand initial=NUMBER, which the invocation owns */
     enum operation_kind operation;
     int axis;
     krn_grid grid;
     bool has_launch; /* a flag described one */
     bool is_file_left_out;
-    bool unoptimized, checked, float32, explain, time, json, help, version;
+    bool unoptimized, float32, explain, time, json, help, version;
 };
 
 /* Reports what is wrong with the command line, if anything. The invocation is to be freed either way. */

@@ -48,7 +48,7 @@ struct roster {
 enum profile_mode { PROFILE_UNSET, PROFILE_OFF, PROFILE_SUMS, PROFILE_TRACE };
 
 struct device_settings {
-    bool skips_cache, shares_gl;
+    bool skips_cache, shares_gl, finds_races;
     enum pool_mode { POOL_UNSET, POOL_OFF, POOL_ON } pool;
     enum profile_mode profile;
 };

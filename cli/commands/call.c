@@ -11,8 +11,10 @@ static bool set_options(struct call *call, const struct invocation *invocation)
     krn_error *error = NULL;
     call->options = krn_options_new(&error);
     krn_options_set(call->options, "optimize", invocation->unoptimized ? "0" : "1", &error);
-    krn_options_set(call->options, "checked", invocation->checked ? "1" : "0", &error);
-    krn_options_set(call->options, "float32", invocation->float32 ? "1" : "0", &error);
+    if (invocation->checked)
+        krn_options_set(call->options, "checked", invocation->checked, &error);
+    if (invocation->float32)
+        krn_options_set(call->options, "float32", "1", &error);
     krn_options_set(call->options, "explain", invocation->explain ? "1" : "0", &error);
     if (invocation->remap)
         krn_options_set(call->options, "remap", invocation->remap, &error);

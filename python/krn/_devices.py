@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from . import _native, _profile
 from ._errors import DeviceError, Error, GivenUp
 from ._holding import release_finished
+from ._switches import device_named
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -102,7 +103,7 @@ def open_device(name: str) -> Device:
     with _lock:
         if name not in _opened:
             _native.set_main_thread(threading.main_thread().ident or 0)
-            device = Device(_native.open_device(name))
+            device = Device(_native.open_device(device_named(name)))
             device = _opened.setdefault(device.krn_name, device)
             if name == "auto":
                 _native.use_device(device._queue, True)
@@ -130,7 +131,7 @@ class _Devices:
         index = operator.index(which)
         if index < 0:
             return list(self)[index]
-        back_end = get_current_device()._back_end
+        back_end = "cpu" if device_named("auto") == "cpu" else get_current_device()._back_end
         try:
             return open_device(f"{back_end}:{index}")
         except DeviceError as error:

@@ -79,7 +79,7 @@ _CLASSES = {
 # The library's hints with these remedies speak to users of the command and of C.
 _HINTS = {
     "bind": "",
-    "checked": "use debug=True to find an index that is out of bounds",
+    "checked": "set KRN_CHECKED=1, or use debug=True, to find an index that is out of bounds",
     "constant": "use a literal, a module's constant or a closure's variable",
     "float32": "use float32 arguments, with float32=True or float32(...) around literals and integers",
     "random-states": "pass the states that create_xoroshiro128p_states makes, and an index",

@@ -21,6 +21,7 @@ from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._jit import settings_of
 from ._kernel import Kernel, Types
 from ._records import RecordPart
+from ._switches import options_for
 from ._ufuncs import Vectorized
 
 if TYPE_CHECKING:
@@ -128,8 +129,8 @@ def _next_choices(tried: frozenset[int | str], structs: dict[int | str, object])
 
 
 class _FileVectorized(Vectorized):
-    def __init__(self, module: Handle, name: str) -> None:
-        self._module, self.__name__ = module, name
+    def __init__(self, module: Handle, name: str, waits: bool) -> None:
+        self._module, self.__name__, self._waits = module, name, waits
 
     def _entry_for(self, operands: Sequence[Any]) -> Entry:
         return Entry(self._module, self.__name__)
@@ -149,7 +150,7 @@ class Module:
 
         self._path = path
         self._members: dict[str, Any] = {name: _FileKernel(handle, name, waits) for name in names(False)}
-        self._members |= {name: _FileVectorized(handle, name) for name in names(True)}
+        self._members |= {name: _FileVectorized(handle, name, waits) for name in names(True)}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._members:
@@ -193,7 +194,6 @@ def load(
     if options:
         raise TypeError(f"load has no option {', '.join(map(repr, options))}")
     folders = [include] if isinstance(include, (str, os.PathLike)) else include
-    pairs = [(name, value.encode()) for name, value in settings.items()]
-    pairs += [("include", os.fsencode(folder)) for folder in folders]
-    handle = _native.module_load(os.fsencode(path), None, tuple(pairs), tuple(bind), tuple(map(_bound, bind.values())))
-    return Module(os.fspath(path), handle, settings["checked"] == "1")
+    pairs = (*options_for(settings), *(("include", os.fsencode(folder)) for folder in folders))
+    handle = _native.module_load(os.fsencode(path), None, pairs, tuple(bind), tuple(map(_bound, bind.values())))
+    return Module(os.fspath(path), handle, "checked" in settings)

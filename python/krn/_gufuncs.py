@@ -35,6 +35,7 @@ class _Loop(Kernel):
         super().__init__()
         self._body, self._marking, self._rank, self._reported = function, marking, rank, reported
         self.__name__, self._parameters = function.name, function.parameters
+        self._waits = "checked" in marking.settings
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         program = Program(False)

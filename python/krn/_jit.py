@@ -21,14 +21,16 @@ _IGNORED = "cache forceinline inline launch_bounds lineinfo lto nopython nrt sha
 
 
 def settings_of(options: dict[str, Any]) -> dict[str, str]:
-    """Takes the module's settings out of a decorator's options."""
-    is_checked = bool(options.pop("debug", None)) | bool(options.pop("boundscheck", None))
-    settings = {
-        "checked": str(int(is_checked)),
-        "optimize": str(int(options.pop("opt", None) in (None, True))),
-        "float32": str(int(bool(options.pop("float32", False)))),
-        "remap": str(options.pop("remap", "auto")),
-    }
+    """Takes the module's settings out of a decorator's options. The process's switches decide those left out.
+
+    debug=False only spells Numba's default, and does not hold NUMBA_BOUNDSCHECK off there either."""
+    settings = {"optimize": str(int(options.pop("opt", None) in (None, True)))}
+    if bool(options.pop("debug", None)) | bool(options.pop("boundscheck", None)):
+        settings["checked"] = "1"
+    if (float32 := options.pop("float32", None)) is not None:
+        settings["float32"] = str(int(bool(float32)))
+    if (remap := options.pop("remap", None)) is not None:
+        settings["remap"] = str(remap)
     for name in "schedule", "tune":
         value = options.pop(name, None)
         if value is not None:
@@ -53,7 +55,7 @@ class LiveKernel(Kernel, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         super().__init__()
         self._function, self._marking, self._parameters = function, marking, function.parameters
-        self._waits = marking.settings["checked"] == "1"
+        self._waits = "checked" in marking.settings
         self.py_func = function.live
         for name in (*functools.WRAPPER_ASSIGNMENTS, "__defaults__"):
             setattr(self, name, getattr(function.live, name))

@@ -18,6 +18,7 @@ from ._elements import as_integer
 from ._entry import Entry
 from ._streams import Stream, StreamLike, as_stream
 from ._structs import fields_of
+from ._switches import is_checked
 
 Types = tuple[types.Type, ...]
 
@@ -134,7 +135,7 @@ class Kernel(_native.Dispatcher):
         """Unless there is a `named`, even an empty one, the extension repeats the launch for the same types."""
         with self._prepared(as_stream(stream), positional, named or {}) as (entry, arguments, values, names):
             entry.watch.check(self.__name__, self._reported)
-            target = entry.module, entry.name.encode(), self._waits, entry.watch.probes
+            target = entry.module, entry.name.encode(), self._waits or is_checked(), entry.watch.probes
             launcher._submit(target, values, names, positional if named is None and not entry.is_wrapped else None)
         for action in arguments.afterwards:
             action()

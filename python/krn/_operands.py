@@ -22,6 +22,7 @@ from ._elements import CODES, MOST_AXES, Axes, DType
 from ._files import Module
 from ._foreign import Loans
 from ._streams import Stream
+from ._switches import UNSWITCHED
 
 if TYPE_CHECKING:
     from ._native import Handle
@@ -119,7 +120,7 @@ def multiply_stacks(_out, _left, _right, _zero):
 
 @functools.cache
 def helpers() -> Handle:
-    return _native.module_load(b"<arrays>.krn", _HELPERS, (), (), ())
+    return _native.module_load(b"<arrays>.krn", _HELPERS, UNSWITCHED, (), ())
 
 
 @functools.cache

@@ -37,6 +37,7 @@ from ._function import (
 )
 from ._matching import Definition, Match, is_annotation_of
 from ._source import mismatch
+from ._switches import options_for
 from ._values import Library, Unusable
 
 if TYPE_CHECKING:
@@ -510,7 +511,7 @@ class Program:
     def load(self, settings: dict[str, str], last_part: str = "") -> Handle:
         self.classes.add_constructors()
         text = self._text(False) + last_part
-        pairs = tuple((name, value.encode()) for name, value in settings.items())
+        pairs = options_for(settings)
         module = _native.module_load(b"<python>.py", text, pairs, tuple(self._tables), tuple(self._tables.values()))
         # The module has its own copy of each table. Classes stay, since a kernel may raise one.
         self._tables.clear()

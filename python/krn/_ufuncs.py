@@ -19,11 +19,13 @@ from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
 from ._function import Function, is_decorated, require_function
+from ._holding import is_recording
 from ._jit import marking_of
 from ._pickling import Picklable
 from ._program import Program
 from ._records import RecordPart
 from ._streams import StreamLike, as_stream, place_of
+from ._switches import is_checked
 from ._values import as_type, is_on_device
 
 if TYPE_CHECKING:
@@ -113,6 +115,7 @@ class Vectorized:
     """A function of numbers that broadcasts over arrays. The result is on the device if any argument is."""
 
     __name__: str
+    _waits = False
 
     def _entry_for(self, operands: Sequence[Any]) -> Entry:
         raise NotImplementedError
@@ -144,6 +147,8 @@ class Vectorized:
         except CompileError:
             self._forget(entry)
             raise
+        if (self._waits or is_checked()) and not is_recording(queue):
+            _native.queue_wait(queue)
         if out is not None:
             if written is not out:
                 out[...] = written
@@ -245,6 +250,7 @@ def _identity_of(function: Any) -> object:
 class LiveVectorized(Vectorized, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         self._function, self._marking = function, marking
+        self._waits = "checked" in marking.settings
         self._entries: dict[object, Entry] = {}
         self._reported: set[object] = set()
         self._times_given: dict[object, DType | None] = {}

@@ -15,8 +15,6 @@ static const struct {
     bool inverted;
 } switches[] = {
     {"optimize", offsetof(krn_options, settings.unoptimized), true},
-    {"checked", offsetof(krn_options, settings.checked), false},
-    {"float32", offsetof(krn_options, settings.float32), false},
     {"explain", offsetof(krn_options, settings.explain), false},
     {"cache", offsetof(krn_options, device.skips_cache), true},
     {"opengl", offsetof(krn_options, device.shares_gl), false},
@@ -54,15 +52,48 @@ static krn_status add_folder(krn_options *options, const char *folder, krn_error
     return KRN_OK;
 }
 
-static krn_status set_remap(krn_options *options, const char *value, krn_error **error)
+static krn_status set_remap(krn_options *options, const char *what, const char *value, krn_error **error)
 {
     for (size_t i = 0; i < COUNT_OF(remap_modes); i++) {
         if (text_equal(value, remap_modes[i])) {
             options->settings.remap = (enum remap_mode)i;
+            options->has_remap = true;
             return KRN_OK;
         }
     }
-    return error_set(error, KRN_ERROR_ARGUMENT, "the option 'remap' is auto, always or never, not '%s'", value);
+    return error_set(error, KRN_ERROR_ARGUMENT, "%s is auto, always or never, not '%s'", what, value);
+}
+
+static krn_status set_float32(krn_options *options, const char *what, const char *value, krn_error **error)
+{
+    if (!text_equal(value, "0") && !text_equal(value, "1"))
+        return error_set(error, KRN_ERROR_ARGUMENT, "%s is 0 or 1, not '%s'", what, value);
+    options->settings.float32 = text_equal(value, "1");
+    options->has_float32 = true;
+    return KRN_OK;
+}
+
+static krn_status read_checks(enum check_mode *checks, const char *what, const char *value, krn_error **error)
+{
+    static const char *const modes[] = {[CHECK_NOTHING] = "0", [CHECK_THREADS] = "1", [CHECK_RACES] = "races"};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        if (text_equal(value, modes[i])) {
+            *checks = (enum check_mode)i;
+            return KRN_OK;
+        }
+    }
+    return error_set(error, KRN_ERROR_ARGUMENT, "%s is 0, 1 or races, not '%s'", what, value);
+}
+
+/* Numba takes its own variable as an integer, and ignores any other text. */
+static krn_status checks_of_process(enum check_mode *checks, krn_error **error)
+{
+    const char *asked = system_environment("KRN_CHECKED"), *numbas = system_environment("NUMBA_BOUNDSCHECK");
+    if (asked)
+        return read_checks(checks, "KRN_CHECKED", asked, error);
+    char *end = NULL;
+    *checks = numbas && strtol(numbas, &end, 10) && !*end ? CHECK_THREADS : CHECK_NOTHING;
+    return KRN_OK;
 }
 
 static krn_status set_tune(krn_options *options, const char *what, const char *value, krn_error **error)
@@ -157,6 +188,10 @@ krn_status options_for_device(const krn_options *options, struct device_settings
     *settings = options ? options->device : (struct device_settings){0};
     if (settings->profile == PROFILE_UNSET)
         settings->profile = profile_mode_of(system_environment("KRN_PROFILE"));
+    enum check_mode given = options ? options->checks : CHECK_UNSET, checks = given;
+    if ((given == CHECK_UNSET || given == CHECK_THREADS) && checks_of_process(&checks, error) != KRN_OK)
+        return KRN_ERROR_ARGUMENT;
+    settings->finds_races = checks == CHECK_RACES;
     const char *asked = system_environment("KRN_POOL");
     return settings->pool == POOL_UNSET ? set_pool(settings, "KRN_POOL", asked ? asked : "1", error) : KRN_OK;
 }
@@ -173,7 +208,11 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
     if (text_equal(name, "architecture"))
         return add_architecture(options, value, error);
     if (text_equal(name, "remap"))
-        return set_remap(options, value, error);
+        return set_remap(options, "the option 'remap'", value, error);
+    if (text_equal(name, "float32"))
+        return set_float32(options, "the option 'float32'", value, error);
+    if (text_equal(name, "checked"))
+        return read_checks(&options->checks, "the option 'checked'", value, error);
     if (text_equal(name, "schedule"))
         return set_schedule(options, value, error);
     if (text_equal(name, "tune"))
@@ -301,8 +340,21 @@ krn_status options_copy(krn_options *copy, const krn_options *options, krn_error
     return status;
 }
 
+static krn_status take_switches(krn_options *options, krn_error **error)
+{
+    const char *float32 = options->has_float32 ? NULL : system_environment("KRN_FLOAT32");
+    const char *remap = options->has_remap ? NULL : system_environment("KRN_REMAP");
+    krn_status status = options->checks == CHECK_UNSET ? checks_of_process(&options->checks, error) : KRN_OK;
+    options->settings.checked = options->checks != CHECK_NOTHING;
+    if (status == KRN_OK && float32)
+        status = set_float32(options, "KRN_FLOAT32", float32, error);
+    return status == KRN_OK && remap ? set_remap(options, "KRN_REMAP", remap, error) : status;
+}
+
 krn_status options_complete(krn_options *options, krn_error **error)
 {
+    if (take_switches(options, error) != KRN_OK)
+        return KRN_ERROR_ARGUMENT;
     if (options->settings.unoptimized && options->schedules.count)
         return error_set(error, KRN_ERROR_ARGUMENT, "a schedule cannot be forced while optimising is switched off");
     const char *asked = system_environment("KRN_TUNE");

@@ -6,13 +6,16 @@
 #include "runtime/failure.h"
 #include "runtime/graphs/record.h"
 #include "runtime/launches/call.h"
+#include "runtime/modules/options.h"
 #include "runtime/variants/family.h"
 
 krn_module *operation_module(krn_device *device, krn_module *module, krn_error **error)
 {
     if (module || (module = device->root->empty_module))
         return module;
-    krn_module *made = krn_load_text("<function>", "", 0, NULL, error);
+    /* The switches of the process are for the user's kernels. */
+    static const krn_options own = {.checks = CHECK_NOTHING, .has_float32 = true, .has_remap = true};
+    krn_module *made = krn_load_text("<function>", "", 0, &own, error);
     if (!made || atomic_compare_exchange_strong(&device->root->empty_module, &module, made))
         return made;
     krn_module_free(made);
