@@ -87,7 +87,10 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
                              krn_error **error)
 {
     krn_status status = check_block(artifact, facts, error);
+    const struct shared_tail *tail = &artifact->plan.tail;
     geometry->shared_bytes = facts[FACT_SHARED];
+    if (facts[FACT_SHARED] <= tail->limit)
+        geometry->shared_bytes += tail->bytes + (tail->grain ? facts[FACT_SHARED] / tail->grain : 0);
     for (int axis = 0; status == KRN_OK && axis < 3; axis++) {
         struct axis_plan plan = {axis, facts[FACT_BLOCK + axis], 0, 0};
         if (artifact->plan.remapped)
@@ -120,6 +123,21 @@ void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64
     }
 }
 
+const char *artifact_write_index(const char *form, int64_t offset, char index[FAULT_INDEX_SIZE])
+{
+    size_t length = 0;
+    *index = '\0';
+    form++;
+    for (int axis = 0; axis < KRN_MAX_RANK && *form == ' '; axis++) {
+        char *end;
+        int64_t stride = strtoll(form, &end, 10), steps = stride > 0 ? offset / stride : 0;
+        length += (size_t)snprintf(index + length, FAULT_INDEX_SIZE - length, "%s%" PRId64, axis ? ", " : "", steps);
+        offset -= steps * stride;
+        form = end;
+    }
+    return form;
+}
+
 krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error)
 {
     /* A kernel that writes out of bounds can spoil the buffer. */
@@ -127,17 +145,21 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
         return error_at(error, KRN_ERROR_KERNEL, &artifact->place, remedy_checked, "'%s' wrote outside its arrays",
                         artifact->kernel);
     const struct fault_site *site = &artifact->fault_sites[words[FAULT_SITE] - 1];
-    /* Room for the user's whole text, for 20 digits in each value and index, and for the words around them. */
-    size_t room = strlen(site->message) + strlen(artifact->kernel) + (size_t)24 * FAULT_WORDS, length = 0;
+    /* Room for the user's whole text, for each value even if it becomes an index, and for the words around them. */
+    size_t room = strlen(site->message) + strlen(artifact->kernel) + (size_t)FAULT_INDEX_SIZE * FAULT_WORDS, length = 0;
     char *message = malloc(room);
     if (!message)
         return error_out_of_memory(error);
     int word = FAULT_VALUES;
     for (const char *at = site->message; *at; at++) {
-        if (*at == 1 && word < FAULT_WORDS)
-            length += (size_t)snprintf(message + length, room - length, "%" PRId64, (int64_t)words[word++]);
-        else
+        if (*at != 1 || word == FAULT_WORDS) {
             message[length++] = *at;
+        } else if (at[1] == 3 && at[2] == ' ') {
+            at = artifact_write_index(at + 1, (int64_t)words[word++], message + length) - 1;
+            length += strlen(message + length);
+        } else {
+            length += (size_t)snprintf(message + length, room - length, "%" PRId64, (int64_t)words[word++]);
+        }
     }
     const uint64_t *thread = words + FAULT_THREAD;
     /* A fault with no place is an array operation's own, whose threads mean nothing to the user. */

@@ -41,6 +41,9 @@ struct fault_site {
     const char *exception; /* the name of its class; NULL in format 1 of `krn build` */
 };
 
+/* Starts the label of an access, which codegen/print/races.c describes. */
+#define RACE_LABEL "krn "
+
 /* What a compilation learnt of a path while it followed imports. */
 struct finding {
     enum path_question question;
@@ -127,6 +130,11 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
 
 /* Writes each PARAMETER_VALUE and PARAMETER_ARRAY at the start of its own cell, and leaves the other cells alone. */
 void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64_t *cells);
+
+/* In a site's message, a byte 1 may be followed by a form: a byte 3, and strides that each follow a space. The value is
+ * then an offset, and is shown as an index. This writes that, and returns what follows the form. */
+enum { FAULT_INDEX_SIZE = 24 * KRN_MAX_RANK };
+const char *artifact_write_index(const char *form, int64_t offset, char index[FAULT_INDEX_SIZE]);
 
 /* Reports what a fault buffer holds. */
 krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error);

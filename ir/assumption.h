@@ -95,8 +95,16 @@ struct axis_plan {
     int64_t most;    /* blocks, where the kernel loops over the rest; else 0 */
 };
 
+/* Dynamic shared memory that a checked kernel wants after the launch's own, if that has at most `limit` bytes. */
+struct shared_tail {
+    int64_t bytes;
+    int64_t grain; /* unless it is 0, there is one more byte for each so many of the launch's */
+    int64_t limit;
+};
+
 struct launch_plan {
     struct size_rules rules;
+    struct shared_tail tail;
     bool remapped; /* if not, the logical grid is the physical one */
     struct axis_plan axes[3];
 };

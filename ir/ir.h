@@ -84,6 +84,13 @@ struct memory {
     bool is_filled;    /* all its elements are assigned where it is made */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
+    /* For the checks. */
+    bool starts_unset;       /* the user has declared it, with no values */
+    bool is_shadow;          /* it says which elements of another are set */
+    int rank;                /* of the array that it was made for, which has these strides and this length */
+    const int64_t *strides;  /* in the memory's elements */
+    int64_t declared_length; /* of one call's array, where those of a recursion share the memory */
+
     /* During inference. */
     int birth;           /* of a private one: later ones have greater numbers */
     bool is_being_made;  /* so any other view of it is of another call's part */
@@ -415,6 +422,12 @@ struct kernel_argument {
     int vector_width;                /* where the array's last axis is read as .x and .y */
 };
 
+/* Where a fault is reported that has no exception of its own, and whose last operand is the number of its site. */
+struct check_site {
+    struct position position;
+    const char *exception, *text;
+};
+
 struct kernel {
     struct arena *arena;
     struct arena *scratch; /* for copies that are thrown away, which their maker frees */
@@ -426,6 +439,7 @@ struct kernel {
     LIST(struct function *) functions; /* callees first, so the entry is last */
     LIST(struct variable *) variables;
     LIST(struct memory *) memories;
+    LIST(struct check_site) check_sites;
     int labels;
     bool fast_math;
     bool is_fused; /* by fuse_products, so the vendor's compiler must fuse no more */

@@ -14,6 +14,7 @@ struct target {
     bool has_float64, has_int64_atomics;
     bool has_wide_vectors;               /* a CPU with AVX-512, which also scatters, and converts 64-bit lanes */
     bool may_be_old_pocl, may_be_pocl_7; /* each of which has faults to work around */
+    bool finds_races;                    /* so the kernel's threads and accesses stay the user's, and are labelled */
     int architecture;                    /* CUDA's compute capability, such as 90; else 0 */
     int compute_units;
     int64_t block_threads, block_limit[3], grid_limit[3];

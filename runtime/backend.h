@@ -204,4 +204,7 @@ struct backend {
 
 extern const struct backend cuda_backend, opencl_backend;
 
+/* OpenCL's, with one device, on which a launch waits and fails if it has a race. NULL if Oclgrind is missing. */
+const struct backend *races_backend(krn_error **error);
+
 #endif

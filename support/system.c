@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <iconv.h>
 #include <link.h>
 #include <locale.h>
@@ -308,6 +309,54 @@ const char *system_environment(const char *name)
 {
     const char *value = secure_getenv(name);
     return value && *value ? value : NULL;
+}
+
+bool system_with_environment(const struct variable_setting *settings, size_t count, bool (*run)(void *state),
+                             void *state)
+{
+    if (!count)
+        return run(state);
+    const char *before = getenv(settings->name);
+    char *kept = before ? strdup(before) : NULL;
+    if (before && !kept)
+        return false;
+    bool result =
+        setenv(settings->name, settings->value, true) == 0 && system_with_environment(settings + 1, count - 1, run, state);
+    if (kept)
+        setenv(settings->name, kept, true);
+    else
+        unsetenv(settings->name);
+    free(kept);
+    return result;
+}
+
+int scratch_file_open(char path[SYSTEM_PATH_SIZE])
+{
+    int file = memfd_create("krn", MFD_CLOEXEC);
+    snprintf(path, SYSTEM_PATH_SIZE, "/proc/self/fd/%d", file);
+    if (file < 0 || access(path, W_OK) == 0)
+        return file;
+    close(file);
+    return -1;
+}
+
+size_t scratch_file_read(int file, int64_t position, char *data, size_t size)
+{
+    ssize_t length = pread(file, data, size, position);
+    return length < 0 ? 0 : (size_t)length;
+}
+
+int64_t scratch_file_discard(int file)
+{
+    off_t end = lseek(file, 0, SEEK_END);
+    fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end);
+    return end;
+}
+
+void scratch_file_close(int file)
+{
+    if (file >= 0)
+        close(file);
 }
 
 size_t system_thread_stack_bytes(void)

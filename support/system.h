@@ -124,6 +124,27 @@ const char *system_library_bind(void *library, const struct entry_point *entries
 /* NULL if the variable is unset or empty, or if the process has raised privileges. */
 const char *system_environment(const char *name);
 
+struct variable_setting {
+    const char *name, *value;
+};
+
+/* Calls `run` with these in the environment, for a library that takes settings in no other way, and then puts back what
+ * was there. Returns what `run` does, or false if memory ran out. */
+bool system_with_environment(const struct variable_setting *settings, size_t count, bool (*run)(void *state),
+                             void *state);
+
+/* A file in memory, which a library can open by `path` and append to. -1 if none could be made. */
+int scratch_file_open(char path[SYSTEM_PATH_SIZE]);
+
+/* Returns how many bytes there were at that position, up to `size`. */
+size_t scratch_file_read(int file, int64_t position, char *data, size_t size);
+
+/* Frees the memory of all that has been written, and returns the position of what will be written next. */
+int64_t scratch_file_discard(int file);
+
+/* Accepts -1. */
+void scratch_file_close(int file);
+
 /* The stack of a thread that is created with no attributes. */
 size_t system_thread_stack_bytes(void);
 

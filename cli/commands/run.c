@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/commands/crash.h"
 #include "cli/commands/operation.h"
 #include "cli/commands/profile.h"
 #include "cli/display/print.h"
@@ -67,6 +68,7 @@ static bool launch_once(struct run *run, const struct invocation *invocation)
     krn_error *error = NULL;
     run->launch =
         krn_prepare(call->device, call->module, invocation->kernel, invocation->grid, call->args, call->count, &error);
+    crash_watch(call, invocation);
     krn_start(run->launch, &error);
     krn_wait(call->device, &error);
     return report_if_failed(error);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands/call.h"
+#include "cli/commands/crash.h"
 #include "cli/commands/profile.h"
 #include "cli/display/json.h"
 
@@ -35,6 +36,7 @@ static krn_tuning *tune(const struct call *call, const struct invocation *invoca
     struct progress progress = {.is_terminal = isatty(STDERR_FILENO)};
     krn_launch *launch =
         krn_prepare(call->device, call->module, invocation->kernel, invocation->grid, call->args, call->count, &error);
+    crash_watch(call, invocation);
     krn_tuning *tuning = krn_tune(launch, show_progress, &progress, &error);
     if (progress.is_terminal)
         fputs("\r\033[K", stderr);

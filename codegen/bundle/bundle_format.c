@@ -215,6 +215,11 @@ static void plan(struct stream *stream, struct launch_plan *plan, int facts)
     plan->rules.no_size_reason =
         plan->rules.no_size_reason || stream->out ? plan->rules.no_size_reason : "it has no size";
     NUMBER(stream, plan->rules.private_bytes, 0, INT32_MAX);
+    if (stream->version > 1) {
+        NUMBER(stream, plan->tail.bytes, 0, INT32_MAX);
+        NUMBER(stream, plan->tail.grain, 0, 8);
+        NUMBER(stream, plan->tail.limit, 0, INT32_MAX);
+    }
     FLAG(stream, plan->remapped);
     for (int axis = 0; axis < 3; axis++) {
         formula(stream, &plan->rules.size[axis], facts);

@@ -4,6 +4,8 @@
 static void print_atomic(struct printer *printer, const struct stmt *stmt)
 {
     krn_type type = stmt->operands[1]->type;
+    if (races_print_atomic(printer, stmt))
+        return;
     text_format(printer->out, "%s(", helper_atomic(printer, stmt->effect, type, stmt->memory->space));
     print_pointer(printer, stmt->memory, type, stmt->operands[0]);
     text_add(printer->out, ", ");
@@ -81,10 +83,17 @@ static void print_formats(struct printer *printer, const struct stmt *stmt, int 
 static void print_fault(struct printer *printer, const struct stmt *stmt, int depth)
 {
     struct text *out = printer->out;
-    PUSH(printer->arena, printer->fault_sites,
-         (struct fault_site){position_place(printer->arena, stmt->position), stmt->text, stmt->exception});
-    text_format(out, "if (%s(fault, %d))", helper(printer, "is_first_fault", TYPE_NONE, 0), printer->fault_sites.count);
-    for (int i = 0; i < stmt->count; i++) {
+    int count = stmt->count - !stmt->exception;
+    text_format(out, "if (%s(fault, ", helper(printer, "is_first_fault", TYPE_NONE, 0));
+    if (stmt->exception) {
+        PUSH(printer->arena, printer->fault_sites,
+             (struct fault_site){position_place(printer->arena, stmt->position), stmt->text, stmt->exception});
+        text_add_integer(out, printer->fault_sites.count);
+    } else {
+        print_expr(printer, stmt->operands[count], PRECEDENCE_CONVERTED);
+    }
+    text_add(out, "))");
+    for (int i = 0; i < count; i++) {
         if (i % 3)
             text_add(out, ", ");
         else

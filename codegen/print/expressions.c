@@ -86,15 +86,18 @@ static bool is_stored_as(const struct memory *memory, krn_type type)
 void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width,
                    const struct expr *offset)
 {
+    const char *label = races_label(printer, memory);
+    text_add(printer->out, label);
     if (width || !is_stored_as(memory, type)) {
         text_add(printer->out, "*");
         print_cast_pointer(printer, memory, element_spelling(printer, memory, type, width), offset);
-        return;
+    } else {
+        text_add(printer->out, printer->memory_names[memory->id]);
+        text_add(printer->out, "[");
+        print_expr(printer, offset, PRECEDENCE_CONVERTED);
+        text_add(printer->out, "]");
     }
-    text_add(printer->out, printer->memory_names[memory->id]);
-    text_add(printer->out, "[");
-    print_expr(printer, offset, PRECEDENCE_CONVERTED);
-    text_add(printer->out, "]");
+    text_add(printer->out, label);
 }
 
 void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, const struct expr *offset)

@@ -45,6 +45,11 @@ struct printer {
         bool is_tangled, has_lost_threads;
         int barrier_loop_depth; /* of the innermost loop with a barrier that is being printed, or 0 */
     } pocl;
+
+    struct {
+        bool in_shared, in_global; /* whether races are looked for there */
+        struct position position;  /* of the statement that is being printed */
+    } races;
 };
 
 /* What the runtime must pass, in order. */
@@ -84,6 +89,16 @@ void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int
 
 /* Returns whether it has printed an `if`, whose body the loop is then. */
 bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth);
+
+/* ---- races.c ---- */
+
+void races_prepare(struct printer *printer);
+
+/* What goes before and after an element. It is "" unless the device finds races. */
+const char *races_label(struct printer *printer, const struct memory *memory);
+
+/* False if it has printed nothing, since the atomic needs no label. */
+bool races_print_atomic(struct printer *printer, const struct stmt *stmt);
 
 /* ---- names.c ---- */
 

@@ -302,12 +302,16 @@ static struct signature print_entry(struct printer *printer, const char *name)
     printer->out = &body;
     declare_arrays(printer, &signature);
     pocl_begin_kernel(printer);
+    text_add(&body, printer->races.in_shared ? "    if (*krn_stop)\n        return;\n" : "");
     print_body(printer, &printer->kernel->entry->body);
     printer->out = out;
     if (printer->fault_sites.count)
         add_parameter(printer, &signature, (struct parameter){.kind = PARAMETER_FAULT},
                       printer->is_cuda ? "long long *fault" : "__global long *fault",
                       arena_format(printer->arena, "fault: %d zeroed words, where a failure is recorded", FAULT_WORDS));
+    /* The device that finds races passes this itself, so that it can end the launch at the first. */
+    if (printer->races.in_shared)
+        PUSH(printer->arena, signature.declarations, "__global const int *krn_stop");
     print_head(out,
                arena_format(printer->arena, "%s%s%s%s", printer->dialect->kernel, block_attribute(printer),
                             vector_attribute(printer), name),
@@ -333,6 +337,12 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
                               .memory_names = NEW_ARRAY(arena, const char *, kernel->memories.count),
                               .function_names = NEW_ARRAY(arena, const char *, kernel->functions.count)};
     artifact->entry = names_claim(&printer, kernel->entry->name, true);
+    for (int i = 0; i < kernel->check_sites.count; i++) {
+        const struct check_site *site = &kernel->check_sites.items[i];
+        PUSH(arena, printer.fault_sites,
+             (struct fault_site){position_place(arena, site->position), site->text, site->exception});
+    }
+    races_prepare(&printer);
     pocl_prepare(&printer);
     print_tables(&printer);
     for (int i = 0; i < kernel->functions.count - 1; i++)
@@ -344,6 +354,9 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
 
     printer.out = &source;
     print_banner(&printer, &signature);
+    /* Oclgrind counts the warnings on the process's own output, even under -w. */
+    if (kernel->request->target->finds_races)
+        text_add(&source, "#pragma clang diagnostic ignored \"-Weverything\"\n\n");
     if (!is_cuda && printer.uses_float64)
         text_add(&source, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n\n");
     if (!is_cuda && kernel->is_fused)

@@ -54,6 +54,7 @@ static struct value *dynamic_shared(struct inference *inference, struct value *a
     struct expr *element = expr_int64(inference->arena, view_stride(array, 0)->range.low * type_size(memory->type));
     memory->space = SPACE_DYNAMIC_SHARED;
     memory->exclusive = false;
+    memory->starts_unset = true;
     array->items[VIEW_SHAPE] = value_scalar(inference, expr_binary(inference->arena, OP_DIVIDE, bytes, element), false);
     return array;
 }
@@ -98,6 +99,7 @@ static struct value *call_declare(struct inference *inference, const struct call
         array_begin_life(inference, array, inference->activation->caller);
     if (space == SPACE_SHARED && type.rank == 1 && !extents[0])
         array = dynamic_shared(inference, array);
+    array->view.memories[0]->starts_unset = !call->position.source->is_prelude;
     map_put(inference->arena, known, key.data, array);
     return array;
 }

@@ -1,4 +1,5 @@
 /* Inference of a whole kernel. */
+#include "ir/checks/checks.h"
 #include "ir/infer/arrays/arrays.h"
 
 static bool infer_once(struct inference *inference, const struct found_kernel *found, const struct node *node)
@@ -56,6 +57,16 @@ static void note_guess(const struct inference *inference, struct position positi
                             inference->lessons->guess));
 }
 
+/* A thread may skip a call of block.sum or its kin. */
+static bool is_collective(const struct stmt *stmt, void *state)
+{
+    const struct inference *inference = state;
+    for (int i = 0; i < inference->collectives.count; i++)
+        if (inference->collectives.items[i].marker == stmt)
+            return true;
+    return false;
+}
+
 bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct found_kernel *found)
 {
     const struct node *node = function_syntax(frontend, found->function);
@@ -86,6 +97,8 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
         if (!inference.restart && !guesses_again) {
             if (inference.guessed)
                 note_guess(&inference, node->position);
+            if (valid && kernel->request->target->finds_races && !kernel->request->driver)
+                check_barriers(kernel, is_collective, &inference);
             return valid && !report_status(kernel->report) && collectives_place(&inference);
         }
         lessons_take_effect(&inference);

@@ -97,13 +97,17 @@ struct value *view_dense(struct inference *inference, const char *name, enum spa
     struct memory *memory = ir_memory(inference->kernel, name, space, unit, 0);
     memory->key = key;
     memory->alignment = type.record || unit != type_part(type.element) ? 8 : 0;
+    int64_t *strides = NEW_ARRAY(inference->arena, int64_t, type.rank);
+    memory->rank = type.rank;
+    memory->strides = strides;
     struct value *view = view_new(inference, memory, type);
     for (int axis = type.rank - 1; axis >= 0; axis--) {
+        strides[axis] = length;
         view->items[VIEW_SHAPE + axis] = value_integer(inference, shape[axis]);
         view->items[VIEW_SHAPE + type.rank + axis] = value_integer(inference, length);
         length *= shape[axis];
     }
-    memory->length = length;
+    memory->length = memory->declared_length = length;
     return view;
 }
 

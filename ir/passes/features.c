@@ -1,13 +1,18 @@
 /* What a kernel needs of a device, against what the device has. */
 #include "ir/passes/passes.h"
 
+int64_t declared_bytes_of(const struct memory *memory)
+{
+    return (memory->length * type_size(memory->type) + 15) / 16 * 16;
+}
+
 int64_t declared_bytes(const struct kernel *kernel, enum space space)
 {
     int64_t total = 0;
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
         if (memory->space == space && memory_is_used(memory))
-            total += (memory->length * type_size(memory->type) + 15) / 16 * 16;
+            total += declared_bytes_of(memory);
     }
     return total;
 }

@@ -1,4 +1,5 @@
 #include "ir/passes/passes.h"
+#include "ir/checks/checks.h"
 #include "ir/schedule/schedule.h"
 #include "support/system.h"
 
@@ -20,6 +21,9 @@ static void complete_launch(struct kernel *kernel)
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
         rules->needs_whole_blocks |= memory_is_shared(memory) && memory_is_used(memory);
+        /* A block that fits unchecked must fit checked. Shadows are small enough for the half of a stack that is left. */
+        if (memory->is_shadow && memory->space == SPACE_PRIVATE && memory_is_used(memory))
+            rules->private_bytes -= declared_bytes_of(memory);
     }
     if (kernel->request->purpose != PURPOSE_LAUNCH)
         return;
@@ -48,6 +52,7 @@ static const struct {
     bool optimises;
 } passes[] = {
     {"inference", usage_count, false},
+    {"check_unset_elements", check_unset_elements, false},
     {"clean_up", clean_up, false},
     {"scalarise_values", scalarise_values, false},
     {"drop_unobserved", drop_unobserved, false},

@@ -98,6 +98,7 @@ void find_aliases(struct kernel *kernel);
 
 /* Bytes of the arrays that the kernel declares in a space and uses. */
 int64_t declared_bytes(const struct kernel *kernel, enum space space);
+int64_t declared_bytes_of(const struct memory *memory);
 
 #define FOR_EACH_FUNCTION(kernel, each) \
     for (struct function **each = (kernel)->functions.items; \

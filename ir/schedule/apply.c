@@ -177,6 +177,7 @@ void schedule_kernel(struct kernel *kernel)
                              : settings_schedule(kernel->settings, kernel->entry->name);
     const char *reason = request->purpose == PURPOSE_EXPORT    ? "no launch was given"
                          : request->purpose == PURPOSE_GENERAL ? "this variant assumes nothing about the launch"
+                         : request->target->finds_races        ? "a race must name the source's threads"
                          : kernel->is_as_written || (kernel->settings->remap == REMAP_NEVER && !forced)
                              ? "it is switched off"
                              : NULL;

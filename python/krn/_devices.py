@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from . import _native, _profile
+from ._crashes import watch_for_crashes
 from ._errors import DeviceError, Error, GivenUp
 from ._holding import release_finished
 from ._switches import device_named
@@ -105,6 +106,8 @@ def open_device(name: str) -> Device:
             _native.set_main_thread(threading.main_thread().ident or 0)
             device = Device(_native.open_device(device_named(name)))
             device = _opened.setdefault(device.krn_name, device)
+            if not device.is_gpu:
+                watch_for_crashes()
             if name == "auto":
                 _native.use_device(device._queue, True)
             _opened[name] = device

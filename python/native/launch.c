@@ -42,6 +42,8 @@ static PyObject *submit(const struct launcher *launcher, PyObject *target, struc
     const char *kernel = module ? PyBytes_AsString(PyTuple_GetItem(target, 1)) : NULL;
     bool waits = PyTuple_GetItem(target, 2) == Py_True && krn_device_property(queue, KRN_DEVICE_IS_RECORDING) != 1;
     krn_error *error = NULL;
+    if (kernel && PyTuple_GetItem(target, 2) != Py_True)
+        crash_note_launch(queue, kernel);
     if (kernel)
         WITHOUT_GIL((waits ? krn_run : krn_submit)(queue, module, kernel, launcher->grid, arguments->args,
                                                    (size_t)arguments->count, &error));
@@ -144,6 +146,7 @@ static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
         return NULL;
     if (PyTuple_Size(target) != 4 || !PyList_Check(PyTuple_GetItem(target, 3)))
         return PyErr_Format(PyExc_TypeError, "a target has 4 parts, of which the last is a list");
+    crash_keep_watch();
     PyObject *result = arguments_from(&arguments, values, names) ? submit(launcher, target, &arguments) : NULL;
     if (result && example != Py_None && !remember(launcher, example, target))
         Py_CLEAR(result);

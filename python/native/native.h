@@ -99,6 +99,26 @@ bool interrupt_raise(void);
 
 extern PyMethodDef interrupt_functions[];
 
+/* ---- crash.c, stacks.c ---- */
+
+/* Notes a kernel that could corrupt the process, if the queue is a CPU's. It needs the GIL. */
+void crash_note_launch(const krn_device *queue, const char *kernel);
+
+/* Puts the handlers back on top, where another library has replaced them. Does nothing until a CPU device is open. */
+void crash_keep_watch(void);
+
+/* The threads of the process, as far as there is room. */
+struct threads {
+    int count, ids[1024];
+};
+
+void threads_list(struct threads *threads);
+
+/* Gives each thread that has started since then a stack for signal handlers. */
+void threads_give_stacks(const struct threads *before);
+
+extern PyMethodDef crash_functions[];
+
 /* ---- probes.c ---- */
 
 /* Whether each name in this list of probes still leads to the object that a kernel compiled in. */

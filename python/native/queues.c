@@ -29,7 +29,11 @@ static PyObject *open_device(PyObject *Py_UNUSED(self), PyObject *values)
     krn_error *error = NULL;
     if (!PyArg_ParseTuple(values, "s", &name))
         return NULL;
+    struct threads before;
+    threads_list(&before);
     WITHOUT_GIL(device = krn_open(name, NULL, &error));
+    if (krn_device_property(device, KRN_DEVICE_IS_GPU) == 0)
+        threads_give_stacks(&before);
     krn_set_interrupt(device, interrupt_gives_up, NULL, &error);
     return handle_new(HANDLE_QUEUE, device, NULL, error);
 }

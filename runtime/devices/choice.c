@@ -101,6 +101,15 @@ static int parse_index(const char *name, const char *word)
     return text[0] == ':' && digits >= 1 && digits <= 9 && !text[1 + digits] ? (int)strtol(text + 1, NULL, 10) : -1;
 }
 
+/* It stands for the first device of every kind, so that a program that names its device needs no change. Oclgrind
+ * spends time on every buffer at every launch, so none is kept in a pool. */
+static krn_device *open_for_races(int index, struct device_settings settings, krn_error **error)
+{
+    const struct backend *backend = races_backend(error);
+    settings.pool = POOL_OFF;
+    return backend ? open_device(backend, index, settings, error) : NULL;
+}
+
 krn_device *krn_open(const char *which, const krn_options *options, krn_error **error)
 {
     struct device_settings settings;
@@ -109,13 +118,17 @@ krn_device *krn_open(const char *which, const krn_options *options, krn_error **
     bool is_automatic = !which || text_equal(which, "auto");
     const char *name = is_automatic ? system_environment("KRN_DEVICE") : which;
     if (!name || text_equal(name, "auto"))
-        return open_best(settings, error);
-    for (size_t i = 0; i < COUNT_OF(backends); i++)
-        if (parse_index(name, backends[i]->name) >= 0)
-            return open_device(backends[i], parse_index(name, backends[i]->name), settings, error);
-    int gpu = parse_index(name, "gpu"), cpu = parse_index(name, "cpu");
-    if (gpu >= 0 || cpu >= 0)
-        return open_kind(gpu >= 0, gpu >= 0 ? gpu : cpu, settings, error);
+        return settings.finds_races ? open_for_races(0, settings, error) : open_best(settings, error);
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        int index = parse_index(name, backends[i]->name);
+        if (index >= 0)
+            return settings.finds_races ? open_for_races(index, settings, error)
+                                        : open_device(backends[i], index, settings, error);
+    }
+    int gpu = parse_index(name, "gpu"), index = gpu >= 0 ? gpu : parse_index(name, "cpu");
+    if (index >= 0)
+        return settings.finds_races ? open_for_races(index, settings, error)
+                                    : open_kind(gpu >= 0, index, settings, error);
     error_at(error, KRN_ERROR_ARGUMENT, NULL,
              "write auto, or one of cuda, opencl, gpu and cpu, with :N for a later one",
              "'%s'%s is not the name of a device", name, is_automatic ? ", which KRN_DEVICE gives," : "");
@@ -127,6 +140,11 @@ krn_device *krn_adopt(const char *back_end, void *queue, const krn_options *opti
     struct device_settings settings;
     if (!failure_admits(back_end, "back end", error) || options_for_device(options, &settings, error) != KRN_OK)
         return NULL;
+    if (settings.finds_races) {
+        error_at(error, KRN_ERROR_UNSUPPORTED, NULL, "use krn_open, or check with \"1\" in place of \"races\"",
+                 "races are found on a simulated device, which cannot work on the program's own queue");
+        return NULL;
+    }
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         if (!text_equal(back_end, backends[i]->name))
             continue;

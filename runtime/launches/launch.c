@@ -53,6 +53,10 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
 {
     krn_device *device = launch->device;
     struct dispatch *dispatch = &launch->dispatch;
+    if (launch->module->options.checks == CHECK_RACES && !device->description.target.finds_races)
+        return error_at(error, KRN_ERROR_ARGUMENT, NULL,
+                        "set KRN_CHECKED=races before the device is first used, or give krn_open the option too",
+                        "races cannot be found on %s, which was opened before they were asked for", device->id);
     krn_status status = call_describe(&launch->call, &launch->arena, grid, args, count, error);
     launch->call.driver = launch->driver;
     if (status == KRN_OK)

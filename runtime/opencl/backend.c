@@ -91,7 +91,7 @@ static krn_status opencl_list(struct roster *roster, krn_error **error)
 static krn_status opencl_open(int index, struct device_settings settings, void **opened,
                               struct device_description *description, krn_error **error)
 {
-    const struct opencl_driver *driver = opencl_driver_get(NULL);
+    const struct opencl_driver *driver = settings.finds_races ? races_driver() : opencl_driver_get(NULL);
     struct context *context = root_new(driver, settings);
     if (!context)
         return error_out_of_memory(error);

@@ -22,6 +22,8 @@ struct context {
     struct context *next;   /* stream */
     bool leads, trails;     /* a stream has work that the root has not waited for, or the reverse */
     struct binary *unsaved; /* that are not yet in the cache */
+
+    struct race_finder *race_finder; /* NULL unless the device finds races */
 };
 
 /* ---- order.c ---- */

@@ -26,23 +26,39 @@ static struct startup startup = STARTUP_INITIAL;
 static struct opencl_driver driver;
 
 /* A platform that fails is passed over whole, since the others may work. */
-static void add_devices(cl_platform_id platform)
+static void add_devices(struct opencl_driver *table, cl_platform_id platform)
 {
     cl_device_id found[BACKEND_MOST_DEVICES];
     cl_device_type types[COUNT_OF(found)];
-    cl_uint count = 0, room = (cl_uint)(BACKEND_MOST_DEVICES - driver.device_count);
-    if (!room || driver.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, found, &count) != CL_SUCCESS)
+    cl_uint count = 0, room = (cl_uint)(BACKEND_MOST_DEVICES - table->device_count);
+    if (!room || table->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, found, &count) != CL_SUCCESS)
         return;
     count = count < room ? count : room;
     for (cl_uint i = 0; i < count; i++)
-        if (driver.clGetDeviceInfo(found[i], CL_DEVICE_TYPE, sizeof *types, &types[i], NULL) != CL_SUCCESS)
+        if (table->clGetDeviceInfo(found[i], CL_DEVICE_TYPE, sizeof *types, &types[i], NULL) != CL_SUCCESS)
             return;
     for (cl_uint i = 0; i < count; i++) {
-        int at = driver.device_count++;
-        for (; at && types[i] & CL_DEVICE_TYPE_GPU && !(driver.devices[at - 1].type & CL_DEVICE_TYPE_GPU); at--)
-            driver.devices[at] = driver.devices[at - 1];
-        driver.devices[at] = (struct opencl_device){found[i], types[i]};
+        int at = table->device_count++;
+        for (; at && types[i] & CL_DEVICE_TYPE_GPU && !(table->devices[at - 1].type & CL_DEVICE_TYPE_GPU); at--)
+            table->devices[at] = table->devices[at - 1];
+        table->devices[at] = (struct opencl_device){found[i], types[i]};
     }
+}
+
+const char *opencl_driver_bind(struct opencl_driver *table, void *library)
+{
+    system_library_bind(library, svm_points, COUNT_OF(svm_points), table);
+    return system_library_bind(library, entry_points, COUNT_OF(entry_points), table);
+}
+
+void opencl_driver_find_devices(struct opencl_driver *table)
+{
+    cl_platform_id platforms[16];
+    cl_uint count = 0;
+    if (table->clGetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS)
+        count = 0;
+    for (cl_uint i = 0; i < count && i < COUNT_OF(platforms); i++)
+        add_devices(table, platforms[i]);
 }
 
 static bool start(void *error)
@@ -54,18 +70,12 @@ static bool start(void *error)
         error_at(error, KRN_ERROR_DEVICE, NULL, hint, "the OpenCL loader, libOpenCL.so.1, is not installed");
         return false;
     }
-    const char *missing = system_library_bind(library, entry_points, COUNT_OF(entry_points), &driver);
+    const char *missing = opencl_driver_bind(&driver, library);
     if (missing) {
         error_at(error, KRN_ERROR_DEVICE, NULL, hint, "the OpenCL loader is too old: it lacks %s", missing);
         return false;
     }
-    system_library_bind(library, svm_points, COUNT_OF(svm_points), &driver);
-    cl_platform_id platforms[16];
-    cl_uint count = 0;
-    if (driver.clGetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS)
-        count = 0;
-    for (cl_uint i = 0; i < count && i < COUNT_OF(platforms); i++)
-        add_devices(platforms[i]);
+    opencl_driver_find_devices(&driver);
     if (!driver.device_count)
         error_at(error, KRN_ERROR_DEVICE, NULL, hint, "no OpenCL driver with a device is installed");
     return driver.device_count > 0;

@@ -89,6 +89,13 @@ struct opencl_driver {
 /* Opens the loader, unless an earlier call did. NULL if there is none, or if it finds no device. */
 const struct opencl_driver *opencl_driver_get(krn_error **error);
 
+/* The two steps of that, for any library. The first returns NULL, or a function that the library lacks. */
+const char *opencl_driver_bind(struct opencl_driver *table, void *library);
+void opencl_driver_find_devices(struct opencl_driver *table);
+
+/* Oclgrind's, once races_backend has found it. */
+const struct opencl_driver *races_driver(void);
+
 /* KRN_OK for CL_SUCCESS. `action` completes "OpenCL could not". The hint may be NULL. */
 krn_status opencl_driver_report(cl_int result, const char *action, const char *hint, krn_error **error);
 

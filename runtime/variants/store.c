@@ -24,6 +24,7 @@ static void digest_target(struct digest *key, const struct target *target)
                               target->has_wide_vectors,
                               target->may_be_old_pocl,
                               target->may_be_pocl_7,
+                              target->finds_races,
                               target->architecture,
                               target->compute_units,
                               target->block_threads,

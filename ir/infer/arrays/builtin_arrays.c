@@ -76,6 +76,7 @@ static struct value *call_filled(struct inference *inference, const struct call 
     struct value *array = array_new(inference, NULL, type, &shape);
     if (fill)
         view_store(inference, array, fill, &(struct node){.position = call->position});
+    array->view.memories[0]->starts_unset = !fill && !inference->activation->is_prelude;
     array->view.memories[0]->is_filled =
         (fill || inference->activation->is_prelude) && shape_constant_size(&shape) >= 0;
     return array;
