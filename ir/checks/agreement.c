@@ -9,10 +9,10 @@
  *                                    passed += 1; block.passed = passed
  *                                    barrier()
  *                                out[t] = x
+ *                                barrier(); barrier()
  *                                if passed != block.passed: fail
  *
- * A thread that returns is never asked again, as CUDA's barriers do not wait for it. Those that skip a branch stay in
- * step with those that take it, so they see its barriers counted by the time that they are next asked. */
+ * A thread that returns is never asked again, as CUDA's barriers do not wait for it. */
 #include "ir/analysis/varying.h"
 #include "ir/checks/checks.h"
 
@@ -110,6 +110,14 @@ static void guard_barrier(struct checker *checker, struct block *block, struct s
     block_append(block, barrier);
 }
 
+/* Threads that still wait at a barrier meet the first of these, and have counted it by the second. */
+static void guard_end(const struct checker *checker, struct block *block)
+{
+    for (int i = 0; i < 2; i++)
+        block_effect(checker->arena, block, (struct position){0}, EFFECT_BARRIER, 0, NULL);
+    check_count(checker, block);
+}
+
 static bool only_ends(const struct block *rest)
 {
     const struct stmt *stmt = rest->first;
@@ -127,7 +135,7 @@ static void guard_block(struct checker *checker, struct block *block, bool ends_
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
         bool is_last = ends_kernel && stmt->kind == STMT_SCOPE && only_ends(&rest);
         if (ends_kernel && stmt_is_jump(stmt))
-            check_count(checker, block);
+            guard_end(checker, block);
         ends_kernel &= !is_last && !stmt_is_jump(stmt);
         guard_block(checker, &stmt->body, is_last);
         guard_block(checker, &stmt->otherwise, false);
@@ -137,7 +145,7 @@ static void guard_block(struct checker *checker, struct block *block, bool ends_
             block_append(block, stmt);
     }
     if (ends_kernel)
-        check_count(checker, block);
+        guard_end(checker, block);
 }
 
 void check_barriers(struct kernel *kernel, stmt_test *is_exempt, void *state)

@@ -14,7 +14,7 @@ enum {
 
     /* Later passes add shared memory of their own: a word for votes, or a value for each thread of emulated warps. */
     SPARE_SHARED_BYTES = 64,
-    SPARE_BYTES_FOR_WARPS = 16 << 10
+    SPARE_BYTES_FOR_WARPS = 20 << 10
 };
 
 static bool is_wanted(const struct memory *memory, const struct shadow *shadow)
@@ -95,10 +95,15 @@ static void shadow_locals(struct kernel *kernel, struct block *start, struct sha
 
 /* ---- Shared arrays ---- */
 
-static bool is_warp_operation(const struct stmt *stmt, void *unused)
+static bool has_effect(const struct stmt *stmt, void *effect)
 {
-    (void)unused;
-    return stmt_is_effect(stmt, EFFECT_WARP);
+    return stmt_is_effect(stmt, *(enum effect *)effect);
+}
+
+/* Whether the kernel has such an effect, on a target that is not CUDA. */
+static bool emulates(const struct kernel *kernel, enum effect effect)
+{
+    return kernel->request->target->language != LANGUAGE_CUDA && block_find(&kernel->entry->body, has_effect, &effect);
 }
 
 static void fill_together(struct kernel *kernel, struct block *block, const struct shadow *shadow, struct expr *length)
@@ -144,7 +149,7 @@ static void shadow_shared(struct kernel *kernel, struct block *start, struct sha
 {
     const struct target *target = kernel->request->target;
     int64_t fixed = 0, taken = declared_bytes(kernel, SPACE_SHARED) + SPARE_SHARED_BYTES;
-    if (target->language != LANGUAGE_CUDA && block_find(&kernel->entry->body, is_warp_operation, NULL))
+    if (emulates(kernel, EFFECT_WARP))
         taken += SPARE_BYTES_FOR_WARPS;
     int grain = 0;
     for (int i = 0; i < count; i++) {
@@ -154,9 +159,9 @@ static void shadow_shared(struct kernel *kernel, struct block *start, struct sha
         if (memory->space == SPACE_DYNAMIC_SHARED && memory_is_used(memory) && (!grain || shadows[i].grain < grain))
             grain = shadows[i].grain;
     }
-    /* Whoever launches exported code knows of no tail. */
+    /* Whoever launches exported code knows of no tail, and an emulated grid barrier would not keep one. */
     bool has_tail = (grain || taken + fixed > target->static_shared_bytes) && taken + fixed <= target->shared_bytes &&
-                    kernel->request->purpose != PURPOSE_EXPORT;
+                    kernel->request->purpose != PURPOSE_EXPORT && !emulates(kernel, EFFECT_GRID_BARRIER);
     const struct stmt *before = start->last;
     if (has_tail && (grain || fixed))
         shadow_in_tail(kernel, start, shadows, count, fixed, grain, target->shared_bytes - taken);

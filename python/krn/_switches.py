@@ -42,3 +42,7 @@ def options_for(settings: dict[str, str]) -> Options:
     if is_simulated() and not os.environ.get("KRN_CHECKED"):
         settings = settings | {"checked": "1"}
     return tuple((name, value.encode()) for name, value in settings.items())
+
+
+def is_cuda_disabled() -> bool:
+    return _is_on_for_numba("NUMBA_DISABLE_CUDA")
