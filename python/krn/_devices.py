@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, ParamSpec, TypeVar,
 from _krn_redirect import is_installed
 
 from . import _native, _profile, _switches
+from ._crashes import watch_for_crashes
 from ._errors import DeviceError, Error, GivenUp, as_missing_device
 from ._holding import release_finished
 from ._lacking import refuse_member
@@ -162,8 +163,10 @@ def open_device(name: str) -> Device:
     with _lock:
         if name not in _opened:
             _native.set_main_thread(threading.main_thread().ident or 0)
-            device = object.__new__(Device)._start(_open_queue(name))
+            device = object.__new__(Device)._start(_open_queue(_switches.device_named(name)))
             device = _opened.setdefault(device.krn_name, device)
+            if not device.is_gpu:
+                watch_for_crashes()
             if name == "auto":
                 _native.use_device(device._queue, True)
             _opened[name] = device
@@ -197,7 +200,7 @@ class _Devices:
         index = int(which) if isinstance(which, str) else operator.index(which)
         if index < 0:
             return list(self)[index]
-        back_end = get_current_device()._back_end
+        back_end = "cpu" if _switches.device_named("auto") == "cpu" else get_current_device()._back_end
         try:
             return open_device(f"{back_end}:{index}")
         except DeviceError as error:
