@@ -83,6 +83,18 @@ static krn_status check_block(const struct artifact *artifact, const int64_t *fa
     return KRN_OK;
 }
 
+/* Such a launch is whole blocks. */
+static void measure_state(const struct round_plan *rounds, const int64_t *facts, struct geometry *geometry)
+{
+    int64_t blocks = 1, threads = facts[FACT_BLOCK] * facts[FACT_BLOCK + 1] * facts[FACT_BLOCK + 2];
+    for (int axis = 0; axis < 3; axis++)
+        blocks = saturate((wide_int)blocks * geometry->grid[axis]);
+    int64_t for_block =
+        state_aligned(threads) * rounds->thread_bytes + rounds->block_bytes + state_aligned(facts[FACT_SHARED]);
+    geometry->threads = saturate((wide_int)blocks * threads);
+    geometry->state_bytes = saturate(STATE_HEAD_BYTES + (wide_int)blocks * for_block);
+}
+
 krn_status artifact_geometry(const struct artifact *artifact, const int64_t *facts, struct geometry *geometry,
                              krn_error **error)
 {
@@ -101,6 +113,8 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
             status = beyond_limit(artifact, "blocks along ", plan.logical_axis, blocks,
                                   artifact->target.grid_limit[axis], error);
     }
+    if (status == KRN_OK && artifact->plan.rounds.thread_bytes)
+        measure_state(&artifact->plan.rounds, facts, geometry);
     return status;
 }
 

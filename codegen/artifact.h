@@ -14,7 +14,8 @@ enum parameter_kind {
     PARAMETER_ARRAY,  /* a device address on CUDA, a cl_mem on OpenCL */
     PARAMETER_SHARED, /* OpenCL's dynamic shared memory: pass geometry.shared_bytes, or 1 if that is 0, and NULL */
     PARAMETER_DATA,   /* the runtime passes a buffer that holds `data` */
-    PARAMETER_FAULT   /* the runtime passes a buffer of FAULT_WORDS uint64, zeroed at first and after each fault */
+    PARAMETER_FAULT,  /* the runtime passes a buffer of FAULT_WORDS uint64, zeroed at first and after each fault */
+    PARAMETER_STATE   /* the runtime passes a buffer of geometry.state_bytes: see `struct round_plan` */
 };
 
 /* One parameter of the emitted kernel. */
@@ -83,7 +84,7 @@ struct artifact {
     bool is_general;   /* it fits every launch with these types */
     bool is_fused;     /* its source spells out each fused product, so the vendor's compiler must fuse no others */
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
-    bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */
+    bool cooperative;  /* it synchronises the whole grid, so on CUDA all its blocks must be resident */
     bool tangled;      /* it has a barrier that a branch or a jump leads around */
     bool prints;       /* it calls printf */
     int max_registers; /* 0 for no limit */
@@ -103,6 +104,7 @@ struct artifact {
 struct geometry {
     int64_t grid[3], block[3];
     int64_t shared_bytes;
+    int64_t threads, state_bytes; /* of a kernel that runs in rounds. The threads are the logical ones */
 };
 
 /* Replaces FACT_AUTOMATIC in the grid's facts. The outcome is the same for every variant of one kernel and one list of

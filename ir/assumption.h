@@ -95,10 +95,28 @@ struct axis_plan {
     int64_t most;    /* blocks, where the kernel loops over the rest; else 0 */
 };
 
+/* How a kernel runs whose grid barriers are the ends of launches: see ir/passes/grid_barriers.c. Its state starts with
+ * a head, whose first int32 is set once a thread has failed, and an int32 for each thread, its place. These start as 0.
+ */
+struct round_plan {
+    int64_t thread_bytes; /* of state, with the place; 0 for a kernel that is launched once */
+    int64_t block_bytes;  /* beside the launch's dynamic shared memory */
+    int count;            /* of rounds that is always enough; 0 where they go on until every place is PLACE_ENDED */
+};
+
+enum { STATE_HEAD_BYTES = 16, STATE_ALIGNMENT = 16, PLACE_ENDED = -1 };
+
+/* The state has room for a block's threads, and for its dynamic shared bytes, rounded up like this. */
+static inline int64_t state_aligned(int64_t count)
+{
+    return (count + STATE_ALIGNMENT - 1) / STATE_ALIGNMENT * STATE_ALIGNMENT;
+}
+
 struct launch_plan {
     struct size_rules rules;
     bool remapped; /* if not, the logical grid is the physical one */
     struct axis_plan axes[3];
+    struct round_plan rounds;
 };
 
 #endif

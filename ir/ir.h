@@ -445,6 +445,7 @@ struct kernel {
     bool has_finer_units; /* an argument's offsets count something smaller than its elements, so none is small */
 
     struct launch_plan plan;
+    struct memory *state;  /* of a kernel that runs in rounds; else NULL */
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
     int64_t sides[2];      /* after `unflatten`: of the logical axes but the last, which were all x. Else 0 */

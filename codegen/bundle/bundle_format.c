@@ -7,9 +7,10 @@
 #define MAGIC "krn\x1A"
 
 /* The bytes hold these values, so none may be renumbered. */
-_Static_assert(QUESTION_DISJOINT == 8 && FORMULA_AGREE == 9 && PARAMETER_FAULT == 4 && ARGUMENT_ARRAY == 1 &&
+_Static_assert(QUESTION_DISJOINT == 8 && FORMULA_AGREE == 9 && PARAMETER_STATE == 5 && ARGUMENT_ARRAY == 1 &&
                    ARGUMENT_STRUCT == 4 && ARGUMENT_VECTOR == 5 && LANGUAGE_OPENCL == 1 && FACT_ARGUMENTS == 7 &&
-                   ARRAY_SHAPE == 2 && FAULT_WORDS == 20 && SMALL_LIMIT == 1 << 30,
+                   ARRAY_SHAPE == 2 && FAULT_WORDS == 20 && SMALL_LIMIT == 1 << 30 && STATE_HEAD_BYTES == 16 &&
+                   STATE_ALIGNMENT == 16 && PLACE_ENDED == -1,
                "a change here needs a new BUNDLE_VERSION, and a way to read the old one");
 
 enum { MOST_ITEMS = 1 << 16 };
@@ -170,7 +171,7 @@ static void arguments(struct stream *stream, struct artifact *artifact)
 
 static void parameter(struct stream *stream, struct parameter *parameter, int facts)
 {
-    NUMBER(stream, parameter->kind, PARAMETER_VALUE, PARAMETER_FAULT);
+    NUMBER(stream, parameter->kind, PARAMETER_VALUE, stream->version == 1 ? PARAMETER_FAULT : PARAMETER_STATE);
     NUMBER(stream, parameter->type, parameter->kind == PARAMETER_VALUE, TYPE_COUNT - 1);
     require(stream, !parameter->type || type_is_real(parameter->type));
     NUMBER(stream, parameter->fact, 0, facts - 1);
@@ -226,6 +227,20 @@ static void plan(struct stream *stream, struct launch_plan *plan, int facts)
     }
 }
 
+/* Only a kernel with a state has any. */
+static void rounds(struct stream *stream, struct artifact *artifact)
+{
+    bool has_state = false;
+    for (int i = 0; i < artifact->parameter_count; i++)
+        has_state |= artifact->parameters[i].kind == PARAMETER_STATE;
+    if (!has_state)
+        return;
+    require(stream, artifact->cooperative && artifact->target.language == LANGUAGE_OPENCL);
+    NUMBER(stream, artifact->plan.rounds.thread_bytes, sizeof(int32_t), INT32_MAX);
+    NUMBER(stream, artifact->plan.rounds.block_bytes, 0, INT32_MAX);
+    NUMBER(stream, artifact->plan.rounds.count, 0, MOST_ITEMS);
+}
+
 static void artifact(struct stream *stream, struct artifact *artifact)
 {
     NUMBER(stream, artifact->target.language, LANGUAGE_CUDA, LANGUAGE_OPENCL);
@@ -260,6 +275,7 @@ static void artifact(struct stream *stream, struct artifact *artifact)
     if (stream->version > 1) {
         FLAG(stream, artifact->is_fused);
         text(stream, &artifact->schedule);
+        rounds(stream, artifact);
     }
 }
 

@@ -168,6 +168,29 @@ static void print_launch(struct printer *printer)
     }
 }
 
+static void print_rounds(struct printer *printer)
+{
+    struct arena *arena = printer->arena;
+    const struct round_plan *rounds = &printer->kernel->plan.rounds;
+    const char *state = printer->memory_names[printer->kernel->state->id];
+    comment(printer, " ",
+            "Each grid barrier ends a launch. For B blocks of N threads with S dynamic shared bytes, as the source");
+    comment(printer, " ",
+            arena_format(arena, "sees them, and with up(x) for x rounded up to a multiple of %d:", STATE_ALIGNMENT));
+    comment(printer, "   ",
+            arena_format(arena,
+                         "give %s %d + B * (%lld * up(N) + %lld + up(S)) bytes, and zero the first %d + 4 * B * N;",
+                         state, STATE_HEAD_BYTES, (long long)rounds->thread_bytes, (long long)rounds->block_bytes,
+                         STATE_HEAD_BYTES));
+    comment(printer, "   ",
+            rounds->count
+                ? arena_format(arena, "launch %d times, with the same arguments.", rounds->count)
+                : arena_format(arena,
+                               "launch with the same arguments until the B * N ints from byte %d are all %d, or "
+                               "the first int is not 0.",
+                               STATE_HEAD_BYTES, PLACE_ENDED));
+}
+
 void print_banner(struct printer *printer, const struct signature *signature)
 {
     const struct kernel *kernel = printer->kernel;
@@ -182,6 +205,8 @@ void print_banner(struct printer *printer, const struct signature *signature)
             comment(printer, "   ", signature->remarks.items[i]);
     }
     print_launch(printer);
+    if (kernel->state)
+        print_rounds(printer);
     print_assumptions(printer);
     if (kernel->is_fused && printer->is_cuda)
         comment(printer, " ", "Compile with --fmad=false: each fused product is written out.");

@@ -144,6 +144,15 @@ static void add_pointer(struct printer *printer, struct signature *signature, co
                                memory->data ? "a constant table" : kernel->arguments[memory->argument].description));
 }
 
+static void add_state(struct printer *printer, struct signature *signature)
+{
+    const struct memory *state = printer->kernel->state;
+    const char *name = printer->memory_names[state->id] = names_claim(printer, state->name, false);
+    add_parameter(printer, signature, (struct parameter){.kind = PARAMETER_STATE},
+                  arena_format(printer->arena, "__global uchar *%s", name),
+                  arena_format(printer->arena, "%s: what the threads keep across a grid barrier", name));
+}
+
 static const char *value_remark(struct printer *printer, const struct variable *value, const struct argument_use *use)
 {
     const char *name = printer->variable_names[value->id], *owner = use ? use->parameter : "";
@@ -196,6 +205,8 @@ static struct signature declare_parameters(struct printer *printer)
         if (memory->space == SPACE_GLOBAL && memory->data)
             add_pointer(printer, &signature, memory);
     }
+    if (kernel->state)
+        add_state(printer, &signature);
     return signature;
 }
 
@@ -358,6 +369,6 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
     artifact->parameter_count = signature.parameters.count;
     artifact->fault_sites = printer.fault_sites.items;
     artifact->fault_site_count = printer.fault_sites.count;
-    artifact->cooperative = printer.uses_grid_barrier;
+    artifact->cooperative = printer.uses_grid_barrier || kernel->state;
     artifact->prints = printer.prints;
 }

@@ -25,9 +25,6 @@ static bool check_effect(const struct stmt *stmt, void *state)
     if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_WARP))
         refuse(kernel, stmt->position, "warp operations",
                "run it on a CUDA device, or pass the values through a shared array");
-    else if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_GRID_BARRIER))
-        refuse(kernel, stmt->position, "grid sync",
-               "run it on a CUDA device, or split the kernel in two at this point");
     else if (!target->has_int64_atomics && stmt_is_atomic(stmt) && type_size(stmt->operands[1]->type) == 8)
         refuse(kernel, stmt->position, "64-bit atomics", "use an array of a 32-bit type");
     return false;

@@ -86,33 +86,12 @@ static struct memory *own_memory(struct folder *folder, struct memory *memory)
     return *own = *own ? *own : ir_memory(folder->kernel, memory->name, SPACE_PRIVATE, memory->type, memory->length);
 }
 
-static struct expr *own_query(struct folder *folder, struct expr *query)
-{
-    struct arena *arena = folder->arena;
-    int axis = query->thread.axis;
-    struct expr *side = folder->sides[axis], *local = folder->local[folder->lane][axis];
-    switch (query->thread.query) {
-    case THREAD_GLOBAL:
-        return expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP, axis), side),
-                           local);
-    case THREAD_LOCAL:
-        return local;
-    case THREAD_BLOCK_SIZE:
-        return side;
-    case THREAD_GRID_SIZE:
-        return expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP_COUNT, axis), side);
-    case THREAD_GROUP:
-    case THREAD_GROUP_COUNT:
-        break;
-    }
-    return query;
-}
-
 static struct expr *own_expr(struct expr *expr, void *state)
 {
     struct folder *folder = state;
     if (expr->kind == EXPR_THREAD)
-        return own_query(folder, expr);
+        return query_in_block(folder->arena, expr, folder->sides[expr->thread.axis],
+                              folder->local[folder->lane][expr->thread.axis]);
     if (expr->kind == EXPR_LOAD)
         return expr_load(folder->arena, own_memory(folder, expr->memory), expr->type, expr->width, expr->operands[0]);
     return expr->kind == EXPR_VARIABLE ? expr_variable(folder->arena, own_variable(folder, expr->variable)) : expr;

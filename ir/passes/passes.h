@@ -63,6 +63,15 @@ void find_inductions(struct kernel *kernel);
 /* Has a loop count in 32 bits where its counter is a subscript. */
 void narrow_subscript_loops(struct kernel *kernel);
 
+/* For OpenCL: makes each grid barrier the end of one launch, after which the next goes on. */
+void cut_at_grid_barriers(struct kernel *kernel);
+
+/* For a CPU: has one physical thread run each block of such a kernel, if it has other barriers too. */
+void sweep_blocks(struct kernel *kernel);
+
+/* A query's answer where a physical block runs a logical one with that side, for the thread with that index in it. */
+struct expr *query_in_block(struct arena *arena, struct expr *query, struct expr *side, struct expr *local);
+
 /* The logical grid's size, as a parameter. */
 struct expr *threads_along(struct kernel *kernel, int axis);
 

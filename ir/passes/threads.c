@@ -67,6 +67,26 @@ struct expr *threads_along(struct kernel *kernel, int axis)
     return expr_variable(kernel->arena, size);
 }
 
+struct expr *query_in_block(struct arena *arena, struct expr *query, struct expr *side, struct expr *local)
+{
+    int axis = query->thread.axis;
+    switch (query->thread.query) {
+    case THREAD_GLOBAL:
+        return expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP, axis), side),
+                           local);
+    case THREAD_LOCAL:
+        return local;
+    case THREAD_BLOCK_SIZE:
+        return side;
+    case THREAD_GRID_SIZE:
+        return expr_binary(arena, OP_MULTIPLY, expr_thread(arena, THREAD_GROUP_COUNT, axis), side);
+    case THREAD_GROUP:
+    case THREAD_GROUP_COUNT:
+        break;
+    }
+    return query;
+}
+
 static struct expr *read_size(struct expr *expr, void *kernel)
 {
     return expr->kind == EXPR_THREAD && expr->thread.query == THREAD_GRID_SIZE

@@ -1,6 +1,7 @@
 #include "runtime/devices/queue.h"
 
 #include "runtime/devices/device.h"
+#include "runtime/devices/rounds.h"
 #include "runtime/failure.h"
 
 static struct lock *lock_of(krn_device *device)
@@ -225,6 +226,58 @@ static krn_status lock_for(krn_device *device, struct variant *const *variants, 
     return status;
 }
 
+/* With the lock, which is dropped for each wait. Another thread may then gather the variant's fault, which goes to
+ * `claimant` unless that is NULL. */
+static krn_status launch_rounds(krn_device *device, struct variant *variant, const struct dispatch *dispatch,
+                                krn_error **claimant, krn_error **error)
+{
+    struct rounds rounds;
+    krn_status status = rounds_begin(&rounds, device, dispatch, error);
+    while (status == KRN_OK && (status = rounds_queue(&rounds, error)) == KRN_OK && !rounds.is_over) {
+        variant->claimant = claimant;
+        lock_release(lock_of(device));
+        status = rounds_await(&rounds, error);
+        lock_acquire(lock_of(device));
+        if (variant->claimant == claimant)
+            variant->claimant = NULL;
+        if (status != KRN_OK || rounds.is_over)
+            break;
+        status = watch(device, variant, error);
+    }
+    rounds_end(&rounds, status);
+    return status;
+}
+
+/* The same, as queue_run's launch. The time is that of all repeats. */
+static krn_status run_rounds(krn_device *device, struct variant *variant, const struct dispatch *dispatch, int repeats,
+                             double *seconds, krn_error **error)
+{
+    const struct backend *backend = device->backend;
+    struct stopwatch stopwatch = {0};
+    krn_error *fault = NULL;
+    krn_status status = seconds ? backend->record(device->context, &stopwatch.start, error) : KRN_OK;
+    for (int i = 0; status == KRN_OK && !fault && i < repeats; i++)
+        if ((status = watch(device, variant, error)) == KRN_OK)
+            status = launch_rounds(device, variant, dispatch, &fault, error);
+    if (status == KRN_OK && seconds && (status = backend->record(device->context, &stopwatch.end, error)) == KRN_OK &&
+        (status = backend->reach(device->context, stopwatch.end, NULL, error)) == KRN_OK)
+        status = backend->measure(device->context, stopwatch.start, stopwatch.end, seconds, error);
+    if (stopwatch.start)
+        backend->forget(device->context, stopwatch.start);
+    if (stopwatch.end)
+        backend->forget(device->context, stopwatch.end);
+    if (status == KRN_OK)
+        return failure_hand_over(fault, error);
+    pass_to_root(device, &fault);
+    krn_error_free(fault);
+    return status;
+}
+
+static bool has_rounds(const struct variant *variant)
+{
+    return variant->artifact->plan.rounds.thread_bytes;
+}
+
 krn_status queue_start(krn_device *device, struct variant *variant, const struct dispatch *dispatch, krn_error **error)
 {
     if (!queue_watches(variant))
@@ -237,7 +290,8 @@ krn_status queue_start(krn_device *device, struct variant *variant, const struct
         return status;
     status = is_captured ? watch_for_good(device->root, variant, error) : watch(device, variant, error);
     if (status == KRN_OK)
-        status = queue_launch(device, dispatch, 1, error);
+        status = has_rounds(variant) ? launch_rounds(device, variant, dispatch, NULL, error)
+                                     : queue_launch(device, dispatch, 1, error);
     lock_release(lock_of(device));
     return status;
 }
@@ -287,10 +341,12 @@ krn_status queue_run(krn_device *device, struct variant *variant, const struct d
     if (status != KRN_OK)
         return status;
     status = watched ? watch(device, variant, error) : KRN_OK;
-    if (status == KRN_OK)
+    if (status == KRN_OK && has_rounds(variant))
+        status = run_rounds(device, variant, dispatch, repeats, seconds, error);
+    else if (status == KRN_OK)
         status = seconds ? backend->time(device->context, dispatch, repeats, seconds, error)
                          : queue_launch(device, dispatch, 1, error);
-    if (status == KRN_OK && seconds)
+    if (status == KRN_OK && seconds && !has_rounds(variant))
         profiler_add_launches(device, dispatch, repeats, *seconds);
     if (!watched)
         return status == KRN_OK ? queue_wait(device, error) : status;

@@ -46,8 +46,10 @@ class Block:
         self.arrays, self.dynamic = {}, np.zeros(shared_bytes, np.uint8)
         self.paused = threading.Semaphore(0)
         self.votes, self.counted, self.failure = [], [], None
+        self.at_grid_barrier = set()
 
     def run(self, work, places):
+        """Yields each time that all the threads which are left have come to a grid barrier."""
         waiting = [threading.Semaphore(0) for _ in places]
 
         def run_thread(turn, place):
@@ -63,7 +65,10 @@ class Block:
         for turn, place in zip(waiting, places):
             threading.Thread(target=run_thread, args=(turn, place), daemon=True).start()
         while waiting:
-            for turn in list(waiting):
+            if self.at_grid_barrier.issuperset(waiting):
+                yield True
+                self.at_grid_barrier.clear()
+            for turn in [turn for turn in waiting if turn not in self.at_grid_barrier]:
                 turn.release()
                 self.paused.acquire()
             self.counted, self.votes = self.votes, []
@@ -79,6 +84,11 @@ def barrier(vote=False):
     return thread.block.counted
 
 
+def grid_barrier():
+    thread.block.at_grid_barrier.add(thread.turn)
+    barrier()
+
+
 class Dispatcher:
     def __init__(self, function):
         self.function = function
@@ -90,10 +100,13 @@ class Dispatcher:
         grid, block = ((*np.atleast_1d(sizes).tolist(), 1, 1)[:3] for sizes in launch[:2])
 
         def run(*arguments, **named):
+            blocks = []
             for group in itertools.product(*map(range, grid)):
                 fixed = {"blockIdx": group, "blockDim": block, "gridDim": grid}
                 places = [{"threadIdx": index, **fixed} for index in itertools.product(*map(range, block))]
-                Block((*launch, 0, 0)[3]).run(lambda: self.function(*arguments, **named), places)
+                blocks.append(Block((*launch, 0, 0)[3]).run(lambda: self.function(*arguments, **named), places))
+            while blocks:
+                blocks = [block for block in blocks if next(block, False)]
 
         return run
 
@@ -151,6 +164,7 @@ def make_modules():
         syncthreads=barrier,
         syncthreads_count=lambda vote: sum(barrier(vote)),
         syncthreads_or=lambda vote: any(barrier(vote)),
+        cg=types.SimpleNamespace(this_grid=lambda: types.SimpleNamespace(sync=grid_barrier)),
         threadfence=lambda: None,
         threadfence_block=lambda: None,
         shared=types.SimpleNamespace(array=shared_array),

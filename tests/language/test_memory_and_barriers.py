@@ -190,7 +190,7 @@ GRID_SYNC = """
 def test_what_only_cuda_has(krn, device, source):
     data = np.arange(128) ** 2
     file, launch = krn.numba_file(source), ["--grid=2", "--block=64", f"--device={device}"]
-    if not device.startswith("cuda"):
+    if source is WARPS and not device.startswith("cuda"):
         line, message, hint = krn.errors("run", file, *launch, "out=zeros:128x4:int64", krn.spell("data", data))[0]
         [name] = [each["name"] for each in json.loads(krn("devices", "--json").stdout) if each["id"] == device]
         assert (line, "warp operations" in message) == ((10, True) if source is WARPS else (11, False))

@@ -377,4 +377,4 @@ def test_constant_memory_and_grid_synchronization_are_reported(device):
     is_cuda, signature = device.startswith("cuda"), "void(int64[::1])"
     assert look_up.get_const_mem_size(signature) >= table.nbytes * is_cuda
     assert not look_up.compile(signature).cooperative
-    assert not is_cuda or meet.compile(signature).cooperative
+    assert meet.compile(signature).cooperative

@@ -457,8 +457,6 @@ TEST(another_thread_works_on_while_one_records)
 
 TEST(a_kernel_that_synchronises_its_grid_is_recorded)
 {
-    if (!device_is_cuda())
-        SKIP("grid barriers need CUDA");
     krn_module *own = load("@kernel\ndef turn(a):\n    x = a[grid(1) - 1]\n    grid_barrier()\n    a[grid(1)] = x\n");
     krn_array *values = counting(device, 4), *other = counting(device, 4);
     krn_graph *graph = krn_graph_begin(device, &error);
