@@ -635,7 +635,8 @@ typedef enum krn_kernel_property {
     KRN_KERNEL_PRIVATE_BYTES = 3,      /* for a thread */
     KRN_KERNEL_REGISTERS = 4,          /* for a thread; 0 where the driver does not say */
     KRN_KERNEL_CONSTANT_BYTES = 5,     /* of constant memory; 0 likewise */
-    KRN_KERNEL_SYNCHRONIZES_GRID = 6   /* so all its blocks must be on the device at once */
+    KRN_KERNEL_SYNCHRONIZES_GRID = 6,  /* so on CUDA all its blocks must be on the device at once */
+    KRN_KERNEL_RESIDENT_BLOCKS = 7     /* like this launch's, with which such a kernel is sure to run */
 } krn_kernel_property;
 
 /* Of the code that the launch runs. Its threads are the source's only where the option "remap" is "never". -1 after an

@@ -8,12 +8,11 @@ from typing import Any, overload
 
 from . import _native, types
 from ._arguments import typeof
-from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
-from ._kernel import SYNCHRONIZES_GRID, Kernel, Types, is_plain
+from ._kernel import RESIDENT_BLOCKS, SYNCHRONIZES_GRID, Kernel, Types, is_plain
 from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
@@ -85,8 +84,9 @@ class Overload:
         return bool(self._kernel._property(types.Signature(None, self.argument_types), SYNCHRONIZES_GRID))
 
     def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
-        """One for each multiprocessor, which holds whichever variant a launch takes."""
-        return get_current_device().MULTIPROCESSOR_COUNT
+        """On CUDA, the most blocks that fit at once. OpenCL runs any number, and gives one that fills the device."""
+        launch = self._kernel[1, blockdim, 0, dynsmemsize]
+        return int(self._kernel._property(types.Signature(None, self.argument_types), RESIDENT_BLOCKS, launch))
 
 
 class Dispatcher(LiveKernel):

@@ -27,6 +27,7 @@ _peers.serve()
 
 # Those of krn_kernel_property.
 _BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS, _CONSTANT_BYTES, SYNCHRONIZES_GRID = 0, 2, 3, 4, 5, 6
+RESIDENT_BLOCKS = 7
 
 
 class Candidate(NamedTuple):
@@ -193,10 +194,12 @@ class Kernel(_native.Dispatcher):
         for kinds in self.signatures:
             print(f"{self.__name__} {kinds}\n{self.emit(*kinds, target='ir')}", file=file)
 
-    def _property(self, signature: Any, number: int) -> Any:
+    def _property(self, signature: Any, number: int, launch: _native.Launcher | None = None) -> Any:
         def ask(kinds: Types) -> int:
             with self._prepared(None, [_sample(kind) for kind in kinds], {}) as (entry, arguments, values, _):
-                return _native.kernel_property(arguments.device._queue, entry.module, entry.name, values, number)
+                return _native.kernel_property(
+                    arguments.device._queue, entry.module, entry.name, launch, values, number
+                )
 
         is_specialized = getattr(self, "specialized", False) and signature is None
         return ask(self.signatures[0]) if is_specialized else self._for_each(signature, ask)

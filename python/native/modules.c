@@ -77,15 +77,17 @@ static PyObject *kernel_property(PyObject *Py_UNUSED(self), PyObject *values)
     krn_module *module;
     const char *kernel;
     int property;
+    const krn_grid *grid;
     PyObject *given;
     struct arguments arguments;
-    if (!PyArg_ParseTuple(values, "O&O&sOi", to_queue, &device, to_module, &module, &kernel, &given, &property) ||
+    if (!PyArg_ParseTuple(values, "O&O&sO&Oi", to_queue, &device, to_module, &module, &kernel, to_grid, &grid, &given,
+                          &property) ||
         !arguments_from(&arguments, given, NULL))
         return NULL;
     krn_error *error = NULL;
     krn_launch *launch;
-    WITHOUT_GIL(launch = krn_prepare(device, module, kernel, krn_blocks(1, 1), arguments.args, (size_t)arguments.count,
-                                     &error));
+    WITHOUT_GIL(launch = krn_prepare(device, module, kernel, grid ? *grid : krn_blocks(1, 1), arguments.args,
+                                     (size_t)arguments.count, &error));
     int64_t value = krn_launch_property(launch, (krn_kernel_property)property, &error);
     WITHOUT_GIL(krn_launch_free(launch));
     arguments_clear(&arguments);

@@ -73,27 +73,6 @@ krn_status cuda_build(void *opened, const struct artifact *artifact, void **buil
     return cuda_driver_report(result, "load the compiled kernel", error);
 }
 
-krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
-                        krn_error **error)
-{
-    const struct context *context = opened;
-    const struct binary *binary = dispatch->binary;
-    int blocks = 0, answer = property == KRN_KERNEL_BLOCK_THREADS  ? binary->block_threads
-                             : property == KRN_KERNEL_SHARED_BYTES ? binary->static_shared_bytes
-                                                                   : binary->registers;
-    cuda_result result = CUDA_OK;
-    unsigned attribute =
-        property == KRN_KERNEL_PRIVATE_BYTES ? CUDA_FUNCTION_LOCAL_BYTES : CUDA_FUNCTION_CONSTANT_BYTES;
-    if (property == KRN_KERNEL_PRIVATE_BYTES || property == KRN_KERNEL_CONSTANT_BYTES)
-        IN_CONTEXT(context, result, context->driver->cuFuncGetAttribute(&answer, attribute, binary->function));
-    else if (property == KRN_KERNEL_BEST_BLOCK_THREADS)
-        IN_CONTEXT(context, result,
-                   context->driver->cuOccupancyMaxPotentialBlockSize(&blocks, &answer, binary->function, NULL,
-                                                                     (size_t)dispatch->geometry.shared_bytes, 0));
-    *value = answer;
-    return cuda_driver_report(result, "describe the kernel", error);
-}
-
 /* The arena must not jump past the image's owner. */
 static bool read_signature(struct arena *arena, const struct image *image, struct signature *signature)
 {
@@ -153,23 +132,59 @@ static krn_status admit_shared_memory(const struct context *context, const struc
     return cuda_driver_report(result, "give the kernel more shared memory", error);
 }
 
-static krn_status admit_cooperative(const struct context *context, const struct dispatch *dispatch, krn_error **error)
+static krn_status count_resident(const struct context *context, const struct dispatch *dispatch, int64_t *blocks,
+                                 krn_error **error)
 {
-    const struct artifact *artifact = dispatch->artifact;
     const struct geometry *geometry = &dispatch->geometry;
     const struct binary *binary = dispatch->binary;
-    if (!context->can_cooperate)
-        return error_at(error, KRN_ERROR_UNSUPPORTED, &artifact->place, NULL,
-                        "'%s' synchronises the whole grid, which %s cannot do", artifact->kernel,
-                        artifact->target.name);
+    /* The driver counts none for more shared memory than the kernel has been allowed. */
+    krn_status status = admit_shared_memory(context, dispatch, error);
+    if (status != KRN_OK)
+        return status;
     int each = 0;
     cuda_result result;
     IN_CONTEXT(context, result,
                context->driver->cuOccupancyMaxActiveBlocksPerMultiprocessor(
                    &each, binary->function, (int)volume(geometry->block), (size_t)geometry->shared_bytes));
-    int64_t resident = each * context->multiprocessors;
-    if (result != CUDA_OK || volume(geometry->grid) <= resident)
-        return cuda_driver_report(result, "count the blocks that fit on the device", error);
+    *blocks = each * context->multiprocessors;
+    return cuda_driver_report(result, "count the blocks that fit on the device", error);
+}
+
+krn_status cuda_inquire(void *opened, const struct dispatch *dispatch, krn_kernel_property property, int64_t *value,
+                        krn_error **error)
+{
+    const struct context *context = opened;
+    const struct binary *binary = dispatch->binary;
+    if (property == KRN_KERNEL_RESIDENT_BLOCKS)
+        return count_resident(context, dispatch, value, error);
+    int blocks = 0, answer = property == KRN_KERNEL_BLOCK_THREADS  ? binary->block_threads
+                             : property == KRN_KERNEL_SHARED_BYTES ? binary->static_shared_bytes
+                                                                   : binary->registers;
+    cuda_result result = CUDA_OK;
+    unsigned attribute =
+        property == KRN_KERNEL_PRIVATE_BYTES ? CUDA_FUNCTION_LOCAL_BYTES : CUDA_FUNCTION_CONSTANT_BYTES;
+    if (property == KRN_KERNEL_PRIVATE_BYTES || property == KRN_KERNEL_CONSTANT_BYTES)
+        IN_CONTEXT(context, result, context->driver->cuFuncGetAttribute(&answer, attribute, binary->function));
+    else if (property == KRN_KERNEL_BEST_BLOCK_THREADS)
+        IN_CONTEXT(context, result,
+                   context->driver->cuOccupancyMaxPotentialBlockSize(&blocks, &answer, binary->function, NULL,
+                                                                     (size_t)dispatch->geometry.shared_bytes, 0));
+    *value = answer;
+    return cuda_driver_report(result, "describe the kernel", error);
+}
+
+static krn_status admit_cooperative(const struct context *context, const struct dispatch *dispatch, krn_error **error)
+{
+    const struct artifact *artifact = dispatch->artifact;
+    const struct geometry *geometry = &dispatch->geometry;
+    if (!context->can_cooperate)
+        return error_at(error, KRN_ERROR_UNSUPPORTED, &artifact->place, NULL,
+                        "'%s' synchronises the whole grid, which %s cannot do", artifact->kernel,
+                        artifact->target.name);
+    int64_t resident = 0;
+    krn_status status = count_resident(context, dispatch, &resident, error);
+    if (status != KRN_OK || volume(geometry->grid) <= resident)
+        return status;
     return error_at(error, KRN_ERROR_UNSUPPORTED, &artifact->place, "launch fewer blocks, and let each thread loop",
                     "'%s' synchronises the whole grid, so all its %" PRId64 " blocks must run at once, but %s holds "
                     "only %" PRId64,
@@ -205,9 +220,8 @@ krn_status cuda_admit(void *opened, const struct dispatch *dispatch, krn_error *
                         "'%s' takes %d registers for a thread, so a block can have %d threads on %s, not %" PRId64,
                         artifact->kernel, binary->registers, binary->block_threads, artifact->target.name, threads);
     krn_status status = artifact->handwritten ? admit_arguments(opened, dispatch, error) : KRN_OK;
-    if (status == KRN_OK)
-        status = admit_shared_memory(opened, dispatch, error);
-    return status == KRN_OK && artifact->cooperative ? admit_cooperative(opened, dispatch, error) : status;
+    return status == KRN_OK ? (artifact->cooperative ? admit_cooperative : admit_shared_memory)(opened, dispatch, error)
+                            : status;
 }
 
 struct cuda_kernel_node cuda_kernel_node_of(const struct dispatch *dispatch)

@@ -9,6 +9,7 @@
 #include "runtime/handwritten/binding.h"
 #include "runtime/launches/by_value.h"
 #include "runtime/launches/prepared.h"
+#include "runtime/launches/residence.h"
 #include "runtime/modules/module.h"
 
 /* Enough for some 40 arrays, so that krn_run seldom needs the heap. */
@@ -76,7 +77,7 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
     stage_reserve(&launch->staging, &launch->call, dispatch->artifact, &launch->arena);
     launch->is_empty = !dispatch->geometry.grid[0] || !dispatch->geometry.grid[1] || !dispatch->geometry.grid[2];
     status = check_writes(launch, error);
-    return status != KRN_OK || launch->is_empty ? status : device->backend->admit(device->context, dispatch, error);
+    return status != KRN_OK || launch->is_empty ? status : residence_admit(launch, error);
 }
 
 /* A launch that outlives its caller may be prepared again, with an argument changed. */
@@ -206,10 +207,12 @@ int64_t krn_launch_property(const krn_launch *launch, krn_kernel_property proper
     int64_t value = -1;
     if (!failure_admits(launch, "launch", error))
         return -1;
-    if ((unsigned)property > KRN_KERNEL_SYNCHRONIZES_GRID)
+    if ((unsigned)property > KRN_KERNEL_RESIDENT_BLOCKS)
         error_set(error, KRN_ERROR_ARGUMENT, "%d is not a property of a kernel", (int)property);
     else if (property == KRN_KERNEL_SYNCHRONIZES_GRID)
         return launch->dispatch.artifact->cooperative;
+    else if (property == KRN_KERNEL_RESIDENT_BLOCKS)
+        return residence_count(launch, error);
     else if (launch->device->backend->inquire(launch->device->context, &launch->dispatch, property, &value, error) !=
              KRN_OK)
         return -1;

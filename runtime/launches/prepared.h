@@ -54,6 +54,9 @@ krn_status launch_run(krn_launch *launch, int repeats, double *seconds, krn_erro
 
 /* ---- review.c. The launch's host arrays must be on the device. ---- */
 
+/* Takes the caller's use of the variant. The launch stays as it is if that one cannot run it. */
+void launch_switch_to(krn_launch *launch, struct variant *variant);
+
 /* Asks for a variant of its own, if it has a stand-in. After a failure it keeps that for good. */
 void launch_replace_stand_in(krn_launch *launch, enum stand_in stand_in);
 

@@ -7,8 +7,7 @@
 #include "runtime/modules/module.h"
 #include "runtime/tuning/tuner.h"
 
-/* Takes the caller's use of the variant. The launch stays as it is if that one cannot run it. */
-static void switch_to(krn_launch *launch, struct variant *variant)
+void launch_switch_to(krn_launch *launch, struct variant *variant)
 {
     bool is_other = variant != launch->selection.variant;
     uint64_t *room = is_other ? malloc(variant_room(variant)) : NULL;
@@ -39,7 +38,7 @@ void launch_replace_stand_in(krn_launch *launch, enum stand_in stand_in)
     krn_error_free(failure);
     launch->selection.is_stand_in = status == KRN_OK && selection.is_stand_in;
     if (status == KRN_OK && !selection.is_stand_in) {
-        switch_to(launch, variant_use(selection.variant));
+        launch_switch_to(launch, variant_use(selection.variant));
         launch->selection.slot = selection.slot;
         selection.slot = NULL;
     }
@@ -51,7 +50,7 @@ static void leave_settled_slot(krn_launch *launch)
     struct slot *slot = launch->selection.slot;
     if (!slot || !slot->is_settled)
         return;
-    switch_to(launch, slot_variant(launch->family, slot));
+    launch_switch_to(launch, slot_variant(launch->family, slot));
     slot->users--;
     launch->selection.slot = NULL;
 }
@@ -71,7 +70,7 @@ krn_tuning *launch_tune(krn_launch *launch, struct progress progress, krn_error 
     else
         slot_replace(launch->family, launch->call.facts, winner);
     leave_settled_slot(launch);
-    switch_to(launch, winner);
+    launch_switch_to(launch, winner);
     return tuning;
 }
 

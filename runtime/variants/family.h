@@ -124,7 +124,8 @@ struct selection {
     bool is_stand_in;
 };
 
-enum stand_in { STAND_IN_ALLOWED, STAND_IN_REFUSED };
+/* With the last, a launch gets the general variant, and keeps it. */
+enum stand_in { STAND_IN_ALLOWED, STAND_IN_REFUSED, STAND_IN_GENERAL };
 
 /* Finds or compiles a variant that is right for the call, completes the call's facts, and lays out the launch. It may
  * wait for `queue`. `error` must not be NULL. */

@@ -221,6 +221,20 @@ static void borrow(struct search *search)
             (struct selection){.variant = nearest ? nearest : make(search, PURPOSE_GENERAL), .is_stand_in = true};
 }
 
+static struct variant *find_general(struct search *search)
+{
+    struct family *family = search->family;
+    const int64_t *facts = search->call->facts;
+    lock_acquire(&family->lock);
+    struct variant *variant = family->variants;
+    while (variant && !(variant->artifact->is_general && artifact_allows(variant->artifact, facts)))
+        variant = variant->next;
+    if (variant)
+        variant_use(variant);
+    lock_release(&family->lock);
+    return variant ? variant : make(search, PURPOSE_GENERAL);
+}
+
 static void search_beyond_slots(struct search *search)
 {
     struct family *family = search->family;
@@ -245,17 +259,19 @@ krn_status selection_make(struct selection *selection, struct family *family, kr
     struct search search = {
         .family = family, .call = call, .stand_in = stand_in, .selection = selection, .error = error};
     memcpy(search.given_grid, call->facts, sizeof search.given_grid);
-    if (!try_slots(&search)) {
+    if (stand_in == STAND_IN_GENERAL || !try_slots(&search)) {
         lock_acquire(&family->compiling);
         /* Another thread may have compiled it meanwhile. */
         restore_grid(&search);
         double began = system_seconds();
-        if (!try_slots(&search))
+        if (stand_in == STAND_IN_GENERAL)
+            selection->variant = find_general(&search);
+        else if (!try_slots(&search))
             search_beyond_slots(&search);
         lock_release(&family->compiling);
         if (search.has_loaded && selection->variant)
             profiler_add_compile(queue, selection->variant->artifact->kernel, "", began);
-        if (!selection->is_stand_in)
+        if (!selection->is_stand_in && stand_in != STAND_IN_GENERAL)
             family_sweep(family, queue);
     }
     return selection->variant ? artifact_geometry(selection->variant->artifact, call->facts, geometry, error)

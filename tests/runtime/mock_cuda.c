@@ -17,7 +17,7 @@ struct CUctx_st {
 };
 
 struct CUfunc_st {
-    int dynamic_shared_limit;
+    int dynamic_shared_limit, resident_blocks;
     uint64_t code;
     bool was_captured;
 };
@@ -377,7 +377,8 @@ cuda_result cuModuleLoadData(cuda_module *module, const void *image)
     if (mock_refuses(MOCK_LOAD, code))
         return CUDA_INVALID_IMAGE;
     *module = mock_new(sizeof **module);
-    (*module)->function = (struct CUfunc_st){MOCK_SHARED_BYTES, code, false};
+    (*module)->function = (struct CUfunc_st){
+        MOCK_SHARED_BYTES, mock_cuda.resident_blocks ? mock_cuda.resident_blocks : MOCK_RESIDENT_BLOCKS, code, false};
     mock_cuda.modules_loaded++;
     mock_cuda.live_modules++;
     return CUDA_OK;
@@ -425,7 +426,7 @@ cuda_result cuFuncSetAttribute(cuda_function function, unsigned attribute, int v
 
 cuda_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_function function, int threads, size_t bytes)
 {
-    *blocks = bytes <= (size_t)function->dynamic_shared_limit ? MOCK_RESIDENT_BLOCKS : 0;
+    *blocks = bytes <= (size_t)function->dynamic_shared_limit ? function->resident_blocks : 0;
     return threads > 0 ? IN_CONTEXT() : INVALID_VALUE;
 }
 

@@ -28,6 +28,7 @@ struct mock_cuda {
     int version, major;          /* the driver's and the first device's, or 0 for 13000 and 9 */
     cuda_result crash;           /* what every call that needs a context returns, once a kernel has been launched */
     int block_threads;           /* that a function's registers allow, or 0 for 1024 */
+    int resident_blocks;         /* of the functions that are loaded from now on, or 0 for MOCK_RESIDENT_BLOCKS */
     bool is_full;                /* no memory can be allocated */
     int most_buffers;            /* of the device's memory, or 0 for no limit */
     bool defers;                 /* work runs as late as it may, and not at once; for one thread at a time */

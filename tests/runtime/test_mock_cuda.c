@@ -215,6 +215,25 @@ TEST(a_grid_that_synchronises_must_be_resident)
     krn_module_free(module);
 }
 
+TEST(the_count_of_resident_blocks_holds_for_a_variant_that_needs_more_room)
+{
+    krn_module *module = load_for_nvrtc("@kernel\ndef k(values):\n    values[grid(1)] = 1\n    grid_barrier()\n");
+    static float values[3 * MOCK_MULTIPROCESSORS + 1];
+    krn_arg argument = krn_host_f32(values, COUNT_OF(values));
+    cuda->resident_blocks = 1;
+    krn_launch *launch = krn_prepare(device, module, NULL, krn_blocks(1, 1), &argument, 1, &error);
+    cuda->resident_blocks = 3;
+    int64_t blocks = krn_launch_property(launch, KRN_KERNEL_RESIDENT_BLOCKS, &error);
+    assert_int_equal(blocks, 3 * MOCK_MULTIPROCESSORS);
+    krn_run(device, module, NULL, krn_blocks(blocks, 1), &argument, 1, &error);
+    assert_no_error();
+    assert_int_equal(cuda->last.grid[0], blocks);
+    krn_run(device, module, NULL, krn_blocks(blocks + 1, 1), &argument, 1, &error);
+    assert_error(KRN_ERROR_UNSUPPORTED, "all its 13 blocks must run at once");
+    krn_launch_free(launch);
+    krn_module_free(module);
+}
+
 TEST(fast_math_and_register_limits_reach_nvrtc)
 {
     krn_module *module = load_for_nvrtc("from numba import cuda\n"
@@ -394,6 +413,7 @@ int main(void)
         WITH_DEVICE(large_shared_memory_is_asked_for),
         WITH_DEVICE(a_block_must_fit_in_the_registers),
         WITH_DEVICE(a_grid_that_synchronises_must_be_resident),
+        WITH_DEVICE(the_count_of_resident_blocks_holds_for_a_variant_that_needs_more_room),
         WITH_DEVICE(fast_math_and_register_limits_reach_nvrtc),
         WITH_DEVICE(a_hand_written_kernel_gets_its_arguments_by_name_and_type),
         WITH_DEVICE(a_crash_suggests_checked_code),
