@@ -283,9 +283,9 @@ enum effect {
     EFFECT_ATOMIC_COMPARE, /* offset, expected, value */
     EFFECT_BARRIER,
     EFFECT_BARRIER_COUNT, /* predicate; the result is how many threads gave true */
-    EFFECT_GRID_BARRIER,
-    EFFECT_FENCE,     /* fence */
-    EFFECT_PREFETCH,  /* a load that is not made, and whose element need not exist. Only for a CPU */
+    EFFECT_GRID_BARRIER,  /* on OpenCL, whether the thread has come to it or only passes it with its block */
+    EFFECT_FENCE,         /* fence */
+    EFFECT_PREFETCH,      /* a load that is not made, and whose element need not exist. Only for a CPU */
     EFFECT_TRANSPOSE, /* memory; offset, a load, a length. Copies that many elements of 16 rows, whose starts are one of
                          the two offsets, to or from as many vectors at the other. Only for a CPU */
     EFFECT_WARP,      /* warp; the operands that its row describes */

@@ -167,6 +167,15 @@ static struct value *call_vote(struct inference *inference, const struct call *c
                         expr_cast(arena, inference->dialect == DIALECT_NUMBA ? KRN_INT32 : KRN_BOOL, outcome), false);
 }
 
+static struct value *call_grid_barrier(struct inference *inference, const struct call *call)
+{
+    (void)call;
+    struct expr *is_present = expr_boolean(inference->arena, true);
+    block_effect(inference->arena, inference->block, inference->position, EFFECT_GRID_BARRIER,
+                 inference->kernel->request->target->language == LANGUAGE_OPENCL, &is_present);
+    return value_none(inference);
+}
+
 static struct value *call_this_grid(struct inference *inference, const struct call *call)
 {
     (void)call;
@@ -319,8 +328,8 @@ const struct builtin thread_builtins[] = {
     {CUDA, "threadfence_system", "", call_fence, FENCE_SYSTEM, NULL},
     {"clyther.", "mem_fence read_mem_fence write_mem_fence", "flags?", call_fence, FENCE_DEVICE, NULL},
     {CUDA "cg.", "this_grid", "", call_this_grid, 0, NULL},
-    {CUDA "cg.grid.", "sync", "", call_effect, EFFECT_GRID_BARRIER, NULL},
-    {"krn.", "grid_barrier", "", call_effect, EFFECT_GRID_BARRIER, NULL},
+    {CUDA "cg.grid.", "sync", "", call_grid_barrier, 0, NULL},
+    {"krn.", "grid_barrier", "", call_grid_barrier, 0, NULL},
 
     {CUDA, "warpsize", NULL, warp_size, 0, NULL},
     {"krn.warp.", "size", NULL, warp_size, 0, NULL},

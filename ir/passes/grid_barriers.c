@@ -53,6 +53,58 @@ static wide_int count_barriers(const struct block *block)
     return wide_min(count, MOST_COUNTED_ROUNDS);
 }
 
+/* ---- Barriers that were made uniform ----
+ *
+ * For block.sum and its kin, inference may have taken every barrier out of its branch, so that all threads pass it. A
+ * block must then wait only at those that one of its threads has really come to. A thread that has passed one can no
+ * longer do its work ahead of that barrier, so it fails if it comes to another. */
+
+struct uniform {
+    struct kernel *kernel;
+    struct variable *has_passed;
+};
+
+static void wait_if_present(struct stmt *barrier, struct uniform *uniform)
+{
+    struct arena *arena = uniform->kernel->arena;
+    struct position position = barrier->position;
+    struct expr *is_present = barrier->operands[0], *has_passed = expr_variable(arena, uniform->has_passed);
+    struct variable *count = ir_variable(uniform->kernel, "present", KRN_INT32, VARIABLE_NAMED);
+    struct block whole = {0};
+    block_effect(arena, &whole, position, EFFECT_BARRIER_COUNT, 1, &is_present)->variable = count;
+    struct block *waiting =
+        &block_if(arena, &whole, position, expr_cast(arena, KRN_BOOL, expr_variable(arena, count)))->body;
+    struct expr *thread[3];
+    for (int axis = 0; axis < 3; axis++)
+        thread[axis] = expr_thread(arena, THREAD_GLOBAL, axis);
+    struct stmt *test = block_if(arena, waiting, position, expr_binary(arena, OP_AND, is_present, has_passed));
+    struct stmt *fault = block_effect(arena, &test->body, position, EFFECT_FAULT, 3, thread);
+    fault->exception = "RuntimeError";
+    fault->text = "others of the block have waited at another grid barrier, which OpenCL cannot run in a kernel with "
+                  "block.sum or its kin: call the barrier outside the branch";
+    block_assign(arena, waiting, position, uniform->has_passed,
+                 expr_binary(arena, OP_OR, has_passed, expr_unary(arena, OP_NOT, is_present)));
+    block_effect(arena, waiting, position, EFFECT_GRID_BARRIER, 0, NULL);
+    stmt_replace(barrier, whole);
+}
+
+static void restore_branch(struct stmt *stmt, void *uniform)
+{
+    if (is_grid_barrier(stmt, NULL) && stmt->count && !expr_is_value(stmt->operands[0], 1))
+        wait_if_present(stmt, uniform);
+}
+
+static void restore_branches(struct kernel *kernel)
+{
+    struct uniform uniform = {kernel, ir_variable(kernel, "has_passed", KRN_BOOL, VARIABLE_NAMED)};
+    struct block body = {0};
+    block_assign(kernel->arena, &body, (struct position){0}, uniform.has_passed, expr_boolean(kernel->arena, false));
+    block_splice(&body, kernel->entry->body);
+    block_change(&body, restore_branch, &uniform);
+    kernel->entry->body = body;
+    usage_count(kernel);
+}
+
 /* ---- The arrays that outlast a round ---- */
 
 static struct array *array_of(struct cutter *cutter, const struct memory *memory)
@@ -272,6 +324,7 @@ void cut_at_grid_barriers(struct kernel *kernel)
     if (kernel->request->target->language == LANGUAGE_CUDA || !block_find(body, is_grid_barrier, NULL))
         return;
     struct cutter cutter = {.kernel = kernel, .arena = kernel->arena, .plan = &kernel->plan.rounds};
+    restore_branches(kernel);
     int barriers = (int)count_barriers(body);
     cutter.plan->count = barriers < MOST_COUNTED_ROUNDS ? barriers + 1 : 0;
     cutter.suspension = suspension_start(kernel, is_grid_barrier);

@@ -5,9 +5,6 @@
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
 
-/* A person notices no shorter delay, and a shorter wait never calls the program at all. */
-#define SECONDS_BETWEEN_QUESTIONS 0.02
-
 /* A GPU's driver spins while it waits, so that a wait ends promptly. After this long, a nap is lost in the total. */
 #define SECONDS_OF_SPINNING 0.1
 #define SECONDS_OF_NAP 1e-4

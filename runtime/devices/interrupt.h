@@ -9,6 +9,9 @@
 
 #include "krn.h"
 
+/* A person notices no shorter delay, and a shorter wait never calls the program at all. */
+#define SECONDS_BETWEEN_QUESTIONS 0.02
+
 /* A root's. */
 struct interrupts {
     int (*gives_up)(void *state, int will_print); /* NULL where waits go straight to the driver */

@@ -6,7 +6,7 @@
 
 /* A variant that can fail, prints, or synchronises its grid is "watched". It has one fault buffer and one barrier, so
  * it runs on one queue at a time. The root's lock is held while one is queued and while fault buffers are read, so that
- * no fault is zeroed unread. */
+ * no fault is zeroed unread. One that runs in rounds is queued batch by batch, with waits in between. */
 struct queue {
     struct lock lock;
     krn_device *next_stream; /* a list from the root, under its lock */

@@ -32,7 +32,7 @@ static krn_status take_state(struct rounds *rounds, krn_error **error)
 krn_status rounds_begin(struct rounds *rounds, krn_device *queue, const struct dispatch *dispatch, krn_error **error)
 {
     const struct artifact *artifact = dispatch->artifact;
-    *rounds = (struct rounds){.queue = queue, .dispatch = *dispatch};
+    *rounds = (struct rounds){.queue = queue, .dispatch = *dispatch, .asked_at = system_seconds()};
     rounds->dispatch.parameters = calloc((size_t)artifact->parameter_count + 1, sizeof(void *));
     krn_status status = rounds->dispatch.parameters ? take_state(rounds, error) : error_out_of_memory(error);
     if (!rounds->state)
@@ -91,10 +91,12 @@ static krn_status pass_ended_threads(struct rounds *rounds, krn_error **error)
 krn_status rounds_await(struct rounds *rounds, krn_error **error)
 {
     int32_t has_failed = 0;
-    /* A wait that is soon over never asks the program, and there may be no end to such waits. */
     krn_status status = interrupt_await_queue(rounds->queue, error);
-    if (status == KRN_OK)
+    /* A wait that is soon over never asks the program, and there may be no end to such waits. */
+    if (status == KRN_OK && system_seconds() - rounds->asked_at > SECONDS_BETWEEN_QUESTIONS) {
         status = interrupt_ask(rounds->queue->root, "the launch", error);
+        rounds->asked_at = system_seconds();
+    }
     if (status == KRN_OK && rounds->dispatch.artifact->fault_site_count)
         status = read_state(rounds, 0, &has_failed, 1, error);
     if (status == KRN_OK && !has_failed)

@@ -11,6 +11,7 @@ struct rounds {
     struct dispatch dispatch; /* with parameters of its own */
     struct block *state;
     struct timing timing;
+    double asked_at; /* whether the program gives up */
     int64_t queued;
     int64_t ended_threads; /* the first so many are known to have ended */
     bool is_over;          /* no more need be queued */

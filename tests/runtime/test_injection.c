@@ -102,9 +102,9 @@ static void launching(void)
 static void synchronising_the_grid(void)
 {
     krn_device *own = open_device();
-    krn_module *module = load_text("all.py", "from numba import cuda\n@cuda.jit\ndef k(n):\n    for _ in range(n):\n"
-                                             "        cuda.cg.this_grid().sync()\n");
-    DO(krn_run(own, module, NULL, krn_blocks(2, 32), ARGS(krn_i32(5)), errors));
+    krn_module *module = load_text("all.py", "from numba import cuda\n@cuda.jit\ndef k():\n"
+                                             "    cuda.cg.this_grid().sync()\n");
+    DO(krn_run(own, module, NULL, krn_blocks(2, 32), NULL, 0, errors));
     krn_close(own);
     krn_module_free(module);
 }

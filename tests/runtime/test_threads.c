@@ -102,6 +102,31 @@ TEST(a_run_reports_its_own_fault)
     krn_module_free(module);
 }
 
+/* On OpenCL such a launch lets other threads in between its rounds. */
+TEST(so_does_one_with_a_grid_barrier_in_a_loop)
+{
+    if (spy.mock)
+        SKIP("the mock drivers would never end the loop");
+    krn_module *module = load("@kernel\n"
+                              "def add(values, amount):\n"
+                              "    for turn in range(amount + 4):\n"
+                              "        assert amount > 0 or turn < 2, 'nothing to add'\n"
+                              "        grid_barrier()\n"
+                              "    values[grid(1)] += amount\n");
+    run_workers(fail_if_odd, module, NULL);
+    krn_array *values = counting(device, 2);
+    krn_launch *launch =
+        krn_prepare(device, module, NULL, krn_blocks(2, 1), ARGS(krn_array_arg(values), krn_i32(30)), &error);
+    double seconds = 0;
+    krn_time(launch, 3, &seconds, &error);
+    krn_start(launch, &error);
+    assert_elements(values, 120, 121);
+    assert_true(seconds > 0);
+    krn_launch_free(launch);
+    krn_array_free(values);
+    krn_module_free(module);
+}
+
 static void *write_own_elements(void *context)
 {
     struct worker *worker = context;
@@ -449,6 +474,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_share_one_compilation_but_not_arguments),
         cmocka_unit_test(a_run_reports_its_own_fault),
+        cmocka_unit_test(so_does_one_with_a_grid_barrier_in_a_loop),
         cmocka_unit_test(writes_to_interleaved_views_are_all_kept),
         cmocka_unit_test(modules_come_and_go_on_many_threads),
         cmocka_unit_test(each_variant_compiles_once),
