@@ -446,6 +446,7 @@ struct kernel {
 
     struct launch_plan plan;
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */
+    bool emulates_warps;   /* so it has barriers, though its launch need not be whole blocks */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
     int64_t sides[2];      /* after `unflatten`: of the logical axes but the last, which were all x. Else 0 */
     int64_t size_limit[3]; /* on the grid's threads */

@@ -6,6 +6,9 @@
 
 enum language { LANGUAGE_CUDA, LANGUAGE_OPENCL };
 
+/* What an OpenCL device has for warp operations: nothing, NVIDIA's instructions, or Intel's subgroups of 32. */
+enum warp_support { WARPS_NONE, WARPS_PTX, WARPS_SUBGROUPS };
+
 /* All that the compiler knows of a device. */
 struct target {
     enum language language;
@@ -15,6 +18,7 @@ struct target {
     bool has_wide_vectors;               /* a CPU with AVX-512, which also scatters, and converts 64-bit lanes */
     bool may_be_old_pocl, may_be_pocl_7; /* each of which has faults to work around */
     int architecture;                    /* CUDA's compute capability, such as 90; else 0 */
+    enum warp_support warps;
     int compute_units;
     int64_t block_threads, block_limit[3], grid_limit[3];
     int64_t stated_block_threads;              /* a larger limit, for a kernel whose text states its block; else 0 */

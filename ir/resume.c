@@ -11,6 +11,8 @@
  */
 #include "ir/resume.h"
 
+#include "ir/reentry.h"
+
 /* Where a variable or a memory is first written and last read, counted in statements. */
 struct life {
     int first, last;
@@ -25,73 +27,14 @@ struct builder {
     struct kernel *kernel;
     struct arena *arena;
     struct resume *resume;
-    struct variable *waiting_at;
+    struct reentry reentry;
     struct memory *places, **stacks; /* the numbers of the calls that wait, and by variable its values */
     int variable_count, clock, label;
     struct life *variables, *memories;
     struct reach *reaches; /* by site */
 };
 
-/* The site's number from 1, or 0 for a statement that is no call to come back to. */
-static int number_of(const struct builder *builder, const struct stmt *stmt)
-{
-    for (int i = 0; stmt->kind == STMT_SCOPE && i < builder->resume->sites.count; i++)
-        if (builder->resume->sites.items[i].marker == stmt)
-            return builder->resume->sites.items[i].is_tail ? 0 : i + 1;
-    return 0;
-}
-
-struct last_site {
-    const struct builder *builder;
-    int number;
-};
-
-static bool note_site(const struct stmt *stmt, void *state)
-{
-    struct last_site *last = state;
-    last->number = number_of(last->builder, stmt) ? number_of(last->builder, stmt) : last->number;
-    return false;
-}
-
-static int last_site_in(const struct builder *builder, const struct block *block)
-{
-    struct last_site last = {builder, 0};
-    block_find(block, note_site, &last);
-    return last.number;
-}
-
-static int last_site_of(const struct builder *builder, const struct stmt *stmt)
-{
-    struct stmt room;
-    struct block one = block_of_one(stmt, &room);
-    return number_of(builder, stmt) ? number_of(builder, stmt) : last_site_in(builder, &one);
-}
-
-/* ---- Loops, and what outlasts each call ---- */
-
-/* A range's counter is hidden from the code, so one that holds a call becomes a `while` with a variable. */
-static void open_range(struct stmt *loop, void *state)
-{
-    struct builder *builder = state;
-    struct arena *arena = builder->arena;
-    if (loop->kind != STMT_RANGE || !last_site_in(builder, &loop->body))
-        return;
-    struct variable *next = ir_variable(builder->kernel, "next", KRN_INT64, VARIABLE_NAMED);
-    struct expr *at = expr_variable(arena, next), *stop = loop->operands[1], *step = loop->operands[2];
-    struct expr *is_over =
-        expr_select(arena, expr_binary(arena, OP_GREATER, step, expr_int64(arena, 0)),
-                    expr_binary(arena, OP_GREATER_EQUAL, at, stop), expr_binary(arena, OP_LESS_EQUAL, at, stop));
-    struct block opened = {0};
-    block_assign(arena, &opened, loop->position, next, loop->operands[0]);
-    struct block *body =
-        &block_add(arena, &opened, STMT_WHILE, loop->position, 1, (struct expr *[]){expr_boolean(arena, true)})->body;
-    block_add(arena, &block_if(arena, body, loop->position, is_over)->body, STMT_BREAK, loop->position, 0, NULL);
-    loop->variable->role = VARIABLE_NAMED;
-    block_assign(arena, body, loop->position, loop->variable, at);
-    block_assign(arena, body, loop->position, next, expr_binary(arena, OP_ADD, at, step));
-    block_splice(body, loop->body);
-    stmt_replace(loop, opened);
-}
+/* ---- What outlasts each call ---- */
 
 static void note_write(struct builder *builder, struct life *life)
 {
@@ -112,7 +55,7 @@ static bool note_read(const struct expr *expr, void *state)
 static void measure(struct builder *builder, const struct block *block, bool is_in_loop)
 {
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
-        int start = ++builder->clock, number = number_of(builder, stmt);
+        int start = ++builder->clock, number = reentry_number(&builder->reentry, stmt);
         for (int i = 0; i < stmt->count; i++)
             expr_find(stmt->operands[i], note_read, builder);
         if (stmt->variable)
@@ -162,12 +105,6 @@ static struct expr *top_of(const struct builder *builder, const struct memory *s
                         expr_variable(builder->arena, builder->resume->depth));
 }
 
-static struct expr *compare_resume(const struct builder *builder, enum op op, int number)
-{
-    return expr_binary(builder->arena, op, expr_variable(builder->arena, builder->waiting_at),
-                       expr_integer(builder->arena, KRN_INT32, number));
-}
-
 static void move_depth(const struct builder *builder, struct block *block, enum op op)
 {
     struct variable *depth = builder->resume->depth;
@@ -181,15 +118,16 @@ static void start_call(const struct builder *builder, struct block *block, const
     block_add(builder->arena, block, STMT_LEAVE, site->marker->position, 0, NULL)->label = builder->label;
 }
 
-static void build_call(struct builder *builder, int number)
+static void build_call(int number, void *state)
 {
+    struct builder *builder = state;
     struct arena *arena = builder->arena;
     const struct resume_site *site = &builder->resume->sites.items[number - 1];
     struct position position = site->marker->position;
     struct block call = {0};
-    struct block *going = &block_if(arena, &call, position, compare_resume(builder, OP_EQUAL, 0))->body;
+    struct block *going = &block_if(arena, &call, position, reentry_compare(&builder->reentry, OP_EQUAL, 0))->body;
     block_splice(going, site->marker->body);
-    block_assign(arena, &call, position, builder->waiting_at, expr_integer(arena, KRN_INT32, 0));
+    block_assign(arena, &call, position, builder->reentry.waiting_at, expr_integer(arena, KRN_INT32, 0));
     for (int i = 0; i < builder->variable_count; i++) {
         struct variable *variable = builder->kernel->variables.items[i];
         if (variable == builder->resume->serials || !outlasts(builder->variables[i], builder->reaches[number - 1]))
@@ -205,39 +143,6 @@ static void build_call(struct builder *builder, int number)
     move_depth(builder, going, OP_ADD);
     start_call(builder, going, site);
     site->marker->body = call;
-}
-
-/* Puts all that comes before the block's last call under a test of `resume`. */
-static void guard(struct builder *builder, struct block *block)
-{
-    struct arena *arena = builder->arena;
-    int last = last_site_in(builder, block), passed = 0;
-    struct block rest = *block, *plain = NULL;
-    *block = (struct block){0};
-    for (struct stmt *stmt; passed < last && (stmt = block_take(&rest));) {
-        int own = last_site_of(builder, stmt);
-        if (!own) {
-            plain = plain ? plain : &block_if(arena, block, stmt->position, compare_resume(builder, OP_EQUAL, 0))->body;
-            block_append(plain, stmt);
-            continue;
-        }
-        plain = NULL;
-        passed = own;
-        block_append(own == last
-                         ? block
-                         : &block_if(arena, block, stmt->position, compare_resume(builder, OP_LESS_EQUAL, own))->body,
-                     stmt);
-        if (stmt->kind == STMT_IF)
-            stmt->operands[0] = expr_select(arena, compare_resume(builder, OP_EQUAL, 0), stmt->operands[0],
-                                            compare_resume(builder, OP_LESS_EQUAL, last_site_in(builder, &stmt->body)));
-        if (number_of(builder, stmt)) {
-            build_call(builder, own);
-        } else {
-            guard(builder, &stmt->body);
-            guard(builder, &stmt->otherwise);
-        }
-    }
-    block_splice(block, rest);
 }
 
 /* A memory needs room for each depth only if it outlasts a call, or is passed to one. */
@@ -265,26 +170,29 @@ struct block resume_build(struct kernel *kernel, struct resume *resume)
     struct position position = resume->position;
     struct builder builder = {
         .kernel = kernel, .arena = arena, .resume = resume, .label = ++kernel->labels, .clock = 1};
-    block_change(&resume->body, open_range, &builder);
+    builder.reentry.kernel = kernel;
+    for (int i = 0; i < resume->sites.count; i++)
+        PUSH(arena, builder.reentry.sites, resume->sites.items[i].is_tail ? NULL : resume->sites.items[i].marker);
+    reentry_open_ranges(&builder.reentry, &resume->body);
     builder.variable_count = kernel->variables.count;
     builder.variables = NEW_ARRAY(arena, struct life, kernel->variables.count);
     builder.memories = NEW_ARRAY(arena, struct life, kernel->memories.count);
     builder.stacks = NEW_ARRAY(arena, struct memory *, kernel->variables.count);
     builder.reaches = NEW_ARRAY(arena, struct reach, resume->sites.count);
-    builder.waiting_at = ir_variable(kernel, "resume", KRN_INT32, VARIABLE_NAMED);
+    builder.reentry.waiting_at = ir_variable(kernel, "resume", KRN_INT32, VARIABLE_NAMED);
     for (int i = 0; i < resume->sites.count; i++)
         block_find(&resume->sites.items[i].passing, note_parameter, &builder);
     measure(&builder, &resume->body, false);
-    bool has_stack = last_site_in(&builder, &resume->body);
+    bool has_stack = reentry_last_site(&builder.reentry, &resume->body);
     builder.places = has_stack ? new_stack(&builder, "resume", KRN_INT32) : NULL;
-    guard(&builder, &resume->body);
+    reentry_guard(&builder.reentry, &resume->body, build_call, &builder);
     for (int i = 0; i < resume->sites.count; i++)
         if (resume->sites.items[i].is_tail)
             start_call(&builder, &resume->sites.items[i].marker->body, &resume->sites.items[i]);
 
     struct block whole = {0};
     block_assign(arena, &whole, position, resume->depth, expr_int64(arena, 0));
-    block_assign(arena, &whole, position, builder.waiting_at, expr_integer(arena, KRN_INT32, 0));
+    block_assign(arena, &whole, position, builder.reentry.waiting_at, expr_integer(arena, KRN_INT32, 0));
     struct stmt *loop = block_add(arena, &whole, STMT_WHILE, position, 1, (struct expr *[]){expr_boolean(arena, true)});
     struct stmt *trip = block_add(arena, &loop->body, STMT_SCOPE, position, 0, NULL);
     trip->label = builder.label;
@@ -296,7 +204,7 @@ struct block resume_build(struct kernel *kernel, struct resume *resume)
     block_add(arena, &block_if(arena, &trip->body, position, is_done)->body, STMT_BREAK, position, 0, NULL);
     if (has_stack) {
         move_depth(&builder, &trip->body, OP_SUBTRACT);
-        block_assign(arena, &trip->body, position, builder.waiting_at,
+        block_assign(arena, &trip->body, position, builder.reentry.waiting_at,
                      expr_load(arena, builder.places, KRN_INT32, 0, top_of(&builder, builder.places)));
     }
     resume->depth->limit = (struct interval){0, LIMIT_STACK - 1};

@@ -135,7 +135,7 @@ static void print_fence(struct printer *printer, enum fence_scope scope)
         text_format(printer->out, "%s()", helper(printer, "device_fence", TYPE_NONE, 0));
 }
 
-/* Only CUDA has warp operations. A helper stands in where it has no function for one. */
+/* A helper stands in where CUDA has no function for an operation. */
 static void print_warp(struct printer *printer, const struct stmt *stmt)
 {
     static const struct {
@@ -156,7 +156,7 @@ static void print_warp(struct printer *printer, const struct stmt *stmt)
         [WARP_AGREE] = {.function = "__uni_sync"},
         [WARP_MATCH_ANY] = {.function = "__match_any_sync"},
     };
-    const char *function = spellings[stmt->warp].function;
+    const char *function = printer->is_cuda ? spellings[stmt->warp].function : warp_helper(printer, stmt->warp);
     text_format(printer->out, "%s(", function ? function : helper(printer, spellings[stmt->warp].helper, TYPE_NONE, 0));
     print_arguments(printer, stmt->count, stmt->operands);
     text_add(printer->out, ")");

@@ -33,6 +33,7 @@ struct printer {
 
     struct map helper_names;
     struct text helpers;
+    bool uses_subgroups;
     bool uses_float64, uses_int64_atomics, uses_votes, uses_grid_barrier, prints;
     LIST(struct fault_site) fault_sites;
 
@@ -168,6 +169,11 @@ const char *helper_round_bfloat(struct printer *printer, krn_type from);
 
 /* A built-in function where there is one. */
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);
+
+/* ---- warps.c ---- */
+
+/* For an OpenCL device that has the operation. */
+const char *warp_helper(struct printer *printer, enum warp_operation operation);
 
 /* ---- cpu_math.c ---- */
 

@@ -287,10 +287,13 @@ static bool is_vector(const struct expr *expr, void *unused)
     return expr->width > 4;
 }
 
-/* Intel's runtime would otherwise take a CPU's vectors apart and make its own, in five times the compile time. */
+/* A warp needs a subgroup of its own size. Without the hint, Intel's runtime would take a CPU's vectors apart and make
+ * its own, in five times the compile time. */
 static const char *vector_attribute(const struct printer *printer)
 {
     const struct kernel *kernel = printer->kernel;
+    if (printer->uses_subgroups)
+        return "__attribute__((intel_reqd_sub_group_size(32))) ";
     bool has_vectors = kernel->request->target->is_cpu && block_find_expr(&kernel->entry->body, is_vector, NULL);
     return has_vectors ? "__attribute__((vec_type_hint(float16))) " : "";
 }

@@ -66,6 +66,23 @@ static bool may_wait(const struct stmt *stmt, void *sharing)
     return reads_shared_data && ends_by_shared_data(sharing, stmt);
 }
 
+/* With none of these in a loop, a vendor's compiler may load once, so no working program spins on a plain load. */
+static bool refreshes_loads(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_atomic(stmt) || stmt_is_effect(stmt, EFFECT_WARP) || stmt_is_effect(stmt, EFFECT_FENCE);
+}
+
+bool visibility_may_spin(struct kernel *kernel, const struct stmt *loop)
+{
+    if (loop->kind != STMT_WHILE || stmt_has_barrier(loop) || !block_find(&loop->body, refreshes_loads, NULL))
+        return false;
+    bool reads_shared_data = block_find(&loop->body, reads_atomically, NULL) ||
+                             expr_find(loop->operands[0], is_written, NULL) ||
+                             block_find_expr(&loop->body, is_written, NULL);
+    return reads_shared_data && ends_by_shared_data(&(struct sharing){.kernel = kernel}, loop);
+}
+
 const struct stmt *visibility_find(struct kernel *kernel, const char **reason)
 {
     static const struct {

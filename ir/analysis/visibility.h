@@ -7,4 +7,8 @@
 /* NULL, or a statement at which threads may wait on each other or rely on their warp, and then the reason. */
 const struct stmt *visibility_find(struct kernel *kernel, const char **reason);
 
+/* Whether it is a loop with no barrier that may go round until another thread has acted. It asks nothing of the launch,
+ * and leaves `diverges` stale. */
+bool visibility_may_spin(struct kernel *kernel, const struct stmt *loop);
+
 #endif

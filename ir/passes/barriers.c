@@ -26,7 +26,7 @@ static bool is_split_barrier(const struct stmt *stmt, void *unused)
 bool barriers_diverge(struct kernel *kernel, bool ignore_returns)
 {
     const struct block *body = &kernel->entry->body;
-    if (!kernel->plan.rules.needs_whole_blocks)
+    if (!kernel->plan.rules.needs_whole_blocks && !kernel->emulates_warps)
         return false;
     struct varying varying = {.ignores_returns = ignore_returns};
     varying_find(kernel, body, &varying);

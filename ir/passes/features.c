@@ -22,10 +22,7 @@ static bool check_effect(const struct stmt *stmt, void *state)
 {
     struct kernel *kernel = state;
     const struct target *target = kernel->request->target;
-    if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_WARP))
-        refuse(kernel, stmt->position, "warp operations",
-               "run it on a CUDA device, or pass the values through a shared array");
-    else if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_GRID_BARRIER))
+    if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_GRID_BARRIER))
         refuse(kernel, stmt->position, "grid sync",
                "run it on a CUDA device, or split the kernel in two at this point");
     else if (!target->has_int64_atomics && stmt_is_atomic(stmt) && type_size(stmt->operands[1]->type) == 8)

@@ -63,6 +63,7 @@ static const struct {
     {"narrow_subscript_loops", narrow_subscript_loops, true},
     {"schedule", schedule_kernel, false},
     {"map_threads", map_threads, false},
+    {"lower_warps", lower_warps, false},
     {"lift_barriers", lift_barriers, false},
     {"fold_large_blocks", fold_large_blocks, false},
     {"measure_ranges", measure_ranges, true},

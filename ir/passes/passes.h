@@ -69,6 +69,9 @@ struct expr *threads_along(struct kernel *kernel, int axis);
 /* Runs each logical thread on the physical thread with the same indices. */
 void map_threads(struct kernel *kernel);
 
+/* On OpenCL, turns warp operations into the device's own, or into shared memory and barriers. */
+void lower_warps(struct kernel *kernel);
+
 /* Whether some threads of a block can miss a barrier that others reach. */
 bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
 

@@ -47,6 +47,23 @@ static char *ask_text(struct inquiry *inquiry, cl_device_info what)
     return text;
 }
 
+/* Drivers without these extensions refuse the questions. PoCL's subgroups are themselves made of barriers. */
+static enum warp_support find_warp_support(struct inquiry optional, const char *extensions,
+                                           const struct opencl_traits *traits)
+{
+    enum { FIRST_WITH_MATCH = 7 };
+    if (traits->is_nvidia && text_in_words("cl_nv_device_attribute_query", extensions))
+        return ask_number(&optional, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint)) >= FIRST_WITH_MATCH ? WARPS_PTX : WARPS_NONE;
+    size_t sizes[16] = {0};
+    if (!traits->is_pocl && text_in_words("cl_intel_subgroups", extensions) &&
+        text_in_words("cl_intel_required_subgroup_size", extensions))
+        ask(&optional, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizes, sizeof sizes);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (sizes[i] == 32)
+            return WARPS_SUBGROUPS;
+    return WARPS_NONE;
+}
+
 static void describe_features(struct inquiry *inquiry, struct device_description *description,
                               struct opencl_traits *traits)
 {
@@ -69,6 +86,8 @@ static void describe_features(struct inquiry *inquiry, struct device_description
     description->target.may_be_pocl_7 = traits->pocl_version >= 7;
     description->target.may_be_old_pocl = version && !description->target.may_be_pocl_7;
     free(version);
+    if (extensions)
+        description->target.warps = find_warp_support(*inquiry, extensions, traits);
     free(name);
     free(extensions);
     int64_t type = ask_number(inquiry, CL_DEVICE_TYPE, sizeof(cl_device_type));

@@ -22,6 +22,7 @@ static void digest_target(struct digest *key, const struct target *target)
                               target->has_float64,
                               target->has_int64_atomics,
                               target->has_wide_vectors,
+                              target->warps,
                               target->may_be_old_pocl,
                               target->may_be_pocl_7,
                               target->architecture,

@@ -284,9 +284,6 @@ def test_beside_warp_operations(krn, device):
             out[i] += block.sum(warp.shuffle(x[i], 0))
     """)  # fmt: skip
     words, x = [file, "--size=64", "--block=64", f"--device={device}"], np.arange(64)
-    if not device.startswith("cuda"):
-        assert "warp operations" in krn("run", *words, "x=arange:64", "out=zeros:64", status=1).stderr
-        return
     got = krn.launch(*words, x=x, out=np.zeros(64, np.int64))
     assert_same(got["out"], x[x % 3 > 0].sum() * (x % 3 > 0) + 32 * 32)
     assert "it is negative" in krn("run", *words, krn.spell("x", x - 5), "out=zeros:64", status=1).stderr

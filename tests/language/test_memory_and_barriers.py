@@ -190,7 +190,7 @@ GRID_SYNC = """
 def test_what_only_cuda_has(krn, device, source):
     data = np.arange(128) ** 2
     file, launch = krn.numba_file(source), ["--grid=2", "--block=64", f"--device={device}"]
-    if not device.startswith("cuda"):
+    if source is GRID_SYNC and not device.startswith("cuda"):
         line, message, hint = krn.errors("run", file, *launch, "out=zeros:128x4:int64", krn.spell("data", data))[0]
         [name] = [each["name"] for each in json.loads(krn("devices", "--json").stdout) if each["id"] == device]
         assert (line, "warp operations" in message) == ((10, True) if source is WARPS else (11, False))
@@ -209,8 +209,6 @@ def test_what_only_cuda_has(krn, device, source):
 
 
 def test_a_short_warp_can_agree(krn, device):
-    if not device.startswith("cuda"):
-        pytest.skip("warp operations need CUDA")
     file = krn.numba_file("@cuda.jit\ndef k(out):\n    out[cuda.grid(1)] = cuda.match_all_sync(-1, out.size)[0]\n")
     got = krn.launch(file, "--grid=1", "--block=10", f"--device={device}", out=np.zeros(10, np.int64))
     assert got["out"].tolist() == [2**10 - 1] * 10

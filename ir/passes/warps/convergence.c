@@ -1,0 +1,114 @@
+/* Finds whether threads are sure to make their warp operations together, which the faster forms need. */
+#include "ir/analysis/varying.h"
+#include "ir/analysis/visibility.h"
+#include "ir/passes/warps/warps.h"
+
+enum { DEEPEST_DEFINITION = 8 };
+
+static bool may_spin(const struct stmt *stmt, void *kernel)
+{
+    return visibility_may_spin(kernel, stmt);
+}
+
+static bool joins_apart(const struct stmt *stmt, void *varying)
+{
+    if (test_joins_lanes(stmt, NULL))
+        return stmt->count && varying_expr(varying, stmt->operands[0]);
+    return stmt->diverges && stmt_find(stmt, test_joins_lanes, NULL);
+}
+
+/* A thread that spins may be waiting for one that an operation holds up, so such a kernel never counts as together. */
+static bool stays_together(struct kernel *kernel, const struct block *body, struct varying varying)
+{
+    if (block_find(&kernel->entry->body, may_spin, kernel))
+        return false;
+    varying_find(kernel, body, &varying);
+    bool returned = false;
+    for (const struct stmt *stmt = body->first; stmt; stmt = stmt->next) {
+        if (stmt_find(stmt, returned ? test_joins_lanes : joins_apart, &varying))
+            return false;
+        returned |= stmt_find(stmt, test_is_split_return, NULL) != NULL;
+    }
+    return true;
+}
+
+bool warps_block_stays_together(const struct warps *warps)
+{
+    return stays_together(warps->kernel, &warps->kernel->entry->body, (struct varying){0});
+}
+
+/* ---- Within a warp ---- */
+
+static bool is_index_along_x(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query) && expr->thread.axis == 0;
+}
+
+static bool is_whole_warps(const struct expr *expr, int depth)
+{
+    if (expr->kind == EXPR_VARIABLE)
+        return expr->variable->settled && depth < DEEPEST_DEFINITION &&
+               is_whole_warps(expr->variable->definition, depth + 1);
+    if (expr_is_op(expr, OP_MULTIPLY))
+        return is_whole_warps(expr->operands[0], depth) || is_whole_warps(expr->operands[1], depth);
+    if (expr_is_op(expr, OP_ADD))
+        return is_whole_warps(expr->operands[0], depth) && is_whole_warps(expr->operands[1], depth);
+    if (expr->kind == EXPR_THREAD)
+        return expr->thread.query == THREAD_BLOCK_SIZE && expr->thread.axis == 0;
+    return expr_is_integer(expr) && expr->range.low % WARP == 0;
+}
+
+/* Of an index along x plus multiples of 32, those multiples. NULL for any other expression. */
+static struct expr *beside_index(struct arena *arena, struct expr *expr, int depth)
+{
+    if (is_index_along_x(expr, NULL))
+        return expr_thread(arena, THREAD_GROUP, 0);
+    if (expr->kind == EXPR_VARIABLE && expr->variable->settled && depth < DEEPEST_DEFINITION)
+        return beside_index(arena, expr->variable->definition, depth + 1);
+    for (int side = 0; side < 2 && expr_is_op(expr, OP_ADD); side++) {
+        struct expr *other = expr->operands[!side];
+        struct expr *rest = is_whole_warps(other, depth) ? beside_index(arena, expr->operands[side], depth) : NULL;
+        if (rest)
+            return expr_binary(arena, OP_ADD, rest, other);
+    }
+    return NULL;
+}
+
+/* `t // 32`, `t >> 5` and `t < 32` are the same in all lanes, so the index gives way to a value that is too. */
+static struct expr *hide_lane(struct expr *expr, void *arena)
+{
+    if (expr->kind != EXPR_OPERATION || expr->count != 2)
+        return expr;
+    struct expr *right = expr->operands[1];
+    bool cuts = expr->op == OP_FLOOR_DIVIDE || expr->op == OP_LESS || expr->op == OP_GREATER_EQUAL;
+    /* C's division rounds towards zero, so it cuts at the edges of warps only what is not negative. */
+    cuts |= expr->op == OP_DIVIDE && expr->operands[0]->range.low >= 0;
+    bool hides = expr->op == OP_SHIFT_RIGHT ? expr_is_integer(right) && right->range.low >= 5
+                                            : cuts && is_whole_warps(right, 0) &&
+                                                  (op_is_comparison(expr->op) || right->range.low > 0);
+    struct expr *rest = hides ? beside_index(arena, expr->operands[0], 0) : NULL;
+    return rest ? expr_binary(arena, expr->op, rest, right) : expr;
+}
+
+/* A vote gives all lanes one result, and so does a shuffle from one lane. What that rests on is assigned to it. */
+static void note_common_result(struct stmt *stmt, void *arena)
+{
+    if (!test_joins_lanes(stmt, NULL) || !stmt->variable || stmt->warp == WARP_MATCH_ANY ||
+        (warp_is_shuffle(stmt->warp) && stmt->warp != WARP_SHUFFLE))
+        return;
+    struct block both = {0};
+    struct expr *basis = stmt->warp == WARP_SHUFFLE ? stmt->operands[2] : expr_boolean(arena, true);
+    block_effect(arena, &both, stmt->position, EFFECT_WARP, stmt->count, stmt->operands)->warp = stmt->warp;
+    block_assign(arena, &both, stmt->position, stmt->variable, expr_cast(arena, stmt->variable->type, basis));
+    stmt_replace(stmt, both);
+}
+
+bool warps_lanes_stay_together(const struct warps *warps)
+{
+    struct kernel *copy = kernel_copy(warps->kernel, warps->arena);
+    struct block *body = &copy->entry->body;
+    block_rewrite(warps->arena, body, hide_lane, warps->arena);
+    block_change(body, note_common_result, warps->arena);
+    return stays_together(copy, body, (struct varying){.is_source = is_index_along_x});
+}
