@@ -49,7 +49,22 @@ EVERY_OPERATION = """
 # Each is the block, and the rest of the kernel.
 PATTERNS = {
     "every operation": (64, EVERY_OPERATION),
-    "every operation, after a warp has returned": ((16, 3, 2), "\n    if t >= 64:\n        return" + EVERY_OPERATION),
+    "every operation, in one warp": (
+        (16, 3, 2),
+        "if t // 32 == 1:" + EVERY_OPERATION + "cuda.syncthreads()",
+    ),
+    "a ragged tail": (
+        (16, 3),
+        """
+        if i >= 85:
+            return
+        out[i, 0] = cuda.match_any_sync(FULL, v % 2) + cuda.all_sync(FULL, v > 0)
+        out[i, 1] = cuda.syncthreads_count(v % 2) + cuda.shfl_up_sync(FULL, v, 3)
+        if t < 20:
+            out[i, 2] = cuda.ballot_sync(FULL, v >= 0) + cuda.eq_sync(FULL, v >= 0)
+        out[i, 3] = v
+        """,
+    ),
     "reductions": (
         128,
         """
@@ -274,17 +289,17 @@ def test_a_wait_that_cannot_end_fails_once_with_its_line(krn, oclgrind):
     assert "would never end" in message
 
 
-@pytest.mark.parametrize("guard", ["True", "t != 50"])
-def test_what_cuda_leaves_open_is_harmless(krn, watched, guard):
+@pytest.mark.parametrize("head", ["if True:", "if t != 5:", "for _ in range(t % 32, 32, 32):"])
+def test_a_missing_lane_gives_zero_where_warps_are_emulated(krn, watched, head):
     body = f"""
-        if {guard}:
+        {head}
             out[i, 0] = cuda.shfl_down_sync(FULL, v, 4)
             out[i, 1] = cuda.shfl_sync(0xFF, v, 3)
     """
     arguments = sample(40)
     out, x = launch(krn, watched, kernel(body), 40, **arguments)["out"], arguments["x"]
     assert out[32:40, 0].tolist() == [*x[36:40], 0, 0, 0, 0]
-    assert out[:40, 1].tolist() == [x[3]] * 32 + [x[35]] * 8
+    assert out[6:40, 1].tolist() == [x[3]] * 26 + [x[35]] * 8
 
 
 def test_too_little_shared_memory_is_refused_once(krn):

@@ -21,11 +21,15 @@ class WarpProgram:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.block = self.random.choice(BLOCKS)
-        self.parting = self.random.choice(["lane", "lane", "lane", "warp", "block"])  # the least that a branch parts
+        self.parting = self.random.choice(["lane", "lane", "warp", "block", "block"])  # the least that a branch parts
+        self.thins = self.parting == "block" and self.random.random() < 0.6  # but lanes may return
         self.lines, self.names = [], 0
 
     def source(self):
         self.body(1, "FULL", "block", False, self.random.randint(4, 7))
+        if self.thins:
+            self.add(1, f"if {self.random.choice(['t < 32', 'v % 3', 't < 20'])}:")
+            self.body(2, "FULL", None, False)
         return HEAD + "\n".join([*self.lines, "    out[i, 0] = v\n"])
 
     def add(self, depth, *lines):
@@ -83,7 +87,7 @@ class WarpProgram:
         (number, level), trips, trip = self.number(), self.name("n"), self.name("j")
         self.add(depth, f"{trips} = {number}")
         if level != "lane":
-            self.add(depth, f"for {trip} in range({trips} + 1):")
+            self.add(depth, f"for {trip} in range({2 if self.thins else trips + ' + 1'}):")
             self.body(depth + 1, mask, together if level == "block" else None, level != "block" or not together)
             return
         self.add(depth, f"while cuda.any_sync({mask}, {trips} > 0):", f"    {trips} -= 1")
@@ -95,7 +99,7 @@ class WarpProgram:
         """`together` is true where the whole block comes, and `in_loop` where a `continue` skips no barrier."""
         for _ in range(count or self.random.randint(1, 2)):
             kinds = ["operation"] * 3 + ["branch", "loop"] * 2 * (depth < 4) + ["barrier"] * bool(together)
-            kind = self.random.choice(kinds + ["return"] * (self.parting != "block") + ["continue"] * in_loop)
+            kind = self.random.choice(kinds + ["return"] * (self.parting != "block" or self.thins) + ["continue"] * in_loop)
             if kind == "operation":
                 self.operation(depth, mask)
             elif kind == "branch":
@@ -105,7 +109,7 @@ class WarpProgram:
             elif kind == "barrier":
                 self.take(depth, "cuda.syncthreads_count(v % 3)")
             elif kind == "return":
-                leaves = "v % 9 == 0" if self.parting == "lane" else f"t >= {self.random.choice([32, 64])}"
+                leaves = "v % 9 == 0" if self.parting != "warp" else f"t >= {self.random.choice([32, 64])}"
                 self.add(depth, f"if {leaves}:", "    out[i, 0] = -v", "    return")
             else:
                 number, level = self.number()

@@ -3,7 +3,7 @@
 #include "ir/analysis/visibility.h"
 #include "ir/passes/warps/warps.h"
 
-enum { DEEPEST_DEFINITION = 8 };
+enum { DEEPEST_DEFINITION = 8, LARGEST_COPIED = 400 };
 
 static bool may_spin(const struct stmt *stmt, void *kernel)
 {
@@ -27,7 +27,7 @@ static bool stays_together(struct kernel *kernel, const struct block *body, stru
     for (const struct stmt *stmt = body->first; stmt; stmt = stmt->next) {
         if (stmt_find(stmt, returned ? test_joins_lanes : joins_apart, &varying))
             return false;
-        returned |= stmt_find(stmt, test_is_split_return, NULL) != NULL;
+        returned |= !varying.ignores_returns && stmt_find(stmt, test_is_split_return, NULL);
     }
     return true;
 }
@@ -35,6 +35,74 @@ static bool stays_together(struct kernel *kernel, const struct block *body, stru
 bool warps_block_stays_together(const struct warps *warps)
 {
     return stays_together(warps->kernel, &warps->kernel->entry->body, (struct varying){0});
+}
+
+/* ---- Where some threads leave ---- */
+
+static bool waits(const struct stmt *stmt, void *unused)
+{
+    return stmt_is_barrier(stmt) || test_joins_lanes(stmt, unused);
+}
+
+/* Threads that skip the last branch in which any wait might as well return.
+ *
+ *     if t < 32:                      if not t < 32:
+ *         x = warp_sum(x)     =>          finish(); return
+ *     finish()                        x = warp_sum(x)
+ *                                     finish()
+ */
+static bool open_last_branch(struct kernel *kernel)
+{
+    struct arena *arena = kernel->arena;
+    struct block *body = &kernel->entry->body;
+    struct stmt *last = NULL;
+    for (struct stmt *stmt = body->first; stmt; stmt = stmt->next)
+        last = stmt_find(stmt, waits, NULL) ? stmt : last;
+    if (!last || last->kind != STMT_IF)
+        return false;
+    struct block rest = {last->next, last->next ? body->last : NULL};
+    bool body_waits = block_find(&last->body, waits, NULL);
+    if ((body_waits && block_find(&last->otherwise, waits, NULL)) || block_size(&rest) > LARGEST_COPIED)
+        return false;
+    struct block staying = body_waits ? last->body : last->otherwise;
+    if (body_waits) {
+        last->operands[0] = expr_unary(arena, OP_NOT, last->operands[0]);
+        last->body = last->otherwise;
+    }
+    last->otherwise = (struct block){0};
+    block_splice(&last->body, block_clone(kernel, rest, true));
+    block_add(arena, &last->body, STMT_RETURN, last->position, 0, NULL);
+    last->next = NULL;
+    body->last = last;
+    block_splice(body, staying);
+    block_splice(body, rest);
+    usage_count(kernel);
+    return true;
+}
+
+static bool is_loop_that_waits(const struct stmt *stmt, void *unused)
+{
+    return stmt_is_loop(stmt) && stmt_find(stmt, waits, unused);
+}
+
+/* Threads that have left would have to vote on each trip of such a loop, which costs more than taking turns. */
+static bool is_open_loop(const struct stmt *stmt, void *unused)
+{
+    bool is_fixed = stmt->kind == STMT_RANGE;
+    for (int i = 0; is_fixed && i < stmt->count; i++)
+        is_fixed = stmt->operands[i]->kind == EXPR_CONSTANT;
+    return is_loop_that_waits(stmt, unused) &&
+           (!is_fixed || block_find(&stmt->body, test_is_jump, NULL) || block_find(&stmt->body, is_loop_that_waits, NULL));
+}
+
+bool warps_block_only_thins(const struct warps *warps)
+{
+    struct kernel *kernel = warps->kernel;
+    if (block_find(&kernel->entry->body, is_open_loop, NULL))
+        return false;
+    while (open_last_branch(kernel)) {
+    }
+    return stays_together(kernel, &kernel->entry->body, (struct varying){.ignores_returns = true});
 }
 
 /* ---- Within a warp ---- */

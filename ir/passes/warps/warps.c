@@ -2,13 +2,15 @@
  *
  *     NVIDIA's instructions    on its GPUs, unless threads must stay behind for a barrier
  *     subgroups of 32          where the device has them, and each warp's lanes stay together
- *     lockstep.c               where the whole block stays together
+ *     lockstep.c               where the whole block stays together, but for threads that return
  *     turns.c                  under any control flow
  *
  * The first two leave operations on 32 bits for the printer. A lane's number is always worked out from its indices. */
 #include "ir/passes/warps/warps.h"
 
 #include "ir/infer/inference.h"
+
+enum form { FORM_NATIVE, FORM_LOCKSTEP, FORM_THINNING_LOCKSTEP, FORM_TURNS };
 
 static bool is_warp_operation(const struct stmt *stmt, void *unused)
 {
@@ -59,21 +61,6 @@ static void replace_lone_operation(struct stmt *stmt, void *state)
 }
 
 /* ---- The device's own operations ---- */
-
-/* A thread that stays to reach a barrier, as OpenCL demands, would keep its warp waiting. */
-static bool suits_device(const struct warps *warps)
-{
-    struct kernel *kernel = warps->kernel;
-    const struct target *target = kernel->request->target;
-    const int64_t *block = kernel->block;
-    if (target->warps == WARPS_NONE || barriers_diverge(kernel, false))
-        return false;
-    if (target->warps == WARPS_PTX)
-        return true;
-    /* OpenCL does not say which threads make a subgroup. A CPU's lie along x, and a GPU's may be tiles. */
-    return block[0] && block[0] % WARP == 0 && fixed_threads(kernel) <= target->block_threads &&
-           (target->is_cpu || block[0] == fixed_threads(kernel)) && warps_lanes_stay_together(warps);
-}
 
 static struct expr *operate_on_word(const struct warps *warps, struct block *code, const struct stmt *stmt,
                                     struct expr **operands, struct expr *word)
@@ -140,8 +127,7 @@ static void check_room(struct kernel *kernel, struct position position, int64_t 
                                 (long long)target->static_shared_bytes));
 }
 
-/* Returns the name of the form. */
-static const char *emulate(struct warps *warps, bool in_lockstep, struct position position)
+static void emulate(struct warps *warps, enum form form, struct position position)
 {
     struct kernel *kernel = warps->kernel;
     bool is_wide = block_find(&kernel->entry->body, passes_64_bits, NULL);
@@ -150,32 +136,67 @@ static const char *emulate(struct warps *warps, bool in_lockstep, struct positio
     if (collectives_limit(kernel))
         refuse_larger_blocks(warps, position);
     kernel->emulates_warps = true;
-    (in_lockstep ? warps_emulate_in_lockstep : warps_emulate_by_turns)(warps);
-    return in_lockstep ? "emulated in lockstep, since the whole block makes each one"
-                       : "emulated by turns, since threads may not make them together";
+    if (form == FORM_TURNS)
+        warps_emulate_by_turns(warps);
+    else
+        warps_emulate_in_lockstep(warps, form == FORM_THINNING_LOCKSTEP);
+}
+
+/* ---- The choice ---- */
+
+/* A thread that stays to reach a barrier, as OpenCL demands, would keep its warp waiting. */
+static bool suits_device(const struct warps *warps)
+{
+    struct kernel *kernel = warps->kernel;
+    const struct target *target = kernel->request->target;
+    const int64_t *block = kernel->block;
+    if (target->warps == WARPS_NONE || barriers_diverge(kernel, false))
+        return false;
+    if (target->warps == WARPS_PTX)
+        return true;
+    /* OpenCL does not say which threads make a subgroup. A CPU's lie along x, and a GPU's may be tiles. */
+    return block[0] && block[0] % WARP == 0 && fixed_threads(kernel) <= target->block_threads &&
+           (target->is_cpu || block[0] == fixed_threads(kernel)) && warps_lanes_stay_together(warps);
+}
+
+/* On a CPU, a shuffle in a subgroup takes several times as long as one through shared memory. */
+static enum form choose_form(const struct warps *warps)
+{
+    bool is_native = suits_device(warps);
+    if (is_native && !warps->kernel->request->target->is_cpu)
+        return FORM_NATIVE;
+    return warps_block_stays_together(warps) ? FORM_LOCKSTEP
+           : warps_block_only_thins(warps)   ? FORM_THINNING_LOCKSTEP
+           : is_native                       ? FORM_NATIVE
+                                             : FORM_TURNS;
 }
 
 void lower_warps(struct kernel *kernel)
 {
+    static const char *const reasons[] = {
+        [FORM_NATIVE] = "they are the device's own",
+        [FORM_LOCKSTEP] = "they are emulated in lockstep",
+        [FORM_THINNING_LOCKSTEP] = "they are emulated in lockstep, which some threads leave",
+        [FORM_TURNS] = "they are emulated by turns, since threads may not make them together",
+    };
     struct block *body = &kernel->entry->body;
     if (kernel->request->target->language == LANGUAGE_CUDA || !block_find(body, is_warp_operation, NULL))
         return;
     const struct stmt *first = block_find(body, test_joins_lanes, NULL);
     struct position position = first ? first->position : kernel->entry->position;
-    bool needs_block = first && kernel->request->purpose == PURPOSE_LAUNCH;
-    for (int axis = 0; needs_block && axis < 3; axis++)
+    for (int axis = 0; first && kernel->request->purpose == PURPOSE_LAUNCH && axis < 3; axis++)
         kernel->block[axis] = kernel_fix(kernel, FACT_BLOCK + axis);
 
     struct warps warps = {.kernel = kernel, .arena = kernel->arena};
     int64_t own_bytes = declared_bytes(kernel, SPACE_SHARED);
-    bool is_native = first && suits_device(&warps);
-    bool in_lockstep = first && !is_native && warps_block_stays_together(&warps);
-    find_indices(&warps);
-    if (is_native)
-        cut_into_words(&warps, body);
+    enum form form = first ? choose_form(&warps) : FORM_NATIVE;
     if (first)
-        kernel_explain(kernel, position, "warp operations", true, "%s",
-                       is_native ? "they are the device's own" : emulate(&warps, in_lockstep, position));
+        kernel_explain(kernel, position, "warp operations", true, "%s", reasons[form]);
+    find_indices(&warps);
+    if (form == FORM_NATIVE)
+        cut_into_words(&warps, body);
+    else
+        emulate(&warps, form, position);
     block_change(body, replace_lone_operation, &warps);
     block_splice(&warps.start, *body);
     *body = warps.start;

@@ -87,12 +87,15 @@ void warps_conclude(const struct warps *warps, struct block *block, const struct
 /* Whether the threads of a block all make the same operations in the same order, with the same masks. */
 bool warps_block_stays_together(const struct warps *warps);
 
-/* The same for the lanes of each warp, in a block whose x side is known to be whole warps. */
+/* Whether that holds but for threads that return. It may turn a branch into such a return. */
+bool warps_block_only_thins(const struct warps *warps);
+
+/* The first of those for the lanes of each warp, in a block whose x side is known to be whole warps. */
 bool warps_lanes_stay_together(const struct warps *warps);
 
 /* ---- lockstep.c, turns.c ---- */
 
-void warps_emulate_in_lockstep(struct warps *warps);
+void warps_emulate_in_lockstep(struct warps *warps, bool some_leave);
 void warps_emulate_by_turns(struct warps *warps);
 
 #endif
