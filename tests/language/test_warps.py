@@ -56,10 +56,10 @@ PATTERNS = {
     "a ragged tail": (
         (16, 3),
         """
-        if i >= 85:
+        if i >= 85 or t == 0:
             return
         out[i, 0] = cuda.match_any_sync(FULL, v % 2) + cuda.all_sync(FULL, v > 0)
-        out[i, 1] = cuda.syncthreads_count(v % 2) + cuda.shfl_up_sync(FULL, v, 3)
+        out[i, 1] = cuda.syncthreads_count(v % 2) + cuda.shfl_up_sync(FULL, v, 3 if t > 3 else 0)
         if t < 20:
             out[i, 2] = cuda.ballot_sync(FULL, v >= 0) + cuda.eq_sync(FULL, v >= 0)
         out[i, 3] = v

@@ -13,7 +13,7 @@ struct lockstep {
     struct warps *warps;
     struct expr *present;           /* the set of lanes that the warp has */
     struct memory *remains;         /* by thread: whether it has not returned. NULL unless that matters */
-    struct memory *votes, *stayers; /* by warp: the sets of lanes that voted true, and that have not returned */
+    struct memory *votes; /* by warp: the set of lanes that voted true */
     bool some_leave;
 };
 
@@ -27,14 +27,17 @@ static struct expr *read_source(const struct warps *warps, struct block *code, s
     return warps_name(warps, code, "taken", value);
 }
 
-/* Lane 0 finds the set of lanes whose element is not 0, and all may read it after the next barrier. */
-static struct expr *share_set(const struct warps *warps, struct block *code, struct memory *by_thread,
-                              struct memory *by_warp)
+/* The set may be read after the next barrier. Lane 0 finds it for the others, unless that may have returned. */
+static struct expr *gather_votes(const struct lockstep *lockstep, struct block *code)
 {
+    const struct warps *warps = lockstep->warps;
+    struct expr *zero = expr_zero(warps->arena, warps->values->type);
+    if (lockstep->some_leave)
+        return warps_gather(warps, code, "voted", warps->values, OP_NOT_EQUAL, zero);
     struct block *leading = warps_if(warps, code, warps_apply(warps, OP_EQUAL, warps->lane, 0));
-    struct expr *zero = expr_zero(warps->arena, by_thread->type);
-    warps_store(warps, leading, by_warp, warps->warp, warps_gather(warps, leading, "set", by_thread, OP_NOT_EQUAL, zero));
-    return warps_load(warps, by_warp, warps->warp);
+    struct expr *voted = warps_gather(warps, leading, "voted", warps->values, OP_NOT_EQUAL, zero);
+    warps_store(warps, leading, lockstep->votes, warps->warp, voted);
+    return warps_load(warps, lockstep->votes, warps->warp);
 }
 
 /* Whether its result tells a lane that has returned from one that offers 0. */
@@ -59,12 +62,12 @@ static void exchange(const struct lockstep *lockstep, struct block *code, const 
     if (source)
         found = read_source(warps, code, source);
     else if (offer && warp_is_vote(stmt->warp))
-        found = share_set(warps, code, warps->values, lockstep->votes);
+        found = gather_votes(lockstep, code);
     else if (offer)
         found = warps_gather(warps, code, "matching", warps->values, OP_EQUAL, offer);
-    struct expr *lanes = lockstep->remains && counts_lanes(stmt, NULL)
-                             ? share_set(warps, code, lockstep->remains, lockstep->stayers)
-                             : lockstep->present;
+    struct expr *lanes = lockstep->present;
+    if (lockstep->remains && counts_lanes(stmt, NULL))
+        lanes = warps_gather(warps, code, "alive", lockstep->remains, OP_NOT_EQUAL, expr_zero(arena, KRN_UINT32));
     warps_barrier(warps, code);
     warps_conclude(warps, code, stmt, found, expr_binary(arena, OP_BIT_AND, mask, lanes));
 }
@@ -104,7 +107,6 @@ void warps_emulate_in_lockstep(struct warps *warps, bool some_leave)
     lockstep.votes = warps_array(warps, "lanes_voted", KRN_UINT32, WARP);
     if (some_leave && block_find(body, counts_lanes, NULL)) {
         lockstep.remains = warps_array(warps, "thread_remains", KRN_UINT32, 1);
-        lockstep.stayers = warps_array(warps, "lanes_alive", KRN_UINT32, WARP);
         warps_store(warps, &warps->start, lockstep.remains, warps->thread, expr_integer(arena, KRN_UINT32, 1));
     }
     emulate(&lockstep, body);
