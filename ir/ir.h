@@ -445,6 +445,7 @@ struct kernel {
     bool has_finer_units; /* an argument's offsets count something smaller than its elements, so none is small */
 
     struct launch_plan plan;
+    struct memory *state;  /* of a kernel that runs in rounds; else NULL */
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */
     bool emulates_warps;   /* so it has barriers, though its launch need not be whole blocks */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */

@@ -47,7 +47,8 @@ struct expr *reentry_compare(const struct reentry *reentry, enum op op, int numb
 static struct expr *range_is_over(struct arena *arena, struct expr *at, struct expr *stop, struct expr *step)
 {
     struct expr *zero = expr_zero(arena, step->type);
-    return expr_select(arena, expr_binary(arena, OP_GREATER, step, zero), expr_binary(arena, OP_GREATER_EQUAL, at, stop),
+    return expr_select(arena, expr_binary(arena, OP_GREATER, step, zero),
+                       expr_binary(arena, OP_GREATER_EQUAL, at, stop),
                        expr_binary(arena, OP_OR, expr_binary(arena, OP_EQUAL, step, zero),
                                    expr_binary(arena, OP_LESS_EQUAL, at, stop)));
 }
@@ -98,8 +99,9 @@ static void steer(const struct reentry *reentry, struct stmt *stmt)
 {
     struct arena *arena = reentry->kernel->arena;
     if (stmt->kind == STMT_IF)
-        stmt->operands[0] = expr_select(arena, reentry_compare(reentry, OP_EQUAL, 0), stmt->operands[0],
-                                        reentry_compare(reentry, OP_LESS_EQUAL, reentry_last_site(reentry, &stmt->body)));
+        stmt->operands[0] =
+            expr_select(arena, reentry_compare(reentry, OP_EQUAL, 0), stmt->operands[0],
+                        reentry_compare(reentry, OP_LESS_EQUAL, reentry_last_site(reentry, &stmt->body)));
     else if (stmt->kind == STMT_WHILE && !expr_is_value(stmt->operands[0], 1))
         stmt->operands[0] = expr_binary(arena, OP_OR, reentry_compare(reentry, OP_NOT_EQUAL, 0), stmt->operands[0]);
 }

@@ -272,6 +272,20 @@ def test_a_warp_may_spin_until_a_later_one_has_shuffled(krn, device):
     assert out[::64, 0].tolist() == arguments["x"].reshape(4, 32).sum(1)[1::2].tolist()
 
 
+@pytest.mark.drivers
+def test_beside_grid_sync(krn, device):
+    body = """
+        for turn in range(2):
+            out[i, turn] = warp_sum(v)
+            cuda.cg.this_grid().sync()
+            v = out[-1 - i, turn] + lane
+    """
+    arguments = sample(64)
+    out = launch(krn, device, kernel(body), 64, **arguments)["out"]
+    sums = arguments["x"].reshape(4, 32).sum(1)
+    assert out[:, :2].T.tolist() == [sums.repeat(32).tolist(), (32 * sums[::-1] + sum(range(32))).repeat(32).tolist()]
+
+
 def test_a_wait_that_cannot_end_fails_once_with_its_line(krn, oclgrind):
     source = """
         @cuda.jit
