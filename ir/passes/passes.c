@@ -70,6 +70,7 @@ static const struct {
     {"cut_at_grid_barriers", cut_at_grid_barriers, false},
     {"map_threads", map_threads, false},
     {"sweep_blocks", sweep_blocks, true},
+    {"lower_warps", lower_warps, false},
     {"lift_barriers", lift_barriers, false},
     {"fold_large_blocks", fold_large_blocks, false},
     {"measure_ranges", measure_ranges, true},
