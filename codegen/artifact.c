@@ -69,13 +69,16 @@ static krn_status check_block(const struct artifact *artifact, const int64_t *fa
                                 error);
     int64_t threads = block[0] * block[1] * block[2], shared = facts[FACT_SHARED] + artifact->static_shared_bytes;
     int64_t most = artifact->handwritten || is_folded ? target_stated_threads(target) : target->block_threads;
+    int64_t physical = artifact->plan.axes[0].block * artifact->plan.axes[1].block * artifact->plan.axes[2].block;
     if (is_folded)
-        threads = artifact->plan.axes[0].block * artifact->plan.axes[1].block * artifact->plan.axes[2].block;
+        threads = physical;
     if (threads > most)
         return beyond_limit(artifact, "threads in a block", 3, threads, most, error);
     if (shared > target->shared_bytes)
         return beyond_limit(artifact, "bytes of shared memory in a block", 3, shared, target->shared_bytes, error);
     /* The arrays that a schedule adds are sized for its own block. */
+    if (artifact->plan.remapped && physical < threads)
+        threads = physical;
     int64_t private_bytes = artifact->plan.rules.private_bytes * threads;
     if (target->block_private_bytes && private_bytes > target->block_private_bytes)
         return beyond_limit(artifact, "bytes of local arrays in a block", 3, private_bytes, target->block_private_bytes,

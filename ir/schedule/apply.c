@@ -155,10 +155,26 @@ static void apply_forced(struct kernel *kernel, const char *text)
                                 kernel->entry->name, scheduler.refusal));
 }
 
+/* A CPU keeps the local arrays of a whole block on one stack. A GPU's block may need more, and then runs a thread at a
+ * time, which the chooser also picks wherever it sets the block of such a kernel. */
+static void fit_stack(struct kernel *kernel, struct schedule *schedule)
+{
+    int64_t room = kernel->request->target->block_private_bytes, bytes = kernel->plan.rules.private_bytes;
+    const int64_t *block = kernel->facts + FACT_BLOCK;
+    if (!room || saturate((wide_int)bytes * block[0] * block[1] * block[2]) <= room)
+        return;
+    for (int i = 0; i < schedule->steps.count; i++)
+        if (schedule->steps.items[i].kind == STEP_BLOCK)
+            return;
+    *schedule = (struct schedule){0};
+    PUSH(kernel->arena, schedule->steps, ((struct step){.kind = STEP_BLOCK, .values = {1, 1, 1}}));
+}
+
 /* The chooser does not foresee every refusal, so the steps work on a copy, which is kept only if all are made. */
 static void apply_guess(struct kernel *kernel)
 {
     struct schedule schedule = choose_schedule(kernel);
+    fit_stack(kernel, &schedule);
     if (!schedule.steps.count)
         return;
     struct kernel *copy = kernel_copy(kernel, kernel->arena);

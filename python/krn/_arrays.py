@@ -32,6 +32,7 @@ from ._elements import (
 from ._errors import ArgumentError
 from ._foreign import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, Loans
 from ._holding import is_recording, release_finished
+from ._lacking import Lacking
 from ._pinned import wrap_for_copy
 from ._records import DeviceElement, DeviceRecord, RecordPart, as_host_value
 from ._streams import LEGACY_STREAM, Stream, StreamLike, adopt, as_stream, order_queues, queue_for, require_cuda
@@ -447,6 +448,8 @@ class DeviceNDArray(_methods.NumPyMethods):
         return self.__copy__()
 
     # ---- For other libraries ----
+
+    get_ipc_handle = Lacking()
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

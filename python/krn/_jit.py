@@ -14,6 +14,7 @@ from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
 from ._host_calls import HostCall
 from ._kernel import RESIDENT_BLOCKS, SYNCHRONIZES_GRID, Kernel, Types, is_plain
+from ._lacking import Lacking
 from ._overloads import answering
 from ._pickling import Picklable
 
@@ -79,6 +80,8 @@ def _type_if_known(value: object) -> types.Type | None:
 class Overload:
     """A kernel for one list of types."""
 
+    _codelibrary, entry_name, ptx = Lacking(), Lacking(), Lacking()
+
     def __init__(self, kernel: Kernel, argument_types: Types) -> None:
         self._kernel, self.argument_types = kernel, argument_types
 
@@ -95,6 +98,8 @@ class Overload:
 
 class Dispatcher(LiveKernel):
     """What cuda.jit makes: a kernel, or a function for kernels to call."""
+
+    inspect_llvm, inspect_sass, inspect_sass_cfg, inspect_lto_ptx = Lacking(), Lacking(), Lacking(), Lacking()
 
     def __init__(self, function: Function, marking: Marking) -> None:
         self._is_device = marking.options.get("device", False)
@@ -160,6 +165,16 @@ class Dispatcher(LiveKernel):
     @property
     def overloads(self) -> dict[Types, Overload]:
         return {kinds: Overload(self, kinds) for kinds in self.signatures}
+
+    @property
+    def targetoptions(self) -> dict[str, Any]:
+        settings, options = self._marking.settings, self._marking.options
+        return options | {
+            "device": self._is_device,
+            "fastmath": options.get("fastmath", False),
+            "debug": settings.get("checked", "0") != "0",
+            "opt": settings.get("optimize") != "0",
+        }
 
     @property
     def specialized(self) -> bool:

@@ -127,6 +127,23 @@ def test_an_only_signature_refuses_integers_that_it_would_spoil():
             lower[1, 3](np.zeros(1, kind))
 
 
+@pytest.mark.parametrize("blocks", [1, 40])
+def test_a_gpus_block_with_more_local_memory_than_a_cpus_stack(device, blocks):
+    @cuda.jit
+    def backwards(out, rows):
+        kept = cuda.local.array(20000, np.float32)
+        for i in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
+            for k in range(rows.shape[1]):
+                kept[k] = rows[i, k] + cuda.threadIdx.x
+            for k in range(rows.shape[1]):
+                out[i, k] = kept[rows.shape[1] - 1 - k]
+
+    rows = np.arange(10001 * 37, dtype=np.float32).reshape(-1, 37)
+    out = np.zeros_like(rows)
+    backwards[blocks, 256](out, rows)
+    assert np.array_equal(out, rows[:, ::-1] + np.arange(len(rows))[:, None] % 256)
+
+
 def test_dynamic_shared_memory_and_random_streams(device):
     from numba.cuda.random import init_xoroshiro128p_states_cpu, xoroshiro128p_dtype
 
