@@ -136,7 +136,7 @@ static struct value *call_row(struct inference *inference, const char *path, con
     }
     bool takes_any = text_equal(matched.builtin->parameters, "*");
     if (takes_any && call->count && call->names && call->names[call->count - 1] &&
-        !text_in_words(path, "builtins.print method.format functools.partial"))
+        !text_in_words(path, "builtins.print method.format functools.partial " OVERLOADED))
         return infer_fail(inference, call->position, NULL, "'%s' takes no '%s' in a kernel", call->name,
                           call->names[call->count - 1]);
     return takes_any || order_arguments(inference, &matched) ? matched.builtin->handler(inference, &matched)

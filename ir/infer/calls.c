@@ -297,8 +297,6 @@ struct value *call_value(struct inference *inference, struct value *callee, stru
     }
     if (value_is_static(callee, OBJECT_FUNCTION))
         return call_function(inference, &callee->object->function, call);
-    if (callee->kind == VALUE_STATIC && object_is_path(callee->object, OVERLOADED))
-        return call_overloaded(inference, call);
     if (value_is_static(callee, OBJECT_PATH))
         return builtin_call(inference, callee->object->text, call);
     if (value_is_static(callee, OBJECT_TYPE))

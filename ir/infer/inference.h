@@ -672,8 +672,6 @@ struct value *value_from_partial(struct inference *inference, const struct objec
 
 #define OVERLOADED "krn._overloaded"
 
-struct value *call_overloaded(struct inference *inference, const struct call *call);
-
 /* The program's own "function", "method" or "attribute" of a name that krn does not know. Else NULL. */
 struct value *overload_find(struct inference *inference, const char *kind, const char *name, struct position position);
 struct value *overload_attribute(struct inference *inference, struct value *owner, const struct node *node);

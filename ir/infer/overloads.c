@@ -207,13 +207,14 @@ static struct value *find_body(const struct value *table, const char *descriptio
     return NULL;
 }
 
-struct value *call_overloaded(struct inference *inference, const struct call *call)
+static struct value *call_overloaded(struct inference *inference, const struct call *call)
 {
     struct value *const *parts = call->values;
     if (call->count < PART_COUNT || !value_is_constant(parts[PART_NUMBER]) ||
         !value_is_static(parts[PART_LAYOUTS], OBJECT_STRING) || parts[PART_TABLE]->kind != VALUE_TUPLE)
         return infer_fail(inference, call->position, NULL, "'%s' is only for krn's Python package", call->name);
     struct call own = *call;
+    own.builtin = NULL;
     own.count -= PART_COUNT;
     own.values += PART_COUNT;
     own.names = call->names ? call->names + PART_COUNT : NULL;
@@ -271,6 +272,7 @@ static struct value *call_place(struct inference *inference, const struct call *
 }
 
 const struct builtin overload_builtins[] = {
+    {"krn.", "_overloaded", "*", call_overloaded, 0, NULL},
     {"krn.", "_place", "array", call_place, 0, NULL},
     {0},
 };

@@ -174,10 +174,10 @@ def alone(node: Definition, enclosing_class: str, imported: Iterable[str], code:
     return module  # type: ignore[no-any-return]
 
 
-def _as_pytest_has_it(module: ast.Module, text: str, function: FunctionType) -> ast.Module:
+def _as_pytest_has_it(module: ast.Module, text: str, loader: object) -> ast.Module:
     """pytest rewrites each assert of a test module so that it explains its failure, and keeps its meaning."""
     module = copy.deepcopy(module)
-    settings = getattr(function.__globals__.get("__loader__"), "config", None)
+    settings = getattr(loader, "config", None)
     with contextlib.suppress(ImportError):
         rewriter = importlib.import_module("_pytest.assertion.rewrite")
         rewriter.rewrite_asserts(module, text.encode(), None, settings)
@@ -193,8 +193,9 @@ def compiled_like(code: CodeType, module: ast.Module, level: int) -> object:
     return essence(inner)
 
 
-def _find(statements: list[ast.stmt], all_imported: frozenset[str], text: str, function: FunctionType) -> Match | None:
-    code = function.__code__
+def _find(
+    statements: list[ast.stmt], all_imported: frozenset[str], code: CodeType, text: str = "", loader: object = None
+) -> Match | None:
     is_pytests = any("@pytest_ar" in each.co_names for each in nested_code(code))
     levels, wanted = dict.fromkeys((min(sys.flags.optimize, 2), 0, 1, 2)), essence(code)
     for (statement, node, enclosing, line), level in (
@@ -204,18 +205,18 @@ def _find(statements: list[ast.stmt], all_imported: frozenset[str], text: str, f
         for imported in dict.fromkeys((all_imported, frozenset(_imports([statement])), frozenset[str]())):
             with quietly():
                 module = alone(node, enclosing, imported, code, line)
-                module = _as_pytest_has_it(module, text, function) if is_pytests else module
+                module = _as_pytest_has_it(module, text, loader) if is_pytests else module
                 if compiled_like(code, module, level) == wanted:
                     return Match(node, enclosing, level > 0)
     return None
 
 
 def find(text: str, function: FunctionType) -> Match | None:
-    return _find(*_parse(text), text, function)
+    return _find(*_parse(text), function.__code__, text, function.__globals__.get("__loader__"))
 
 
-def find_in_tree(statements: list[ast.stmt], function: FunctionType) -> Match | None:
-    return _find(statements, frozenset(_imports(statements)), "", function)
+def find_in_tree(statements: list[ast.stmt], code: CodeType) -> Match | None:
+    return _find(statements, frozenset(_imports(statements)), code)
 
 
 def is_annotation_of(written: ast.expr | None, live: object, code: CodeType) -> bool:

@@ -158,16 +158,16 @@ def _other_sources(function: FunctionType) -> Iterator[Source]:
     """From the likeliest to the one that takes longest to find."""
     file = function.__code__.co_filename
     yield _read_afresh(file)
+    yield _read_afresh(str(function.__globals__.get("__file__", "")))
     yield from _trees_for(function)
     yield from _texts_for(function, (*_texts, *((file, each) for each in sys.orig_argv)))
-    yield _read_afresh(str(function.__globals__.get("__file__", "")))
     yield from _rewritten_on_import(function)
     yield from (Text(each, "".join(linecache.getlines(each))) for each in _files_of_twins(function))
 
 
 def _located_in(source: Source, function: FunctionType) -> Located | None:
     if isinstance(source, Tree):
-        written = _trees.write(source, function)
+        written = _trees.write(source, function.__code__)
         return written and Located(
             source, written[0].split("\n"), written[1], function.__code__.co_filename, written[2]
         )

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import copy
+import functools
 import keyword
 import marshal
+import math
 import re
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from ._matching import OWN_FILE, Definition, Match, alone, compiled_like, find_in_tree, nested_code, quietly
@@ -114,39 +115,45 @@ class _Spellable(ast.NodeTransformer):
         value: Any = node.value
         if type(value) is tuple:
             return ast.Tuple([self.visit_Constant(ast.Constant(each)) for each in value], ast.Load())
+        if type(value) is float and math.isnan(value):
+            return ast.BinOp(ast.Constant(math.inf), ast.Sub(), ast.Constant(math.inf))
         # Python would write the square of the constant -3 as -3 ** 2.
         if type(value) in (int, float) and repr(value).startswith("-"):
             return ast.UnaryOp(ast.USub(), ast.Constant(-value))
         return node
 
 
-def _on_one_line(node: Definition) -> Definition:
-    node = copy.deepcopy(node)
+def _meaning(node: Definition, enclosing_class: str, code: CodeType) -> object:
+    """What it compiles to once it has been moved to one line."""
     for each in ast.walk(node):
         vars(each).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)
-    return node
+    return compiled_like(code, alone(node, enclosing_class, (), code, 1), 0)
+
+
+def _parsed(text: str) -> Any:
+    statement = ast.parse(text, OWN_FILE).body[0]
+    return statement.value if isinstance(statement, ast.Expr) else statement
 
 
 def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
     return (each for each in ast.walk(node) if isinstance(each, ast.stmt))
 
 
-def write(tree: Tree, function: FunctionType) -> tuple[str, Match, dict[int, int]] | None:
+@functools.lru_cache(maxsize=64)
+def write(tree: Tree, code: CodeType) -> tuple[str, Match, dict[int, int]] | None:
     """The function's text, its place in that, and the tree's line for each line on which a statement starts."""
-    code = function.__code__
     with quietly():
         root = _thawed(marshal.loads(tree.data))
         statements = root.body if type(root.body) is list else [ast.copy_location(ast.Expr(root.body), root.body)]
-        if not (match := find_in_tree(statements, function)):
+        if not (match := find_in_tree(statements, code)):
             return None
         node = _Spellable(code).visit(match.node)
         if isinstance(node, ast.FunctionDef):
             node.decorator_list, node.name = [], node.name if is_name(node.name) else "kernel"
         text = ast.unparse(node)
-        parsed: Any = ast.parse(text, OWN_FILE).body[0]
-        parsed = getattr(parsed, "value", parsed)
-        one, other = (alone(_on_one_line(each), match.enclosing_class, (), code, 1) for each in (node, parsed))
-        if compiled_like(code, one, 0) == compiled_like(code, other, 0):
-            numbers = {new.lineno: old.lineno for new, old in zip(_statements_in(parsed), _statements_in(node))}
-            return text, match._replace(node=parsed), numbers | {1: node.lineno}
+        parsed = _parsed(text)
+        numbers = {new.lineno: old.lineno for new, old in zip(_statements_in(parsed), _statements_in(node))}
+        numbers[1] = node.lineno
+        if _meaning(node, match.enclosing_class, code) == _meaning(_parsed(text), match.enclosing_class, code):
+            return text, match._replace(node=parsed), numbers
     return None

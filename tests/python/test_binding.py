@@ -209,7 +209,7 @@ def test_a_program_on_the_command_line_prints_before_it_ends(python):
 
 def test_a_file_that_changed_after_its_import_is_refused(tmp_path, monkeypatch):
     file = tmp_path / "edited_module.py"
-    file.write_text("def k(out):\n    out[0] = 1\n")
+    file.write_text("def k(out):\n    out[0] = 1001\n")
     monkeypatch.syspath_prepend(tmp_path)
     k = importlib.import_module("edited_module").k
     file.write_text("def k(out):\n    out[0] = 2\n")

@@ -227,6 +227,16 @@ def test_methods_attributes_and_functions_that_krn_lacks():
         results(cuda.jit(lambda out: out.fill(out[0].bits)), 1)
 
 
+def test_a_body_reads_what_a_kernel_does():
+    table, shift, look_up = cuda.to_device(np.array([4.0, 0, 6])), 1, stub()
+    extending.overload(look_up)(lambda i: lambda i: table[i] + shift)
+    k = cuda.jit(lambda out: out.fill(look_up(2)))
+    assert results(k, 1) == [7]
+    shift = 2
+    with pytest.warns(RuntimeWarning, match="'shift' has changed"):
+        assert results(k, 1) == [7]
+
+
 def test_refusals_name_the_call_and_each_reason():
     def k(out):
         out[0] = total("text")

@@ -110,18 +110,18 @@ def test_rewritten_helpers_methods_and_ufuncs_are_refused():
 
 def test_an_edit_that_keeps_the_files_time_is_noticed(module_from, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    old = module_from("def k(out): out[0] = 1").k
-    module_from("def k(out): out[0] = 2", imports=False)
+    old = module_from("def k(out): out[0] = 1002").k
+    module_from("def k(out): out[0] = 2002", imports=False)
     with pytest.raises(krn.CompileError, match=REFUSAL):
         result(cuda.jit(old))
-    assert result(cuda.jit(module_from("def k(out): out[0] = 3").k)) == 3
+    assert result(cuda.jit(module_from("def k(out): out[0] = 3002").k)) == 3002
 
 
 def test_a_stale_pyc_is_refused(module_from, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
-    module_from("def k(out): out[0] = 1")
+    module_from("def k(out): out[0] = 1003")
     with pytest.raises(krn.CompileError, match=r"stale \.pyc"):
-        result(cuda.jit(module_from("def k(out): out[0] = 2").k))
+        result(cuda.jit(module_from("def k(out): out[0] = 2003").k))
 
 
 @pytest.mark.parametrize("edited", ["x: krn.float64", "x"])
