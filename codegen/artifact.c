@@ -83,11 +83,26 @@ static krn_status check_block(const struct artifact *artifact, const int64_t *fa
     return KRN_OK;
 }
 
+/* Such a launch is whole blocks. */
+static void measure_state(const struct round_plan *rounds, const int64_t *facts, struct geometry *geometry)
+{
+    int64_t blocks = 1, threads = facts[FACT_BLOCK] * facts[FACT_BLOCK + 1] * facts[FACT_BLOCK + 2];
+    for (int axis = 0; axis < 3; axis++)
+        blocks = saturate((wide_int)blocks * geometry->grid[axis]);
+    int64_t for_block =
+        state_aligned(threads) * rounds->thread_bytes + rounds->block_bytes + state_aligned(facts[FACT_SHARED]);
+    geometry->threads = saturate((wide_int)blocks * threads);
+    geometry->state_bytes = saturate(STATE_HEAD_BYTES + (wide_int)blocks * for_block);
+}
+
 krn_status artifact_geometry(const struct artifact *artifact, const int64_t *facts, struct geometry *geometry,
                              krn_error **error)
 {
     krn_status status = check_block(artifact, facts, error);
+    const struct shared_tail *tail = &artifact->plan.tail;
     geometry->shared_bytes = facts[FACT_SHARED];
+    if (facts[FACT_SHARED] <= tail->limit)
+        geometry->shared_bytes += tail->bytes + (tail->grain ? facts[FACT_SHARED] / tail->grain : 0);
     for (int axis = 0; status == KRN_OK && axis < 3; axis++) {
         struct axis_plan plan = {axis, facts[FACT_BLOCK + axis], 0, 0};
         if (artifact->plan.remapped)
@@ -101,6 +116,8 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
             status = beyond_limit(artifact, "blocks along ", plan.logical_axis, blocks,
                                   artifact->target.grid_limit[axis], error);
     }
+    if (status == KRN_OK && artifact->plan.rounds.thread_bytes)
+        measure_state(&artifact->plan.rounds, facts, geometry);
     return status;
 }
 
@@ -120,6 +137,21 @@ void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64
     }
 }
 
+const char *artifact_write_index(const char *form, int64_t offset, char index[FAULT_INDEX_SIZE])
+{
+    size_t length = 0;
+    *index = '\0';
+    form++;
+    for (int axis = 0; axis < KRN_MAX_RANK && *form == ' '; axis++) {
+        char *end;
+        int64_t stride = strtoll(form, &end, 10), steps = stride > 0 ? offset / stride : 0;
+        length += (size_t)snprintf(index + length, FAULT_INDEX_SIZE - length, "%s%" PRId64, axis ? ", " : "", steps);
+        offset -= steps * stride;
+        form = end;
+    }
+    return form;
+}
+
 krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error)
 {
     /* A kernel that writes out of bounds can spoil the buffer. */
@@ -127,17 +159,21 @@ krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t
         return error_at(error, KRN_ERROR_KERNEL, &artifact->place, remedy_checked, "'%s' wrote outside its arrays",
                         artifact->kernel);
     const struct fault_site *site = &artifact->fault_sites[words[FAULT_SITE] - 1];
-    /* Room for the user's whole text, for 20 digits in each value and index, and for the words around them. */
-    size_t room = strlen(site->message) + strlen(artifact->kernel) + (size_t)24 * FAULT_WORDS, length = 0;
+    /* Room for the user's whole text, for each value even if it becomes an index, and for the words around them. */
+    size_t room = strlen(site->message) + strlen(artifact->kernel) + (size_t)FAULT_INDEX_SIZE * FAULT_WORDS, length = 0;
     char *message = malloc(room);
     if (!message)
         return error_out_of_memory(error);
     int word = FAULT_VALUES;
     for (const char *at = site->message; *at; at++) {
-        if (*at == 1 && word < FAULT_WORDS)
-            length += (size_t)snprintf(message + length, room - length, "%" PRId64, (int64_t)words[word++]);
-        else
+        if (*at != 1 || word == FAULT_WORDS) {
             message[length++] = *at;
+        } else if (at[1] == 3 && at[2] == ' ') {
+            at = artifact_write_index(at + 1, (int64_t)words[word++], message + length) - 1;
+            length += strlen(message + length);
+        } else {
+            length += (size_t)snprintf(message + length, room - length, "%" PRId64, (int64_t)words[word++]);
+        }
     }
     const uint64_t *thread = words + FAULT_THREAD;
     /* A fault with no place is an array operation's own, whose threads mean nothing to the user. */

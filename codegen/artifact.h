@@ -14,7 +14,8 @@ enum parameter_kind {
     PARAMETER_ARRAY,  /* a device address on CUDA, a cl_mem on OpenCL */
     PARAMETER_SHARED, /* OpenCL's dynamic shared memory: pass geometry.shared_bytes, or 1 if that is 0, and NULL */
     PARAMETER_DATA,   /* the runtime passes a buffer that holds `data` */
-    PARAMETER_FAULT   /* the runtime passes a buffer of FAULT_WORDS uint64, zeroed at first and after each fault */
+    PARAMETER_FAULT,  /* the runtime passes a buffer of FAULT_WORDS uint64, zeroed at first and after each fault */
+    PARAMETER_STATE   /* the runtime passes a buffer of geometry.state_bytes: see `struct round_plan` */
 };
 
 /* One parameter of the emitted kernel. */
@@ -40,6 +41,9 @@ struct fault_site {
     const char *message;   /* each byte 1 stands for the next value */
     const char *exception; /* the name of its class; NULL in format 1 of `krn build` */
 };
+
+/* Starts the label of an access, which codegen/print/races.c describes. */
+#define RACE_LABEL "krn "
 
 /* What a compilation learnt of a path while it followed imports. */
 struct finding {
@@ -83,7 +87,7 @@ struct artifact {
     bool is_general;   /* it fits every launch with these types */
     bool is_fused;     /* its source spells out each fused product, so the vendor's compiler must fuse no others */
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
-    bool cooperative;  /* it synchronises the whole grid, so all its blocks must be resident */
+    bool cooperative;  /* it synchronises the whole grid, so on CUDA all its blocks must be resident */
     bool tangled;      /* it has a barrier that a branch or a jump leads around */
     bool prints;       /* it calls printf */
     int max_registers; /* 0 for no limit */
@@ -103,6 +107,7 @@ struct artifact {
 struct geometry {
     int64_t grid[3], block[3];
     int64_t shared_bytes;
+    int64_t threads, state_bytes; /* of a kernel that runs in rounds. The threads are the logical ones */
 };
 
 /* Replaces FACT_AUTOMATIC in the grid's facts. The outcome is the same for every variant of one kernel and one list of
@@ -127,6 +132,11 @@ krn_status artifact_geometry(const struct artifact *artifact, const int64_t *fac
 
 /* Writes each PARAMETER_VALUE and PARAMETER_ARRAY at the start of its own cell, and leaves the other cells alone. */
 void artifact_pack(const struct artifact *artifact, const int64_t *facts, uint64_t *cells);
+
+/* In a site's message, a byte 1 may be followed by a form: a byte 3, and strides that each follow a space. The value is
+ * then an offset, and is shown as an index. This writes that, and returns what follows the form. */
+enum { FAULT_INDEX_SIZE = 24 * KRN_MAX_RANK };
+const char *artifact_write_index(const char *form, int64_t offset, char index[FAULT_INDEX_SIZE]);
 
 /* Reports what a fault buffer holds. */
 krn_status artifact_report_fault(const struct artifact *artifact, const uint64_t *words, krn_error **error);

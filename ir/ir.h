@@ -84,6 +84,13 @@ struct memory {
     bool is_filled;    /* all its elements are assigned where it is made */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
+    /* For the checks. */
+    bool starts_unset;       /* the user has declared it, with no values */
+    bool is_shadow;          /* it says which elements of another are set */
+    int rank;                /* of the array that it was made for, which has these strides and this length */
+    const int64_t *strides;  /* in the memory's elements */
+    int64_t declared_length; /* of one call's array, where those of a recursion share the memory */
+
     /* During inference. */
     int birth;           /* of a private one: later ones have greater numbers */
     bool is_being_made;  /* so any other view of it is of another call's part */
@@ -283,9 +290,9 @@ enum effect {
     EFFECT_ATOMIC_COMPARE, /* offset, expected, value */
     EFFECT_BARRIER,
     EFFECT_BARRIER_COUNT, /* predicate; the result is how many threads gave true */
-    EFFECT_GRID_BARRIER,
-    EFFECT_FENCE,     /* fence */
-    EFFECT_PREFETCH,  /* a load that is not made, and whose element need not exist. Only for a CPU */
+    EFFECT_GRID_BARRIER,  /* on OpenCL, whether the thread has come to it or only passes it with its block */
+    EFFECT_FENCE,         /* fence */
+    EFFECT_PREFETCH,      /* a load that is not made, and whose element need not exist. Only for a CPU */
     EFFECT_TRANSPOSE, /* memory; offset, a load, a length. Copies that many elements of 16 rows, whose starts are one of
                          the two offsets, to or from as many vectors at the other. Only for a CPU */
     EFFECT_WARP,      /* warp; the operands that its row describes */
@@ -415,6 +422,12 @@ struct kernel_argument {
     int vector_width;                /* where the array's last axis is read as .x and .y */
 };
 
+/* Where a fault is reported that has no exception of its own, and whose last operand is the number of its site. */
+struct check_site {
+    struct position position;
+    const char *exception, *text;
+};
+
 struct kernel {
     struct arena *arena;
     struct arena *scratch; /* for copies that are thrown away, which their maker frees */
@@ -426,6 +439,7 @@ struct kernel {
     LIST(struct function *) functions; /* callees first, so the entry is last */
     LIST(struct variable *) variables;
     LIST(struct memory *) memories;
+    LIST(struct check_site) check_sites;
     int labels;
     bool fast_math;
     bool is_fused; /* by fuse_products, so the vendor's compiler must fuse no more */
@@ -445,7 +459,9 @@ struct kernel {
     bool has_finer_units; /* an argument's offsets count something smaller than its elements, so none is small */
 
     struct launch_plan plan;
+    struct memory *state;  /* of a kernel that runs in rounds; else NULL */
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */
+    bool emulates_warps;   /* so it has barriers, though its launch need not be whole blocks */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
     int64_t sides[2];      /* after `unflatten`: of the logical axes but the last, which were all x. Else 0 */
     int64_t size_limit[3]; /* on the grid's threads */

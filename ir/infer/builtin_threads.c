@@ -54,6 +54,7 @@ static struct value *dynamic_shared(struct inference *inference, struct value *a
     struct expr *element = expr_int64(inference->arena, view_stride(array, 0)->range.low * type_size(memory->type));
     memory->space = SPACE_DYNAMIC_SHARED;
     memory->exclusive = false;
+    memory->starts_unset = true;
     array->items[VIEW_SHAPE] = value_scalar(inference, expr_binary(inference->arena, OP_DIVIDE, bytes, element), false);
     return array;
 }
@@ -98,6 +99,7 @@ static struct value *call_declare(struct inference *inference, const struct call
         array_begin_life(inference, array, inference->activation->caller);
     if (space == SPACE_SHARED && type.rank == 1 && !extents[0])
         array = dynamic_shared(inference, array);
+    array->view.memories[0]->starts_unset = !call->position.source->is_prelude;
     map_put(inference->arena, known, key.data, array);
     return array;
 }
@@ -165,6 +167,15 @@ static struct value *call_vote(struct inference *inference, const struct call *c
     struct expr *outcome = expr_binary(arena, all ? OP_EQUAL : OP_NOT_EQUAL, count->expr, expr_zero(arena, KRN_INT32));
     return value_scalar(inference,
                         expr_cast(arena, inference->dialect == DIALECT_NUMBA ? KRN_INT32 : KRN_BOOL, outcome), false);
+}
+
+static struct value *call_grid_barrier(struct inference *inference, const struct call *call)
+{
+    (void)call;
+    struct expr *is_present = expr_boolean(inference->arena, true);
+    block_effect(inference->arena, inference->block, inference->position, EFFECT_GRID_BARRIER,
+                 inference->kernel->request->target->language == LANGUAGE_OPENCL, &is_present);
+    return value_none(inference);
 }
 
 static struct value *call_this_grid(struct inference *inference, const struct call *call)
@@ -319,8 +330,8 @@ const struct builtin thread_builtins[] = {
     {CUDA, "threadfence_system", "", call_fence, FENCE_SYSTEM, NULL},
     {"clyther.", "mem_fence read_mem_fence write_mem_fence", "flags?", call_fence, FENCE_DEVICE, NULL},
     {CUDA "cg.", "this_grid", "", call_this_grid, 0, NULL},
-    {CUDA "cg.grid.", "sync", "", call_effect, EFFECT_GRID_BARRIER, NULL},
-    {"krn.", "grid_barrier", "", call_effect, EFFECT_GRID_BARRIER, NULL},
+    {CUDA "cg.grid.", "sync", "", call_grid_barrier, 0, NULL},
+    {"krn.", "grid_barrier", "", call_grid_barrier, 0, NULL},
 
     {CUDA, "warpsize", NULL, warp_size, 0, NULL},
     {"krn.warp.", "size", NULL, warp_size, 0, NULL},

@@ -1,4 +1,5 @@
 /* Inference of a whole kernel. */
+#include "ir/checks/checks.h"
 #include "ir/infer/arrays/arrays.h"
 
 static bool infer_once(struct inference *inference, const struct found_kernel *found, const struct node *node)
@@ -22,10 +23,12 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
     struct activation activation = {
         .name = found->name, .node = node, .site = frontend_body_site(inference->frontend, found->function)};
     activation_enter(inference, &activation);
-    struct value **values = call_match(inference, &call);
+    const struct node *parameters = node_child(node, 0);
+    struct value **given = call_match(inference, &call), **values = given;
+    if (marks->signatures && !inference->errors)
+        values = loose_signature_apply(inference, marks->signatures, given, parameters->children.count);
     if (marks->signatures && !inference->errors)
         call_apply_signature(inference, marks->signatures, values, node->position);
-    const struct node *parameters = node_child(node, 0);
     for (int i = 0; i < parameters->children.count; i++) {
         const struct node *parameter = node_child(parameters, i);
         values[i] = call_apply_annotation(inference, parameter, values[i], node->position);
@@ -36,8 +39,10 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
         infer_statement(inference, node_child(node, 2));
     if (!inference->errors && !inference->restart)
         infer_size_rules(inference, marks, values);
-    inference->activation = NULL;
     PUSH(kernel->arena, kernel->functions, kernel->entry);
+    if (!inference->errors && !inference->restart)
+        loose_signature_check(inference, parameters, given, values);
+    inference->activation = NULL;
     if (!inference->errors && !inference->restart)
         copies_check(inference);
     if (!inference->errors && !inference->restart)
@@ -54,6 +59,16 @@ static void note_guess(const struct inference *inference, struct position positi
     report_add(inference->kernel->report, KRN_OK, position, "state it in the type, as in float32[:, 3]",
                arena_format(inference->arena, "%s sizes a small array, and is taken to be %d", inference->guessed,
                             inference->lessons->guess));
+}
+
+/* A thread may skip a call of block.sum or its kin. */
+static bool is_collective(const struct stmt *stmt, void *state)
+{
+    const struct inference *inference = state;
+    for (int i = 0; i < inference->collectives.count; i++)
+        if (inference->collectives.items[i].marker == stmt)
+            return true;
+    return false;
 }
 
 bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct found_kernel *found)
@@ -86,6 +101,8 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
         if (!inference.restart && !guesses_again) {
             if (inference.guessed)
                 note_guess(&inference, node->position);
+            if (valid && kernel->request->target->finds_races && !kernel->request->driver)
+                check_barriers(kernel, is_collective, &inference);
             return valid && !report_status(kernel->report) && collectives_place(&inference);
         }
         lessons_take_effect(&inference);

@@ -1,13 +1,18 @@
 /* What a kernel needs of a device, against what the device has. */
 #include "ir/passes/passes.h"
 
+int64_t declared_bytes_of(const struct memory *memory)
+{
+    return (memory->length * type_size(memory->type) + 15) / 16 * 16;
+}
+
 int64_t declared_bytes(const struct kernel *kernel, enum space space)
 {
     int64_t total = 0;
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
         if (memory->space == space && memory_is_used(memory))
-            total += (memory->length * type_size(memory->type) + 15) / 16 * 16;
+            total += declared_bytes_of(memory);
     }
     return total;
 }
@@ -22,13 +27,7 @@ static bool check_effect(const struct stmt *stmt, void *state)
 {
     struct kernel *kernel = state;
     const struct target *target = kernel->request->target;
-    if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_WARP))
-        refuse(kernel, stmt->position, "warp operations",
-               "run it on a CUDA device, or pass the values through a shared array");
-    else if (target->language != LANGUAGE_CUDA && stmt_is_effect(stmt, EFFECT_GRID_BARRIER))
-        refuse(kernel, stmt->position, "grid sync",
-               "run it on a CUDA device, or split the kernel in two at this point");
-    else if (!target->has_int64_atomics && stmt_is_atomic(stmt) && type_size(stmt->operands[1]->type) == 8)
+    if (!target->has_int64_atomics && stmt_is_atomic(stmt) && type_size(stmt->operands[1]->type) == 8)
         refuse(kernel, stmt->position, "64-bit atomics", "use an array of a 32-bit type");
     return false;
 }

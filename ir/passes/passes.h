@@ -63,11 +63,23 @@ void find_inductions(struct kernel *kernel);
 /* Has a loop count in 32 bits where its counter is a subscript. */
 void narrow_subscript_loops(struct kernel *kernel);
 
+/* For OpenCL: makes each grid barrier the end of one launch, after which the next goes on. */
+void cut_at_grid_barriers(struct kernel *kernel);
+
+/* For a CPU: has one physical thread run each block of such a kernel, if it has other barriers too. */
+void sweep_blocks(struct kernel *kernel);
+
+/* A query's answer where a physical block runs a logical one with that side, for the thread with that index in it. */
+struct expr *query_in_block(struct arena *arena, struct expr *query, struct expr *side, struct expr *local);
+
 /* The logical grid's size, as a parameter. */
 struct expr *threads_along(struct kernel *kernel, int axis);
 
 /* Runs each logical thread on the physical thread with the same indices. */
 void map_threads(struct kernel *kernel);
+
+/* On OpenCL, turns warp operations into the device's own, or into shared memory and barriers. */
+void lower_warps(struct kernel *kernel);
 
 /* Whether some threads of a block can miss a barrier that others reach. */
 bool barriers_diverge(struct kernel *kernel, bool ignore_returns);
@@ -98,6 +110,7 @@ void find_aliases(struct kernel *kernel);
 
 /* Bytes of the arrays that the kernel declares in a space and uses. */
 int64_t declared_bytes(const struct kernel *kernel, enum space space);
+int64_t declared_bytes_of(const struct memory *memory);
 
 #define FOR_EACH_FUNCTION(kernel, each) \
     for (struct function **each = (kernel)->functions.items; \

@@ -8,13 +8,12 @@ from typing import Any, overload
 
 from . import _native, types
 from ._arguments import typeof
-from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
 from ._host_calls import HostCall
-from ._kernel import SYNCHRONIZES_GRID, Kernel, Types, is_plain
+from ._kernel import RESIDENT_BLOCKS, SYNCHRONIZES_GRID, Kernel, Types, is_plain
 from ._overloads import answering
 from ._pickling import Picklable
 
@@ -23,14 +22,16 @@ _IGNORED = "cache forceinline inline launch_bounds lineinfo lto nopython nrt sha
 
 
 def settings_of(options: dict[str, Any]) -> dict[str, str]:
-    """Takes the module's settings out of a decorator's options."""
-    is_checked = bool(options.pop("debug", None)) | bool(options.pop("boundscheck", None))
-    settings = {
-        "checked": str(int(is_checked)),
-        "optimize": str(int(options.pop("opt", None) in (None, True))),
-        "float32": str(int(bool(options.pop("float32", False)))),
-        "remap": str(options.pop("remap", "auto")),
-    }
+    """Takes the module's settings out of a decorator's options. The process's switches decide those left out.
+
+    debug=False only spells Numba's default, and does not hold NUMBA_BOUNDSCHECK off there either."""
+    settings = {"optimize": str(int(options.pop("opt", None) in (None, True)))}
+    if bool(options.pop("debug", None)) | bool(options.pop("boundscheck", None)):
+        settings["checked"] = "1"
+    if (float32 := options.pop("float32", None)) is not None:
+        settings["float32"] = str(int(bool(float32)))
+    if (remap := options.pop("remap", None)) is not None:
+        settings["remap"] = str(remap)
     for name in "schedule", "tune":
         value = options.pop(name, None)
         if value is not None:
@@ -55,7 +56,7 @@ class LiveKernel(Kernel, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         super().__init__()
         self._function, self._marking, self._parameters = function, marking, function.parameters
-        self._waits = marking.settings["checked"] == "1"
+        self._waits = "checked" in marking.settings
         self.py_func = function.live
         for name in (*functools.WRAPPER_ASSIGNMENTS, "__defaults__"):
             setattr(self, name, getattr(function.live, name))
@@ -87,8 +88,9 @@ class Overload:
         return bool(self._kernel._property(types.Signature(None, self.argument_types), SYNCHRONIZES_GRID))
 
     def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
-        """One for each multiprocessor, which holds whichever variant a launch takes."""
-        return get_current_device().MULTIPROCESSOR_COUNT
+        """On CUDA, the most blocks that fit at once. OpenCL runs any number, and gives one that fills the device."""
+        launch = self._kernel[1, blockdim, 0, dynsmemsize]
+        return int(self._kernel._property(types.Signature(None, self.argument_types), RESIDENT_BLOCKS, launch))
 
 
 class Dispatcher(LiveKernel):
