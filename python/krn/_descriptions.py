@@ -41,7 +41,7 @@ def read(description: Any, classes: Mapping[str, object]) -> types.Type:
     if form == "number" and len(parts) == 2:
         return types.BooleanLiteral(bool(parts[1])) if parts[0] == "bool" else types.IntegerLiteral(parts[1])
     if form == "number":
-        return types.Boolean("bool") if parts[0] == "bool" else _element(parts[0])  # type: ignore[no-any-return]
+        return types.Boolean("bool") if parts[0] == "bool" else _element(parts[0])
     if form == "array":
         element = types.Boolean("bool") if parts[0] == "bool" else _element(parts[0])
         return element if isinstance(element, types.Record) and not parts[1] else types.Array(element, *parts[1:])
@@ -52,7 +52,7 @@ def read(description: Any, classes: Mapping[str, object]) -> types.Type:
     if form == "struct":
         name, fields = _string(parts[0]), tuple(_string(field) for field, _ in parts[1:])
         kind = classes.get(name)
-        kind = kind if isinstance(kind, type) else collections.namedtuple(name, fields, rename=True)  # noqa: PYI024
+        kind = kind if isinstance(kind, type) else collections.namedtuple(name, fields, rename=True)
         return types.Tuple([read(each, classes) for _, each in parts[1:]], kind, fields)
     if form == "optional":
         return types.Optional(read(parts[0], classes))

@@ -185,10 +185,8 @@ def capture(function: FunctionType) -> Source | None:
     texts = [each for each in tuple(_texts) if each[0] == file.file]
     if not texts and not trees:
         return file if file.text else None
-    found = (
-        each for each in itertools.chain(_texts_for(function, texts), [file], trees) if _located_in(each, function)
-    )
-    return next(found, file if file.text else None)
+    sources: Iterable[Source] = itertools.chain(_texts_for(function, texts), [file], trees)
+    return next((each for each in sources if _located_in(each, function)), file if file.text else None)
 
 
 def mismatch(function: FunctionType, difference: str) -> CompileError:

@@ -50,7 +50,7 @@ class Type(_Value):
 class Number(Type):
     """Each is of the class for its kind, such as Integer."""
 
-    def __new__(cls, name: Any = "") -> Number:  # noqa: PYI034
+    def __new__(cls, name: Any = "") -> Number:
         stems = {"bool": _Boolean, "int": Integer, "uint": Integer, "complex": Complex} if cls is Number else {}
         return super().__new__(stems.get(name.rstrip("0123456789"), Float) if stems else cls)
 

@@ -245,9 +245,11 @@ def test_refusals_name_the_call_and_each_reason():
         results(cuda.jit(k), 1)
     first = caught.value.diagnostics[0]
     assert (first.file, first.line) == (__file__, k.__code__.co_firstlineno + 1)
-    assert first.message in str(caught.value) and "_overloaded" not in str(caught.value)
+    assert first.message in str(caught.value)
+    assert "_overloaded" not in str(caught.value)
     assert first.message.startswith("'total' has no @overload for (unicode_type)")
-    assert "it returns None" in first.message and "it takes numbers, arrays and tuples" in first.message
+    assert "it returns None" in first.message
+    assert "it takes numbers, arrays and tuples" in first.message
 
     broken, mixed, constant, endless = stub(), stub(), stub(), stub()
     raw = extending.intrinsic(lambda context: None)
