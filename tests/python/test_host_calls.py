@@ -115,6 +115,7 @@ def test_faults_and_mistakes_are_exceptions(device):
         on_device(lambda: math.sin)()
 
 
+@pytest.mark.long
 def test_a_global_device_array_and_recursion():
     table = cuda.to_device(np.array([5, 0, 7]))
 

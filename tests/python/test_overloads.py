@@ -185,6 +185,7 @@ def test_targets_and_order():
     assert numba.njit(lambda x: both(x))(1) == 2
 
 
+@pytest.mark.long
 def test_wherever_a_function_is_compiled(device):
     x = np.array([0, -1.5, math.inf, math.nan, 4], "f4")
     np.testing.assert_array_equal(cuda.vectorize(lambda x: total((x, 1)))(x), abs(x) + 1)
@@ -301,6 +302,7 @@ def test_without_numba_and_with_a_warm_cache(python, tmp_path, monkeypatch):
         assert python(program).stdout == f"{[float(shift + each) for each in range(8)]} False\n"
 
 
+@pytest.mark.long
 def test_a_pickled_kernel_takes_its_overloads_along():
     twice = stub()
     extending.overload(twice)(lambda x: (lambda x, /: 2 * x) if isinstance(x, krn.types.Float) else None)
