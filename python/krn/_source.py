@@ -158,16 +158,16 @@ def _other_sources(function: FunctionType) -> Iterator[Source]:
     """From the likeliest to the one that takes longest to find."""
     file = function.__code__.co_filename
     yield _read_afresh(file)
+    yield _read_afresh(str(function.__globals__.get("__file__", "")))
     yield from _trees_for(function)
     yield from _texts_for(function, (*_texts, *((file, each) for each in sys.orig_argv)))
-    yield _read_afresh(str(function.__globals__.get("__file__", "")))
     yield from _rewritten_on_import(function)
     yield from (Text(each, "".join(linecache.getlines(each))) for each in _files_of_twins(function))
 
 
 def _located_in(source: Source, function: FunctionType) -> Located | None:
     if isinstance(source, Tree):
-        written = _trees.write(source, function)
+        written = _trees.write(source, function.__code__)
         return written and Located(
             source, written[0].split("\n"), written[1], function.__code__.co_filename, written[2]
         )
@@ -185,10 +185,8 @@ def capture(function: FunctionType) -> Source | None:
     texts = [each for each in tuple(_texts) if each[0] == file.file]
     if not texts and not trees:
         return file if file.text else None
-    found = (
-        each for each in itertools.chain(_texts_for(function, texts), [file], trees) if _located_in(each, function)
-    )
-    return next(found, file if file.text else None)
+    sources: Iterable[Source] = itertools.chain(_texts_for(function, texts), [file], trees)
+    return next((each for each in sources if _located_in(each, function)), file if file.text else None)
 
 
 def mismatch(function: FunctionType, difference: str) -> CompileError:
