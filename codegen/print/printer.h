@@ -48,7 +48,7 @@ struct printer {
 
     struct {
         bool in_shared, in_global; /* whether races are looked for there */
-        struct position position;  /* of the statement that is being printed */
+        struct position position;  /* of the latest statement that has one */
     } races;
 };
 
@@ -93,6 +93,7 @@ bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth
 /* ---- races.c ---- */
 
 void races_prepare(struct printer *printer);
+void races_note_position(struct printer *printer, const struct stmt *stmt);
 
 /* What goes before and after an element. It is "" unless the device finds races. */
 const char *races_label(struct printer *printer, const struct memory *memory);

@@ -30,18 +30,23 @@ void races_prepare(struct printer *printer)
     const struct block *body = &printer->kernel->entry->body;
     if (!request->target->finds_races || request->driver || request->purpose == PURPOSE_EXPORT)
         return;
+    printer->races.position = printer->kernel->entry->position;
     bool has_fence = block_find(body, is_fence, NULL);
     printer->races.in_shared = !has_fence || !block_find(body, reads_atomically, &(bool){true});
     printer->races.in_global =
         printer->races.in_shared && (!has_fence || !block_find(body, reads_atomically, &(bool){false}));
 }
 
+void races_note_position(struct printer *printer, const struct stmt *stmt)
+{
+    if (stmt->position.source && !stmt->position.source->is_prelude)
+        printer->races.position = stmt->position;
+}
+
 static bool is_watched(const struct printer *printer, const struct memory *memory)
 {
-    const struct source *source = printer->races.position.source;
-    return source && !source->is_prelude &&
-           (memory->space == SPACE_GLOBAL ? printer->races.in_global && memory->argument >= 0
-                                          : printer->races.in_shared && memory_is_shared(memory) && memory->starts_unset);
+    return memory->space == SPACE_GLOBAL ? printer->races.in_global && memory->argument >= 0
+                                         : printer->races.in_shared && memory_is_shared(memory) && memory->starts_unset;
 }
 
 const char *races_label(struct printer *printer, const struct memory *memory)

@@ -95,7 +95,7 @@ static void print_braced(struct printer *printer, const struct block *block, int
 
 static void print_if(struct printer *printer, const struct stmt *stmt, int depth)
 {
-    printer->races.position = stmt->position;
+    races_note_position(printer, stmt);
     text_add(printer->out, "if (");
     print_expr(printer, stmt->operands[0], PRECEDENCE_ANY);
     if (!stmt->otherwise.first && is_bare_jump(&stmt->body)) {
@@ -156,7 +156,7 @@ static void print_stmt(struct printer *printer, const struct stmt *stmt, int dep
 {
     struct text *out = printer->out;
     bool declares = print_declarations(printer, depth);
-    printer->races.position = stmt->position;
+    races_note_position(printer, stmt);
     indent(printer, depth);
     if (declares && stmt->variable)
         declare(printer, stmt->variable);

@@ -79,6 +79,7 @@ struct edge {
     const struct locals *variables;
     struct value *result;
     struct block *block;
+    struct position position;
 };
 
 struct edges {

@@ -254,7 +254,7 @@ static struct block settle(struct inference *inference, struct loop *loop)
     inference->serials->repeats--;
     if (inference->errors > errors)
         learn_from_lists(inference, loop, head);
-    lead_to_head(inference, loop, &(struct edge){entry, NULL, outer}, head);
+    lead_to_head(inference, loop, &(struct edge){.variables = entry, .block = outer}, head);
     for (int i = 0; i < loop->context.continues.list.count; i++)
         lead_to_head(inference, loop, &loop->context.continues.list.items[i], head);
     activation->variables = loop->exit;

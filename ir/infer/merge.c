@@ -111,7 +111,9 @@ static void assign_home(struct inference *inference, struct block *block, struct
 static void name_new_array(const struct inference *inference, const struct value *array, const char *name)
 {
     struct memory *memory = array->view.memories[0];
-    if (memory->is_unnamed && !inference->activation->is_prelude && !inference->activation->is_comprehension) {
+    /* An array that is declared in a tuple or an argument is not given its variable's name at first. */
+    bool is_unnamed = memory->is_unnamed || (memory->starts_unset && text_equal(memory->name, "buffer"));
+    if (is_unnamed && !inference->activation->is_prelude && !inference->activation->is_comprehension) {
         memory->name = name;
         memory->is_unnamed = false;
     }
@@ -401,7 +403,7 @@ void edges_add(struct inference *inference, struct edges *edges, struct value *r
     if (!activation->variables)
         return;
     struct stmt *place = block_add(inference->arena, inference->block, STMT_SCOPE, (struct position){0}, 0, NULL);
-    PUSH(inference->arena, edges->list, (struct edge){activation->variables, result, &place->body});
+    PUSH(inference->arena, edges->list, (struct edge){activation->variables, result, &place->body, inference->position});
 }
 
 static struct meeting *meeting_here(struct inference *inference)
@@ -452,6 +454,15 @@ void edges_merge(struct inference *inference, const struct edges *edges)
     edges_merge_after_loop(inference, edges, NULL, -1);
 }
 
+/* A check blames the statement that reads an element, so one that reads a result stays at its `return`. */
+static void keep_read_in_place(struct stmt *stmt, void *position)
+{
+    if (stmt->kind != STMT_ASSIGN || stmt->position.source || !stmt->operands[0]->loads)
+        return;
+    stmt->position = *(const struct position *)position;
+    stmt->variable->role = VARIABLE_NAMED;
+}
+
 struct value *edges_merge_results(struct inference *inference, const struct edges *edges, const char *name)
 {
     struct value *merged = NULL;
@@ -465,8 +476,12 @@ struct value *edges_merge_results(struct inference *inference, const struct edge
         return value_none(inference);
     merged = value_give_homes(
         inference, value_meet(inference, value_loosen(inference, merged), meeting_here(inference), name), -1, name);
-    for (int i = 0; i < edges->list.count; i++)
-        value_transfer(inference, edges->list.items[i].block, merged, edges->list.items[i].result);
+    for (int i = 0; i < edges->list.count; i++) {
+        struct edge *edge = &edges->list.items[i];
+        value_transfer(inference, edge->block, merged, edge->result);
+        if (inference->kernel->settings->checked)
+            block_change(edge->block, keep_read_in_place, &edge->position);
+    }
     return merged;
 }
 

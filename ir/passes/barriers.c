@@ -115,6 +115,9 @@ static void lift_if(struct lifter *lifter, struct block *lifted, struct stmt *st
     struct expr *active = read(lifter, outer->active);
     struct level taken = {
         stmt, new_flag(lifter, lifted, "taken", expr_binary(arena, OP_AND, active, stmt->operands[0])), NULL, outer};
+    /* A check blames the statement that reads an element. */
+    if (lifter->kernel->settings->checked)
+        lifted->last->position = stmt->position;
     struct expr *rest = expr_binary(arena, OP_AND, active, expr_unary(arena, OP_NOT, read(lifter, taken.active)));
     struct level skipped = {stmt, new_flag(lifter, lifted, "skipped", rest), NULL, outer};
     struct block one = lift_block(lifter, stmt->body, &taken);

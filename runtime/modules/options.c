@@ -82,7 +82,7 @@ static krn_status read_checks(enum check_mode *checks, const char *what, const c
             return KRN_OK;
         }
     }
-    return error_set(error, KRN_ERROR_ARGUMENT, "%s is 0, 1 or races, not '%s'", what, value);
+    return error_set(error, KRN_ERROR_ARGUMENT, "%s is races, 0 or 1, not '%s'", what, value);
 }
 
 /* Numba takes its own variable as an integer, and ignores any other text. */
