@@ -8,12 +8,13 @@ from typing import Any, overload
 
 from . import _native, types
 from ._arguments import typeof
-from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry, Marking, make_entry
 from ._errors import UnsupportedError
 from ._function import Function, is_decorated, require_function
-from ._kernel import SYNCHRONIZES_GRID, Kernel, Types, is_plain
+from ._host_calls import HostCall
+from ._kernel import RESIDENT_BLOCKS, SYNCHRONIZES_GRID, Kernel, Types, is_plain
+from ._overloads import answering
 from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
@@ -87,8 +88,9 @@ class Overload:
         return bool(self._kernel._property(types.Signature(None, self.argument_types), SYNCHRONIZES_GRID))
 
     def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
-        """One for each multiprocessor, which holds whichever variant a launch takes."""
-        return get_current_device().MULTIPROCESSOR_COUNT
+        """On CUDA, the most blocks that fit at once. OpenCL runs any number, and gives one that fills the device."""
+        launch = self._kernel[1, blockdim, 0, dynsmemsize]
+        return int(self._kernel._property(types.Signature(None, self.argument_types), RESIDENT_BLOCKS, launch))
 
 
 class Dispatcher(LiveKernel):
@@ -107,14 +109,19 @@ class Dispatcher(LiveKernel):
         if function.signatures and not self._is_device and all(map(is_plain, function.signatures[0].args)):
             self._check()
 
+    @answering
     def _check(self) -> None:
         """As in Numba, a kernel that has a signature is checked, and its globals are read, where it is defined."""
         entry = self._declared = super()._make_entry(self._function.signatures[0].args, ())
         if not entry.is_wrapped:
-            _native.emit(None, entry.module, entry.name, "ir", None, (), ())
+            with entry.compiling():
+                _native.emit(None, entry.module, entry.name, "ir", None, (), ())
 
     def _make_entry(self, kinds: Types, names: tuple[str, ...]) -> Entry:
         entry, is_usual = self._declared, not names and len(kinds) == len(self._parameters)
+        # The bodies of overloaded functions were chosen for the first signature's layouts, in their order.
+        if entry and entry.program and entry.program.overloads:
+            entry = entry if is_usual and self.specialized and not entry.is_outdated else None
         if entry and all(map(is_plain, kinds)) and (is_usual or not entry.is_wrapped):
             return entry
         return super()._make_entry(kinds, names)
@@ -125,7 +132,7 @@ class Dispatcher(LiveKernel):
 
     def _launch(self, launcher: _native.Launcher, stream: Any, positional: Any, named: Any) -> None:
         if self._is_device:
-            self()
+            raise TypeError(f"'{self.__name__}' is a device function, so call it with no grid and no block")
         afterwards: list[Callable[[], None]] = []
         for extension in reversed(self.extensions):
             positional = tuple(
@@ -136,9 +143,14 @@ class Dispatcher(LiveKernel):
         for action in afterwards:
             action()
 
-    def __call__(self, *arguments: Any, **named: Any) -> None:
+    @functools.cached_property
+    def _from_host(self) -> HostCall:
+        return HostCall(self._function, self._marking)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """A device function runs in one thread on the current device, and returns its result."""
         if self._is_device:
-            raise TypeError(f"'{self.__name__}' is a device function, which only a kernel can call")
+            return self._from_host.call(arguments, named)
         raise ValueError(f"'{self.__name__}' needs a grid and a block: write {self.__name__}[grid, block](...)")
 
     @property

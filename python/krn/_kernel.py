@@ -16,6 +16,8 @@ from ._by_value import Struct
 from ._devices import get_current_device
 from ._elements import as_integer
 from ._entry import Entry
+from ._errors import CompileError
+from ._overloads import answering
 from ._streams import Stream, StreamLike, as_stream
 from ._structs import fields_of
 from ._switches import is_checked
@@ -28,6 +30,7 @@ _peers.serve()
 
 # Those of krn_kernel_property.
 _BLOCK_THREADS, _SHARED_BYTES, _PRIVATE_BYTES, _REGISTERS, _CONSTANT_BYTES, SYNCHRONIZES_GRID = 0, 2, 3, 4, 5, 6
+RESIDENT_BLOCKS = 7
 
 
 class Candidate(NamedTuple):
@@ -73,6 +76,7 @@ class Kernel(_native.Dispatcher):
     __name__: str
     _parameters: Sequence[str] = ()
     _waits = False
+    _compile_error = CompileError  # The extension leaves a launch that raises one to `_launch`.
     _as_stream = staticmethod(as_stream)
     _current_device = staticmethod(get_current_device)
 
@@ -116,15 +120,18 @@ class Kernel(_native.Dispatcher):
         )
         key = kinds, tuple(named)
         with self._lock:
+            if key in self._entries and self._entries[key].is_outdated:
+                del self._entries[key]
             entry = self._entries.get(key) or self._make_entry(*key)
         count, constants = len(arguments.values), iter(entry.constants)
         for label, value in entry.captured.items():
             arguments.add(value, label, self.__name__)
         given = (next(constants) if value is None else value for value in arguments.values[:count])
-        with arguments.loans:
+        with entry.compiling(), arguments.loans:
             yield entry, arguments, (*arguments.values[count:], *given), () if entry.is_wrapped else key[1]
         self._entries.setdefault(key, entry)
 
+    @answering
     def _launch(
         self,
         launcher: _native.Launcher,
@@ -140,6 +147,7 @@ class Kernel(_native.Dispatcher):
         for action in arguments.afterwards:
             action()
 
+    @answering
     def _tune(
         self,
         launcher: _native.Launcher,
@@ -164,6 +172,7 @@ class Kernel(_native.Dispatcher):
         """The lists of argument types that it has been compiled for."""
         return list(dict.fromkeys(kinds for kinds, _ in self._entries))
 
+    @answering
     def emit(self, *arguments: Any, target: str | None = None, launch: _native.Launcher | None = None) -> str:
         """Its "cuda", "opencl", "ptx" or "ir" text for these values or types, by default for the current device.
 
@@ -194,10 +203,13 @@ class Kernel(_native.Dispatcher):
         for kinds in self.signatures:
             print(f"{self.__name__} {kinds}\n{self.emit(*kinds, target='ir')}", file=file)
 
-    def _property(self, signature: Any, number: int) -> Any:
+    def _property(self, signature: Any, number: int, launch: _native.Launcher | None = None) -> Any:
+        @answering
         def ask(kinds: Types) -> int:
             with self._prepared(None, [_sample(kind) for kind in kinds], {}) as (entry, arguments, values, _):
-                return _native.kernel_property(arguments.device._queue, entry.module, entry.name, values, number)
+                return _native.kernel_property(
+                    arguments.device._queue, entry.module, entry.name, launch, values, number
+                )
 
         is_specialized = getattr(self, "specialized", False) and signature is None
         return ask(self.signatures[0]) if is_specialized else self._for_each(signature, ask)
