@@ -1,13 +1,14 @@
 """Warp operations on every device, against a model of CUDA's rules. KRN_WARP_PROGRAMS sets how many are generated."""
 
 import copy
+import ctypes
 import os
 import textwrap
 
 import numpy as np
 import pytest
 
-from harness import assert_identical, devices
+from harness import assert_identical, devices, unsanitized
 from language import warp_model
 from language.warp_programs import WarpProgram
 
@@ -202,9 +203,10 @@ def test_patterns_have_no_race(krn, watched, name, flag):
     check(krn, watched, kernel(PATTERNS[name][1]), PATTERNS[name][0], flag)
 
 
-SEEDS = range(*map(int, os.environ.get("KRN_WARP_PROGRAMS", "2").split(":")))
+SEEDS = range(*map(int, os.environ.get("KRN_WARP_PROGRAMS", "6").split(":")))
 
 
+@pytest.mark.long
 @pytest.mark.drivers
 @pytest.mark.parametrize("seed", SEEDS)
 def test_generated_programs(krn, device, seed):
@@ -219,7 +221,7 @@ def test_generated_programs_have_no_race(krn, watched, seed):
 
 
 @pytest.mark.drivers
-@pytest.mark.parametrize("guard", ["True", "t != 64"])
+@pytest.mark.parametrize("guard", ["True", pytest.param("t != 64", marks=pytest.mark.long)])
 def test_a_shuffle_keeps_every_type(krn, device, guard):
     types = ["bool", "int8", "uint8", "int16", "uint32", "uint64", "float16", "float32", "float64"]
     special = [np.nan, np.inf, -np.inf, -0.0, 0.0, 6e-8, 1 / 3, -2.5]
@@ -337,9 +339,30 @@ def test_code_for_no_device_is_portable(krn, name):
     assert "sub_group" not in text
 
 
-def test_a_block_that_is_folded(krn, monkeypatch):
-    pocl = [name for name, device in devices().items() if "pthread" in device["name"] or "cpu-" in device["name"]]
-    if not pocl:
-        pytest.skip("only PoCL can be told to have a small limit on blocks")
-    monkeypatch.setenv("POCL_MAX_WORK_GROUP_SIZE", "16")
-    check(krn, pocl[0], kernel(PATTERNS["partial masks"][1]), (5, 7))
+@unsanitized
+@pytest.mark.long
+def test_a_built_kernel_serves_any_block_that_it_has_room_for(krn, device, monkeypatch):
+    monkeypatch.setenv("KRN_DEVICE", device)
+    text = """
+        @kernel(size=lambda x: x.size, block=lambda x: x.size)
+        def k(x):
+            if x[grid(1)]:
+                x[grid(1)] = popc(warp.ballot(True))
+    """
+    krn("build", krn.write("k.krn", text), "x=int64[::1]", "-O0", "-o", "libbuilt.so")
+    library = ctypes.CDLL(str(krn.folder / "libbuilt.so"))
+    library.built_k.argtypes, library.built_error.restype = [ctypes.c_void_p, ctypes.c_int64], ctypes.c_char_p
+    x = np.arange(2048) % 2
+    assert library.built_k(x.ctypes.data, 70) == 0
+    assert x[:70].tolist() == [0, 16] * 32 + [0, 3] * 3
+    assert library.built_k(x.ctypes.data, 2048) != 0
+    if devices()[device]["block_threads"] >= 2048:
+        assert b"built for blocks of at most 1024 threads" in library.built_error()
+
+
+@pytest.mark.parametrize("name", ["partial masks", pytest.param("a ragged tail", marks=pytest.mark.long)])
+def test_a_block_that_is_folded(krn, device, monkeypatch, name):
+    monkeypatch.setenv("POCL_MAX_WORK_GROUP_SIZE", "20")
+    if devices.__wrapped__()[device]["block_threads"] != 20:
+        pytest.skip("only PoCL's largest block can be set")
+    check(krn, device, kernel(PATTERNS[name][1]), PATTERNS[name][0])
