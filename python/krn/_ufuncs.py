@@ -19,11 +19,14 @@ from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
 from ._function import Function, is_decorated, require_function
+from ._holding import is_recording
 from ._jit import marking_of
+from ._overloads import Answered, answering
 from ._pickling import Picklable
 from ._program import Program
 from ._records import RecordPart
 from ._streams import StreamLike, as_stream, place_of
+from ._switches import is_checked
 from ._values import as_type, is_on_device
 
 if TYPE_CHECKING:
@@ -113,6 +116,7 @@ class Vectorized:
     """A function of numbers that broadcasts over arrays. The result is on the device if any argument is."""
 
     __name__: str
+    _waits = False
 
     def _entry_for(self, operands: Sequence[Any]) -> Entry:
         raise NotImplementedError
@@ -140,10 +144,13 @@ class Vectorized:
             written = np.empty(out.shape, out.dtype.newbyteorder("="))
         target = None if written is None else wrap_host(written) if isinstance(written, np.ndarray) else written._handle
         try:
-            made = start(queue, target)
-        except CompileError:
+            with entry.compiling():
+                made = start(queue, target)
+        except (CompileError, Answered):
             self._forget(entry)
             raise
+        if (self._waits or is_checked()) and not is_recording(queue):
+            _native.queue_wait(queue)
         if out is not None:
             if written is not out:
                 out[...] = written
@@ -154,6 +161,7 @@ class Vectorized:
         labels = (f"argument {number} of '{self.__name__}'" for number in range(1, len(arguments) + 1))
         return [operand_of(value, loans, label) for value, label in zip(arguments, labels)]
 
+    @answering
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
         with loans_for(stream) as loans:
             operands = self._operands(arguments, loans)
@@ -167,6 +175,7 @@ class Vectorized:
             )
         return result if dtype is None else _placed(result, operands)
 
+    @answering
     def reduce(
         self,
         array: Any,
@@ -198,6 +207,7 @@ class Vectorized:
             result = self._run(entry, operands, out, loans, start)
         return result[()] if out is None and isinstance(result, DeviceNDArray) and not result.shape else result
 
+    @answering
     def accumulate(
         self, array: Any, axis: int | None = 0, *, initial: Any = None, out: Any = None, stream: StreamLike = 0
     ) -> Any:
@@ -245,6 +255,7 @@ def _identity_of(function: Any) -> object:
 class LiveVectorized(Vectorized, Picklable):
     def __init__(self, function: Function, marking: Marking) -> None:
         self._function, self._marking = function, marking
+        self._waits = "checked" in marking.settings
         self._entries: dict[object, Entry] = {}
         self._reported: set[object] = set()
         self._times_given: dict[object, DType | None] = {}
@@ -272,8 +283,8 @@ class LiveVectorized(Vectorized, Picklable):
         if not entry:
             program = Program(self._marking.path.startswith("krn"))
             name = self._add_to(program, signatures)
-            module = program.load(self._marking.settings)
-            entry = self._entries[key] = Entry(module, name, program=program, watch=Watch(self._function))
+            module, watch = program.load(self._marking.settings), Watch(self._function, *program.overloads.bodies)
+            entry = self._entries[key] = Entry(module, name, program=program, watch=watch)
         entry.watch.check(self.__name__, self._reported)
         return entry
 
@@ -285,7 +296,8 @@ class LiveVectorized(Vectorized, Picklable):
             program = Program(self._marking.path.startswith("krn"))
             name = self._add_to(program, self._function.signatures)
             mapping = mapper._add_to(program, mapper._signatures_for(operands))
-            module, watch = program.load(self._marking.settings), Watch(self._function, mapper._function)
+            module = program.load(self._marking.settings)
+            watch = Watch(self._function, mapper._function, *program.overloads.bodies)
             entry = self._entries[key] = Entry(module, name, (mapping,), program=program, watch=watch)
         entry.watch.check(self.__name__, self._reported)
         return entry, entry.constants[0]
