@@ -51,9 +51,11 @@ static char *ask_text(struct inquiry *inquiry, cl_device_info what)
 static enum warp_support find_warp_support(struct inquiry optional, const char *extensions,
                                            const struct opencl_traits *traits)
 {
-    enum { FIRST_WITH_MATCH = 7 };
-    if (traits->is_nvidia && text_in_words("cl_nv_device_attribute_query", extensions))
-        return ask_number(&optional, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint)) >= FIRST_WITH_MATCH ? WARPS_PTX : WARPS_NONE;
+    enum { VOLTA = 7 }; /* the first whose lanes can wait for each other in different branches */
+    if (traits->is_nvidia && text_in_words("cl_nv_device_attribute_query", extensions)) {
+        int64_t generation = ask_number(&optional, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint));
+        return generation >= VOLTA ? WARPS_PTX : WARPS_NONE;
+    }
     size_t sizes[16] = {0};
     if (!traits->is_pocl && text_in_words("cl_intel_subgroups", extensions) &&
         text_in_words("cl_intel_required_subgroup_size", extensions))

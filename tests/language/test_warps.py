@@ -168,7 +168,9 @@ def write(krn, source):
 
 def launch(krn, device, source, block, *flags, **arguments):
     sides = ",".join(map(str, np.atleast_1d(block)))
-    return krn.launch(write(krn, source), "k", "--grid=2", f"--block={sides}", f"--device={device}", *flags, **arguments)
+    return krn.launch(
+        write(krn, source), "k", "--grid=2", f"--block={sides}", f"--device={device}", *flags, **arguments
+    )
 
 
 def sample(block):

@@ -99,7 +99,9 @@ class WarpProgram:
         """`together` is true where the whole block comes, and `in_loop` where a `continue` skips no barrier."""
         for _ in range(count or self.random.randint(1, 2)):
             kinds = ["operation"] * 3 + ["branch", "loop"] * 2 * (depth < 4) + ["barrier"] * bool(together)
-            kind = self.random.choice(kinds + ["return"] * (self.parting != "block" or self.thins) + ["continue"] * in_loop)
+            kind = self.random.choice(
+                kinds + ["return"] * (self.parting != "block" or self.thins) + ["continue"] * in_loop
+            )
             if kind == "operation":
                 self.operation(depth, mask)
             elif kind == "branch":

@@ -91,8 +91,8 @@ static bool is_open_loop(const struct stmt *stmt, void *unused)
     bool is_fixed = stmt->kind == STMT_RANGE;
     for (int i = 0; is_fixed && i < stmt->count; i++)
         is_fixed = stmt->operands[i]->kind == EXPR_CONSTANT;
-    return is_loop_that_waits(stmt, unused) &&
-           (!is_fixed || block_find(&stmt->body, test_is_jump, NULL) || block_find(&stmt->body, is_loop_that_waits, NULL));
+    return is_loop_that_waits(stmt, unused) && (!is_fixed || block_find(&stmt->body, test_is_jump, NULL) ||
+                                                block_find(&stmt->body, is_loop_that_waits, NULL));
 }
 
 bool warps_block_only_thins(const struct warps *warps)
@@ -127,7 +127,7 @@ static bool is_whole_warps(const struct expr *expr, int depth)
     return expr_is_integer(expr) && expr->range.low % WARP == 0;
 }
 
-/* Of an index along x plus multiples of 32, those multiples. NULL for any other expression. */
+/* For an index along x plus multiples of 32, the same sum with the block's index in its place. Else NULL. */
 static struct expr *beside_index(struct arena *arena, struct expr *expr, int depth)
 {
     if (is_index_along_x(expr, NULL))
@@ -143,20 +143,24 @@ static struct expr *beside_index(struct arena *arena, struct expr *expr, int dep
     return NULL;
 }
 
+/* Whether its result changes only where its left operand passes a multiple of 32. */
+static bool ignores_low_bits(const struct expr *expr)
+{
+    if (expr_is_op(expr, OP_SHIFT_RIGHT))
+        return expr_is_integer(expr->operands[1]) && expr->operands[1]->range.low >= 5;
+    if (expr_is_op(expr, OP_LESS) || expr_is_op(expr, OP_GREATER_EQUAL))
+        return is_whole_warps(expr->operands[1], 0);
+    /* C's division floors only what is not negative. */
+    bool floors =
+        expr_is_op(expr, OP_FLOOR_DIVIDE) || (expr_is_op(expr, OP_DIVIDE) && expr->operands[0]->range.low >= 0);
+    return floors && expr->operands[1]->range.low > 0 && is_whole_warps(expr->operands[1], 0);
+}
+
 /* `t // 32`, `t >> 5` and `t < 32` are the same in all lanes, so the index gives way to a value that is too. */
 static struct expr *hide_lane(struct expr *expr, void *arena)
 {
-    if (expr->kind != EXPR_OPERATION || expr->count != 2)
-        return expr;
-    struct expr *right = expr->operands[1];
-    bool cuts = expr->op == OP_FLOOR_DIVIDE || expr->op == OP_LESS || expr->op == OP_GREATER_EQUAL;
-    /* C's division rounds towards zero, so it cuts at the edges of warps only what is not negative. */
-    cuts |= expr->op == OP_DIVIDE && expr->operands[0]->range.low >= 0;
-    bool hides = expr->op == OP_SHIFT_RIGHT ? expr_is_integer(right) && right->range.low >= 5
-                                            : cuts && is_whole_warps(right, 0) &&
-                                                  (op_is_comparison(expr->op) || right->range.low > 0);
-    struct expr *rest = hides ? beside_index(arena, expr->operands[0], 0) : NULL;
-    return rest ? expr_binary(arena, expr->op, rest, right) : expr;
+    struct expr *rest = ignores_low_bits(expr) ? beside_index(arena, expr->operands[0], 0) : NULL;
+    return rest ? expr_binary(arena, expr->op, rest, expr->operands[1]) : expr;
 }
 
 /* A vote gives all lanes one result, and so does a shuffle from one lane. What that rests on is assigned to it. */

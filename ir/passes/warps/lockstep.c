@@ -11,9 +11,9 @@
 
 struct lockstep {
     struct warps *warps;
-    struct expr *present;           /* the set of lanes that the warp has */
-    struct memory *remains;         /* by thread: whether it has not returned. NULL unless that matters */
-    struct memory *votes; /* by warp: the set of lanes that voted true */
+    struct expr *present;   /* the set of lanes that the warp has */
+    struct memory *remains; /* by thread: whether it has not returned. NULL unless that matters */
+    struct memory *votes;   /* by warp: the set of lanes that voted true */
     bool some_leave;
 };
 

@@ -17,8 +17,8 @@
  *   mask. That is CUDA's rule, under which lanes may meet from different branches.
  * - At a barrier, until every thread of the block has returned or is at one.
  * - At a meeting, until the rest of its warp can go no further. The lanes at the earliest meeting in the text then go
- *   on, so lanes that a branch has parted come together again, as on a GPU. `activemask` is a meeting, and so is the end
- *   of each trip of a loop around one.
+ *   on, so lanes that a branch has parted come together again, as on a GPU. `activemask` is a meeting, and so is the
+ *   end of each trip of a loop around one.
  * - At a pause, not at all. A loop that may spin until another thread acts has one, so that the other gets its turn.
  *
  * If threads are left and none can go on, CUDA would hang. Here the launch fails, at the line of a warp operation. */
@@ -350,9 +350,7 @@ static void sum_up_block(const struct turns *turns, struct block *block)
     const struct {
         struct expr *set;
         enum outcome outcome;
-    } rules[] = {{alive, OUTCOME_BARRIER},
-                 {elsewhere, OUTCOME_STUCK},
-                 {ready, OUTCOME_WARPS_GO_ON}};
+    } rules[] = {{alive, OUTCOME_BARRIER}, {elsewhere, OUTCOME_STUCK}, {ready, OUTCOME_WARPS_GO_ON}};
     struct expr *outcome = expr_integer(arena, KRN_INT32, OUTCOME_FINISHED);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         outcome = expr_select(arena, expr_cast(arena, KRN_BOOL, rules[i].set),

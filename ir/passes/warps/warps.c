@@ -1,4 +1,4 @@
-/* Gives an OpenCL kernel CUDA's warp operations, in the fastest form that is sure to be right:
+/* Gives an OpenCL kernel CUDA's warp operations, in the fastest of these forms that is sure to be right:
  *
  *     NVIDIA's instructions    on its GPUs, unless threads must stay behind for a barrier
  *     subgroups of 32          where the device has them, and each warp's lanes stay together
