@@ -13,12 +13,17 @@ struct walker {
     struct arena *arena;
     size_t count; /* of variables */
     bool **at_sites;
+    LIST(bool *) sets; /* the first `used` belong to the statements around the one at hand, and the rest are free */
+    int used;
     bool is_rough; /* in a loop whose next trip is not yet known */
 };
 
-static bool *copy_set(const struct walker *walker, const bool *set)
+/* The copy lasts until the statement at hand has been walked. */
+static bool *copy_set(struct walker *walker, const bool *set)
 {
-    return arena_copy(walker->arena, set, sizeof *set * walker->count);
+    if (walker->used == walker->sets.count)
+        PUSH(walker->arena, walker->sets, NEW_ARRAY(walker->arena, bool, walker->count));
+    return memcpy(walker->sets.items[walker->used++], set, sizeof *set * walker->count);
 }
 
 static void add_set(const struct walker *walker, bool *set, const bool *other)
@@ -73,7 +78,7 @@ static void walk_loop(struct walker *walker, const struct stmt *loop, const stru
 
 static void walk_stmt(struct walker *walker, const struct stmt *stmt, const struct exit *outer, bool *live)
 {
-    int site = reentry_number(walker->reentry, stmt);
+    int site = reentry_number(walker->reentry, stmt), used = walker->used;
     if (site) {
         add_set(walker, walker->at_sites[site - 1], live);
     } else if (stmt_is_loop(stmt)) {
@@ -91,6 +96,7 @@ static void walk_stmt(struct walker *walker, const struct stmt *stmt, const stru
         live[stmt->variable->id] = false;
     }
     add_operands(stmt, live);
+    walker->used = used;
 }
 
 /* Turns what is live after the block into what is live before it. */
@@ -106,8 +112,10 @@ static void walk_block(struct walker *walker, const struct block *block, const s
 bool **live_at_sites(const struct reentry *reentry)
 {
     struct kernel *kernel = reentry->kernel;
-    struct walker walker = {reentry, kernel->arena, (size_t)kernel->variables.count,
-                            NEW_ARRAY(kernel->arena, bool *, reentry->sites.count), false};
+    struct walker walker = {.reentry = reentry,
+                            .arena = kernel->arena,
+                            .count = (size_t)kernel->variables.count,
+                            .at_sites = NEW_ARRAY(kernel->arena, bool *, reentry->sites.count)};
     for (int i = 0; i < reentry->sites.count; i++)
         walker.at_sites[i] = NEW_ARRAY(kernel->arena, bool, kernel->variables.count);
     walk_block(&walker, &kernel->entry->body, NULL, NEW_ARRAY(kernel->arena, bool, kernel->variables.count));
