@@ -4,6 +4,8 @@
 static void print_atomic(struct printer *printer, const struct stmt *stmt)
 {
     krn_type type = stmt->operands[1]->type;
+    if (races_print_atomic(printer, stmt))
+        return;
     text_format(printer->out, "%s(", helper_atomic(printer, stmt->effect, type, stmt->memory->space));
     print_pointer(printer, stmt->memory, type, stmt->operands[0]);
     text_add(printer->out, ", ");
@@ -81,10 +83,17 @@ static void print_formats(struct printer *printer, const struct stmt *stmt, int 
 static void print_fault(struct printer *printer, const struct stmt *stmt, int depth)
 {
     struct text *out = printer->out;
-    PUSH(printer->arena, printer->fault_sites,
-         (struct fault_site){position_place(printer->arena, stmt->position), stmt->text, stmt->exception});
-    text_format(out, "if (%s(fault, %d))", helper(printer, "is_first_fault", TYPE_NONE, 0), printer->fault_sites.count);
-    for (int i = 0; i < stmt->count; i++) {
+    int count = stmt->count - !stmt->exception;
+    text_format(out, "if (%s(fault, ", helper(printer, "is_first_fault", TYPE_NONE, 0));
+    if (stmt->exception) {
+        PUSH(printer->arena, printer->fault_sites,
+             (struct fault_site){position_place(printer->arena, stmt->position), stmt->text, stmt->exception});
+        text_add_integer(out, printer->fault_sites.count);
+    } else {
+        print_expr(printer, stmt->operands[count], PRECEDENCE_CONVERTED);
+    }
+    text_add(out, "))");
+    for (int i = 0; i < count; i++) {
         if (i % 3)
             text_add(out, ", ");
         else
@@ -135,7 +144,7 @@ static void print_fence(struct printer *printer, enum fence_scope scope)
         text_format(printer->out, "%s()", helper(printer, "device_fence", TYPE_NONE, 0));
 }
 
-/* Only CUDA has warp operations. A helper stands in where it has no function for one. */
+/* A helper stands in where CUDA has no function for an operation. */
 static void print_warp(struct printer *printer, const struct stmt *stmt)
 {
     static const struct {
@@ -156,7 +165,7 @@ static void print_warp(struct printer *printer, const struct stmt *stmt)
         [WARP_AGREE] = {.function = "__uni_sync"},
         [WARP_MATCH_ANY] = {.function = "__match_any_sync"},
     };
-    const char *function = spellings[stmt->warp].function;
+    const char *function = printer->is_cuda ? spellings[stmt->warp].function : warp_helper(printer, stmt->warp);
     text_format(printer->out, "%s(", function ? function : helper(printer, spellings[stmt->warp].helper, TYPE_NONE, 0));
     print_arguments(printer, stmt->count, stmt->operands);
     text_add(printer->out, ")");

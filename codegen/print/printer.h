@@ -33,6 +33,7 @@ struct printer {
 
     struct map helper_names;
     struct text helpers;
+    bool uses_subgroups;
     bool uses_float64, uses_int64_atomics, uses_votes, uses_grid_barrier, prints;
     LIST(struct fault_site) fault_sites;
 
@@ -45,6 +46,11 @@ struct printer {
         bool is_tangled, has_lost_threads;
         int barrier_loop_depth; /* of the innermost loop with a barrier that is being printed, or 0 */
     } pocl;
+
+    struct {
+        bool in_shared, in_global; /* whether races are looked for there */
+        struct position position;  /* of the statement that is being printed */
+    } races;
 };
 
 /* What the runtime must pass, in order. */
@@ -84,6 +90,16 @@ void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int
 
 /* Returns whether it has printed an `if`, whose body the loop is then. */
 bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth);
+
+/* ---- races.c ---- */
+
+void races_prepare(struct printer *printer);
+
+/* What goes before and after an element. It is "" unless the device finds races. */
+const char *races_label(struct printer *printer, const struct memory *memory);
+
+/* False if it has printed nothing, since the atomic needs no label. */
+bool races_print_atomic(struct printer *printer, const struct stmt *stmt);
 
 /* ---- names.c ---- */
 
@@ -168,6 +184,11 @@ const char *helper_round_bfloat(struct printer *printer, krn_type from);
 
 /* A built-in function where there is one. */
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space);
+
+/* ---- warps.c ---- */
+
+/* For an OpenCL device that has the operation. */
+const char *warp_helper(struct printer *printer, enum warp_operation operation);
 
 /* ---- cpu_math.c ---- */
 

@@ -42,6 +42,8 @@ static PyObject *submit(const struct launcher *launcher, PyObject *target, struc
     const char *kernel = module ? PyBytes_AsString(PyTuple_GetItem(target, 1)) : NULL;
     bool waits = PyTuple_GetItem(target, 2) == Py_True && krn_device_property(queue, KRN_DEVICE_IS_RECORDING) != 1;
     krn_error *error = NULL;
+    if (kernel && PyTuple_GetItem(target, 2) != Py_True)
+        crash_note_launch(queue, kernel);
     if (kernel)
         WITHOUT_GIL((waits ? krn_run : krn_submit)(queue, module, kernel, launcher->grid, arguments->args,
                                                    (size_t)arguments->count, &error));
@@ -57,6 +59,19 @@ static PyObject *find_target(const struct dispatcher *dispatcher, uint64_t hash)
     return target;
 }
 
+/* Another variant may need a body of an overloaded function that its module lacks, which `_launch` can add. Nothing has
+ * run after such an error. */
+static bool has_failed_to_compile(const struct launcher *launcher)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *wanted = PyObject_GetAttrString((PyObject *)launcher->dispatcher, "_compile_error");
+    bool matches = wanted && PyErr_GivenExceptionMatches(type, wanted);
+    Py_XDECREF(wanted);
+    PyErr_Restore(type, error, traceback);
+    return matches;
+}
+
 static PyObject *launch(struct launcher *launcher, PyObject *values, PyObject *named)
 {
     struct arguments arguments;
@@ -69,10 +84,12 @@ static PyObject *launch(struct launcher *launcher, PyObject *values, PyObject *n
         if (target && probes_hold(PyTuple_GetItem(target, 3))) {
             PyObject *result = submit(launcher, target, &arguments);
             Py_DECREF(target);
-            return result;
+            if (result || !has_failed_to_compile(launcher))
+                return result;
+        } else {
+            Py_XDECREF(target);
+            arguments_clear(&arguments);
         }
-        Py_XDECREF(target);
-        arguments_clear(&arguments);
         PyErr_Clear();
     }
     return PyObject_CallMethod((PyObject *)launcher->dispatcher, "_launch", "OOOO", launcher,
@@ -144,6 +161,7 @@ static PyObject *launcher_submit(PyObject *self, PyObject *parameters)
         return NULL;
     if (PyTuple_Size(target) != 4 || !PyList_Check(PyTuple_GetItem(target, 3)))
         return PyErr_Format(PyExc_TypeError, "a target has 4 parts, of which the last is a list");
+    crash_keep_watch();
     PyObject *result = arguments_from(&arguments, values, names) ? submit(launcher, target, &arguments) : NULL;
     if (result && example != Py_None && !remember(launcher, example, target))
         Py_CLEAR(result);

@@ -1,7 +1,5 @@
 """Shared, local and constant arrays, atomics, and threads that do not all reach a barrier."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -187,17 +185,9 @@ GRID_SYNC = """
 
 
 @pytest.mark.parametrize("source", [WARPS, GRID_SYNC], ids=["warp operations", "grid sync"])
-def test_what_only_cuda_has(krn, device, source):
+def test_warps_and_grid_sync(krn, device, source):
     data = np.arange(128) ** 2
     file, launch = krn.numba_file(source), ["--grid=2", "--block=64", f"--device={device}"]
-    if source is WARPS and not device.startswith("cuda"):
-        line, message, hint = krn.errors("run", file, *launch, "out=zeros:128x4:int64", krn.spell("data", data))[0]
-        [name] = [each["name"] for each in json.loads(krn("devices", "--json").stdout) if each["id"] == device]
-        assert (line, "warp operations" in message) == ((10, True) if source is WARPS else (11, False))
-        assert ("grid sync" in message) == (source is GRID_SYNC)
-        assert name in message
-        assert "CUDA" in hint
-        return
     warps = data.reshape(4, 32)
     if source is WARPS:
         below = np.hstack([warps[:, 1:], warps[:, -1:]]).ravel()
@@ -209,13 +199,11 @@ def test_what_only_cuda_has(krn, device, source):
 
 
 def test_a_short_warp_can_agree(krn, device):
-    if not device.startswith("cuda"):
-        pytest.skip("warp operations need CUDA")
     file = krn.numba_file("@cuda.jit\ndef k(out):\n    out[cuda.grid(1)] = cuda.match_all_sync(-1, out.size)[0]\n")
     got = krn.launch(file, "--grid=1", "--block=10", f"--device={device}", out=np.zeros(10, np.int64))
     assert got["out"].tolist() == [2**10 - 1] * 10
 
 
 @pytest.mark.parametrize("source", [WARPS, GRID_SYNC], ids=["warp operations", "grid sync"])
-def test_what_only_cuda_has_passes_the_check(krn, source):
+def test_warps_and_grid_sync_pass_the_check(krn, source):
     assert krn("check", krn.numba_file(source), "out=int64[:,:]", "data=int64[:]").stdout == "k.py:6: k: ok\n"
