@@ -7,6 +7,16 @@
 
 static const struct position nowhere;
 
+/* Each site keeps and fetches its own variables. One that is live at more sites than this is "common": it is fetched
+ * when a run starts and kept when it stops, or the code would grow with the product of the sites and the variables. */
+enum { MOST_OWN_SITES = 4 };
+
+struct finisher {
+    const struct suspension *suspension;
+    bool *is_common; /* by variable */
+    int label;       /* of the scope after which the common ones are kept, or 0 if there are none */
+};
+
 static void make_sites(struct reentry *reentry, const struct block *block, stmt_test *is_site)
 {
     for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
@@ -100,7 +110,8 @@ static void fetch(struct arena *arena, struct block *block, struct position posi
 
 static void fill_site(int number, void *state)
 {
-    const struct suspension *suspension = state;
+    const struct finisher *finisher = state;
+    const struct suspension *suspension = finisher->suspension;
     const struct reentry *reentry = &suspension->reentry;
     struct arena *arena = reentry->kernel->arena;
     struct stmt *site = reentry->sites.items[number - 1];
@@ -108,14 +119,50 @@ static void fill_site(int number, void *state)
     struct block *arriving = &block_if(arena, &site->body, position, reentry_compare(reentry, OP_EQUAL, 0))->body;
     for (int i = 0; i < suspension->variable_count; i++) {
         struct variable *variable = reentry->kernel->variables.items[i];
-        if (suspension->homes[i].type == TYPE_NONE || !suspension->live[number - 1][i])
+        if (suspension->homes[i].type == TYPE_NONE || !suspension->live[number - 1][i] || finisher->is_common[i])
             continue;
         keep(arena, arriving, position, suspension->homes[i], expr_variable(arena, variable));
         fetch(arena, &site->body, position, suspension->homes[i], variable);
     }
     keep(arena, arriving, position, suspension->place, expr_int64(arena, number));
-    block_add(arena, arriving, STMT_RETURN, position, 0, NULL);
+    block_add(arena, arriving, finisher->label ? STMT_LEAVE : STMT_RETURN, position, 0, NULL)->label = finisher->label;
     block_assign(arena, &site->body, position, reentry->waiting_at, expr_zero(arena, KRN_INT32));
+}
+
+static struct finisher find_common(const struct suspension *suspension)
+{
+    struct kernel *kernel = suspension->reentry.kernel;
+    struct finisher finisher = {suspension, NEW_ARRAY(kernel->arena, bool, suspension->variable_count), 0};
+    for (int i = 0; i < suspension->variable_count; i++) {
+        int sites = 0;
+        for (int site = 0; suspension->homes[i].type != TYPE_NONE && site < suspension->reentry.sites.count; site++)
+            sites += suspension->live[site][i];
+        finisher.is_common[i] = sites > MOST_OWN_SITES;
+        if (finisher.is_common[i] && !finisher.label)
+            finisher.label = ++kernel->labels;
+    }
+    return finisher;
+}
+
+static struct block surround_with_common(const struct finisher *finisher, struct block body)
+{
+    const struct suspension *suspension = finisher->suspension;
+    const struct kernel *kernel = suspension->reentry.kernel;
+    struct arena *arena = kernel->arena;
+    struct block whole = {0};
+    struct block *resuming =
+        &block_if(arena, &whole, nowhere, reentry_compare(&suspension->reentry, OP_NOT_EQUAL, 0))->body;
+    struct stmt *scope = block_add(arena, &whole, STMT_SCOPE, nowhere, 0, NULL);
+    scope->label = finisher->label;
+    scope->body = body;
+    block_add(arena, &scope->body, STMT_RETURN, nowhere, 0, NULL);
+    for (int i = 0; i < suspension->variable_count; i++) {
+        if (!finisher->is_common[i])
+            continue;
+        fetch(arena, resuming, nowhere, suspension->homes[i], kernel->variables.items[i]);
+        keep(arena, &whole, nowhere, suspension->homes[i], expr_variable(arena, kernel->variables.items[i]));
+    }
+    return whole;
 }
 
 void suspension_finish(struct suspension *suspension)
@@ -130,7 +177,8 @@ void suspension_finish(struct suspension *suspension)
     block_add(arena, &test->body, STMT_RETURN, nowhere, 0, NULL);
     /* A thread has ended, however it leaves, unless it comes to a site. */
     keep(arena, opening, nowhere, suspension->place, expr_int64(arena, PLACE_ENDED));
-    reentry_guard(reentry, &kernel->entry->body, fill_site, suspension);
-    block_splice(opening, kernel->entry->body);
+    struct finisher finisher = find_common(suspension);
+    reentry_guard(reentry, &kernel->entry->body, fill_site, &finisher);
+    block_splice(opening, finisher.label ? surround_with_common(&finisher, kernel->entry->body) : kernel->entry->body);
     kernel->entry->body = *opening;
 }
