@@ -452,6 +452,14 @@ class DeviceNDArray(_methods.NumPyMethods):
     get_ipc_handle = Lacking()
 
     @property
+    def _numba_type_(self) -> Any:
+        """Numba's own typeof reads this, and programs build signatures with it."""
+        from ._arguments import typeof
+        from ._descriptions import as_numbas
+
+        return as_numbas(typeof(self))
+
+    @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         pointer, stream = self.device_ctypes_pointer.value or 0, self.stream.handle if self.stream else 0
         # To name no stream is to promise that the data is ready.

@@ -123,6 +123,12 @@ def test_no_device_is_a_support_error(python, monkeypatch):
     assert python(program).stdout == "no device True\n"
 
 
+def test_numbas_typeof_takes_a_device_array():
+    numba, host = pytest.importorskip("numba"), np.zeros((4, 3), np.int16)
+    for view in (lambda a: a), (lambda a: a[:, 0]), (lambda a: a[1]):
+        assert numba.typeof(view(cuda.to_device(host))) == numba.typeof(view(host))
+
+
 def test_config_follows_the_environment(monkeypatch):
     for value in 1, 0:
         monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", str(value))
