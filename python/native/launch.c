@@ -17,7 +17,7 @@ struct launcher {
 };
 
 static PyTypeObject *launcher_type;
-static PyObject *queue_name, *device_name;
+static PyObject *queue_name, *external_name;
 
 /* ---- The launcher ---- */
 
@@ -263,7 +263,7 @@ static bool read_stream(struct launcher *launcher, PyObject *stream)
     if (stream == Py_None || (PyLong_CheckExact(stream) && !PyObject_IsTrue(stream)))
         return true;
     /* A device has a queue too, but is no stream. */
-    launcher->queue = PyObject_HasAttr(stream, device_name) ? PyObject_GetAttr(stream, queue_name) : NULL;
+    launcher->queue = PyObject_HasAttr(stream, external_name) ? PyObject_GetAttr(stream, queue_name) : NULL;
     if (launcher->queue) {
         launcher->stream = Py_NewRef(stream);
     } else {
@@ -360,8 +360,8 @@ bool launch_add_types(PyObject *module)
         &(PyType_Spec){"krn._native.Dispatcher", sizeof(struct dispatcher), 0,
                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, dispatcher_slots});
     queue_name = PyUnicode_InternFromString("_queue");
-    device_name = PyUnicode_InternFromString("_device");
-    bool is_added = launcher_type && dispatcher_type && queue_name && device_name &&
+    external_name = PyUnicode_InternFromString("external");
+    bool is_added = launcher_type && dispatcher_type && queue_name && external_name &&
                     PyModule_AddType(module, launcher_type) == 0 &&
                     PyModule_AddType(module, (PyTypeObject *)dispatcher_type) == 0;
     Py_XDECREF(dispatcher_type);
