@@ -35,7 +35,8 @@ static struct destination *find_destination(struct inference *inference, const s
     inference->depth--;
     owner->value = value_shorten(inference, lazy_force(inference, current_value(inference, owner)));
     if (node->kind == NODE_SUBSCRIPT)
-        destination->key = infer_after(inference, infer_expression, node_child(node, 1), &owner->value, 1);
+        destination->key =
+            value_present(inference, infer_after(inference, infer_expression, node_child(node, 1), &owner->value, 1));
     if (destination->key && value_is_static(destination->key, OBJECT_STRING) && owner->value->kind == VALUE_TUPLE &&
         owner->value->class && !find_special(inference, owner->value, "__getitem__")) {
         destination->node = field_by_name(inference, node, destination->key);
@@ -286,7 +287,7 @@ static void store(struct inference *inference, struct destination *destination, 
         store_in_object(inference, destination, value);
         return;
     }
-    value = value->kind == VALUE_OPTIONAL ? value->items[1] : value;
+    value = value_present(inference, value);
     if (is_own && owner->kind == VALUE_VECTOR) {
         if (value != value_error)
             store_in_vector(inference, destination, value);
@@ -494,6 +495,8 @@ void infer_augmented(struct inference *inference, const struct node *node)
     struct value *operands[] = {NULL,
                                 infer_after(inference, infer_operand, node_child(node, 1), earlier, COUNT_OF(earlier))};
     operands[0] = earlier[1];
+    if (operands[0]->kind != VALUE_TUPLE)
+        operands[1] = value_present(inference, operands[1]);
     if (operands[0] == value_error || operands[1] == value_error) {
         if (target->kind == NODE_NAME && place->kind != VALUE_ARRAY)
             bind_name(inference, target, value_error);

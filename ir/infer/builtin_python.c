@@ -176,8 +176,8 @@ static bool is_instance(struct inference *inference, const struct value *value, 
 
 static struct value *call_isinstance(struct inference *inference, const struct call *call)
 {
-    struct value *classes = call->values[1];
-    bool found = false;
+    struct value *classes = call->values[1], *subject = call->values[0];
+    bool may_be_none = subject->kind == VALUE_OPTIONAL, found = false;
     for (int i = 0; i < (classes->kind == VALUE_TUPLE ? classes->count : 1); i++) {
         const struct value *class = classes->kind == VALUE_TUPLE ? classes->items[i] : classes;
         bool is_family =
@@ -187,9 +187,10 @@ static struct value *call_isinstance(struct inference *inference, const struct c
                            "builtins.tuple builtins.list builtins.int builtins.float builtins.bool builtins.complex"));
         if (!is_family && !value_is_static(class, OBJECT_TYPE) && !value_is_static(class, OBJECT_CLASS))
             return builtin_refuse(inference, call, 1, "a type or a tuple of types");
-        found |= is_instance(inference, call->values[0], class->object);
+        found |= is_instance(inference, may_be_none ? subject->items[1] : subject, class->object);
     }
-    return value_scalar(inference, expr_boolean(inference->arena, found), false);
+    return found && may_be_none ? subject->items[0]
+                                : value_scalar(inference, expr_boolean(inference->arena, found), false);
 }
 
 static struct value *call_type_of(struct inference *inference, const struct call *call)

@@ -312,6 +312,25 @@ struct value *call_value(struct inference *inference, struct value *callee, stru
                       "'%s' is %s, which cannot be called", call->name, value_describe(inference, callee));
 }
 
+/* Whether a builtin only holds its arguments, or asks what they are. */
+static bool keeps_none(const struct value *callee)
+{
+    if (callee->kind == VALUE_METHOD)
+        return callee->items[0]->kind == VALUE_TUPLE;
+    return value_is_static(callee, OBJECT_CLASS) ||
+           (value_is_static(callee, OBJECT_PATH) &&
+            text_in_words(callee->object->text,
+                          "builtins.isinstance builtins.slice functools.partial copy.copy copy.deepcopy"));
+}
+
+/* Whether it only arranges the items of sequences. */
+static bool keeps_items(const struct value *callee)
+{
+    return value_is_static(callee, OBJECT_PATH) &&
+           text_in_words(callee->object->text, "builtins.tuple builtins.list builtins.zip builtins.enumerate "
+                                               "builtins.reversed builtins.any builtins.all");
+}
+
 struct value *call_with_values(struct inference *inference, struct value *callee, struct call *call)
 {
     bool is_users = callee->kind == VALUE_CLOSURE || (callee->kind == VALUE_METHOD && callee->count == 2) ||
@@ -322,8 +341,8 @@ struct value *call_with_values(struct inference *inference, struct value *callee
     for (int i = 0; i < call->count; i++) {
         if (call->values[i] == value_error)
             return value_error;
-        if (call->values[i]->kind == VALUE_OPTIONAL && !is_users)
-            call->values[i] = call->values[i]->items[1];
+        if (!is_users && !keeps_none(callee) && (call->values[i]->kind != VALUE_TUPLE || !keeps_items(callee)))
+            call->values[i] = value_present(inference, call->values[i]);
         if (!is_users && (!is_atomic || i))
             call->values[i] = view_load(inference, call->values[i]);
     }

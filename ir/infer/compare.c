@@ -45,6 +45,23 @@ static struct expr *compare_items(struct inference *inference, enum op op, struc
     return result;
 }
 
+static struct expr *is_present(struct inference *inference, const struct value *value)
+{
+    return value->kind == VALUE_OPTIONAL ? value->items[0]->expr : expr_boolean(inference->arena, true);
+}
+
+/* Either may be None, which equals only itself. */
+static struct expr *equal_or_none(struct inference *inference, struct value *left, struct value *right)
+{
+    struct arena *arena = inference->arena;
+    struct expr *equal = compare(inference, OP_EQUAL, left->kind == VALUE_OPTIONAL ? left->items[1] : left,
+                                 right->kind == VALUE_OPTIONAL ? right->items[1] : right);
+    struct expr *has_right = is_present(inference, right);
+    return equal ? expr_select(arena, is_present(inference, left), expr_binary(arena, OP_AND, has_right, equal),
+                               expr_unary(arena, OP_NOT, has_right))
+                 : NULL;
+}
+
 /* NULL where the two cannot be compared. */
 static struct expr *compare(struct inference *inference, enum op op, struct value *left, struct value *right)
 {
@@ -75,10 +92,8 @@ static struct expr *compare(struct inference *inference, enum op op, struct valu
     else if (left_none || value_is_static(right, OBJECT_NONE))
         equal = other->kind == VALUE_OPTIONAL ? expr_unary(arena, OP_NOT, other->items[0]->expr)
                                               : expr_boolean(arena, false);
-    else if (left->kind == VALUE_OPTIONAL)
-        equal = compare(inference, OP_EQUAL, left->items[1], right);
-    if (equal && left->kind == VALUE_OPTIONAL && !value_is_static(right, OBJECT_NONE))
-        equal = expr_binary(arena, OP_AND, left->items[0]->expr, equal);
+    else if (left->kind == VALUE_OPTIONAL || right->kind == VALUE_OPTIONAL)
+        equal = equal_or_none(inference, left, right);
     return equal && op == OP_NOT_EQUAL ? expr_unary(arena, OP_NOT, equal) : equal;
 }
 
@@ -108,9 +123,15 @@ struct value *infer_compare(struct inference *inference, enum python_operator op
     if (left == value_error || right == value_error)
         return value_error;
     bool is_identity = operator_is_in(op, GROUP_IDENTITY);
-    if (operator_is_in(op, GROUP_ORDER | GROUP_MEMBERSHIP) && left->kind == VALUE_OPTIONAL)
-        left = left->items[1];
-    if (right->kind == VALUE_OPTIONAL && !value_is_static(left, OBJECT_NONE))
+    bool is_elementwise = value_has_axes(left) || value_has_axes(right);
+    if (!value_is_static(left, OBJECT_NONE) && !value_is_static(right, OBJECT_NONE) &&
+        (operator_is_in(op, GROUP_ORDER) || is_elementwise)) {
+        left = value_present(inference, left);
+        right = value_present(inference, right);
+    }
+    /* An object's own operator, or its identity, needs the object. */
+    if (right->kind == VALUE_OPTIONAL && !value_is_static(left, OBJECT_NONE) &&
+        (operator_is_in(op, GROUP_MEMBERSHIP) || !value_is_number(right->items[1])))
         right = right->items[1];
     if (operator_is_in(op, GROUP_MEMBERSHIP)) {
         struct value *found = membership(inference, left, right, position);

@@ -69,9 +69,10 @@ static struct value *infer_items(struct inference *inference, const struct node 
     for (int i = 0; i < node->children.count; i++) {
         const struct node *child = node_child(node, i);
         bool starred = child && child->kind == NODE_STAR;
-        struct value *item = !child ? value_none(inference)
-                                    : infer_after(inference, infer_expression, starred ? node_child(child, 0) : child,
-                                                  items.items, items.count);
+        struct value *item =
+            !child ? value_none(inference)
+                   : infer_after(inference, starred || kind == VALUE_FORMAT ? infer_expression : infer_optional,
+                                 starred ? node_child(child, 0) : child, items.items, items.count);
         struct value *spread =
             starred && item != value_error ? sequence_unpack(inference, item, -1, child->position) : NULL;
         if (starred && !spread && item != value_error)
@@ -245,7 +246,7 @@ static struct value *infer_subscript(struct inference *inference, const struct n
 {
     struct value *owner = infer_place(inference, node_child(node, 0));
     struct value *index = infer_after(inference, infer_expression, node_child(node, 1), &owner, 1);
-    return subscript_value(inference, owner, index, node);
+    return subscript_value(inference, owner, value_present(inference, index), node);
 }
 
 static struct value *infer_dotted(struct inference *inference, const struct node *node)
@@ -285,6 +286,10 @@ static struct value *infer_operation(struct inference *inference, const struct n
         return infer_fail(inference, folded->unbound.position, "write it as a float", "%s", folded->unbound.reason);
     struct value *left = infer_operand(inference, node_child(node, 0));
     struct value *right = infer_after(inference, infer_operand, node_child(node, 1), &left, 1);
+    if (value_has_axes(left) || value_has_axes(right) || left->kind == VALUE_VECTOR || right->kind == VALUE_VECTOR) {
+        left = value_present(inference, left);
+        right = value_present(inference, right);
+    }
     return infer_binary(inference, node->op, left, right, node->position);
 }
 

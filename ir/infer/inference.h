@@ -250,6 +250,11 @@ const char *infer_quote(const struct inference *inference, const struct node *no
 
 struct value *value_new(struct inference *inference, enum value_kind kind, int count, struct value *const *items);
 struct value *value_with_items(struct inference *inference, const struct value *model);
+
+/* For a use that None would not suit: takes the value, and each item of a tuple or a list, to be what else it may be.
+ */
+struct value *value_present(struct inference *inference, struct value *value);
+
 struct value *value_scalar(struct inference *inference, struct expr *expr, bool weak);
 struct value *value_integer(struct inference *inference, wide_int number);
 struct value *value_complex(struct inference *inference, struct value *real, struct value *imaginary);

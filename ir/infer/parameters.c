@@ -161,7 +161,7 @@ struct value *value_conform(struct inference *inference, struct value *value, st
 {
     if (value == value_error)
         return value;
-    value = view_load(inference, value);
+    value = value_present(inference, view_load(inference, value));
     bool is_row = value_has_axes(value) && array_type(value).rank == 1 && !array_type(value).width &&
                   type_is_real(array_type(value).element);
     if (type.width && !type.rank && (is_row || value->kind == VALUE_TUPLE)) {

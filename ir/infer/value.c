@@ -111,6 +111,20 @@ struct value *value_with_items(struct inference *inference, const struct value *
     return value;
 }
 
+struct value *value_present(struct inference *inference, struct value *value)
+{
+    value = value->kind == VALUE_OPTIONAL ? value->items[1] : value;
+    struct value *result = value;
+    for (int i = 0; value->kind == VALUE_TUPLE && !value->class && i < value->count; i++) {
+        struct value *item = value_present(inference, value->items[i]);
+        if (item != value->items[i] && result == value)
+            result = value_with_items(inference, value);
+        if (item != value->items[i])
+            result->items[i] = item;
+    }
+    return result;
+}
+
 struct value *value_with_bound(struct inference *inference, struct value *value, int64_t bound)
 {
     if (bound <= 0 || value_is_constant(value) || value->bound == bound)

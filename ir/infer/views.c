@@ -247,6 +247,7 @@ struct expr *range_length(struct inference *inference, struct expr *start, struc
 
 static struct expr *checked_integer(struct inference *inference, const struct value *index, const struct node *node)
 {
+    index = index->kind == VALUE_OPTIONAL ? index->items[1] : index;
     if (value_is_whole(index))
         return expr_cast(inference->arena, KRN_INT64, index->expr);
     const char *hint = index->kind == VALUE_SCALAR ? "divide with //, or convert with int()"
@@ -283,27 +284,33 @@ static bool add_slice(struct inference *inference, struct axes *axes, const stru
     struct arena *arena = inference->arena;
     struct expr *extent = whole_extent->expr;
     struct expr *parts[3] = {NULL, NULL, expr_int64(arena, 1)}, *zero = expr_int64(arena, 0);
-    for (int i = 0; i < 3; i++)
-        if (!value_is_static(slice->items[i], OBJECT_NONE) &&
-            !(parts[i] = checked_integer(inference, number_as_bound(inference, slice->items[i]), node)))
+    struct expr *is_given[3] = {0}; /* where only the running kernel knows */
+    for (int i = 0; i < 3; i++) {
+        struct value *part = slice->items[i];
+        is_given[i] = part->kind == VALUE_OPTIONAL ? part->items[0]->expr : NULL;
+        if (!value_is_static(part, OBJECT_NONE) &&
+            !(parts[i] = checked_integer(inference, number_as_bound(inference, value_present(inference, part)), node)))
             return false;
+    }
+    if (is_given[2])
+        parts[2] = expr_select(arena, is_given[2], parts[2], expr_int64(arena, 1));
     if (expr_is_value(parts[2], 0)) {
         infer_fail(inference, node->position, NULL, "the step of a slice cannot be 0");
         return false;
     }
-    int64_t own = slice_bound(inference, parts), outer = value_bound(whole_extent);
+    int64_t own = is_given[0] || is_given[1] ? -1 : slice_bound(inference, parts), outer = value_bound(whole_extent);
     axes->bounds[axes->rank] = own < 0 || (outer >= 0 && outer < own) ? outer : own;
     struct expr *step = infer_hold(inference, parts[2], "step"), *backward = expr_binary(arena, OP_LESS, step, zero);
     struct expr *lowest = expr_select(arena, backward, expr_int64(arena, -1), zero);
     struct expr *highest = expr_address(arena, OP_ADD, extent, lowest);
     bool whole = !parts[0] && !parts[1] && expr_is_integer(step) && (step->range.low == 1 || step->range.low == -1);
     for (int i = 0; i < 2; i++) {
-        if (!parts[i])
-            parts[i] = expr_select(arena, backward, i ? lowest : highest, i ? highest : lowest);
-        else
+        struct expr *end = expr_select(arena, backward, i ? lowest : highest, i ? highest : lowest);
+        if (parts[i])
             parts[i] =
                 expr_binary(arena, OP_MIN,
                             expr_binary(arena, OP_MAX, expr_binary(arena, OP_WRAP, parts[i], extent), lowest), highest);
+        parts[i] = !parts[i] ? end : is_given[i] ? expr_select(arena, is_given[i], parts[i], end) : parts[i];
     }
     parts[0] = infer_hold(inference, parts[0], "start");
     advance(arena, axes, parts[0], stride);

@@ -202,3 +202,30 @@ def test_an_inner_functions_default_is_evaluated_where_it_is_defined(krn, device
                 out[j] = add(scale(2))
         """
     krn.agrees(device, source, 1, 1, out=np.arange(5), n=3)
+
+
+def test_a_value_that_may_be_none_stays_so_wherever_it_is_kept(krn, device):
+    source = """
+        import collections
+
+        Pair = collections.namedtuple("Pair", "first second")
+
+        def both(x):
+            return 1, x
+
+        @cuda.jit
+        def k(out, v):
+            i = cuda.grid(1)
+            x = 2 if i else None
+            kept = [1]
+            kept.append(x)
+            _, passed = both(x)
+            out[i, :6] = (1, x)[1] is None, kept[1] is None, passed is None, Pair(1, x).second is None, 2 == x, x == x
+            out[i, 6:11] = None in (1, x), 2 in (1, x), (1, 2) == (1, x), all((1, x)), isinstance(x, int)
+            out[i, 11:15] = v[:x].sum(), v[x:].sum(), v[x::-1].sum(), v[slice(None, None, x)].sum()
+            for j, item in enumerate((x, 5)):
+                out[i, 15] += j + 1 if item is None else 0
+            if i:
+                out[i, 16:] = max((1, x)), out[1, x], (1, x) < (1, 3), (v[:2] + (1, x)).sum()
+    """
+    krn.agrees(device, source, 1, 2, out=np.zeros((2, 20)), v=np.arange(1, 6))

@@ -104,6 +104,7 @@ static struct value *call_rearrange(struct inference *inference, const struct ca
 static struct value *sorted_items(struct inference *inference, const struct call *call)
 {
     struct value *items = items_of(inference, call, 0), *backward = call->values[1];
+    items = items ? value_present(inference, items) : NULL;
     if (backward && !value_is_constant(backward))
         return builtin_refuse(inference, call, 1, "True or False for 'reverse'"), NULL;
     for (int i = 0; items && i < items->count; i++)
