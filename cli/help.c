@@ -138,8 +138,10 @@ static const char compiler_flags[] =
     "  -I DIR                look for imported modules here too\n"
     "  -O0                   compile one plain variant that assumes nothing\n"
     "  --remap=WHEN          let krn choose the physical threads: auto (default), always or never\n"
-    "  --checked             report a bad index or an integer division by zero\n"
-    "  --float32             keep float32 arithmetic in float32, in Numba kernels\n";
+    "  --checked             report a bad index, an integer division by zero or an unset element\n"
+    "  --checked=races       also a data race or a skipped barrier; it runs on Oclgrind\n"
+    "  --float32             keep float32 arithmetic in float32, in Numba kernels\n"
+    "  KRN_REMAP, KRN_CHECKED and KRN_FLOAT32 in the environment give the defaults of those flags\n";
 
 static const char types[] = "\n"
                             "TYPE is a VALUE, or one without data:\n"

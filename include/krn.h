@@ -502,17 +502,18 @@ KRN_API krn_options *krn_options_new(krn_error **error);
  * | remap        | "auto", "always", "never" | whether krn may choose the physical threads                        |
  * | schedule     | steps, or "KERNEL: steps" | forces a schedule on every kernel, or on that one; may be repeated |
  * | tune         | "auto", "0", "now"        | time schedules on later launches, never, or at the first launch    |
- * | checked      | "0" (default), "1"        | report a bad index or an integer division by zero                  |
- * | float32      | "0" (default), "1"        | give Numba kernels the float rules of krn's own dialect            |
+ * | checked      | "0", "1", "races"         | report a bad index, a division by zero or an unset element         |
+ * | float32      | "0", "1"                  | give Numba kernels the float rules of krn's own dialect            |
  * | explain      | "0" (default), "1"        | krn_emit lists each rewrite, made or not, with the reason          |
  * | after        | a pass, a step, or "all"  | krn_emit's "ir" is the IR after that                               |
  * | include      | a folder; may be repeated | where imports are looked for, after the file's own folder          |
  * | prefix       | a C name                  | begins the names in krn_emit's "c" and "h"; the default is "kernels" |
  * | architecture | as "90"; may be repeated  | krn_emit's "c" holds cubins for this compute capability            |
  *
- * With no "tune", the environment's KRN_TUNE decides, and else it is "auto". Those are for a module, and these for a
- * device:
+ * Where "remap", "tune", "checked" or "float32" is not set, the environment's KRN_REMAP, KRN_TUNE, KRN_CHECKED or
+ * KRN_FLOAT32 decides, and else it is "auto" or "0". Those are for a module, and these for a device:
  *
+ * | checked      | "races"                   | any name opens Oclgrind, where a launch waits, and fails on a race |
  * | cache        | "1" (default), "0"        | keep compiled kernels on disk                                      |
  * | opengl       | "0" (default), "1"        | share an OpenCL context with the current OpenGL one, if it can     |
  * | pool         | "1" (default), "0"        | keep the memory of freed arrays; else KRN_POOL decides             |
