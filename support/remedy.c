@@ -2,8 +2,7 @@
 
 #include "support/arena.h"
 
-const char remedy_checked[] =
-    "run with --checked, or set KRN_CHECKED=1, to find an index that is out of bounds";
+const char remedy_checked[] = "run with --checked, or set KRN_CHECKED=1, to find an index that is out of bounds";
 const char remedy_constant[] = "use a literal, a module's constant or a name bound with -D";
 const char remedy_float32[] = "use --float32, or write float32(...) around literals and integers";
 const char remedy_without_float64[] = "pass float32 arguments, and use --float32 or write float32(...) around literals";

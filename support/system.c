@@ -320,8 +320,8 @@ bool system_with_environment(const struct variable_setting *settings, size_t cou
     char *kept = before ? strdup(before) : NULL;
     if (before && !kept)
         return false;
-    bool result =
-        setenv(settings->name, settings->value, true) == 0 && system_with_environment(settings + 1, count - 1, run, state);
+    bool result = setenv(settings->name, settings->value, true) == 0 &&
+                  system_with_environment(settings + 1, count - 1, run, state);
     if (kept)
         setenv(settings->name, kept, true);
     else
@@ -355,8 +355,7 @@ int64_t scratch_file_discard(int file)
 
 void scratch_file_close(int file)
 {
-    if (file >= 0)
-        close(file);
+    close(file);
 }
 
 size_t system_thread_stack_bytes(void)

@@ -142,7 +142,6 @@ size_t scratch_file_read(int file, int64_t position, char *data, size_t size);
 /* Frees the memory of all that has been written, and returns the position of what will be written next. */
 int64_t scratch_file_discard(int file);
 
-/* Accepts -1. */
 void scratch_file_close(int file);
 
 /* The stack of a thread that is created with no attributes. */

@@ -1,6 +1,7 @@
 /* krn devices */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/display/json.h"
 #include "cli/invocation.h"
@@ -51,9 +52,11 @@ static int list_devices(const char *back_end, json_t *list, krn_error **error)
         free(id);
         if (!device)
             return index;
-        if (list)
+        /* The device that finds races answers to every name. */
+        bool is_own = strncmp(krn_device_id(device), back_end, strlen(back_end)) == 0;
+        if (is_own && list)
             json_array_append_new(list, device_to_json(device));
-        else
+        else if (is_own)
             print_device(device);
         krn_close(device);
     }

@@ -5,12 +5,8 @@
  *         barrier()                  if passed != block.passed: fail          # it has skipped one
  *     out[t] = x        =>           block.arriving = 1
  *                                    barrier()
- *                                    if block.arriving != 1: fail             # another branch's barrier has met this one
- *                                    passed += 1; block.passed = passed
- *                                    barrier()
- *                                out[t] = x
- *                                barrier(); barrier()
- *                                if passed != block.passed: fail
+ *                                    if block.arriving != 1: fail             # another branch's barrier has met this
+ * one passed += 1; block.passed = passed barrier() out[t] = x barrier(); barrier() if passed != block.passed: fail
  *
  * A thread that returns is never asked again, as CUDA's barriers do not wait for it. */
 #include "ir/analysis/varying.h"

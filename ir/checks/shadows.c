@@ -42,7 +42,8 @@ static void give_cells(struct kernel *kernel, const struct memory *memory, struc
     shadow->length = length;
     shadow->start = expr_int64(arena, 0);
     shadow->has_room = expr_boolean(arena, true);
-    shadow->cells = ir_memory(kernel, arena_format(arena, "%s.unset", memory->name), memory->space, types[form], length);
+    shadow->cells =
+        ir_memory(kernel, arena_format(arena, "%s.unset", memory->name), memory->space, types[form], length);
     shadow->cells->is_shadow = shadow->cells->is_scheduled = true;
     shadow->cells->is_value = shadow->cells->is_unnamed = memory->is_value;
 }
@@ -128,7 +129,8 @@ static void shadow_in_tail(struct kernel *kernel, struct block *start, struct sh
                          .start = own,
                          .has_room = expr_binary(arena, OP_LESS_EQUAL, own, expr_int64(arena, tail->limit))};
     all.cells->is_shadow = all.cells->is_scheduled = true;
-    struct expr *of_dynamic = grain ? expr_binary(arena, OP_DIVIDE, own, expr_int64(arena, grain)) : expr_int64(arena, 0);
+    struct expr *of_dynamic =
+        grain ? expr_binary(arena, OP_DIVIDE, own, expr_int64(arena, grain)) : expr_int64(arena, 0);
     fill_together(kernel, start, &all, expr_binary(arena, OP_ADD, expr_int64(arena, fixed), of_dynamic));
     int64_t used = 0;
     for (int i = 0; i < count; i++) {
@@ -226,9 +228,9 @@ struct expr *shadow_read(struct arena *arena, const struct memory *memory, const
             kept = i ? expr_binary(arena, OP_MAX, kept, held) : held;
         if (shadow->form == CELL_BIT)
             held = expr_binary(arena, OP_BIT_AND, held, bit_of(arena, cell));
-        is_unset = expr_binary(
-            arena, OP_OR, is_unset,
-            expr_binary(arena, shadow->form == CELL_ORIGIN ? OP_LESS : OP_NOT_EQUAL, held, expr_zero(arena, held->type)));
+        is_unset = expr_binary(arena, OP_OR, is_unset,
+                               expr_binary(arena, shadow->form == CELL_ORIGIN ? OP_LESS : OP_NOT_EQUAL, held,
+                                           expr_zero(arena, held->type)));
     }
     if (shadow->form == CELL_ORIGIN && !memory->starts_unset)
         return kept;

@@ -164,12 +164,12 @@ static struct expr *origin_of_read(struct tracker *tracker, const struct memory 
     const struct shadow *shadow = &tracker->shadows[memory->id];
     if (shadow->form == CELL_NONE)
         return sound(tracker);
-    const char *text = arena_format(
-        arena, "element %s of '%s' is read, but %s; line \1 uses the value", checks_index_text(arena, memory, 1),
-        memory->name,
-        !memory->starts_unset                             ? "comes from one that was never set"
-        : shadow->receives && shadow->form != CELL_ORIGIN ? "was never set, or only from one that never was"
-                                                          : "was never set");
+    const char *text = arena_format(arena, "element %s of '%s' is read, but %s; line \1 uses the value",
+                                    checks_index_text(arena, memory, 1), memory->name,
+                                    !memory->starts_unset ? "comes from one that was never set"
+                                    : shadow->receives && shadow->form != CELL_ORIGIN
+                                        ? "was never set, or only from one that never was"
+                                        : "was never set");
     int64_t site = checks_site(tracker->kernel, tracker->position, "UnboundLocalError", text);
     struct expr *within = expr_cast(arena, KRN_INT64, offset);
     if (memory->declared_length && memory->length > memory->declared_length)

@@ -403,7 +403,8 @@ void edges_add(struct inference *inference, struct edges *edges, struct value *r
     if (!activation->variables)
         return;
     struct stmt *place = block_add(inference->arena, inference->block, STMT_SCOPE, (struct position){0}, 0, NULL);
-    PUSH(inference->arena, edges->list, (struct edge){activation->variables, result, &place->body, inference->position});
+    PUSH(inference->arena, edges->list,
+         (struct edge){activation->variables, result, &place->body, inference->position});
 }
 
 static struct meeting *meeting_here(struct inference *inference)

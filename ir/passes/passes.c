@@ -21,7 +21,7 @@ static void complete_launch(struct kernel *kernel)
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
         rules->needs_whole_blocks |= memory_is_shared(memory) && memory_is_used(memory);
-        /* A block that fits unchecked must fit checked. Shadows are small enough for the half of a stack that is left. */
+        /* A block that fits unchecked must fit checked. Shadows fit in the half of a stack that is left. */
         if (memory->is_shadow && memory->space == SPACE_PRIVATE && memory_is_used(memory))
             rules->private_bytes -= declared_bytes_of(memory);
     }

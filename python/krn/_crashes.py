@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import os
@@ -32,8 +33,10 @@ def _output_past_pytest() -> int | None:
 @functools.cache
 def watch_for_crashes() -> None:
     """Comes after the device is open, since its driver installs handlers of its own."""
-    output = None
+    output = _STANDARD_ERROR
     # No version of pytest may keep the device from opening.
     with contextlib.suppress(Exception):
-        output = _output_past_pytest()
-    _native.watch_for_crashes(_STANDARD_ERROR if output is None else output)
+        output = _output_past_pytest() or output
+    _native.watch_for_crashes(output)
+    # pytest ends by switching faulthandler off, which removes our handlers too, and spoilt memory often shows at exit.
+    atexit.register(_native.watch_for_crashes, output)

@@ -78,7 +78,7 @@ static bool find_mapping(uintptr_t address, char line[LINE_SIZE])
     size_t length = 0;
     for (ssize_t count; maps >= 0 && !is_found && (count = syscall(SYS_read, maps, piece, sizeof piece)) > 0;) {
         for (ssize_t i = 0; i < count && !is_found; i++) {
-            line[length] = piece[i] == '\n' ? '\0' : piece[i];
+            line[length] = (char)(piece[i] == '\n' ? '\0' : piece[i]);
             length = piece[i] == '\n' ? 0 : length + (length < LINE_SIZE - 1);
             const char *at = line;
             is_found = piece[i] == '\n' && read_address(&at) <= address && address < read_address(&at);

@@ -31,8 +31,9 @@ void threads_list(struct threads *threads)
 static void take_stack(int Py_UNUSED(number), siginfo_t *Py_UNUSED(info), void *context)
 {
     stack_t *restored = &((ucontext_t *)context)->uc_stack;
-    void *stack = restored->ss_size ? MAP_FAILED
-                                    : mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *stack = restored->ss_size
+                      ? MAP_FAILED
+                      : mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack != MAP_FAILED)
         *restored = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
     answers++;
@@ -52,9 +53,11 @@ void threads_give_stacks(const struct threads *before)
     threads_list(&now);
     struct sigaction usual, ours = {.sa_sigaction = take_stack, .sa_flags = SA_SIGINFO | SA_RESTART};
     /* A program that uses the signal itself keeps it. */
-    if (sigaction(MESSENGER, NULL, &usual) != 0 || usual.sa_handler != SIG_DFL || sigaction(MESSENGER, &ours, NULL) != 0)
+    if (sigaction(MESSENGER, NULL, &usual) != 0 || usual.sa_handler != SIG_DFL ||
+        sigaction(MESSENGER, &ours, NULL) != 0)
         return;
-    int sent = answers = 0;
+    int sent = 0;
+    answers = 0;
     for (int i = 0; i < now.count; i++)
         sent += !has_thread(before, now.ids[i]) && syscall(SYS_tgkill, getpid(), now.ids[i], MESSENGER) == 0;
     for (int waits = 0; answers < sent && waits < MOST_WAITS; waits++)

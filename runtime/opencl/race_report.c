@@ -81,12 +81,13 @@ void race_findings_read(struct race_findings *findings, int log)
     for (bool has_more = true; has_more && !findings->has_race;) {
         size_t length = scratch_file_read(log, findings->position, piece, sizeof piece - 1);
         piece[length] = '\0';
+        has_more = length == sizeof piece - 1;
         char *message = piece;
-        for (char *end; !findings->has_race && (end = message_end(message)); message = end + 1) {
+        for (char *end; !findings->has_race && (end = message_end(message)) && (end[1] || !has_more);
+             message = end + 1) {
             *end = '\0';
             read_message(findings, message);
         }
-        has_more = length == sizeof piece - 1;
         findings->position += message == piece && has_more ? (int64_t)length : message - piece;
     }
 }
@@ -157,7 +158,8 @@ static krn_status report_race(const struct race_findings *findings, const struct
               &(struct diagnostic){.place = *here, .message = message, .hint = hint, .exception = "RuntimeError"});
     describe_element(dispatch, other, findings->offset, element);
     snprintf(message, sizeof message, THREAD_FORMAT " %s %s here", THREAD_OF(other), other->verb, element);
-    return error_add(error, KRN_ERROR_KERNEL, &(struct diagnostic){.is_note = true, .place = *there, .message = message});
+    return error_add(error, KRN_ERROR_KERNEL,
+                     &(struct diagnostic){.is_note = true, .place = *there, .message = message});
 }
 
 /* A hand-written kernel could have a #line like a label. */

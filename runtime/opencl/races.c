@@ -78,9 +78,7 @@ static krn_status open_with_log(struct opening *opening, struct race_finder *fin
     cl_int result = CL_SUCCESS;
     finder->stop_buffer = driver.clCreateBuffer(context->handle, CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR,
                                                 sizeof finder->stop, &finder->stop, &result);
-    if (result == CL_SUCCESS)
-        context->race_finder = finder;
-    else
+    if (result != CL_SUCCESS)
         opencl_backend.close(context);
     return opencl_driver_report(result, "open the device", NULL, error);
 }
@@ -93,12 +91,15 @@ static krn_status open_in_turn(int index, struct device_settings settings, void 
     struct race_finder *finder = calloc(1, sizeof *finder);
     if (!finder)
         return error_out_of_memory(error);
-    finder->log = scratch_file_open(log);
+    if ((finder->log = scratch_file_open(log)) < 0) {
+        free(finder);
+        return error_set(error, KRN_ERROR_DEVICE, "no file could be made for Oclgrind's findings");
+    }
     lock_acquire(&turn);
-    krn_status status = finder->log < 0
-                            ? error_set(error, KRN_ERROR_DEVICE, "no file could be made for Oclgrind's findings")
-                            : open_with_log(&(struct opening){settings, context, description, error}, finder, log);
-    if (status != KRN_OK)
+    krn_status status = open_with_log(&(struct opening){settings, context, description, error}, finder, log);
+    if (status == KRN_OK)
+        ((struct context *)*context)->race_finder = finder;
+    else
         finder_free(finder);
     lock_release(&turn);
     description->target.finds_races = true;

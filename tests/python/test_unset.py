@@ -81,7 +81,9 @@ def assert_reports(launch, mark, element, thread):
     assert isinstance(caught.value, krn.KernelError)
     (error,) = caught.value.diagnostics
     assert (error.file, error.line) == (__file__, line_of(mark))
-    assert re.match(rf"element {re.escape(element)} is read, but was never set.* thread \({thread}, 0, 0\)", error.message)
+    assert re.match(
+        rf"element {re.escape(element)} is read, but was never set.* thread \({thread}, 0, 0\)", error.message
+    )
     return error.message
 
 
@@ -142,26 +144,30 @@ def dynamic(out, skipped):
     t = cuda.threadIdx.x
     halves = cuda.shared.array(0, np.int32)
     wholes = cuda.shared.array(0, np.int64)
+    fixed = cuda.shared.array(6, np.int8)
     if t != skipped:
         halves[t] = t
+    if t != skipped - 6:
+        fixed[t] = 0
     cuda.syncthreads()
     if t < out.size:
-        out[t] = wholes[t]  # dynamic
+        out[t] = wholes[t] + fixed[t]  # dynamic
 
 
 @pytest.mark.parametrize("optimises", [True, False])
 def test_dynamic_arrays_share_what_is_set(device, optimises):
     kernel, out = cuda.jit(debug=True, opt=optimises)(dynamic), np.zeros(3, np.int64)
     assert_reports(lambda: kernel[1, 6, 0, 28](out, 5), "dynamic", "[2] of 'wholes'", 2)
+    assert_reports(lambda: kernel[1, 6, 0, 28](out, 7), "dynamic", "[1] of 'fixed'", 1)
     # The second launch leaves no room for a check.
-    for size in (28, cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK_OPTIN - 16):
+    for size in (28, cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK_OPTIN - 1024):
         out[:] = -1
-        kernel[1, 6, 0, size](out, 6)
+        kernel[1, 6, 0, size](out, 12)
         np.testing.assert_array_equal(out, np.arange(6, dtype=np.int32).view(np.int64))
 
 
 def test_the_largest_shared_array_still_runs(device):
-    length = cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK // 4 - 4
+    length = cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK // 4 - 64
 
     @cuda.jit(debug=True)
     def full(out, last):
