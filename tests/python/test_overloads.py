@@ -185,6 +185,7 @@ def test_targets_and_order():
     assert numba.njit(lambda x: both(x))(1) == 2
 
 
+@pytest.mark.long
 def test_wherever_a_function_is_compiled(device):
     x = np.array([0, -1.5, math.inf, math.nan, 4], "f4")
     np.testing.assert_array_equal(cuda.vectorize(lambda x: total((x, 1)))(x), abs(x) + 1)
@@ -227,6 +228,16 @@ def test_methods_attributes_and_functions_that_krn_lacks():
         results(cuda.jit(lambda out: out.fill(out[0].bits)), 1)
 
 
+def test_a_body_reads_what_a_kernel_does():
+    table, shift, look_up = cuda.to_device(np.array([4.0, 0, 6])), 1, stub()
+    extending.overload(look_up)(lambda i: lambda i: table[i] + shift)
+    k = cuda.jit(lambda out: out.fill(look_up(2)))
+    assert results(k, 1) == [7]
+    shift = 2
+    with pytest.warns(RuntimeWarning, match="'shift' has changed"):
+        assert results(k, 1) == [7]
+
+
 def test_refusals_name_the_call_and_each_reason():
     def k(out):
         out[0] = total("text")
@@ -235,9 +246,11 @@ def test_refusals_name_the_call_and_each_reason():
         results(cuda.jit(k), 1)
     first = caught.value.diagnostics[0]
     assert (first.file, first.line) == (__file__, k.__code__.co_firstlineno + 1)
-    assert first.message in str(caught.value) and "_overloaded" not in str(caught.value)
+    assert first.message in str(caught.value)
+    assert "_overloaded" not in str(caught.value)
     assert first.message.startswith("'total' has no @overload for (unicode_type)")
-    assert "it returns None" in first.message and "it takes numbers, arrays and tuples" in first.message
+    assert "it returns None" in first.message
+    assert "it takes numbers, arrays and tuples" in first.message
 
     broken, mixed, constant, endless = stub(), stub(), stub(), stub()
     raw = extending.intrinsic(lambda context: None)
@@ -289,6 +302,7 @@ def test_without_numba_and_with_a_warm_cache(python, tmp_path, monkeypatch):
         assert python(program).stdout == f"{[float(shift + each) for each in range(8)]} False\n"
 
 
+@pytest.mark.long
 def test_a_pickled_kernel_takes_its_overloads_along():
     twice = stub()
     extending.overload(twice)(lambda x: (lambda x, /: 2 * x) if isinstance(x, krn.types.Float) else None)
