@@ -82,6 +82,7 @@ struct memory {
     bool is_value;     /* an expression made it, or a helper that has returned */
     bool is_unnamed;   /* such a one that no variable of the user's has held */
     bool is_filled;    /* all its elements are assigned where it is made */
+    bool is_in_state;  /* a shared or local array that has moved there: its offsets count the bytes of kernel.state */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
     /* For the checks. */

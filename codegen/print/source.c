@@ -148,6 +148,9 @@ static void add_state(struct printer *printer, struct signature *signature)
 {
     const struct memory *state = printer->kernel->state;
     const char *name = printer->memory_names[state->id] = names_claim(printer, state->name, false);
+    for (int i = 0; i < printer->kernel->memories.count; i++)
+        if (printer->kernel->memories.items[i]->is_in_state)
+            printer->memory_names[i] = name;
     add_parameter(printer, signature, (struct parameter){.kind = PARAMETER_STATE},
                   arena_format(printer->arena, "__global uchar *%s", name),
                   arena_format(printer->arena, "%s: what the threads keep across a grid barrier", name));

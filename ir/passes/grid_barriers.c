@@ -289,17 +289,31 @@ static struct expr *move_load(struct expr *expr, void *state)
     struct cutter *cutter = state;
     if (expr->kind != EXPR_LOAD || !array_of(cutter, expr->memory)->is_kept)
         return expr;
-    return expr_load(cutter->arena, cutter->kernel->state, expr->type, expr->width,
+    return expr_load(cutter->arena, expr->memory, expr->type, expr->width,
                      offset_in_state(cutter, expr->memory, expr->operands[0]));
 }
 
 static void move_store(struct stmt *stmt, void *state)
 {
     struct cutter *cutter = state;
-    if (!stmt->memory || !array_of(cutter, stmt->memory)->is_kept)
-        return;
-    stmt->operands[0] = offset_in_state(cutter, stmt->memory, stmt->operands[0]);
-    stmt->memory = cutter->kernel->state;
+    if (stmt->memory && array_of(cutter, stmt->memory)->is_kept)
+        stmt->operands[0] = offset_in_state(cutter, stmt->memory, stmt->operands[0]);
+}
+
+/* Each stays a memory of its own, so that later passes still know which accesses cannot meet. */
+static void move_arrays(struct cutter *cutter)
+{
+    struct kernel *kernel = cutter->kernel;
+    block_rewrite(cutter->arena, &kernel->entry->body, move_load, cutter);
+    block_change(&kernel->entry->body, move_store, cutter);
+    for (int i = 0; i < kernel->memories.count; i++) {
+        struct memory *memory = kernel->memories.items[i];
+        if (!array_of(cutter, memory)->is_kept)
+            continue;
+        memory->is_in_state = true;
+        memory->space = SPACE_GLOBAL;
+        memory->type = kernel->state->type;
+    }
 }
 
 /* A fault ends the rounds, since the others might wait for ever for a value that the thread was to give them. */
@@ -333,8 +347,7 @@ void cut_at_grid_barriers(struct kernel *kernel)
     cutter.arrays = NEW_ARRAY(kernel->arena, struct array, kernel->memories.count);
     find_kept_arrays(&cutter, body);
     lay_out_state(&cutter);
-    block_rewrite(kernel->arena, body, move_load, &cutter);
-    block_change(body, move_store, &cutter);
+    move_arrays(&cutter);
     if (!cutter.plan->count)
         flag_faults(&cutter, body);
     suspension_finish(&cutter.suspension);
