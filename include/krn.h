@@ -601,7 +601,7 @@ static inline krn_grid krn_blocks(int64_t count, int64_t block)
 KRN_API krn_status krn_run(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
                            const krn_arg *args, size_t count, krn_error **error);
 
-/* The same without the wait, unless an array is in host memory. */
+/* The same without the wait, unless an array is in host memory, or on OpenCL a grid barrier is in a long loop. */
 KRN_API krn_status krn_submit(krn_device *device, krn_module *module, const char *kernel, krn_grid grid,
                               const krn_arg *args, size_t count, krn_error **error);
 
@@ -613,7 +613,7 @@ KRN_API krn_launch *krn_prepare(krn_device *device, krn_module *module, const ch
                                 const krn_arg *args, size_t count, krn_error **error);
 
 /* Queues the launch and returns, allocating nothing once its tuning has settled. With arrays in host memory it copies
- * them and waits. */
+ * them and waits. On OpenCL a kernel with a grid barrier allocates, and may wait as in krn_submit. */
 KRN_API krn_status krn_start(krn_launch *launch, krn_error **error);
 
 /* Gives the argument at this index another number, which is converted to its type, or another array of the same type
