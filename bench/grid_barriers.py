@@ -63,7 +63,7 @@ def measure(step: Any, blocks: int, runs: int) -> list[float]:
         a, b = cuda.to_device(start), cuda.to_device(start)
         least.append(min(seconds(functools.partial(launch, a, b)) for _ in range(runs)) / (2 * pairs))
         results.append(a.copy_to_host())
-    np.testing.assert_array_equal(*results)
+    np.testing.assert_array_equal(results[0], results[1])
     return least
 
 

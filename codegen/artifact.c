@@ -80,6 +80,9 @@ static krn_status check_block(const struct artifact *artifact, const int64_t *fa
     if (artifact->plan.remapped && physical < threads)
         threads = physical;
     int64_t private_bytes = artifact->plan.rules.private_bytes * threads;
+    /* Those that have moved to the state take no room on a stack. */
+    if (artifact->plan.rounds.thread_bytes && artifact->private_bytes < artifact->plan.rules.private_bytes)
+        private_bytes = artifact->private_bytes * threads;
     if (target->block_private_bytes && private_bytes > target->block_private_bytes)
         return beyond_limit(artifact, "bytes of local arrays in a block", 3, private_bytes, target->block_private_bytes,
                             error);

@@ -352,6 +352,9 @@ void cut_at_grid_barriers(struct kernel *kernel)
         flag_faults(&cutter, body);
     suspension_finish(&cutter.suspension);
     clean_up(kernel);
+    /* The state is written, and its loads may now meet those of an argument. */
+    if (!kernel->request->target->is_cpu)
+        restrict_unless_chosen(kernel);
     kernel->why_untunable = "it runs in rounds, one for each grid barrier";
     kernel_explain(kernel, (struct position){0}, "rounds", true, "each thread keeps %lld bytes from one to the next",
                    (long long)cutter.plan->thread_bytes);

@@ -34,7 +34,9 @@ krn_status rounds_begin(struct rounds *rounds, krn_device *queue, const struct d
     const struct artifact *artifact = dispatch->artifact;
     *rounds = (struct rounds){.queue = queue, .dispatch = *dispatch, .asked_at = system_seconds()};
     rounds->dispatch.parameters = calloc((size_t)artifact->parameter_count + 1, sizeof(void *));
-    krn_status status = rounds->dispatch.parameters ? take_state(rounds, error) : error_out_of_memory(error);
+    if (!rounds->dispatch.parameters)
+        return error_out_of_memory(error);
+    krn_status status = take_state(rounds, error);
     if (!rounds->state)
         return status;
     block_note_user(rounds->state, queue->serial);

@@ -35,6 +35,7 @@ def seeds(usual, count):
 FLAGS = ["--remap=always", "--checked", "--remap=never", "-O0", "--remap=never"]
 
 
+@pytest.mark.drivers
 @pytest.mark.parametrize("seed", seeds({1, 3}, 60))
 def test_generated_programs(krn, device, seed):
     check_program(krn, device, seed, FLAGS[seed % len(FLAGS)])
@@ -201,6 +202,13 @@ COUNTED = """
             grid_barrier()
         a[grid(1)] = own[grid(1) % 3]
 """
+
+
+@pytest.mark.long
+def test_local_arrays_that_are_kept_need_no_room_on_a_stack(krn, device):
+    file = krn.write("k.krn", COUNTED.replace("100", "1000").replace("= a[0]", "= grid(1) + turn"))
+    got = krn.launch(file, "--grid=2", "--block=1024", f"--device={device}", a=np.zeros(2048))["a"]
+    assert got.tolist() == [i + i % 3 for i in range(2048)]
 
 
 def test_a_grid_whose_state_has_no_room_is_refused(krn, oclgrind):
