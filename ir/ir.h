@@ -462,6 +462,7 @@ struct kernel {
     struct memory *state;  /* of a kernel that runs in rounds; else NULL */
     bool is_folded;        /* each physical block is a line of threads that runs one logical block */
     bool emulates_warps;   /* so it has barriers, though its launch need not be whole blocks */
+    bool takes_turns;      /* and does so as turns.c describes */
     int64_t block[3];      /* the logical block where it is compiled in, else 0 */
     int64_t sides[2];      /* after `unflatten`: of the logical axes but the last, which were all x. Else 0 */
     int64_t size_limit[3]; /* on the grid's threads */

@@ -299,14 +299,14 @@ static bool is_vector(const struct expr *expr, void *unused)
 }
 
 /* A warp needs a subgroup of its own size. Without the hint, Intel's runtime would take a CPU's vectors apart and make
- * its own, in five times the compile time. */
+ * its own, in five times the compile time. Its vectors of threads that take turns may also never end. */
 static const char *vector_attribute(const struct printer *printer)
 {
     const struct kernel *kernel = printer->kernel;
     if (printer->uses_subgroups)
         return "__attribute__((intel_reqd_sub_group_size(32))) ";
     bool has_vectors = kernel->request->target->is_cpu && block_find_expr(&kernel->entry->body, is_vector, NULL);
-    return has_vectors ? "__attribute__((vec_type_hint(float16))) " : "";
+    return has_vectors || kernel->takes_turns ? "__attribute__((vec_type_hint(float16))) " : "";
 }
 
 static struct signature print_entry(struct printer *printer, const char *name)

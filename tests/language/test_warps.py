@@ -208,9 +208,10 @@ def test_patterns_have_no_race(krn, watched, name, flag):
 SEEDS = range(*map(int, os.environ.get("KRN_WARP_PROGRAMS", "6").split(":")))
 
 
+# Intel's runtime makes an endless loop of seed 34, unless it is kept from making vectors of threads.
 @pytest.mark.long
 @pytest.mark.drivers
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 34}))
 def test_generated_programs(krn, device, seed):
     program = WarpProgram(seed)
     check(krn, device, program.source(), program.block)

@@ -423,4 +423,5 @@ void warps_emulate_by_turns(struct warps *warps)
     add_loop(&turns, &whole);
     report_stuck(&turns, &whole);
     kernel->entry->body = whole;
+    kernel->takes_turns = true;
 }
