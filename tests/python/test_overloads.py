@@ -81,8 +81,9 @@ def test_the_types_are_those_that_numba_gives():
     def k(c, f, gaps, records, time, point, small, flag):
         note(c), note(c[1]), note(c[1:]), note(c[:, 1:]), note(c[:, 0]), note(f), note(f[:, 0]), note(f[0]), note(gaps)
         note(records), note(records[0]), note(time), note(point), note(small), note(flag), note(1), note(2.5)
-        note(1j), note((1, 2)), note((1, 2.5)), note(()), note(None), note("text"), note(np.float32)
+        # Were this the last line, Python 3.12 would copy the call into each branch.
         note(small if flag else None)
+        note(1j), note((1, 2)), note((1, 2.5)), note(()), note(None), note("text"), note(np.float32)
 
     c, f = np.zeros((2, 3), "f4"), np.zeros((2, 3), "i2", "F")
     arguments = (

@@ -26,6 +26,8 @@ a = np.arange(4)
 square[1, 4](a)
 home = pathlib.Path(krn.__file__).parent
 assert importlib.metadata.version("krn") == krn.__version__
+assert (home.parent / "krn_redirect.pth").exists() and (home.parent / "_krn_redirect/startup/sitecustomize.py").exists()
+assert "krn" in importlib.metadata.entry_points(group="pytest11").names
 assert (home / "py.typed").exists() and (home / "_native.pyi").exists()
 print(a.tolist(), home.parent.name, importlib.metadata.requires("krn"))
 """

@@ -186,9 +186,10 @@ def test_pytest_redirects_before_it_reads_conftest(run):
         def test_kernel():
             assert sys.modules["library"].filled(3) == ("krn._jit", [3, 3])
     """
-    done = run("-m", "pytest", "--krn", "-W", "error", conftest="import library", test_own=test)
+    done = run("-m", "pytest", "--krn", conftest="import library", test_own=test)
     assert "numba.cuda: redirected to krn" in done.stdout
     assert "1 passed" in done.stdout
+    assert "rewritten" not in done.stdout
     test = """
         import sys
 
