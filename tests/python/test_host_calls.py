@@ -52,8 +52,11 @@ def test_arrays_change_in_place_and_views_stay_views(device):
     whole, target = np.arange(24.0).reshape(4, 6), np.zeros((2, 3))
     source = whole[2::-2, 1::2]
     same, view, local = double(source, target, 1)
-    assert same is target and np.shares_memory(view, whole) and view.tolist() == source[1, ::-1].tolist()
-    assert target.tolist() == local.T.tolist() == (2 * source).tolist() and local.dtype == np.int16
+    assert same is target
+    assert np.shares_memory(view, whole)
+    assert view.tolist() == source[1, ::-1].tolist()
+    assert target.tolist() == local.T.tolist() == (2 * source).tolist()
+    assert local.dtype == np.int16
 
     padded = cuda.to_device(np.zeros((3, 3)))
     view = double(source, row=0, target=padded[1:])[1]
@@ -87,7 +90,8 @@ def test_it_is_what_a_kernel_gets(device):
     wanted, counts = np.zeros(3, "f4"), np.zeros(1, "i4")
     k[1, 1](wanted, create_xoroshiro128p_states(1, 7), counts)
     states = create_xoroshiro128p_states(1, 7)
-    assert [draw(states, counts, scaled) for _ in range(3)] == list(wanted) and counts[0] == 6
+    assert [draw(states, counts, scaled) for _ in range(3)] == list(wanted)
+    assert counts[0] == 6
     result = scaled(4, 259)
     assert (type(result), result) == (np.float32, np.float32(6.1))
 

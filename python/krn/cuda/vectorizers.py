@@ -41,7 +41,7 @@ class CUDAGUFuncVectorize(CUDAVectorize):
         writable_args: tuple[object, ...] = (),
     ) -> None:
         if writable_args:
-            raise TypeError('guvectorize has no option \'writable_args\' for target="cuda"')
+            raise TypeError("guvectorize has no option 'writable_args' for target=\"cuda\"")
         super().__init__(func, identity, cache, targetoptions)
         self._layout = sig
 
