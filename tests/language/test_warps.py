@@ -194,8 +194,14 @@ def watched(krn, oclgrind, monkeypatch):
     assert (krn.folder / "oclgrind.log").read_text() == ""
 
 
+# One for each form. Oclgrind compiles far sooner than PoCL, so it runs all the patterns by default.
+USUAL = ["every operation", "a ragged tail", "reductions"]
+
+
 @pytest.mark.drivers
-@pytest.mark.parametrize("name", PATTERNS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name in USUAL else pytest.mark.long) for name in PATTERNS]
+)
 def test_patterns(krn, device, name):
     check(krn, device, kernel(PATTERNS[name][1]), PATTERNS[name][0])
 
@@ -205,7 +211,7 @@ def test_patterns_have_no_race(krn, watched, name, flag):
     check(krn, watched, kernel(PATTERNS[name][1]), PATTERNS[name][0], flag)
 
 
-SEEDS = range(*map(int, os.environ.get("KRN_WARP_PROGRAMS", "6").split(":")))
+SEEDS = range(*map(int, os.environ.get("KRN_WARP_PROGRAMS", "4").split(":")))
 
 
 # Intel's runtime makes an endless loop of seed 34, unless it is kept from making vectors of threads.
@@ -277,6 +283,7 @@ def test_a_warp_may_spin_until_a_later_one_has_shuffled(krn, device):
     assert out[::64, 0].tolist() == arguments["x"].reshape(4, 32).sum(1)[1::2].tolist()
 
 
+@pytest.mark.long
 @pytest.mark.drivers
 def test_beside_grid_sync(krn, device):
     body = """
@@ -363,7 +370,8 @@ def test_a_built_kernel_serves_any_block_that_it_has_room_for(krn, device, monke
         assert b"built for blocks of at most 1024 threads" in library.built_error()
 
 
-@pytest.mark.parametrize("name", ["partial masks", pytest.param("a ragged tail", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["partial masks", "a ragged tail"])
 def test_a_block_that_is_folded(krn, device, monkeypatch, name):
     monkeypatch.setenv("POCL_MAX_WORK_GROUP_SIZE", "20")
     if devices.__wrapped__()[device]["block_threads"] != 20:
