@@ -11,7 +11,7 @@ import numpy as np
 from krn import cuda, float64
 
 BLOCK = 256
-THREAD_STEPS = 10**7  # in one run, at most
+THREAD_STEPS = 4 * 10**6  # in one run, at most
 
 
 @cuda.jit(device=True)
