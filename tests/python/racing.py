@@ -86,6 +86,28 @@ def sums_some(a):
         a[cuda.grid(1)] = block.sum(cuda.threadIdx.x)
 
 
+def shuffles(a):
+    """Lanes 4 to 7 pass on what nobody set, but never to lane 0."""
+    t, tile = cuda.threadIdx.x, cuda.shared.array(8, np.float32)
+    if t < 4:
+        tile[3 - t] = t + 1
+    cuda.syncwarp()
+    value = tile[t]
+    value += cuda.shfl_down_sync(0xFF, value, 2)
+    value += cuda.shfl_down_sync(0xFF, value, 1)
+    if t == 0:
+        a[cuda.blockIdx.x] = value
+
+
+def whole_grid(a):
+    i = cuda.grid(1)
+    a[i] = i
+    cuda.cg.this_grid().sync()
+    mirrored = a[15 - i]
+    cuda.cg.this_grid().sync()
+    a[i] = mirrored
+
+
 def flags(a):
     a[0] = 1
     cuda.atomic.add(a, 1, 0.5)
@@ -129,7 +151,8 @@ def in_threads():
 
 if __name__ == "__main__":
     plain = no_barrier, cleared_too_late, between_blocks, skips, two_barriers, fewer_trips, out_of_bounds
-    outcomes = {each.__name__: outcome(each, np.zeros(16, np.float32)) for each in (*plain, sums_some, flags)}
+    correct = sums_some, shuffles, whole_grid, flags
+    outcomes = {each.__name__: outcome(each, np.zeros(16, np.float32)) for each in plain + correct}
     outcomes["in_a_view"] = outcome(in_a_view, cuda.to_device(np.zeros((9, 7)))[7:1:-2, 1:6].T)
     outcomes["returns"] = outcome(returns, np.zeros(16, np.float32), (6, 1))
     outcomes["narrow_neighbours"] = outcome(narrow_neighbours, np.zeros(16, np.uint8))

@@ -74,6 +74,8 @@ def test_correct_kernels_run(outcomes):
     sums = [0, 1 + 3 + 5 + 7] * 8
     assert outcomes["returns"] == {"array": [0, 0, 0, 0, 1, 2, 0, 0] * 2}
     assert outcomes["sums_some"] == {"array": sums}
+    assert outcomes["shuffles"] == {"array": [1 + 2 + 3 + 4] * 2 + [0] * 14}
+    assert outcomes["whole_grid"] == {"array": list(range(15, -1, -1))}
     assert outcomes["flags"] == {"array": [1, 8, 15] + [0] * 13}
     assert outcomes["narrow_neighbours"] == {"array": [1, 2] * 8}
     assert outcomes["locks"] == {"array": [16]}
