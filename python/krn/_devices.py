@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # Those of krn_property.
 _IS_GPU, _MEMORY_BYTES, _ARCHITECTURE, _FREE_BYTES = 0, 2, 10, 17
 
+# Numba's programs ask for a compute capability before they use warps or grid sync. OpenCL gets all of this one's.
+_EQUIVALENT_ARCHITECTURE = 75
+
 # How long an exit waits for work that nobody asked the results of, normally and after Ctrl-C.
 _EXIT_SECONDS, _INTERRUPTED_EXIT_SECONDS = 2.0, 0.2
 
@@ -73,7 +76,7 @@ class Device:
         self._back_end, _, index = self.krn_name.partition(":")
         self.id = int(index)
         self.is_gpu = bool(ask(_IS_GPU))
-        self.compute_capability = divmod(ask(_ARCHITECTURE), 10)
+        self.compute_capability = divmod(ask(_ARCHITECTURE) or _EQUIVALENT_ARCHITECTURE * is_installed(), 10)
         self.supports_float16, self.supports_bfloat16, self.supports_fp8 = True, True, False
         self.WARP_SIZE = 32
         self.MULTIPROCESSOR_COUNT, self.MAX_THREADS_PER_BLOCK = ask(1), ask(4)

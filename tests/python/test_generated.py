@@ -108,7 +108,7 @@ def test_rewritten_trees_and_texts_under_their_files_name(device):
         of two lines."""
         sum = 0.0
         for i in range(4):
-            pass
+            pass  # noqa: PIE790  A statement with no code.
             sum += math.sqrt(
                 x + i,
             )

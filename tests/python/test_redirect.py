@@ -140,6 +140,7 @@ def test_without_numba(run, bare):
 
         out = np.zeros(2)
         count[1, 1](out)
+        assert cuda.get_current_device().compute_capability >= (7, 0)
         print(nb.vectorize(["f8(f8)"], target="cuda")(lambda x: -x)(out), library.filled(2), flush=True)
         for text in "from numba import njit", "import numba.typed", "nb.vectorize(['f8(f8)'])", "nb.jit":
             try:
