@@ -45,7 +45,7 @@ void races_note_position(struct printer *printer, const struct stmt *stmt)
 
 static bool is_watched(const struct printer *printer, const struct memory *memory)
 {
-    return memory->space == SPACE_GLOBAL ? printer->races.in_global && memory->argument >= 0
+    return memory->space == SPACE_GLOBAL ? printer->races.in_global && (memory->argument >= 0 || memory->starts_unset)
                                          : printer->races.in_shared && memory_is_shared(memory) && memory->starts_unset;
 }
 
@@ -56,7 +56,7 @@ const char *races_label(struct printer *printer, const struct memory *memory)
         return "";
     if (!is_watched(printer, memory))
         return "\n#line 1 \"" RACE_LABEL "0 -1\"\n";
-    const char *index = memory->argument < 0 ? checks_index_text(arena, memory, type_size(memory->type)) : "";
+    const char *index = memory_is_shared(memory) ? checks_index_text(arena, memory, type_size(memory->type)) : "";
     PUSH(arena, printer->fault_sites,
          (struct fault_site){position_place(arena, printer->races.position),
                              arena_format(arena, "%s%s", memory->name, index), NULL});

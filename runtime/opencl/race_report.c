@@ -124,7 +124,7 @@ static void describe_element(const struct dispatch *dispatch, const struct race_
     char index[FAULT_INDEX_SIZE] = "";
     if (form) {
         artifact_write_index(form + strlen("[\1"), offset, index);
-    } else if (dispatch->facts) {
+    } else if (dispatch->facts && access->argument >= 0) {
         const struct argument_use *use = &dispatch->artifact->arguments[access->argument];
         int64_t indices[KRN_MAX_RANK];
         find_index(use, dispatch->facts, offset, indices);
