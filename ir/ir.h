@@ -297,8 +297,9 @@ enum effect {
     EFFECT_TRANSPOSE, /* memory; offset, a load, a length. Copies that many elements of 16 rows, whose starts are one of
                          the two offsets, to or from as many vectors at the other. Only for a CPU */
     EFFECT_WARP,      /* warp; the operands that its row describes */
-    EFFECT_PRINT,     /* text. A byte 1 is the next operand; a byte 2 starts its conversion, or doubled is itself */
-    EFFECT_FAULT      /* likewise; the thread's three indices come first, and the thread returns next */
+    EFFECT_HAS_FAILED, /* the result is whether any thread has recorded a fault */
+    EFFECT_PRINT,      /* text. A byte 1 is the next operand; a byte 2 starts its conversion, or doubled is itself */
+    EFFECT_FAULT       /* likewise; the thread's three indices come first, and the thread returns next */
 };
 
 enum { EFFECT_COUNT = EFFECT_FAULT + 1 };

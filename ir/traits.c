@@ -61,6 +61,7 @@ const struct effect_row effect_table[EFFECT_COUNT] = {
     [EFFECT_PREFETCH] = {.name = "prefetch"},
     [EFFECT_TRANSPOSE] = {.name = "transpose"},
     [EFFECT_WARP] = {.name = "warp"},
+    [EFFECT_HAS_FAILED] = {.name = "has_failed"},
     [EFFECT_PRINT] = {.name = "print"},
     [EFFECT_FAULT] = {.name = "fault"},
 };

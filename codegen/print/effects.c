@@ -214,6 +214,12 @@ void print_effect(struct printer *printer, const struct stmt *stmt, int depth)
     case EFFECT_WARP:
         print_warp(printer, stmt);
         break;
+    case EFFECT_HAS_FAILED:
+        /* The kernel has the parameter only if it has a site, and its own may all have been proved idle. */
+        PUSH(printer->arena, printer->fault_sites,
+             (struct fault_site){position_place(printer->arena, stmt->position), "", "RuntimeError"});
+        text_format(printer->out, "%s(fault)", helper(printer, "has_failed", TYPE_NONE, 0));
+        break;
     case EFFECT_PRINT:
         printer->prints = true;
         print_formats(printer, stmt, 0, 0);

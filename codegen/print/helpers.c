@@ -82,6 +82,9 @@ static const struct {
      .cuda = "bool $N(long long *fault, int site)\n{\n    return atomicCAS((int *)fault, 0, site) == 0;\n}\n",
      .opencl = "bool $N(__global long *fault, int site)\n{\n    return atomic_cmpxchg((__global int *)fault, 0, site) "
                "== 0;\n}\n"},
+    {.name = "has_failed",
+     .cuda = "bool $N(long long *fault)\n{\n    return *(volatile int *)fault != 0;\n}\n",
+     .opencl = "bool $N(__global long *fault)\n{\n    return atomic_or((__global int *)fault, 0) != 0;\n}\n"},
     {.name = "barrier_count",
      .opencl = "int $N(__local int *votes, bool vote)\n{\n"
                "    barrier(CLK_LOCAL_MEM_FENCE);\n"

@@ -11,6 +11,9 @@ void check_unset_elements(struct kernel *kernel);
  * It must see the control flow as it was written, so it comes before every pass. */
 void check_barriers(struct kernel *kernel, stmt_test *is_exempt, void *state);
 
+/* Under the setting `checked`, ends a thread that may be waiting for one that has failed. A pass. */
+void end_waits_on_failure(struct kernel *kernel);
+
 /* ---- common.c ---- */
 
 /* The number, from 1, of a site that a running kernel can name in checks_fail_if. `text` is as for EFFECT_FAULT. */

@@ -220,7 +220,9 @@ static struct value *call_warp(struct inference *inference, const struct call *c
         return value_none(inference);
     struct value *got = effect_result(inference, effect, row->result ? row->result : operands[1]->type,
                                       inference->target_name ? inference->target_name : "from_warp");
-    return number_cast(inference, got, result, false);
+    /* Numba's sets of lanes are signed, so a whole warp is -1. */
+    bool is_signed = (warp == WARP_BALLOT || warp == WARP_MATCH_ANY) && text_after(call->builtin->libraries, "numba.");
+    return number_cast(inference, got, is_signed ? KRN_INT32 : result, false);
 }
 
 /* ---- For the kernels of runtime/operations/ alone ---- */

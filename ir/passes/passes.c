@@ -67,6 +67,7 @@ static const struct {
     {"find_inductions", find_inductions, true},
     {"narrow_subscript_loops", narrow_subscript_loops, true},
     {"schedule", schedule_kernel, false},
+    {"end_waits_on_failure", end_waits_on_failure, false},
     {"cut_at_grid_barriers", cut_at_grid_barriers, false},
     {"map_threads", map_threads, false},
     {"sweep_blocks", sweep_blocks, true},

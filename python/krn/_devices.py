@@ -265,12 +265,16 @@ def cuda_error() -> str | None:
     try:
         get_current_device()
     except DeviceError as error:
+        # Tests skip themselves where there is no device, and would seem to have been checked.
+        if os.environ.get("KRN_CHECKED") == "races":
+            raise
         return str(error)
     return None
 
 
 def is_available() -> bool:
-    return cuda_error() is None
+    """Numba's simulator always is. That opens no device, so the program may still fork."""
+    return (_switches.is_simulated() and is_installed()) or cuda_error() is None
 
 
 def is_float16_supported() -> bool:

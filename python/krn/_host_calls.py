@@ -217,6 +217,9 @@ class HostCall(Kernel):
     def call(self, positional: Sequence[Any], named: dict[str, Any]) -> Any:
         # Tests that were written for Numba's simulator, which runs plain Python, give lists for arrays.
         lists = {id(each): (each, np.array(each)) for each in (*positional, *named.values()) if type(each) is list}
+        # A list would hold a fraction that an array of its integers drops.
+        for _, array in lists.values():
+            array.flags.writeable = array.dtype.kind in "fc"
         before = {key: array.tobytes() for key, (_, array) in lists.items()}
 
         def passed(value: object) -> object:

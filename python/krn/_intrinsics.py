@@ -15,7 +15,7 @@ class Intrinsic:
         self.__name__ = path.rpartition(".")[2]
 
     def __getattr__(self, name: str) -> Intrinsic:
-        if name.startswith("_") or name == "py_func":
+        if name.startswith("_") or name in ("py_func", "targetoptions"):
             raise AttributeError(name)
         return Intrinsic(f"{self._path}.{name}")
 

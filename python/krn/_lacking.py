@@ -29,7 +29,7 @@ _ADVICE = {
     "get_active_blocks_per_multiprocessor get_max_potential_block_size": (
         "krn chooses the physical blocks itself, so launch with kernel.forall(count), or with any block that is valid"
     ),
-    "simulator simulator_init": "set NUMBA_ENABLE_CUDASIM=1, which runs kernels on the CPU with checks",
+    "simulator simulator_init": "import numba.cuda itself, which NUMBA_ENABLE_CUDASIM=1 puts on the CPU with checks",
     "cudadecl cudaimpl cudamath cgutils datamodel descriptor libdevicefuncs lowering mathimpl models nvvm nvrtc "
     "nvvmutils target typeconv typing": (
         "it belongs to Numba's compiler. Write the work as a device function, or as an @overload"

@@ -110,6 +110,8 @@ def _on_opencl(device: Device, name: str) -> int | None:
 
 
 def attribute_of(device: Device, name: str) -> Any:
+    if "MULTI_PROCESSOR" in name:  # Older Numbas spelled it so.
+        return getattr(device, name.replace("MULTI_PROCESSOR", "MULTIPROCESSOR"))
     value = (_on_cuda if device._back_end == "cuda" else _on_opencl)(device, name)
     if value is not None:
         return value

@@ -265,7 +265,7 @@ def test_lanes_come_together_again(krn, device):
     for i in range(50):
         warp = range(i // 32 * 32, min(i // 32 * 32 + 32, 50))
         together = [other % 32 for other in warp if other % 3 == i % 3]
-        assert out[i].tolist() == [warp_model.as_set(together), 2 ** len(warp) - 1]
+        assert out[i].tolist() == [warp_model.as_set(together) % 2**32, 2 ** len(warp) - 1]
 
 
 @pytest.mark.drivers

@@ -32,7 +32,8 @@ class Wait:
 
 
 def as_set(lanes):
-    return sum(1 << lane for lane in lanes)
+    """As Numba gives it, in an int32."""
+    return sum(-(1 << 31) if lane == 31 else 1 << lane for lane in lanes)
 
 
 def result(lane, group):

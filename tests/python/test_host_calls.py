@@ -129,3 +129,12 @@ def test_a_global_device_array_and_recursion():
 
     assert factorial(20) == math.factorial(20)
     assert on_device(lambda start: table[start:])(1).copy_to_host().tolist() == [0, 7]
+
+
+def test_a_list_of_integers_is_not_written():
+    @cuda.jit(device=True)
+    def halve(out):
+        out[0] = 0.5
+
+    with pytest.raises(TypeError, match="read-only"):
+        halve([0, 0])

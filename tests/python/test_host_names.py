@@ -152,3 +152,18 @@ def test_config_follows_the_environment(monkeypatch):
 def test_a_name_that_krn_lacks_says_what_to_use(text, kind, advice):
     with pytest.raises(kind, match=advice):
         exec(text)
+
+
+@pytest.mark.parametrize("name", ["next", "uniform_float32", "uniform_float64", "normal_float32", "normal_float64"])
+def test_the_host_draws_as_numba_does(name):
+    theirs = pytest.importorskip("numba.cuda.random")
+    own, wanted = (np.zeros(3, cuda.random.xoroshiro128p_dtype) for _ in range(2))
+    cuda.random.init_xoroshiro128p_states_cpu(own, 2**63 + 5, 2)
+    theirs.init_xoroshiro128p_states_cpu(wanted, 2**63 + 5, 2)
+    for index in 0, 2, 2, 1:
+        got, drawn = (
+            getattr(each, f"xoroshiro128p_{name}")(states, index)
+            for each, states in zip((cuda.random, theirs), (own, wanted))
+        )
+        assert got == (pytest.approx(drawn, rel=1e-5) if "normal" in name else drawn)
+    assert own.tolist() == wanted.tolist()

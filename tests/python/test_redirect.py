@@ -67,7 +67,7 @@ def test_a_program_with_numbas_cpu_side_and_a_child(run):
         import multiprocessing, numba, numpy as np, library
         import numba.cuda.cudadrv.devicearray
         from numba.core.errors import TypingError
-        from numba.cuda.random import xoroshiro128p_dtype
+        from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32 as draw
 
         @numba.njit
         def square(x):
@@ -88,7 +88,9 @@ def test_a_program_with_numbas_cpu_side_and_a_child(run):
         if __name__ == "__main__":
             table = numba.cuda.to_device(np.arange(4.0).reshape(2, 2))
             assert isinstance(squares(table), numba.cuda.cudadrv.devicearray.DeviceNDArray)
-            print(square(3), len(square.signatures), ends(squares(table)).copy_to_host(), xoroshiro128p_dtype.names)
+            print(square(3), len(square.signatures), ends(squares(table)).copy_to_host())
+            states = create_xoroshiro128p_states(1, 7).copy_to_host()
+            assert numba.njit(lambda states: draw(states, 0))(states.copy()) == draw(states, 0)
             try:
                 wrong[1, 1](table[0])
             except TypingError as error:
@@ -97,7 +99,7 @@ def test_a_program_with_numbas_cpu_side_and_a_child(run):
                 print(pool.apply(library.filled, [0.5]))
     """
     assert run("-m", "krn", "program.py", program=program).stdout.splitlines() == [
-        "9 1 [ 1. 13.] ('s0', 's1')",
+        "9 1 [ 1. 13.]",
         "21",
         "('krn._jit', [0.5, 0.5])",
     ]
@@ -203,6 +205,22 @@ def test_pytest_redirects_before_it_reads_conftest(run):
 def test_the_usage(run):
     assert "python -m krn -m MODULE" in run("-m", "krn", status=2).stderr
     assert "missing.py" in run("-m", "krn", "missing.py", status=2).stderr
+
+
+def test_the_simulator_is_available_before_a_fork(run, bare):
+    program = """
+        import multiprocessing, library
+        assert library.cuda.is_available()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.apply(library.filled, [0.5])[1])
+    """
+    bare["variables"]["NUMBA_ENABLE_CUDASIM"] = "1"
+    assert run("-m", "krn", "program.py", program=program, **bare).stdout == "[0.5, 0.5]\n"
+
+
+def test_races_without_oclgrind_do_not_look_like_a_machine_with_no_gpu(run):
+    variables = {"KRN_CHECKED": "races", "KRN_OCLGRIND": "missing.so"}
+    assert "Oclgrind" in run("-c", "from krn import cuda; cuda.is_available()", variables=variables, status=1).stderr
 
 
 def test_numbas_switch_for_no_gpu(run, bare):

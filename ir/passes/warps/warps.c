@@ -8,6 +8,7 @@
  * The first two leave operations on 32 bits for the printer. A lane's number is always worked out from its indices. */
 #include "ir/passes/warps/warps.h"
 
+#include "ir/analysis/visibility.h"
 #include "ir/infer/inference.h"
 
 enum form { FORM_NATIVE, FORM_LOCKSTEP, FORM_THINNING_LOCKSTEP, FORM_TURNS };
@@ -144,6 +145,24 @@ static void emulate(struct warps *warps, enum form form, struct position positio
 
 /* ---- The choice ---- */
 
+static bool acts(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    if (stmt->kind == STMT_STORE)
+        return stmt->memory->space != SPACE_PRIVATE;
+    if (stmt_is_effect(stmt, EFFECT_ATOMIC_COMPARE))
+        return !expr_equal(stmt->operands[1], stmt->operands[2]);
+    return stmt_is_atomic(stmt) && (stmt->effect == EFFECT_ATOMIC_AND || stmt->effect == EFFECT_ATOMIC_EXCHANGE ||
+                                    !expr_is_value(stmt->operands[1], 0));
+}
+
+/* A CPU runs a block's threads one after another, so one that only watches for a later one must give it a turn. A loop
+ * that takes a lock or a ticket ends without that, and faster. */
+static bool only_watches(const struct stmt *loop, void *kernel)
+{
+    return loop->kind == STMT_WHILE && !block_find(&loop->body, acts, NULL) && visibility_may_spin(kernel, loop);
+}
+
 /* A thread that stays to reach a barrier, as OpenCL demands, would keep its warp waiting. */
 static bool suits_device(const struct warps *warps)
 {
@@ -180,9 +199,12 @@ void lower_warps(struct kernel *kernel)
         [FORM_TURNS] = "they are emulated by turns, since threads may not make them together",
     };
     struct block *body = &kernel->entry->body;
-    if (kernel->request->target->language == LANGUAGE_CUDA || !block_find(body, is_warp_operation, NULL))
-        return;
+    const struct target *target = kernel->request->target;
     const struct stmt *first = block_find(body, test_joins_lanes, NULL);
+    if (!first && (target->is_cpu || target->finds_races) && !kernel->plan.remapped)
+        first = block_find(body, only_watches, kernel);
+    if (target->language == LANGUAGE_CUDA || !(first || block_find(body, is_warp_operation, NULL)))
+        return;
     struct position position = first ? first->position : kernel->entry->position;
     for (int axis = 0; first && kernel->request->purpose == PURPOSE_LAUNCH && axis < 3; axis++)
         kernel->block[axis] = kernel_fix(kernel, FACT_BLOCK + axis);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from .. import _native, types
 from .._arrays import DeviceNDArray
 from .._elements import as_integer
-from .._intrinsics import look_up
+from .._lacking import refuse
 from .._streams import StreamLike, as_stream, place_of
 
 xoroshiro128p_dtype = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
@@ -41,4 +42,7 @@ def init_xoroshiro128p_states(
 
 
 def __getattr__(name: str) -> Any:
-    return look_up(globals(), "numba.cuda.random", name, name in _IN_KERNELS.split())
+    """Numba must have been imported by the time that these are made, if its functions are to call them."""
+    if name not in (*_IN_KERNELS.split(), "init_xoroshiro128p_states_cpu"):
+        refuse("numba.cuda.random", name)
+    return globals().setdefault(name, getattr(importlib.import_module("krn._host_random"), name))
