@@ -110,6 +110,7 @@ SOURCES = {
     "numba.cuda.misc.special": [cuda],
     "numba.cuda.typing.typeof": [krn],
     "numba.core.typing.typeof": [krn],
+    "numba.core.extending": [SimpleNamespace(register_jitable=for_the_host)],
     "numba.cuda.cudadrv.devicearray": [cuda.devicearray],
     "numba.cuda.devicearray": [cuda.devicearray],
     "numba.cuda.cudadrv.devices": [SimpleNamespace(get_context=cuda.current_context, gpus=cuda.gpus)],

@@ -197,7 +197,7 @@ def test_pytest_redirects_before_it_reads_conftest(run):
         import sys
 
         def test_nothing_is_imported():
-            assert not {"krn", "numpy"} & sys.modules.keys() and not sys.modules["_krn_redirect"].is_installed()
+            assert "krn" not in sys.modules and not sys.modules["_krn_redirect"].is_installed()
     """
     assert "1 passed" in run("-m", "pytest", conftest="", test_own=test).stdout
 

@@ -267,8 +267,8 @@ struct value *view_of_first_bytes(struct inference *inference, struct value *arr
 /* ---- loose_signature.c ---- */
 
 /* A kernel's arguments, with each array of integers as its signature declares it. Check them once the body is known. */
-struct value **loose_signature_apply(struct inference *inference, const struct object *signatures,
-                                     struct value **given, int count);
+struct value **loose_signature_apply(struct inference *inference, const struct object *signatures, struct value **given,
+                                     int count);
 void loose_signature_check(struct inference *inference, const struct node *parameters, struct value *const *given,
                            struct value *const *values);
 
