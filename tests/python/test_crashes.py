@@ -62,8 +62,10 @@ def test_no_kernel_is_blamed_before_one_has_run(tmp_path):
 
 
 def test_a_drivers_thread_may_run_out_of_stack(tmp_path):
+    # It goes down page by page, since one leap could land in other memory.
     (tmp_path / "deep.cl").write_text(
-        "__kernel void deep(__global int *a) { volatile int own[1 << 26]; own[a[0]] = 1; a[1] = own[a[2]]; }"
+        "__kernel void deep(__global int *a) { volatile int own[1 << 26];"
+        " for (int i = (1 << 26) - 1; i >= a[0]; i -= 512) own[i] = 1; a[1] = own[a[2]]; }"
     )
     done = crash(tmp_path, "import krn\nkrn.load('deep.cl').deep[1, 1](np.zeros(3, np.int32))\n")
     assert done.returncode == -signal.SIGSEGV
