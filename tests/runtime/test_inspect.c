@@ -97,13 +97,17 @@ TEST(a_check_uses_the_types_in_the_file)
     krn_module_free(module);
 }
 
+/* Its shared array leaves no room for OpenCL to emulate the shuffle. */
 TEST(a_kernel_for_cuda_alone_passes_with_a_note)
 {
     krn_error *notes = NULL;
     krn_module *module = load("from numba import cuda\n"
                               "@cuda.jit\n"
                               "def k(a):\n"
-                              "    a[cuda.grid(1)] = cuda.shfl_down_sync(0xffffffff, a[cuda.grid(1)], 1)\n");
+                              "    a[cuda.grid(1)] = cuda.shfl_down_sync(0xffffffff, a[cuda.grid(1)], 1)\n"
+                              "    tile = cuda.shared.array(12288, a.dtype)\n"
+                              "    tile[a[0]] = 1\n"
+                              "    a[1] = tile[a[2]]\n");
     krn_check(module, NULL, ARGS(krn_typed("int32[:]")), &notes, &error);
     assert_no_error();
     assert_int_equal(krn_error_status(notes), KRN_OK);
