@@ -11,7 +11,7 @@ from harness import COMMAND, ROOT, unsanitized
 
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 needs_oclgrind = pytest.mark.skipif(not OCLGRIND.exists(), reason="Oclgrind is not installed")
-FLAGS = [*(pytest.param(flag, marks=pytest.mark.long) for flag in ("-O0", "--checked")), "--remap=always"]
+FLAGS = [pytest.param(flag, marks=pytest.mark.long) for flag in ("-O0", "--checked", "--remap=always")]
 
 
 def flags_id(flags):

@@ -95,6 +95,7 @@ def test_debian_package(tmp_path):
     check_project(tmp_path / "project", "find_package(krn REQUIRED)", f"-DCMAKE_PREFIX_PATH={tmp_path}/root/usr")
 
 
+@pytest.mark.long
 def test_fetch_content_from_a_git_url(tmp_path):
     """The repository is made from the working tree, so that it holds what is being tested."""
     names = ["CMakeLists.txt", "cmake", "include", "support", "frontend", "ir", "codegen", "runtime", "cli"]

@@ -113,7 +113,7 @@ def binning(x, y, weight, bins, low):
 naive_matmul, naive_transpose = matmul, transpose
 
 
-@pytest.mark.parametrize("remap", ["auto", "always"])
+@pytest.mark.parametrize("remap", [pytest.param("auto", marks=pytest.mark.long), "always"])
 @pytest.mark.parametrize("job", jobs.all_jobs(jobs.SMALL), ids=lambda job: job.name)
 def test_kernel_matches_numpy(krn, device, job, remap):
     random = np.random.default_rng(1)

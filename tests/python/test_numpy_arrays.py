@@ -27,8 +27,9 @@ def assert_on_device(got, wanted):
 
 
 @pytest.mark.parametrize("family", SWEEP["FAMILIES"])
-def test_seeded_lines_agree_with_numpy(device, family):
-    faults = [SWEEP["check"](family, seed) for seed in range(int(os.environ.get("KRN_ARRAY_CASES", "10")))]
+@pytest.mark.parametrize("first", [0, pytest.param(1, marks=pytest.mark.long)], ids=["even", "odd"])
+def test_seeded_lines_agree_with_numpy(device, family, first):
+    faults = [SWEEP["check"](family, seed) for seed in range(first, int(os.environ.get("KRN_ARRAY_CASES", "10")), 2)]
     assert not any(faults), "\n".join(filter(None, faults))
 
 

@@ -58,6 +58,7 @@ def test_from_a_wheel_that_is_built_from_the_checkout(tmp_path):
     check(tmp_path, wheel)
 
 
+@pytest.mark.long
 def test_from_a_git_url(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")

@@ -29,7 +29,9 @@ def run_python(*arguments, **environment):
     return done.stdout
 
 
-@pytest.mark.parametrize("case", SMALL + LARGE, ids=describe)
+@pytest.mark.parametrize(
+    "case", [*SMALL, *(pytest.param(case, marks=pytest.mark.long) for case in LARGE)], ids=describe
+)
 def test_fixed_case(trial, case):
     case[0](trial, *case[1:])
 

@@ -60,6 +60,7 @@ def test_nvrtc_accepts_the_scheduled_kernels():
     assert "wide load" in compare("ptx", 2460, 2472)
 
 
+@pytest.mark.long
 @pytest.mark.drivers
 def test_threads_that_loop_agree_with_python_on_each_device(device):
     compare(device, 0, 13, "compare_loops.py")

@@ -57,7 +57,11 @@ def limit(device, monkeypatch):
     return set_limit
 
 
-@pytest.mark.parametrize("flags", [[], ["-O0"], ["--remap=always"]], ids=["default", "-O0", "always"])
+@pytest.mark.parametrize(
+    "flags",
+    [[], pytest.param(["-O0"], marks=pytest.mark.long), pytest.param(["--remap=always"], marks=pytest.mark.long)],
+    ids=["default", "-O0", "always"],
+)
 @pytest.mark.parametrize("block", [(512, 1, 1), (32, 32, 1), (17, 5, 7)], ids=str)
 @pytest.mark.parametrize("source", [TILES, NO_BARRIER], ids=["tiles", "no barrier"])
 def test_a_large_block_gives_pythons_result(krn, device, limit, source, block, flags):
