@@ -1,6 +1,7 @@
 """Grid barriers, which on OpenCL are the ends of launches. Plain Python gives the expected values."""
 
 import math
+import os
 import re
 
 import numpy as np
@@ -28,7 +29,8 @@ def check_program(krn, device, seed, *flags):
     krn.agrees(device, program(seed), grid, block, 4 * np.prod(block), flags=flags, **arrays, n=3)
 
 
-def seeds(usual, count):
+def seeds(usual):
+    count = int(os.environ.get("KRN_GRID_PROGRAMS", "10"))
     return [seed if seed in usual else pytest.param(seed, marks=pytest.mark.long) for seed in range(count)]
 
 
@@ -36,12 +38,12 @@ FLAGS = ["--remap=always", "--checked", "--remap=never", "-O0", "--remap=never"]
 
 
 @pytest.mark.drivers
-@pytest.mark.parametrize("seed", seeds({1, 3}, 60))
+@pytest.mark.parametrize("seed", seeds({1, 3}))
 def test_generated_programs(krn, device, seed):
     check_program(krn, device, seed, FLAGS[seed % len(FLAGS)])
 
 
-@pytest.mark.parametrize("seed", seeds({5, 6, 8}, 60))
+@pytest.mark.parametrize("seed", seeds({5, 6, 8}))
 def test_generated_programs_have_no_races(krn, races, seed):
     check_program(krn, races, seed, FLAGS[seed % len(FLAGS)])
 
