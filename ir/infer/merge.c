@@ -426,7 +426,7 @@ static void merge_slot(struct inference *inference, const struct edges *edges, i
     }
     if (merged && ended && merged->expr && expr_reads(merged->expr, ended))
         merged = value_open(inference, merged);
-    if (merged == first)
+    if (!merged || merged == first)
         return;
     const char *name = inference->activation->names[slot];
     merged = value_give_homes(inference, value_meet(inference, merged, meeting_here(inference), name), slot, name);

@@ -158,6 +158,7 @@ static bool fix_parameters(const struct expr *expr, void *state)
 bool extent_fix(struct inference *inference, const struct value *number, int64_t longest, enum urgency urgency)
 {
     struct search search = {inference, longest, urgency, 0, false};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): callers give the extent of an axis that exists. */
     if (number->expr)
         expr_find(number->expr, fix_parameters, &search);
     return search.has_learnt;

@@ -166,9 +166,11 @@ struct value *struct_copy(struct inference *inference, struct value *value, stru
     }
     infer_descend(inference);
     for (int i = 0; i < tuple->count && tuple != value_error; i++) {
+        /* NOLINTBEGIN(clang-analyzer-core.NullDereference): a record's class has as many fields as the tuple. */
         struct value *part = value->kind == VALUE_ARRAY
                                  ? view_load(inference, view_field(inference, value, tuple->class->fields.items[i]))
                                  : value->items[i];
+        /* NOLINTEND(clang-analyzer-core.NullDereference) */
         tuple->items[i] = value->kind != VALUE_ARRAY ? copy_part(inference, part, position)
                           : value_has_axes(part)
                               ? array_copy(inference, part, NULL, position)
