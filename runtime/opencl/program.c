@@ -60,6 +60,9 @@ static cl_int build_program(const struct context *context, cl_program program, c
     /* Oclgrind cannot interpret all that its optimiser makes. PoCL gives wrong results, hangs or aborts where its
      * optimiser has merged branches around a barrier, even one that every thread reaches. */
     bool plain = context->traits.is_oclgrind || (context->traits.is_pocl && artifact->tangled);
+    /* Intel's CPU runtime now and then crashes or hangs while it optimises emulated warps, which have this array. */
+    plain |=
+        context->traits.is_cpu && artifact->target.warps == WARPS_SUBGROUPS && strstr(artifact->source, "warp_values");
     const char *optimizer = plain ? " -cl-opt-disable" : "";
     char workarounds[48] = "", registers[48] = "", options[192];
     if (artifact->target.may_be_pocl_7 || artifact->target.may_be_old_pocl)
