@@ -32,6 +32,7 @@ enum flag {
     FLAG_REMAP,
     FLAG_CHECKED,
     FLAG_FLOAT32,
+    FLAG_LINES,
     FLAG_SIZE,
     FLAG_GRID,
     FLAG_BLOCK,
@@ -46,7 +47,9 @@ enum flag {
     FLAG_INITIAL,
     FLAG_OUTPUT,
     FLAG_ARCH,
+    FLAG_AS,
     FLAG_TARGET,
+    FLAG_STANDALONE,
     FLAG_EXPLAIN,
     FLAG_AFTER,
     FLAG_JSON,
@@ -58,6 +61,7 @@ enum flag {
  * FIRST_OPERATION_CODE, and an operand as OPERAND_CODE. */
 enum { FLAG_COUNT = FLAG_VERSION + 1, FIRST_LONG_CODE = 256, FIRST_OPERATION_CODE = 512, OPERAND_CODE = 1 };
 
+static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 static const char sizes_form[] = "one to three whole numbers, as in 64,64";
 
 static const struct {
@@ -71,6 +75,7 @@ static const struct {
     [FLAG_REMAP] = {"--remap", COMPILING, "auto, always or never"},
     [FLAG_CHECKED] = {"--checked", COMPILING, NULL},
     [FLAG_FLOAT32] = {"--float32", COMPILING, NULL},
+    [FLAG_LINES] = {"-g", COMPILING, NULL},
     [FLAG_SIZE] = {"--size", LAUNCHING, sizes_form},
     [FLAG_GRID] = {"--grid", LAUNCHING, sizes_form},
     [FLAG_BLOCK] = {"--block", LAUNCHING, "one to three whole numbers above 0, as in 16,16"},
@@ -78,13 +83,15 @@ static const struct {
     [FLAG_DEVICE] = {"--device", LAUNCHING, "auto, or one of cuda, opencl, gpu and cpu, with :N for a later one"},
     [FLAG_SCHEDULE] = {"--schedule", LAUNCHING, "steps, as in 'split lanes(x,4)', or 'KERNEL: steps'"},
     [FLAG_TUNE] = {"--tune", RUN, "auto, 0 or now"},
-    [FLAG_SAVE] = {"--save", RUN, "NAME=PATH, where the path ends in .npy or .png"},
+    [FLAG_SAVE] = {"--save", RUN, "NAME=PATH, where the path ends in .npz, .npy or .png"},
     [FLAG_TIME] = {"--time", RUN, NULL},
     [FLAG_MAP] = {"--map", RUN, "a function's name or a lambda"},
     [FLAG_AXIS] = {"--axis", RUN, "an axis, as in 0 or -1, or all"},
     [FLAG_INITIAL] = {"--initial", RUN, "a number"},
     [FLAG_OUTPUT] = {"-o", BUILD, "a path that ends in .c or .so"},
     [FLAG_ARCH] = {"--arch", BUILD, "a compute capability, as in 90"},
+    [FLAG_AS] = {"--as", BUILD, "a name of letters, digits and _, as in f32"},
+    [FLAG_STANDALONE] = {"--standalone", EMIT, NULL},
     [FLAG_TARGET] = {"--target", EMIT, "cuda, opencl, ptx or ir"},
     [FLAG_EXPLAIN] = {"--explain", EMIT, NULL},
     [FLAG_AFTER] = {"--after", EMIT, "the name of a pass or a step, or all"},
@@ -127,6 +134,7 @@ bool operation_takes_function(enum operation_kind kind)
 struct parser {
     struct invocation *invocation;
     struct strings operands;
+    size_t assignments; /* among those, after the FILE */
     bool seen[FLAG_COUNT];
 };
 
@@ -137,6 +145,14 @@ static bool add(struct strings *strings, const char *string)
     strings->items = reallocate(strings->items, strings->count + 1, sizeof *strings->items);
     strings->items[strings->count++] = string;
     return true;
+}
+
+static void add_instance(struct parser *parser, const char *name)
+{
+    struct invocation *invocation = parser->invocation;
+    invocation->instances =
+        reallocate(invocation->instances, invocation->instance_count + 1, sizeof *invocation->instances);
+    invocation->instances[invocation->instance_count++] = (struct instance){name, parser->assignments};
 }
 
 static bool is_assignment(const char *text)
@@ -243,6 +259,10 @@ static bool apply_flag(struct invocation *invocation, enum flag flag, const char
         return strrchr(value, '.') && is_one_of(strrchr(value, '.'), (const char *[]){".c", ".so", NULL});
     case FLAG_ARCH:
         return strlen(value) > 1 && is_number(value, 999) && add(&invocation->architectures, value);
+    case FLAG_AS:
+        return *value && !value[strspn(value, name_characters)];
+    case FLAG_LINES:
+    case FLAG_STANDALONE:
     case FLAG_CHECKED:
     case FLAG_FLOAT32:
     case FLAG_TIME:
@@ -289,8 +309,10 @@ static bool refuse_flag(const char *word)
 static bool take_operand(struct parser *parser, const char *word)
 {
     struct invocation *invocation = parser->invocation;
-    if (invocation->command != COMMAND_NONE)
+    if (invocation->command != COMMAND_NONE) {
+        parser->assignments += parser->operands.count && is_assignment(word);
         return add(&parser->operands, word) && add(&invocation->words_for_build, word);
+    }
     if (strcmp(word, "help") == 0) {
         parser->seen[FLAG_HELP] = true;
         return true;
@@ -333,6 +355,8 @@ static bool take_word(struct parser *parser, int code, const char *word)
         if (flags[flag].form)
             add(&parser->invocation->words_for_build, optarg);
     }
+    if (flag == FLAG_AS)
+        add_instance(parser, optarg);
     if (flag == FLAG_CHECKED)
         return take_checks(parser->invocation, optarg);
     return !flags[flag].form || apply_flag(parser->invocation, (enum flag)flag, optarg) ||
@@ -356,7 +380,7 @@ static bool read_words(struct parser *parser, int count, char **words)
             *next++ = (struct option){flags[flag].name + 2, takes, NULL, FIRST_LONG_CODE + flag};
     }
     /* The leading "-" hands over operands in their order, and the ":" keeps getopt from printing. */
-    for (int code; (code = getopt_long(count, words, "-:D:I:O:o:h", options, NULL)) != -1;) {
+    for (int code; (code = getopt_long(count, words, "-:D:I:O:o:gh", options, NULL)) != -1;) {
         if (!take_word(parser, code, words[optind - 1]))
             return false;
     }
@@ -412,6 +436,8 @@ static bool check_flags(const struct parser *parser)
         return FAIL(NULL, "krn emit needs --target: %s", flags[FLAG_TARGET].form);
     if (seen[FLAG_AFTER] && strcmp(parser->invocation->target, "ir") != 0)
         return FAIL(NULL, "--after shows the IR, so it needs --target ir");
+    if (seen[FLAG_STANDALONE] && !is_one_of(parser->invocation->target, (const char *[]){"cuda", "opencl", NULL}))
+        return FAIL(NULL, "--standalone needs --target cuda or --target opencl");
     return true;
 }
 
@@ -468,6 +494,8 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
 
     const bool *seen = parser.seen;
     invocation->float32 = seen[FLAG_FLOAT32];
+    invocation->lineinfo = seen[FLAG_LINES];
+    invocation->standalone = seen[FLAG_STANDALONE];
     invocation->explain = seen[FLAG_EXPLAIN];
     invocation->time = seen[FLAG_TIME];
     invocation->json = seen[FLAG_JSON];
@@ -489,6 +517,7 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
 void invocation_free(struct invocation *invocation)
 {
     free(invocation->initial);
+    free(invocation->instances);
     free(invocation->arguments.items);
     free(invocation->bindings.items);
     free(invocation->saves.items);

@@ -35,12 +35,20 @@ struct strings {
     size_t count;
 };
 
+/* `--as NAME`, which owns the arguments from this index to the next instance's. Those before the first are of all. */
+struct instance {
+    const char *name;
+    size_t first_argument;
+};
+
 struct invocation {
     enum command command;
     const char *file, *kernel;
     struct strings arguments, bindings, saves; /* each is NAME=TEXT */
     struct strings folders, architectures, schedules;
     struct strings words_for_build; /* that would give `krn build` the same kernel, arguments and launch */
+    struct instance *instances;
+    size_t instance_count;
     const char *device, *target, *checked, *remap, *tune, *after, *output, *map;
     char *initial; /* as the operand initial=NUMBER, which the invocation owns */
     enum operation_kind operation;
@@ -48,7 +56,7 @@ struct invocation {
     krn_grid grid;
     bool has_launch; /* a flag described one */
     bool is_file_left_out;
-    bool unoptimized, float32, explain, time, json, help, version;
+    bool unoptimized, float32, lineinfo, explain, standalone, time, json, help, version;
 };
 
 /* Reports what is wrong with the command line, if anything. The invocation is to be freed either way. */

@@ -87,6 +87,7 @@ struct artifact {
     bool is_general;   /* it fits every launch with these types */
     bool is_fused;     /* its source spells out each fused product, so the vendor's compiler must fuse no others */
     bool fast_math;    /* the vendor's compiler may use its fast approximations */
+    bool has_lines;    /* its source has #line directives, which the vendor's compiler is to keep */
     bool cooperative;  /* it synchronises the whole grid, so on CUDA all its blocks must be resident */
     bool tangled;      /* it has a barrier that a branch or a jump leads around */
     bool prints;       /* it calls printf */

@@ -247,9 +247,9 @@ static void digest_binding(struct digest *digest, const struct outside_binding *
 struct digest program_digest(const struct program *program)
 {
     const struct settings *settings = program->settings;
-    const int64_t traits[] = {settings->unoptimized,   settings->checked,       settings->float32,
-                              settings->explain,       settings->remap,         settings->folder_count,
-                              settings->binding_count, settings->schedule_count};
+    const int64_t traits[] = {settings->unoptimized,   settings->checked,        settings->float32,
+                              settings->explain,       settings->remap,          settings->folder_count,
+                              settings->binding_count, settings->schedule_count, settings->lineinfo};
     struct digest digest = program->main->digest;
     digest_add_text(&digest, build_identity);
     digest_add_text(&digest, program->main->path);

@@ -62,6 +62,8 @@ static void read_options(struct frontend *frontend, struct marks *marks, const s
         marks->is_kernel = false;
     if ((option = arguments_get(arguments, -1, "fastmath")))
         marks->fast_math = object_truth(option) > 0;
+    if ((option = arguments_get(arguments, -1, "lineinfo")))
+        marks->lineinfo = object_truth(option) > 0;
     if (object_is_integer(option = arguments_get(arguments, -1, "max_registers")) && option->number.integer > 0)
         marks->max_registers = option->number.integer < 255 ? (int)option->number.integer : 255;
     option = arguments_get(arguments, 0, "func_or_sig");
@@ -82,6 +84,7 @@ static const struct object *apply(struct frontend *frontend, const struct marks 
         marks->is_vectorized = added->is_vectorized;
         marks->is_task = added->is_task;
         marks->fast_math = added->fast_math;
+        marks->lineinfo = added->lineinfo;
         marks->max_registers = added->max_registers;
         marks->signatures = added->signatures;
     }

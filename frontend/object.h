@@ -48,7 +48,7 @@ struct constant_array {
 /* What decorators have said of a function. */
 struct marks {
     enum dialect dialect;
-    bool is_kernel, is_vectorized, is_task, is_static, is_of_class, is_property, fast_math;
+    bool is_kernel, is_vectorized, is_task, is_static, is_of_class, is_property, fast_math, lineinfo;
     int max_registers;
     const struct object *signatures;   /* a tuple */
     const struct object *size, *block; /* a function, a number or a tuple */

@@ -34,7 +34,7 @@ struct forced_schedule {
 };
 
 struct settings {
-    bool unoptimized, checked, float32, explain;
+    bool unoptimized, checked, float32, explain, lineinfo;
     enum remap_mode remap;
     const char *dump_after; /* NULL, or the pass or step after which the IR is wanted */
     int folder_count, binding_count, schedule_count;

@@ -82,6 +82,8 @@ struct memory {
     bool is_value;     /* an expression made it, or a helper that has returned */
     bool is_unnamed;   /* such a one that no variable of the user's has held */
     bool is_filled;    /* all its elements are assigned where it is made */
+    bool is_transient; /* a private one that is declared where it is first used, since no trip of a loop around all its
+                          uses reads what an earlier trip stored */
     bool is_in_state;  /* a shared or local array that has moved there: its offsets count the bytes of kernel.state */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
@@ -398,6 +400,7 @@ struct stmt {
         enum warp_operation warp;
     };
     const char *exception; /* of a fault: the name of its class */
+    const char *remark;    /* NULL, or a comment of one line that is printed above it */
     struct block body, otherwise;
     int count;
     struct expr **operands;
@@ -444,7 +447,8 @@ struct kernel {
     LIST(struct check_site) check_sites;
     int labels;
     bool fast_math;
-    bool is_fused; /* by fuse_products, so the vendor's compiler must fuse no more */
+    bool has_lines; /* its output names the user's files and lines, for the vendor's tools */
+    bool is_fused;  /* by fuse_products, so the vendor's compiler must fuse no more */
     int max_registers;
     int occupying_blocks; /* that must fit on a compute unit, or 0 */
     bool is_as_written;   /* an array operation's driver takes no schedule */

@@ -41,10 +41,10 @@ need_packages() {
 }
 
 # For the tests and the examples: OpenGL without a display, MPI, Python's headers, Clang for other GPUs' assembly,
-# clinfo for a device's true attributes, and the tools that an installation is tried with.
+# clinfo for a device's true attributes, Neovim as the language server's client, and the tools that an installation is tried with.
 need_test_packages() {
     need_packages oclgrind libegl-dev libopengl-dev libgl-dev libegl-mesa0 libgl1-mesa-dri libopenmpi-dev openmpi-bin \
-        clang g++ git make pkg-config dpkg-dev file man-db python3-dev clinfo
+        clang g++ git make pkg-config dpkg-dev file man-db python3-dev clinfo neovim
 }
 
 # Prefers the LLVM that PoCL uses, since two versions in one process can clash.

@@ -279,6 +279,7 @@ static void artifact(struct stream *stream, struct artifact *artifact)
     FLAG(stream, artifact->is_general);
     if (stream->version > 1) {
         FLAG(stream, artifact->is_fused);
+        FLAG(stream, artifact->has_lines);
         text(stream, &artifact->schedule);
         rounds(stream, artifact);
     }

@@ -13,26 +13,41 @@ struct placer {
     const struct place_in_text **homes; /* by variable: its first use, in the innermost block that holds all so far */
     const struct place_in_text *here;
     LIST(struct variable *) seen;
+    LIST(const struct memory *) arrays;
+    int first_array; /* among the homes */
     int count;
 };
 
-static void use(struct placer *placer, struct variable *variable)
+/* Returns whether this is the first use. */
+static bool widen_home(struct placer *placer, int index)
 {
-    const struct place_in_text **home = &placer->homes[variable->id];
-    if (!variable_is_assignable(variable))
-        return;
-    if (!*home) {
+    const struct place_in_text **home = &placer->homes[index];
+    bool is_first = !*home;
+    if (is_first)
         *home = placer->here;
-        PUSH(placer->arena, placer->seen, variable);
-    }
     while (!*(*home)->is_open)
         *home = (*home)->outer;
+    return is_first;
+}
+
+static void use(struct placer *placer, struct variable *variable)
+{
+    if (variable_is_assignable(variable) && widen_home(placer, variable->id))
+        PUSH(placer->arena, placer->seen, variable);
+}
+
+static void use_memory(struct placer *placer, const struct memory *memory)
+{
+    if (memory->is_transient && widen_home(placer, placer->first_array + memory->id))
+        PUSH(placer->arena, placer->arrays, memory);
 }
 
 static bool use_read(const struct expr *expr, void *placer)
 {
     if (expr->kind == EXPR_VARIABLE)
         use(placer, expr->variable);
+    else if (expr->kind == EXPR_LOAD)
+        use_memory(placer, expr->memory);
     return false;
 }
 
@@ -50,6 +65,8 @@ static void visit(struct placer *placer, const struct block *block, const struct
             expr_find(stmt->operands[i], use_read, placer);
         if (stmt->variable)
             use(placer, stmt->variable);
+        if (stmt->memory)
+            use_memory(placer, stmt->memory);
         visit(placer, &stmt->body, here);
         visit(placer, &stmt->otherwise, here);
     }
@@ -102,9 +119,10 @@ struct declaration **declarations_place(struct printer *printer, const struct bl
 {
     struct arena *arena = printer->arena;
     /* No variable belongs to two functions, so one table serves them all. */
+    int variables = printer->kernel->variables.count;
     if (!printer->homes)
-        printer->homes = NEW_ARRAY(arena, const struct place_in_text *, printer->kernel->variables.count);
-    struct placer placer = {.arena = arena, .homes = printer->homes};
+        printer->homes = NEW_ARRAY(arena, const struct place_in_text *, variables + printer->kernel->memories.count);
+    struct placer placer = {.arena = arena, .homes = printer->homes, .first_array = variables};
     visit(&placer, body, NULL);
     struct declaration **declarations = NEW_ARRAY(arena, struct declaration *, placer.count);
     for (int i = placer.seen.count - 1; i >= 0; i--) {
@@ -121,6 +139,12 @@ struct declaration **declarations_place(struct printer *printer, const struct bl
         }
         declaration->next = declarations[home->index];
         declarations[home->index] = declaration;
+    }
+    for (int i = placer.arrays.count - 1; i >= 0; i--) {
+        const struct memory *memory = placer.arrays.items[i];
+        struct declaration **first = &declarations[placer.homes[variables + memory->id]->index];
+        *first = arena_copy(arena, &(struct declaration){.memory = memory, .form = DECLARE_BARE, .next = *first},
+                            sizeof **first);
     }
     return declarations;
 }

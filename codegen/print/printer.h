@@ -15,7 +15,8 @@ struct dialect_table {
 
 /* Where a variable is declared: just before a statement, or as part of it. */
 struct declaration {
-    struct variable *variable;
+    struct variable *variable; /* or else a transient array */
+    const struct memory *memory;
     enum { DECLARE_IN_PLACE, DECLARE_BARE, DECLARE_ZEROED } form;
     struct declaration *next;
 };
@@ -38,7 +39,7 @@ struct printer {
     LIST(struct fault_site) fault_sites;
 
     struct declaration **declarations;  /* by statement, in the order of the text */
-    const struct place_in_text **homes; /* by variable, for declarations_place */
+    const struct place_in_text **homes; /* by variable and then by memory, for declarations_place */
     int statement, line;
 
     struct {
@@ -64,6 +65,20 @@ struct signature {
 
 /* Fills in the artifact's source, entry, parameters and fault sites, all in the kernel's arena. */
 void print_kernel(struct kernel *kernel, struct artifact *artifact);
+
+void print_array_declaration(struct printer *printer, const struct memory *memory, const char *prefix);
+
+/* ---- signature.c ---- */
+
+/* Those that stand for the arguments, the grid and the tables. */
+struct signature signature_of_kernel(struct printer *printer);
+
+/* `remark` is the parameter's line in the comment on top, or NULL. */
+void signature_add(struct printer *printer, struct signature *signature, struct parameter parameter,
+                   const char *declaration, const char *remark);
+
+/* Names a parameter that is a number, and returns its declaration. */
+const char *signature_declare_value(struct printer *printer, const struct variable *variable);
 
 /* ---- banner.c ---- */
 
@@ -158,6 +173,8 @@ void print_between(struct printer *printer, const char *before, const char *text
 /* In parentheses if it binds less tightly than `least`. */
 void print_expr(struct printer *printer, const struct expr *expr, enum precedence least);
 void print_arguments(struct printer *printer, int count, struct expr *const *operands);
+
+/* ---- elements.c ---- */
 
 /* An element that may be assigned, and a pointer to one. */
 void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width,

@@ -50,7 +50,7 @@ static const char *alignment_of(struct printer *printer, const struct memory *me
     return bytes ? arena_format(printer->arena, " __attribute__((aligned(%d)))", bytes) : "";
 }
 
-static void declare_array(struct printer *printer, const struct memory *memory, const char *prefix)
+void print_array_declaration(struct printer *printer, const struct memory *memory, const char *prefix)
 {
     int64_t unit = has_narrow_atomics(memory) ? 4 / type_size(memory->type) : 1;
     int64_t length = memory->length ? (memory->length + unit - 1) / unit * unit : unit;
@@ -63,7 +63,7 @@ static void print_table(struct printer *printer, const struct memory *memory)
     struct arena *arena = printer->arena;
     struct text *out = printer->out;
     krn_type type = storage_type(memory->type);
-    declare_array(printer, memory, printer->dialect->table);
+    print_array_declaration(printer, memory, printer->dialect->table);
     text_add(out, " = {");
     size_t line_start = memory->length > 4 ? 0 : out->length;
     for (int64_t i = 0; i < memory->length; i++) {
@@ -109,129 +109,26 @@ static void print_tables(struct printer *printer)
     }
 }
 
-static void add_parameter(struct printer *printer, struct signature *signature, struct parameter parameter,
-                          const char *declaration, const char *remark)
-{
-    PUSH(printer->arena, signature->parameters, parameter);
-    PUSH(printer->arena, signature->declarations, declaration);
-    PUSH(printer->arena, signature->remarks, remark);
-}
-
-static const char *declare_value(struct printer *printer, const struct variable *variable)
-{
-    printer->variable_names[variable->id] = names_claim(printer, variable->name, false);
-    return arena_format(printer->arena, "%s %s", type_spelling(printer, variable->type, 0),
-                        printer->variable_names[variable->id]);
-}
-
-static void add_pointer(struct printer *printer, struct signature *signature, const struct memory *memory)
-{
-    const struct kernel *kernel = printer->kernel;
-    const char *name = printer->memory_names[memory->id] = names_claim(printer, memory->name, false);
-    const char *declaration = arena_format(printer->arena, "%s%s%s *%s%s", printer->dialect->spaces[SPACE_GLOBAL],
-                                           memory->stores || memory->atomics ? "" : "const ",
-                                           element_spelling(printer, memory, memory->type, 0),
-                                           memory->restricted ? printer->dialect->restrict_word : "", name);
-    struct parameter parameter = {.kind = PARAMETER_DATA,
-                                  .data = memory->data,
-                                  .data_size = (size_t)memory->length * krn_type_size(memory->type)};
-    if (!memory->data)
-        parameter = (struct parameter){.kind = PARAMETER_ARRAY,
-                                       .fact = kernel->uses[memory->argument].fact +
-                                               (printer->is_cuda ? ARRAY_OFFSET : ARRAY_BUFFER)};
-    add_parameter(printer, signature, parameter, declaration,
-                  arena_format(printer->arena, "%s: %s", name,
-                               memory->data ? "a constant table" : kernel->arguments[memory->argument].description));
-}
-
-static void add_state(struct printer *printer, struct signature *signature)
-{
-    const struct memory *state = printer->kernel->state;
-    const char *name = printer->memory_names[state->id] = names_claim(printer, state->name, false);
-    for (int i = 0; i < printer->kernel->memories.count; i++)
-        if (printer->kernel->memories.items[i]->is_in_state)
-            printer->memory_names[i] = name;
-    add_parameter(printer, signature, (struct parameter){.kind = PARAMETER_STATE},
-                  arena_format(printer->arena, "__global uchar *%s", name),
-                  arena_format(printer->arena, "%s: what the threads keep across a grid barrier", name));
-}
-
-static const char *value_remark(struct printer *printer, const struct variable *value, const struct argument_use *use)
-{
-    const char *name = printer->variable_names[value->id], *owner = use ? use->parameter : "";
-    int axis = use ? value->fact - use->fact - ARRAY_SHAPE : value->fact - FACT_SIZE;
-    if (value->source == SOURCE_EXTENT)
-        return arena_format(printer->arena, "%s: %s.shape[%d]", name, owner, axis);
-    if (value->source == SOURCE_STRIDE && use)
-        return arena_format(printer->arena, "%s: the stride of axis %d of %s, in elements", name, axis - use->rank,
-                            owner);
-    if (value->source == SOURCE_OFFSET)
-        return arena_format(printer->arena, "%s: where %s starts in its buffer, in elements", name, owner);
-    if (value->source == SOURCE_GRID)
-        return arena_format(printer->arena, "%s: %s", name,
-                            value->fact == FACT_SHARED  ? "of dynamic shared memory"
-                            : value->fact >= FACT_BLOCK ? "a side of the source's block"
-                                                        : "the launch's size");
-    return NULL;
-}
-
-/* `use` is NULL for those of the grid. */
-static void add_values(struct printer *printer, struct signature *signature, const struct argument_use *use,
-                       int first_fact, int end_fact)
-{
-    const struct function *entry = printer->kernel->entry;
-    for (int i = 0; i < entry->parameters.count; i++) {
-        const struct variable *value = entry->parameters.items[i];
-        if (!value->reads || value->fact < first_fact || value->fact >= end_fact)
-            continue;
-        const char *declaration = declare_value(printer, value);
-        add_parameter(printer, signature,
-                      (struct parameter){
-                          .kind = PARAMETER_VALUE, .type = value->type, .fact = value->fact, .divisor = value->divisor},
-                      declaration, value_remark(printer, value, use));
-    }
-}
-
-static struct signature declare_parameters(struct printer *printer)
-{
-    const struct kernel *kernel = printer->kernel;
-    struct signature signature = {0};
-    for (int i = 0; i < kernel->argument_count; i++) {
-        const struct argument_use *use = &kernel->uses[i];
-        if (kernel->arguments[i].memory && memory_is_used(kernel->arguments[i].memory))
-            add_pointer(printer, &signature, kernel->arguments[i].memory);
-        add_values(printer, &signature, use, use->fact, use->fact + argument_fact_count(&kernel->given[i]));
-    }
-    add_values(printer, &signature, NULL, 0, FACT_ARGUMENTS);
-    for (int i = 0; i < kernel->memories.count; i++) {
-        const struct memory *memory = kernel->memories.items[i];
-        if (memory->space == SPACE_GLOBAL && memory->data)
-            add_pointer(printer, &signature, memory);
-    }
-    if (kernel->state)
-        add_state(printer, &signature);
-    return signature;
-}
-
 /* OpenCL allows shared arrays only at a kernel's outermost level. All dynamic ones start at the same address. */
 static void declare_arrays(struct printer *printer, struct signature *signature)
 {
     bool has_dynamic = false;
     for (int i = 0; i < printer->kernel->memories.count; i++) {
         const struct memory *memory = printer->kernel->memories.items[i];
-        if (!memory_is_used(memory) || memory->space == SPACE_GLOBAL || memory->space == SPACE_CONSTANT)
+        if (!memory_is_used(memory) || memory->is_transient || memory->space == SPACE_GLOBAL ||
+            memory->space == SPACE_CONSTANT)
             continue;
         const char *name = printer->memory_names[i] = names_claim(printer, memory->name, false);
         text_add(printer->out, "    ");
         if (memory->space != SPACE_DYNAMIC_SHARED) {
-            declare_array(printer, memory, memory->space == SPACE_SHARED ? printer->dialect->shared : "");
+            print_array_declaration(printer, memory, memory->space == SPACE_SHARED ? printer->dialect->shared : "");
             text_add(printer->out, ";\n");
             continue;
         }
         if (!has_dynamic && printer->is_cuda)
             text_add(printer->out, "extern __shared__ int4 dynamic_shared[];\n    ");
         else if (!has_dynamic)
-            add_parameter(printer, signature, (struct parameter){.kind = PARAMETER_SHARED},
+            signature_add(printer, signature, (struct parameter){.kind = PARAMETER_SHARED},
                           "__local int4 *dynamic_shared", "dynamic_shared: the launch's shared memory");
         has_dynamic = true;
         const char *type = element_spelling(printer, memory, memory->type, 0),
@@ -263,7 +160,7 @@ static void print_function(struct printer *printer, const struct function *funct
     int names = printer->in_scope.count;
     const char **declarations = NEW_ARRAY(printer->arena, const char *, function->parameters.count);
     for (int i = 0; i < function->parameters.count; i++)
-        declarations[i] = declare_value(printer, function->parameters.items[i]);
+        declarations[i] = signature_declare_value(printer, function->parameters.items[i]);
     print_head(printer->out,
                arena_format(printer->arena, "%s%s %s", printer->dialect->function,
                             type_spelling(printer, function->result, 0), name),
@@ -315,7 +212,7 @@ static const char *vector_attribute(const struct printer *printer)
 static struct signature print_entry(struct printer *printer, const char *name)
 {
     struct text *out = printer->out, body = {.arena = printer->arena};
-    struct signature signature = declare_parameters(printer);
+    struct signature signature = signature_of_kernel(printer);
     printer->out = &body;
     declare_arrays(printer, &signature);
     pocl_begin_kernel(printer);
@@ -323,7 +220,7 @@ static struct signature print_entry(struct printer *printer, const char *name)
     print_body(printer, &printer->kernel->entry->body);
     printer->out = out;
     if (printer->fault_sites.count)
-        add_parameter(printer, &signature, (struct parameter){.kind = PARAMETER_FAULT},
+        signature_add(printer, &signature, (struct parameter){.kind = PARAMETER_FAULT},
                       printer->is_cuda ? "long long *fault" : "__global long *fault",
                       arena_format(printer->arena, "fault: %d zeroed words, where a failure is recorded", FAULT_WORDS));
     /* The device that finds races passes this itself, so that it can end the launch at the first. */

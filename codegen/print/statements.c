@@ -38,6 +38,12 @@ static bool print_declarations(struct printer *printer, int depth)
         if (each->form == DECLARE_IN_PLACE)
             continue;
         indent(printer, depth);
+        if (each->memory) {
+            printer->memory_names[each->memory->id] = names_claim(printer, each->memory->name, false);
+            print_array_declaration(printer, each->memory, "");
+            text_add(printer->out, ";\n");
+            continue;
+        }
         declare(printer, each->variable);
         const char *zero = each->variable->width && printer->is_cuda ? " = {0};\n" : " = 0;\n";
         text_add(printer->out, each->form == DECLARE_BARE ? ";\n" : zero);
@@ -106,7 +112,7 @@ static void print_if(struct printer *printer, const struct stmt *stmt, int depth
     end_line(printer, ") {", stmt);
     print_braced(printer, &stmt->body, depth);
     const struct stmt *next = stmt->otherwise.first;
-    if (next && next->kind == STMT_IF && !next->next && !printer->declarations[printer->statement]) {
+    if (next && next->kind == STMT_IF && !next->next && !next->remark && !printer->declarations[printer->statement]) {
         printer->statement++;
         text_add(printer->out, " else ");
         print_if(printer, next, depth);
@@ -204,10 +210,17 @@ static void print_stmt(struct printer *printer, const struct stmt *stmt, int dep
         pocl_follow_barrier(printer, depth);
 }
 
+static void print_remark(struct printer *printer, const struct stmt *stmt, bool is_first, int depth)
+{
+    if (stmt->remark)
+        text_format(printer->out, "%s%*s// %s\n", is_first ? "" : "\n", 4 * depth, "", stmt->remark);
+}
+
 static void print_block(struct printer *printer, const struct block *block, int depth)
 {
     int names = printer->in_scope.count;
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        print_remark(printer, stmt, stmt == block->first, depth);
         pocl_isolate_loop(printer, stmt, depth);
         pocl_pin_barrier(printer, stmt, false, depth);
         print_stmt(printer, stmt, depth);

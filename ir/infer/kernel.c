@@ -78,6 +78,7 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
         return false;
     const struct marks *marks = &found->function->marks;
     kernel->fast_math = marks->fast_math;
+    kernel->has_lines = marks->lineinfo || kernel->settings->lineinfo;
     kernel->max_registers = marks->max_registers;
     struct kernel before = *kernel;
     int reported = kernel->report->items.count;

@@ -178,7 +178,7 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
     snprintf(target, sizeof target, "--gpu-architecture=%s_%d", output == OUTPUT_CUBIN ? "sm" : "compute",
              architecture);
     snprintf(registers, sizeof registers, "--maxrregcount=%d", artifact->max_registers);
-    const char *options[12 + 2 * ARTIFACT_MOST_FOLDERS] = {target};
+    const char *options[13 + 2 * ARTIFACT_MOST_FOLDERS] = {target};
     int count = 1;
     if (artifact->handwritten) {
         options[count++] = INTEGERS_OPTION;
@@ -188,6 +188,8 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
     }
     if (output == OUTPUT_DEBUG_PTX)
         options[count++] = "--device-debug";
+    else if (artifact->has_lines)
+        options[count++] = "--generate-line-info";
     /* krn has a cache of its own, and NVRTC would start the driver for its one. */
     if (nvrtc->major > 12 || nvrtc->minor >= 9)
         options[count++] = "--no-cache";

@@ -16,6 +16,8 @@ static const struct {
 } switches[] = {
     {"optimize", offsetof(krn_options, settings.unoptimized), true},
     {"explain", offsetof(krn_options, settings.explain), false},
+    {"lineinfo", offsetof(krn_options, settings.lineinfo), false},
+    {"standalone", offsetof(krn_options, is_standalone), false},
     {"cache", offsetof(krn_options, device.skips_cache), true},
     {"opengl", offsetof(krn_options, device.shares_gl), false},
 };
@@ -233,8 +235,8 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
     }
     return error_at(
         error, KRN_ERROR_ARGUMENT, NULL,
-        "the options are optimize, remap, schedule, tune, checked, float32, explain, after, include, prefix, "
-        "architecture, cache, opengl, pool and profile",
+        "the options are optimize, remap, schedule, tune, checked, float32, lineinfo, explain, after, standalone, "
+        "include, prefix, architecture, cache, opengl, pool and profile",
         "there is no option '%s'", name);
 }
 

@@ -1,0 +1,79 @@
+/* krn_emit: a kernel as text. */
+#include <stdlib.h>
+
+#include "runtime/cuda/nvrtc.h"
+#include "runtime/devices/device.h"
+#include "runtime/failure.h"
+#include "runtime/modules/build.h"
+#include "runtime/modules/inspect.h"
+#include "support/text.h"
+
+static const struct target *choose_target(const krn_device *device, const char *format)
+{
+    enum language language = text_equal(format, "opencl") ? LANGUAGE_OPENCL : LANGUAGE_CUDA;
+    if (device && (text_equal(format, "ir") || device->description.target.language == language))
+        return &device->description.target;
+    return compiler_typical_target(language);
+}
+
+static bool has_all_values(const struct call *call)
+{
+    for (int i = 0; i < call->count; i++)
+        if (call->arguments[i].kind == ARGUMENT_TYPE)
+            return false;
+    return true;
+}
+
+static char *text_of(const struct artifact *artifact, const char *format, krn_error **error)
+{
+    if (text_equal(format, "ptx"))
+        return nvrtc_compile_to_ptx(artifact, error);
+    char *text = strdup(artifact->source);
+    if (!text)
+        error_out_of_memory(error);
+    return text;
+}
+
+static char *emit(struct inspection *inspection, const struct target *target, const char *format, bool has_grid)
+{
+    enum purpose for_launch = inspection->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH;
+    bool wants_ir = text_equal(format, "ir");
+    struct artifact *artifact =
+        inspection_compile(inspection, target, has_grid ? for_launch : PURPOSE_EXPORT, wants_ir, NULL);
+    if (!artifact)
+        return NULL;
+    /* A launch that would be refused is refused here too, where it is fully known. */
+    struct geometry geometry;
+    if (has_grid && !wants_ir && has_all_values(&inspection->call))
+        call_lay_out(&inspection->call, artifact, &geometry, &inspection->failure);
+    char *text = inspection->failure ? NULL : text_of(artifact, format, &inspection->failure);
+    artifact_free(artifact);
+    return text;
+}
+
+char *krn_emit(const krn_device *device, krn_module *module, const char *kernel, const char *target,
+               const krn_grid *grid, const krn_arg *args, size_t count, krn_error **error)
+{
+    if (!failure_admits(module, "module", error) || !failure_admits(target, "target", error))
+        return NULL;
+    if (!text_in_words(target, "cuda opencl ptx ir c h")) {
+        error_set(error, KRN_ERROR_ARGUMENT, "the target is cuda, opencl, ptx, ir, c or h, not '%s'", target);
+        return NULL;
+    }
+    struct inspection inspection = {.module = module, .kernel = kernel};
+    krn_grid automatic = krn_automatic();
+    char *text = NULL;
+    bool builds = text_in_words(target, "c h");
+    if (((!builds && !text_equal(target, "ir")) || module_has_source(module, "that target", &inspection.failure)) &&
+        inspection_start(&inspection, grid ? grid : &automatic, args, count))
+        text = builds ? build_text(module, kernel, &inspection.call, grid ? grid : &automatic, *target == 'h',
+                                   &inspection.failure)
+                      : emit(&inspection, choose_target(device, target), target, grid != NULL);
+    inspection_end(&inspection, error);
+    return text;
+}
+
+void krn_text_free(char *text)
+{
+    free(text);
+}
