@@ -19,7 +19,8 @@ void block_splice(struct block *block, struct block other)
 
 void stmt_replace(struct stmt *stmt, struct block block)
 {
-    *stmt = (struct stmt){.kind = STMT_SCOPE, .position = stmt->position, .next = stmt->next, .body = block};
+    *stmt = (struct stmt){
+        .kind = STMT_SCOPE, .position = stmt->position, .next = stmt->next, .remark = stmt->remark, .body = block};
 }
 
 struct stmt *block_take(struct block *block)

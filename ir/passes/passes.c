@@ -80,6 +80,7 @@ static const struct {
     {"narrow_integers", narrow_integers, true},
     {"lower_operations", lower_operations, false},
     {"clean_up", clean_up, false},
+    {"reroll_copies", reroll_copies, true},
     {"find_aliases", find_aliases, false},
 };
 

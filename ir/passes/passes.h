@@ -105,6 +105,9 @@ void narrow_integers(struct kernel *kernel);
 /* Removes what C would leave undefined or would silently widen. */
 void lower_operations(struct kernel *kernel);
 
+/* For a GPU: turns runs of copies back into loops, which the vendor's compiler unrolls. */
+void reroll_copies(struct kernel *kernel);
+
 /* Marks the memories whose bytes may be written as one type and used as another. */
 void find_aliases(struct kernel *kernel);
 

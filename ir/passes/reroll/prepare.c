@@ -1,0 +1,193 @@
+/* Makes copies alike, where the steps have left differences that mean nothing to the vendor's compiler.
+ *
+ *     at = i * n + (j - 1)
+ *     count = 1                                 x_value = x[i * n + j - 1]
+ *     x_value = x[at]                           x_value_1 = x[i * n + j]
+ *     y = x_value                        =>     count = 2
+ *     x_value_1 = x[at + 1]                     stored = exp(x_value)
+ *     count = 2                                 stored_1 = exp(x_value_1)
+ *     out[i:i + 2] = exp(y), exp(x_value_1)     out[i:i + 2] = stored, stored_1
+ */
+#include "ir/passes/reroll/reroll.h"
+
+enum {
+    SHORTEST_BLOCK = 4,   /* statements. A shorter one is left as it is */
+    LARGEST_IN_PLACE = 8, /* nodes of a lane that stays in its wide store */
+    FARTHEST = 1 << 20    /* that a constant may move an offset, and leave it far from overflowing */
+};
+
+bool variable_is_named(const struct variable *variable, const char *ending)
+{
+    return text_equal(strrchr(variable->name, '.'), ending);
+}
+
+/* ---- Offsets ---- */
+
+static struct expr *without_constant(struct arena *arena, struct expr *expr, wide_int *constant)
+{
+    bool adds = expr_is_op(expr, OP_ADD);
+    if ((!adds && !expr_is_op(expr, OP_SUBTRACT)) || !type_is_signed(expr->type))
+        return expr;
+    struct expr *left = expr->operands[0], *right = expr->operands[1];
+    if (expr_is_integer(right) && right->range.low < FARTHEST && right->range.low > -FARTHEST) {
+        *constant += adds ? right->range.low : -right->range.low;
+        return without_constant(arena, left, constant);
+    }
+    if (!adds || !expr->address)
+        return expr;
+    struct expr *operands[] = {without_constant(arena, left, constant), without_constant(arena, right, constant)};
+    return operands[0] == left && operands[1] == right ? expr : expr_rebuild(arena, expr, operands);
+}
+
+struct expr *offset_with_constant_last(struct arena *arena, struct expr *offset)
+{
+    wide_int constant = 0;
+    struct expr *rest = without_constant(arena, offset, &constant);
+    return expr_address(arena, OP_ADD, rest, expr_integer(arena, offset->type, constant));
+}
+
+/* ---- The whole ---- */
+
+struct preparer {
+    struct roller *roller;
+    struct arena *arena;
+    int variables;        /* the tables are for so many */
+    struct expr **values; /* by variable: what takes its place */
+    struct stmt **unread; /* by variable: its last assignment, if nothing has read it since */
+    int *stretches;       /* by variable: the stretch that holds that assignment */
+    int stretch;          /* of statements with no jump, which is at hand */
+    int stretch_count;
+};
+
+static struct expr *replace(struct expr *expr, void *state)
+{
+    const struct preparer *preparer = state;
+    if (expr->kind != EXPR_VARIABLE || expr->variable->id >= preparer->variables)
+        return expr;
+    preparer->unread[expr->variable->id] = NULL;
+    return preparer->values[expr->variable->id] ? preparer->values[expr->variable->id] : expr;
+}
+
+static void drop(struct stmt *stmt)
+{
+    stmt_replace(stmt, (struct block){0});
+}
+
+static void note_assignment(struct preparer *preparer, struct stmt *stmt)
+{
+    int id = stmt->variable->id;
+    if (preparer->unread[id] && preparer->stretches[id] == preparer->stretch)
+        drop(preparer->unread[id]);
+    preparer->unread[id] = stmt;
+    preparer->stretches[id] = preparer->stretch;
+}
+
+static bool is_held(const struct expr *lane)
+{
+    return lane->kind == EXPR_VARIABLE && text_equal(lane->variable->name, "stored");
+}
+
+/* Gives each lane of a wide store a statement of its own, unless all are short. */
+static void hold_lanes(struct preparer *preparer, struct block *block, struct stmt *store)
+{
+    struct expr *pack = store->operands[1];
+    bool is_long = false;
+    for (int i = 0; i < pack->count; i++)
+        is_long |= is_held(pack->operands[i]) || pack->operands[i]->size > LARGEST_IN_PLACE;
+    if (!is_long)
+        return;
+    struct expr **lanes = arena_copy(preparer->arena, pack->operands, sizeof *lanes * (size_t)pack->count);
+    for (int i = 0; i < pack->count; i++) {
+        if (!is_held(lanes[i])) {
+            struct variable *held = ir_variable(preparer->roller->kernel, "stored", pack->type, VARIABLE_NAMED);
+            block_assign(preparer->arena, block, store->position, held, lanes[i]);
+            lanes[i] = expr_variable(preparer->arena, held);
+        }
+        /* Cleaning up would fold a temporary into the store again. */
+        lanes[i]->variable->role = VARIABLE_NAMED;
+    }
+    store->operands[1] = expr_rebuild(preparer->arena, pack, lanes);
+}
+
+static bool is_short(const struct block *block)
+{
+    int count = 0;
+    for (const struct stmt *stmt = block->first; stmt && count < SHORTEST_BLOCK; stmt = stmt->next)
+        count++;
+    return count < SHORTEST_BLOCK;
+}
+
+static struct expr *tidy_load(struct expr *expr, void *arena)
+{
+    if (expr->kind != EXPR_LOAD || expr->count > 1)
+        return expr;
+    return expr_rebuild(arena, expr, (struct expr *[]){offset_with_constant_last(arena, expr->operands[0])});
+}
+
+static void prepare_block(struct preparer *preparer, struct block *block)
+{
+    struct arena *arena = preparer->arena;
+    struct block rest = *block;
+    bool is_left = is_short(block);
+    *block = (struct block){0};
+    preparer->stretch = ++preparer->stretch_count;
+    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+        for (int i = 0; i < stmt->count; i++)
+            stmt->operands[i] = expr_rewrite(arena, stmt->operands[i], replace, preparer);
+        if (stmt->kind == STMT_ASSIGN && !is_left && stmt->variable->settled &&
+            variable_is_named(stmt->variable, ".at")) {
+            preparer->values[stmt->variable->id] = stmt->operands[0];
+            drop(stmt);
+        } else if (stmt->kind == STMT_ASSIGN) {
+            note_assignment(preparer, stmt);
+            stmt->operands[0] = is_left ? stmt->operands[0] : tidy_load(stmt->operands[0], arena);
+        } else if (stmt->kind == STMT_STORE) {
+            stmt->operands[0] = is_left ? stmt->operands[0] : offset_with_constant_last(arena, stmt->operands[0]);
+            if (expr_is_op(stmt->operands[1], OP_PACK))
+                hold_lanes(preparer, block, stmt);
+        } else {
+            prepare_block(preparer, &stmt->body);
+            prepare_block(preparer, &stmt->otherwise);
+            preparer->stretch = ++preparer->stretch_count;
+        }
+        block_append(block, stmt);
+    }
+}
+
+void scopes_dissolve(struct block *block)
+{
+    struct block rest = *block;
+    const char *remark = NULL;
+    *block = (struct block){0};
+    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+        remark = stmt->remark ? stmt->remark : remark;
+        if (stmt->kind == STMT_SCOPE && !stmt->label) {
+            block_splice(&stmt->body, rest);
+            rest = stmt->body;
+            continue;
+        }
+        stmt->remark = remark;
+        remark = NULL;
+        scopes_dissolve(&stmt->body);
+        scopes_dissolve(&stmt->otherwise);
+        block_append(block, stmt);
+    }
+}
+
+void copies_prepare(struct roller *roller)
+{
+    struct kernel *kernel = roller->kernel;
+    int variables = kernel->variables.count;
+    struct preparer preparer = {.roller = roller,
+                                .arena = roller->arena,
+                                .variables = variables,
+                                .values = NEW_ARRAY(roller->arena, struct expr *, variables),
+                                .unread = NEW_ARRAY(roller->arena, struct stmt *, variables),
+                                .stretches = NEW_ARRAY(roller->arena, int, variables)};
+    prepare_block(&preparer, &kernel->entry->body);
+    scopes_dissolve(&kernel->entry->body);
+    usage_count(kernel);
+    windows_gather(roller, &kernel->entry->body);
+    scopes_dissolve(&kernel->entry->body);
+    clean_up(kernel);
+}

@@ -1,0 +1,152 @@
+/* What the parts of the pass that turns copies back into loops share. reroll.c has its picture. */
+#ifndef KRN_IR_PASSES_REROLL_REROLL_H
+#define KRN_IR_PASSES_REROLL_REROLL_H
+
+#include "ir/passes/passes.h"
+#include "support/map.h"
+
+/* Nodes in a loop's trips together. A vendor's compiler may refuse to unroll more, and would then keep the arrays in
+ * memory. Each loop has two trips or more, so this bounds their nesting too. */
+enum { LARGEST_LOOP = 1 << 13, DEEPEST_LOOPS = 14 };
+
+/* The variables of one name and type, as the elements of an array. A vector, or a word of narrow elements, is several.
+ */
+struct family {
+    struct memory *memory;
+    LIST(struct variable *) members; /* by element; NULL in a gap */
+    int first;                       /* the number of its first element among those of all families */
+};
+
+/* What the pass knows of a variable that was there before it. */
+struct membership {
+    struct family *family; /* NULL for one that stays a variable */
+    int element;           /* its first */
+    bool is_fresh;         /* nothing reads it but what follows its first assignment in the same block */
+};
+
+struct roller {
+    struct kernel *kernel;
+    struct arena *arena;
+    int first_memory;               /* the families' memories come from here on, in order */
+    int first_counter;              /* and so do the counters of the new loops, among the variables */
+    LIST(struct family *) families;
+    struct map names;               /* of the families */
+    LIST(struct membership) memberships; /* by variable */
+    int elements;                   /* of all families */
+    int64_t patience;               /* nodes that may still be compared, which keeps the search linear */
+};
+
+/* A subscript of a family: a constant, and a multiple of each of some new counters. */
+struct subscript {
+    int64_t constant;
+    int count;
+    struct subscript_term {
+        struct variable *counter;
+        int64_t step;
+    } terms[DEEPEST_LOOPS];
+};
+
+static inline struct family *family_of(const struct roller *roller, const struct memory *memory)
+{
+    int index = memory ? memory->id - roller->first_memory : -1;
+    return index >= 0 && index < roller->families.count ? roller->families.items[index] : NULL;
+}
+
+static inline bool is_new_loop(const struct roller *roller, const struct stmt *stmt)
+{
+    return stmt->kind == STMT_FOR && stmt->variable->id >= roller->first_counter;
+}
+
+/* A new loop counts from 0. */
+static inline int trips_of(const struct variable *counter)
+{
+    return (int)counter->range.high + 1;
+}
+
+/* ---- prepare.c ---- */
+
+/* Makes the copies in the kernel alike, and cleans up. */
+void copies_prepare(struct roller *roller);
+
+/* Puts in place what stmt_replace has left in scopes. A remark passes to the next statement that there is. */
+void scopes_dissolve(struct block *block);
+
+/* Whether a step has made the variable, and ended its name so. */
+bool variable_is_named(const struct variable *variable, const char *ending);
+
+/* The offset as a sum that ends with its one constant, if it has any. */
+struct expr *offset_with_constant_last(struct arena *arena, struct expr *offset);
+
+/* ---- windows.c ---- */
+
+/* Gathers the loads of each array in a stretch of statements that has no control flow, and gives their variables
+ * elements in the order of the addresses. */
+void windows_gather(struct roller *roller, struct block *block);
+
+/* If the expression is one element of a variable that holds several, returns that variable and sets `*element`. */
+struct variable *window_part(const struct expr *expr, krn_type type, int *element);
+
+/* ---- families.c ---- */
+
+struct membership *membership_of(struct roller *roller, const struct variable *variable);
+struct family *family_named(struct roller *roller, const char *name, krn_type type);
+void family_place(struct roller *roller, struct family *family, struct variable *variable, int element);
+
+/* How many of the family's elements a value of that type and width covers. */
+int family_span(const struct family *family, krn_type type, int width);
+
+/* Turns the variables into their families' elements. */
+void families_enter(struct roller *roller);
+
+struct subscript subscript_of(const struct expr *offset);
+int64_t subscript_step(const struct subscript *subscript, const struct variable *counter);
+struct expr *subscript_expr(struct arena *arena, const struct subscript *subscript);
+
+/* Visits each value that the subscript takes, with the trip of `counter` in which it does. */
+typedef void element_visitor(int element, int trip, void *state);
+void subscript_visit(const struct subscript *subscript, const struct variable *counter, element_visitor *visit,
+                     void *state);
+
+/* Signed arithmetic that is known not to overflow, or unsigned. */
+struct expr *exact_binary(struct arena *arena, enum op op, struct expr *left, struct expr *right);
+
+/* ---- match.c ---- */
+
+/* The integers in which a copy may differ from its model, in the order of the model's text. */
+typedef LIST(int64_t) blanks;
+
+/* Equal for statements that may match. */
+unsigned stmt_shape(const struct stmt *stmt);
+
+/* Whether `copy` is `model` with other integers, which it then appends. */
+bool stmt_matches(struct roller *roller, const struct stmt *model, const struct stmt *copy, blanks *values);
+
+/* How each blank follows a counter. */
+struct progression {
+    struct variable *counter;
+    const int64_t *starts, *steps;
+    int next;
+};
+
+/* Rewrites the model, so that each trip computes what its copy did. */
+void stmt_generalise(struct roller *roller, struct stmt *model, struct progression *progression);
+
+/* ---- runs.c ---- */
+
+/* Makes a loop of each run of copies, however short. */
+void runs_roll(struct roller *roller, struct block *block);
+
+/* Appends a loop that the vendor's compiler is to unroll. */
+struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, const char *name, int trips);
+
+/* ---- join.c ---- */
+
+/* Makes one loop of neighbours that have the same trips. */
+void loops_join(struct roller *roller, struct block *block);
+
+/* ---- arrays.c ---- */
+
+/* Turns each family into the arrays that the loops need, and the rest of it into variables again. */
+void families_leave(struct roller *roller);
+
+#endif
