@@ -84,14 +84,15 @@ struct artifact {
     /* NULL unless the tuner's thread builds it. Once it is set, the build may stop. */
     atomic_bool *cancellation;
 
-    bool is_general;   /* it fits every launch with these types */
-    bool is_fused;     /* its source spells out each fused product, so the vendor's compiler must fuse no others */
-    bool fast_math;    /* the vendor's compiler may use its fast approximations */
-    bool has_lines;    /* its source has #line directives, which the vendor's compiler is to keep */
-    bool cooperative;  /* it synchronises the whole grid, so on CUDA all its blocks must be resident */
-    bool tangled;      /* it has a barrier that a branch or a jump leads around */
-    bool prints;       /* it calls printf */
-    int max_registers; /* 0 for no limit */
+    bool is_general;    /* it fits every launch with these types */
+    bool is_fused;      /* its source spells out each fused product, so the vendor's compiler must fuse no others */
+    bool fast_math;     /* the vendor's compiler may use its fast approximations */
+    bool has_lines;     /* its source has #line directives, which the vendor's compiler is to keep */
+    bool is_debuggable; /* and so are its variables, at the cost of its speed */
+    bool cooperative;   /* it synchronises the whole grid, so on CUDA all its blocks must be resident */
+    bool tangled;       /* it has a barrier that a branch or a jump leads around */
+    bool prints;        /* it calls printf */
+    int max_registers;  /* 0 for no limit */
     int64_t static_shared_bytes, private_bytes;
 
     int argument_count, fact_count, parameter_count, assumption_count, fault_site_count;

@@ -98,6 +98,7 @@ static void compile(struct job *job, void *state)
                                   .is_fused = kernel.is_fused,
                                   .fast_math = kernel.fast_math,
                                   .has_lines = kernel.has_lines,
+                                  .is_debuggable = kernel.has_lines && kernel.settings->unoptimized,
                                   .tangled = barriers_are_tangled(&kernel),
                                   .max_registers = kernel.max_registers,
                                   .static_shared_bytes = declared_bytes(&kernel, SPACE_SHARED),

@@ -27,6 +27,9 @@ struct variable {
     enum variable_role role;
     int id;
 
+    const struct whole *whole; /* NULL, or the struct or vector of the source that it is a number of */
+    int place;                 /* among that one's numbers */
+
     /* During inference. */
     const void *owner;         /* the Python variable that it is a part of */
     const struct expr *latest; /* the value that it was last given */
@@ -86,6 +89,8 @@ struct memory {
                           uses reads what an earlier trip stored */
     bool is_in_state;  /* a shared or local array that has moved there: its offsets count the bytes of kernel.state */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
+
+    const struct compound *compound; /* NULL, or what the source takes its elements for */
 
     /* For the checks. */
     bool starts_unset;       /* the user has declared it, with no values */
@@ -447,8 +452,9 @@ struct kernel {
     LIST(struct check_site) check_sites;
     int labels;
     bool fast_math;
-    bool has_lines; /* its output names the user's files and lines, for the vendor's tools */
-    bool is_fused;  /* by fuse_products, so the vendor's compiler must fuse no more */
+    bool has_lines;     /* its output names the user's files and lines, for the vendor's tools */
+    const char *folder; /* then the one that those files' paths start from, or NULL */
+    bool is_fused;      /* by fuse_products, so the vendor's compiler must fuse no more */
     int max_registers;
     int occupying_blocks; /* that must fit on a compute unit, or 0 */
     bool is_as_written;   /* an array operation's driver takes no schedule */

@@ -19,6 +19,8 @@ struct variable *ir_variable_like(struct kernel *kernel, const struct variable *
     struct variable *variable = ir_variable(kernel, name, model->type, model->role);
     variable->width = model->width;
     variable->limit = model->limit;
+    variable->whole = name == model->name ? model->whole : NULL;
+    variable->place = model->place;
     return variable;
 }
 

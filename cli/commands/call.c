@@ -16,7 +16,8 @@ static bool set_options(struct call *call, const struct invocation *invocation)
     if (invocation->float32)
         krn_options_set(call->options, "float32", "1", &error);
     krn_options_set(call->options, "explain", invocation->explain ? "1" : "0", &error);
-    krn_options_set(call->options, "lineinfo", invocation->lineinfo ? "1" : "0", &error);
+    if (invocation->lineinfo)
+        krn_options_set(call->options, "lineinfo", "1", &error);
     krn_options_set(call->options, "standalone", invocation->standalone ? "1" : "0", &error);
     if (invocation->remap)
         krn_options_set(call->options, "remap", invocation->remap, &error);

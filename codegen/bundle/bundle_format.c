@@ -280,6 +280,7 @@ static void artifact(struct stream *stream, struct artifact *artifact)
     if (stream->version > 1) {
         FLAG(stream, artifact->is_fused);
         FLAG(stream, artifact->has_lines);
+        FLAG(stream, artifact->is_debuggable);
         text(stream, &artifact->schedule);
         rounds(stream, artifact);
     }

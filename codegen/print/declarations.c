@@ -1,5 +1,5 @@
 /* Each variable is declared as late and as deep as its uses allow. */
-#include "codegen/print/printer.h"
+#include "codegen/print/compounds.h"
 
 struct place_in_text {
     const struct stmt *stmt;
@@ -115,6 +115,52 @@ static bool always_assigns(const struct stmt *stmt, struct search *search)
     return stmt->variable == search->variable;
 }
 
+/* Also moves the variable's home out of any loops, where it may hold a value from an earlier trip. */
+static enum declaration_form choose_form(const struct variable *variable, const struct place_in_text **home)
+{
+    if (always_assigns((*home)->stmt, &(struct search){variable, 0}))
+        return (*home)->stmt->variable == variable ? DECLARE_IN_PLACE : DECLARE_BARE;
+    for (const struct place_in_text *outer = (*home)->outer; outer; outer = outer->outer)
+        *home = stmt_is_loop(outer->stmt) ? outer : *home;
+    return DECLARE_ZEROED;
+}
+
+/* The statement at or around the earlier of the two, in the innermost block that holds both. */
+static const struct place_in_text *home_of_both(const struct place_in_text *one, const struct place_in_text *other)
+{
+    for (; one; one = one->outer)
+        for (const struct place_in_text *around = other; around; around = around->outer)
+            if (around->is_open == one->is_open)
+                return around->index < one->index ? around : one;
+    return NULL;
+}
+
+/* Returns its home. It takes the homes of its variables, so that they need no declarations. */
+static const struct place_in_text *place_group(struct placer *placer, struct declaration *declaration)
+{
+    const struct group *group = declaration->group;
+    const struct place_in_text *common = NULL;
+    bool is_zeroed = false;
+    for (int64_t place = 0; place < group->compound->numbers; place++) {
+        if (!group->variables[place])
+            continue;
+        const struct place_in_text **home = &placer->homes[group->variables[place]->id];
+        is_zeroed |= choose_form(group->variables[place], home) == DECLARE_ZEROED;
+        common = common ? home_of_both(common, *home) : *home;
+        *home = NULL;
+    }
+    const struct variable *first = common->stmt->variable;
+    bool starts_here = first && first->whole == group->whole && group->variables[first->place] == first;
+    declaration->form = is_zeroed ? DECLARE_ZEROED : starts_here ? DECLARE_IN_PLACE : DECLARE_BARE;
+    return common;
+}
+
+static void add(struct arena *arena, struct declaration **first, struct declaration declaration)
+{
+    declaration.next = *first;
+    *first = arena_copy(arena, &declaration, sizeof declaration);
+}
+
 struct declaration **declarations_place(struct printer *printer, const struct block *body)
 {
     struct arena *arena = printer->arena;
@@ -126,25 +172,23 @@ struct declaration **declarations_place(struct printer *printer, const struct bl
     visit(&placer, body, NULL);
     struct declaration **declarations = NEW_ARRAY(arena, struct declaration *, placer.count);
     for (int i = placer.seen.count - 1; i >= 0; i--) {
-        struct declaration *declaration = NEW(arena, struct declaration);
-        struct variable *variable = declaration->variable = placer.seen.items[i];
+        struct variable *variable = placer.seen.items[i];
         const struct place_in_text *home = placer.homes[variable->id];
-        if (always_assigns(home->stmt, &(struct search){variable, 0})) {
-            declaration->form = home->stmt->variable == variable ? DECLARE_IN_PLACE : DECLARE_BARE;
+        struct declaration declaration = {.group = group_of(printer, variable)};
+        if (!home)
+            continue;
+        if (declaration.group) {
+            home = place_group(&placer, &declaration);
         } else {
-            /* It may hold a value from an earlier trip. */
-            declaration->form = DECLARE_ZEROED;
-            for (const struct place_in_text *outer = home->outer; outer; outer = outer->outer)
-                home = stmt_is_loop(outer->stmt) ? outer : home;
+            declaration.variable = variable;
+            declaration.form = choose_form(variable, &home);
         }
-        declaration->next = declarations[home->index];
-        declarations[home->index] = declaration;
+        add(arena, &declarations[home->index], declaration);
     }
     for (int i = placer.arrays.count - 1; i >= 0; i--) {
         const struct memory *memory = placer.arrays.items[i];
-        struct declaration **first = &declarations[placer.homes[variables + memory->id]->index];
-        *first = arena_copy(arena, &(struct declaration){.memory = memory, .form = DECLARE_BARE, .next = *first},
-                            sizeof **first);
+        add(arena, &declarations[placer.homes[variables + memory->id]->index],
+            (struct declaration){.memory = memory, .form = DECLARE_BARE});
     }
     return declarations;
 }

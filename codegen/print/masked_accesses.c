@@ -153,7 +153,7 @@ static const char *masked_access_helper(const struct masked *masked)
 void print_masked_access(struct printer *printer, const struct memory *memory, krn_type type, int count,
                          struct expr *const *operands)
 {
-    const struct expr *offset = operands[0], *mask = operands[count - 1];
+    struct expr *offset = operands[0], *mask = operands[count - 1];
     struct masked masked = {printer,    &(struct text){.arena = printer->arena}, memory, type, offset, count > 2,
                             mask->width};
     print_between(printer, "", masked_access_helper(&masked), "(");

@@ -1,4 +1,6 @@
 /* The user's names, changed only where C would refuse or misread them. */
+#include <stdlib.h>
+
 #include "codegen/print/printer.h"
 
 /* Keywords, macros, and whatever the printer itself may write inside a function. */
@@ -41,7 +43,7 @@ static bool is_vector_type(const char *name, size_t length)
     char stem[16] = {0};
     size_t letters = strcspn(name, "0123456789");
     memcpy(stem, name, letters < sizeof stem ? letters : 0);
-    return letters < length &&
+    return letters < length && strtol(name + letters, NULL, 10) <= 16 &&
            text_in_words(stem, "char uchar short ushort int uint long ulong longlong ulonglong float double half bool");
 }
 

@@ -15,9 +15,10 @@ struct dialect_table {
 
 /* Where a variable is declared: just before a statement, or as part of it. */
 struct declaration {
-    struct variable *variable; /* or else a transient array */
+    struct variable *variable; /* or else a transient array, or a group of variables */
     const struct memory *memory;
-    enum { DECLARE_IN_PLACE, DECLARE_BARE, DECLARE_ZEROED } form;
+    struct group *group;
+    enum declaration_form { DECLARE_IN_PLACE, DECLARE_BARE, DECLARE_ZEROED } form;
     struct declaration *next;
 };
 
@@ -32,6 +33,8 @@ struct printer {
     LIST(const char *) in_scope; /* the same, in order */
     const char **variable_names, **memory_names, **function_names;
 
+    struct compounds *compounds;
+
     struct map helper_names;
     struct text helpers;
     bool uses_subgroups;
@@ -41,6 +44,7 @@ struct printer {
     struct declaration **declarations;  /* by statement, in the order of the text */
     const struct place_in_text **homes; /* by variable and then by memory, for declarations_place */
     int statement, line;
+    struct position position; /* of the latest statement of the user's */
 
     struct {
         bool separates_threads, guards_loops, in_guarded_loop, in_function;
@@ -50,7 +54,6 @@ struct printer {
 
     struct {
         bool in_shared, in_global; /* whether races are looked for there */
-        struct position position;  /* of the latest statement that has one */
     } races;
 };
 
@@ -106,10 +109,19 @@ void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int
 /* Returns whether it has printed an `if`, whose body the loop is then. */
 bool pocl_guard_loop(struct printer *printer, const struct stmt *loop, int depth);
 
+/* ---- places.c ---- */
+
+/* Goes before a function's head. */
+void places_begin(struct printer *printer, const struct function *function);
+
+void places_note(struct printer *printer, struct position position);
+
+/* Goes before each line. It prints nothing unless the kernel `has_lines`. */
+void places_print(struct printer *printer);
+
 /* ---- races.c ---- */
 
 void races_prepare(struct printer *printer);
-void races_note_position(struct printer *printer, const struct stmt *stmt);
 
 /* What goes before and after an element. It is "" unless the device finds races. */
 const char *races_label(struct printer *printer, const struct memory *memory);
@@ -176,10 +188,15 @@ void print_arguments(struct printer *printer, int count, struct expr *const *ope
 
 /* ---- elements.c ---- */
 
+/* Decides which arrays and variables are shown as structs and vectors, and defines their types. */
+void compounds_prepare(struct printer *printer);
+
+/* The type that its pointer or its declaration has. A `length` that is not NULL comes to count those. */
+const char *memory_spelling(struct printer *printer, const struct memory *memory, int64_t *length);
+
 /* An element that may be assigned, and a pointer to one. */
-void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width,
-                   const struct expr *offset);
-void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, const struct expr *offset);
+void print_element(struct printer *printer, const struct memory *memory, krn_type type, int width, struct expr *offset);
+void print_pointer(struct printer *printer, const struct memory *memory, krn_type type, struct expr *offset);
 
 /* ---- statements.c, effects.c ---- */
 

@@ -30,17 +30,10 @@ void races_prepare(struct printer *printer)
     const struct block *body = &printer->kernel->entry->body;
     if (!request->target->finds_races || request->driver || request->purpose == PURPOSE_EXPORT)
         return;
-    printer->races.position = printer->kernel->entry->position;
     bool has_fence = block_find(body, is_fence, NULL);
     printer->races.in_shared = !has_fence || !block_find(body, reads_atomically, &(bool){true});
     printer->races.in_global =
         printer->races.in_shared && (!has_fence || !block_find(body, reads_atomically, &(bool){false}));
-}
-
-void races_note_position(struct printer *printer, const struct stmt *stmt)
-{
-    if (stmt->position.source && !stmt->position.source->is_prelude)
-        printer->races.position = stmt->position;
 }
 
 static bool is_watched(const struct printer *printer, const struct memory *memory)
@@ -58,8 +51,8 @@ const char *races_label(struct printer *printer, const struct memory *memory)
         return "\n#line 1 \"" RACE_LABEL "0 -1\"\n";
     const char *index = memory_is_shared(memory) ? checks_index_text(arena, memory, type_size(memory->type)) : "";
     PUSH(arena, printer->fault_sites,
-         (struct fault_site){position_place(arena, printer->races.position),
-                             arena_format(arena, "%s%s", memory->name, index), NULL});
+         (struct fault_site){position_place(arena, printer->position), arena_format(arena, "%s%s", memory->name, index),
+                             NULL});
     return arena_format(arena, "\n#line 1 \"" RACE_LABEL "%d %d\"\n", printer->fault_sites.count, memory->argument);
 }
 

@@ -20,10 +20,10 @@ static void add_pointer(struct printer *printer, struct signature *signature, co
 {
     const struct kernel *kernel = printer->kernel;
     const char *name = printer->memory_names[memory->id] = names_claim(printer, memory->name, false);
-    const char *declaration = arena_format(printer->arena, "%s%s%s *%s%s", printer->dialect->spaces[SPACE_GLOBAL],
-                                           memory->stores || memory->atomics ? "" : "const ",
-                                           element_spelling(printer, memory, memory->type, 0),
-                                           memory->restricted ? printer->dialect->restrict_word : "", name);
+    const char *declaration =
+        arena_format(printer->arena, "%s%s%s *%s%s", printer->dialect->spaces[SPACE_GLOBAL],
+                     memory->stores || memory->atomics ? "" : "const ", memory_spelling(printer, memory, NULL),
+                     memory->restricted ? printer->dialect->restrict_word : "", name);
     struct parameter parameter = {.kind = PARAMETER_DATA,
                                   .data = memory->data,
                                   .data_size = (size_t)memory->length * krn_type_size(memory->type)};

@@ -54,8 +54,9 @@ void print_array_declaration(struct printer *printer, const struct memory *memor
 {
     int64_t unit = has_narrow_atomics(memory) ? 4 / type_size(memory->type) : 1;
     int64_t length = memory->length ? (memory->length + unit - 1) / unit * unit : unit;
-    text_format(printer->out, "%s%s %s[%lld]%s", prefix, element_spelling(printer, memory, memory->type, 0),
-                printer->memory_names[memory->id], (long long)length, alignment_of(printer, memory));
+    const char *type = memory_spelling(printer, memory, &length);
+    text_format(printer->out, "%s%s %s[%lld]%s", prefix, type, printer->memory_names[memory->id], (long long)length,
+                alignment_of(printer, memory));
 }
 
 static void print_table(struct printer *printer, const struct memory *memory)
@@ -161,6 +162,7 @@ static void print_function(struct printer *printer, const struct function *funct
     const char **declarations = NEW_ARRAY(printer->arena, const char *, function->parameters.count);
     for (int i = 0; i < function->parameters.count; i++)
         declarations[i] = signature_declare_value(printer, function->parameters.items[i]);
+    places_begin(printer, function);
     print_head(printer->out,
                arena_format(printer->arena, "%s%s %s", printer->dialect->function,
                             type_spelling(printer, function->result, 0), name),
@@ -171,6 +173,7 @@ static void print_function(struct printer *printer, const struct function *funct
     /* A last loop that only a return ends now seems to be optional. */
     if (printer->pocl.guards_loops && function->body.last && function->body.last->kind != STMT_RETURN)
         text_add(printer->out, "    return 0;\n");
+    places_print(printer);
     text_add(printer->out, "}\n\n");
     names_release(printer, names);
 }
@@ -213,11 +216,13 @@ static struct signature print_entry(struct printer *printer, const char *name)
 {
     struct text *out = printer->out, body = {.arena = printer->arena};
     struct signature signature = signature_of_kernel(printer);
+    places_begin(printer, printer->kernel->entry);
     printer->out = &body;
     declare_arrays(printer, &signature);
     pocl_begin_kernel(printer);
     text_add(&body, printer->races.in_shared ? "    if (*krn_stop)\n        return;\n" : "");
     print_body(printer, &printer->kernel->entry->body);
+    places_print(printer);
     printer->out = out;
     if (printer->fault_sites.count)
         signature_add(printer, &signature, (struct parameter){.kind = PARAMETER_FAULT},
@@ -258,6 +263,7 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
     }
     races_prepare(&printer);
     pocl_prepare(&printer);
+    compounds_prepare(&printer);
     print_tables(&printer);
     for (int i = 0; i < kernel->functions.count - 1; i++)
         if (kernel->functions.items[i]->calls) {

@@ -1,9 +1,10 @@
-#include "codegen/print/printer.h"
+#include "codegen/print/compounds.h"
 
 static void print_block(struct printer *printer, const struct block *block, int depth);
 
 static void indent(struct printer *printer, int depth)
 {
+    places_print(printer);
     text_repeat(printer->out, ' ', 4 * depth);
 }
 
@@ -12,9 +13,10 @@ static void end_line(struct printer *printer, const char *ending, const struct s
 {
     const struct source *source = stmt->position.source;
     text_add(printer->out, ending);
-    lines_fold_last(printer->out);
+    if (!printer->kernel->has_lines)
+        lines_fold_last(printer->out);
     int line = position_origin(stmt->position).line;
-    if (source && !source->is_prelude && line != printer->line) {
+    if (!printer->kernel->has_lines && source && !source->is_prelude && line != printer->line) {
         printer->line = line;
         text_format(printer->out, " // line %d", printer->line);
     }
@@ -29,12 +31,12 @@ static void declare(struct printer *printer, const struct variable *variable)
     text_add(printer->out, printer->variable_names[variable->id]);
 }
 
-/* Returns whether the statement itself declares its variable. */
-static bool print_declarations(struct printer *printer, int depth)
+/* Returns the one that the statement itself may make, or NULL. */
+static const struct declaration *print_declarations(struct printer *printer, int depth)
 {
-    bool in_place = false;
+    const struct declaration *in_place = NULL;
     for (const struct declaration *each = printer->declarations[printer->statement++]; each; each = each->next) {
-        in_place |= each->form == DECLARE_IN_PLACE;
+        in_place = each->form == DECLARE_IN_PLACE ? each : in_place;
         if (each->form == DECLARE_IN_PLACE)
             continue;
         indent(printer, depth);
@@ -44,8 +46,11 @@ static bool print_declarations(struct printer *printer, int depth)
             text_add(printer->out, ";\n");
             continue;
         }
-        declare(printer, each->variable);
-        const char *zero = each->variable->width && printer->is_cuda ? " = {0};\n" : " = 0;\n";
+        if (each->group)
+            group_declare(printer, each->group);
+        else
+            declare(printer, each->variable);
+        const char *zero = each->group || (each->variable->width && printer->is_cuda) ? " = {0};\n" : " = 0;\n";
         text_add(printer->out, each->form == DECLARE_BARE ? ";\n" : zero);
     }
     return in_place;
@@ -101,7 +106,7 @@ static void print_braced(struct printer *printer, const struct block *block, int
 
 static void print_if(struct printer *printer, const struct stmt *stmt, int depth)
 {
-    races_note_position(printer, stmt);
+    places_note(printer, stmt->position);
     text_add(printer->out, "if (");
     print_expr(printer, stmt->operands[0], PRECEDENCE_ANY);
     if (!stmt->otherwise.first && is_bare_jump(&stmt->body)) {
@@ -158,12 +163,9 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
     names_release(printer, names);
 }
 
-static void print_stmt(struct printer *printer, const struct stmt *stmt, int depth)
+static void print_stmt(struct printer *printer, const struct stmt *stmt, bool declares, int depth)
 {
     struct text *out = printer->out;
-    bool declares = print_declarations(printer, depth);
-    races_note_position(printer, stmt);
-    indent(printer, depth);
     if (declares && stmt->variable)
         declare(printer, stmt->variable);
     else if (stmt->variable && !stmt_is_loop(stmt))
@@ -210,6 +212,28 @@ static void print_stmt(struct printer *printer, const struct stmt *stmt, int dep
         pocl_follow_barrier(printer, depth);
 }
 
+/* Returns the last statement that it has printed, which is a later one where several are joined. */
+static const struct stmt *print_line(struct printer *printer, const struct stmt *stmt, int depth)
+{
+    places_note(printer, stmt->position);
+    const struct declaration *own = print_declarations(printer, depth);
+    indent(printer, depth);
+    int count = print_joined(printer, stmt, own ? own->group : NULL);
+    if (!count && own && own->group) {
+        group_declare(printer, own->group);
+        text_add(printer->out, ";\n");
+        indent(printer, depth);
+        count = print_joined(printer, stmt, NULL);
+    }
+    if (count)
+        end_line(printer, ";", stmt);
+    else
+        print_stmt(printer, stmt, own && own->variable, depth);
+    for (; count > 1; count--, printer->statement++)
+        stmt = stmt->next;
+    return stmt;
+}
+
 static void print_remark(struct printer *printer, const struct stmt *stmt, bool is_first, int depth)
 {
     if (stmt->remark)
@@ -223,7 +247,7 @@ static void print_block(struct printer *printer, const struct block *block, int 
         print_remark(printer, stmt, stmt == block->first, depth);
         pocl_isolate_loop(printer, stmt, depth);
         pocl_pin_barrier(printer, stmt, false, depth);
-        print_stmt(printer, stmt, depth);
+        stmt = print_line(printer, stmt, depth);
         pocl_pin_barrier(printer, stmt, true, depth);
         pocl_isolate_loop(printer, stmt, depth);
     }

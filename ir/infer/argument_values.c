@@ -1,5 +1,6 @@
 /* The values that a kernel's body sees for its arguments. */
 #include "ir/infer/arrays/arrays.h"
+#include "ir/infer/compounds.h"
 #include "ir/infer/objects/objects.h"
 
 static struct variable *add_parameter(struct inference *inference, const char *name, krn_type type, int source,
@@ -117,6 +118,7 @@ static struct value *array_value(struct inference *inference, int index, const c
         view_new(inference, argument->memory,
                  (struct declared_type){
                      .element = given->type, .record = given->record, .width = argument->vector_width, .rank = rank});
+    argument->memory->compound = compound_of_element(inference, view->view.type);
     if (argument->vector_width) {
         kernel_fix(kernel, shape + rank);
         if (argument->first_component.source)

@@ -79,6 +79,8 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
     const struct marks *marks = &found->function->marks;
     kernel->fast_math = marks->fast_math;
     kernel->has_lines = marks->lineinfo || kernel->settings->lineinfo;
+    if (kernel->has_lines)
+        kernel->folder = frontend->loader.ask(frontend->loader.state, PATH_REAL, ".");
     kernel->max_registers = marks->max_registers;
     struct kernel before = *kernel;
     int reported = kernel->report->items.count;

@@ -1,6 +1,7 @@
 /* Variables and meeting points. Each leaf of a Python variable has one IR variable, its home, for each type that it
  * takes. Where paths meet, each converts its leaves into the homes of the type that they share. */
 #include "ir/infer/arrays/arrays.h"
+#include "ir/infer/compounds.h"
 #include "ir/infer/objects/objects.h"
 
 static bool is_fixed(const struct expr *expr)
@@ -148,7 +149,9 @@ static struct value *move_home(struct inference *inference, struct value *value,
 void infer_bind(struct inference *inference, const char *name, struct value *value)
 {
     int slot = activation_slot(inference->activation, name);
-    infer_set(inference, slot, move_home(inference, value, slot, name, false));
+    value = move_home(inference, value, slot, name, false);
+    compound_note_homes(inference, value, slot, name);
+    infer_set(inference, slot, value);
 }
 
 /* A lazy array has no template: it either is the same on all paths, or must be computed. */
@@ -318,7 +321,7 @@ struct value *value_meet(struct inference *inference, struct value *template, st
     return copy;
 }
 
-struct value *value_give_homes(struct inference *inference, struct value *template, int slot, const char *name)
+static struct value *give_homes(struct inference *inference, struct value *template, int slot, const char *name)
 {
     if (template->kind == VALUE_SCALAR && !template->expr) {
         struct variable *home = find_home(inference, slot, name, template->type);
@@ -332,8 +335,15 @@ struct value *value_give_homes(struct inference *inference, struct value *templa
     struct value *copy = value_with_items(inference, template);
     for (int i = 0; i < value_part_count(copy); i++)
         if (!copy->items[i]->expr)
-            copy->items[i] = value_give_homes(inference, copy->items[i], slot, part_name(inference, copy, i, name));
+            copy->items[i] = give_homes(inference, copy->items[i], slot, part_name(inference, copy, i, name));
     return copy;
+}
+
+struct value *value_give_homes(struct inference *inference, struct value *template, int slot, const char *name)
+{
+    struct value *value = give_homes(inference, template, slot, name);
+    compound_note_homes(inference, value, slot, name);
+    return value;
 }
 
 /* Gives a value the form of a template that it went into. */

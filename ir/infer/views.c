@@ -2,6 +2,7 @@
  * flat memory. */
 #include "ir/analysis/polynomial.h"
 #include "ir/infer/arrays/arrays.h"
+#include "ir/infer/compounds.h"
 #include "ir/infer/objects/objects.h"
 
 /* A view under construction. */
@@ -96,6 +97,7 @@ struct value *view_dense(struct inference *inference, const char *name, enum spa
     int64_t length = element_bytes(type) / type_size(unit);
     struct memory *memory = ir_memory(inference->kernel, name, space, unit, 0);
     memory->key = key;
+    memory->compound = space == SPACE_CONSTANT ? NULL : compound_of_element(inference, type);
     memory->alignment = type.record || unit != type_part(type.element) ? 8 : 0;
     int64_t *strides = NEW_ARRAY(inference->arena, int64_t, type.rank);
     memory->rank = type.rank;

@@ -1,5 +1,6 @@
 #include "ir/passes/passes.h"
 #include "ir/checks/checks.h"
+#include "ir/passes/elements.h"
 #include "ir/schedule/schedule.h"
 #include "support/system.h"
 
@@ -74,6 +75,7 @@ static const struct {
     {"lower_warps", lower_warps, false},
     {"lift_barriers", lift_barriers, false},
     {"fold_large_blocks", fold_large_blocks, false},
+    {"name_elements", name_elements, true},
     {"measure_ranges", measure_ranges, true},
     /* Nothing may be rebuilt from here until narrow_integers has read the ranges. */
     {"lower_loops", lower_loops, false},

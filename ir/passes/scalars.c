@@ -6,6 +6,7 @@
  * Legal for an array whose subscripts are all constants. A very short one may have any, which choose among the
  * variables. */
 #include "ir/analysis/loop.h"
+#include "ir/compound.h"
 #include "ir/passes/passes.h"
 
 struct replacement {
@@ -118,9 +119,13 @@ static void make_variables(struct replacement *replacement, const struct memory 
     struct kernel *kernel = replacement->kernel;
     struct variable **elements = replacement->elements[memory->id] =
         NEW_ARRAY(kernel->arena, struct variable *, memory->length);
-    for (int i = 0; i < memory->length; i++)
+    const struct whole *whole = whole_of_array(kernel->arena, memory);
+    for (int i = 0; i < memory->length; i++) {
         elements[i] = ir_variable(kernel, arena_format(kernel->arena, "%s.%d", memory->name, i), memory->type,
                                   memory->is_unnamed ? VARIABLE_TEMPORARY : VARIABLE_NAMED);
+        elements[i]->whole = whole;
+        elements[i]->place = i;
+    }
     if (!memory->is_unnamed)
         kernel_explain(kernel, (struct position){0}, "registers", true, "the local array '%s' becomes %lld variables",
                        memory->name, (long long)memory->length);

@@ -19,7 +19,7 @@ from ._overloads import answering
 from ._pickling import Picklable
 
 # These choose how Numba's own compiler works, and do not change a result.
-_IGNORED = "cache forceinline inline launch_bounds lineinfo lto nopython nrt shared_memory_carveout target"
+_IGNORED = "cache forceinline inline launch_bounds lto nopython nrt shared_memory_carveout target"
 
 
 def settings_of(options: dict[str, Any]) -> dict[str, str]:
@@ -27,6 +27,8 @@ def settings_of(options: dict[str, Any]) -> dict[str, str]:
 
     debug=False only spells Numba's default, and does not hold NUMBA_BOUNDSCHECK off there either."""
     settings = {"optimize": str(int(options.pop("opt", None) in (None, True)))}
+    if bool(options.pop("lineinfo", None)) | bool(options.get("debug")):
+        settings["lineinfo"] = "1"
     if bool(options.pop("debug", None)) | bool(options.pop("boundscheck", None)):
         settings["checked"] = "1"
     if (float32 := options.pop("float32", None)) is not None:

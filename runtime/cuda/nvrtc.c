@@ -186,7 +186,7 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
     } else if (nvrtc->major > 12 || nvrtc->minor >= 4) {
         options[count++] = "--minimal";
     }
-    if (output == OUTPUT_DEBUG_PTX)
+    if (output == OUTPUT_DEBUG_PTX || artifact->is_debuggable)
         options[count++] = "--device-debug";
     else if (artifact->has_lines)
         options[count++] = "--generate-line-info";

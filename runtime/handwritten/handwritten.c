@@ -13,6 +13,7 @@ struct handwritten {
     struct arena arena;
     enum language language;
     const char *path, *text;
+    bool has_lines, is_debuggable;
     LIST(const char *) folders;
     struct kernel_list kernels;
 };
@@ -32,6 +33,8 @@ static bool fill(struct handwritten *file, const char *path, const char *text, s
     if (setjmp(escape))
         return false;
     file->language = text_equal(strrchr(path, '.'), ".cu") ? LANGUAGE_CUDA : LANGUAGE_OPENCL;
+    file->has_lines = settings->lineinfo;
+    file->is_debuggable = settings->lineinfo && settings->unoptimized;
     file->path = arena_keep(arena, path);
     file->text = arena_string(arena, text, length);
     file->text += text_after(file->text, "\xEF\xBB\xBF") ? 3 : 0;
@@ -158,6 +161,8 @@ static bool describe(struct artifact *artifact, const struct handwritten *file, 
                                   .source = file->text,
                                   .place = {.file = file->path},
                                   .handwritten = true,
+                                  .has_lines = file->has_lines,
+                                  .is_debuggable = file->is_debuggable,
                                   .prints = strstr(file->text, "printf"),
                                   .folder_count = file->folders.count,
                                   .folders = file->folders.items,

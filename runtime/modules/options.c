@@ -16,7 +16,6 @@ static const struct {
 } switches[] = {
     {"optimize", offsetof(krn_options, settings.unoptimized), true},
     {"explain", offsetof(krn_options, settings.explain), false},
-    {"lineinfo", offsetof(krn_options, settings.lineinfo), false},
     {"standalone", offsetof(krn_options, is_standalone), false},
     {"cache", offsetof(krn_options, device.skips_cache), true},
     {"opengl", offsetof(krn_options, device.shares_gl), false},
@@ -66,13 +65,23 @@ static krn_status set_remap(krn_options *options, const char *what, const char *
     return error_set(error, KRN_ERROR_ARGUMENT, "%s is auto, always or never, not '%s'", what, value);
 }
 
-static krn_status set_float32(krn_options *options, const char *what, const char *value, krn_error **error)
+static krn_status set_switch(bool *setting, bool *is_set, const char *what, const char *value, krn_error **error)
 {
     if (!text_equal(value, "0") && !text_equal(value, "1"))
         return error_set(error, KRN_ERROR_ARGUMENT, "%s is 0 or 1, not '%s'", what, value);
-    options->settings.float32 = text_equal(value, "1");
-    options->has_float32 = true;
+    *setting = text_equal(value, "1");
+    *is_set = true;
     return KRN_OK;
+}
+
+static krn_status set_float32(krn_options *options, const char *what, const char *value, krn_error **error)
+{
+    return set_switch(&options->settings.float32, &options->has_float32, what, value, error);
+}
+
+static krn_status set_lineinfo(krn_options *options, const char *what, const char *value, krn_error **error)
+{
+    return set_switch(&options->settings.lineinfo, &options->has_lineinfo, what, value, error);
 }
 
 static krn_status read_checks(enum check_mode *checks, const char *what, const char *value, krn_error **error)
@@ -213,6 +222,8 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
         return set_remap(options, "the option 'remap'", value, error);
     if (text_equal(name, "float32"))
         return set_float32(options, "the option 'float32'", value, error);
+    if (text_equal(name, "lineinfo"))
+        return set_lineinfo(options, "the option 'lineinfo'", value, error);
     if (text_equal(name, "checked"))
         return read_checks(&options->checks, "the option 'checked'", value, error);
     if (text_equal(name, "schedule"))
@@ -345,11 +356,14 @@ krn_status options_copy(krn_options *copy, const krn_options *options, krn_error
 static krn_status take_switches(krn_options *options, krn_error **error)
 {
     const char *float32 = options->has_float32 ? NULL : system_environment("KRN_FLOAT32");
+    const char *lineinfo = options->has_lineinfo ? NULL : system_environment("KRN_LINEINFO");
     const char *remap = options->has_remap ? NULL : system_environment("KRN_REMAP");
     krn_status status = options->checks == CHECK_UNSET ? checks_of_process(&options->checks, error) : KRN_OK;
     options->settings.checked = options->checks != CHECK_NOTHING;
     if (status == KRN_OK && float32)
         status = set_float32(options, "KRN_FLOAT32", float32, error);
+    if (status == KRN_OK && lineinfo)
+        status = set_lineinfo(options, "KRN_LINEINFO", lineinfo, error);
     return status == KRN_OK && remap ? set_remap(options, "KRN_REMAP", remap, error) : status;
 }
 

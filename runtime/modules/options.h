@@ -17,7 +17,7 @@ struct krn_options {
     struct device_settings device;
     enum tune_mode tune;
     enum check_mode checks;
-    bool has_float32, has_remap; /* so the environment does not decide those settings */
+    bool has_float32, has_lineinfo, has_remap; /* so the environment does not decide those settings */
     bool is_standalone;
     char prefix[64];
     int architecture_count, architectures[16];

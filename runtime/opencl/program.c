@@ -63,7 +63,9 @@ static cl_int build_program(const struct context *context, cl_program program, c
     /* Intel's CPU runtime now and then crashes or hangs while it optimises emulated warps, which have this array. */
     plain |=
         context->traits.is_cpu && artifact->target.warps == WARPS_SUBGROUPS && strstr(artifact->source, "warp_values");
-    const char *optimizer = plain ? " -cl-opt-disable" : "";
+    const char *optimizer = plain || artifact->is_debuggable ? " -cl-opt-disable" : "";
+    /* OpenCL 1.2 has no such option, so only a driver that is known to take it gets it. */
+    const char *lines = artifact->has_lines && context->traits.is_pocl ? " -g" : "";
     char workarounds[48] = "", registers[48] = "", options[192];
     if (artifact->target.may_be_pocl_7 || artifact->target.may_be_old_pocl)
         snprintf(workarounds, sizeof workarounds, " -D%s=%d",
@@ -71,7 +73,7 @@ static cl_int build_program(const struct context *context, cl_program program, c
     if (context->traits.is_nvidia && artifact->max_registers > 0)
         snprintf(registers, sizeof registers, " -cl-nv-maxrregcount=%d", artifact->max_registers);
     /* Without -w, some drivers count the warnings on the process's own output. */
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s%s", floats, optimizer, registers, workarounds);
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s%s%s", floats, optimizer, lines, registers, workarounds);
     return context->driver->clBuildProgram(program, 1, &context->device, options, NULL, NULL);
 }
 

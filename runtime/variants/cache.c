@@ -60,8 +60,8 @@ bool cache_takes(const struct artifact *artifact)
 struct digest cache_key(const struct artifact *artifact)
 {
     struct digest key = {0};
-    const int settings[] = {artifact->fast_math, artifact->max_registers, artifact->handwritten,
-                            artifact->tangled,   artifact->is_fused,      artifact->has_lines};
+    const int settings[] = {artifact->fast_math, artifact->max_registers, artifact->handwritten,  artifact->tangled,
+                            artifact->is_fused,  artifact->has_lines,     artifact->is_debuggable};
     digest_add_text(&key, KRN_VERSION); /* which stands for the options that krn always passes */
     digest_add_text(&key, artifact->source);
     digest_add_text(&key, artifact->entry);

@@ -104,6 +104,7 @@ struct value *view_retype(struct inference *inference, struct value *array, stru
     view->view.type = type;
     view->view.subscripts = NULL;
     view->weak = false;
+    view->view.memories[0]->compound = NULL;
     if (from != to)
         resize_last_axis(inference, view, from, to, position);
     view->view.unaligned = array->view.odd_bits % (size_t)alignment_of(type) != 0 && !type.record;
