@@ -54,9 +54,11 @@ struct enroller {
     struct use {
         bool is_seen;
         bool stays;          /* an effect assigns it */
+        struct stmt *zeroing; /* its first use, if that assigns 0 outside any loop */
         const bool *is_open; /* of the block of its first assignment */
     } *uses;                 /* by variable */
     LIST(struct variable *) seen;
+    int loops; /* around the statement at hand */
 };
 
 static void note_use(struct enroller *enroller, struct variable *variable, const bool *assigning_block)
@@ -86,14 +88,19 @@ static void note_block(struct enroller *enroller, const struct block *block)
         return;
     bool *is_open = NEW(enroller->roller->arena, bool);
     *is_open = true;
-    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         for (int i = 0; i < stmt->count; i++)
             expr_find(stmt->operands[i], note_read, enroller);
+        if (stmt->kind == STMT_ASSIGN && !enroller->loops && !enroller->uses[stmt->variable->id].is_seen &&
+            expr_equal(stmt->operands[0], expr_zero(enroller->roller->arena, stmt->variable->type)))
+            enroller->uses[stmt->variable->id].zeroing = stmt;
         if (stmt->kind == STMT_ASSIGN)
             note_use(enroller, stmt->variable, is_open);
         else if (stmt->variable)
             enroller->uses[stmt->variable->id].stays = true;
+        enroller->loops += stmt_is_loop(stmt);
         note_block(enroller, &stmt->body);
+        enroller->loops -= stmt_is_loop(stmt);
         note_block(enroller, &stmt->otherwise);
     }
     *is_open = false;
@@ -108,12 +115,20 @@ static struct expr *element_of(struct roller *roller, const struct membership *m
 
 static struct expr *load_members(struct roller *roller, struct expr *expr)
 {
-    int part = 0;
-    const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : window_part(expr, expr->type, &part);
-    const struct membership *membership = variable ? membership_of(roller, variable) : NULL;
-    if (membership && membership->family)
-        return expr_load(roller->arena, membership->family->memory, expr->type, expr->width,
-                         element_of(roller, membership, part));
+    struct piece piece = piece_of(expr);
+    const struct membership *membership = piece.variable ? membership_of(roller, piece.variable) : NULL;
+    struct memory *memory = membership && membership->family ? membership->family->memory : NULL;
+    int size = memory ? type_size(memory->type) : 0;
+    if (memory && (expr->kind == EXPR_VARIABLE || expr_is_op(expr, OP_LANE)))
+        return expr_load(roller->arena, memory, expr->type, expr->width,
+                         element_of(roller, membership, piece.start / size));
+    if (memory && piece.size == size && size < type_size(piece.variable->type) && piece.start % size == 0) {
+        struct expr *element =
+            expr_load(roller->arena, memory, memory->type, 0, element_of(roller, membership, piece.start / size));
+        bool is_wider = type_size(expr->type) > size;
+        return expr_cast(roller->arena, expr->type,
+                         is_wider ? expr_cast(roller->arena, type_integer(size, false), element) : element);
+    }
     struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(roller->arena, expr, few);
     bool changed = false;
     for (int i = 0; i < expr->count; i++) {
@@ -142,7 +157,7 @@ static void use_members(struct stmt *stmt, void *state)
 void families_enter(struct roller *roller)
 {
     struct kernel *kernel = roller->kernel;
-    struct enroller enroller = {roller, NEW_ARRAY(roller->arena, struct use, kernel->variables.count), {0}};
+    struct enroller enroller = {roller, NEW_ARRAY(roller->arena, struct use, kernel->variables.count), {0}, 0};
     note_block(&enroller, &kernel->entry->body);
     for (int i = 0; i < enroller.seen.count; i++) {
         struct variable *variable = enroller.seen.items[i];
@@ -152,7 +167,11 @@ void families_enter(struct roller *roller)
             continue;
         struct family *family = family_named(roller, variable->name, variable->type);
         family_place(roller, family, variable, family->members.count);
+        /* Such a variable is given 0 where it is declared. */
+        if (enroller.uses[variable->id].zeroing && !membership_of(roller, variable)->is_fresh && variable->assignments > 1)
+            stmt_replace(enroller.uses[variable->id].zeroing, (struct block){0});
     }
+    scopes_dissolve(&kernel->entry->body);
     for (int i = 0; i < roller->families.count; i++) {
         roller->families.items[i]->first = roller->elements;
         roller->elements += roller->families.items[i]->members.count;

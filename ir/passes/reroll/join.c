@@ -7,7 +7,8 @@
  *
  * Legal where no trip of the second loop has an element in common with a later trip of the first, unless both only read
  * it. At most one of the two may touch memory. If that is the first, and it loads, they stay apart too, so that its
- * loads are all in flight before one is waited for. */
+ * loads are all in flight before one is waited for. And at most one may have branches, since the vendor's compiler
+ * interleaves lanes only between those. */
 #include "ir/passes/reroll/reroll.h"
 
 struct joiner {
@@ -21,7 +22,7 @@ struct joiner {
     const struct stmt *first; /* the loop that it would join, or itself */
     const struct variable *counter;
     bool records;             /* its accesses, which it otherwise compares with those of the first */
-    bool loads, stores, is_refused;
+    bool loads, stores, branches, is_refused;
 
     /* Of the access that is being looked at. */
     int start, span;
@@ -74,6 +75,7 @@ static bool note_stmt(const struct stmt *stmt, void *state)
         expr_find(stmt->operands[i], note_load, joiner);
     if (stmt->memory)
         note_access(joiner, stmt->memory, stmt->operands[0], stmt->operands[1], true);
+    joiner->branches |= stmt->kind == STMT_IF || (!stmt_is_loop(stmt) && stmt_hides_branch(stmt));
     /* A variable that is no element is not followed, and a loop of the source's is best left by itself. */
     joiner->is_refused |= stmt->kind == STMT_ASSIGN || (stmt_is_loop(stmt) && !is_new_loop(joiner->roller, stmt));
     return false;
@@ -84,7 +86,7 @@ static void look_at(struct joiner *joiner, const struct stmt *first, const struc
     joiner->first = first;
     joiner->counter = loop->variable;
     joiner->records = records;
-    joiner->loads = joiner->stores = joiner->is_refused = false;
+    joiner->loads = joiner->stores = joiner->branches = joiner->is_refused = false;
     block_find(&loop->body, note_stmt, joiner);
 }
 
@@ -97,17 +99,18 @@ static void join_followers(struct joiner *joiner, struct stmt *first, struct blo
 {
     struct arena *arena = joiner->roller->arena;
     look_at(joiner, first, first, true);
-    bool has_stored = joiner->stores;
+    bool has_stored = joiner->stores, has_branched = joiner->branches;
     for (int size = block_size(&first->body);
          !joiner->loads && !joiner->is_refused && may_follow(joiner->roller, first, rest->first);) {
         look_at(joiner, first, rest->first, false);
         size += block_size(&rest->first->body);
-        if (joiner->is_refused || (has_stored && (joiner->loads || joiner->stores)) ||
+        if (joiner->is_refused || (has_stored && (joiner->loads || joiner->stores)) || (has_branched && joiner->branches) ||
             size * trips_of(first->variable) > LARGEST_LOOP)
             return;
         struct stmt *next = block_take(rest);
         look_at(joiner, first, next, true);
         has_stored |= joiner->stores;
+        has_branched |= joiner->branches;
         block_substitute(arena, &next->body, next->variable, expr_variable(arena, first->variable));
         block_splice(&first->body, next->body);
     }

@@ -38,6 +38,25 @@ static struct expr *core_of(struct expr *expr, wide_int *blank)
     return NULL;
 }
 
+static struct expr *plus(struct arena *arena, struct expr *sum, struct expr *term, bool is_negative, bool is_address)
+{
+    struct expr *result = exact_binary(arena, is_negative ? OP_SUBTRACT : OP_ADD, sum, term);
+    if (result != sum && result != term && result->kind == EXPR_OPERATION)
+        result->address = is_address;
+    return result;
+}
+
+struct expr *add_constants_up(struct expr *expr, void *arena)
+{
+    wide_int blank = 0;
+    struct expr *core = has_blank(expr) ? core_of(expr, &blank) : NULL;
+    if (!core || core == expr || core == expr->operands[0] || core == expr->operands[1] ||
+        !interval_fits((struct interval){-blank, -blank}, KRN_INT32) ||
+        !interval_fits((struct interval){blank, blank}, KRN_INT32))
+        return expr;
+    return plus(arena, core, expr_integer(arena, expr->type, blank < 0 ? -blank : blank), blank < 0, expr->address);
+}
+
 /* ---- Shapes ---- */
 
 static unsigned mixed(unsigned hash, unsigned more)
@@ -161,7 +180,8 @@ static bool matches_folded(struct matcher *matcher, struct expr *model, struct e
     if (model->kind != EXPR_OPERATION)
         return false;
     if (model->op == OP_CAST)
-        return (changes_sign_only(model) || (!copy && has_blank(model->operands[0]))) &&
+        return has_blank(model->operands[0]) &&
+               (!copy || (changes_sign_only(model) && (!expr_is_op(copy, OP_CAST) || type_is_signed(model->type)))) &&
                expr_matches(matcher, model->operands[0], expr_cast(arena, model->operands[0]->type, value));
     if (model->op == OP_ADD)
         return operands_match(matcher, model, zero, value) || (copy && operands_match(matcher, model, value, zero));
@@ -203,13 +223,12 @@ static bool expr_matches(struct matcher *matcher, struct expr *model, struct exp
     if (!core || (other && node_matches(matcher, core, other)))
         return core || !other;
     matcher->values->count = count + 1;
+    if (matches_folded(matcher, core, other))
+        return true;
+    matcher->values->count = count;
     struct expr *opened = other ? as_unsigned(matcher->arena, other) : NULL;
-    if (opened) {
-        matcher->values->count = count;
-        return expr_matches(matcher, model,
-                            expr_binary(matcher->arena, OP_ADD, opened, expr_integer(matcher->arena, copy->type, blank)));
-    }
-    return matches_folded(matcher, core, other);
+    return opened && expr_matches(matcher, model,
+                                  expr_binary(matcher->arena, OP_ADD, opened, expr_integer(matcher->arena, copy->type, blank)));
 }
 
 static bool block_matches(struct matcher *matcher, const struct block *model, const struct block *copy)
@@ -276,14 +295,6 @@ static struct expr *general_node(struct roller *roller, struct expr *model, stru
         changed |= operands[i] != model->operands[i];
     }
     return changed ? expr_rebuild(roller->arena, model, operands) : model;
-}
-
-static struct expr *plus(struct arena *arena, struct expr *sum, struct expr *term, bool is_negative, bool is_address)
-{
-    struct expr *result = exact_binary(arena, is_negative ? OP_SUBTRACT : OP_ADD, sum, term);
-    if (result != sum && result != term && result->kind == EXPR_OPERATION)
-        result->address = is_address;
-    return result;
 }
 
 static struct expr *general_expr(struct roller *roller, struct expr *model, struct progression *progression)

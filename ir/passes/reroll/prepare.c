@@ -12,7 +12,7 @@
 
 enum {
     SHORTEST_BLOCK = 4,   /* statements. A shorter one is left as it is */
-    LARGEST_IN_PLACE = 8, /* nodes of a lane that stays in its wide store */
+    LARGEST_IN_PLACE = 1, /* operations in a lane that stays in its wide store */
     FARTHEST = 1 << 20    /* that a constant may move an offset, and leave it far from overflowing */
 };
 
@@ -87,26 +87,47 @@ static bool is_held(const struct expr *lane)
     return lane->kind == EXPR_VARIABLE && text_equal(lane->variable->name, "stored");
 }
 
+static int operations_in(const struct expr *expr)
+{
+    int count = expr->count && !piece_of(expr).variable;
+    for (int i = 0, own = count; own && i < expr->count; i++)
+        count += operations_in(expr->operands[i]);
+    return count;
+}
+
+struct holder {
+    struct kernel *kernel;
+    struct block *block;
+    struct position position;
+    bool is_needed;
+};
+
+static struct expr *measure_lane(struct expr *lane, void *state)
+{
+    ((struct holder *)state)->is_needed |= is_held(lane) || operations_in(lane) > LARGEST_IN_PLACE;
+    return lane;
+}
+
+static struct expr *hold_lane(struct expr *lane, void *state)
+{
+    const struct holder *holder = state;
+    struct arena *arena = holder->kernel->arena;
+    if (!is_held(lane)) {
+        struct variable *held = ir_variable(holder->kernel, "stored", lane->type, VARIABLE_NAMED);
+        block_assign(arena, holder->block, holder->position, held, lane);
+        lane = expr_variable(arena, held);
+    }
+    /* Cleaning up would fold a temporary into the store again. */
+    lane->variable->role = VARIABLE_NAMED;
+    return lane;
+}
+
 /* Gives each lane of a wide store a statement of its own, unless all are short. */
 static void hold_lanes(struct preparer *preparer, struct block *block, struct stmt *store)
 {
-    struct expr *pack = store->operands[1];
-    bool is_long = false;
-    for (int i = 0; i < pack->count; i++)
-        is_long |= is_held(pack->operands[i]) || pack->operands[i]->size > LARGEST_IN_PLACE;
-    if (!is_long)
-        return;
-    struct expr **lanes = arena_copy(preparer->arena, pack->operands, sizeof *lanes * (size_t)pack->count);
-    for (int i = 0; i < pack->count; i++) {
-        if (!is_held(lanes[i])) {
-            struct variable *held = ir_variable(preparer->roller->kernel, "stored", pack->type, VARIABLE_NAMED);
-            block_assign(preparer->arena, block, store->position, held, lanes[i]);
-            lanes[i] = expr_variable(preparer->arena, held);
-        }
-        /* Cleaning up would fold a temporary into the store again. */
-        lanes[i]->variable->role = VARIABLE_NAMED;
-    }
-    store->operands[1] = expr_rebuild(preparer->arena, pack, lanes);
+    struct holder holder = {preparer->roller->kernel, block, store->position, false};
+    if (lanes_rewrite(preparer->arena, store->memory, store->operands[1], measure_lane, &holder) && holder.is_needed)
+        store->operands[1] = lanes_rewrite(preparer->arena, store->memory, store->operands[1], hold_lane, &holder);
 }
 
 static bool is_short(const struct block *block)
@@ -143,8 +164,7 @@ static void prepare_block(struct preparer *preparer, struct block *block)
             stmt->operands[0] = is_left ? stmt->operands[0] : tidy_load(stmt->operands[0], arena);
         } else if (stmt->kind == STMT_STORE) {
             stmt->operands[0] = is_left ? stmt->operands[0] : offset_with_constant_last(arena, stmt->operands[0]);
-            if (expr_is_op(stmt->operands[1], OP_PACK))
-                hold_lanes(preparer, block, stmt);
+            hold_lanes(preparer, block, stmt);
         } else {
             prepare_block(preparer, &stmt->body);
             prepare_block(preparer, &stmt->otherwise);

@@ -17,8 +17,6 @@
 
 enum {
     FEWEST_STATEMENTS = 4, /* in one block, for the pass to be worth trying */
-    NODES_IN_LINE = 24,
-    LINES_OF_LOOP = 3, /* the pragma, the head and the brace */
     PATIENCE = 64      /* comparisons for each node of the kernel */
 };
 
@@ -46,27 +44,18 @@ static void unroll(struct roller *roller, struct block *block, const struct stmt
     }
 }
 
-/* Returns about how many lines the block then takes. */
-static int unroll_needless(struct roller *roller, struct block *block)
+static void unroll_needless(struct roller *roller, struct block *block)
 {
     struct block rest = *block;
-    int lines = 0;
     *block = (struct block){0};
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
-        int inside = unroll_needless(roller, &stmt->body) + unroll_needless(roller, &stmt->otherwise);
-        int trips = is_new_loop(roller, stmt) ? trips_of(stmt->variable) : 0;
-        if (trips && (trips - 1) * inside < LINES_OF_LOOP + (trips == 2)) {
+        unroll_needless(roller, &stmt->body);
+        unroll_needless(roller, &stmt->otherwise);
+        if (is_new_loop(roller, stmt) && !loop_saves_lines(trips_of(stmt->variable), block_lines(&stmt->body)))
             unroll(roller, block, stmt);
-            lines += trips * inside;
-            continue;
-        }
-        int nodes = 0;
-        for (int i = 0; i < stmt->count; i++)
-            nodes += stmt->operands[i]->size;
-        lines += trips ? LINES_OF_LOOP + inside : 1 + nodes / NODES_IN_LINE + inside + (inside > 0);
-        block_append(block, stmt);
+        else
+            block_append(block, stmt);
     }
-    return lines;
 }
 
 /* Copies come from one line of the source. */
@@ -76,7 +65,7 @@ static bool may_have_copies(const struct block *block)
     int repeats = 0;
     for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         unsigned char *count = &seen[stmt_shape(stmt) % COUNT_OF(seen)];
-        repeats += *count ? 1 + block_size(&stmt->body) / NODES_IN_LINE : 0;
+        repeats += *count ? stmt_lines(stmt) : 0;
         *count = 1;
         if (repeats >= FEWEST_STATEMENTS - 1 || may_have_copies(&stmt->body) || may_have_copies(&stmt->otherwise))
             return true;
@@ -112,5 +101,6 @@ void reroll_copies(struct kernel *kernel)
         return;
     }
     families_leave(&roller);
+    block_rewrite(kernel->arena, body, add_constants_up, kernel->arena);
     clean_up(kernel);
 }

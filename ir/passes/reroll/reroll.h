@@ -83,8 +83,26 @@ struct expr *offset_with_constant_last(struct arena *arena, struct expr *offset)
  * elements in the order of the addresses. */
 void windows_gather(struct roller *roller, struct block *block);
 
-/* If the expression is one element of a variable that holds several, returns that variable and sets `*element`. */
-struct variable *window_part(const struct expr *expr, krn_type type, int *element);
+/* Whether the vendor's code for its operands may branch, as that of a division does. */
+bool stmt_hides_branch(const struct stmt *stmt);
+
+/* ---- words.c ---- */
+
+/* Some of the bytes of a variable, which may be a vector, or hold narrow elements in words. */
+struct piece {
+    struct variable *variable; /* NULL if the expression is no such thing */
+    int start, size;           /* in bytes */
+};
+
+/* The expression's value is that piece's: in its own type, or as an unsigned integer where the type is wider. */
+struct piece piece_of(const struct expr *expr);
+
+/* The value of that type that starts at that byte of the variable. */
+struct expr *piece_expr(struct arena *arena, struct variable *variable, int start, krn_type type);
+
+/* Rewrites each element in the value of a store to the memory, in order. NULL if that is no wide store of them. */
+struct expr *lanes_rewrite(struct arena *arena, const struct memory *memory, struct expr *value, expr_rewriter *rewrite,
+                           void *state);
 
 /* ---- families.c ---- */
 
@@ -115,6 +133,9 @@ struct expr *exact_binary(struct arena *arena, enum op op, struct expr *left, st
 /* The integers in which a copy may differ from its model, in the order of the model's text. */
 typedef LIST(int64_t) blanks;
 
+/* A rewriter, whose state is an arena: `i + 2 - 1` becomes `i + 1`. */
+struct expr *add_constants_up(struct expr *expr, void *arena);
+
 /* Equal for statements that may match. */
 unsigned stmt_shape(const struct stmt *stmt);
 
@@ -135,6 +156,13 @@ void stmt_generalise(struct roller *roller, struct stmt *model, struct progressi
 
 /* Makes a loop of each run of copies, however short. */
 void runs_roll(struct roller *roller, struct block *block);
+
+/* About how many lines of text they take. */
+int stmt_lines(const struct stmt *stmt);
+int block_lines(const struct block *block);
+
+/* Whether a loop is no longer than its trips, of so many lines each, would be. */
+bool loop_saves_lines(int trips, int lines);
 
 /* Appends a loop that the vendor's compiler is to unroll. */
 struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, const char *name, int trips);

@@ -9,6 +9,8 @@
 #include "ir/passes/reroll/reroll.h"
 
 enum {
+    NODES_IN_LINE = 24,
+    LINES_OF_LOOP = 3, /* the pragma, the head and the brace */
     LONGEST_GROUP = 64,     /* statements */
     MOST_MODELS = 4,        /* that are tried for one run */
     LARGEST_BLANK = 1 << 24 /* of those that vary, so that the loop's own arithmetic cannot overflow */
@@ -40,6 +42,27 @@ struct stmt *loop_add(struct roller *roller, struct block *block, struct positio
     loop->variable = counter;
     loop->is_unrolled = true;
     return loop;
+}
+
+int stmt_lines(const struct stmt *stmt)
+{
+    int nodes = 0, inside = block_lines(&stmt->body) + block_lines(&stmt->otherwise);
+    for (int i = 0; i < stmt->count; i++)
+        nodes += stmt->operands[i]->size;
+    return 1 + nodes / NODES_IN_LINE + inside + (inside > 0) + stmt->is_unrolled;
+}
+
+int block_lines(const struct block *block)
+{
+    int lines = 0;
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next)
+        lines += stmt_lines(stmt);
+    return lines;
+}
+
+bool loop_saves_lines(int trips, int lines)
+{
+    return (trips - 1) * lines >= LINES_OF_LOOP + (trips == 2);
 }
 
 /* A barrier stays where the passes for barriers have left it, and a label has one place. */
@@ -105,6 +128,14 @@ static int count_trips(struct finder *finder, const struct item *first, int leng
     return most;
 }
 
+static bool is_worth_a_pair(const struct item *first, int length)
+{
+    int lines = 0;
+    for (int i = 0; i < length; i++)
+        lines += stmt_lines(first[i].stmt);
+    return loop_saves_lines(2, lines);
+}
+
 /* Returns the trips of the longest run, and leaves its blanks in the finder. */
 static int find_run(struct finder *finder, const struct item *first, int length, int *model)
 {
@@ -114,6 +145,8 @@ static int find_run(struct finder *finder, const struct item *first, int length,
     most = most < LARGEST_LOOP / size ? most : LARGEST_LOOP / size;
     for (int i = 1; i < most * length; i++)
         most = first[i].stmt->remark ? i / length : most;
+    if (most == 2 && !is_worth_a_pair(first, length))
+        return 0;
     bool is_unlike = true;
     for (int next = 1, turn = 0; is_unlike && next < most && turn < MOST_MODELS; turn++) {
         int trips = count_trips(finder, first, length, tried = next, most, &is_unlike);
@@ -123,6 +156,8 @@ static int find_run(struct finder *finder, const struct item *first, int length,
         }
         next = trips > tried ? trips : tried + 1;
     }
+    if (best == 2 && !is_worth_a_pair(first, length))
+        return 0;
     if (best && *model != tried)
         count_trips(finder, first, length, *model, best, &is_unlike);
     return best;

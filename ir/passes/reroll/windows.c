@@ -16,6 +16,8 @@
 
 enum {
     FEWEST_ELEMENTS = 4,
+    MOST_PAST_BRANCH = 12, /* elements */
+    FARTHEST_UP = 12, /* statements that a window opens before its first load */
     MOST_OPEN = 16,     /* windows */
     LONGEST_ROW = 64,   /* elements */
     WIDEST_GAP = 4,     /* within a row */
@@ -34,7 +36,9 @@ struct load {
 struct window {
     struct memory *memory;
     struct stmt *first; /* a scope in front of the first load, into which they all go */
-    int time;           /* of that load */
+    int time;           /* of the statement that follows it */
+    int elements, reads_left;
+    bool is_closed;
     LIST(struct load) loads;
     LIST(struct stmt *) copies; /* assignments of one element to another variable */
 };
@@ -49,7 +53,9 @@ struct gatherer {
         struct window *window; /* that holds it, or the variable of which it is a copy */
         struct expr *original; /* what takes the place of such a copy */
     } *facts;                  /* by variable */
-    int time;
+    LIST(struct stmt *) stmts; /* of the open blocks, so far */
+    int stretch;               /* where among them the one at hand starts */
+    int time, branch_time;     /* of the statement at hand, and of the last that hides a branch */
     struct window *open[MOST_OPEN];
     int open_count;
 };
@@ -140,9 +146,8 @@ static const char *name_of_copies(const struct window *window)
 static void close_window(struct gatherer *gatherer, struct window *window)
 {
     struct load *loads = window->loads.items;
-    int count = window->loads.count, elements = 0;
-    for (int i = 0; i < count; i++)
-        elements += loads[i].span;
+    int count = window->loads.count;
+    window->is_closed = true;
     const char *name = name_of_copies(window);
     for (int i = 0; i < window->copies.count; i++) {
         struct stmt *copy = window->copies.items[i];
@@ -151,8 +156,10 @@ static void close_window(struct gatherer *gatherer, struct window *window)
             stmt_replace(copy, (struct block){0});
         }
     }
+    if (window->elements < FEWEST_ELEMENTS)
+        return;
     qsort(loads, (size_t)count, sizeof *loads, by_address);
-    int pitch = elements >= FEWEST_ELEMENTS ? lay_out(loads, count) : 0;
+    int pitch = lay_out(loads, count);
     if (!pitch)
         return;
     struct family *family = family_named(
@@ -203,26 +210,70 @@ static struct expr *value_at(const struct gatherer *gatherer, struct expr *expr,
 static bool is_fetched(const struct stmt *stmt)
 {
     const struct expr *load = stmt->operands[0];
-    return stmt->variable->definition && load->kind == EXPR_LOAD && load->count == 1 && !load->operands[0]->loads &&
-           load->memory->space != SPACE_PRIVATE && load->type == load->memory->type && !type_is_half(load->type) &&
-           (variable_is_named(stmt->variable, ".value") || variable_is_named(stmt->variable, ".values"));
+    if (!stmt->variable->definition || load->kind != EXPR_LOAD || load->count > 1 || load->operands[0]->loads)
+        return false;
+    krn_type type = load->memory->type;
+    bool has_words = type_is_integer(type) && type_is_integer(load->type) && type_size(type) < type_size(load->type);
+    return load->memory->space != SPACE_PRIVATE && !type_is_half(type) &&
+           ((variable_is_named(stmt->variable, ".value") && load->type == type) ||
+            (variable_is_named(stmt->variable, ".values") && (load->type == type || has_words)));
 }
 
-static void add_load(struct gatherer *gatherer, struct block *block, struct stmt *stmt)
+/* Where a window opens within the first of some trips, it belongs in front of that trip. That is taken to start with
+ * the last few values that were given names, unless they are lanes, which have one name. */
+static int start_of_trip(const struct gatherer *gatherer)
+{
+    struct stmt **stmts = gatherer->stmts.items;
+    int count = gatherer->stmts.count, start = count;
+    for (; start > gatherer->stretch && count - start < FARTHEST_UP; start--) {
+        const struct variable *variable = stmts[start - 1]->variable;
+        if (stmts[start - 1]->kind != STMT_ASSIGN || !variable->definition || type_is_whole(variable->type) ||
+            stmts[start - 1]->operands[0]->loads)
+            return start;
+        for (int i = start; i < count; i++)
+            if (text_equal(stmts[i]->variable->name, variable->name))
+                return count;
+    }
+    return start == gatherer->stretch ? start : count;
+}
+
+static struct window *open_window(struct gatherer *gatherer, struct stmt *load)
+{
+    int start = start_of_trip(gatherer), moved = gatherer->stmts.count - start;
+    struct window *window = gatherer->open[gatherer->open_count++] = NEW(gatherer->arena, struct window);
+    *window = (struct window){.memory = load->operands[0]->memory,
+                              .first = block_add(gatherer->arena, &(struct block){0}, STMT_SCOPE, load->position, 0, NULL),
+                              .time = gatherer->time - moved};
+    PUSH(gatherer->arena, gatherer->stmts, load);
+    struct stmt **place = gatherer->stmts.items + start;
+    window->first->remark = (*place)->remark;
+    (*place)->remark = NULL;
+    memmove(place + 1, place, sizeof *place * (size_t)moved);
+    *place = window->first;
+    return window;
+}
+
+/* The vendor's compiler moves no load down past a branch, so one that moves up past it holds a register for longer. */
+static struct window *window_for(struct gatherer *gatherer, struct stmt *load)
+{
+    for (int i = 0; i < gatherer->open_count; i++) {
+        struct window *window = gatherer->open[i];
+        if (window->memory != load->operands[0]->memory)
+            continue;
+        if (gatherer->branch_time < window->time || (window->reads_left && window->elements < MOST_PAST_BRANCH))
+            return window;
+        close_window(gatherer, window);
+        gatherer->open[i] = gatherer->open[--gatherer->open_count];
+        break;
+    }
+    return gatherer->open_count < MOST_OPEN ? open_window(gatherer, load) : NULL;
+}
+
+static void add_load(struct gatherer *gatherer, struct stmt *stmt)
 {
     struct arena *arena = gatherer->arena;
     struct expr *load = stmt->operands[0];
-    struct window *window = NULL;
-    for (int i = 0; i < gatherer->open_count; i++)
-        window = gatherer->open[i]->memory == load->memory ? gatherer->open[i] : window;
-    if (!window && gatherer->open_count < MOST_OPEN) {
-        window = gatherer->open[gatherer->open_count++] = NEW(arena, struct window);
-        *window = (struct window){.memory = load->memory,
-                                  .first = block_add(arena, block, STMT_SCOPE, stmt->position, 0, NULL),
-                                  .time = gatherer->time};
-        window->first->remark = stmt->remark;
-        stmt->remark = NULL;
-    }
+    struct window *window = window_for(gatherer, stmt);
     struct expr *offset = window ? value_at(gatherer, load->operands[0], window->time) : NULL;
     if (!offset)
         return;
@@ -230,64 +281,87 @@ static void add_load(struct gatherer *gatherer, struct block *block, struct stmt
     facts->window = window;
     facts->value = expr_rebuild(arena, load, (struct expr *[]){offset_with_constant_last(arena, offset)});
     int span = (load->width ? load->width : 1) * type_size(load->type) / type_size(load->memory->type);
+    window->elements += span;
+    window->reads_left += stmt->variable->reads;
     PUSH(arena, window->loads,
          (struct load){.stmt = stmt, .address = made_up(gatherer, offset), .order = gatherer->time, .span = span});
 }
 
-struct variable *window_part(const struct expr *expr, krn_type type, int *element)
+static void add_copy(struct gatherer *gatherer, struct stmt *stmt)
 {
-    *element = expr_is_op(expr, OP_LANE) ? (int)expr->operands[1]->range.low : 0;
-    const struct expr *whole = expr_is_op(expr, OP_LANE) ? expr->operands[0] : expr;
-    return whole->kind == EXPR_VARIABLE && !expr->width && expr->type == type ? whole->variable : NULL;
+    const struct variable *source = piece_of(stmt->operands[0]).variable;
+    struct window *window = source ? gatherer->facts[source->id].window : NULL;
+    if (!stmt->variable->definition || !window || window->is_closed || stmt->variable->type != window->memory->type)
+        return;
+    gatherer->facts[stmt->variable->id].window = window;
+    window->reads_left += stmt->variable->reads;
+    PUSH(gatherer->arena, window->copies, stmt);
 }
 
-static bool is_open(const struct gatherer *gatherer, const struct window *window)
+static bool count_read(const struct expr *expr, void *state)
 {
-    for (int i = 0; i < gatherer->open_count; i++)
-        if (gatherer->open[i] == window)
+    const struct gatherer *gatherer = state;
+    if (expr->kind == EXPR_VARIABLE && gatherer->facts[expr->variable->id].window)
+        gatherer->facts[expr->variable->id].window->reads_left--;
+    return false;
+}
+
+static bool hides_branch(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    if (expr->kind != EXPR_OPERATION)
+        return expr->kind == EXPR_CALL || expr->kind == EXPR_MATH;
+    bool divides = expr->op == OP_DIVIDE || expr->op == OP_REMAINDER || expr->op == OP_FLOOR_DIVIDE || expr->op == OP_MODULO;
+    return divides && !expr_is_integer(expr->operands[1]) && (type_is_float(expr->type) || type_size(expr->type) == 8);
+}
+
+bool stmt_hides_branch(const struct stmt *stmt)
+{
+    for (int i = 0; i < stmt->count; i++)
+        if (expr_find(stmt->operands[i], hides_branch, NULL))
             return true;
     return false;
 }
 
-static void add_copy(struct gatherer *gatherer, struct stmt *stmt)
+static void gather_assignment(struct gatherer *gatherer, struct stmt *stmt)
 {
-    int element = 0;
-    const struct variable *source = window_part(stmt->operands[0], stmt->variable->type, &element);
-    struct window *window = source ? gatherer->facts[source->id].window : NULL;
-    if (!stmt->variable->definition || !is_open(gatherer, window))
-        return;
-    gatherer->facts[stmt->variable->id].window = window;
-    PUSH(gatherer->arena, window->copies, stmt);
+    struct facts *facts = &gatherer->facts[stmt->variable->id];
+    if (stmt->variable->definition && type_is_integer(stmt->variable->type)) {
+        facts->made_up = made_up(gatherer, stmt->operands[0]);
+        facts->value = stmt->operands[0];
+    }
+    if (is_fetched(stmt))
+        add_load(gatherer, stmt);
+    else
+        add_copy(gatherer, stmt);
 }
 
 static void gather_block(struct gatherer *gatherer, struct block *block)
 {
-    struct block rest = *block;
-    *block = (struct block){0};
-    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+    int base = gatherer->stretch = gatherer->stmts.count;
+    for (struct stmt *stmt; (stmt = block_take(block));) {
         gatherer->time++;
         if (stmt->variable)
             gatherer->facts[stmt->variable->id].time = gatherer->time;
-        if (stmt->kind == STMT_ASSIGN) {
-            struct facts *facts = &gatherer->facts[stmt->variable->id];
-            if (stmt->variable->definition && type_is_integer(stmt->variable->type)) {
-                facts->made_up = made_up(gatherer, stmt->operands[0]);
-                facts->value = stmt->operands[0];
-            }
-            if (is_fetched(stmt))
-                add_load(gatherer, block, stmt);
-            else
-                add_copy(gatherer, stmt);
-        } else {
+        for (int i = 0; gatherer->open_count && i < stmt->count; i++)
+            expr_find(stmt->operands[i], count_read, gatherer);
+        if (gatherer->open_count && stmt_hides_branch(stmt))
+            gatherer->branch_time = gatherer->time;
+        if (stmt->kind == STMT_ASSIGN)
+            gather_assignment(gatherer, stmt);
+        else
             close_windows(gatherer, stmt->kind == STMT_STORE ? stmt->memory : NULL);
-            if (stmt->kind != STMT_STORE) {
-                gather_block(gatherer, &stmt->body);
-                gather_block(gatherer, &stmt->otherwise);
-            }
+        if (stmt->kind != STMT_ASSIGN && stmt->kind != STMT_STORE) {
+            gather_block(gatherer, &stmt->body);
+            gather_block(gatherer, &stmt->otherwise);
+            gatherer->stretch = gatherer->stmts.count + 1;
         }
-        block_append(block, stmt);
+        PUSH(gatherer->arena, gatherer->stmts, stmt);
     }
     close_windows(gatherer, NULL);
+    for (int i = base; i < gatherer->stmts.count; i++)
+        block_append(block, gatherer->stmts.items[i]);
+    gatherer->stmts.count = base;
 }
 
 static struct expr *read_original(struct expr *expr, void *state)
