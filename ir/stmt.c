@@ -19,8 +19,15 @@ void block_splice(struct block *block, struct block other)
 
 void stmt_replace(struct stmt *stmt, struct block block)
 {
-    *stmt = (struct stmt){
-        .kind = STMT_SCOPE, .position = stmt->position, .next = stmt->next, .remark = stmt->remark, .body = block};
+    for (struct stmt *inner = block.first; inner; inner = inner->next)
+        inner->repetition = inner->repetition ? inner->repetition : stmt->repetition;
+    if (block.first && !block.first->remark)
+        block.first->remark = stmt->remark;
+    *stmt = (struct stmt){.kind = STMT_SCOPE,
+                          .position = stmt->position,
+                          .next = stmt->next,
+                          .remark = block.first ? NULL : stmt->remark,
+                          .body = block};
 }
 
 struct stmt *block_take(struct block *block)

@@ -3,6 +3,8 @@
 #include "ir/analysis/interval.h"
 #include "ir/schedule/scheduler.h"
 
+static const char *const lane_names[] = {"lane_x", "lane_y", "lane_z"};
+
 static bool is_lane_index(const struct expr *expr, void *state)
 {
     const struct lanes *lanes = state;
@@ -84,11 +86,22 @@ static void assign_copy(struct stmt *stmt, void *state)
         stmt->variable = copy_of(jammer, stmt->variable)->variable;
 }
 
+/* The lanes of `unroll` are a loop's trips. */
+static void mark_lane(const struct jammer *jammer, struct stmt *copy, int lane)
+{
+    const struct lanes *lanes = jammer->lanes;
+    for (int axis = 0; axis < 3; lane /= lanes->count[axis++])
+    if (lanes->count[axis] > 1)
+        block_mark_copy(jammer->kernel, &(struct block){copy, copy},
+                        lanes->index[axis]->kind == EXPR_THREAD ? lane_names[axis] : "trip", lane % lanes->count[axis]);
+}
+
 static struct stmt *stmt_for_lane(struct jammer *jammer, struct stmt *stmt)
 {
     struct stmt *copy = block_clone(jammer->kernel, (struct block){stmt, stmt}, false).first;
     stmt_rewrite(jammer->arena, copy, for_lane, jammer);
     stmt_change(copy, assign_copy, jammer);
+    mark_lane(jammer, copy, jammer->lane);
     return copy;
 }
 
@@ -157,6 +170,9 @@ static bool share_branch(struct jammer *jammer, struct block *jammed, const stru
             continue;
         jammer->present = sharers[lane];
         struct stmt *copy = block_if(jammer->arena, jammed, branch->position, conditions[lane]);
+        copy->remark = branch->remark;
+        copy->repetition = branch->repetition;
+        mark_lane(jammer, copy, lane);
         copy->body = jam_block(jammer, branch->body);
         copy->otherwise = jam_block(jammer, branch->otherwise);
     }
@@ -193,13 +209,14 @@ static struct block jam_block(struct jammer *jammer, struct block block)
             if (!is_present(jammer, jammer->lane))
                 continue;
             struct stmt *copy = stmt_for_lane(jammer, stmt);
+            copy->remark = copies.first || stores.first ? NULL : copy->remark;
             if (repeats_lane(jammer, stmt, copy, copies.first))
                 continue;
             bool writes = copy->kind == STMT_STORE || (stmt_is_atomic(copy) && !copy->variable);
             if (writes && copy->operands[1]->loads) {
                 struct variable *value =
                     ir_variable(jammer->kernel, "stored", copy->operands[1]->type, VARIABLE_TEMPORARY);
-                block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1]);
+                block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1])->repetition = copy->repetition;
                 copy->operands[1] = expr_variable(jammer->arena, value);
             }
             block_append(writes ? &stores : &copies, copy);
@@ -250,7 +267,7 @@ struct block loop_over_lanes(struct kernel *kernel, struct block block, const st
         struct expr *lane = zero;
         if (lanes->count[axis] > 1) {
             struct variable *counter =
-                ir_variable(kernel, arena_format(arena, "lane_%c", 'x' + axis), KRN_INT64, VARIABLE_COUNTER);
+                ir_variable(kernel, lane_names[axis], KRN_INT64, VARIABLE_COUNTER);
             struct stmt *loop = block_range(arena, inner, (struct position){0}, counter, zero,
                                             expr_int64(arena, lanes->count[axis]), expr_int64(arena, 1));
             loop->rolled = true;

@@ -210,7 +210,20 @@ static struct stmt *loop_over_blocks(struct scheduler *scheduler, struct block *
     struct stmt *loop =
         block_range(arena, block, nowhere, counter, start, together_name(scheduler, block, "end_block", stop), one);
     loop->rolled = true;
+    schedule_remark(arena, loop, "Each block goes over its own stretch of the launch along %c.", 'x' + mapping->order[axis]);
     return loop;
+}
+
+static void remark_on_lanes(const struct scheduler *scheduler, struct stmt *first)
+{
+    const struct mapping *mapping = &scheduler->mapping;
+    struct text text = {.arena = scheduler->arena};
+    for (int axis = 0; axis < 3; axis++)
+        if (mapping->lanes[axis] > 1)
+            text_format(&text, "%s%d along %c", text.length ? " by " : "", mapping->lanes[axis], 'x' + mapping->order[axis]);
+    if (text.length)
+        schedule_remark(scheduler->arena, first, "This thread runs several of the source's threads, its lanes: %s.",
+                        text_string(&text));
 }
 
 /* Assigns the first lane's indices, and returns the block in which the lanes run. */
@@ -218,6 +231,7 @@ static struct block *add_prologue(struct scheduler *scheduler, struct block *blo
 {
     struct arena *arena = scheduler->arena;
     const struct mapping *mapping = &scheduler->mapping;
+    struct stmt *first = NULL;
     for (int axis = 2; axis >= 0; axis--) {
         struct expr *group = scheduler->cooperative ? expr_int64(arena, 0) : expr_thread(arena, THREAD_GROUP, axis);
         if (scheduler->kernel->plan.axes[axis].most) {
@@ -233,7 +247,9 @@ static struct block *add_prologue(struct scheduler *scheduler, struct block *blo
         local = mapping->spread[axis] ? local : expr_binary(arena, OP_MULTIPLY, local, lanes);
         block_assign(arena, block, nowhere, scheduler->lanes.first[mapping->order[axis]]->variable,
                      expr_binary(arena, OP_ADD, start, local));
+        first = first || !scheduler->live[mapping->order[axis]] ? first : block->last;
     }
+    remark_on_lanes(scheduler, first);
     return block;
 }
 
@@ -321,6 +337,7 @@ const char *placement_close(struct scheduler *scheduler)
         branch->body = work;
         branch->otherwise =
             scheduler->mapping.vectors ? vectorise_edge(scheduler) : loop_over_lanes(kernel, scheduler->edge, lanes);
+        split_remark(scheduler, branch, !scheduler->mapping.vectors && lanes_total(lanes) > 1);
     }
     block_splice(&whole, scheduler->closing);
     kernel->entry->body = whole;

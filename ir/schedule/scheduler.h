@@ -9,6 +9,7 @@
 #include "ir/analysis/values.h"
 #include "ir/analysis/varying.h"
 #include "ir/passes/passes.h"
+#include "ir/repetition.h"
 #include "ir/schedule/schedule.h"
 
 enum { WIDEST_ACCESS = 16 /* bytes, on a GPU */, VECTOR_WIDTH = 16 /* lanes, on a CPU */ };
@@ -187,6 +188,9 @@ struct stmt *together_marker(struct scheduler *scheduler, struct block *block);
 /* Assigns the value to a new variable, and returns a read of that. */
 struct expr *together_name(struct scheduler *scheduler, struct block *block, const char *name, struct expr *value);
 
+/* Puts a comment above the statement in the output, unless the statement is NULL. It speaks in the user's terms. */
+void schedule_remark(struct arena *arena, struct stmt *stmt, const char *format, ...) PRINTF_LIKE(3, 4);
+
 /* Makes every thread of the block reach every marker, whatever its logical threads do. Leaves the counts stale. */
 void together_lift(struct scheduler *scheduler);
 
@@ -220,6 +224,9 @@ struct region {
 
 /* Once the lanes are known. */
 struct expr *split_condition(struct scheduler *scheduler, const struct region *region);
+
+/* Comments on the two sides of such a branch. */
+void split_remark(const struct scheduler *scheduler, struct stmt *branch, bool loops_over_lanes);
 
 /* Appends one trip of the loop, for that value of its counter. */
 void flatten_trip(struct kernel *kernel, struct block *block, const struct stmt *loop, struct expr *counter);

@@ -113,6 +113,15 @@ struct expr *together_name(struct scheduler *scheduler, struct block *block, con
     return expr_variable(scheduler->arena, variable);
 }
 
+void schedule_remark(struct arena *arena, struct stmt *stmt, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (stmt)
+        stmt->remark = arena_format_list(arena, format, arguments);
+    va_end(arguments);
+}
+
 /* ---- Lifting ---- */
 
 static bool is_unhoisted(const struct expr *expr, void *is_hoisted)

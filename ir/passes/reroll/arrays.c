@@ -192,11 +192,6 @@ static const struct place_in_code *shed_loops(const struct roller *roller, struc
     return part->is_stale || (is_new_loop(roller, place->stmt) && !shed_loop(part, place->stmt->variable)) ? place : NULL;
 }
 
-static int64_t common_divisor(int64_t one, int64_t other)
-{
-    return other ? common_divisor(other, one % other) : llabs(one);
-}
-
 /* Returns the statement in front of which the part must be zeroed, or NULL. */
 static struct stmt *shape_part(struct splitter *splitter, struct part *part)
 {
@@ -261,56 +256,12 @@ static struct expr *load_part(struct expr *expr, void *state)
                      expr_load(arena, part->memory, expr->type == KRN_BOOL ? KRN_UINT8 : expr->type, expr->width, offset));
 }
 
-struct neighbours {
-    const struct roller *roller;
-    struct expr *first;
-    struct subscript start;
-    int count;
-    bool are_apart;
-};
-
-static struct expr *note_neighbour(struct expr *lane, void *state)
-{
-    struct neighbours *neighbours = state;
-    neighbours->first = neighbours->first ? neighbours->first : lane;
-    neighbours->are_apart |= lane->kind != EXPR_LOAD || lane->memory->id < neighbours->roller->first_memory ||
-                             lane->memory != neighbours->first->memory || lane->memory->type != lane->type ||
-                             !text_equal(lane->memory->name, "stored");
-    if (neighbours->are_apart)
-        return lane;
-    struct subscript own = subscript_of(lane->operands[0]);
-    neighbours->start = neighbours->count ? neighbours->start : own;
-    neighbours->are_apart = own.constant != neighbours->start.constant + neighbours->count++ || own.count != neighbours->start.count;
-    for (int i = 0; i < own.count; i++)
-        neighbours->are_apart |= own.terms[i].step != subscript_step(&neighbours->start, own.terms[i].counter);
-    return lane;
-}
-
-/* Lanes that were computed only to be stored are read as one. Others are not, lest a sum be kept in a vector. */
-static void store_as_one(const struct splitter *splitter, struct stmt *store)
-{
-    struct expr *value = store->operands[1];
-    struct neighbours neighbours = {.roller = splitter->roller};
-    if (!lanes_rewrite(splitter->arena, store->memory, value, note_neighbour, &neighbours) || neighbours.are_apart)
-        return;
-    for (int i = 0; i <= neighbours.start.count; i++)
-        if ((i ? neighbours.start.terms[i - 1].step : neighbours.start.constant) % neighbours.count)
-            return;
-    struct memory *memory = neighbours.first->memory;
-    int bytes = neighbours.count * type_size(memory->type);
-    memory->alignment = bytes > memory->alignment ? bytes : memory->alignment;
-    store->operands[1] = expr_load(splitter->arena, memory, value->type, value->width, neighbours.first->operands[0]);
-}
-
 static void store_part(struct stmt *stmt, void *state)
 {
     const struct splitter *splitter = state;
     const struct family *family = family_of(splitter->roller, stmt->memory);
-    if (!family) {
-        if (stmt->kind == STMT_STORE)
-            store_as_one(splitter, stmt);
+    if (!family)
         return;
-    }
     struct subscript subscript = subscript_of(stmt->operands[0]);
     const struct part *part = *part_at(splitter, family, subscript.constant);
     stmt->memory = part->memory;
@@ -333,7 +284,7 @@ static void add_zeroing(struct roller *roller, struct zeroing zeroing)
 {
     struct arena *arena = roller->arena;
     struct block block = {0};
-    struct stmt *loop = loop_add(roller, &block, (struct position){0}, "k", (int)zeroing.memory->length);
+    struct stmt *loop = loop_add(roller, &block, (struct position){0}, (int)zeroing.memory->length);
     block_store(arena, &loop->body, loop->position, zeroing.memory, expr_variable(arena, loop->variable),
                 expr_zero(arena, zeroing.memory->type));
     block_append(&block, arena_copy(arena, zeroing.user, sizeof *zeroing.user));

@@ -92,7 +92,8 @@ static void look_at(struct joiner *joiner, const struct stmt *first, const struc
 
 static bool may_follow(const struct roller *roller, const struct stmt *first, const struct stmt *next)
 {
-    return next && is_new_loop(roller, next) && !next->remark && trips_of(next->variable) == trips_of(first->variable);
+    return next && is_new_loop(roller, next) && !next->remark && trips_of(next->variable) == trips_of(first->variable) &&
+           !repetitions_differ(first->repetition, next->repetition);
 }
 
 static void join_followers(struct joiner *joiner, struct stmt *first, struct block *rest)
@@ -111,6 +112,8 @@ static void join_followers(struct joiner *joiner, struct stmt *first, struct blo
         look_at(joiner, first, next, true);
         has_stored |= joiner->stores;
         has_branched |= joiner->branches;
+        struct meaning later = *meaning_of(joiner->roller, next->variable), *meaning = meaning_of(joiner->roller, first->variable);
+        *meaning = meaning->name ? *meaning : later;
         block_substitute(arena, &next->body, next->variable, expr_variable(arena, first->variable));
         block_splice(&first->body, next->body);
     }

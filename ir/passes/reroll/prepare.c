@@ -98,23 +98,23 @@ static int operations_in(const struct expr *expr)
 struct holder {
     struct kernel *kernel;
     struct block *block;
-    struct position position;
+    const struct stmt *store;
     bool is_needed;
 };
 
 static struct expr *measure_lane(struct expr *lane, void *state)
 {
-    ((struct holder *)state)->is_needed |= is_held(lane) || operations_in(lane) > LARGEST_IN_PLACE;
+    ((struct holder *)state)->is_needed |= is_held(lane) || operations_in(lane) > LARGEST_IN_PLACE || test_hides_branch(lane, NULL);
     return lane;
 }
 
 static struct expr *hold_lane(struct expr *lane, void *state)
 {
-    const struct holder *holder = state;
+    struct holder *holder = state;
     struct arena *arena = holder->kernel->arena;
     if (!is_held(lane)) {
         struct variable *held = ir_variable(holder->kernel, "stored", lane->type, VARIABLE_NAMED);
-        block_assign(arena, holder->block, holder->position, held, lane);
+        block_assign(arena, holder->block, holder->store->position, held, lane)->repetition = holder->store->repetition;
         lane = expr_variable(arena, held);
     }
     /* Cleaning up would fold a temporary into the store again. */
@@ -125,7 +125,7 @@ static struct expr *hold_lane(struct expr *lane, void *state)
 /* Gives each lane of a wide store a statement of its own, unless all are short. */
 static void hold_lanes(struct preparer *preparer, struct block *block, struct stmt *store)
 {
-    struct holder holder = {preparer->roller->kernel, block, store->position, false};
+    struct holder holder = {preparer->roller->kernel, block, store, false};
     if (lanes_rewrite(preparer->arena, store->memory, store->operands[1], measure_lane, &holder) && holder.is_needed)
         store->operands[1] = lanes_rewrite(preparer->arena, store->memory, store->operands[1], hold_lane, &holder);
 }

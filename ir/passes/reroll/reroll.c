@@ -10,7 +10,7 @@
  * 2. families.c makes the variables of each name the elements of an array. Now copies differ only in integers.
  * 3. runs.c finds the copies whose integers go up in equal steps, by match.c. Unrolling such a loop gives them back.
  * 4. join.c joins neighbouring loops, and this file unrolls again those that are no shorter than their copies.
- * 5. arrays.c keeps as arrays only the elements that a loop indexes.
+ * 5. arrays.c keeps as arrays only the elements that a loop indexes. reads.c and counters.c give the last touches.
  *
  * A CPU's driver is left its copies, since it may make vectors of a short loop in place of those that krn wrote. */
 #include "ir/passes/reroll/reroll.h"
@@ -101,6 +101,7 @@ void reroll_copies(struct kernel *kernel)
         return;
     }
     families_leave(&roller);
-    block_rewrite(kernel->arena, body, add_constants_up, kernel->arena);
+    reads_improve(&roller);
+    counters_name(&roller);
     clean_up(kernel);
 }

@@ -3,6 +3,7 @@
 #define KRN_IR_PASSES_REROLL_REROLL_H
 
 #include "ir/passes/passes.h"
+#include "ir/repetition.h"
 #include "support/map.h"
 
 /* Nodes in a loop's trips together. A vendor's compiler may refuse to unroll more, and would then keep the arrays in
@@ -24,6 +25,12 @@ struct membership {
     bool is_fresh;         /* nothing reads it but what follows its first assignment in the same block */
 };
 
+/* What a new loop is to be shown as counting. */
+struct meaning {
+    const char *name; /* or NULL */
+    int start;
+};
+
 struct roller {
     struct kernel *kernel;
     struct arena *arena;
@@ -32,6 +39,7 @@ struct roller {
     LIST(struct family *) families;
     struct map names;               /* of the families */
     LIST(struct membership) memberships; /* by variable */
+    LIST(struct meaning) meanings; /* by new counter */
     int elements;                   /* of all families */
     int64_t patience;               /* nodes that may still be compared, which keeps the search linear */
 };
@@ -52,12 +60,17 @@ static inline struct family *family_of(const struct roller *roller, const struct
     return index >= 0 && index < roller->families.count ? roller->families.items[index] : NULL;
 }
 
+static inline bool is_new_array(const struct roller *roller, const struct memory *memory)
+{
+    return memory && memory->id >= roller->first_memory;
+}
+
 static inline bool is_new_loop(const struct roller *roller, const struct stmt *stmt)
 {
     return stmt->kind == STMT_FOR && stmt->variable->id >= roller->first_counter;
 }
 
-/* A new loop counts from 0. */
+/* A new loop counts from 0, until counters_name. */
 static inline int trips_of(const struct variable *counter)
 {
     return (int)counter->range.high + 1;
@@ -83,8 +96,11 @@ struct expr *offset_with_constant_last(struct arena *arena, struct expr *offset)
  * elements in the order of the addresses. */
 void windows_gather(struct roller *roller, struct block *block);
 
+int64_t common_divisor(int64_t one, int64_t other);
+
 /* Whether the vendor's code for its operands may branch, as that of a division does. */
 bool stmt_hides_branch(const struct stmt *stmt);
+bool test_hides_branch(const struct expr *expr, void *unused);
 
 /* ---- words.c ---- */
 
@@ -165,7 +181,7 @@ int block_lines(const struct block *block);
 bool loop_saves_lines(int trips, int lines);
 
 /* Appends a loop that the vendor's compiler is to unroll. */
-struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, const char *name, int trips);
+struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, int trips);
 
 /* ---- join.c ---- */
 
@@ -176,5 +192,19 @@ void loops_join(struct roller *roller, struct block *block);
 
 /* Turns each family into the arrays that the loops need, and the rest of it into variables again. */
 void families_leave(struct roller *roller);
+
+/* ---- reads.c ---- */
+
+void reads_improve(struct roller *roller);
+
+/* ---- counters.c ---- */
+
+struct meaning *meaning_of(struct roller *roller, const struct variable *counter);
+
+/* Of a loop whose first and last trips are these copies. */
+struct meaning meaning_between(const struct repetition *first, const struct repetition *last, int trips);
+
+/* Gives each new loop its name and its start. */
+void counters_name(struct roller *roller);
 
 #endif

@@ -29,10 +29,10 @@ struct finder {
     blanks starts, steps, values;
 };
 
-struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, const char *name, int trips)
+struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, int trips)
 {
     struct arena *arena = roller->arena;
-    struct variable *counter = ir_variable(roller->kernel, name, KRN_INT32, VARIABLE_COUNTER);
+    struct variable *counter = ir_variable(roller->kernel, "k", KRN_INT32, VARIABLE_COUNTER);
     struct expr *value = expr_variable(arena, counter);
     struct expr *operands[] = {expr_zero(arena, KRN_INT32),
                                expr_binary(arena, OP_LESS, value, expr_integer(arena, KRN_INT32, trips)),
@@ -136,6 +136,27 @@ static bool is_worth_a_pair(const struct item *first, int length)
     return loop_saves_lines(2, lines);
 }
 
+/* Whether the group ends in the middle of one of the trips or lanes that it was copied for. */
+static bool cuts_a_trip(const struct item *first, int length)
+{
+    int marked = 0, last = length - 1;
+    while (marked < last && !first[marked].stmt->repetition)
+        marked++;
+    while (last > marked && !first[last].stmt->repetition)
+        last--;
+    const struct repetition *next = first[length + marked].stmt->repetition, *end = first[last].stmt->repetition;
+    bool is_cut = false;
+    for (const struct repetition *own = first[marked].stmt->repetition; own; own = own->next) {
+        const struct repetition *after = repetition_find(next, own->counter), *before = repetition_find(end, own->counter);
+        if (after && before && after->value != own->value && own == repetition_find(first[marked].stmt->repetition, own->counter)) {
+            if (before->value != after->value)
+                return false;
+            is_cut = true;
+        }
+    }
+    return is_cut;
+}
+
 /* Returns the trips of the longest run, and leaves its blanks in the finder. */
 static int find_run(struct finder *finder, const struct item *first, int length, int *model)
 {
@@ -143,9 +164,13 @@ static int find_run(struct finder *finder, const struct item *first, int length,
     for (int i = 0; i < length && size <= LARGEST_LOOP; i++)
         size += first[i].size;
     most = most < LARGEST_LOOP / size ? most : LARGEST_LOOP / size;
-    for (int i = 1; i < most * length; i++)
-        most = first[i].stmt->remark ? i / length : most;
-    if (most == 2 && !is_worth_a_pair(first, length))
+    /* A comment starts a new part, unless each trip has it. */
+    for (int i = 1; i < most * length; i++) {
+        const char *remark = first[i].stmt->remark, *own = first[i % length].stmt->remark;
+        bool is_same = text_equal(remark, own) || (!remark && i % length == 0);
+        most = is_same ? most : i / length;
+    }
+    if (most < 2 || (most == 2 && !is_worth_a_pair(first, length)) || cuts_a_trip(first, length))
         return 0;
     bool is_unlike = true;
     for (int next = 1, turn = 0; is_unlike && next < most && turn < MOST_MODELS; turn++) {
@@ -165,15 +190,40 @@ static int find_run(struct finder *finder, const struct item *first, int length,
 
 static void roll_block(struct roller *roller, struct block *block);
 
+/* A loop in the model keeps its meaning only if that is the same in another trip. */
+static void forget_meanings(struct roller *roller, const struct stmt *model, const struct stmt *copy)
+{
+    if (is_new_loop(roller, model)) {
+        struct meaning other = *meaning_of(roller, copy->variable), *own = meaning_of(roller, model->variable);
+        if (own->start != other.start || !text_equal(own->name, other.name))
+            *own = (struct meaning){0};
+    }
+    for (int side = 0; side < 2; side++)
+        for (const struct stmt *one = (side ? model->otherwise : model->body).first,
+                               *other = (side ? copy->otherwise : copy->body).first;
+             one; one = one->next, other = other->next)
+            forget_meanings(roller, one, other);
+}
+
 static struct item make_loop(struct finder *finder, const struct item *first, int length, int model, int trips)
 {
     struct roller *roller = finder->roller;
     struct block made = {0};
-    struct stmt *loop = loop_add(roller, &made, first->stmt->position, "k", trips);
+    struct stmt *loop = loop_add(roller, &made, first->stmt->position, trips);
     struct progression progression = {loop->variable, finder->starts.items, finder->steps.items, 0};
+    struct meaning meaning = {0};
+    for (int i = length - 1; i >= 0; i--) {
+        const struct repetition *own = first[i].stmt->repetition;
+        struct meaning found = meaning_between(own, first[(trips - 1) * length + i].stmt->repetition, trips);
+        meaning = found.name ? found : meaning;
+        loop->repetition = own ? own : loop->repetition;
+    }
+    *meaning_of(roller, loop->variable) = meaning;
     loop->remark = first->stmt->remark;
     for (int i = 0; i < length; i++) {
         struct stmt *stmt = first[model * length + i].stmt;
+        stmt->remark = i ? stmt->remark : NULL;
+        forget_meanings(roller, stmt, first[i].stmt);
         stmt_generalise(roller, stmt, &progression);
         block_append(&loop->body, stmt);
     }

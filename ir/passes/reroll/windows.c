@@ -17,7 +17,7 @@
 enum {
     FEWEST_ELEMENTS = 4,
     MOST_PAST_BRANCH = 12, /* elements */
-    FARTHEST_UP = 12, /* statements that a window opens before its first load */
+    FARTHEST_UP = 24, /* statements that a window opens before its first load */
     MOST_OPEN = 16,     /* windows */
     LONGEST_ROW = 64,   /* elements */
     WIDEST_GAP = 4,     /* within a row */
@@ -38,6 +38,7 @@ struct window {
     struct stmt *first; /* a scope in front of the first load, into which they all go */
     int time;           /* of the statement that follows it */
     int elements, reads_left;
+    const struct repetition *last_reader;
     bool is_closed;
     LIST(struct load) loads;
     LIST(struct stmt *) copies; /* assignments of one element to another variable */
@@ -56,6 +57,7 @@ struct gatherer {
     LIST(struct stmt *) stmts; /* of the open blocks, so far */
     int stretch;               /* where among them the one at hand starts */
     int time, branch_time;     /* of the statement at hand, and of the last that hides a branch */
+    const struct repetition *repetition; /* of the statement at hand */
     struct window *open[MOST_OPEN];
     int open_count;
 };
@@ -94,31 +96,54 @@ static int constant_part(wide_int address)
     return low < COLUMNS / 2 ? low : low - COLUMNS;
 }
 
-/* Rows that differ in more than a constant keep their columns in line. Others each start at column 0. Returns the
- * elements from one row to the next, or 0 if the loads overlap or a wide one would not be aligned. */
-static int lay_out(struct load *loads, int count)
+int64_t common_divisor(int64_t one, int64_t other)
 {
-    int least = INT32_MAX, most = INT32_MIN, widest = 0;
-    for (int i = 0; i < count; i++) {
-        loads[i].column = constant_part(loads[i].address);
-        least = loads[i].column < least ? loads[i].column : least;
-        most = loads[i].column > most ? loads[i].column : most;
-        widest = loads[i].span > loads[widest].span ? i : widest;
+    return other ? common_divisor(other, one % other) : llabs(one);
+}
+
+static bool share_base(const struct load *one, const struct load *other)
+{
+    return one->address - constant_part(one->address) == other->address - constant_part(other->address);
+}
+
+/* Gives each load its column, from 0, with single elements that are evenly spaced side by side. Returns the widest. */
+static const struct load *find_columns(struct load *loads, int count)
+{
+    const struct load *widest = loads;
+    int least = INT32_MAX, spacing = 0;
+    for (struct load *load = loads; load < loads + count; load++) {
+        load->column = constant_part(load->address);
+        least = load->column < least ? load->column : least;
+        spacing = (int)common_divisor(spacing, load->column - loads->column);
+        widest = load->span > widest->span ? load : widest;
     }
-    bool is_in_line = most - least < LONGEST_ROW;
-    for (int i = 1; i < count; i++)
-        is_in_line &= loads[i].address - loads[i].column != loads[i - 1].address - loads[i - 1].column ||
-                      loads[i].column <= loads[i - 1].column + loads[i - 1].span + WIDEST_GAP;
-    for (int i = 0, start = least; i < count; i++) {
-        int gap = i ? (int)constant_part(loads[i].address) - constant_part(loads[i - 1].address) - loads[i - 1].span : 0;
-        bool starts_row = i && (loads[i].address - constant_part(loads[i].address) !=
-                                    loads[i - 1].address - constant_part(loads[i - 1].address) ||
-                                gap < 0 || gap > WIDEST_GAP);
-        loads[i].row = i ? loads[i - 1].row + starts_row : 0;
-        start = !is_in_line && (starts_row || !i) ? loads[i].column : start;
+    for (struct load *load = loads; load < loads + count; load++)
+        load->column = (load->column - least) / (widest->span == 1 && spacing ? spacing : 1);
+    return widest;
+}
+
+/* A row starts where more than a constant changes, or after a gap. With no such gaps, rows keep their columns in line. */
+static void find_rows(struct load *loads, int count)
+{
+    bool is_in_line = true;
+    for (struct load *load = loads + 1; load < loads + count; load++) {
+        int gap = load->column - load[-1].column - load[-1].span;
+        bool is_apart = gap < 0 || gap > WIDEST_GAP, has_same_base = share_base(load, load - 1);
+        load->row = load[-1].row + (is_apart || !has_same_base);
+        is_in_line &= (!is_apart || !has_same_base) && load->column < LONGEST_ROW;
+    }
+    for (int i = 0, start = 0; !is_in_line && i < count; i++) {
+        start = !i || loads[i].row != loads[i - 1].row ? loads[i].column : start;
         loads[i].column -= start;
     }
-    int unit = loads[widest].span, padding = (unit - loads[widest].column % unit) % unit, pitch = 0;
+}
+
+/* Returns the elements from one row to the next, or 0 if a wide load would not be aligned. */
+static int lay_out(struct load *loads, int count)
+{
+    const struct load *widest = find_columns(loads, count);
+    find_rows(loads, count);
+    int unit = widest->span, padding = (unit - widest->column % unit) % unit, pitch = 0;
     for (int i = 0; i < count; i++) {
         loads[i].column += padding;
         if (loads[i].column % loads[i].span)
@@ -170,7 +195,7 @@ static void close_window(struct gatherer *gatherer, struct window *window)
         family_place(gatherer->roller, family, stmt->variable, start + loads[i].row * pitch + loads[i].column);
         block_assign(gatherer->arena, &window->first->body, window->first->position, stmt->variable,
                      gatherer->facts[stmt->variable->id].value)
-            ->position = stmt->position;
+            ->repetition = repetition_add(gatherer->arena, NULL, "row", loads[i].row);
         stmt_replace(stmt, (struct block){0});
     }
 }
@@ -189,10 +214,19 @@ static void close_windows(struct gatherer *gatherer, const struct memory *memory
 
 /* ---- Gathering ---- */
 
-/* The value in terms of what is known at that time, or NULL. */
+/* Whether it is another variable, plus or minus constants. */
+static bool is_neighbour(const struct gatherer *gatherer, const struct variable *variable)
+{
+    const struct expr *value = variable->settled ? gatherer->facts[variable->id].value : NULL;
+    while (value && (expr_is_op(value, OP_ADD) || expr_is_op(value, OP_SUBTRACT)) && expr_is_integer(value->operands[1]))
+        value = value->operands[0];
+    return value && value->kind == EXPR_VARIABLE && value->variable->role != VARIABLE_PARAMETER;
+}
+
+/* The value in terms of what is known at that time, and with no neighbours, so that rows are alike. Or NULL. */
 static struct expr *value_at(const struct gatherer *gatherer, struct expr *expr, int time)
 {
-    if (expr->kind == EXPR_VARIABLE && gatherer->facts[expr->variable->id].time >= time) {
+    if (expr->kind == EXPR_VARIABLE && (gatherer->facts[expr->variable->id].time >= time || is_neighbour(gatherer, expr->variable))) {
         struct expr *value = gatherer->facts[expr->variable->id].value;
         return expr->variable->settled && value && value->size <= LARGEST_OFFSET ? value_at(gatherer, value, time) : NULL;
     }
@@ -219,27 +253,24 @@ static bool is_fetched(const struct stmt *stmt)
             (variable_is_named(stmt->variable, ".values") && (load->type == type || has_words)));
 }
 
-/* Where a window opens within the first of some trips, it belongs in front of that trip. That is taken to start with
- * the last few values that were given names, unless they are lanes, which have one name. */
-static int start_of_trip(const struct gatherer *gatherer)
+/* A window that opens within one of several trips belongs in front of that trip, or of its last load, or of its last
+ * integer, which may be part of an offset. */
+static int start_of_trip(const struct gatherer *gatherer, const struct stmt *load)
 {
-    struct stmt **stmts = gatherer->stmts.items;
     int count = gatherer->stmts.count, start = count;
-    for (; start > gatherer->stretch && count - start < FARTHEST_UP; start--) {
-        const struct variable *variable = stmts[start - 1]->variable;
-        if (stmts[start - 1]->kind != STMT_ASSIGN || !variable->definition || type_is_whole(variable->type) ||
-            stmts[start - 1]->operands[0]->loads)
-            return start;
-        for (int i = start; i < count; i++)
-            if (text_equal(stmts[i]->variable->name, variable->name))
-                return count;
+    for (; load->repetition && start > gatherer->stretch && count - start < FARTHEST_UP; start--) {
+        const struct stmt *stmt = gatherer->stmts.items[start - 1];
+        if (stmt->kind != STMT_ASSIGN || type_is_whole(stmt->variable->type) || stmt->operands[0]->loads || !stmt->repetition ||
+            !repetition_find(stmt->repetition, load->repetition->counter) ||
+            repetitions_differ(stmt->repetition, load->repetition))
+            break;
     }
-    return start == gatherer->stretch ? start : count;
+    return start;
 }
 
 static struct window *open_window(struct gatherer *gatherer, struct stmt *load)
 {
-    int start = start_of_trip(gatherer), moved = gatherer->stmts.count - start;
+    int start = start_of_trip(gatherer, load), moved = gatherer->stmts.count - start;
     struct window *window = gatherer->open[gatherer->open_count++] = NEW(gatherer->arena, struct window);
     *window = (struct window){.memory = load->operands[0]->memory,
                               .first = block_add(gatherer->arena, &(struct block){0}, STMT_SCOPE, load->position, 0, NULL),
@@ -260,7 +291,8 @@ static struct window *window_for(struct gatherer *gatherer, struct stmt *load)
         struct window *window = gatherer->open[i];
         if (window->memory != load->operands[0]->memory)
             continue;
-        if (gatherer->branch_time < window->time || (window->reads_left && window->elements < MOST_PAST_BRANCH))
+        bool is_in_use = window->reads_left || !repetitions_differ(window->last_reader, load->repetition);
+        if (gatherer->branch_time < window->time || (is_in_use && window->elements < MOST_PAST_BRANCH))
             return window;
         close_window(gatherer, window);
         gatherer->open[i] = gatherer->open[--gatherer->open_count];
@@ -301,12 +333,15 @@ static void add_copy(struct gatherer *gatherer, struct stmt *stmt)
 static bool count_read(const struct expr *expr, void *state)
 {
     const struct gatherer *gatherer = state;
-    if (expr->kind == EXPR_VARIABLE && gatherer->facts[expr->variable->id].window)
-        gatherer->facts[expr->variable->id].window->reads_left--;
+    struct window *window = expr->kind == EXPR_VARIABLE ? gatherer->facts[expr->variable->id].window : NULL;
+    if (window) {
+        window->reads_left--;
+        window->last_reader = gatherer->repetition;
+    }
     return false;
 }
 
-static bool hides_branch(const struct expr *expr, void *unused)
+bool test_hides_branch(const struct expr *expr, void *unused)
 {
     (void)unused;
     if (expr->kind != EXPR_OPERATION)
@@ -318,7 +353,7 @@ static bool hides_branch(const struct expr *expr, void *unused)
 bool stmt_hides_branch(const struct stmt *stmt)
 {
     for (int i = 0; i < stmt->count; i++)
-        if (expr_find(stmt->operands[i], hides_branch, NULL))
+        if (expr_find(stmt->operands[i], test_hides_branch, NULL))
             return true;
     return false;
 }
@@ -341,6 +376,7 @@ static void gather_block(struct gatherer *gatherer, struct block *block)
     int base = gatherer->stretch = gatherer->stmts.count;
     for (struct stmt *stmt; (stmt = block_take(block));) {
         gatherer->time++;
+        gatherer->repetition = stmt->repetition;
         if (stmt->variable)
             gatherer->facts[stmt->variable->id].time = gatherer->time;
         for (int i = 0; gatherer->open_count && i < stmt->count; i++)

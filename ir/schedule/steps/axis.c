@@ -149,6 +149,7 @@ static const struct stmt *share_out(struct scheduler *scheduler, struct block *b
         if (together_step_for(scheduler, stmt)) {
             kernel_explain(scheduler->kernel, stmt->position, "loop to axis", true, "%d threads share out the trips",
                            scheduler->mapping.members);
+            schedule_remark(arena, stmt, "%d threads share out this loop's trips.", scheduler->mapping.members);
             share_loop(scheduler, stmt, member);
         } else if (stmt->memory && stmt->memory->space != SPACE_PRIVATE) {
             culprit = stmt->memory->loads && !is_filled_first(scheduler->kernel, stmt->memory) ? stmt : NULL;

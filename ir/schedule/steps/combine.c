@@ -94,7 +94,7 @@ static void load_chunk(struct combiner *combiner, struct group *group, struct me
     variable->width = length > per_word ? length / per_word : 0;
     struct expr *offset = offset_at(combiner, group, members[0]->distance), *loaded = expr_variable(arena, variable);
     block_assign(arena, &combiner->before[index], combiner->stmts.items[index]->position, variable,
-                 expr_load(arena, group->memory, variable->type, variable->width, offset));
+                 expr_load(arena, group->memory, variable->type, variable->width, offset))->repetition = combiner->stmts.items[index]->repetition;
     for (int i = 0; i < count; i++)
         if (members[i]->index >= index)
             members[i]->value = i && members[i - 1]->value && members[i - 1]->distance == members[i]->distance
@@ -115,13 +115,16 @@ static void store_chunk(struct combiner *combiner, struct group *group, struct m
 {
     struct arena *arena = combiner->arena;
     int last = 0, per_word = elements_in_word(combiner, group->memory, length);
+    const char *remark = NULL;
     struct expr *words[VECTOR_WIDTH] = {0}, *offset = offset_at(combiner, group, members[0]->distance);
     for (int i = 0; i < length; i++) {
         struct stmt *store = combiner->stmts.items[members[i]->index];
+        remark = remark ? remark : store->remark;
         struct variable *held = ir_variable(combiner->kernel, "stored", group->memory->type, VARIABLE_TEMPORARY);
         *store = (struct stmt){.kind = STMT_ASSIGN,
                                .position = store->position,
                                .variable = held,
+                               .repetition = store->repetition,
                                .count = 1,
                                .operands = store->operands + 1};
         struct expr *value = expr_variable(arena, held), **word = &words[i / per_word];
@@ -133,7 +136,8 @@ static void store_chunk(struct combiner *combiner, struct group *group, struct m
     struct expr *value = width > 1 ? expr_pack(arena, width, width, words)
                                    : expr_cast(arena, word_type(group->memory, per_word), words[0]);
     struct block store = {0};
-    block_store(arena, &store, combiner->stmts.items[last]->position, group->memory, offset, value);
+    block_store(arena, &store, combiner->stmts.items[last]->position, group->memory, offset, value)->repetition = combiner->stmts.items[last]->repetition;
+    store.first->remark = remark;
     block_splice(&store, combiner->before[last + 1]);
     combiner->before[last + 1] = store;
 }
@@ -312,6 +316,16 @@ static struct expr *replace_loads(struct combiner *combiner, struct expr *expr)
     return member && member->value ? member->value : changed ? expr_rebuild(combiner->arena, expr, operands) : expr;
 }
 
+/* The loads that were taken out of a statement go under its comment. */
+static void pass_remark_up(const struct block *before, struct stmt *stmt)
+{
+    for (struct stmt *load = before->first; load && stmt->remark; load = load->next)
+        if (load->kind == STMT_ASSIGN && load->variable->role == VARIABLE_NAMED) {
+            load->remark = stmt->remark;
+            stmt->remark = NULL;
+        }
+}
+
 static void combine_block(struct kernel *kernel, struct block *block, const struct loop_nest *loops)
 {
     if (!block->first)
@@ -330,6 +344,7 @@ static void combine_block(struct kernel *kernel, struct block *block, const stru
             stmt->operands[i] = replace_loads(&combiner, stmt->operands[i]);
         combine_block(kernel, &stmt->body, stmt->kind == STMT_RANGE ? &(struct loop_nest){stmt, loops} : loops);
         combine_block(kernel, &stmt->otherwise, loops);
+        pass_remark_up(&combiner.before[index], stmt);
         block_splice(block, combiner.before[index]);
         block_append(block, stmt);
     }

@@ -30,6 +30,8 @@ void flatten_trip(struct kernel *kernel, struct block *block, const struct stmt 
     scope->label = ++kernel->labels;
     block_substitute(kernel->arena, &scope->body, loop->variable, counter);
     flatten_continues(&scope->body, scope->label);
+    if (expr_is_integer(counter))
+        block_mark_copy(kernel, &scope->body, loop->variable->name, (int64_t)counter->range.low);
 }
 
 static bool is_shared_or_global(const struct expr *expr, void *unused)

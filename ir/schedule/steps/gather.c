@@ -198,6 +198,7 @@ static struct block start_copy(struct scheduler *scheduler, struct private_targe
     target->copy = ir_memory(scheduler->kernel, arena_format(arena, "%s.gathered", memory->name),
                              scheduler->is_cpu ? SPACE_PRIVATE : SPACE_SHARED, target->type, target->length);
     struct stmt *loop = each_element(scheduler, &start, target);
+    schedule_remark(arena, loop, "The block gathers its updates of %s in a copy of its own.", memory->name);
     block_store(arena, &loop->body, target->position, target->copy, expr_variable(arena, loop->variable),
                 identity(arena, target));
     if (target->has_one_offset) {
@@ -223,6 +224,7 @@ static void flush_copy(struct scheduler *scheduler, struct block *body, const st
         block_effect(arena, body, (struct position){0}, EFFECT_BARRIER, 0, NULL);
     struct stmt *loop = each_element(scheduler, body, target);
     struct expr *element = expr_variable(arena, loop->variable);
+    schedule_remark(arena, loop, "The block applies its copy to %s.", memory->name);
     add_atomic(arena, &loop->body, target, memory, target->total ? target->offset : element,
                expr_load(arena, target->copy, target->type, 0, element));
 }

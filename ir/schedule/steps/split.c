@@ -243,6 +243,14 @@ static void forget_definition(const struct stmt *stmt)
     }
 }
 
+void split_remark(const struct scheduler *scheduler, struct stmt *branch, bool loops_over_lanes)
+{
+    schedule_remark(scheduler->arena, branch, "The interior, where one test stands for the source's tests of bounds.");
+    struct stmt *edge = branch->otherwise.first;
+    schedule_remark(scheduler->arena, edge && !edge->remark ? edge : NULL, "The edge, %s.",
+                    loops_over_lanes ? "a lane at a time, with the source's tests" : "with the source's tests");
+}
+
 static void split_region(struct splitter *splitter, struct block *done, struct block *rest)
 {
     struct scheduler *scheduler = splitter->scheduler;
@@ -269,6 +277,7 @@ static void split_region(struct splitter *splitter, struct block *done, struct b
     branch->is_split = true;
     branch->body = interior;
     branch->otherwise = edge;
+    split_remark(scheduler, branch, false);
 }
 
 /* The loops around a barrier are the same for a whole block, so their counters count as known. */

@@ -96,6 +96,7 @@ static void share_atomic(struct scheduler *scheduler, struct stmt *atomic)
     together_barrier(scheduler, &whole);
     struct block *start = first_thread_only(scheduler, &scheduler->opening);
     struct block *leader = first_thread_only(scheduler, &whole);
+    schedule_remark(arena, whole.last, "One thread takes all the block's slots from %s.", name);
     struct expr *sums[2];
     /* A vendor's compiler may let every thread make a plain load early, which race checkers report. */
     for (int i = 0; i <= counts_threads; i++) {

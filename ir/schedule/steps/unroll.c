@@ -83,13 +83,17 @@ static void unroll_in_part(struct kernel *kernel, struct block *block, struct st
             .index = {expr_variable(arena, loop->variable)}, .first = {first}, .step = {step}, .count = {trips, 1, 1}};
         main->body = jam_lanes(kernel, block_clone(kernel, loop->body, true), &lanes);
     }
-    for (int trip = 0; !interleaves && trip < trips; trip++)
+    for (int trip = 0; !interleaves && trip < trips; trip++) {
         flatten_trip(kernel, &main->body, loop,
                      expr_binary(arena, OP_ADD, first, expr_binary(arena, OP_MULTIPLY, expr_int64(arena, trip), step)));
+        block_mark_copy(kernel, &main->body.last->body, "trip", trip);
+    }
     block_assign(arena, &main->body, loop->position, resume, expr_binary(arena, OP_ADD, first, leap));
     loop->operands[0] = expr_variable(arena, resume);
     /* More unrolling by the vendor would only cost registers. */
     main->rolled = loop->rolled = true;
+    schedule_remark(arena, main, "The loop, %d trips at a time.", trips);
+    schedule_remark(arena, loop, "The trips that are left over.");
 }
 
 static void unroll_loop(struct kernel *kernel, struct block *block, struct stmt *loop, int trips)

@@ -64,6 +64,8 @@ static bool unwrap_block(struct kernel *kernel, struct block *block)
         branch->body = plain;
         branch->otherwise = block_clone(kernel, alone, true);
         branch->otherwise.first->rolled = branch->otherwise.first->is_split = true;
+        schedule_remark(kernel->arena, branch, "The loop, where no subscript is negative.");
+        schedule_remark(kernel->arena, branch->otherwise.first, "The loop, where a subscript may count from the end.");
         stmt_replace(stmt, both);
         any = true;
     }

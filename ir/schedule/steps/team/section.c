@@ -180,6 +180,7 @@ static void add_trips(const struct builder *builder, struct block *block, const 
         struct expr *taken =
             expr_binary(arena, OP_MULTIPLY, expr_select(arena, exists, run->number, runs->number), length);
         struct block *guard = &block_if(arena, &guarded, section->position, exists)->body;
+        block_mark_copy(section->scheduler->kernel, &(struct block){guarded.last, guarded.last}, "turn", made);
         for (int i = 0; i < run->length; i++, made++) {
             struct expr *trip =
                 expr_binary(arena, OP_ADD, expr_binary(arena, OP_ADD, tile->first, taken), number(section, i));
@@ -189,6 +190,8 @@ static void add_trips(const struct builder *builder, struct block *block, const 
             value->variable->limit = counter->range;
             copies[made] = block_clone(section->scheduler->kernel, pattern->code, true);
             guards[made] = guard;
+            block_mark_copy(section->scheduler->kernel, &copies[made], "turn", made);
+            block_mark_copy(section->scheduler->kernel, &(struct block){block->last, block->last}, "turn", made);
             block_substitute(arena, &copies[made], counter, value);
             block_substitute(arena, &copies[made], section->number, trip);
             block_substitute(arena, &copies[made], builder->row, tile->row);
@@ -239,6 +242,7 @@ static void add_members_trips(const struct builder *builder, struct block *block
             block_if(arena, block, section->position, expr_binary(arena, OP_LESS, runs[total - 1].number, tile.length));
         add_trips(builder, &whole->body, pattern, &tile, total, runs, true);
         block = &whole->otherwise;
+        schedule_remark(arena, whole, "All %d of this member's trips in the tile, or else those before the loop's end.", total);
     }
     struct expr *own = expr_binary(arena, OP_MULTIPLY, section->member, number(section, section->adjacent));
     block = &block_if(arena, block, section->position, expr_binary(arena, OP_LESS, own, tile.length))->body;
@@ -376,11 +380,16 @@ static void add_pipeline(const struct builder *builder, struct block *block, str
     struct stmt *roles = if_member(section, &loop->body);
     if (builder->tail.code.first) {
         struct block *tails = for_earlier_tile(section, &roles->body, loop, 2, &first);
+        schedule_remark(arena, roles->body.first, "The members finish the trips of the tile before last.");
         add_members_trips(builder, tails, &builder->tail, first, count);
     }
-    add_members_trips(builder, &roles->body, &builder->head, expr_variable(arena, loop->variable), count);
+    struct block heads = {0};
+    add_members_trips(builder, &heads, &builder->head, expr_variable(arena, loop->variable), count);
+    schedule_remark(arena, heads.first, "The members start this tile's trips, and leave their values in shared memory.");
+    block_splice(&roles->body, heads);
     struct block *chains = for_earlier_tile(section, &roles->otherwise, loop, 1, &first);
     add_owners_trips(builder, chains, first);
+    schedule_remark(arena, chains->first, "Each owner does, in order, what passes from trip to trip in the tile before.");
     if (!section->slices.is_running) {
         together_barrier(section->scheduler, &loop->body);
         return;
@@ -437,6 +446,7 @@ struct block section_build(struct section *section, int first_own)
         add_pipeline(&builder, &work, count, longest_count(section, counts));
     } else {
         struct stmt *loop = loop_over_tiles(section, &if_member(section, &work)->body, count);
+        schedule_remark(arena, work.last, "The members share out the trips, %lld at a time.", (long long)section->width);
         add_members_trips(&builder, &loop->body, &builder.head, expr_variable(arena, loop->variable), count);
     }
     if_member(section, &work)->body = after;
@@ -446,11 +456,14 @@ struct block section_build(struct section *section, int first_own)
     block_if(arena, &work, section->position,
              expr_binary(arena, OP_GREATER, expr_variable(arena, section->count), zero))
         ->body = merging;
+    schedule_remark(arena, work.last, "Each owner combines its members' results.");
     block_assign(arena, &work, section->position, section->count, zero);
 
     block_if(arena, &whole, section->position,
              expr_binary(arena, OP_LESS, thread_of(section), number(section, section->slots)))
         ->body = section->publishing;
+    schedule_remark(arena, whole.first, "A team of %d members runs the loop on line %d for each owner, who shows it what it needs.",
+                    section->members, position_origin(section->position).line);
     together_barrier(scheduler, &whole);
     block_splice(&whole, section->reading);
     block_splice(&whole, work);

@@ -171,14 +171,21 @@ static void fetch_value(const struct tiler *tiler, int index, struct expr *first
             value_with_safe_loads(scheduler->kernel, expr_rewrite(tiler->arena, value->value, for_fetched, &fetched)));
         block_store(tiler->arena, store, tiler->position, layout->memory, offset_of(tiler, layout, side, trip, place),
                     next);
+        block_mark_copy(scheduler->kernel, &(struct block){loads->last, loads->last}, "turn", ahead / threads);
+        block_mark_copy(scheduler->kernel, &(struct block){stores->last, stores->last}, "turn", ahead / threads);
     }
 }
 
-static void fetch_tile(const struct tiler *tiler, struct expr *first, struct expr *side, struct block *loads,
+static void fetch_tile(const struct tiler *tiler, struct expr *first, struct expr *side, struct block *block,
                        struct block *stores)
 {
+    struct block loads = {0};
+    bool is_first = expr_is_value(first, 0);
     for (int i = 0; i < tiler->tiling->values.count; i++)
-        fetch_value(tiler, i, first, side, loads, stores);
+        fetch_value(tiler, i, first, side, &loads, stores);
+    schedule_remark(tiler->arena, loads.first, "Fetch this thread's share of the %s tile.", is_first ? "first" : "next");
+    schedule_remark(tiler->arena, stores->first, "Put it in %sshared memory.", is_first ? "" : "the other side of ");
+    block_splice(block, loads);
     together_barrier(tiler->scheduler, stores);
 }
 
@@ -223,6 +230,8 @@ static void add_trips(const struct tiler *tiler, struct block *block, struct exp
     struct stmt *loop =
         block_range(tiler->arena, block, tiler->position, trip, number(tiler, 0), count, number(tiler, 1));
     loop->rolled = !expr_is_integer(count);
+    schedule_remark(tiler->arena, loop, "Run %s, from shared memory.",
+                    loop->rolled ? "the trips that do not fill a tile" : "this tile's trips");
     loop->is_unrolled = !loop->rolled && tiler->trips <= MOST_UNROLLED && unrolling_pays(tiler->scheduler);
     struct expr *number_in_loop = sum(tiler, first, expr_variable(tiler->arena, trip));
     struct expr *counter =
