@@ -3,6 +3,7 @@
 
 int main(void)
 {
+    const char *add = "lambda a, b: a + b";
     krn_error *error = NULL;
     krn_device *device = krn_open("auto", NULL, &error);
     krn_array *column = krn_array_new(device, KRN_FLOAT32, 2, (int64_t[]){3, 1}, &error);
@@ -10,17 +11,16 @@ int main(void)
 
     /* table = column + [1, 2, 3, 4] */
     krn_array *table = NULL;
-    krn_arg terms[] = {krn_array_arg(column), krn_host_f32((float[]){1, 2, 3, 4}, 4)};
-    krn_elementwise(device, NULL, "lambda a, b: a + b", terms, 2, &table, &error);
+    krn_elementwise(device, NULL, add, KRN_ARGS(column, krn_host_f32((float[]){1, 2, 3, 4}, 4)), &table, &error);
 
     /* table[:, ::2] = 0 */
     krn_array *every_second = krn_array_slice(table, 1, KRN_NONE, KRN_NONE, 2, &error);
-    krn_assign(device, every_second, krn_f32(0), &error);
+    krn_assign(device, every_second, KRN_ARG(0), &error);
 
     /* table.sum(axis=1) and table.sum() */
     krn_array *row_sums = NULL, *sum = NULL;
-    krn_reduce(device, NULL, "lambda a, b: a + b", table, 1, NULL, &row_sums, &error);
-    krn_reduce(device, NULL, "lambda a, b: a + b", table, KRN_ALL_AXES, NULL, &sum, &error);
+    krn_reduce(device, NULL, add, table, 1, NULL, &row_sums, &error);
+    krn_reduce(device, NULL, add, table, KRN_ALL_AXES, NULL, &sum, &error);
 
     float rows[3] = {0}, total = 0;
     krn_array_read(row_sums, rows, sizeof rows, &error);

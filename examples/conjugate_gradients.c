@@ -53,8 +53,8 @@ static krn_array *upload(krn_device *device, krn_type type, const void *data, in
 /* The products are summed as they are made, and the sum stays on the device. */
 static void dot(krn_device *device, krn_array *left, krn_array *right, krn_array **sum, krn_error **error)
 {
-    krn_arg both[] = {krn_array_arg(left), krn_array_arg(right)};
-    krn_map_reduce(device, NULL, "lambda a, b: a * b", "lambda a, b: a + b", both, 2, KRN_ALL_AXES, NULL, sum, error);
+    krn_map_reduce(device, NULL, "lambda a, b: a * b", "lambda a, b: a + b", KRN_ARGS(left, right), KRN_ALL_AXES, NULL,
+                   sum, error);
 }
 
 int main(void)
@@ -81,18 +81,14 @@ int main(void)
 
     /* Nothing between the beginning and the end runs yet. */
     krn_graph *iteration = krn_graph_begin(device, &error);
-    krn_arg multiplying[] = {krn_array_arg(product), krn_array_arg(starts), krn_array_arg(columns),
-                             krn_array_arg(values), krn_array_arg(direction)};
-    krn_submit(device, module, "multiply", krn_automatic(), multiplying, 5, &error);
+    krn_submit(device, module, "multiply", krn_automatic(), KRN_ARGS(product, starts, columns, values, direction),
+               &error);
     dot(device, direction, product, &curvature, &error);
-    krn_arg descending[] = {krn_array_arg(solution), krn_array_arg(residual), krn_array_arg(direction),
-                            krn_array_arg(product),  krn_array_arg(square),   krn_array_arg(curvature)};
-    krn_submit(device, module, "descend", krn_automatic(), descending, 6, &error);
+    krn_submit(device, module, "descend", krn_automatic(),
+               KRN_ARGS(solution, residual, direction, product, square, curvature), &error);
     dot(device, residual, residual, &new_square, &error);
-    krn_arg turning[] = {krn_array_arg(direction), krn_array_arg(residual), krn_array_arg(new_square),
-                         krn_array_arg(square)};
-    krn_submit(device, module, "turn", krn_automatic(), turning, 4, &error);
-    krn_assign(device, square, krn_array_arg(new_square), &error);
+    krn_submit(device, module, "turn", krn_automatic(), KRN_ARGS(direction, residual, new_square, square), &error);
+    krn_assign(device, square, KRN_ARG(new_square), &error);
     krn_graph_end(iteration, &error);
 
     /* A read waits for the device, so the host looks only now and then. */

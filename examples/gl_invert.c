@@ -40,7 +40,7 @@ int main(void)
     krn_module *module = krn_load_file("examples/graphics.krn", NULL, &error);
     krn_array *frame = krn_array_from_gl(device, pixels, KRN_UINT8, 3, (int64_t[]){HEIGHT, WIDTH, 4}, &error);
     krn_gl_acquire(device, frame, &error);
-    krn_submit(device, module, "invert", krn_automatic(), (krn_arg[]){krn_array_arg(frame)}, 1, &error);
+    krn_submit(device, module, "invert", krn_automatic(), KRN_ARGS(frame), &error);
     krn_gl_release(device, frame, &error);
 
     glGenTextures(1, &texture);

@@ -22,9 +22,8 @@ int main(void)
 
     bool is_right = true;
     for (int frame = 0; frame < FRAMES; frame++) {
-        krn_arg args[] = {krn_array_arg(vertices), krn_f32((float)frame / 4)};
         krn_gl_acquire(device, vertices, &error);
-        krn_submit(device, module, "wave", krn_automatic(), args, 2, &error);
+        krn_submit(device, module, "wave", krn_automatic(), KRN_ARGS(vertices, (float)frame / 4), &error);
         krn_gl_release(device, vertices, &error);
 
         /* A renderer would call glDrawArrays here. */

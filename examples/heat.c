@@ -34,9 +34,8 @@ int main(int count, char **words)
     krn_array *odd = krn_array_new(device, KRN_FLOAT32, 2, (int64_t[]){SIDE, SIDE}, &error);
     krn_array_write(even, plate, sizeof plate, &error);
 
-    krn_arg forth[] = {krn_array_arg(odd), krn_array_arg(even)}, back[] = {krn_array_arg(even), krn_array_arg(odd)};
-    krn_launch *launches[] = {krn_prepare(device, module, "heat", krn_automatic(), forth, 2, &error),
-                              krn_prepare(device, module, "heat", krn_automatic(), back, 2, &error)};
+    krn_launch *launches[] = {krn_prepare(device, module, "heat", krn_automatic(), KRN_ARGS(odd, even), &error),
+                              krn_prepare(device, module, "heat", krn_automatic(), KRN_ARGS(even, odd), &error)};
     for (int step = 0; step < STEPS && !error; step++) {
         krn_start(launches[step % 2], &error);
         if ((step + 1) % (STEPS / BAR) == 0 && krn_wait(device, &error) == KRN_OK)

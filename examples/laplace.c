@@ -28,13 +28,10 @@ int main(void)
     float change = 1;
     int rounds = 0;
     for (; change > 1e-5F && rounds < MOST_ROUNDS && !error; rounds++) {
-        krn_assign(device, before, krn_array_arg(u), &error);
-        for (int half = 0; half < 2 * SWEEPS; half++) {
-            krn_arg args[] = {krn_array_arg(u), krn_i32(half % 2), krn_f32(1.9F)};
-            krn_submit(device, module, "relax", krn_automatic(), args, 3, &error);
-        }
-        krn_arg both[] = {krn_array_arg(u), krn_array_arg(before)};
-        krn_elementwise(device, NULL, "lambda now, then: abs(now - then)", both, 2, &before, &error);
+        krn_assign(device, before, KRN_ARG(u), &error);
+        for (int half = 0; half < 2 * SWEEPS; half++)
+            krn_submit(device, module, "relax", krn_automatic(), KRN_ARGS(u, half % 2, 1.9F), &error);
+        krn_elementwise(device, NULL, "lambda now, then: abs(now - then)", KRN_ARGS(u, before), &before, &error);
         krn_reduce(device, NULL, "max", before, KRN_ALL_AXES, NULL, &largest, &error);
         krn_array_read(largest, &change, sizeof change, &error);
     }

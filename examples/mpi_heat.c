@@ -71,8 +71,7 @@ static void simulate(krn_device *device, krn_module *module, int rank, int ranks
     }
     for (int step = 0; step < STEPS; step++) {
         krn_array *old = bands[step % 2], *new = bands[!(step % 2)];
-        krn_submit(device, module, "heat", krn_automatic(), (krn_arg[]){krn_array_arg(new), krn_array_arg(old)}, 2,
-                   error);
+        krn_submit(device, module, "heat", krn_automatic(), KRN_ARGS(new, old), error);
         exchange(new, 1, above, own + 1, below, error);
         exchange(new, own, below, 0, above, error);
     }

@@ -52,27 +52,22 @@ int main(int count, char **words)
     /* The first step makes these, and the later ones fill them again. */
     krn_array *sorted_cells = NULL, *sorted = NULL, *starts = NULL;
 
-    krn_arg side = krn_i32(SIDE), scattering[] = {krn_array_arg(points), side, krn_i64(SEED)};
-    krn_submit(device, module, "scatter_at_random", krn_automatic(), scattering, 3, &error);
+    krn_submit(device, module, "scatter_at_random", krn_automatic(), KRN_ARGS(points, SIDE, SEED), &error);
     for (int step = 0; step < STEPS && !error; step++) {
-        krn_assign(device, counts, krn_i32(0), &error);
-        krn_arg finding[] = {krn_array_arg(cells), krn_array_arg(counts), krn_array_arg(points), side};
-        krn_submit(device, module, "find_cells", krn_automatic(), finding, 4, &error);
+        krn_assign(device, counts, KRN_ARG(0), &error);
+        krn_submit(device, module, "find_cells", krn_automatic(), KRN_ARGS(cells, counts, points, SIDE), &error);
 
         /* Once they are sorted, a cell's particles start after those of all the cells before it. */
         krn_sort_by_key(device, cells, points, 0, &sorted_cells, &sorted, &error);
-        krn_scan_exclusive(device, NULL, "lambda a, b: a + b", counts, 0, krn_i32(0), &starts, &error);
+        krn_scan_exclusive(device, NULL, "lambda a, b: a + b", counts, 0, KRN_ARG(0), &starts, &error);
 
-        krn_arg pulling[] = {krn_array_arg(forces), krn_array_arg(sorted), krn_array_arg(starts), side};
-        krn_submit(device, module, "find_forces", krn_automatic(), pulling, 4, &error);
-        krn_arg moving[] = {krn_array_arg(points), krn_array_arg(sorted), krn_array_arg(forces), side, krn_f32(0.008F)};
-        krn_submit(device, module, "move", krn_automatic(), moving, 5, &error);
+        krn_submit(device, module, "find_forces", krn_automatic(), KRN_ARGS(forces, sorted, starts, SIDE), &error);
+        krn_submit(device, module, "move", krn_automatic(), KRN_ARGS(points, sorted, forces, SIDE, 0.008F), &error);
     }
 
     static unsigned char pixels[PIXELS * PIXELS * 3];
     krn_array *image = krn_array_new(device, KRN_UINT8, 3, (int64_t[]){PIXELS, PIXELS, 3}, &error);
-    krn_arg drawing[] = {krn_array_arg(image), krn_array_arg(sorted), krn_array_arg(starts), side};
-    krn_submit(device, module, "draw", krn_automatic(), drawing, 4, &error);
+    krn_submit(device, module, "draw", krn_automatic(), KRN_ARGS(image, sorted, starts, SIDE), &error);
     krn_array_read(image, pixels, sizeof pixels, &error);
     bool is_right = !error && forces_are_right(sorted, forces, &error) &&
                     save_pixels(count > 1 ? words[1] : "particles.png", PNG_FORMAT_RGB, pixels, PIXELS, PIXELS);

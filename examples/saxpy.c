@@ -15,11 +15,9 @@ int main(void)
     krn_error *error = NULL;
     krn_device *device = krn_open("auto", NULL, &error);
     krn_module *module = krn_load_file("examples/saxpy.krn", NULL, &error);
-    krn_arg args[] = {krn_f32(2), krn_host_f32(x, 4), krn_host_f32(y, 4)};
-    if (krn_run(device, module, "saxpy", krn_threads(4), args, 3, &error) != KRN_OK)
-        fputs(krn_error_message(error), stderr);
-    else
-        printf("y = %g %g %g %g on %s\n", y[0], y[1], y[2], y[3], krn_device_name(device));
+    krn_run(device, module, "saxpy", krn_automatic(), KRN_ARGS(2.0F, krn_host_f32(x, 4), krn_host_f32(y, 4)), &error);
+    fputs(krn_error_message(error), stderr);
+    printf("y = %g %g %g %g on %s\n", y[0], y[1], y[2], y[3], krn_device_name(device));
 
     krn_error_free(error);
     krn_module_free(module);

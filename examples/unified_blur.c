@@ -31,8 +31,7 @@ int main(int count, char **words)
         pixels[i] = (unsigned char)board(i / COLUMNS, i % COLUMNS);
     krn_array_unmap(image, &error);
 
-    krn_arg args[] = {krn_array_arg(blurred), krn_array_arg(image)};
-    krn_submit(stream, module, "box_blur", krn_automatic(), args, 2, &error);
+    krn_submit(stream, module, "box_blur", krn_automatic(), KRN_ARGS(blurred, image), &error);
     krn_wait(stream, &error);
 
     pixels = krn_array_map(blurred, KRN_READ, &error);

@@ -3,13 +3,15 @@
  *     krn_error *error = NULL;
  *     krn_device *device = krn_open("auto", NULL, &error);
  *     krn_module *module = krn_load_file("saxpy.krn", NULL, &error);
- *     krn_arg args[] = {krn_f32(2), krn_host_f32(x, 4), krn_host_f32(y, 4)};
- *     if (krn_run(device, module, "saxpy", krn_threads(4), args, 3, &error) != KRN_OK)
+ *     krn_array *x = krn_array_new(device, KRN_FLOAT32, 1, (int64_t[]){1000}, &error);
+ *     krn_array *y = krn_array_copy(device, x, &error);
+ *     if (krn_run(device, module, "saxpy", krn_automatic(), KRN_ARGS(2.0f, x, y), &error) != KRN_OK)
  *         fputs(krn_error_message(error), stderr);
  *
  * Errors. A call that can fail takes `krn_error **error` last. On failure it stores an error there, which the caller
  * frees, and returns that error's status or NULL. While *error is set, such a call does nothing and fails again, so a
  * program may check once after many calls. `error` may be NULL. The library never exits, aborts or prints.
+ * A call that only reads an object takes the NULL that a failure left, and gives zeros and empty strings.
  *
  * Ownership. Each object is freed by its own function, which accepts NULL. Objects may be freed in any order: one
  * that needs another keeps it alive. Strings and buffers passed in are copied, unless a comment says otherwise.
@@ -316,6 +318,7 @@ KRN_API krn_array *krn_array_read_only(const krn_array *array, krn_error **error
 KRN_API krn_array *krn_array_view(const krn_array *array, int64_t offset, int rank, const int64_t *shape,
                                   const int64_t *strides, krn_error **error);
 
+/* NULL reads as an array of uint8 and of rank 0, whose KRN_MAX_RANK extents and strides are all 0. */
 KRN_API krn_type krn_array_type(const krn_array *array);
 KRN_API int krn_array_rank(const krn_array *array);
 KRN_API const int64_t *krn_array_shape(const krn_array *array);
@@ -337,7 +340,7 @@ KRN_API void krn_array_free(krn_array *array);
 
 /* ---- Arguments ---- */
 
-/* One argument of a kernel. Make it with the functions below; it borrows what it points to. */
+/* One argument of a kernel. Make it with KRN_ARGS or the functions below; it borrows what it points to. */
 typedef struct krn_arg {
     int32_t kind;
     int32_t type;
@@ -492,6 +495,133 @@ static inline krn_arg krn_named(const char *name, krn_arg arg)
     return arg;
 }
 
+#if !defined(__cplusplus) && defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+
+/* Stands for both `args` and `count` in a call, with 1 to 32 values that are each as for KRN_ARG:
+ *
+ *     krn_submit(device, module, "saxpy", krn_automatic(), KRN_ARGS(2.0f, x, y), &error);
+ *
+ * It needs C11. C++ has krn.hpp. */
+#define KRN_ARGS(...) (const krn_arg[]){KRN_EACH_(KRN_COUNT_(__VA_ARGS__), __VA_ARGS__)}, KRN_COUNT_(__VA_ARGS__)
+
+/* The argument for a number, a krn_array pointer or a krn_arg, which is evaluated once. A number keeps its C type, so
+ * 2 is an int32, 2.0f a float32 and 2.0 a float64. Anything else does not compile. */
+/* clang-format off */
+#define KRN_ARG(value) \
+    _Generic((value), \
+        krn_arg: krn_from_arg_, krn_array *: krn_from_array_, const krn_array *: krn_from_array_, \
+        _Bool: krn_from_bool_, float: krn_from_float_, double: krn_from_double_, KRN_FROM_COMPLEX_ \
+        signed char: krn_from_signed_, short: krn_from_signed_, int: krn_from_signed_, long: krn_from_signed_, \
+        long long: krn_from_signed_, unsigned char: krn_from_unsigned_, unsigned short: krn_from_unsigned_, \
+        unsigned: krn_from_unsigned_, unsigned long: krn_from_unsigned_, unsigned long long: krn_from_unsigned_ \
+    )((value), sizeof(value))
+/* clang-format on */
+
+/* Names that end in an underscore serve those two macros, and may change. */
+
+static inline krn_arg krn_from_arg_(krn_arg value, size_t size)
+{
+    (void)size;
+    return value;
+}
+
+static inline krn_arg krn_from_array_(const krn_array *value, size_t size)
+{
+    union {
+        const krn_array *given;
+        krn_array *plain;
+    } array = {value};
+    (void)size;
+    return krn_array_arg(array.plain);
+}
+
+static inline krn_arg krn_from_bool_(_Bool value, size_t size)
+{
+    (void)size;
+    return krn_integer(KRN_BOOL, value);
+}
+
+static inline krn_arg krn_from_signed_(int64_t value, size_t size)
+{
+    return krn_integer(size == 1 ? KRN_INT8 : size == 2 ? KRN_INT16 : size == 4 ? KRN_INT32 : KRN_INT64, value);
+}
+
+static inline krn_arg krn_from_unsigned_(uint64_t value, size_t size)
+{
+    krn_type type = size == 1 ? KRN_UINT8 : size == 2 ? KRN_UINT16 : size == 4 ? KRN_UINT32 : KRN_UINT64;
+    return krn_integer(type, (int64_t)value);
+}
+
+static inline krn_arg krn_from_float_(float value, size_t size)
+{
+    (void)size;
+    return krn_f32(value);
+}
+
+static inline krn_arg krn_from_double_(double value, size_t size)
+{
+    (void)size;
+    return krn_f64(value);
+}
+
+#ifdef __STDC_NO_COMPLEX__
+#define KRN_FROM_COMPLEX_
+#else
+#define KRN_FROM_COMPLEX_ float _Complex : krn_from_complex_, double _Complex : krn_from_complex_,
+
+static inline krn_arg krn_from_complex_(double _Complex value, size_t size)
+{
+    union {
+        double _Complex whole;
+        double parts[2];
+    } number = {value};
+    return krn_floating(size == sizeof value ? KRN_COMPLEX128 : KRN_COMPLEX64, number.parts[0], number.parts[1]);
+}
+#endif
+
+#define KRN_COUNT_(...) \
+    KRN_33RD_(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, \
+              9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define KRN_33RD_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, A, B, C, D, E, F, \
+                  count, ...) \
+    count
+#define KRN_EACH_(count, ...) KRN_EACH_OF_(count, __VA_ARGS__)
+#define KRN_EACH_OF_(count, ...) KRN_EACH_##count##_(__VA_ARGS__)
+#define KRN_EACH_1_(only) KRN_ARG(only)
+#define KRN_EACH_2_(first, ...) KRN_ARG(first), KRN_EACH_1_(__VA_ARGS__)
+#define KRN_EACH_3_(first, ...) KRN_ARG(first), KRN_EACH_2_(__VA_ARGS__)
+#define KRN_EACH_4_(first, ...) KRN_ARG(first), KRN_EACH_3_(__VA_ARGS__)
+#define KRN_EACH_5_(first, ...) KRN_ARG(first), KRN_EACH_4_(__VA_ARGS__)
+#define KRN_EACH_6_(first, ...) KRN_ARG(first), KRN_EACH_5_(__VA_ARGS__)
+#define KRN_EACH_7_(first, ...) KRN_ARG(first), KRN_EACH_6_(__VA_ARGS__)
+#define KRN_EACH_8_(first, ...) KRN_ARG(first), KRN_EACH_7_(__VA_ARGS__)
+#define KRN_EACH_9_(first, ...) KRN_ARG(first), KRN_EACH_8_(__VA_ARGS__)
+#define KRN_EACH_10_(first, ...) KRN_ARG(first), KRN_EACH_9_(__VA_ARGS__)
+#define KRN_EACH_11_(first, ...) KRN_ARG(first), KRN_EACH_10_(__VA_ARGS__)
+#define KRN_EACH_12_(first, ...) KRN_ARG(first), KRN_EACH_11_(__VA_ARGS__)
+#define KRN_EACH_13_(first, ...) KRN_ARG(first), KRN_EACH_12_(__VA_ARGS__)
+#define KRN_EACH_14_(first, ...) KRN_ARG(first), KRN_EACH_13_(__VA_ARGS__)
+#define KRN_EACH_15_(first, ...) KRN_ARG(first), KRN_EACH_14_(__VA_ARGS__)
+#define KRN_EACH_16_(first, ...) KRN_ARG(first), KRN_EACH_15_(__VA_ARGS__)
+#define KRN_EACH_17_(first, ...) KRN_ARG(first), KRN_EACH_16_(__VA_ARGS__)
+#define KRN_EACH_18_(first, ...) KRN_ARG(first), KRN_EACH_17_(__VA_ARGS__)
+#define KRN_EACH_19_(first, ...) KRN_ARG(first), KRN_EACH_18_(__VA_ARGS__)
+#define KRN_EACH_20_(first, ...) KRN_ARG(first), KRN_EACH_19_(__VA_ARGS__)
+#define KRN_EACH_21_(first, ...) KRN_ARG(first), KRN_EACH_20_(__VA_ARGS__)
+#define KRN_EACH_22_(first, ...) KRN_ARG(first), KRN_EACH_21_(__VA_ARGS__)
+#define KRN_EACH_23_(first, ...) KRN_ARG(first), KRN_EACH_22_(__VA_ARGS__)
+#define KRN_EACH_24_(first, ...) KRN_ARG(first), KRN_EACH_23_(__VA_ARGS__)
+#define KRN_EACH_25_(first, ...) KRN_ARG(first), KRN_EACH_24_(__VA_ARGS__)
+#define KRN_EACH_26_(first, ...) KRN_ARG(first), KRN_EACH_25_(__VA_ARGS__)
+#define KRN_EACH_27_(first, ...) KRN_ARG(first), KRN_EACH_26_(__VA_ARGS__)
+#define KRN_EACH_28_(first, ...) KRN_ARG(first), KRN_EACH_27_(__VA_ARGS__)
+#define KRN_EACH_29_(first, ...) KRN_ARG(first), KRN_EACH_28_(__VA_ARGS__)
+#define KRN_EACH_30_(first, ...) KRN_ARG(first), KRN_EACH_29_(__VA_ARGS__)
+#define KRN_EACH_31_(first, ...) KRN_ARG(first), KRN_EACH_30_(__VA_ARGS__)
+#define KRN_EACH_32_(first, ...) KRN_ARG(first), KRN_EACH_31_(__VA_ARGS__)
+
+#endif
+
 /* ---- Options ---- */
 
 KRN_API krn_options *krn_options_new(krn_error **error);
@@ -504,6 +634,8 @@ KRN_API krn_options *krn_options_new(krn_error **error);
  * | tune         | "auto", "0", "now"        | time schedules on later launches, never, or at the first launch    |
  * | checked      | "0", "1", "races"         | report a bad index, a division by zero or an unset element         |
  * | float32      | "0", "1"                  | give Numba kernels the float rules of krn's own dialect            |
+ * | lineinfo     | "0" (default), "1"        | the vendor's code keeps the source's lines, to profile and debug   |
+ * | standalone   | "0" (default), "1"        | krn_emit's "cuda" and "opencl" add launchers that need no libkrn   |
  * | explain      | "0" (default), "1"        | krn_emit lists each rewrite, made or not, with the reason          |
  * | after        | a pass, a step, or "all"  | krn_emit's "ir" is the IR after that                               |
  * | include      | a folder; may be repeated | where imports are looked for, after the file's own folder          |
@@ -541,7 +673,8 @@ KRN_API krn_module *krn_load_file(const char *path, const krn_options *options, 
 KRN_API krn_module *krn_load_text(const char *name, const char *text, size_t length, const krn_options *options,
                                   krn_error **error);
 
-/* The file's kernels, in order. A name lives as long as the module. */
+/* The file's kernels, in order. A name lives as long as the module, and is NULL past the last. The first of a NULL
+ * module is "". */
 KRN_API size_t krn_kernel_count(const krn_module *module);
 KRN_API const char *krn_kernel_name(const krn_module *module, size_t index);
 KRN_API int krn_kernel_line(const krn_module *module, size_t index);
@@ -699,7 +832,8 @@ typedef struct krn_profile_row {
     double bytes; /* for a kernel, those of each array that it reads, plus those of each that it writes */
 } krn_profile_row;
 
-/* The rows, with the longest first. NULL past the last. They live as long as the profile. */
+/* The rows, with the longest first. NULL past the last. They live as long as the profile. A NULL profile has one
+ * row, of zeros and empty strings. */
 KRN_API const krn_profile_row *krn_profile_at(const krn_profile *profile, size_t index);
 
 /* The "table" of the rows, or the "trace" of each piece of work as JSON that Perfetto opens, to be freed with
@@ -810,7 +944,8 @@ KRN_API krn_status krn_scatter(krn_device *device, krn_array *target, const krn_
  * keeps the kernel's own thread mapping, so other code can launch it. With a grid it is what a launch would compile,
  * for `device`, or for a typical GPU if that is NULL.
  *
- * "c" and "h" are the two files of `krn build`. For them a NULL kernel means every kernel of the module. */
+ * "c" and "h" are the two files of `krn build`. For them, and for "cuda" and "opencl", a NULL kernel means every kernel
+ * of the module. */
 KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char *kernel, const char *target,
                        const krn_grid *grid, const krn_arg *args, size_t count, krn_error **error);
 

@@ -97,9 +97,13 @@ void krn_array_free(krn_array *array)
     free(array);
 }
 
+/* A program that checks for errors once still uses what it reads of a NULL array. So the type has a name and a size,
+ * and the extents can be indexed. */
+static const int64_t no_extents[KRN_MAX_RANK];
+
 krn_type krn_array_type(const krn_array *array)
 {
-    return array ? array->memory->type : TYPE_NONE;
+    return array ? array->memory->type : KRN_UINT8;
 }
 
 int krn_array_rank(const krn_array *array)
@@ -109,12 +113,12 @@ int krn_array_rank(const krn_array *array)
 
 const int64_t *krn_array_shape(const krn_array *array)
 {
-    return array ? array->layout.shape : NULL;
+    return array ? array->layout.shape : no_extents;
 }
 
 const int64_t *krn_array_strides(const krn_array *array)
 {
-    return array ? array->layout.strides : NULL;
+    return array ? array->layout.strides : no_extents;
 }
 
 const char *array_protection(const krn_array *array)
