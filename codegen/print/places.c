@@ -23,7 +23,11 @@ void places_print(struct printer *printer)
     struct origin origin = printer->position.source ? position_origin(printer->position) : (struct origin){"<krn>", 1};
     /* A tool may run in another folder. A name in angle brackets is no path. */
     bool is_relative = kernel->folder && *origin.file != '/' && *origin.file != '<';
-    const char *path = is_relative ? arena_format(printer->arena, "%s/%s", kernel->folder, origin.file) : origin.file;
+    char *path =
+        arena_format(printer->arena, "%s%s%s", is_relative ? kernel->folder : "", is_relative ? "/" : "", origin.file);
+    /* NVIDIA's assembler refuses a name with a double quote, even an escaped one. */
+    for (char *quote = path; (quote = strchr(quote, '"'));)
+        *quote = '\'';
     text_format(printer->out, "#line %d \"", origin.line);
     print_escaped(printer->out, path, strlen(path));
     text_add(printer->out, "\"\n");

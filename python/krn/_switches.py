@@ -11,7 +11,7 @@ import os
 Options = tuple[tuple[str, bytes], ...]
 
 # For a module of krn's own kernels.
-UNSWITCHED: Options = (("checked", b"0"), ("float32", b"0"), ("remap", b"auto"))
+UNSWITCHED: Options = (("checked", b"0"), ("float32", b"0"), ("lineinfo", b"0"), ("remap", b"auto"))
 
 
 def _is_on_for_numba(name: str) -> bool:

@@ -6,8 +6,6 @@ import re
 import numpy as np
 import pytest
 
-from harness import assert_identical
-
 FOLDER = 'it\'s "odd" ??( \\ é'
 MAIN = """
     from parts import far
@@ -83,11 +81,16 @@ def test_a_python_function_names_its_file():
     assert f'#line {line} "{__file__}"\n    out[0] = ' in k.emit(np.zeros(1), target="cuda")
 
 
+def test_nvrtc_takes_any_folder(krn):
+    ptx_of(krn, write(krn, FOLDER), *TYPES, "-g")
+    assert krn("check", write(krn, FOLDER), *TYPES, "-g").stdout.endswith("ok\n")
+
+
 def test_the_result_is_the_same_in_any_folder(krn, device):
     x = np.arange(-600, 601, dtype=np.float32)
     x[::97] = np.nan
     got = krn.launch(write(krn, FOLDER), "-g", f"--device={device}", "--remap=always", out=np.zeros(1001, "f4"), x=x)
-    assert_identical(got["out"], x[:1001] + x[:1001] ** 2 + x[100:1101] ** 2 + x[200:] ** 2)
+    np.testing.assert_array_equal(got["out"], x[:1001] + x[:1001] ** 2 + x[100:1101] ** 2 + x[200:] ** 2)
 
 
 def test_a_bad_access_is_reported_at_its_line(krn, oclgrind, monkeypatch):
