@@ -11,7 +11,7 @@
 #include "ir/passes/reroll/reroll.h"
 
 struct place_in_code {
-    struct stmt *stmt;
+    const struct stmt *stmt;
     const struct place_in_code *outer;
     bool is_otherwise;
     int depth;
@@ -93,7 +93,7 @@ static bool note_load(const struct expr *expr, void *splitter)
 static void note_block(struct splitter *splitter, const struct block *block, const struct place_in_code *outer,
                        bool is_otherwise)
 {
-    for (struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
+    for (const struct stmt *stmt = block->first; stmt; stmt = stmt->next) {
         struct place_in_code *place = NEW(splitter->arena, struct place_in_code);
         *place = (struct place_in_code){stmt, outer, is_otherwise, outer ? outer->depth + 1 : 0};
         splitter->place = place;
@@ -182,21 +182,17 @@ static bool shed_loop(struct part *part, const struct variable *counter)
     return is_apart;
 }
 
-/* Goes from the outermost loop in. Returns the first that may pass an element from one trip to another, or NULL. */
-static const struct place_in_code *shed_loops(const struct roller *roller, struct part *part,
-                                              const struct place_in_code *place)
+/* Goes from the outermost loop in. False at the first that may pass an element from one trip to another. */
+static bool shed_loops(const struct roller *roller, struct part *part, const struct place_in_code *place)
 {
-    const struct place_in_code *carrier = place ? shed_loops(roller, part, place->outer) : NULL;
-    if (!place || carrier || !stmt_is_loop(place->stmt))
-        return carrier;
-    return part->is_stale || (is_new_loop(roller, place->stmt) && !shed_loop(part, place->stmt->variable)) ? place : NULL;
+    return !place || (shed_loops(roller, part, place->outer) &&
+                      (!is_new_loop(roller, place->stmt) || shed_loop(part, place->stmt->variable)));
 }
 
-/* Returns the statement in front of which the part must be zeroed, or NULL. */
-static struct stmt *shape_part(struct splitter *splitter, struct part *part)
+static void shape_part(struct splitter *splitter, struct part *part)
 {
     const struct family *family = part->accesses->family;
-    const struct place_in_code *carrier = shed_loops(splitter->roller, part, part->home->outer);
+    bool is_carried = part->is_stale || !shed_loops(splitter->roller, part, part->home->outer);
     struct interval reach = reach_of(part);
     int widest = 1;
     bool is_indexed = false;
@@ -216,13 +212,13 @@ static struct stmt *shape_part(struct splitter *splitter, struct part *part)
         part->variable = member;
         /* What was folded into a wide store may go back there. */
         member->role = text_equal(member->name, "stored") ? VARIABLE_TEMPORARY : member->role;
-        return NULL;
+        return;
     }
     part->memory = ir_memory(splitter->roller->kernel, family->memory->name, SPACE_PRIVATE, family->memory->type,
                              ((int64_t)reach.high - part->low) / part->unit + 1);
     part->memory->is_transient = part->memory->is_scheduled = true;
     part->memory->alignment = widest > 1 ? widest * type_size(family->memory->type) : 0;
-    return carrier ? carrier->stmt : part->is_stale ? part->home->stmt : NULL;
+    part->memory->is_zeroed = is_carried;
 }
 
 /* ---- Rewriting ---- */
@@ -275,21 +271,21 @@ static void store_part(struct stmt *stmt, void *state)
     stmt->count = 1;
 }
 
-struct zeroing {
-    struct memory *memory;
-    struct stmt *user;
-};
-
-static void add_zeroing(struct roller *roller, struct zeroing zeroing)
+/* Gives an atomic a variable of its own again. */
+static void free_result(struct stmt *scope, void *state)
 {
-    struct arena *arena = roller->arena;
-    struct block block = {0};
-    struct stmt *loop = loop_add(roller, &block, (struct position){0}, (int)zeroing.memory->length);
-    block_store(arena, &loop->body, loop->position, zeroing.memory, expr_variable(arena, loop->variable),
-                expr_zero(arena, zeroing.memory->type));
-    block_append(&block, arena_copy(arena, zeroing.user, sizeof *zeroing.user));
-    zeroing.user->remark = NULL;
-    stmt_replace(zeroing.user, block);
+    struct roller *roller = state;
+    struct stmt *atomic = scope->body.first, *keeping = scope->body.last;
+    if (scope->kind != STMT_SCOPE || scope->label)
+        return;
+    if (keeping->kind == STMT_ASSIGN) {
+        atomic->variable = keeping->variable;
+        atomic->next = NULL;
+        scope->body.last = atomic;
+    } else {
+        atomic->variable = ir_variable_like(roller->kernel, atomic->variable, atomic->variable->name);
+        keeping->operands[1] = expr_variable(roller->arena, atomic->variable);
+    }
 }
 
 void families_leave(struct roller *roller)
@@ -300,18 +296,15 @@ void families_leave(struct roller *roller)
                                 .arena = arena,
                                 .leaders = NEW_ARRAY(arena, int, roller->elements),
                                 .parts = NEW_ARRAY(arena, struct part *, roller->elements)};
-    LIST(struct zeroing) zeroings = {0};
     for (int i = 0; i < roller->elements; i++)
         splitter.leaders[i] = i;
     note_block(&splitter, body, NULL, false);
     find_parts(&splitter);
-    for (int i = 0; i < roller->elements; i++) {
-        struct stmt *user = splitter.parts[i] ? shape_part(&splitter, splitter.parts[i]) : NULL;
-        if (user)
-            PUSH(arena, zeroings, (struct zeroing){splitter.parts[i]->memory, user});
-    }
+    for (int i = 0; i < roller->elements; i++)
+        if (splitter.parts[i])
+            shape_part(&splitter, splitter.parts[i]);
     block_rewrite(arena, body, load_part, &splitter);
     block_change(body, store_part, &splitter);
-    for (int i = zeroings.count - 1; i >= 0; i--)
-        add_zeroing(roller, zeroings.items[i]);
+    block_change(body, free_result, roller);
+    scopes_dissolve(body);
 }

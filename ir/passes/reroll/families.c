@@ -53,7 +53,7 @@ struct enroller {
     struct roller *roller;
     struct use {
         bool is_seen;
-        bool stays;          /* an effect assigns it */
+        bool stays;          /* a loop, or an effect other than an atomic, assigns it */
         struct stmt *zeroing; /* its first use, if that assigns 0 outside any loop */
         const bool *is_open; /* of the block of its first assignment */
     } *uses;                 /* by variable */
@@ -94,7 +94,7 @@ static void note_block(struct enroller *enroller, const struct block *block)
         if (stmt->kind == STMT_ASSIGN && !enroller->loops && !enroller->uses[stmt->variable->id].is_seen &&
             expr_equal(stmt->operands[0], expr_zero(enroller->roller->arena, stmt->variable->type)))
             enroller->uses[stmt->variable->id].zeroing = stmt;
-        if (stmt->kind == STMT_ASSIGN)
+        if (stmt->kind == STMT_ASSIGN || (stmt_is_atomic(stmt) && stmt->variable))
             note_use(enroller, stmt->variable, is_open);
         else if (stmt->variable)
             enroller->uses[stmt->variable->id].stays = true;
@@ -138,14 +138,38 @@ static struct expr *load_members(struct roller *roller, struct expr *expr)
     return changed ? expr_rebuild(roller->arena, expr, operands) : expr;
 }
 
+/* An atomic gives its result to a variable. All of one family share that, so that they are alike, and a scope keeps each
+ * with the store that follows it. */
+static void store_result(struct roller *roller, struct stmt *atomic, const struct membership *membership)
+{
+    struct family *family = membership->family;
+    struct block pair = {0};
+    struct expr *element = element_of(roller, membership, 0);
+    if (!family->result)
+        family->result = ir_variable(roller->kernel, "old", atomic->variable->type, VARIABLE_NAMED);
+    atomic->variable = family->result;
+    block_append(&pair, arena_copy(roller->arena, atomic, sizeof *atomic));
+    block_store(roller->arena, &pair, atomic->position, family->memory, element, expr_variable(roller->arena, family->result));
+    const char *remark = atomic->remark;
+    const struct repetition *repetition = atomic->repetition;
+    pair.first->remark = atomic->remark = NULL;
+    stmt_replace(atomic, pair);
+    atomic->remark = remark;
+    atomic->repetition = repetition;
+}
+
 static void use_members(struct stmt *stmt, void *state)
 {
     struct roller *roller = state;
     for (int i = 0; i < stmt->count; i++)
         stmt->operands[i] = load_members(roller, stmt->operands[i]);
-    const struct membership *membership = stmt->kind == STMT_ASSIGN ? membership_of(roller, stmt->variable) : NULL;
+    const struct membership *membership = stmt->variable ? membership_of(roller, stmt->variable) : NULL;
     if (!membership || !membership->family)
         return;
+    if (stmt_is_atomic(stmt)) {
+        store_result(roller, stmt, membership);
+        return;
+    }
     struct expr *operands[] = {element_of(roller, membership, 0), stmt->operands[0]};
     stmt->kind = STMT_STORE;
     stmt->memory = membership->family->memory;

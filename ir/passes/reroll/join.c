@@ -77,7 +77,7 @@ static bool note_stmt(const struct stmt *stmt, void *state)
         note_access(joiner, stmt->memory, stmt->operands[0], stmt->operands[1], true);
     joiner->branches |= stmt->kind == STMT_IF || (!stmt_is_loop(stmt) && stmt_hides_branch(stmt));
     /* A variable that is no element is not followed, and a loop of the source's is best left by itself. */
-    joiner->is_refused |= stmt->kind == STMT_ASSIGN || (stmt_is_loop(stmt) && !is_new_loop(joiner->roller, stmt));
+    joiner->is_refused |= (stmt->variable || stmt_is_loop(stmt)) && !is_new_loop(joiner->roller, stmt);
     return false;
 }
 

@@ -8,6 +8,7 @@
  *     count = 2                                 stored_1 = exp(x_value_1)
  *     out[i:i + 2] = exp(y), exp(x_value_1)     out[i:i + 2] = stored, stored_1
  */
+#include "ir/analysis/values.h"
 #include "ir/passes/reroll/reroll.h"
 
 enum {
@@ -44,6 +45,63 @@ struct expr *offset_with_constant_last(struct arena *arena, struct expr *offset)
     wide_int constant = 0;
     struct expr *rest = without_constant(arena, offset, &constant);
     return expr_address(arena, OP_ADD, rest, expr_integer(arena, offset->type, constant));
+}
+
+/* ---- Bounds ---- */
+
+struct bounds {
+    struct kernel *kernel;
+    struct block *block;
+    const struct memory *memory;
+    LIST(struct stmt *) known;
+};
+
+static bool is_not_given(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_THREAD || (expr->kind == EXPR_VARIABLE && expr->variable->role != VARIABLE_PARAMETER);
+}
+
+/* A load that the source does not make is held within its array by a minimum, which is as long as a line. */
+static struct expr *name_bound(struct expr *expr, void *state)
+{
+    struct bounds *bounds = state;
+    struct arena *arena = bounds->kernel->arena;
+    struct expr *bound = expr_is_op(expr, OP_MIN) ? expr->operands[1] : NULL;
+    if (!bound || bound->type != KRN_UINT32 || !expr_is_op(bound, OP_BIT_AND) || bound->loads || value_may_trap(bound) ||
+        expr_find(bound, is_not_given, NULL))
+        return expr;
+    int index = 0;
+    while (index < bounds->known.count && !expr_equal(bounds->known.items[index]->operands[0], bound))
+        index++;
+    if (index == bounds->known.count) {
+        struct variable *last = ir_variable(bounds->kernel, arena_format(arena, "%s.last", bounds->memory->name),
+                                            bound->type, VARIABLE_NAMED);
+        PUSH(arena, bounds->known, block_assign(arena, bounds->block, (struct position){0}, last, bound));
+    }
+    return expr_rebuild(arena, expr,
+                        (struct expr *[]){expr->operands[0], expr_variable(arena, bounds->known.items[index]->variable)});
+}
+
+static struct expr *name_bounds_of_load(struct expr *expr, void *state)
+{
+    struct bounds *bounds = state;
+    if (expr->kind != EXPR_LOAD || expr->count > 1 || expr->memory->argument < 0)
+        return expr;
+    bounds->memory = expr->memory;
+    struct expr *offset = expr_rewrite(bounds->kernel->arena, expr->operands[0], name_bound, bounds);
+    return offset == expr->operands[0] ? expr : expr_rebuild(bounds->kernel->arena, expr, &offset);
+}
+
+static void name_bounds(struct kernel *kernel)
+{
+    struct block rest = kernel->entry->body;
+    struct bounds bounds = {.kernel = kernel, .block = &kernel->entry->body};
+    kernel->entry->body = (struct block){0};
+    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+        stmt_rewrite(kernel->arena, stmt, name_bounds_of_load, &bounds);
+        block_append(bounds.block, stmt);
+    }
 }
 
 /* ---- The whole ---- */
@@ -206,6 +264,7 @@ void copies_prepare(struct roller *roller)
                                 .stretches = NEW_ARRAY(roller->arena, int, variables)};
     prepare_block(&preparer, &kernel->entry->body);
     scopes_dissolve(&kernel->entry->body);
+    name_bounds(kernel);
     usage_count(kernel);
     windows_gather(roller, &kernel->entry->body);
     scopes_dissolve(&kernel->entry->body);

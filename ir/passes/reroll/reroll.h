@@ -15,6 +15,7 @@ enum { LARGEST_LOOP = 1 << 13, DEEPEST_LOOPS = 14 };
 struct family {
     struct memory *memory;
     LIST(struct variable *) members; /* by element; NULL in a gap */
+    struct variable *result; /* of the atomics that assign its members, for now */
     int first;                       /* the number of its first element among those of all families */
 };
 
@@ -179,9 +180,6 @@ int block_lines(const struct block *block);
 
 /* Whether a loop is no longer than its trips, of so many lines each, would be. */
 bool loop_saves_lines(int trips, int lines);
-
-/* Appends a loop that the vendor's compiler is to unroll. */
-struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, int trips);
 
 /* ---- join.c ---- */
 

@@ -29,7 +29,7 @@ struct finder {
     blanks starts, steps, values;
 };
 
-struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, int trips)
+static struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, int trips)
 {
     struct arena *arena = roller->arena;
     struct variable *counter = ir_variable(roller->kernel, "k", KRN_INT32, VARIABLE_COUNTER);
@@ -68,8 +68,7 @@ bool loop_saves_lines(int trips, int lines)
 /* A barrier stays where the passes for barriers have left it, and a label has one place. */
 static int unrolled_size(const struct roller *roller, const struct stmt *stmt)
 {
-    if (stmt->kind == STMT_SCOPE || stmt->kind == STMT_RETURN || stmt->kind == STMT_LEAVE ||
-        (stmt->kind == STMT_EFFECT && (!stmt_is_atomic(stmt) || stmt->variable)))
+    if (stmt->label || stmt->kind == STMT_RETURN || (stmt->kind == STMT_EFFECT && !stmt_is_atomic(stmt)))
         return LARGEST_LOOP + 1;
     int size = 1;
     for (int side = 0; side < 2; side++)

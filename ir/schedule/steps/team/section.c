@@ -462,7 +462,7 @@ struct block section_build(struct section *section, int first_own)
     block_if(arena, &whole, section->position,
              expr_binary(arena, OP_LESS, thread_of(section), number(section, section->slots)))
         ->body = section->publishing;
-    schedule_remark(arena, whole.first, "A team of %d members runs the loop on line %d for each owner, who shows it what it needs.",
+    schedule_remark(arena, whole.first, "A team of %d members runs the loop on line %d for each owner, whose values it reads from here.",
                     section->members, position_origin(section->position).line);
     together_barrier(scheduler, &whole);
     block_splice(&whole, section->reading);

@@ -36,6 +36,11 @@ static struct expr *number(const struct tiler *tiler, int64_t value)
 
 static struct expr *with(const struct tiler *tiler, struct expr *left, enum op op, int64_t right)
 {
+    /* A remainder needs no earlier one by a multiple of its divisor, and a thread's index none by the block's size. */
+    if (op == OP_MODULO && expr_is_op(left, OP_MODULO) && left->operands[1]->range.low % right == 0)
+        return with(tiler, left->operands[0], op, right);
+    if (op == OP_MODULO && left == tiler->thread && right >= together_threads(tiler->scheduler))
+        return left;
     return op == OP_MODULO && right == 1 ? number(tiler, 0) : expr_binary(tiler->arena, op, left, number(tiler, right));
 }
 
@@ -135,9 +140,9 @@ static struct expr *locate(const struct tiler *tiler, unsigned axes, struct expr
         bool is_spread = mapping->spread[axis];
         int64_t fastest = is_spread ? mapping->block[axis] : mapping->lanes[axis];
         struct expr *low = with(tiler, along, OP_MODULO, fastest), *high = with(tiler, along, OP_FLOOR_DIVIDE, fastest);
-        place = sum(
-            tiler, place,
-            with(tiler, place_along(tiler, axis, is_spread ? low : high, is_spread ? high : low), OP_MULTIPLY, radix));
+        bool is_one_run = !is_spread && ADJACENT % mapping->lanes[axis] == 0;
+        along = is_one_run ? along : place_along(tiler, axis, is_spread ? low : high, is_spread ? high : low);
+        place = sum(tiler, place, with(tiler, along, OP_MULTIPLY, radix));
     }
     return place;
 }
@@ -184,7 +189,7 @@ static void fetch_tile(const struct tiler *tiler, struct expr *first, struct exp
     for (int i = 0; i < tiler->tiling->values.count; i++)
         fetch_value(tiler, i, first, side, &loads, stores);
     schedule_remark(tiler->arena, loads.first, "Fetch this thread's share of the %s tile.", is_first ? "first" : "next");
-    schedule_remark(tiler->arena, stores->first, "Put it in %sshared memory.", is_first ? "" : "the other side of ");
+    schedule_remark(tiler->arena, stores->first, "Put %s shared memory.", is_first ? "it in" : "the next tile in the other side of");
     block_splice(block, loads);
     together_barrier(tiler->scheduler, stores);
 }
