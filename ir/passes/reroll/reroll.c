@@ -91,6 +91,7 @@ void reroll_copies(struct kernel *kernel)
                             .patience = (int64_t)PATIENCE * block_size(body)};
     *body = copy_statements(kernel->arena, body);
     copies_prepare(&roller);
+    unrolling_foresee(&roller);
     families_enter(&roller);
     roller.first_counter = kernel->variables.count;
     runs_roll(&roller, body);
@@ -102,6 +103,7 @@ void reroll_copies(struct kernel *kernel)
     }
     families_leave(&roller);
     reads_improve(&roller);
+    unrolling_settle(&roller);
     counters_name(&roller);
     clean_up(kernel);
 }

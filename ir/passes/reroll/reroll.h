@@ -195,6 +195,14 @@ void families_leave(struct roller *roller);
 
 void reads_improve(struct roller *roller);
 
+/* ---- unrolling.c ---- */
+
+/* Notes in each loop how far the vendor's compiler would unroll it as it is now. */
+void unrolling_foresee(struct roller *roller);
+
+/* Keeps that note only where the loop has come to read a new array. */
+void unrolling_settle(struct roller *roller);
+
 /* ---- counters.c ---- */
 
 struct meaning *meaning_of(struct roller *roller, const struct variable *counter);

@@ -168,6 +168,23 @@ static const char *name_of_copies(const struct window *window)
     return count >= FEWEST_ELEMENTS ? name : NULL;
 }
 
+/* Two lanes may have spelt one offset in two ways. Returns how many of the sorted loads are left. */
+static int drop_repeats(struct gatherer *gatherer, struct load *loads, int count)
+{
+    int kept = 1;
+    for (int i = 1; i < count; i++) {
+        struct variable *earlier = loads[kept - 1].stmt->variable;
+        struct facts *facts = &gatherer->facts[loads[i].stmt->variable->id];
+        if (loads[i].order < loads[kept - 1].order || !expr_equal(facts->value, gatherer->facts[earlier->id].value)) {
+            loads[kept++] = loads[i];
+            continue;
+        }
+        facts->original = expr_variable(gatherer->arena, earlier);
+        stmt_replace(loads[i].stmt, (struct block){0});
+    }
+    return kept;
+}
+
 static void close_window(struct gatherer *gatherer, struct window *window)
 {
     struct load *loads = window->loads.items;
@@ -184,6 +201,7 @@ static void close_window(struct gatherer *gatherer, struct window *window)
     if (window->elements < FEWEST_ELEMENTS)
         return;
     qsort(loads, (size_t)count, sizeof *loads, by_address);
+    count = drop_repeats(gatherer, loads, count);
     int pitch = lay_out(loads, count);
     if (!pitch)
         return;
@@ -311,7 +329,8 @@ static void add_load(struct gatherer *gatherer, struct stmt *stmt)
         return;
     struct facts *facts = &gatherer->facts[stmt->variable->id];
     facts->window = window;
-    facts->value = expr_rebuild(arena, load, (struct expr *[]){offset_with_constant_last(arena, offset)});
+    offset = expr_rewrite(arena, offset_with_constant_last(arena, offset), add_constants_up, arena);
+    facts->value = expr_rebuild(arena, load, &offset);
     int span = (load->width ? load->width : 1) * type_size(load->type) / type_size(load->memory->type);
     window->elements += span;
     window->reads_left += stmt->variable->reads;
@@ -403,9 +422,8 @@ static void gather_block(struct gatherer *gatherer, struct block *block)
 static struct expr *read_original(struct expr *expr, void *state)
 {
     const struct gatherer *gatherer = state;
-    while (expr->kind == EXPR_VARIABLE && gatherer->facts[expr->variable->id].original)
-        expr = gatherer->facts[expr->variable->id].original;
-    return expr;
+    struct expr *original = expr->kind == EXPR_VARIABLE ? gatherer->facts[expr->variable->id].original : NULL;
+    return original ? expr_rewrite(gatherer->arena, original, read_original, state) : expr;
 }
 
 void windows_gather(struct roller *roller, struct block *block)
