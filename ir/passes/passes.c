@@ -86,13 +86,17 @@ static const struct {
     {"find_aliases", find_aliases, false},
 };
 
-static void verify(struct kernel *kernel, const char *name)
+void passes_report(struct kernel *kernel, const char *name, const char *fault)
 {
-    const char *fault = report_status(kernel->report) ? NULL : ir_verify(kernel);
     if (fault)
         report_add(kernel->report, KRN_ERROR_INTERNAL, kernel->entry->position,
                    "this is a fault in krn: please report it",
                    arena_format(kernel->arena, "after %s, %s", name, fault));
+}
+
+static void verify(struct kernel *kernel, const char *name)
+{
+    passes_report(kernel, name, report_status(kernel->report) ? NULL : ir_verify(kernel));
 }
 
 /* A step goes by its whole text, or by its name alone. */

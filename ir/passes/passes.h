@@ -10,6 +10,9 @@ bool passes_run(struct kernel *kernel);
 /* Follows each pass and each step: verifies the IR under KRN_VERIFY, and dumps it if the settings name this one. */
 void passes_review(struct kernel *kernel, const char *name);
 
+/* Reports what a pass has got wrong, unless that is NULL. */
+void passes_report(struct kernel *kernel, const char *name, const char *fault);
+
 /* Finds the ranges, simplifies what they decide, and cleans up. */
 void simplify(struct kernel *kernel);
 

@@ -22,7 +22,7 @@ def launch_of(job):
     return [f"--grid={','.join(map(str, grid))}", f"--block={','.join(map(str, job.block))}"]
 
 
-def guess_for(krn, name, monkeypatch):
+def emit_at_real_size(krn, name, monkeypatch, *flags):
     """Only the shapes count, so the random arrays take no memory."""
     with monkeypatch.context() as patch:
         patch.setattr(field_jobs, "rand", lambda *shape, dtype=np.float32: np.broadcast_to(np.ones(1, dtype), shape))
@@ -33,9 +33,11 @@ def guess_for(krn, name, monkeypatch):
         else krn.spell(each, arg)
         for each, arg in operands_of(name, job).items()
     ]
-    return re.search(
-        "Schedule: (.*)", krn("emit", SOURCE, name, *words, *launch_of(job), "--target=cuda", "--explain").stdout
-    )[1]
+    return krn("emit", SOURCE, name, *words, *launch_of(job), *flags, status=None)
+
+
+def guess_for(krn, name, monkeypatch):
+    return re.search("Schedule: (.*)", emit_at_real_size(krn, name, monkeypatch, "--target=cuda", "--explain").stdout)[1]
 
 
 @pytest.mark.parametrize("name", field_jobs.JOBS)

@@ -14,6 +14,7 @@
  *
  * A CPU's driver is left its copies, since it may make vectors of a short loop in place of those that krn wrote. */
 #include "ir/passes/reroll/reroll.h"
+#include "support/system.h"
 
 enum {
     FEWEST_STATEMENTS = 4, /* in one block, for the pass to be worth trying */
@@ -106,4 +107,5 @@ void reroll_copies(struct kernel *kernel)
     unrolling_settle(&roller);
     counters_name(&roller);
     clean_up(kernel);
+    passes_report(kernel, "reroll_copies", system_environment("KRN_VERIFY") ? replay_fault(&roller, &original, body) : NULL);
 }

@@ -213,4 +213,9 @@ struct meaning meaning_between(const struct repetition *first, const struct repe
 /* Gives each new loop its name and its start. */
 void counters_name(struct roller *roller);
 
+/* ---- replay.c ---- */
+
+/* NULL, or how the two differ. */
+const char *replay_fault(const struct roller *roller, const struct block *copies, const struct block *loops);
+
 #endif

@@ -156,7 +156,7 @@ static int lay_out(struct load *loads, int count)
 /* ---- Closing a window ---- */
 
 /* The name that the kernel gives to the elements, if it copies many of them to variables of one name. */
-static const char *name_of_copies(const struct window *window)
+static const char *name_of_copies(const struct window *window, bool *names_all)
 {
     const char *name = NULL;
     int count = 0;
@@ -165,6 +165,7 @@ static const char *name_of_copies(const struct window *window)
         name = name || variable_is_named(copy, ".value") ? name : copy->name;
         count += text_equal(copy->name, name);
     }
+    *names_all = count >= window->elements;
     return count >= FEWEST_ELEMENTS ? name : NULL;
 }
 
@@ -190,7 +191,8 @@ static void close_window(struct gatherer *gatherer, struct window *window)
     struct load *loads = window->loads.items;
     int count = window->loads.count;
     window->is_closed = true;
-    const char *name = name_of_copies(window);
+    bool names_all = false;
+    const char *name = name_of_copies(window, &names_all);
     for (int i = 0; i < window->copies.count; i++) {
         struct stmt *copy = window->copies.items[i];
         if (variable_is_named(copy->variable, ".value") || text_equal(copy->variable->name, name)) {
@@ -206,7 +208,7 @@ static void close_window(struct gatherer *gatherer, struct window *window)
     if (!pitch)
         return;
     struct family *family = family_named(
-        gatherer->roller, name ? name : arena_format(gatherer->arena, "%s.values", window->memory->name), window->memory->type);
+        gatherer->roller, name && names_all ? name : arena_format(gatherer->arena, "%s.values", window->memory->name), window->memory->type);
     int start = (family->members.count + 15) / 16 * 16;
     for (int i = 0; i < count; i++) {
         struct stmt *stmt = loads[i].stmt;
