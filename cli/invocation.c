@@ -10,7 +10,7 @@
 #include "cli/values/generate.h"
 #include "cli/values/value.h"
 
-static const char *const command_names[COMMAND_NONE] = {"run", "tune", "emit", "check", "build", "devices"};
+static const char *const command_names[COMMAND_NONE] = {"run", "tune", "emit", "check", "build", "devices", "lsp"};
 
 /* Sets of commands. */
 enum {
@@ -20,9 +20,10 @@ enum {
     CHECK = 1 << COMMAND_CHECK,
     BUILD = 1 << COMMAND_BUILD,
     DEVICES = 1 << COMMAND_DEVICES,
+    LSP = 1 << COMMAND_LSP,
     LAUNCHING = RUN | TUNE | EMIT | BUILD,
     COMPILING = LAUNCHING | CHECK,
-    ALL = COMPILING | DEVICES | 1 << COMMAND_NONE
+    ALL = COMPILING | DEVICES | LSP | 1 << COMMAND_NONE
 };
 
 enum flag {
@@ -53,6 +54,7 @@ enum flag {
     FLAG_EXPLAIN,
     FLAG_AFTER,
     FLAG_JSON,
+    FLAG_STDIO,
     FLAG_HELP,
     FLAG_VERSION
 };
@@ -69,12 +71,12 @@ static const struct {
     unsigned commands;
     const char *form; /* of its value; NULL if it takes none */
 } flags[FLAG_COUNT] = {
-    [FLAG_DEFINE] = {"-D", COMPILING, "NAME=VALUE"},
-    [FLAG_INCLUDE] = {"-I", COMPILING, "a folder"},
+    [FLAG_DEFINE] = {"-D", COMPILING | LSP, "NAME=VALUE"},
+    [FLAG_INCLUDE] = {"-I", COMPILING | LSP, "a folder"},
     [FLAG_OPTIMIZE] = {"-O", COMPILING, "0, as in -O0"},
     [FLAG_REMAP] = {"--remap", COMPILING, "auto, always or never"},
     [FLAG_CHECKED] = {"--checked", COMPILING, NULL},
-    [FLAG_FLOAT32] = {"--float32", COMPILING, NULL},
+    [FLAG_FLOAT32] = {"--float32", COMPILING | LSP, NULL},
     [FLAG_LINES] = {"-g", COMPILING, NULL},
     [FLAG_SIZE] = {"--size", LAUNCHING, sizes_form},
     [FLAG_GRID] = {"--grid", LAUNCHING, sizes_form},
@@ -96,6 +98,7 @@ static const struct {
     [FLAG_EXPLAIN] = {"--explain", EMIT, NULL},
     [FLAG_AFTER] = {"--after", EMIT, "the name of a pass or a step, or all"},
     [FLAG_JSON] = {"--json", TUNE | CHECK | DEVICES, NULL},
+    [FLAG_STDIO] = {"--stdio", LSP, NULL}, /* some clients add it, and there is no other way */
     [FLAG_HELP] = {"--help", ALL, NULL},
     [FLAG_VERSION] = {"--version", ALL, NULL},
 };
@@ -268,6 +271,7 @@ static bool apply_flag(struct invocation *invocation, enum flag flag, const char
     case FLAG_TIME:
     case FLAG_EXPLAIN:
     case FLAG_JSON:
+    case FLAG_STDIO:
     case FLAG_HELP:
     case FLAG_VERSION:
         break;
@@ -322,7 +326,7 @@ static bool take_operand(struct parser *parser, const char *word)
             invocation->command = command;
     }
     return invocation->command != COMMAND_NONE ||
-           FAIL(NULL, "'%s' is not a command; the commands are run, tune, emit, check, build and devices", word);
+           FAIL(NULL, "'%s' is not a command; the commands are run, tune, emit, check, build, devices and lsp", word);
 }
 
 static bool take_operation(struct invocation *invocation, enum operation_kind kind)
@@ -421,7 +425,7 @@ static bool check_flags(const struct parser *parser)
     const bool *seen = parser->seen;
     enum command command = parser->invocation->command;
     if (command == COMMAND_NONE)
-        return FAIL(NULL, "a command is needed: run, tune, emit, check, build or devices");
+        return FAIL(NULL, "a command is needed: run, tune, emit, check, build, devices or lsp");
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
         if (seen[flag] && !(flags[flag].commands & 1U << command))
             return FAIL(NULL, "krn %s does not take %s", command_names[command], flags[flag].name);
@@ -449,12 +453,34 @@ static bool is_function(const char *word)
     return is_name || is_lambda;
 }
 
+/* Whether a later operand of `krn check` is another FILE. A KERNEL is a name, with dots if it is in a factory. */
+static bool is_another_file(const char *word)
+{
+    const char *ending = strrchr(word, '.');
+    return !is_assignment(word) &&
+           (word[name_length(word)] ||
+            (ending && is_one_of(ending, (const char *[]){".krn", ".py", ".pyw", ".ipynb", ".cu", ".cl", NULL})));
+}
+
+static bool check_files(const struct invocation *invocation)
+{
+    size_t inputs = 0;
+    for (size_t index = 0; index < invocation->files.count; index++)
+        inputs += strcmp(invocation->files.items[index], "-") == 0;
+    if (inputs > 1)
+        return FAIL(NULL, "standard input can be read only once");
+    return !invocation->kernel || invocation->files.count < 2 ||
+           FAIL(NULL, "a KERNEL needs a single FILE; if '%s' is a file, write ./%s", invocation->kernel,
+                invocation->kernel);
+}
+
 static bool assign_operands(const struct parser *parser)
 {
     struct invocation *invocation = parser->invocation;
     const struct strings *operands = &parser->operands;
-    if (invocation->command == COMMAND_DEVICES)
-        return !operands->count || FAIL(NULL, "krn devices takes no operand, and got '%s'", operands->items[0]);
+    if (invocation->command == COMMAND_DEVICES || invocation->command == COMMAND_LSP)
+        return !operands->count || FAIL(NULL, "krn %s takes no operand, and got '%s'",
+                                        command_names[invocation->command], operands->items[0]);
     bool has_file = invocation->operation == OPERATION_NONE || operations[invocation->operation].takes_function;
     if (has_file && !operands->count)
         return FAIL(NULL, "krn %s needs a FILE of kernels", command_names[invocation->command]);
@@ -469,10 +495,15 @@ static bool assign_operands(const struct parser *parser)
             invocation->file = "/dev/null"; /* an empty module, which takes -D and the other compiling flags */
         }
     }
+    if (has_file)
+        add(&invocation->files, invocation->file);
     for (size_t index = has_file; index < operands->count; index++) {
         const char *word = operands->items[index];
         if (is_assignment(word))
             add(&invocation->arguments, word);
+        else if (invocation->command == COMMAND_CHECK && is_another_file(word) &&
+                 (!strchr(word, '=') || access(word, F_OK) == 0))
+            add(&invocation->files, word);
         else if (!has_file)
             return FAIL(NULL, "%s takes no FILE or function, and '%s' is not of the form NAME=VALUE",
                         operations[invocation->operation].flag, word);
@@ -482,7 +513,7 @@ static bool assign_operands(const struct parser *parser)
         else
             return FAIL(NULL, "'%s' is not of the form NAME=VALUE", word);
     }
-    return true;
+    return check_files(invocation);
 }
 
 bool invocation_parse(struct invocation *invocation, int count, char **words)
@@ -518,6 +549,7 @@ void invocation_free(struct invocation *invocation)
 {
     free(invocation->initial);
     free(invocation->instances);
+    free(invocation->files.items);
     free(invocation->arguments.items);
     free(invocation->bindings.items);
     free(invocation->saves.items);

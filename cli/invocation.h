@@ -4,7 +4,16 @@
 
 #include "cli/report.h"
 
-enum command { COMMAND_RUN, COMMAND_TUNE, COMMAND_EMIT, COMMAND_CHECK, COMMAND_BUILD, COMMAND_DEVICES, COMMAND_NONE };
+enum command {
+    COMMAND_RUN,
+    COMMAND_TUNE,
+    COMMAND_EMIT,
+    COMMAND_CHECK,
+    COMMAND_BUILD,
+    COMMAND_DEVICES,
+    COMMAND_LSP,
+    COMMAND_NONE
+};
 
 /* What `krn run` does with whole arrays in place of launching a kernel. */
 enum operation_kind {
@@ -44,6 +53,7 @@ struct instance {
 struct invocation {
     enum command command;
     const char *file, *kernel;
+    struct strings files;                      /* `krn check` takes several, of which `file` is the first */
     struct strings arguments, bindings, saves; /* each is NAME=TEXT */
     struct strings folders, architectures, schedules;
     struct strings words_for_build; /* that would give `krn build` the same kernel, arguments and launch */
@@ -73,5 +83,6 @@ enum exit_status emit_command(const struct invocation *invocation);
 enum exit_status check_command(const struct invocation *invocation);
 enum exit_status build_command(const struct invocation *invocation);
 enum exit_status devices_command(const struct invocation *invocation);
+enum exit_status lsp_command(const struct invocation *invocation);
 
 #endif

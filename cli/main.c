@@ -27,6 +27,8 @@ static enum exit_status perform(const struct invocation *invocation)
         return build_command(invocation);
     case COMMAND_DEVICES:
         return devices_command(invocation);
+    case COMMAND_LSP:
+        return lsp_command(invocation);
     case COMMAND_NONE:
         break;
     }

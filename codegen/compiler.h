@@ -4,7 +4,9 @@
 
 #include "codegen/artifact.h"
 #include "frontend/settings.h"
+#include "krn_editor.h"
 #include "support/digest.h"
+#include "support/error.h"
 
 /* A file's text, its settings, and the files that it imports, each read once. */
 struct program;
@@ -42,6 +44,26 @@ struct artifact *compiler_compile(struct program *program, const struct request 
 /* Checks a kernel's syntax and names, with no types. Says whether the file declares a type or a default for every
  * parameter, in which case it can be compiled for PURPOSE_EXPORT with no arguments. */
 krn_status compiler_resolve(struct program *program, const char *kernel, bool *fully_typed, krn_error **error);
+
+struct check_instance {
+    krn_arg *args;
+    size_t count;
+    struct place place; /* of its comment, if it has one */
+};
+
+struct check_plan {
+    struct arena *arena;
+    LIST(struct check_instance) instances;
+    struct diagnostic untyped; /* the note that says why there are none */
+};
+
+/* Lists the arguments with which the file asks for a kernel to be checked: those of each `# krn: check` comment, or
+ * none at all if it declares every type. For a kernel with no such comment, it also checks the syntax and the names. */
+krn_status compiler_plan_check(struct program *program, const char *kernel, struct check_plan *plan, krn_error **error);
+
+/* As krn_inquire. */
+char *compiler_inquire(const char *question, const krn_document *documents, size_t count, int line, int column,
+                       const struct settings *settings, krn_error **error);
 
 /* Checks a schedule's text, with no kernel. */
 krn_status compiler_check_schedule(const char *text, krn_error **error);

@@ -27,6 +27,8 @@ struct program {
     struct file *imports; /* as first read, so that every variant sees the same text */
     struct arena arena;
     LIST(struct kernel_entry) kernels;
+    const krn_document *documents, *main_document; /* an editor's, which stand in for files */
+    int document_count;
 };
 
 static void file_free(struct file *file)
@@ -79,13 +81,38 @@ static const struct file *find_import(struct program *program, const char *path,
     return file;
 }
 
+/* A document's file need not exist, so only its folder may have a real path. */
+static const char *resolve_path(const char *path, char room[SYSTEM_PATH_SIZE])
+{
+    const char *slash = strrchr(path, '/');
+    char folder[SYSTEM_PATH_SIZE];
+    snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
+    if (system_real_path(path, room))
+        return room;
+    if (!system_real_path(folder, room))
+        return path;
+    size_t length = strlen(room);
+    snprintf(room + length, SYSTEM_PATH_SIZE - length, "/%s", slash ? slash + 1 : path);
+    return room;
+}
+
+static const krn_document *find_document(const struct program *program, const char *path)
+{
+    char room[SYSTEM_PATH_SIZE], other[SYSTEM_PATH_SIZE];
+    const char *real = program->document_count ? resolve_path(path, room) : NULL;
+    for (int i = 0; i < program->document_count; i++)
+        if (text_equal(real, resolve_path(program->documents[i].path, other)))
+            return &program->documents[i];
+    return NULL;
+}
+
 /* NULL for no. The text may lie in `room`. */
 static const char *answer(struct program *program, enum path_question question, const char *path,
                           char room[SYSTEM_PATH_SIZE])
 {
     switch (question) {
     case PATH_IS_FILE:
-        return system_is_file(path) ? "yes" : NULL;
+        return system_is_file(path) || find_document(program, path) ? "yes" : NULL;
     case PATH_IS_FOLDER:
         return system_is_folder(path) ? "yes" : NULL;
     case PATH_REAL:
@@ -126,6 +153,9 @@ bool program_confirms(struct program *program, const struct artifact *artifact)
 static const struct source *load_import(void *state, struct report *report, const char *path)
 {
     struct job *job = state;
+    const krn_document *document = find_document(job->program, path);
+    if (document)
+        return source_from_text(report->arena, arena_keep(report->arena, path), document->text);
     int failure = 0;
     const struct file *file = find_import(job->program, path, &failure);
     if (file && ask(job, PATH_CONTENTS, path))
@@ -140,7 +170,9 @@ static const struct source *load_import(void *state, struct report *report, cons
 static void open_and_work(struct job *job, void (*work)(struct job *job, void *state), void *state)
 {
     const struct file *main = job->program->main;
-    const struct source *source = source_decode(&job->report, main->path, main->bytes, main->length);
+    const krn_document *document = job->program->main_document;
+    const struct source *source = document ? source_from_text(&job->arena, document->path, document->text)
+                                           : source_decode(&job->report, main->path, main->bytes, main->length);
     if (!source)
         return;
     job->frontend.main = frontend_open(&job->frontend, source);
@@ -222,6 +254,21 @@ struct program *program_new(const char *path, const char *text, size_t length, c
     else if (failure)
         error_set(error, KRN_ERROR_FILE, "cannot read %s: %s", path, explain_failure(failure, buffer, sizeof buffer));
     if (!failure && program_run(program, list_kernels, NULL, NULL, error) == KRN_OK)
+        return program;
+    program_free(program);
+    return NULL;
+}
+
+struct program *program_of_documents(const krn_document *documents, int count, int main,
+                                     const struct settings *settings)
+{
+    struct program *program = calloc(1, sizeof *program);
+    if (!program)
+        return NULL;
+    *program = (struct program){
+        .settings = settings, .documents = documents, .main_document = &documents[main], .document_count = count};
+    lock_create(&program->lock);
+    if (file_new(documents[main].path, "", 0, &program->main) == 0)
         return program;
     program_free(program);
     return NULL;

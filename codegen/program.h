@@ -19,4 +19,9 @@ struct job {
 krn_status program_run(struct program *program, void (*work)(struct job *job, void *state), void *state,
                        krn_error **notes, krn_error **error);
 
+/* A program whose files are these documents, where they have its paths. They must outlive it, and have plain newlines
+ * and two NULs after their text, which its sources share. It has no list of kernels. NULL if memory ran out. */
+struct program *program_of_documents(const krn_document *documents, int count, int main,
+                                     const struct settings *settings);
+
 #endif

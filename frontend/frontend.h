@@ -20,7 +20,8 @@ struct frontend {
     struct site moment;       /* where the program stands as a function's body reads outer names; no frame if unknown */
     int depth, suggestions;
     int64_t steps;
-    bool skips_arrays; /* while looking for kernels, when no array matters */
+    bool skips_arrays;       /* while looking for kernels, when no array matters */
+    struct watcher *watcher; /* of inference, for an editor. Else NULL */
 };
 
 /* One run of a scope: a module, a class's body, or a call. */

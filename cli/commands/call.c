@@ -62,11 +62,13 @@ bool call_parse(struct call *call, const struct invocation *invocation, enum val
 bool call_load(struct call *call, const struct invocation *invocation, struct load_fault *fault)
 {
     *fault = (struct load_fault){0};
+    krn_module_free(call->module);
+    call->module = NULL;
     if (!notebook_is_named(invocation->file)) {
         call->module = krn_load_file(invocation->file, call->options, &fault->error);
         return call->module;
     }
-    char *code = notebook_read(invocation->file, &fault->in_notebook);
+    char *code = notebook_read(invocation->file, &fault->of_reading);
     if (code)
         call->module = krn_load_text(invocation->file, code, strlen(code), call->options, &fault->error);
     free(code);
@@ -77,9 +79,9 @@ bool call_load_or_report(struct call *call, const struct invocation *invocation)
 {
     struct load_fault fault;
     bool loaded = call_load(call, invocation, &fault);
-    if (fault.in_notebook)
-        report(invocation->file, "%s", fault.in_notebook);
-    free(fault.in_notebook);
+    if (fault.of_reading)
+        report(invocation->file, "%s", fault.of_reading);
+    free(fault.of_reading);
     return report_if_failed(fault.error) && loaded;
 }
 

@@ -20,7 +20,7 @@ bool call_parse(struct call *call, const struct invocation *invocation, enum val
 /* Why a file could not be loaded: one of the two, for the caller to free. */
 struct load_fault {
     krn_error *error;
-    char *in_notebook;
+    char *of_reading; /* a notebook or standard input, which the command reads itself */
 };
 
 bool call_load(struct call *call, const struct invocation *invocation, struct load_fault *fault);

@@ -1,23 +1,27 @@
 /* krn check */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/call.h"
 #include "cli/display/json.h"
 #include "cli/files/notebook.h"
+#include "cli/memory.h"
+
+static const char input_name[] = "<stdin>";
 
 /* The verdict on a kernel, or on the whole file if `kernel` is NULL. */
 struct verdict {
     const char *kernel;
     int line;
     krn_error *error, *notes;
-    char *notebook_fault;
+    char *reading_fault;
 };
 
 static const char *status_word(const struct verdict *verdict)
 {
-    if (!verdict->error && !verdict->notebook_fault)
-        return "ok";
+    if (!verdict->error && !verdict->reading_fault)
+        return strcmp(krn_error_part(verdict->notes, 0, KRN_PART_REMEDY), "types") == 0 ? "untyped" : "ok";
     return krn_error_status(verdict->error) == KRN_ERROR_UNBOUND ? "unbound" : "error";
 }
 
@@ -60,22 +64,22 @@ static void append_diagnostics(json_t *list, const krn_error *error)
 static json_t *verdict_to_json(const struct verdict *verdict, const char *file)
 {
     json_t *diagnostics = json_array();
-    if (verdict->notebook_fault)
+    if (verdict->reading_fault)
         json_array_append_new(diagnostics, diagnostic_to_json(text_to_json("error"), text_to_json(file), 0,
-                                                              text_to_json(verdict->notebook_fault), text_to_json("")));
+                                                              text_to_json(verdict->reading_fault), text_to_json("")));
     append_diagnostics(diagnostics, verdict->error);
     append_diagnostics(diagnostics, verdict->notes);
     json_t *kernel = verdict->kernel ? text_to_json(verdict->kernel) : json_null();
-    return with_line(json_pack("{so si ss so}", "kernel", kernel, "line", 0, "status", status_word(verdict),
-                               "diagnostics", diagnostics),
+    return with_line(json_pack("{so so si ss so}", "file", text_to_json(file), "kernel", kernel, "line", 0, "status",
+                               status_word(verdict), "diagnostics", diagnostics),
                      file, verdict->line);
 }
 
 static void print_verdict(const struct verdict *verdict, const char *file)
 {
     struct cell_line place = notebook_locate(file, verdict->line);
-    if (verdict->notebook_fault)
-        report(file, "%s", verdict->notebook_fault);
+    if (verdict->reading_fault)
+        report(file, "%s", verdict->reading_fault);
     report_diagnostics(verdict->error);
     report_diagnostics(verdict->notes);
     if (place.cell)
@@ -92,10 +96,10 @@ static bool deliver(struct verdict verdict, const char *file, json_t *list)
         json_array_append_new(list, verdict_to_json(&verdict, file));
     else
         print_verdict(&verdict, file);
-    bool good = !verdict.error && !verdict.notebook_fault;
+    bool good = !verdict.error && !verdict.reading_fault;
     krn_error_free(verdict.error);
     krn_error_free(verdict.notes);
-    free(verdict.notebook_fault);
+    free(verdict.reading_fault);
     return good;
 }
 
@@ -106,11 +110,26 @@ static struct verdict check_kernel(const struct call *call, const char *kernel, 
     return verdict;
 }
 
+/* It reads a little more than the library takes, which then refuses it. */
+static bool load_input(struct call *call, struct load_fault *fault)
+{
+    enum { MOST_BYTES = 17 << 20 };
+    char *text = allocate(MOST_BYTES, 1);
+    size_t length = fread(text, 1, MOST_BYTES, stdin);
+    *fault = (struct load_fault){0};
+    krn_module_free(call->module);
+    call->module = ferror(stdin) ? NULL : krn_load_text(input_name, text, length, call->options, &fault->error);
+    if (ferror(stdin))
+        fault->of_reading = format_text("cannot read it: %s", strerror(errno));
+    free(text);
+    return call->module;
+}
+
 static bool check_file(struct call *call, const struct invocation *invocation, json_t *list)
 {
     struct load_fault fault;
-    if (!call_load(call, invocation, &fault))
-        return deliver((struct verdict){.error = fault.error, .notebook_fault = fault.in_notebook}, invocation->file,
+    if (!(invocation->file == input_name ? load_input(call, &fault) : call_load(call, invocation, &fault)))
+        return deliver((struct verdict){.error = fault.error, .reading_fault = fault.of_reading}, invocation->file,
                        list);
 
     bool good = true;
@@ -132,7 +151,11 @@ enum exit_status check_command(const struct invocation *invocation)
     bool good = call_parse(&call, invocation, VALUE_FOR_TYPE) && call_upload(&call, NULL);
     if (good) {
         json_t *list = invocation->json ? json_array() : NULL;
-        good = check_file(&call, invocation, list);
+        for (size_t index = 0; index < invocation->files.count; index++) {
+            struct invocation one = *invocation;
+            one.file = strcmp(invocation->files.items[index], "-") == 0 ? input_name : invocation->files.items[index];
+            good &= check_file(&call, &one, list);
+        }
         if (list)
             print_json(list);
         json_decref(list);

@@ -86,6 +86,8 @@ static char *join_cells(const char *path, const json_t *cells, char **fault)
     FILE *stream = draft_open(&draft);
     /* JSON is UTF-8 whatever a cell's coding line says, and the first one counts. */
     fputs("# coding: utf-8\n", stream);
+    free(notebook.first_lines);
+    notebook.count = 0;
     notebook.path = path;
     notebook.first_lines = allocate(json_array_size(cells), sizeof(int));
     for (int line = 2; !*fault && (size_t)notebook.count < json_array_size(cells);) {

@@ -1,5 +1,5 @@
 /* Jupyter notebooks. The library is given their code cells as one text, and what it says of that text's lines is turned
- * back into cells and lines. A run reads one notebook at most. */
+ * back into cells and lines. Only the last notebook that was read is remembered. */
 #ifndef KRN_CLI_FILES_NOTEBOOK_H
 #define KRN_CLI_FILES_NOTEBOOK_H
 

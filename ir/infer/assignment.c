@@ -20,6 +20,7 @@ static struct value *current_value(struct inference *inference, struct destinati
                                  : infer_attribute(inference, destination->owner->value, node);
     if (destination->value->kind == VALUE_OPTIONAL)
         destination->value = destination->value->items[1];
+    infer_show(inference, node, destination->value);
     return destination->value;
 }
 
@@ -56,6 +57,7 @@ static const struct node *root_of(const struct node *target)
 
 static void bind_name(struct inference *inference, const struct node *name, struct value *value)
 {
+    infer_show(inference, name, value);
     if (activation_slot(inference->activation, name->text) >= 0)
         infer_bind(inference, name->text, value);
     else
@@ -165,6 +167,8 @@ static void store_in_vector(struct inference *inference, struct destination *des
                    "'%s' is passed by value, so its caller would not see this change", holder->text);
         return;
     }
+    if (value->kind == VALUE_SCALAR)
+        infer_show(inference, destination->node, destination->owner->value->items[0]);
     struct value *changed = changed_vector(inference, destination->owner->value, destination, value);
     if (changed != value_error)
         store(inference, destination->owner,
@@ -284,6 +288,7 @@ static void store(struct inference *inference, struct destination *destination, 
         return;
     bool is_own = owner && !activation_is_outside(inference->activation, root_of(target));
     if (is_own && owner->origins && (key ? owner->is_list : owner->class != NULL)) {
+        infer_show(inference, target, value);
         store_in_object(inference, destination, value);
         return;
     }

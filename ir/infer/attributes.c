@@ -25,6 +25,10 @@ static struct value *builtin_method(struct inference *inference, struct value *o
 #define ARRAY_METHODS \
     "sum prod min max mean var std argmin argmax any all fill reshape ravel flatten transpose copy astype dot sort " \
     "argsort searchsorted cumsum cumprod trace diagonal clip round conj conjugate"
+#define NUMBER_METHODS "conjugate conj view item bit_count astype copy"
+
+const char attributes_of_arrays[] =
+    "shape size ndim strides dtype itemsize nbytes T real imag flat view " ARRAY_METHODS;
 
 /* NULL for any other name. These need only the shape and the type, so a lazy array has them too. */
 static struct value *array_property(struct inference *inference, struct value *array, const struct node *node)
@@ -174,9 +178,7 @@ static struct value *number_attribute(struct inference *inference, struct value 
         return value_static(inference, object_type(inference->arena, (struct declared_type){.element = number->type}));
     if (text_equal(name, "ndim"))
         return value_integer(inference, 0);
-    return text_in_words(name, "conjugate conj view item bit_count astype copy")
-               ? builtin_method(inference, number, name)
-               : NULL;
+    return text_in_words(name, NUMBER_METHODS) ? builtin_method(inference, number, name) : NULL;
 }
 
 struct value *vector_attribute(struct inference *inference, struct value *vector, const char *name)
@@ -243,6 +245,24 @@ static struct value *static_attribute(struct inference *inference, struct value 
         return class_member(inference, &owner->object->class, owner, node);
     const struct object *member = frontend_attribute(inference->frontend, owner->object, node->text, node->position);
     return member->kind != OBJECT_UNBOUND || member->unbound.name ? value_from_object(inference, member, node) : NULL;
+}
+
+const char *attributes_of_value(struct inference *inference, const struct value *value)
+{
+    if (value_has_axes(value))
+        return attributes_of_arrays;
+    const struct declared_type *element = value->kind == VALUE_ARRAY ? &value->view.type : NULL;
+    int width = element ? element->width : value->kind == VALUE_VECTOR ? value->count : 0;
+    if (width)
+        return arena_format(inference->arena, "%.*s shape size ndim dtype sum prod min max mean dot astype copy",
+                            width < 4 ? 2 * width : 7, "x y z w");
+    if (value->kind == VALUE_TIME || (element && record_time_name(element->record)))
+        return "dtype view astype";
+    if ((element && element->record) || (value->kind == VALUE_TUPLE && value->class))
+        return "copy";
+    if (element || value_is_number(value))
+        return "real imag dtype " NUMBER_METHODS;
+    return value->kind == VALUE_TUPLE ? "index count" : "";
 }
 
 const char *attribute_hint(struct inference *inference, const struct value *owner, const char *name)

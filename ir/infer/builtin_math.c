@@ -103,10 +103,20 @@ static const struct math_function *find_function(const char *path, krn_type *typ
     return function && function->rule != RULE_SPECIAL ? function : NULL;
 }
 
-bool math_exists(const char *path)
+const struct math_function *math_of_path(const char *path)
 {
     krn_type type;
     return find_function(path, &type);
+}
+
+bool math_exists(const char *path)
+{
+    return math_of_path(path);
+}
+
+const struct math_function *math_at(size_t index)
+{
+    return index < COUNT_OF(functions) ? &functions[index] : NULL;
 }
 
 void math_suggest(struct arena *arena, struct suggestion *suggestion)

@@ -1,25 +1,32 @@
-/* Finds a builtin's row and matches its arguments. Adding a builtin means adding a row to one of the tables. */
+/* Finds a builtin's row and matches its arguments. Adding a builtin means adding a row to one of the tables, and a
+ * sentence to builtin_sentences.c. */
 #include "ir/infer/arrays/arrays.h"
 
 enum { MOST_PARAMETERS = 6 };
 
-static const struct builtin *const tables[] = {thread_builtins, python_builtins,  number_builtins,  block_builtins,
-                                               random_builtins, atomic_builtins,  bfloat_builtins,  format_builtins,
-                                               array_builtins,  matrix_builtins,  list_builtins,    class_builtins,
-                                               time_builtins,   partial_builtins, overload_builtins};
+const struct builtin *const builtin_tables[] = {thread_builtins, python_builtins,  number_builtins,   block_builtins,
+                                                random_builtins, atomic_builtins,  bfloat_builtins,   format_builtins,
+                                                array_builtins,  matrix_builtins,  list_builtins,     class_builtins,
+                                                time_builtins,   partial_builtins, overload_builtins, NULL};
+
+const char builtin_libraries[] =
+    "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
+    "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
+    "numba.cuda.cg numba.cuda.cg.grid numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim "
+    "numpy.linalg functools copy numba.cuda.gridDim numba.cuda.bf16 krn.block " BLOCK_TOOLS;
 
 static const char *last_part(const char *path)
 {
     return strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
 }
 
-static const struct builtin *find_row(const char *path)
+const struct builtin *builtin_row(const char *path)
 {
     char library[48] = {0};
     const char *name = last_part(path);
     memcpy(library, path, (size_t)(name - path) < sizeof library ? (size_t)(name - path) : 0);
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct builtin *row = tables[i]; row->names; row++)
+    for (size_t i = 0; builtin_tables[i]; i++)
+        for (const struct builtin *row = builtin_tables[i]; row->names; row++)
             if (text_in_words(name, row->names) && text_in_words(library, row->libraries))
                 return row;
     return NULL;
@@ -27,20 +34,16 @@ static const struct builtin *find_row(const char *path)
 
 bool builtin_exists(const char *path)
 {
-    static const char namespaces[] =
-        "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "
-        "numba.cuda.shared numba.cuda.local numba.cuda.const numba.cuda.random numba.cuda.libdevice numba.cuda.fp16 "
-        "numba.cuda.cg numba.cuda.cg.grid numba.cuda.threadIdx numba.cuda.blockIdx numba.cuda.blockDim "
-        "numpy.linalg functools copy numba.cuda.gridDim numba.cuda.bf16 krn.block " BLOCK_TOOLS;
-    return find_row(path) || math_exists(path) || text_in_words(path, namespaces) || text_in_words(path, TYPE_FAMILIES);
+    return builtin_row(path) || math_exists(path) || text_in_words(path, builtin_libraries) ||
+           text_in_words(path, TYPE_FAMILIES);
 }
 
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion)
 {
     if (text_in_words(prefix, "math. numpy. clyther."))
         math_suggest(arena, suggestion);
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct builtin *row = tables[i]; row->names; row++)
+    for (size_t i = 0; builtin_tables[i]; i++)
+        for (const struct builtin *row = builtin_tables[i]; row->names; row++)
             for (const char *at = row->names; *at && text_in_words(prefix, row->libraries); at += *at == ' ') {
                 const char *name = arena_string(arena, at, strcspn(at, " "));
                 suggestion_offer(suggestion, name);
@@ -53,7 +56,7 @@ void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion 
 
 struct value *builtin_value(struct inference *inference, const char *path)
 {
-    const struct builtin *row = find_row(path);
+    const struct builtin *row = builtin_row(path);
     if (!row || row->parameters)
         return NULL;
     return row->handler(
@@ -122,7 +125,7 @@ static struct value *call_row(struct inference *inference, const char *path, con
 {
     struct call matched = *call;
     matched.path = path;
-    matched.builtin = find_row(path);
+    matched.builtin = builtin_row(path);
     matched.builtin_name = last_part(path);
     if (!matched.builtin) {
         struct value *result = math_call(inference, path, &matched);
@@ -145,7 +148,7 @@ static struct value *call_row(struct inference *inference, const char *path, con
 
 bool builtin_order_arguments(struct inference *inference, const char *path, struct call *call)
 {
-    call->builtin = find_row(path);
+    call->builtin = builtin_row(path);
     if (!call->builtin || text_equal(call->builtin->parameters, "*")) {
         infer_fail(inference, call->position, NULL, "'%s' takes no '%s' in a kernel", call->name,
                    call->names[call->count - 1]);
@@ -160,7 +163,7 @@ bool builtin_order_arguments(struct inference *inference, const char *path, stru
 
 bool builtin_is_operator(const char *path)
 {
-    const struct builtin *row = find_row(path);
+    const struct builtin *row = builtin_row(path);
     return row && row->handler == builtin_operator;
 }
 
@@ -168,7 +171,7 @@ int builtin_ufunc_arity(const char *path)
 {
     if (!text_after(path, "numpy.") || text_in_words(last_part(path), "divmod modf frexp"))
         return 0;
-    const struct builtin *row = find_row(path);
+    const struct builtin *row = builtin_row(path);
     if (!row)
         return math_exists(path) ? builtin_math(last_part(path))->arity : 0;
     if (row->handler == builtin_on_sequences)

@@ -377,6 +377,7 @@ static struct value *infer_limited(struct inference *inference, const struct nod
     infer_descend(inference);
     struct value *value = infer_node(inference, node);
     inference->depth--;
+    infer_show(inference, node, value);
     if (value_is_static(value, OBJECT_STRING)) /* it may be compared next */
         frontend_spend(inference->frontend, (int64_t)strlen(value->object->text) / 64);
     if (value_is_static(value, OBJECT_PATH) && !builtin_exists(value->object->text)) {

@@ -229,6 +229,23 @@ struct builtin {
     const char *text;
 };
 
+/* An editor's view of inference. */
+struct watcher {
+    void (*starts)(struct watcher *watcher); /* perhaps again, which voids what it has seen of this kernel */
+
+    /* After an expression or a target has got its value, and with no value before a statement. */
+    void (*sees)(struct watcher *watcher, struct inference *inference, const struct node *node,
+                 const struct value *value);
+    bool allows_result; /* a helper is being inferred as if it were a kernel */
+};
+
+static inline void infer_show(struct inference *inference, const struct node *node, const struct value *value)
+{
+    struct watcher *watcher = inference->frontend->watcher;
+    if (watcher)
+        watcher->sees(watcher, inference, node, value);
+}
+
 /* ---- value.c ---- */
 
 extern struct value *const value_error;
@@ -514,6 +531,10 @@ struct value *vector_attribute(struct inference *inference, struct value *vector
 /* A vector in memory, or a row of a few elements, as an array of constant length. NULL for any other view. */
 struct value *view_components(struct inference *inference, struct value *view);
 
+/* The names that may follow the value and a dot, as words, apart from fields and the methods of a class or a list. */
+const char *attributes_of_value(struct inference *inference, const struct value *value);
+extern const char attributes_of_arrays[];
+
 const char *attribute_hint(struct inference *inference, const struct value *owner, const char *name);
 
 /* ---- views.c ---- */
@@ -729,12 +750,24 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 /* What isinstance takes beside single types. */
 #define TYPE_FAMILIES "numpy.ndarray numpy.integer numpy.floating numpy.number numba.Integer numba.Float numba.Number"
 
+/* What marks a function. These mean nothing inside a kernel. */
+#define DECORATORS "krn.kernel krn.vectorize numba.cuda.jit clyther.kernel"
+
 /* The library of what only ir/prelude/block.krn calls. No import can spell it. */
 #define BLOCK_TOOLS "<block>"
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[], block_builtins[],
     random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[], array_builtins[], matrix_builtins[],
     list_builtins[], class_builtins[], time_builtins[], partial_builtins[], overload_builtins[];
+
+/* All of those, and then NULL. */
+extern const struct builtin *const builtin_tables[];
+
+/* The paths that only lead to builtins, as words. */
+extern const char builtin_libraries[];
+
+/* NULL for a math function, and for a path that is no builtin. */
+const struct builtin *builtin_row(const char *path);
 
 struct value *builtin_call(struct inference *inference, const char *path, struct call *call);
 void builtin_suggest(struct arena *arena, const char *prefix, struct suggestion *suggestion);
@@ -756,6 +789,8 @@ struct value *builtin_value(struct inference *inference, const char *path);
 /* NULL if the path is no math function. */
 struct value *math_call(struct inference *inference, const char *path, struct call *call);
 bool math_exists(const char *path);
+const struct math_function *math_of_path(const char *path);
+const struct math_function *math_at(size_t index); /* NULL after the table's end */
 void math_suggest(struct arena *arena, struct suggestion *suggestion);
 struct value *math_apply(struct inference *inference, const char *name, struct value **values);
 

@@ -12,6 +12,8 @@ static bool infer_once(struct inference *inference, const struct found_kernel *f
     inference->block = &kernel->entry->body;
     inference->position = node->position;
     serials_begin(inference);
+    if (inference->frontend->watcher)
+        inference->frontend->watcher->starts(inference->frontend->watcher);
 
     struct call call = {.position = node->position, .name = found->name, .count = kernel->argument_count};
     call.values = NEW_ARRAY(kernel->arena, struct value *, call.count);

@@ -53,11 +53,12 @@ static void infer_return(struct inference *inference, const struct node *node)
         return;
     }
     struct value *value = node_child(node, 0) ? infer_optional(inference, node_child(node, 0)) : value_none(inference);
+    const struct watcher *watcher = inference->frontend->watcher;
     if (activation->caller) {
         edges_add(inference, &activation->returns, value);
         block_add(inference->arena, inference->block, STMT_LEAVE, inference->position, 0, NULL)->label =
             activation->return_label;
-    } else if (value == value_error || value_is_static(value, OBJECT_NONE)) {
+    } else if (value == value_error || value_is_static(value, OBJECT_NONE) || (watcher && watcher->allows_result)) {
         block_add(inference->arena, inference->block, STMT_RETURN, inference->position, 0, NULL);
     } else {
         infer_fail(inference, node->position, "store it in an array, or mark a helper with device=True",
@@ -112,6 +113,7 @@ void infer_statement(struct inference *inference, const struct node *node)
     if (node->kind != NODE_BLOCK && !inference->activation->is_prelude)
         inference->position = node->position;
     frontend_spend(inference->frontend, 1);
+    infer_show(inference, node, NULL);
     switch (node->kind) {
     case NODE_BLOCK:
         for (int i = 0; i < node->children.count; i++)

@@ -73,6 +73,38 @@ static void check(struct inspection *inspection, krn_error **notes)
     artifact_free(cuda);
 }
 
+static krn_error *check_with(krn_module *module, const char *kernel, const krn_arg *args, size_t count,
+                             krn_error **notes)
+{
+    struct inspection inspection = {.module = module, .kernel = kernel};
+    krn_grid automatic = krn_automatic();
+    krn_error *failure = NULL;
+    if (inspection_start(&inspection, &automatic, args, count))
+        check(&inspection, notes);
+    inspection_end(&inspection, &failure);
+    return failure;
+}
+
+/* With the types that the file gives. It stops at the first list of them that fails. */
+static krn_error *check_as_written(krn_module *module, const char *kernel, krn_error **notes)
+{
+    struct arena arena = {0};
+    struct check_plan plan = {.arena = &arena};
+    krn_error *failure = NULL;
+    if (compiler_plan_check(module->program, kernel, &plan, &failure) == KRN_OK && !plan.instances.count)
+        error_add(notes, KRN_OK, &plan.untyped);
+    for (int i = 0; !failure && i < plan.instances.count; i++) {
+        const struct check_instance *instance = &plan.instances.items[i];
+        failure = check_with(module, kernel, instance->args, instance->count, notes);
+        if (failure && instance->place.file)
+            error_add(&failure, KRN_OK,
+                      &(struct diagnostic){
+                          .is_note = true, .place = instance->place, .message = "with the types of this comment"});
+    }
+    arena_free(&arena);
+    return failure;
+}
+
 krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args, size_t count, krn_error **notes,
                      krn_error **error)
 {
@@ -80,16 +112,11 @@ krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args
         *notes = NULL;
     if (!failure_admits(module, "module", error) || !module_has_source(module, "a check", error))
         return failure_refusal(error);
-    struct inspection inspection = {.module = module, .kernel = kernel};
-    krn_grid automatic = krn_automatic();
     krn_error *remarks = NULL;
-    bool has_types = count > 0;
-    if (!has_types)
-        compiler_resolve(module->program, kernel, &has_types, &inspection.failure);
-    if (has_types && !inspection.failure && inspection_start(&inspection, &automatic, args, count))
-        check(&inspection, &remarks);
+    krn_error *failure =
+        count ? check_with(module, kernel, args, count, &remarks) : check_as_written(module, kernel, &remarks);
     if (krn_error_status(remarks) == KRN_ERROR_MEMORY)
-        error_out_of_memory(&inspection.failure);
-    failure_hand_over(remarks, inspection.failure ? NULL : notes);
-    return inspection_end(&inspection, error);
+        error_out_of_memory(&failure);
+    failure_hand_over(remarks, failure ? NULL : notes);
+    return failure_hand_over(failure, error);
 }

@@ -72,7 +72,7 @@ def test_a_device_implies_the_kernels_own_launch(krn, device):
 def test_check_reports_every_kernel(krn):
     done = krn("check", krn.write("mixed.krn", MIXED), status=1)
     verdicts = [line.split(": ", 1)[1] for line in done.stdout.splitlines()]
-    assert verdicts == ["good: ok", "waiting: unbound", "broken: error"]
+    assert verdicts == ["good: untyped", "waiting: unbound", "broken: error"]
     assert "mixed.krn:11:18: error: " in done.stderr
     assert "mixed.krn:15:18: error: " in done.stderr
 
@@ -81,7 +81,9 @@ def test_check_as_json(krn):
     done = krn("check", krn.write("mixed.krn", MIXED), "--json", status=1)
     good, waiting, broken = json.loads(done.stdout)
     assert done.stderr == ""
-    assert good == {"kernel": "good", "line": 6, "status": "ok", "diagnostics": []}
+    [note] = good.pop("diagnostics")
+    assert good == {"file": "mixed.krn", "kernel": "good", "line": 6, "status": "untyped"}
+    assert (note["severity"], note["line"], "# krn: check a=TYPE" in note["hint"]) == ("note", 6, True)
     assert (waiting["status"], broken["status"]) == ("unbound", "error")
     diagnostic = waiting["diagnostics"][0]
     assert "LIMIT" in diagnostic.pop("message")
@@ -91,9 +93,68 @@ def test_check_as_json(krn):
 
 def test_check_one_kernel(krn):
     krn.write("mixed.krn", MIXED)
-    assert krn("check", "mixed.krn", "waiting", "-DLIMIT=3").stdout == "mixed.krn:10: waiting: ok\n"
+    assert krn("check", "mixed.krn", "waiting", "-DLIMIT=3").stdout == "mixed.krn:10: waiting: untyped\n"
     assert krn("check", "mixed.krn", "good", "a=float32[:]").stdout == "mixed.krn:6: good: ok\n"
     assert "mixed.krn:7:" in krn("check", "mixed.krn", "good", "a=float32", status=1).stderr
+
+
+MASK = "def k(a, n=1):\n    a[0] = a[1] & n\n"
+
+
+def test_a_kernel_with_no_types_is_not_ok_and_does_not_fail(krn):
+    done = krn("check", krn.write("m.krn", "@kernel\n" + MASK.replace("(a,", "(b: int8, a, c,")))
+    assert done.stdout == "m.krn:2: k: untyped\n"
+    assert "'# krn: check a=TYPE c=TYPE'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{}\n\n@kernel\n" + MASK,
+        "@kernel\n{}\n" + MASK,
+        "@kernel  {}\n" + MASK,
+        "@kernel\n" + MASK.replace(":\n", ":\n    {}\n"),
+        "@kernel\n" + MASK + "    {}\n@kernel\ndef other(b: int8): pass\n",
+        "@kernel\ndef other(b: int8):\n    pass\n{}\n@kernel\n" + MASK,
+        MASK + "{}\nk = kernel(k)\n",
+    ],
+)
+def test_a_comment_gives_a_kernel_its_types(krn, text):
+    krn.write("m.krn", text.format("# krn: check a=float32[:]"))
+    done = krn("check", "m.krn", status=1)
+    assert [line.split()[1] for line in done.stdout.splitlines() if line.endswith("error")] == ["k:"]
+    assert "note: with the types of this comment" in done.stderr
+
+
+def test_each_comment_is_checked_unless_the_command_gives_types(krn):
+    good = "#krn:check 'a=int32[:]', n = 3  # why\n# krn: check n=uint8 a=int8[:, ::1]\n"
+    other = '@kernel\ndef m(a):\n    """\n    # krn: check nonsense\n    """\n'
+    assert krn("check", krn.write("m.krn", f"{good}@kernel\n{MASK}{other}")).stdout.split()[2::3] == ["ok", "untyped"]
+    krn.write("m.krn", f"{good}# krn: check a=int8[:] n=flaot32\n@kernel\n{MASK}")
+    assert "m.krn:3:26: error: 'flaot32' is not a type" in krn("check", "m.krn", status=1).stderr
+    krn.write("m.krn", f"{good}# krn: check a=int8[:] n=0.5\n@kernel\n{MASK}")
+    assert "m.krn:3:1: note: with the types" in krn("check", "m.krn", status=1).stderr
+    assert krn("check", "m.krn", "a=int8[:]").stdout == "m.krn:5: k: ok\n"
+
+
+def test_check_takes_several_files_and_standard_input(krn):
+    cells = [{"cell_type": "code", "source": text} for text in ("from krn import kernel", "@kernel\n" + MASK)]
+    first = krn.write("a.ipynb", json.dumps({"cells": cells}))
+    second = krn.write("b.ipynb", json.dumps({"cells": cells[:1] + cells}))
+    words = [first, "none.krn", "-", second, krn.write("sub/plain", "@kernel\n" + MASK)]
+    done = krn("check", *words, input="import nothing\n@kernel\n" + MASK, status=1)
+    places = ["a.ipynb:cell 2:2", "<stdin>:3", "b.ipynb:cell 3:2", "sub/plain:2"]
+    assert done.stdout.splitlines() == [f"{place}: k: untyped" for place in places]
+    assert "none.krn" in done.stderr
+    verdicts = json.loads(krn("check", "-", "sub/plain", "a=float32[:]", "--json", input="", status=1).stdout)
+    assert [(each["file"], each["kernel"]) for each in verdicts] == [("<stdin>", None), ("sub/plain", "k")]
+
+
+def test_a_name_is_a_kernel_even_where_a_file_has_it(krn):
+    krn.write("put", "")
+    assert krn("check", "k.krn", "put").stdout == "k.krn:5: put: untyped\n"
+    assert "single FILE" in krn("check", "k.krn", "put", "k.krn", status=2).stderr
+    assert "only once" in krn("check", "-", "-", status=2).stderr
 
 
 def test_notes_do_not_fail_a_check(krn):

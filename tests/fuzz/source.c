@@ -1,4 +1,4 @@
-/* From a file's text to emitted code. Whatever krn accepts, libclang must accept too.
+/* From a file's text to emitted code, and to an editor's answers. Whatever krn accepts, libclang must accept too.
  *
  * A line "#types float32[:] int64" gives the arguments' types in order, and "#schedule split lanes(x,4)" forces a
  * schedule. The text's digest picks the settings, the target and the launch. */
@@ -130,6 +130,49 @@ static void compile(struct program *program, const char *kernel, const char **ty
     accept_refusal(&error);
 }
 
+/* An editor's questions, at places that the digest picks. Each `def` on one line gets the types as a comment. */
+static void inquire(const char *text, size_t size, const char **types, uint64_t choices)
+{
+    static const char *const questions[] = {"hover", "completion", "definition", "signature", "diagnostics", "symbols"};
+    struct arena arena = {0};
+    struct text typed = {.arena = &arena};
+    int lines = 0;
+    for (const char *line = text, *end; line < text + size; line = end + 1, lines++) {
+        end = memchr(line, '\n', (size_t)(text + size - line));
+        end = end ? end : text + size;
+        text_append(&typed, line, (size_t)(end - line));
+        const char *at = text_after(line, "def ") && end[-1] == ':' ? line + strcspn(line, "(\n") : end;
+        for (int i = 0; i < MOST_ARGUMENTS && at < end && strchr("(,", *at); i++, at += strcspn(at, ",\n")) {
+            at += 1 + strspn(at + 1, " ");
+            text_format(&typed, "%s %.*s=%s", i ? "" : " # krn: check", (int)strcspn(at, ",:=)\n"), at,
+                        types[i] + (types[i][0] == '='));
+        }
+        text_add(&typed, "\n");
+    }
+    const krn_document documents[] = {{"/no-such-folder/fuzzed.krn", text_string(&typed), typed.length},
+                                      {"/no-such-folder/other.krn", text, size}};
+    for (int i = 0; i < 3; i++) {
+        krn_error *error = NULL;
+        const char *question = questions[take_choice(&choices, COUNT_OF(questions))];
+        int line = (int)take_choice(&choices, (unsigned)lines + 1), column = (int)take_choice(&choices, 48);
+        char *answer = krn_inquire(question, documents, COUNT_OF(documents), line, column, NULL, &error);
+        require(!answer != !error, "there is either an answer or an error", "");
+        require(!answer || !strstr(answer, "this is a fault in krn"), "no diagnostic blames krn", answer);
+        accept_refusal(&error);
+        krn_text_free(answer);
+    }
+    struct check_plan plan = {.arena = &arena};
+    struct settings settings = {0};
+    krn_error *error = NULL;
+    struct program *program = program_new(documents[0].path, documents[0].text, typed.length, &settings, &error);
+    if (program) {
+        compiler_plan_check(program, NULL, &plan, &error);
+        program_free(program);
+    }
+    accept_refusal(&error);
+    arena_free(&arena);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct digest digest = {0};
@@ -141,16 +184,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     settings.explain = !take_choice(&digest.low, 4);
     settings.remap = take_choice(&digest.low, 2) ? REMAP_ALWAYS : REMAP_AUTO;
 
-    char *text = copy_input(data, size), *schedule = read_schedule(text);
+    char *text = copy_input(data, size), *whole = copy_input(data, size), *schedule = read_schedule(text);
     struct forced_schedule forced = {.text = schedule};
     settings.schedules = &forced;
     settings.schedule_count = schedule && !settings.unoptimized;
     krn_error *error = NULL;
     struct program *program = program_new("/no-such-folder/fuzzed.krn", text, size, &settings, &error);
     accept_refusal(&error);
+    const char *types[MOST_ARGUMENTS];
+    read_types(text, types);
+    inquire(whole, size, types, digest.low ^ digest.high);
     if (program) {
-        const char *types[MOST_ARGUMENTS];
-        read_types(text, types);
         int count;
         const struct kernel_entry *kernels = program_kernels(program, &count);
         for (int i = 0; i < MOST_KERNELS && (i < count || !i); i++)
@@ -158,6 +202,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         program_free(program);
     }
     free(schedule);
+    free(whole);
     free(text);
     return 0;
 }

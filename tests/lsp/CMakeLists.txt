@@ -1,0 +1,1 @@
+krn_add_cmocka_test(test_inquire test_inquire.c)
