@@ -1,6 +1,7 @@
 /* krn lsp: a language server. It has one thread. It handles every message that has arrived before it checks a file, and
  * looks for more after each file, so a burst of edits costs one check, and a request waits for one at most. */
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -238,6 +239,12 @@ static void serve(struct server *server)
 
 enum exit_status lsp_command(const struct invocation *invocation)
 {
+#ifdef M_TRIM_THRESHOLD
+    /* Each check takes a few MiB. Giving them back to the system and faulting them in again would be a third of its
+     * time. */
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+#endif
     struct call call;
     struct server server = {.queue = json_array()};
     if (call_parse(&call, invocation, VALUE_FOR_TYPE)) {

@@ -121,7 +121,7 @@ static void visit_kernel(struct tour *tour, const char *name)
                arena_format(frontend->arena, "%s\n%s", note.message, note.hint));
 }
 
-/* A function that makes kernels, or that imports, is for the host. */
+/* A function that makes kernels is for the host. */
 static bool is_factory(const struct scope *scope)
 {
     for (int i = 0; i < scope->bindings.count; i++) {
@@ -129,6 +129,10 @@ static bool is_factory(const struct scope *scope)
         if (inner && (inner->decorators.count || inner->kind == SCOPE_CLASS))
             return true;
     }
+    const struct tokens *tokens = scope->header.tokens;
+    for (int i = scope->header.end; i < scope->definition->statement.end; i++)
+        if ((token_is_word(tokens, i, "jit") || token_is_word(tokens, i, "kernel")) && token_kind(tokens, i + 1) == '(')
+            return true;
     return false;
 }
 

@@ -17,6 +17,7 @@ FLAGS = {
     "emit": [*COMPILING, *LAUNCHING, "--target", "--explain", "--after"],
     "check": [*COMPILING, "--json"],
     "devices": ["--json"],
+    "lsp": ["-D", "-I", "--float32"],
 }
 
 
@@ -94,6 +95,9 @@ def test_help_and_reference_name_every_flag(krn, command):
         ("emit k.krn --target metal", "cuda, opencl, ptx or ir"),
         ("emit k.krn --target cuda --time", "krn emit does not take --time"),
         ("check k.krn --size 4", "krn check does not take --size"),
+        ("check k.krn put copy", "'copy' is not of the form NAME=VALUE"),
+        ("lsp k.krn", "krn lsp takes no operand"),
+        ("lsp --device cpu", "krn lsp does not take --device"),
         ("devices cuda", "takes no operand"),
         ("devices -O0", "krn devices does not take -O"),
     ],

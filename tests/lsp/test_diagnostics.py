@@ -41,6 +41,7 @@ def test_an_error_comes_and_goes_with_the_unsaved_text(client):
         ("@kernl\ndef k(a):\n    pass\n", [(ERROR, "kernl")]),
         ("# krn: check x=int8\ndef helper(x):\n    return x\n", [(NOTE, "# krn: check x=int8")]),
         ("def sized(n: int):\n    return private(n, float32)\n", []),
+        ("from numba import cuda\ndef wrap(f):\n    return cuda.jit(f)\n", []),
         ("", []),
     ],
 )
