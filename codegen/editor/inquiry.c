@@ -19,11 +19,13 @@ struct errand {
     struct inquiry *inquiry;
     void (*work)(struct job *job, void *state);
     void *state;
+    bool has_started;
 };
 
 static void run_errand(struct job *job, void *state)
 {
-    const struct errand *errand = state;
+    struct errand *errand = state;
+    errand->has_started = true;
     errand->inquiry->arena.escape = job->arena.escape;
     errand->work(job, errand->state);
     job->report.items.count = 0;
@@ -37,13 +39,17 @@ void inquiry_run(struct inquiry *inquiry, int document, void (*work)(struct job 
     if (!program)
         longjmp(*escape, ARENA_OUT_OF_MEMORY);
     krn_error *error = NULL;
-    program_run(program, run_errand, &(struct errand){inquiry, work, state}, NULL, &error);
+    struct errand errand = {.inquiry = inquiry, .work = work, .state = state};
+    program_run(program, run_errand, &errand, NULL, &error);
     inquiry->arena.escape = escape;
     program_free(program);
     krn_status status = krn_error_status(error);
     krn_error_free(error);
     if (status == KRN_ERROR_MEMORY)
         longjmp(*escape, ARENA_OUT_OF_MEMORY);
+    inquiry->is_too_large = !errand.has_started && !document;
+    if (inquiry->is_too_large)
+        longjmp(*escape, ARENA_OVER_LIMIT);
 }
 
 /* ---- Places ---- */
@@ -226,7 +232,10 @@ char *compiler_inquire(const char *question, const krn_document *documents, size
     inquiry.answer.arena = &inquiry.arena;
     char *answer = attempt(&inquiry, questions[chosen].answer, documents, line, column);
     arena_free(&inquiry.arena);
-    if (!answer)
+    if (inquiry.is_too_large)
+        error_set(error, KRN_ERROR_SOURCE, "%s is too large to compile in %d MiB", documents[0].path,
+                  LIMIT_JOB_BYTES >> 20);
+    else if (!answer)
         error_out_of_memory(error);
     return answer;
 }

@@ -17,6 +17,7 @@ struct inquiry {
     int document_count;
     int offset; /* of the cursor */
     struct text answer;
+    bool is_too_large; /* the first document, even to be outlined */
 };
 
 /* A stretch of a file, as an editor counts. */

@@ -57,15 +57,17 @@ static void keep(struct probe *probe, const struct inference *inference, bool is
     struct sight sight = {.instance = probe->survey.instance, .is_result = is_result};
     for (const struct activation *at = inference->activation; at->caller; at = at->caller)
         sight.calls = sight.calls * 1000003 + (uint64_t)at->call_position.offset + 1;
-    struct sight *own = probe->sights.items, *end = own ? own + probe->sights.count : NULL;
-    while (own != end && (own->instance != sight.instance || own->calls != sight.calls || own->is_result != is_result))
-        own++;
-    if (own != end) {
-        own->type = text_equal(own->type, type) ? own->type : arena_keep(arena, type);
-    } else if (probe->sights.count < MOST_SIGHTS) {
-        sight.type = arena_keep(arena, type);
-        PUSH(arena, probe->sights, sight);
+    for (int i = 0; i < probe->sights.count; i++) {
+        struct sight *own = &probe->sights.items[i];
+        if (own->instance == sight.instance && own->calls == sight.calls && own->is_result == is_result) {
+            own->type = text_equal(own->type, type) ? own->type : arena_keep(arena, type);
+            return;
+        }
     }
+    if (probe->sights.count == MOST_SIGHTS)
+        return;
+    sight.type = arena_keep(arena, type);
+    PUSH(arena, probe->sights, sight);
 }
 
 static void see_value(struct probe *probe, struct inference *inference, const struct node *node,

@@ -116,8 +116,8 @@ static void blank_line(char *line)
     while (*next && is_blank(next))
         next = next_line(next);
     const char *filler = strspn(next, " \t") > indent && length >= strlen("if 1:") ? "if 1:" : "0";
-    memset(line + indent, ' ', length);
-    memcpy(line + indent, filler, length ? strlen(filler) : 0);
+    for (size_t i = 0; i < length; i++)
+        line[indent + i] = (char)(*filler ? *filler++ : ' ');
 }
 
 bool repair_function(struct inquiry *inquiry, int offset)

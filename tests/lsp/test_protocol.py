@@ -55,12 +55,7 @@ def test_bad_notifications_are_ignored(client):
         for parameters in [None, 1, {}, {"textDocument": {"uri": 1}}, {"textDocument": {"uri": "file:///other"}}]:
             client.send({"method": method, "params": parameters})
     client.send({"id": 1, "result": None})
-    assert (
-        "int8[:]"
-        in client.request(**{"method": "textDocument/hover", "parameters": hover(client, 0)["params"]})["contents"][
-            "value"
-        ]
-    )
+    assert "int8[:]" in client.ask_at("hover", {"line": 2, "character": 4})["contents"]["value"]
     assert client.ask_at("hover", {"line": 2**40, "character": 2**40}) is None
     assert client.ask_at("hover", {"line": 0, "character": 0}, "closed.krn") is None
 
