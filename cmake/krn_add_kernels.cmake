@@ -1,8 +1,9 @@
 # krn_add_kernels(TARGET FILE [NAME name] [KERNEL kernel] [ARGUMENTS NAME=TYPE... FLAGS...] [DEPENDS files...])
 #
 # Builds FILE's kernels into TARGET, and links that with libkrn. TARGET's sources may include "name.h", which declares
-# name_KERNEL for each kernel. The name is the file's own by default. DEPENDS lists the files that FILE imports.
-# FLAGS are those of krn build, such as "--schedule=split lanes(x,4)".
+# name_KERNEL, name_KERNEL_submit and name_KERNEL_prepare for each kernel. The name is the file's own by default. DEPENDS
+# lists the files that FILE imports. FLAGS are those of krn build, such as "--schedule=split lanes(x,4)", or `--as f32`
+# before the types of each instance.
 function(krn_add_kernels target file)
     cmake_parse_arguments(PARSE_ARGV 2 given "" "NAME;KERNEL" "ARGUMENTS;DEPENDS")
     get_filename_component(file ${file} ABSOLUTE)

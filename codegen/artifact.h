@@ -66,7 +66,8 @@ struct artifact {
     const char *entry; /* the name in `source` */
     const char *source;
 
-    const void *image; /* a cubin that was built ahead of time, or NULL */
+    const void *image;                 /* a cubin that was built ahead of time, or NULL */
+    const struct bundle_kernel *built; /* that it is a variant of, or NULL */
 
     bool handwritten; /* so a vendor's complaints are about the user's own text */
     int folder_count; /* where its #include lines look */

@@ -5,6 +5,7 @@
 
 #include "check.h"
 #include "picture.h"
+#include "stencils.h" /* from krn build: see CMakeLists.txt */
 
 enum { SIDE = 129, STEPS = 2000, BAR = 40 };
 
@@ -29,13 +30,12 @@ int main(int count, char **words)
 
     krn_error *error = NULL;
     krn_device *device = krn_open("auto", NULL, &error);
-    krn_module *module = krn_load_file("examples/stencils.krn", NULL, &error);
     krn_array *even = krn_array_new(device, KRN_FLOAT32, 2, (int64_t[]){SIDE, SIDE}, &error);
-    krn_array *odd = krn_array_new(device, KRN_FLOAT32, 2, (int64_t[]){SIDE, SIDE}, &error);
+    krn_array *odd = krn_array_copy(device, even, &error);
     krn_array_write(even, plate, sizeof plate, &error);
 
-    krn_launch *launches[] = {krn_prepare(device, module, "heat", krn_automatic(), KRN_ARGS(odd, even), &error),
-                              krn_prepare(device, module, "heat", krn_automatic(), KRN_ARGS(even, odd), &error)};
+    krn_launch *launches[] = {stencils_heat_prepare(device, odd, even, &error),
+                              stencils_heat_prepare(device, even, odd, &error)};
     for (int step = 0; step < STEPS && !error; step++) {
         krn_start(launches[step % 2], &error);
         if ((step + 1) % (STEPS / BAR) == 0 && krn_wait(device, &error) == KRN_OK)
@@ -55,7 +55,6 @@ int main(int count, char **words)
     krn_launch_free(launches[1]);
     krn_array_free(even);
     krn_array_free(odd);
-    krn_module_free(module);
     krn_close(device);
     return conclude(error, is_right);
 }

@@ -7,6 +7,7 @@
 #include <mpi.h>
 
 #include "check.h"
+#include "stencils.h" /* from krn build: see CMakeLists.txt */
 
 enum { ROWS = 96, COLUMNS = 80, STEPS = 100 };
 
@@ -55,8 +56,7 @@ static void exchange(krn_array *band, int sent, int to, int taken, int from, krn
 }
 
 /* Leaves the rank's band, with its halo rows, at the start of `rows`. */
-static void simulate(krn_device *device, krn_module *module, int rank, int ranks, float (*rows)[COLUMNS],
-                     krn_error **error)
+static void simulate(krn_device *device, int rank, int ranks, float (*rows)[COLUMNS], krn_error **error)
 {
     int own = ROWS / ranks, above = rank ? rank - 1 : MPI_PROC_NULL,
         below = rank + 1 < ranks ? rank + 1 : MPI_PROC_NULL;
@@ -71,7 +71,7 @@ static void simulate(krn_device *device, krn_module *module, int rank, int ranks
     }
     for (int step = 0; step < STEPS; step++) {
         krn_array *old = bands[step % 2], *new = bands[!(step % 2)];
-        krn_submit(device, module, "heat", krn_automatic(), KRN_ARGS(new, old), error);
+        stencils_heat_submit(device, new, old, error);
         exchange(new, 1, above, own + 1, below, error);
         exchange(new, own, below, 0, above, error);
     }
@@ -94,19 +94,17 @@ int main(int count, char **words)
 
     krn_error *error = NULL;
     krn_device *device = open_own_device(&error);
-    krn_module *module = krn_load_file("examples/stencils.krn", NULL, &error);
-    simulate(device, module, rank, ranks, band, &error);
+    simulate(device, rank, ranks, band, &error);
     int share = ROWS / ranks * COLUMNS;
     MPI_Gather(band[1], share, MPI_FLOAT, gathered, share, MPI_FLOAT, 0, MPI_COMM_WORLD);
 
     bool is_equal = true;
     if (rank == 0) {
-        simulate(device, module, 0, 1, alone, &error);
+        simulate(device, 0, 1, alone, &error);
         for (int i = 0; i < ROWS; i++)
             for (int j = 0; j < COLUMNS; j++)
                 is_equal &= gathered[i][j] == alone[i + 1][j];
     }
-    krn_module_free(module);
     krn_close(device);
     MPI_Finalize();
     return rank == 0 || error ? conclude(error, is_equal) : 0;

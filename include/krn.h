@@ -682,7 +682,8 @@ KRN_API int krn_kernel_line(const krn_module *module, size_t index);
 /* The file's @vectorize functions, for krn_elementwise. NULL past the last. */
 KRN_API const char *krn_vectorized_name(const krn_module *module, size_t index);
 
-/* The kernels that `krn build` stored in a C file, which calls this. The data must outlive the module. */
+/* The kernels that `krn build` stored in a C file, which calls this. The data must outlive the module. An
+ * instance is named as in "saxpy[f32]", and a launch of "saxpy" takes the one that suits its arguments. */
 KRN_API krn_module *krn_load_built(const void *data, size_t size, krn_error **error);
 
 KRN_API void krn_module_free(krn_module *module);
@@ -945,7 +946,8 @@ KRN_API krn_status krn_scatter(krn_device *device, krn_array *target, const krn_
  * for `device`, or for a typical GPU if that is NULL.
  *
  * "c" and "h" are the two files of `krn build`. For them, and for "cuda" and "opencl", a NULL kernel means every kernel
- * of the module. */
+ * of the module. For "c" and "h", an argument with a name such as "f32.x" is the x of the instance f32 alone, as after
+ * the command's `--as f32`. */
 KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char *kernel, const char *target,
                        const krn_grid *grid, const krn_arg *args, size_t count, krn_error **error);
 

@@ -52,7 +52,7 @@ def run_example(name, device, *words, before=()):
     return done
 
 
-@pytest.mark.parametrize("name", ["arrays", "laplace", "conjugate_gradients", "gl_invert", "gl_wave"])
+@pytest.mark.parametrize("name", ["arrays", "laplace", "conjugate_gradients", "gl_invert", "gl_wave", "waves"])
 def test_example_checks_itself(name, device):
     run_example(name, device)
 

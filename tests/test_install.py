@@ -64,6 +64,19 @@ def test_find_package(prefix, tmp_path, languages, generator):
     check_project(tmp_path / "project", "find_package(krn 0.1 REQUIRED)", *flags, languages=languages)
 
 
+@pytest.fixture(scope="module")
+def outside_program(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside")
+    call("cmake", "-S", ROOT / "tests/build/outside", "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", folder)
+    return folder / "program"
+
+
+def test_cpp_project_runs_kernels_on_device_arrays(outside_program, device):
+    printed = call(outside_program, cwd="/", env=os.environ | {"KRN_DEVICE": device})
+    assert printed == f"The result is right on {device}.\n"
+
+
 def test_pkg_config_and_the_soname(prefix, tmp_path):
     libraries = next(prefix.glob("lib*/**/pkgconfig")).parent
     flags = call(

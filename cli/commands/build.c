@@ -42,6 +42,25 @@ static krn_error *set_options(struct call *call, const struct invocation *invoca
     return error;
 }
 
+/* The library takes an instance's arguments under names such as "f32.x". Each name is left for the caller to free. */
+static bool name_instances(struct call *call, const struct invocation *invocation, char **names)
+{
+    const struct instance *instances = invocation->instances;
+    for (size_t index = 0; index < invocation->instance_count; index++) {
+        const struct instance *instance = &instances[index];
+        size_t end = index + 1 < invocation->instance_count ? instance[1].first_argument : call->count;
+        if (instance->first_argument >= end)
+            return FAIL(NULL, "--as %s needs an argument of its own after it, such as x=float32[::1]", instance->name);
+        for (const struct instance *earlier = instances; earlier < instance; earlier++)
+            if (strcmp(earlier->name, instance->name) == 0)
+                return FAIL(NULL, "--as %s is given twice", instance->name);
+        for (size_t argument = instance->first_argument; argument < end; argument++)
+            call->args[argument].name = names[argument] =
+                format_text("%s.%s", instance->name, call->args[argument].name);
+    }
+    return true;
+}
+
 static bool write_files(const struct call *call, const struct invocation *invocation, bool is_library)
 {
     const char *path = invocation->output;
@@ -70,10 +89,14 @@ enum exit_status build_command(const struct invocation *invocation)
 {
     struct call call;
     bool is_library = strcmp(strrchr(invocation->output, '.'), ".so") == 0;
+    char **names = allocate(invocation->arguments.count, sizeof *names);
     bool done = call_parse(&call, invocation, VALUE_FOR_TYPE) &&
                 report_if_failed(set_options(&call, invocation, is_library)) &&
                 call_load_or_report(&call, invocation) && call_upload(&call, NULL) &&
-                write_files(&call, invocation, is_library);
+                name_instances(&call, invocation, names) && write_files(&call, invocation, is_library);
+    for (size_t index = 0; index < invocation->arguments.count; index++)
+        free(names[index]);
+    free(names);
     call_free(&call);
     return done ? EXIT_OK : EXIT_FAULT;
 }

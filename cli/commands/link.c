@@ -56,14 +56,15 @@ static bool run_compiler(char *const own[OWN_WORDS])
     return (waitpid(child, &status, 0) == child && status == 0) || FAIL(NULL, "the C compiler '%s' failed", compiler);
 }
 
-/* libkrn goes in whole and hidden, so the library needs nothing beside it. */
+/* libkrn goes in whole, so the library needs nothing beside it. It exports krn.h's functions, which make the streams
+ * and the arrays that its own take. Those calls are bound by the loader, so that all such libraries of a program, and
+ * libkrn.so, share one copy and can use each other's arrays. */
 static bool compile(char *source, char *library)
 {
     char *headers = find_folder("include", KRN_HEADERS_FROM_COMMAND, "krn.h"),
          *libraries = find_folder(".", KRN_LIBRARIES_FROM_COMMAND, "libkrn.a");
-    char *words[OWN_WORDS] = {
-        "-shared", "-fPIC", "-O1",      "-I", headers, source, "-L", libraries, "-l:libkrn.a", "-Wl,--exclude-libs,ALL",
-        "-lm",     "-ldl",  "-pthread", "-o", library, NULL};
+    char *words[OWN_WORDS] = {"-shared",     "-fPIC", "-O1",  "-I",       headers, source,  "-L", libraries,
+                              "-l:libkrn.a", "-lm",   "-ldl", "-pthread", "-o",    library, NULL};
     bool done = headers && libraries
                     ? run_compiler(words)
                     : FAIL(NULL, "krn.h and libkrn.a are not installed beside this command; build a .c file instead");

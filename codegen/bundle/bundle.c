@@ -3,18 +3,6 @@
 
 #include <stdlib.h>
 
-static const struct bundle_kernel *find_kernel(const struct bundle *bundle, const char *name, krn_error **error)
-{
-    for (int i = 0; i < bundle->kernels.count; i++)
-        if (name ? text_equal(bundle->kernels.items[i].entry.name, name) : bundle->kernels.count == 1)
-            return &bundle->kernels.items[i];
-    if (name)
-        error_set(error, KRN_ERROR_ARGUMENT, "no kernel named '%s' was built", name);
-    else
-        error_set(error, KRN_ERROR_ARGUMENT, "%d kernels were built, so name one", bundle->kernels.count);
-    return NULL;
-}
-
 static bool serves_as(const struct argument *given, const struct argument *built)
 {
     bool is_alike = given->untyped && !given->record ? (type_is_float(built->type) || type_is_complex(built->type)) &&
@@ -50,6 +38,43 @@ static krn_status check_arguments(const struct artifact *built, const struct req
                              built->kernel, krn_type_name(wanted->type));
     }
     return KRN_OK;
+}
+
+/* Whether the entry's name is the other's with an instance, as "saxpy[f32]" is for "saxpy" and for "saxpy[f64]". */
+static bool is_instance_of(const char *entry, const char *other)
+{
+    size_t length = strcspn(other, "[");
+    return strncmp(entry, other, length) == 0 && entry[length] == '[';
+}
+
+/* A kernel's bare name stands for the instance that takes the arguments. */
+static const struct bundle_kernel *find_kernel(const struct bundle *bundle, const struct request *request,
+                                               krn_error **error)
+{
+    const char *name = request->kernel;
+    const struct bundle_kernel *kernels = bundle->kernels.items, *first = NULL, *fitting = NULL;
+    int instances = 0, fits = 0;
+    for (const struct bundle_kernel *kernel = kernels; kernel < kernels + bundle->kernels.count; kernel++) {
+        if (name ? text_equal(kernel->entry.name, name) : bundle->kernels.count == 1)
+            return kernel;
+        if ((name && strchr(name, '[')) || !is_instance_of(kernel->entry.name, name ? name : kernels->entry.name))
+            continue;
+        first = instances++ ? first : kernel;
+        if (check_arguments(&kernel->variants.items[0].artifact, request, NULL) == KRN_OK && !fits++)
+            fitting = kernel;
+    }
+    if (!name && (!first || instances < bundle->kernels.count))
+        error_set(error, KRN_ERROR_ARGUMENT, "%d kernels were built, so name one", bundle->kernels.count);
+    else if (!first)
+        error_set(error, KRN_ERROR_ARGUMENT, "no kernel named '%s' was built", name);
+    else if (fits == 1 || instances == 1)
+        return fitting ? fitting : first;
+    else
+        error_set(error, KRN_ERROR_ARGUMENT,
+                  "%s of the %d instances of '%.*s' %s these arguments; name one, as in '%s'",
+                  fits ? "several" : "none", instances, (int)strcspn(first->entry.name, "["), first->entry.name,
+                  fits ? "take" : "takes", (fitting ? fitting : first)->entry.name);
+    return NULL;
 }
 
 /* It was compiled for a typical device, which this one may fall short of. */
@@ -96,7 +121,7 @@ static const void *find_image(const struct bundle_variant *variant, int architec
 
 struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error)
 {
-    const struct bundle_kernel *kernel = find_kernel(bundle, request->kernel, error);
+    const struct bundle_kernel *kernel = find_kernel(bundle, request, error);
     const struct artifact *first = kernel ? &kernel->variants.items[0].artifact : NULL;
     if (!first || check_arguments(first, request, error) != KRN_OK)
         return NULL;
@@ -118,8 +143,21 @@ struct artifact *bundle_artifact(const struct bundle *bundle, const struct reque
     }
     *artifact = variant->artifact;
     artifact->target = *request->target;
+    artifact->built = kernel;
     artifact->image = find_image(variant, request->target->architecture);
     return artifact;
+}
+
+krn_status bundle_check_reach(const struct artifact *artifact, int argument, const int64_t *facts, krn_error **error)
+{
+    const struct bundle_kernel *kernel = artifact->built;
+    /* The program was made along with the first general variant, and so assumes what that does. */
+    for (int i = 0; i < kernel->variants.count; i++)
+        if (kernel->variants.items[i].artifact.is_general)
+            return artifact_allows(&kernel->variants.items[i].artifact, facts)
+                       ? reach_check(&kernel->reach, artifact, argument, facts, error)
+                       : KRN_OK;
+    return KRN_OK;
 }
 
 void bundle_free(struct bundle *bundle)

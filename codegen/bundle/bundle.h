@@ -3,6 +3,7 @@
 #ifndef KRN_CODEGEN_BUNDLE_BUNDLE_H
 #define KRN_CODEGEN_BUNDLE_BUNDLE_H
 
+#include "codegen/bundle/reach.h"
 #include "codegen/compiler.h"
 #include "support/text.h"
 
@@ -19,16 +20,27 @@ struct bundle_variant {
     LIST(struct bundle_image) images;
 };
 
-/* A kernel's variants all take the same arguments. The first that fits a launch is used. */
+/* A kernel's variants all take the same arguments. The first that fits a launch is used. One that is built for several
+ * instances, or lists of types, is stored for each under a name such as "saxpy[f32]". */
 struct bundle_kernel {
     struct kernel_entry entry;
     LIST(struct bundle_variant) variants;
+    struct reach reach;
+    int *structs; /* while it is built: for each argument that has a record, that one's place among the bundle's */
+};
+
+/* A struct that the header declares. */
+struct bundle_struct {
+    const char *name;
+    const struct record *record;
+    int *inner; /* for each field that is a record, the place of its struct, which is an earlier one */
 };
 
 struct bundle {
     struct arena arena;
     LIST(struct bundle_kernel) kernels;
-    LIST(struct kernel_entry) entries; /* the same kernels', once it has been read */
+    LIST(struct kernel_entry) entries;  /* the same kernels', once it has been read */
+    LIST(struct bundle_struct) structs; /* while it is built */
 };
 
 /* ---- bundle_format.c ---- */
@@ -59,7 +71,17 @@ struct stored_variants stored_variants_read(struct arena *arena, const void *dat
 /* The artifact borrows from the bundle. */
 struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error);
 
+/* Refuses a launch of such an artifact that is certain to leave this argument: see reach_check. */
+krn_status bundle_check_reach(const struct artifact *artifact, int argument, const int64_t *facts, krn_error **error);
+
 void bundle_free(struct bundle *bundle);
+
+/* ---- survey.c ---- */
+
+/* Fills in the kernel's reach and structs, and adds those and the file's other structs to the bundle. The request is
+ * that of the kernel's general variant on CUDA. `error` must not be NULL. */
+void bundle_survey(struct bundle *bundle, struct bundle_kernel *kernel, struct program *program,
+                   const struct request *request, krn_error **error);
 
 /* ---- wrapper.c: the two files of `krn build`. A grid of automatic kind leaves the size to the kernel or the caller
  * ---- */

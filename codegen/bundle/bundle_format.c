@@ -298,6 +298,34 @@ static void variant(struct stream *stream, struct bundle_variant *variant)
     }
 }
 
+static void reach(struct stream *stream, struct reach *reach, int facts)
+{
+    ITEMS(stream, reach->steps.items, reach->steps.count);
+    require(stream, reach->steps.count <= REACH_MOST_STEPS);
+    for (int i = 0; i < reach->steps.count; i++) {
+        struct reach_step *step = &reach->steps.items[i];
+        NUMBER(stream, step->kind, REACH_UNKNOWN, REACH_EQUAL);
+        NUMBER(stream, step->type, KRN_BOOL, KRN_UINT64);
+        for (int j = 0; step->kind > REACH_FACT && j < 2 + (step->kind == REACH_SELECT); j++)
+            NUMBER(stream, step->operands[j], 0, i - 1);
+        if (step->kind == REACH_NUMBER || step->kind == REACH_FACT)
+            NUMBER(stream, step->number, step->kind == REACH_FACT ? 0 : INT64_MIN,
+                   step->kind == REACH_FACT ? facts - 1 : INT64_MAX);
+    }
+    ITEMS(stream, reach->accesses.items, reach->accesses.count);
+    require(stream, reach->accesses.count <= REACH_MOST_ACCESSES);
+    for (int i = 0; i < reach->accesses.count; i++) {
+        struct reach_access *access = &reach->accesses.items[i];
+        NUMBER(stream, access->fact, 0, facts - 1);
+        NUMBER(stream, access->condition, 0, reach->steps.count - 1);
+        NUMBER(stream, access->offset, 0, reach->steps.count - 1);
+        NUMBER(stream, access->unit, 1, 16);
+        NUMBER(stream, access->bytes, 1, 16);
+        FLAG(stream, access->writes);
+        place(stream, &access->place);
+    }
+}
+
 static bool take_same_arguments(const struct artifact *one, const struct artifact *other)
 {
     bool same = one->argument_count == other->argument_count;
@@ -321,6 +349,8 @@ static void kernels(struct stream *stream, struct bundle *bundle)
             require(stream,
                     take_same_arguments(&kernel->variants.items[0].artifact, &kernel->variants.items[j].artifact));
         }
+        if (stream->version > 1)
+            reach(stream, &kernel->reach, kernel->variants.items[0].artifact.fact_count);
         if (!stream->out)
             PUSH(stream->arena, bundle->entries, kernel->entry);
     }

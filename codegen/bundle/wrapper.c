@@ -1,43 +1,90 @@
-/* The C file and the header of `krn build`. They use only krn.h, which every later release keeps working. */
-#include "codegen/bundle/bundle.h"
-#include "codegen/print/printer.h"
+/* The C file and the header of `krn build`. The first uses only krn.h, which every later release keeps working. The
+ * second needs not even that. */
+#include "codegen/bundle/wrapper.h"
 
-struct wrapper {
-    struct text *out;
-    struct arena *arena;
-    struct printer names; /* only to find names that C allows */
-    const char *prefix;
-    const krn_grid *grid;
-};
+/* ---- Names ---- */
 
-static const char *c_type(krn_type type)
+/* The stem and the suffix, with a number if the file has that name already. */
+static const char *declare(struct wrapper *wrapper, const char *stem, const char *suffix)
 {
-    static const char *const types[] = {NULL,      "bool",     "int8_t",   "int16_t",  "int32_t",  "int64_t",
-                                        "uint8_t", "uint16_t", "uint32_t", "uint64_t", "uint16_t", "float",
-                                        "double",  "float",    "double",   "void",     "uint16_t"};
-    _Static_assert(COUNT_OF(types) == TYPE_COUNT, "one for each type");
-    return types[type];
-}
-
-static const char *constant_of(struct arena *arena, krn_type type)
-{
-    char *name = arena_format(arena, "KRN_%s", krn_type_name(type));
-    for (char *at = name; *at; at++)
-        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+    struct arena *arena = wrapper->arena;
+    int length = (int)strlen(stem) - (*suffix && stem[strlen(stem) - 1] == '_');
+    const char *name = arena_format(arena, "%.*s%s", length, stem, suffix);
+    for (int number = 2; map_get(&wrapper->declared, name); number++)
+        name = arena_format(arena, "%.*s%s_%d", length, stem, suffix, number);
+    map_put(arena, &wrapper->declared, name, wrapper);
     return name;
 }
 
-static struct wrapper wrapper_start(struct text *text, const char *prefix, const krn_grid *grid)
+static const char *prefixed(const struct wrapper *wrapper, const char *name)
 {
-    struct wrapper wrapper = {text, text->arena, {.arena = text->arena}, prefix, grid};
+    return arena_format(wrapper->arena, "%s_%s", wrapper->prefix, name);
+}
+
+/* Programs call the host functions of plain kernels by the names that the first release gave them. So those choose
+ * first, and nothing may be added to `own`. */
+static void name_functions(struct wrapper *wrapper)
+{
+    const struct bundle *bundle = wrapper->bundle;
     static const char *const own[] = {"error",   "module",   "args",     "arrays",  "records", "grid",
                                       "finish",  "device",   "int8_t",   "int16_t", "int32_t", "int64_t",
                                       "uint8_t", "uint16_t", "uint32_t", "uint64_t"};
     for (size_t i = 0; i < COUNT_OF(own); i++)
-        names_claim(&wrapper.names, own[i], false);
-    names_claim(&wrapper.names, arena_format(text->arena, "%s_module", prefix), false);
+        names_claim(&wrapper->names, own[i], false);
+    names_claim(&wrapper->names, declare(wrapper, prefixed(wrapper, "module"), ""), false);
+    declare(wrapper, prefixed(wrapper, "error"), "");
+    int in_scope = wrapper->names.in_scope.count;
+    for (int of_instances = 0; of_instances < 2; of_instances++) {
+        for (int i = 0; i < bundle->kernels.count; i++) {
+            const char *name = bundle->kernels.items[i].entry.name;
+            if ((strchr(name, '[') != NULL) != of_instances)
+                continue;
+            name = of_instances ? wrapper_spell(wrapper->arena, name) : names_claim(&wrapper->names, name, false);
+            wrapper->kernels[i].functions[FORM_HOST] = declare(wrapper, prefixed(wrapper, name), "");
+        }
+    }
+    names_release(&wrapper->names, in_scope);
+    for (struct kernel_names *each = wrapper->kernels; each < wrapper->kernels + bundle->kernels.count; each++) {
+        each->functions[FORM_SUBMIT] = declare(wrapper, each->functions[FORM_HOST], "_submit");
+        each->functions[FORM_PREPARE] = declare(wrapper, each->functions[FORM_HOST], "_prepare");
+    }
+}
+
+static struct wrapper wrapper_start(struct text *text, const struct bundle *bundle, const char *prefix,
+                                    const krn_grid *grid)
+{
+    struct arena *arena = text->arena;
+    struct wrapper wrapper = {text,
+                              arena,
+                              bundle,
+                              prefix,
+                              grid,
+                              .names = {.arena = arena},
+                              .kernels = NEW_ARRAY(arena, struct kernel_names, bundle->kernels.count),
+                              .structs = NEW_ARRAY(arena, struct struct_names, bundle->structs.count)};
+    name_functions(&wrapper);
+    for (int i = 0; i < bundle->structs.count; i++) {
+        struct struct_names *names = &wrapper.structs[i];
+        names->type = declare(&wrapper, prefixed(&wrapper, wrapper_spell(arena, bundle->structs.items[i].name)), "");
+        names->record = declare(&wrapper, names->type, "_record");
+        /* No parameter may hide them. */
+        names_claim(&wrapper.names, names->type, false);
+        names_claim(&wrapper.names, names->record, false);
+    }
     return wrapper;
 }
+
+/* ---- A kernel's functions ---- */
+
+struct function_text {
+    const struct bundle_kernel *kernel;
+    const struct artifact *artifact;
+    enum wrapper_form form;
+    const char *error;   /* the C of a krn_error ** */
+    const char **args;   /* the C that makes each argument */
+    const char **arrays; /* and that which wraps a host function's array, or NULL */
+    const char *sizes[3];
+};
 
 static bool needs_size(const struct wrapper *wrapper, const struct artifact *artifact)
 {
@@ -56,14 +103,43 @@ static const char *write_parameter(struct wrapper *wrapper, const char *type, co
     return name;
 }
 
-/* Returns the C that makes the argument. `array` is the C that makes its array, if it is one. */
-static const char *write_argument(struct wrapper *wrapper, const struct artifact *artifact, int index,
-                                  const char **array)
+static const char *record_text(const struct wrapper *wrapper, const struct function_text *function, int index)
+{
+    if (!function->artifact->given[index].record)
+        return "NULL";
+    return arena_format(wrapper->arena, "%s(%s)", wrapper->structs[function->kernel->structs[index]].record,
+                        function->error);
+}
+
+static const char *write_host_array(struct wrapper *wrapper, const struct function_text *function, int index)
 {
     struct arena *arena = wrapper->arena;
-    const struct argument *given = &artifact->given[index];
-    const struct argument_use *use = &artifact->arguments[index];
-    const char *type = c_type(given->type), *constant = constant_of(arena, given->type);
+    const struct argument *given = &function->artifact->given[index];
+    const struct argument_use *use = &function->artifact->arguments[index];
+    const char *type = arena_format(arena, "%s%s *", use->written ? "" : "const ", wrapper_c_type(given->type));
+    const char *data = write_parameter(wrapper, type, use->parameter, "");
+    struct text shape = {.arena = arena};
+    for (int axis = 0; axis < given->rank; axis++) {
+        const char *suffix = given->rank == 1  ? "_size"
+                             : given->rank > 2 ? arena_format(arena, "_shape%d", axis)
+                             : axis            ? "_columns"
+                                               : "_rows";
+        text_format(&shape, "%s%s", axis ? ", " : "", write_parameter(wrapper, "int64_t ", use->parameter, suffix));
+    }
+    function->arrays[index] =
+        arena_format(arena, "krn_array_wrap(NULL, (void *)%s, 0, %s, %s, %d, (int64_t[]){%s}, NULL, &error)", data,
+                     wrapper_constant(arena, given->type), record_text(wrapper, function, index), given->rank,
+                     given->rank ? text_string(&shape) : "0");
+    return arena_format(arena, "krn_array_arg(arrays[%d])", index);
+}
+
+/* Writes its parameters, and returns the C that makes it. */
+static const char *write_argument(struct wrapper *wrapper, const struct function_text *function, int index)
+{
+    struct arena *arena = wrapper->arena;
+    const struct argument *given = &function->artifact->given[index];
+    const struct argument_use *use = &function->artifact->arguments[index];
+    const char *type = wrapper_c_type(given->type), *constant = wrapper_constant(arena, given->type);
     if (given->kind == ARGUMENT_SCALAR) {
         bool is_complex = type_is_complex(given->type);
         type = arena_format(arena, "%s ", type_is_half(given->type) ? "float" : type);
@@ -73,106 +149,113 @@ static const char *write_argument(struct wrapper *wrapper, const struct artifact
         return arena_format(arena, "krn_floating(%s, %s, %s)", constant, first,
                             is_complex ? write_parameter(wrapper, type, use->parameter, "_imag") : "0");
     }
-    if (given->kind == ARGUMENT_STRUCT)
-        return arena_format(arena, "krn_struct(records[%d], %s)", index,
-                            write_parameter(wrapper, "const void *", use->parameter, ""));
+    if (given->kind == ARGUMENT_STRUCT) {
+        type = function->form == FORM_HOST ? "void" : wrapper->structs[function->kernel->structs[index]].type;
+        return arena_format(arena, "krn_struct(%s, %s)", record_text(wrapper, function, index),
+                            write_parameter(wrapper, arena_format(arena, "const %s *", type), use->parameter, ""));
+    }
     if (given->kind == ARGUMENT_VECTOR) {
         const char *numbers = write_parameter(wrapper, arena_format(arena, "const %s ", type), use->parameter, "");
         text_format(wrapper->out, "[%d]", given->width);
         return arena_format(arena, "krn_vector(%s, %s, %d)", constant, numbers, given->width);
     }
-    const char *data =
-        write_parameter(wrapper, arena_format(arena, "%s%s *", use->written ? "" : "const ", type), use->parameter, "");
-    struct text shape = {.arena = arena};
-    for (int axis = 0; axis < given->rank; axis++) {
-        const char *suffix = given->rank == 1  ? "_size"
-                             : given->rank > 2 ? arena_format(arena, "_shape%d", axis)
-                             : axis            ? "_columns"
-                                               : "_rows";
-        text_format(&shape, "%s%s", axis ? ", " : "", write_parameter(wrapper, "int64_t ", use->parameter, suffix));
-    }
-    *array =
-        arena_format(arena, "krn_array_wrap(NULL, (void *)%s, 0, %s, records[%d], %d, (int64_t[]){%s}, NULL, &error)",
-                     data, constant, index, given->rank, given->rank ? text_string(&shape) : "0");
-    return arena_format(arena, "krn_array_arg(arrays[%d])", index);
+    if (function->form == FORM_HOST)
+        return write_host_array(wrapper, function, index);
+    type = use->written ? "struct krn_array *" : "const struct krn_array *";
+    return arena_format(arena, "krn_array_arg(%s%s)", use->written ? "" : "(krn_array *)",
+                        write_parameter(wrapper, type, use->parameter, ""));
 }
 
-/* An inner record gets a block, and a variable that is named for its depth. */
-static void write_record(struct wrapper *wrapper, const struct record *record, const char *variable, int depth)
+static void write_body(struct wrapper *wrapper, const struct function_text *function)
 {
+    static const char *const kinds[] = {"AUTOMATIC", "THREADS", "BLOCKS"}, *const calls[FORM_COUNT] = {
+                                                                               "krn_run(device(&error)",
+                                                                               "return (int)krn_submit(stream",
+                                                                               "return krn_prepare(stream"};
     struct text *out = wrapper->out;
-    const char *inner = arena_format(wrapper->arena, "krn_inner%d", depth);
-    text_format(out, "%*s%s%s = krn_record_new(%zu, &error);\n", 4 * depth, "", depth > 1 ? "krn_record *" : "",
-                variable, record->size);
-    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++) {
-        int indent = 4 * (depth + (field->record != NULL));
-        if (field->record) {
-            text_format(out, "%*s{\n", 4 * depth, "");
-            write_record(wrapper, field->record, inner, depth + 1);
-        }
-        text_format(out, "%*skrn_record_add%s(%s, \"", indent, "", field->record ? "_record" : "", variable);
-        print_escaped(out, field->name, strlen(field->name));
-        text_format(out, "\", %zu, %s, %d, (int64_t[]){", field->offset,
-                    field->record ? inner : constant_of(wrapper->arena, field->type), field->rank);
-        for (int axis = 0; axis < field->rank || !axis; axis++)
-            text_format(out, "%s%lld", axis ? ", " : "", (long long)field->shape[axis]);
-        text_add(out, "}, &error);\n");
-        if (field->record)
-            text_format(out, "%*skrn_record_free(%s);\n%*s}\n", indent, "", inner, 4 * depth, "");
-    }
-}
-
-static void write_body(struct wrapper *wrapper, const struct bundle_kernel *kernel, const char **args,
-                       const char **arrays, const char **sizes)
-{
-    struct text *out = wrapper->out;
-    const struct artifact *artifact = &kernel->variants.items[0].artifact;
     const krn_grid *grid = wrapper->grid;
-    int count = artifact->argument_count, room = count ? count : 1;
-    text_format(out,
-                "\n{\n    krn_error *error = NULL;\n    krn_record *records[%d] = {NULL};\n    krn_array *arrays[%d] = "
-                "{NULL};\n    krn_arg args[%d];\n",
-                room, room, room);
+    int count = function->artifact->argument_count;
+    text_add(out, "\n{\n");
+    if (function->form == FORM_HOST)
+        text_format(out, "    krn_error *error = NULL;\n    krn_array *arrays[%d] = {NULL};\n", count ? count : 1);
+    if (count)
+        text_format(out, "    krn_arg args[%d];\n", count);
     for (int i = 0; i < count; i++) {
-        if (artifact->given[i].record)
-            write_record(wrapper, artifact->given[i].record, arena_format(wrapper->arena, "records[%d]", i), 1);
-        if (arrays[i])
-            text_format(out, "    arrays[%d] = %s;\n", i, arrays[i]);
-        text_format(out, "    args[%d] = %s;\n", i, args[i]);
+        if (function->arrays[i])
+            text_format(out, "    arrays[%d] = %s;\n", i, function->arrays[i]);
+        text_format(out, "    args[%d] = %s;\n", i, function->args[i]);
     }
-    static const char *const kinds[] = {"AUTOMATIC", "THREADS", "BLOCKS"};
     text_format(out, "    krn_grid grid = {KRN_GRID_%s, {%s, %s, %s}, {%lld, %lld, %lld}, %lld};\n",
-                kinds[needs_size(wrapper, artifact) ? KRN_GRID_THREADS : grid->kind], sizes[0], sizes[1], sizes[2],
-                (long long)grid->block[0], (long long)grid->block[1], (long long)grid->block[2],
-                (long long)grid->shared_bytes);
-    text_format(out, "    krn_run(device(&error), %s_module(&error), \"", wrapper->prefix);
-    print_escaped(out, kernel->entry.name, strlen(kernel->entry.name));
-    text_format(out, "\", grid, %s, %d, &error);\n    return finish(error, arrays, records, %d);\n}\n",
-                count ? "args" : "((void)args, NULL)", count, count);
+                kinds[needs_size(wrapper, function->artifact) ? KRN_GRID_THREADS : grid->kind], function->sizes[0],
+                function->sizes[1], function->sizes[2], (long long)grid->block[0], (long long)grid->block[1],
+                (long long)grid->block[2], (long long)grid->shared_bytes);
+    text_format(out, "    %s, %s_module(%s), \"", calls[function->form], wrapper->prefix, function->error);
+    print_escaped(out, function->kernel->entry.name, strlen(function->kernel->entry.name));
+    text_format(out, "\", grid, %s, %d, %s);\n", count ? "args" : "NULL", count, function->error);
+    if (function->form == FORM_HOST)
+        text_format(out, "    return finish(error, arrays, %d);\n", count);
+    text_add(out, "}\n");
 }
 
-static void write_function(struct wrapper *wrapper, const struct bundle_kernel *kernel, bool with_body)
+static void write_function(struct wrapper *wrapper, int index, enum wrapper_form form, bool with_body)
 {
+    const struct bundle_kernel *kernel = &wrapper->bundle->kernels.items[index];
     const struct artifact *artifact = &kernel->variants.items[0].artifact;
     struct text *out = wrapper->out;
-    const char **args = NEW_ARRAY(wrapper->arena, const char *, artifact->argument_count),
-               **arrays = NEW_ARRAY(wrapper->arena, const char *, artifact->argument_count), *sizes[3];
-    text_format(out, "\nint %s_%s(", wrapper->prefix, names_claim(&wrapper->names, kernel->entry.name, false));
+    struct function_text function = {kernel,
+                                     artifact,
+                                     form,
+                                     form == FORM_HOST ? "&error" : "error",
+                                     .args = NEW_ARRAY(wrapper->arena, const char *, artifact->argument_count),
+                                     .arrays = NEW_ARRAY(wrapper->arena, const char *, artifact->argument_count)};
+    text_format(out, "%s%s%s(", with_body ? "\n" : "", form == FORM_PREPARE ? "struct krn_launch *" : "int ",
+                wrapper->kernels[index].functions[form]);
     int names = wrapper->names.in_scope.count;
+    if (form != FORM_HOST)
+        write_parameter(wrapper, "struct krn_device *", "stream", "");
     for (int i = 0; i < artifact->argument_count; i++)
-        args[i] = write_argument(wrapper, artifact, i, &arrays[i]);
+        function.args[i] = write_argument(wrapper, &function, i);
     for (int axis = 0; axis < 3; axis++)
-        sizes[axis] = needs_size(wrapper, artifact)
-                          ? write_parameter(wrapper, "int64_t ", "threads_", &"x\0y\0z"[2 * (ptrdiff_t)axis])
-                          : arena_format(wrapper->arena, "%lld", (long long)wrapper->grid->count[axis]);
-    text_add(out, out->data[out->length - 1] == '(' ? "void)" : ")");
+        function.sizes[axis] = needs_size(wrapper, artifact)
+                                   ? write_parameter(wrapper, "int64_t ", "threads_", &"x\0y\0z"[2 * (ptrdiff_t)axis])
+                                   : arena_format(wrapper->arena, "%lld", (long long)wrapper->grid->count[axis]);
+    text_add(out, form != FORM_HOST                   ? ", struct krn_error **error)"
+                  : out->data[out->length - 1] == '(' ? "void)"
+                                                      : ")");
+    text_add(out, with_body ? "" : ";");
     lines_fold_last(out);
     if (with_body)
-        write_body(wrapper, kernel, args, arrays, sizes);
+        write_body(wrapper, &function);
     else
-        text_add(out, ";\n");
+        text_add(out, "\n");
     names_release(&wrapper->names, names);
 }
+
+/* A krn_array's type does not show in C, so a comment gives it. */
+static void write_remark(struct wrapper *wrapper, const struct bundle_kernel *kernel)
+{
+    const struct artifact *artifact = &kernel->variants.items[0].artifact;
+    struct text *out = wrapper->out;
+    text_format(out, "\n/* %s, of line %d", kernel->entry.name, kernel->entry.line);
+    const char *separator = ": ";
+    for (int i = 0; i < artifact->argument_count; i++) {
+        const struct argument *given = &artifact->given[i];
+        if (given->kind != ARGUMENT_ARRAY)
+            continue;
+        text_format(out, "%s%s is %s[%s", separator, artifact->arguments[i].parameter,
+                    given->record ? wrapper->structs[kernel->structs[i]].type : krn_type_name(given->type),
+                    given->rank ? ":" : "()");
+        for (int axis = 1; axis < given->rank; axis++)
+            text_add(out, ", :");
+        text_add(out, "]");
+        separator = ", ";
+    }
+    text_add(out, " */");
+    lines_fold_last(out);
+    text_add(out, "\n");
+}
+
+/* ---- The files ---- */
 
 /* Each $ is the prefix. */
 static void write_template(const struct wrapper *wrapper, const char *template)
@@ -182,20 +265,37 @@ static void write_template(const struct wrapper *wrapper, const char *template)
                     *template == '$' ? strlen(wrapper->prefix) : 1);
 }
 
+static void write_declarations(struct wrapper *wrapper)
+{
+    write_template(wrapper, "#ifndef KRN_BUILT_$_H\n#define KRN_BUILT_$_H\n\n#include <stdbool.h>\n");
+    text_add(wrapper->out, wrapper->bundle->structs.count ? "#include <stddef.h>\n" : "");
+    write_template(
+        wrapper, "#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+                 "/* These are krn.h's. A krn_stream is a krn_device. */\n"
+                 "struct krn_array;\nstruct krn_device;\nstruct krn_error;\nstruct krn_launch;\nstruct krn_module;\n\n"
+                 "/* Why this thread's last call on host memory failed, or \"\". */\nconst char *$_error(void);\n\n"
+                 "/* The same kernels for krn.h's launches, with any grid. Do not free it. */\n"
+                 "struct krn_module *$_module(struct krn_error **error);\n");
+    wrapper_declare_structs(wrapper);
+    for (int i = 0; i < wrapper->bundle->kernels.count; i++) {
+        write_remark(wrapper, &wrapper->bundle->kernels.items[i]);
+        for (enum wrapper_form form = FORM_HOST; form <= FORM_PREPARE; form++)
+            write_function(wrapper, i, form, false);
+    }
+    text_add(wrapper->out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+}
+
 void wrapper_write_header(struct text *text, const struct bundle *bundle, const char *prefix, const krn_grid *grid)
 {
-    struct wrapper wrapper = wrapper_start(text, prefix, grid);
-    write_template(
-        &wrapper, "/* Made by krn build. Each kernel's function takes host memory in C order, runs on the device that\n"
-                  " * krn_open(\"auto\") gives, and waits. It returns 0, or a krn_status. */\n"
-                  "#ifndef KRN_BUILT_$_H\n#define KRN_BUILT_$_H\n\n#include <stdbool.h>\n#include <stdint.h>\n\n"
-                  "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-                  "/* Why this thread's last call failed, or \"\". */\nconst char *$_error(void);\n\n"
-                  "/* The same kernels for krn.h's launches, on any device and its arrays. Do not free it. */\n"
-                  "struct krn_error;\nstruct krn_module *$_module(struct krn_error **error);\n");
-    for (int i = 0; i < bundle->kernels.count; i++)
-        write_function(&wrapper, &bundle->kernels.items[i], false);
-    text_add(text, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+    struct wrapper wrapper = wrapper_start(text, bundle, prefix, grid);
+    text_add(
+        text,
+        "/* Made by krn build. Each kernel has three functions:\n *\n"
+        " * - The first takes host memory in C order, runs on the device that krn_open(\"auto\") gives, and waits.\n"
+        " * - _submit queues the kernel on a device or a stream, with its arrays, as krn_submit does.\n"
+        " * - _prepare gives that launch for krn_start, or NULL, as krn_prepare does.\n *\n"
+        " * The first two return 0, or a krn_status. */\n");
+    write_declarations(&wrapper);
 }
 
 static const char shared_functions[] =
@@ -211,9 +311,8 @@ static const char shared_functions[] =
     "    krn_device *known = kept, *made = known ? NULL : krn_open(\"auto\", NULL, error);\n"
     "    if (made && atomic_compare_exchange_strong(&kept, &known, made))\n        return made;\n"
     "    krn_close(made);\n    return known;\n}\n\n"
-    "static int finish(krn_error *error, krn_array **arrays, krn_record **records, int count)\n{\n"
-    "    for (int i = 0; i < count; i++) {\n        krn_array_free(arrays[i]);\n        krn_record_free(records[i]);\n "
-    "   }\n"
+    "static int finish(krn_error *error, krn_array **arrays, int count)\n{\n"
+    "    for (int i = 0; i < count; i++)\n        krn_array_free(arrays[i]);\n"
     "    int status = (int)krn_error_status(error);\n"
     "    snprintf(message, sizeof message, \"%s\", krn_error_message(error));\n"
     "    krn_error_free(error);\n    return status;\n}\n";
@@ -221,13 +320,13 @@ static const char shared_functions[] =
 void wrapper_write_source(struct text *text, struct bundle *bundle, const char *prefix, const krn_grid *grid)
 {
     enum { ROW = 28 };
-    struct wrapper wrapper = wrapper_start(text, prefix, grid);
+    struct wrapper wrapper = wrapper_start(text, bundle, prefix, grid);
     struct text bytes = {.arena = text->arena};
     bundle_write(bundle, &bytes);
-    text_format(text,
-                "/* Made by krn build, in format %d. Link it with libkrn. */\n#include <stdatomic.h>\n#include "
-                "<stdbool.h>\n#include <stdio.h>\n\n#include <krn.h>\n\nstatic const unsigned char built[] = {",
-                BUNDLE_VERSION);
+    text_format(text, "/* Made by krn build, in format %d. Link it with libkrn. */\n", BUNDLE_VERSION);
+    write_declarations(&wrapper);
+    text_add(text, "\n#include <stdatomic.h>\n#include <stdio.h>\n\n#include <krn.h>\n\n"
+                   "static const unsigned char built[] = {");
     for (size_t i = 0; i < bytes.length; i++) {
         text_add(text, i % ROW ? "" : "\n    ");
         text_add_integer(text, (unsigned char)bytes.data[i]);
@@ -235,6 +334,8 @@ void wrapper_write_source(struct text *text, struct bundle *bundle, const char *
     }
     text_add(text, "\n};\n");
     write_template(&wrapper, shared_functions);
+    wrapper_define_records(&wrapper);
     for (int i = 0; i < bundle->kernels.count; i++)
-        write_function(&wrapper, &bundle->kernels.items[i], true);
+        for (enum wrapper_form form = FORM_HOST; form <= FORM_PREPARE; form++)
+            write_function(&wrapper, i, form, true);
 }

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "codegen/bundle/bundle.h"
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
 #include "runtime/graphs/record.h"
@@ -138,6 +139,20 @@ static void clear(krn_launch *launch)
     arena_free(&launch->arena);
 }
 
+/* A host array is copied to a buffer of just its size. A launch that is prepared is not asked, since its arguments may
+ * change before it starts, and nor is a device's array, so that a launch on those costs no more. */
+static krn_status check_reach(const krn_launch *launch, krn_error **error)
+{
+    const struct artifact *artifact = launch->dispatch.artifact;
+    krn_status status = KRN_OK;
+    for (int i = 0; artifact->built && !launch->is_empty && status == KRN_OK && i < launch->call.operand_count; i++) {
+        const struct operand *operand = &launch->call.operands[i];
+        if (operand->on_host && layout_is_packed(&operand->layout))
+            status = bundle_check_reach(artifact, operand->argument, launch->call.facts, error);
+    }
+    return status;
+}
+
 krn_status launch_once(const struct launch_order *order, bool waits, krn_error **error)
 {
     if (!failure_admits(order->device, "device", error) || !failure_admits(order->module, "module", error))
@@ -150,6 +165,8 @@ krn_status launch_once(const struct launch_order *order, bool waits, krn_error *
     alignas(max_align_t) char stack[STACK_BYTES];
     krn_launch launch = {.arena = {.next = stack, .end = stack + sizeof stack}};
     krn_status status = prepare(&launch, order, false, error);
+    if (status == KRN_OK)
+        status = check_reach(&launch, error);
     if (status == KRN_OK)
         status = waits ? launch_run(&launch, 1, NULL, error) : launch_start(&launch, error);
     clear(&launch);

@@ -15,8 +15,10 @@ struct builder {
     bool *is_used; /* by argument */
     void *held;    /* from malloc, while the arena may jump */
     LIST(struct artifact *) artifacts;
+    LIST(const char *) instances;
 
     /* Of the kernel that is being built. */
+    const char *name, *instance; /* the second may be NULL */
     struct bundle_kernel kernel;
     struct kernel_parameters parameters;
     bool is_forced;
@@ -29,17 +31,39 @@ struct selection {
     LIST(int64_t) facts;
 };
 
+/* An argument named "f32.x" is the x of the instance f32 alone. */
+static bool is_for(const struct argument *argument, const char *instance, const char *parameter)
+{
+    const char *rest = argument->name && instance ? text_after(argument->name, instance) : NULL;
+    return rest && *rest == '.' && text_equal(rest + 1, parameter);
+}
+
+/* The instance's own comes before one that is for all. -1 if there is neither. */
+static int find_argument(struct builder *builder, const char *parameter, int position)
+{
+    int own = -1, common = -1;
+    for (int i = 0; i < builder->call->count; i++) {
+        const struct argument *argument = &builder->call->arguments[i];
+        if (own < 0 && is_for(argument, builder->instance, parameter))
+            own = i;
+        else if (common < 0 && (argument->name ? text_equal(argument->name, parameter) : i == position))
+            common = i;
+        builder->is_used[i] |= i == own || i == common;
+    }
+    return own < 0 ? common : own;
+}
+
 static void select_argument(struct builder *builder, struct selection *selection, const char *parameter, int position,
                             enum language language)
 {
     struct arena *arena = &builder->bundle.arena;
     const struct call *call = builder->call;
+    int found = find_argument(builder, parameter, position);
     for (int i = 0, fact = FACT_ARGUMENTS; i < call->count; fact += argument_fact_count(&call->arguments[i++])) {
         struct argument argument = call->arguments[i];
-        if (argument.name ? !text_equal(argument.name, parameter) : i != position)
+        if (i != found)
             continue;
         argument.name = parameter;
-        builder->is_used[i] = true;
         PUSH(arena, selection->arguments, argument);
         int first = selection->facts.count;
         for (int j = 0; j < argument_fact_count(&argument); j++)
@@ -130,7 +154,7 @@ static bool add_variant(struct builder *builder, struct request request, krn_err
         PUSH(arena, selection.facts, builder->call->facts[i]);
     for (int i = 0; i < builder->parameters.names.count; i++)
         select_argument(builder, &selection, builder->parameters.names.items[i], i, target.language);
-    request.kernel = kernel->entry.name;
+    request.kernel = builder->name;
     request.target = &target;
     request.argument_count = selection.arguments.count;
     request.arguments = selection.arguments.items;
@@ -142,6 +166,8 @@ static bool add_variant(struct builder *builder, struct request request, krn_err
         excuse_failure(builder, &request, error);
         return false;
     }
+    if (request.purpose == PURPOSE_GENERAL && target.language == LANGUAGE_CUDA)
+        bundle_survey(&builder->bundle, kernel, builder->module->program, &request, error);
     const struct artifact *last =
         kernel->variants.count ? &kernel->variants.items[kernel->variants.count - 1].artifact : NULL;
     if (last && request.purpose == PURPOSE_LAUNCH && last->target.is_cpu == target.is_cpu &&
@@ -196,13 +222,12 @@ static void forget_refusals(struct builder *builder)
     }
 }
 
-static void add_kernel(struct builder *builder, struct kernel_entry entry, krn_error **error)
+static void add_instance(struct builder *builder, struct kernel_entry entry, const char *instance, krn_error **error)
 {
+    struct arena *arena = &builder->bundle.arena;
+    entry.name = instance ? arena_format(arena, "%s[%s]", entry.name, instance) : entry.name;
+    builder->instance = instance;
     builder->kernel = (struct bundle_kernel){.entry = entry};
-    builder->parameters = (struct kernel_parameters){.arena = &builder->bundle.arena};
-    if (compiler_parameters(builder->module->program, entry.name, &builder->parameters, error) != KRN_OK)
-        return;
-    builder->is_forced = settings_schedule(&builder->module->options.settings, entry.name);
     forget_refusals(builder);
     const struct target *cuda = compiler_typical_target(LANGUAGE_CUDA),
                         *opencl = compiler_typical_target(LANGUAGE_OPENCL);
@@ -213,7 +238,52 @@ static void add_kernel(struct builder *builder, struct kernel_entry entry, krn_e
     add_variant(builder, (struct request){.target = opencl, .purpose = PURPOSE_GENERAL}, error);
     if (builder->is_forced && !is_legal && !*error)
         report_refusals(builder, error);
-    PUSH(&builder->bundle.arena, builder->bundle.kernels, builder->kernel);
+    if (instance && *error && krn_error_status(*error) != KRN_ERROR_MEMORY)
+        error_add(error, KRN_ERROR_ARGUMENT,
+                  &(struct diagnostic){.is_note = true,
+                                       .message = arena_format(arena, "this is in the instance '%s'", instance)});
+    PUSH(arena, builder->bundle.kernels, builder->kernel);
+}
+
+static bool has_instances(const struct builder *builder)
+{
+    for (int i = 0; i < builder->call->count; i++) {
+        const char *name = builder->call->arguments[i].name, *dot = name ? strchr(name, '.') : NULL;
+        for (int j = 0; dot && j < builder->parameters.names.count; j++)
+            if (text_equal(dot + 1, builder->parameters.names.items[j]))
+                return true;
+    }
+    return false;
+}
+
+/* One that takes no argument of any instance is built once, under its own name. */
+static void add_kernel(struct builder *builder, struct kernel_entry entry, krn_error **error)
+{
+    builder->name = entry.name;
+    builder->parameters = (struct kernel_parameters){.arena = &builder->bundle.arena};
+    if (compiler_parameters(builder->module->program, entry.name, &builder->parameters, error) != KRN_OK)
+        return;
+    builder->is_forced = settings_schedule(&builder->module->options.settings, entry.name);
+    int count = has_instances(builder) ? builder->instances.count : 0;
+    if (!count)
+        add_instance(builder, entry, NULL, error);
+    for (int i = 0; i < count && !*error; i++)
+        add_instance(builder, entry, builder->instances.items[i], error);
+}
+
+static void list_instances(struct builder *builder, krn_error **error)
+{
+    struct arena *arena = &builder->bundle.arena;
+    for (int i = 0; i < builder->call->count && !*error; i++) {
+        const char *name = builder->call->arguments[i].name;
+        const char *instance = name && strchr(name, '.') ? arena_string(arena, name, strcspn(name, ".")) : NULL;
+        if (instance && (!*instance || !text_is_c_name(arena_format(arena, "_%s", instance))))
+            error_set(error, KRN_ERROR_ARGUMENT, "an instance's name is letters, digits and _, not '%s'", instance);
+        for (int known = 0; instance && known < builder->instances.count; known++)
+            instance = text_equal(instance, builder->instances.items[known]) ? NULL : instance;
+        if (instance)
+            PUSH(arena, builder->instances, instance);
+    }
 }
 
 static char *build(struct builder *builder, const char *kernel, const krn_grid *grid, krn_error **error)
@@ -225,6 +295,7 @@ static char *build(struct builder *builder, const char *kernel, const krn_grid *
     int count = 0;
     const struct kernel_entry *entries = program_kernels(builder->module->program, &count);
     builder->is_used = NEW_ARRAY(&builder->bundle.arena, bool, builder->call->count);
+    list_instances(builder, error);
     for (int i = 0; i < count && !*error; i++)
         if (!entries[i].is_vectorized && (!kernel || text_equal(entries[i].name, kernel)))
             add_kernel(builder, entries[i], error);

@@ -3,13 +3,13 @@
 import ctypes
 import os
 import shutil
-import subprocess
 from ctypes import c_bool, c_float, c_int64, c_void_p
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from compilers import LIBKRN, STRICT, call
 from harness import BUILD, ROOT, device_ids, unsanitized
 
 HERE = Path(__file__).parent
@@ -33,13 +33,6 @@ PROGRAM = """
     }
 """
 TYPES = ["a=float32", "y=float32[::1]", "x=float32[::1]"]
-STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", f"-I{ROOT}/include"]
-
-
-def call(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
 
 
 def check_library(path, prefix):
@@ -70,13 +63,14 @@ def test_library_runs_with_no_source_file(krn, device, monkeypatch):
     krn("build", "kernels.py", "-o", "libmy-kernels.so")
     (krn.folder / "kernels.py").unlink()
     check_library(krn.folder / "libmy-kernels.so", "my_kernels")
-    assert "krn_" not in call("nm", "--dynamic", krn.folder / "libmy-kernels.so").stdout
+    exported = call("nm", "--dynamic", "--defined-only", "-j", krn.folder / "libmy-kernels.so")
+    assert [name for name in exported.stdout.split() if not name.startswith(("krn_", "my_kernels_"))] == []
 
 
 @unsanitized
 def test_output_of_format_1_still_runs(krn, device, monkeypatch):
     monkeypatch.setenv("KRN_DEVICE", device)
-    link = [f"-L{BUILD}", "-lkrn", f"-Wl,-rpath,{BUILD}", "-o", krn.folder / "stored.so"]
+    link = [*LIBKRN, "-o", krn.folder / "stored.so"]
     call("cc", "-shared", "-fPIC", "-std=c11", *STRICT, "-x", "c", HERE / "stored_1.c.txt", *link)
     check_library(krn.folder / "stored.so", "stored")
 
@@ -141,7 +135,7 @@ def test_structs_vectors_and_bfloat16_are_passed_at_each_call(krn, device, monke
     monkeypatch.setenv("KRN_DEVICE", device)
     krn("build", krn.write("v.krn", BY_VALUE), "-o", "v.c")
     assert "const void *p, const float pull[3], uint16_t *halves" in (krn.folder / "v.h").read_text()
-    link = [f"-L{BUILD}", "-lkrn", f"-Wl,-rpath,{BUILD}", "-o", "v.so"]
+    link = [*LIBKRN, "-o", "v.so"]
     call("cc", "-shared", "-fPIC", "-std=c11", *STRICT, "v.c", *link, cwd=krn.folder)
     function = ctypes.CDLL(str(krn.folder / "v.so")).v_k
     function.argtypes = [c_void_p, c_int64, c_void_p, c_void_p, c_void_p, c_int64, c_float]
@@ -178,6 +172,10 @@ def test_records_functions_and_a_fixed_launch_are_built_in(krn, device, monkeypa
         (["a=float32", "-o", "out.c"], 1, "missing the argument 'x'"),
         ([*TYPES, "z=int32", "-o", "out.c"], 1, "argument 'z'"),
         (["sapxy", *TYPES, "-o", "out.c"], 1, "did you mean 'saxpy'"),
+        ([*TYPES, "--as=one", "z=int32", "-o", "out.c"], 1, "argument 'one.z'"),
+        ([*TYPES, "--as=one", "--as=two", "a=int32", "-o", "out.c"], 1, "--as one needs an argument of its own"),
+        ([*TYPES, "--as=one", "a=int8", "--as=one", "a=int32", "-o", "out.c"], 1, "--as one is given twice"),
+        ([*TYPES, "--as=one", "a=int8", "--as=two", "x=int8", "-o", "out.c"], 1, "in the instance 'two'"),
         ([*TYPES, "-o", "nowhere/out.c"], 1, "nowhere/out.c"),
         ([*TYPES, "-o", "out.so"], 1, "cannot run the C compiler 'no-such-cc'"),
         ([*TYPES, "-o", "out.o"], 2, "ends in .c or .so"),
