@@ -59,7 +59,7 @@ struct reach {
 
 struct kernel;
 
-/* For a kernel as inference leaves it, with its usage counted. The result lies in `arena`. */
+/* For a kernel that is not yet specialised or scheduled, with its usage counted. The result lies in `arena`. */
 struct reach reach_find(struct kernel *kernel, struct arena *arena);
 
 /* ---- reach_check.c ---- */

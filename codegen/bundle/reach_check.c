@@ -178,26 +178,36 @@ static bool climb(struct search *search, struct choice *choice)
     return search->highest > highest;
 }
 
-/* The elements that the array must have for the access, which may be 0. */
-static int64_t elements_needed(struct search *search, const struct reach_access *access, int64_t element_size,
-                               int64_t elements)
+/* The elements that the array must have for the access, as far as one search finds. Inner loops move last, or first. */
+static int64_t search_once(struct search *search, bool is_inside_out, int64_t element_size, int64_t elements)
 {
-    search->access = access;
     search->choice_count = 0;
     search->is_made = false;
     bool has_moved = find_start(search);
     for (int round = 0; has_moved && round < MOST_ROUNDS; round++) {
         has_moved = false;
         for (int i = 0; i < search->choice_count; i++)
-            has_moved |= climb(search, &search->choices[i]);
+            has_moved |= climb(search, &search->choices[is_inside_out ? search->choice_count - 1 - i : i]);
     }
     if (!search->is_made)
         return 0;
+    const struct reach_access *access = search->access;
     wide_int end = (wide_int)search->highest * access->unit + access->bytes;
     /* An index that counts from the end lands before the start of an array that is too short. */
     wide_int from_end = (wide_int)elements * element_size - (wide_int)search->lowest * access->unit;
     wide_int bytes = search->lowest < 0 && from_end > end ? from_end : end;
     return saturate((bytes + element_size - 1) / element_size);
+}
+
+/* Neither order serves all. In range(i, n, threads) the last thread may lack the last trip, and in range(i) the first
+ * thread does. */
+static int64_t elements_needed(struct search *search, const struct reach_access *access, int64_t element_size,
+                               int64_t elements)
+{
+    search->access = access;
+    int64_t one = search_once(search, false, element_size, elements);
+    int64_t other = one && search->choice_count > 1 ? search_once(search, true, element_size, elements) : 0;
+    return one > other ? one : other;
 }
 
 krn_status reach_check(const struct reach *reach, const struct artifact *artifact, int argument, const int64_t *facts,

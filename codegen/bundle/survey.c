@@ -3,6 +3,7 @@
 #include "codegen/bundle/bundle.h"
 #include "codegen/program.h"
 #include "ir/infer.h"
+#include "ir/passes/passes.h"
 
 struct survey {
     struct bundle *bundle;
@@ -94,6 +95,9 @@ static void look(struct job *job, void *state)
     const struct found_kernel *found = frontend_find_kernel(&job->frontend, survey->request->kernel);
     if (!found || !infer_kernel(&kernel, &job->frontend, found))
         return;
+    /* A load whose value is never used is not made, so it must not count. */
+    usage_count(&kernel);
+    clean_up(&kernel);
     usage_count(&kernel);
     survey->kernel->reach = reach_find(&kernel, arena);
     survey->kernel->structs = NEW_ARRAY(arena, int, kernel.argument_count + 1);
