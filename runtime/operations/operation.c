@@ -14,7 +14,8 @@ krn_module *operation_module(krn_device *device, krn_module *module, krn_error *
     if (module || (module = device->root->empty_module))
         return module;
     /* The switches of the process are for the user's kernels. */
-    static const krn_options own = {.checks = CHECK_NOTHING, .has_float32 = true, .has_remap = true};
+    static const krn_options own = {
+        .checks = CHECK_NOTHING, .has_float32 = true, .has_lineinfo = true, .has_remap = true};
     krn_module *made = krn_load_text("<function>", "", 0, &own, error);
     if (!made || atomic_compare_exchange_strong(&device->root->empty_module, &module, made))
         return made;
