@@ -272,6 +272,8 @@ struct expr *expr_binary(struct arena *arena, enum op op, struct expr *left, str
     struct expr *result = type_is_whole(left->type) ? identity(op, left, right) : NULL;
     if (result)
         return result;
+    if (op_is_comparison(op) && type_is_whole(left->type) && !left->width && expr_equal(left, right))
+        return expr_boolean(arena, op == OP_EQUAL || op == OP_LESS_EQUAL || op == OP_GREATER_EQUAL);
     if (both_constant)
         return fold(arena, op, left, right);
     if (adds_negative)
@@ -295,10 +297,46 @@ struct expr *expr_subscript(struct arena *arena, struct expr *index, struct expr
     return result;
 }
 
+static const struct expr *unwidened(const struct expr *expr)
+{
+    return expr_is_op(expr, OP_CAST) && widens(expr->operands[0]->type, expr->type) ? expr->operands[0] : expr;
+}
+
+/* Whether two integers, perhaps of different types, are one number. */
+static bool same_integer(const struct expr *left, const struct expr *right)
+{
+    return expr_is_integer(left) ? expr_is_value(right, left->range.low)
+                                 : expr_equal(unwidened(left), unwidened(right));
+}
+
+/* Of integers, `a < b ? a : b` is a minimum, whose range is known. NULL if the select is no minimum or maximum. */
+static struct expr *as_extreme(struct arena *arena, const struct expr *test, struct expr *one, struct expr *other)
+{
+    if (test->kind != EXPR_OPERATION || !op_is_ordering(test->op) || !type_is_integer(one->type) || test->width ||
+        one->width || other->width || !type_is_integer(test->operands[0]->type))
+        return NULL;
+    struct expr *left = test->operands[0], *right = test->operands[1];
+    bool takes_left = same_integer(left, one) && same_integer(right, other);
+    if (!takes_left && !(same_integer(left, other) && same_integer(right, one)))
+        return NULL;
+    enum op op = op_is_less(test->op) == takes_left ? OP_MIN : OP_MAX;
+    if (type_size(one->type) >= 4)
+        return expr_binary(arena, op, takes_left ? one : other, takes_left ? other : one);
+    return type_size(left->type) < 4 ? NULL : expr_cast(arena, one->type, expr_binary(arena, op, left, right));
+}
+
 struct expr *expr_select(struct arena *arena, struct expr *condition, struct expr *one, struct expr *other)
 {
     if (condition->kind == EXPR_CONSTANT)
         return condition->range.low ? one : other;
+    if (expr_is_op(one, OP_SELECT) && expr_equal(one->operands[0], condition) && one->width == one->operands[1]->width)
+        one = one->operands[1];
+    if (expr_is_op(other, OP_SELECT) && expr_equal(other->operands[0], condition) &&
+        other->width == other->operands[2]->width)
+        other = other->operands[2];
+    struct expr *extreme = as_extreme(arena, condition, one, other);
+    if (extreme)
+        return extreme;
     if (expr_equal(one, other))
         return one;
     if (one->type == KRN_BOOL && expr_is_value(other, 0))

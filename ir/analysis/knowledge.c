@@ -1,8 +1,10 @@
 #include "ir/analysis/knowledge.h"
+#include "ir/analysis/values.h"
 
 enum {
     THREAD_SLOTS = 3 * THREAD_QUERY_COUNT,
     MOST_CONSULTED = 24, /* of the latest inequalities, so that a proof takes constant time */
+    DEEPEST_CLAMP = 3,   /* minimums within each other */
     BLOCK_LIMIT = 1 << 16
 };
 
@@ -69,6 +71,13 @@ static void narrow_slot(struct knowledge *knowledge, const struct expr *expr, st
     while (expr_is_op(expr, OP_CAST) && type_is_whole(expr->operands[0]->type) &&
            interval_fits(expr->operands[0]->range, expr->type))
         expr = expr->operands[0];
+    /* A bound on a sum bounds each of its terms. An offset may overflow where it is not used, so it tells nothing. */
+    if (expr_is_op(expr, OP_ADD) && expr->exact && !expr->address && !interval_fits(expr->range, KRN_INT32)) {
+        for (int i = 0; i < 2; i++) {
+            struct interval other = expr->operands[!i]->range;
+            narrow_slot(knowledge, expr->operands[i], interval_add(bounds, (struct interval){-other.high, -other.low}));
+        }
+    }
     int slot = slot_of(knowledge, expr);
     if (slot >= 0 && !interval_within(knowledge->ranges[slot], bounds))
         knowledge_set(knowledge, slot, interval_meet(knowledge->ranges[slot], bounds));
@@ -231,6 +240,34 @@ static struct expr *simplify_division(struct knowledge *knowledge, struct expr *
     return plain;
 }
 
+/* A minimum is not negative if neither of its operands is. One that comes from a variable's definition was computed
+ * earlier, so only its range still holds, unless it is steady. */
+static bool clamp_is_not_negative(const struct knowledge *knowledge, struct expr *value, struct expr *zero, int depth)
+{
+    if (value->range.low >= 0)
+        return true;
+    struct expr *least = value_behind(value);
+    if (expr_is_op(least, OP_MIN) && depth < DEEPEST_CLAMP)
+        return clamp_is_not_negative(knowledge, least->operands[0], zero, depth + 1) &&
+               clamp_is_not_negative(knowledge, least->operands[1], zero, depth + 1);
+    return expr_is_steady(value) && proves_order(knowledge, zero, value, 0);
+}
+
+/* A wrap adds nothing where the extent is 0, so a proof may take it to be more. Then `extent - 1` is not negative. */
+static bool needs_wrap(struct knowledge *knowledge, struct expr *index, struct expr *extent)
+{
+    struct expr *zero = expr_zero(knowledge->kernel->arena, index->type);
+    if (proves_order(knowledge, zero, index, 0))
+        return false;
+    if (!expr_is_op(value_behind(index), OP_MIN) || extent->range.low < 0)
+        return true;
+    struct checkpoint before = knowledge_checkpoint(knowledge);
+    knowledge_assume_order(knowledge, zero, extent, 1);
+    bool is_proved = clamp_is_not_negative(knowledge, index, zero, 0);
+    knowledge_restore(knowledge, before);
+    return !is_proved;
+}
+
 static struct expr *simplify(struct knowledge *knowledge, struct expr *expr)
 {
     if (expr->kind != EXPR_OPERATION || expr->count != 2 || expr->width || !type_is_integer(expr->operands[0]->type))
@@ -243,7 +280,7 @@ static struct expr *simplify(struct knowledge *knowledge, struct expr *expr)
     if (op == OP_WRAP && left->range.high < 0)
         return remake(knowledge, OP_ADD, right, left);
     if (op == OP_WRAP)
-        return proves_order(knowledge, expr_zero(arena, left->type), left, 0) ? left : expr;
+        return needs_wrap(knowledge, left, right) ? expr : left;
     if ((op == OP_MIN || op == OP_MAX) && proves_order(knowledge, left, right, 0))
         return op == OP_MIN ? left : right;
     if ((op == OP_MIN || op == OP_MAX) && proves_order(knowledge, right, left, 0))

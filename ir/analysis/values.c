@@ -1,6 +1,6 @@
 #include "ir/analysis/values.h"
 
-enum { MOST_EXPANDED = 300 /* nodes */ };
+enum { MOST_EXPANDED = 300 /* nodes */, LONGEST_CHAIN = 8 /* of copies and casts that are looked through */ };
 
 /* ---- Expanding ---- */
 
@@ -38,6 +38,20 @@ static enum leaf_fate keep_parameters(const struct expr *expr, const void *unuse
 {
     (void)unused;
     return expr->kind == EXPR_LOAD ? LEAF_FAILS : expr->variable->role == VARIABLE_PARAMETER ? LEAF_STAYS : LEAF_OPENS;
+}
+
+struct expr *value_behind(struct expr *expr)
+{
+    for (int step = 0; step < LONGEST_CHAIN; step++) {
+        if (expr->kind == EXPR_VARIABLE && expr->variable->definition)
+            expr = expr->variable->definition;
+        else if (expr_is_op(expr, OP_CAST) && type_is_integer(expr->type) && type_is_integer(expr->operands[0]->type) &&
+                 interval_fits(expr->operands[0]->range, expr->type))
+            expr = expr->operands[0];
+        else
+            break;
+    }
+    return expr;
 }
 
 struct expr *value_from_position(struct arena *arena, struct expr *expr)

@@ -17,6 +17,9 @@ typedef enum leaf_fate leaf_judge(const struct expr *expr, const void *state);
 /* NULL if something fails, a variable that is to open has no definition, or the result would be large. */
 struct expr *value_expand(struct arena *arena, struct expr *expr, leaf_judge *judge, const void *state);
 
+/* What gave the value, behind any variables that have a definition and casts that change nothing. */
+struct expr *value_behind(struct expr *expr);
+
 /* The same value in terms of thread indices and parameters, so that any thread can compute it. Otherwise NULL. */
 struct expr *value_from_position(struct arena *arena, struct expr *expr);
 

@@ -175,6 +175,17 @@ static void enter_range(struct analysis *analysis, const struct stmt *stmt, stru
     }
 }
 
+/* The bounds of `range(i - 1, i + 2)` may each be anything, yet it makes three trips. */
+static wide_int most_trips(struct expr **bounds)
+{
+    wide_int trips = interval_trips(&(struct stmt){.operands = bounds});
+    struct polynomial length;
+    if (bounds[0]->kind == EXPR_CONSTANT || bounds[2]->range.low < 1 ||
+        !polynomial_difference(bounds[1], bounds[0], &length) || length.count)
+        return trips;
+    return wide_min(trips, wide_max(length.constant, 0));
+}
+
 static void visit_loop(struct analysis *analysis, const struct stmt *stmt)
 {
     struct knowledge *knowledge = &analysis->knowledge;
@@ -186,7 +197,7 @@ static void visit_loop(struct analysis *analysis, const struct stmt *stmt)
     struct checkpoint head = knowledge_checkpoint(knowledge);
     wide_int outer = analysis->trips, trips = INTERVAL_HUGE;
     if (stmt->kind == STMT_RANGE) {
-        trips = interval_trips(&(struct stmt){.operands = operands});
+        trips = most_trips(operands);
         enter_range(analysis, stmt, operands);
     } else {
         knowledge_assume(knowledge, operands[0], true);

@@ -1,4 +1,5 @@
 /* Each fact that is compiled in can cost a variant, so only what the kernel reads is asked about. */
+#include "ir/analysis/values.h"
 #include "ir/passes/passes.h"
 
 enum { SHORT_EXTENT = 4 /* as of a point or a pixel */ };
@@ -86,6 +87,50 @@ static void bound_parameter(struct kernel *kernel, struct variable *parameter, b
         parameter->range = (struct interval){parameter->range.low ? 1 - SMALL_LIMIT : 0, SMALL_LIMIT - 1};
 }
 
+/* The parameter n of a bound that is `n - margin`, or NULL. */
+static struct variable *parameter_in_bound(struct expr *bound, int64_t *margin)
+{
+    bound = value_behind(bound);
+    bool has_margin = expr_is_op(bound, OP_SUBTRACT) && expr_is_value(bound->operands[1], 1);
+    *margin = has_margin;
+    bound = has_margin ? value_behind(bound->operands[0]) : bound;
+    return bound->kind == EXPR_VARIABLE && bound->variable->role == VARIABLE_PARAMETER ? bound->variable : NULL;
+}
+
+static bool is_raised_to_zero(struct expr *value)
+{
+    value = value_behind(value);
+    return expr_is_op(value, OP_MAX) && (value->operands[0]->range.low >= 0 || value->operands[1]->range.low >= 0);
+}
+
+static bool requires_at_least(struct kernel *kernel, const struct variable *parameter, int64_t least)
+{
+    if (parameter->divisor || !type_is_signed(parameter->type) ||
+        (parameter->source != SOURCE_VALUE && parameter->source != SOURCE_EXTENT))
+        return false;
+    /* A bare type stands for a usual number, and so does any number that exported code is given. */
+    bool is_made_up = kernel->request->purpose == PURPOSE_EXPORT ? parameter->source == SOURCE_VALUE
+                                                                 : kernel_has_made_up(kernel, parameter->fact);
+    if (is_made_up && kernel->facts[parameter->fact] < least)
+        kernel->facts[parameter->fact] = least;
+    return kernel_require_not(kernel, QUESTION_AT_MOST, parameter->fact, least - 1);
+}
+
+/* The subscript `clamp(i, 0, n - 1)` is negative only if n is below 1, so the variant requires that it is not. Nothing
+ * else relies on that. Where n is the array's own extent, the ranges drop the wrap with no such promise. */
+static struct expr *unwrap_clamp(struct expr *expr, void *kernel)
+{
+    const struct expr *least = expr_is_op(expr, OP_WRAP) ? value_behind(expr->operands[0]) : NULL;
+    for (int i = 0; least && expr_is_op(least, OP_MIN) && i < 2; i++) {
+        int64_t margin;
+        const struct variable *parameter = parameter_in_bound(least->operands[i], &margin);
+        if (parameter && parameter->range.low < margin && is_raised_to_zero(least->operands[!i]) &&
+            !expr_reads(value_behind(expr->operands[1]), parameter) && requires_at_least(kernel, parameter, margin))
+            return expr->operands[0];
+    }
+    return expr;
+}
+
 static bool orders_memory(const struct stmt *stmt, void *unused)
 {
     (void)unused;
@@ -134,6 +179,7 @@ void specialise(struct kernel *kernel)
     if (!tuned)
         return;
     struct specialiser specialiser = {kernel, NEW_ARRAY(kernel->arena, struct expr *, kernel->variables.count)};
+    block_rewrite(kernel->arena, &kernel->entry->body, unwrap_clamp, kernel);
     specialise_arguments(&specialiser);
     separate_memories(kernel);
     if (kernel->request->purpose == PURPOSE_LAUNCH &&
