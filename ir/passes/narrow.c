@@ -1,5 +1,5 @@
 /* Python's integers are 64-bit here, and a GPU's registers are 32-bit. */
-#include "ir/passes/passes.h"
+#include "ir/passes/polish/polish.h"
 
 static struct expr *narrow(struct arena *arena, struct expr *expr);
 
@@ -53,6 +53,12 @@ static bool works_on_low_words(const struct expr *expr)
     return op != OP_CAST && op != OP_BITCAST && op != OP_LANE && fits(expr) && operands_fit(expr);
 }
 
+static bool shifts_unsigned_word(const struct expr *expr)
+{
+    return expr_is_op(expr, OP_SHIFT_RIGHT) && !fits(expr->operands[0]) &&
+           interval_fits(expr->operands[0]->range, KRN_UINT32) && expr->operands[1]->range.high < 32;
+}
+
 /* An int32 that equals the expression modulo 2^32. */
 static struct expr *low_word(struct arena *arena, struct expr *expr)
 {
@@ -62,6 +68,11 @@ static struct expr *low_word(struct arena *arena, struct expr *expr)
         return low_word(arena, expr->operands[0]);
     if (expr_is_op(expr, OP_LANE) && !is_wide_variable(expr->operands[0]))
         return expr_lane(arena, low_word(arena, expr->operands[0]), (int)expr->operands[1]->range.low);
+    if (shifts_unsigned_word(expr))
+        return expr_cast(arena, KRN_INT32,
+                         expr_binary(arena, OP_SHIFT_RIGHT,
+                                     expr_cast(arena, KRN_UINT32, low_word(arena, expr->operands[0])),
+                                     expr_cast(arena, KRN_UINT32, low_word(arena, expr->operands[1]))));
     if (expr->kind != EXPR_OPERATION || !works_on_low_words(expr))
         return expr_cast(arena, KRN_INT32, narrow_operands(arena, expr));
     struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(arena, expr, few);
@@ -76,6 +87,8 @@ static struct expr *narrow(struct arena *arena, struct expr *expr)
 {
     /* CUDA cannot convert a whole vector, and a pack's lanes narrow as well one by one. */
     if (expr_is_op(expr, OP_PACK))
+        return narrow_operands(arena, expr);
+    if (expr_is_op(expr, OP_CAST) && is_wide(expr) && expr->operands[0]->type == KRN_UINT32)
         return narrow_operands(arena, expr);
     if (is_wide(expr) && fits(expr) && expr->kind != EXPR_CONSTANT)
         return expr_cast(arena, expr->type, low_word(arena, expr));
@@ -114,4 +127,5 @@ void narrow_integers(struct kernel *kernel)
     FOR_EACH_FUNCTION (kernel, each)
         block_change(&(*each)->body, narrow_stmt, kernel->arena);
     usage_count(kernel);
+    polish(kernel);
 }
