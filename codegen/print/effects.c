@@ -79,12 +79,58 @@ static void print_formats(struct printer *printer, const struct stmt *stmt, int 
     text_add(out, ")");
 }
 
-/* Only the first thread to fail describes its fault. */
-static void print_fault(struct printer *printer, const struct stmt *stmt, int depth)
+/* Only the first thread to fail describes its fault: by its site, its three indices, and `values` numbers for the
+ * message. A helper that `finds_thread` is not given the indices. */
+static const char *fault_helper(struct printer *printer, int values, bool finds_thread)
+{
+    const char *name = arena_format(printer->arena, "krn_fail%s_%d", finds_thread ? "" : "_at", values);
+    if (!helper_is_new(printer, name))
+        return name;
+    struct text *out = &printer->helpers;
+    const char *word = type_spelling(printer, KRN_INT64, 0), *space = printer->dialect->spaces[SPACE_GLOBAL];
+    text_format(out, "%svoid %s(%s%s *fault, int site", printer->dialect->function, name, space, word);
+    for (int axis = 0; axis < 3 && !finds_thread; axis++)
+        text_format(out, ", %s %c", word, 'x' + axis);
+    for (int i = 0; i < values; i++)
+        text_format(out, ", %s value%d", word, i);
+    text_add(out, ")");
+    lines_fold_last(out);
+    text_format(out, "\n{\n    if (%s((%sint *)fault, 0, site) == 0) {\n",
+                printer->is_cuda ? "atomicCAS" : "atomic_cmpxchg", space);
+    for (int axis = 0; axis < 3; axis++) {
+        char letter = (char)('x' + axis);
+        text_format(out, "        fault[%d] = ", FAULT_THREAD + axis);
+        if (finds_thread)
+            text_format(out, "(long long)blockIdx.%c * blockDim.%c + threadIdx.", letter, letter);
+        text_format(out, "%c;\n", letter);
+    }
+    for (int i = 0; i < values; i++)
+        text_format(out, "        fault[%d] = value%d;\n", FAULT_VALUES + i, i);
+    text_add(out, "    }\n}\n\n");
+    return name;
+}
+
+static const struct expr *under_casts(const struct expr *expr)
+{
+    while (expr_is_op(expr, OP_CAST))
+        expr = expr->operands[0];
+    return expr;
+}
+
+static bool is_global_index(const struct expr *expr, int axis)
+{
+    return expr->kind == EXPR_THREAD && expr->thread.query == THREAD_GLOBAL && expr->thread.axis == axis;
+}
+
+static void print_fault(struct printer *printer, const struct stmt *stmt)
 {
     struct text *out = printer->out;
     int count = stmt->count - !stmt->exception;
-    text_format(out, "if (%s(fault, ", helper(printer, "is_first_fault", TYPE_NONE, 0));
+    /* OpenCL's indices are short enough to write each time. */
+    bool finds_thread = printer->is_cuda;
+    for (int axis = 0; axis < 3; axis++)
+        finds_thread &= is_global_index(under_casts(stmt->operands[axis]), axis);
+    text_format(out, "%s(fault, ", fault_helper(printer, count - 3, finds_thread));
     if (stmt->exception) {
         PUSH(printer->arena, printer->fault_sites,
              (struct fault_site){position_place(printer->arena, stmt->position), stmt->text, stmt->exception});
@@ -92,15 +138,13 @@ static void print_fault(struct printer *printer, const struct stmt *stmt, int de
     } else {
         print_expr(printer, stmt->operands[count], PRECEDENCE_CONVERTED);
     }
-    text_add(out, "))");
-    for (int i = 0; i < count; i++) {
-        if (i % 3)
-            text_add(out, ", ");
-        else
-            text_format(out, "%s\n%*s", i ? "," : "", 4 * depth + 4, "");
-        text_format(out, "fault[%d] = ", FAULT_THREAD + i);
-        print_expr(printer, stmt->operands[i], PRECEDENCE_CONVERTED);
+    for (int i = finds_thread ? 3 : 0; i < count; i++) {
+        const struct expr *index = under_casts(stmt->operands[i]);
+        text_add(out, ", ");
+        print_expr(printer, !printer->is_cuda && i < 3 && is_global_index(index, i) ? index : stmt->operands[i],
+                   PRECEDENCE_CONVERTED);
     }
+    text_add(out, ")");
 }
 
 static void print_vote(struct printer *printer, const struct stmt *stmt)
@@ -173,6 +217,7 @@ static void print_warp(struct printer *printer, const struct stmt *stmt)
 
 void print_effect(struct printer *printer, const struct stmt *stmt, int depth)
 {
+    (void)depth;
     switch (stmt->effect) {
     case EFFECT_ATOMIC_ADD:
     case EFFECT_ATOMIC_AND:
@@ -225,7 +270,7 @@ void print_effect(struct printer *printer, const struct stmt *stmt, int depth)
         print_formats(printer, stmt, 0, 0);
         break;
     case EFFECT_FAULT:
-        print_fault(printer, stmt, depth);
+        print_fault(printer, stmt);
         break;
     }
 }

@@ -1,7 +1,7 @@
 /* Types and expressions. A 16-bit float is held in a float, and a vector of booleans in ints that are 0 or -1. */
 #include <math.h>
 
-#include "codegen/print/printer.h"
+#include "codegen/print/conversions.h"
 
 const char *type_spelling(struct printer *printer, krn_type type, int width)
 {
@@ -59,6 +59,17 @@ static void print_call(struct printer *printer, const char *name, int count, str
     text_add(printer->out, ")");
 }
 
+/* For a function that is not overloaded, so that C converts each argument to its parameter's type. */
+static void print_typed_call(struct printer *printer, const char *name, const struct expr *call)
+{
+    print_between(printer, "", name, "(");
+    for (int i = 0; i < call->count; i++) {
+        text_add(printer->out, i ? ", " : "");
+        print_expr(printer, call->operands[i], call->width ? PRECEDENCE_ANY : PRECEDENCE_CONVERTED);
+    }
+    text_add(printer->out, ")");
+}
+
 static void print_load(struct printer *printer, const struct expr *load)
 {
     if (load->count > 1) {
@@ -84,10 +95,18 @@ static void print_real(struct printer *printer, const struct expr *constant)
         return;
     }
     text_format(printer->out, "%s%s", signbit(value) && !isnan(value) ? "-" : "", single ? "" : "(double)");
-    if (printer->is_cuda)
-        text_add(printer->out, isnan(value) ? "__int_as_float(0x7fc00000)" : "__int_as_float(0x7f800000)");
-    else
-        text_add(printer->out, isnan(value) ? "NAN" : "INFINITY");
+    const char *name = isnan(value) ? "NAN" : "INFINITY";
+    /* NVRTC has no math.h. */
+    if (printer->is_cuda && helper_is_new(printer, name))
+        text_format(&printer->helpers, "#ifndef %s\n#define %s __int_as_float(%s)\n#endif\n\n", name, name,
+                    isnan(value) ? "0x7FC00000" : "0x7F800000");
+    text_add(printer->out, name);
+}
+
+/* Whether an unsigned constant is likelier a pattern of bits than an amount. */
+static bool is_pattern(const struct expr *constant)
+{
+    return type_is_unsigned(constant->type) && constant->range.low >= 1 << 24 && constant->range.low % 1000;
 }
 
 static void print_integer(struct printer *printer, const struct expr *constant, bool converted)
@@ -101,6 +120,10 @@ static void print_integer(struct printer *printer, const struct expr *constant, 
         text_format(printer->out, "(%lld%s - 1)", (long long)value + 1, size);
     else if (type_size(type) < 4 && !converted)
         text_format(printer->out, "(%s)%d", type_spelling(printer, type, 0), (int)value);
+    else if (is_pattern(constant) && converted && value <= INT32_MAX)
+        text_format(printer->out, "0x%X", (unsigned)value);
+    else if (is_pattern(constant))
+        text_format(printer->out, "0x%llXU%s", (unsigned long long)value, size);
     else if (type == KRN_INT32 || (converted && value > INT32_MIN && value <= INT32_MAX))
         text_add_integer(printer->out, (int64_t)value);
     else if (type_is_signed(type))
@@ -123,8 +146,10 @@ static enum precedence print_thread(struct printer *printer, const struct expr *
     char axis = (char)('x' + query->thread.axis);
     bool is_product =
         printer->is_cuda && (query->thread.query == THREAD_GLOBAL || query->thread.query == THREAD_GRID_SIZE);
-    bool encloses = is_product && !converted && type == KRN_INT32;
-    if (!converted || (is_product && type == KRN_INT64))
+    bool is_wide = type_size(type) == 8;
+    bool casts = (is_product && is_wide) || (!converted && !(printer->is_cuda && type == KRN_UINT32));
+    bool encloses = is_product && casts && !is_wide;
+    if (casts)
         text_format(out, "(%s)%s", type_spelling(printer, type, 0), encloses ? "(" : "");
     if (printer->is_cuda)
         text_format(out, "%s.%c", spellings[query->thread.query].cuda, axis);
@@ -138,12 +163,43 @@ static enum precedence print_thread(struct printer *printer, const struct expr *
     return is_product && !encloses ? PRECEDENCE_SUM : PRECEDENCE_UNARY;
 }
 
+/* A block's own indices and sizes are the same numbers in any type of 32 bits or more. */
+static const struct expr *thread_under(const struct expr *cast)
+{
+    const struct expr *operand = cast->operands[0];
+    if (!type_is_integer(cast->type) || type_size(cast->type) < 4)
+        return NULL;
+    if (operand->kind == EXPR_THREAD)
+        return operand;
+    if (!expr_is_op(operand, OP_CAST) || operand->type != KRN_INT32 || operand->operands[0]->kind != EXPR_THREAD)
+        return NULL;
+    const struct expr *query = operand->operands[0];
+    bool is_local = query->thread.query == THREAD_LOCAL || query->thread.query == THREAD_BLOCK_SIZE;
+    return is_local || (query->thread.query != THREAD_GLOBAL && query->thread.query != THREAD_GRID_SIZE &&
+                        interval_fits(query->range, KRN_INT32))
+               ? query
+               : NULL;
+}
+
+static enum precedence print_bare(struct printer *printer, const struct expr *expr, bool converted);
+
 static enum precedence print_cast(struct printer *printer, const struct expr *cast, bool converted)
 {
     struct expr *operand = cast->operands[0];
+    const struct expr *query = thread_under(cast), *word = conversion_masked_word(cast);
     struct text *out = printer->out;
-    if (operand->kind == EXPR_THREAD && cast->type == KRN_INT32)
-        return print_thread(printer, operand, cast->type, converted);
+    if (query)
+        return print_thread(printer, query, cast->type, converted);
+    if ((converted && conversion_is_implied(cast)) ||
+        (!cast->width && cast->type == KRN_FLOAT32 && type_is_half(operand->type))) {
+        printer->uses_float64 |= cast->type == KRN_FLOAT64;
+        return print_bare(printer, operand, false);
+    }
+    if (word) {
+        print_expr(printer, word, PRECEDENCE_UNARY);
+        text_add(out, operand->type == KRN_UINT8 ? " & 0xFFU" : " & 0xFFFFU");
+        return PRECEDENCE_BITS;
+    }
     if (cast->type == KRN_BFLOAT16) {
         print_call(printer, helper_round_bfloat(printer, operand->type), 1, &operand);
     } else if (cast->type == KRN_FLOAT16) {
@@ -155,9 +211,6 @@ static enum precedence print_cast(struct printer *printer, const struct expr *ca
         text_add(out, operand->type == KRN_BOOL ? "-" : "");
         print_expr(printer, operand, operand->type == KRN_BOOL ? PRECEDENCE_POSTFIX : PRECEDENCE_ANY);
         text_add(out, ")");
-    } else if (converted && type_is_integer(cast->type) && type_is_whole(operand->type)) {
-        print_expr(printer, operand, PRECEDENCE_ANY);
-        return PRECEDENCE_ANY;
     } else {
         print_between(printer, "(", type_spelling(printer, cast->type, 0), ")");
         print_expr(printer, operand, PRECEDENCE_UNARY);
@@ -204,8 +257,26 @@ static void print_math(struct printer *printer, const struct expr *call)
         print_conversion_start(printer, KRN_INT32, call->width);
     else if (tests || (!printer->is_cuda && !call->width && type_is_integer(type)))
         text_add(printer->out, tests ? "(bool)" : "(int)");
-    print_call(printer, name, call->count, call->operands);
+    /* Of the targets' own functions, only CUDA's that end in f are not overloaded. */
+    if (printer->is_cuda && type == KRN_FLOAT32 && math->rule == RULE_FLOAT)
+        print_typed_call(printer, name, call);
+    else
+        print_call(printer, name, call->count, call->operands);
     text_add(printer->out, converts ? ")" : "");
+}
+
+static void print_written(struct printer *printer, struct written operand, enum precedence least)
+{
+    if (expr_is_integer(operand.expr))
+        print_integer(printer, operand.expr, operand.is_converted);
+    else
+        print_expr(printer, operand.expr, least);
+}
+
+static bool is_mask(const struct expr *operation, struct written operand)
+{
+    return op_has(operation->op, TRAIT_BITWISE) && operand.is_converted && expr_is_integer(operand.expr) &&
+           operand.expr->range.low >= 255 && operand.expr->range.low <= INT32_MAX;
 }
 
 /* Parentheses stay where a reader would want them: among bitwise operators, and around && inside ||. */
@@ -214,18 +285,22 @@ static enum precedence print_infix(struct printer *printer, const struct expr *e
     bool converts = expr->width && own == PRECEDENCE_COMPARISON && type_size(expr->operands[0]->type) != 4;
     if (converts)
         print_conversion_start(printer, KRN_INT32, expr->width);
+    struct written written[2];
+    conversions_of_operands(expr, written);
     for (int i = 0; i < 2; i++) {
-        const struct expr *operand = expr->operands[i], *other = expr->operands[!i];
+        const struct expr *operand = expr->operands[i];
         bool chains = (!i || own <= PRECEDENCE_AND) && expr_is_op(operand, expr->op) && own != PRECEDENCE_COMPARISON;
         enum precedence least = own == PRECEDENCE_BITS  ? PRECEDENCE_UNARY
                                 : own == PRECEDENCE_OR  ? PRECEDENCE_COMPARISON
                                 : own == PRECEDENCE_AND ? PRECEDENCE_COMPARISON
                                                         : own + (i || own == PRECEDENCE_COMPARISON);
-        /* The other operand gives a small constant its type. */
-        if (expr_is_integer(operand) && !expr_is_integer(other) && (i || own != PRECEDENCE_BITS))
-            print_integer(printer, operand, !expr->width || type_size(operand->type) >= 4);
+        /* The parentheses of `(i / j) * x` show where the conversion is made. */
+        if (written[i].is_converted && least == own)
+            least++;
+        if (is_mask(expr, written[i]))
+            text_format(printer->out, "0x%X", (unsigned)operand->range.low);
         else
-            print_expr(printer, operand, chains ? own : least);
+            print_written(printer, written[i], chains ? own : least);
         if (!i)
             print_between(printer, " ", op_name(expr->op), " ");
     }
@@ -233,7 +308,7 @@ static enum precedence print_infix(struct printer *printer, const struct expr *e
     return converts ? PRECEDENCE_POSTFIX : own;
 }
 
-static enum precedence print_select(struct printer *printer, const struct expr *expr)
+static enum precedence print_select(struct printer *printer, const struct expr *expr, bool converted)
 {
     const struct expr *condition = expr->operands[0];
     int size = expr->type == KRN_BOOL ? 4 : type_size(expr->type);
@@ -242,10 +317,15 @@ static enum precedence print_select(struct printer *printer, const struct expr *
         print_conversion_start(printer, type_integer(size, true), expr->width);
     print_expr(printer, condition, converts ? PRECEDENCE_ANY : PRECEDENCE_OR);
     text_add(printer->out, converts ? ")" : "");
+    struct written written[2] = {{expr->operands[1], false}, {expr->operands[2], false}};
+    if (!expr->width)
+        conversions_of_operands(expr, written);
+    if (!expr->width && converted && expr_is_integer(written[0].expr) && expr_is_integer(written[1].expr))
+        written[0].is_converted = written[1].is_converted = true;
     text_add(printer->out, " ? ");
-    print_expr(printer, expr->operands[1], PRECEDENCE_OR);
+    print_written(printer, written[0], PRECEDENCE_OR);
     text_add(printer->out, " : ");
-    print_expr(printer, expr->operands[2], PRECEDENCE_ANY);
+    print_written(printer, written[1], PRECEDENCE_ANY);
     /* C has widened both to int. */
     return PRECEDENCE_ANY;
 }
@@ -292,6 +372,9 @@ static const char *function_for(struct printer *printer, const struct expr *expr
     if (type_is_float(expr->type))
         return arena_format(printer->arena, op == OP_FUSED ? "%s%s" : "f%s%s", op_name(op),
                             printer->is_cuda && expr->type != KRN_FLOAT64 ? "f" : "");
+    /* CUDA's own leaves the lowest value undefined. */
+    if (op == OP_ABS && expr->exact && printer->is_cuda && type_is_signed(expr->type))
+        return expr->type == KRN_INT64 ? "llabs" : "abs";
     return op == OP_ABS ? helper(printer, "magnitude", expr->type, expr->width) : op_name(op);
 }
 
@@ -309,7 +392,7 @@ static enum precedence print_operation(struct printer *printer, const struct exp
         print_bitcast(printer, expr);
         return PRECEDENCE_UNARY;
     case OP_SELECT:
-        return print_select(printer, expr);
+        return print_select(printer, expr, converted);
     case OP_PACK:
         print_pack(printer, expr);
         return PRECEDENCE_UNARY;
@@ -325,12 +408,17 @@ static enum precedence print_operation(struct printer *printer, const struct exp
     case OP_FLOOR_DIVIDE:
     case OP_MODULO:
     case OP_WRAP:
+        print_typed_call(printer, function_for(printer, expr), expr);
+        return PRECEDENCE_POSTFIX;
     case OP_MIN:
     case OP_MAX:
     case OP_ABS:
     case OP_FUSED:
     case OP_ANY:
-        print_call(printer, function_for(printer, expr), expr->count, expr->operands);
+        if (printer->is_cuda && expr->type == KRN_FLOAT32)
+            print_typed_call(printer, function_for(printer, expr), expr);
+        else
+            print_call(printer, function_for(printer, expr), expr->count, expr->operands);
         return PRECEDENCE_POSTFIX;
     case OP_ADD:
     case OP_SUBTRACT:
@@ -383,7 +471,7 @@ static enum precedence print_bare(struct printer *printer, const struct expr *ex
         print_load(printer, expr);
         return PRECEDENCE_UNARY;
     case EXPR_CALL:
-        print_call(printer, printer->function_names[expr->function->id], expr->count, expr->operands);
+        print_typed_call(printer, printer->function_names[expr->function->id], expr);
         break;
     }
     return PRECEDENCE_POSTFIX;

@@ -19,16 +19,16 @@ static const struct {
      .opencl = "$T $N($T a)\n{\n    return as_$T(abs(a));\n}\n"},
     {.name = "floor_divide",
      .both = "$T $N($T a, $T b)\n{\n"
-             "    $T safe = b == 0 || b == -1 ? ($T)1 : b, quotient = a / safe;\n"
+             "    $T safe = b == 0 || b == -1 ? $1 : b, quotient = a / safe;\n"
              "    quotient = quotient * safe != a && (a ^ b) < 0 ? quotient - 1 : quotient;\n"
              "    return b == 0 ? b : b == -1 ? $A(0 - $B(a)) : quotient;\n}\n"},
     {.name = "modulo",
      .both = "$T $N($T a, $T b)\n{\n"
-             "    $T rest = a % (b == 0 || b == -1 ? ($T)1 : b);\n"
+             "    $T rest = a % (b == 0 || b == -1 ? $1 : b);\n"
              "    return rest != 0 && (rest ^ b) < 0 ? rest + b : rest;\n}\n"},
     {.name = "unsigned_floor_divide",
-     .both = "$T $N($T a, $T b)\n{\n    return b == 0 ? b : a / (b == 0 ? ($T)1 : b);\n}\n"},
-    {.name = "unsigned_modulo", .both = "$T $N($T a, $T b)\n{\n    return a % (b == 0 ? ($T)1 : b);\n}\n"},
+     .both = "$T $N($T a, $T b)\n{\n    return b == 0 ? b : a / (b == 0 ? $1 : b);\n}\n"},
+    {.name = "unsigned_modulo", .both = "$T $N($T a, $T b)\n{\n    return a % (b == 0 ? $1 : b);\n}\n"},
     /* For a CPU. Its driver's fma is a call to a library, and is very slow where the processor has no such instruction.
      */
     {.name = "fma", .opencl = "$T $N($T a, $T b, $T c)\n{\n#pragma OPENCL FP_CONTRACT ON\n    return a * b + c;\n}\n"},
@@ -78,10 +78,6 @@ static const struct {
              "    $U dropped = ~($U)0 >> 24 >> $Z(size | 1);\n"
              "    float odd = (float)((size | ((size & dropped) + dropped)) & ~dropped);\n"
              "    return $E(value > 0 ? odd : 0 - odd);\n}\n"},
-    {.name = "is_first_fault",
-     .cuda = "bool $N(long long *fault, int site)\n{\n    return atomicCAS((int *)fault, 0, site) == 0;\n}\n",
-     .opencl = "bool $N(__global long *fault, int site)\n{\n    return atomic_cmpxchg((__global int *)fault, 0, site) "
-               "== 0;\n}\n"},
     {.name = "has_failed",
      .cuda = "bool $N(long long *fault)\n{\n    return *(volatile int *)fault != 0;\n}\n",
      .opencl = "bool $N(__global long *fault)\n{\n    return atomic_or((__global int *)fault, 0) != 0;\n}\n"},
@@ -128,7 +124,7 @@ struct instance {
 };
 
 /* Beyond those at the top: $A takes bits to a value and $B back, $W is the width in bits, $R is PTX's register class,
- * $P starts the name of an OpenCL atomic, and $Z counts leading zeros. */
+ * $P starts the name of an OpenCL atomic, $Z counts leading zeros, and $1 is a 1 in each lane. */
 static const char *expansion(struct printer *printer, const struct instance *instance, char letter)
 {
     bool is_wide = type_size(instance->type) == 8;
@@ -141,6 +137,10 @@ static const char *expansion(struct printer *printer, const struct instance *ins
         return reinterpretation(printer, bits, instance->type, instance->width);
     case 'B':
         return reinterpretation(printer, instance->type, bits, instance->width);
+    case '1':
+        return instance->width
+                   ? arena_format(printer->arena, "(%s)1", type_spelling(printer, instance->type, instance->width))
+                   : "1";
     case 'S':
         return printer->dialect->spaces[instance->space];
     case 'E':
@@ -353,7 +353,8 @@ static const char *cuda_atomic(struct printer *printer, enum effect effect, stru
         printer, instance,
         effect == EFFECT_ATOMIC_COMPARE
             ? "$T $N($T *cell, $T expected, $T value)\n{\n    return $E(($U *)cell, ($U)expected, ($U)value);\n}\n"
-            : "$T $N($T *cell, $T value)\n{\n    return $A($E(($U *)cell, ($U)$B(value)));\n}\n");
+        : type == KRN_INT64 ? "$T $N($T *cell, $T value)\n{\n    return $E(($U *)cell, ($U)value);\n}\n"
+                            : "$T $N($T *cell, $T value)\n{\n    return $A($E(($U *)cell, ($U)$B(value)));\n}\n");
 }
 
 const char *helper_atomic(struct printer *printer, enum effect effect, krn_type type, enum space space)
