@@ -404,8 +404,9 @@ struct stmt {
         enum fence_scope fence;
         enum warp_operation warp;
     };
-    const char *exception; /* of a fault: the name of its class */
-    const char *remark;    /* NULL, or a comment of one line that is printed above it */
+    const char *exception;               /* of a fault: the name of its class */
+    const char *remark;                  /* NULL, or a comment of one line that is printed above it */
+    const struct repetition *repetition; /* NULL, or which copy it is */
     struct block body, otherwise;
     int count;
     struct expr **operands;

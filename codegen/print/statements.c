@@ -1,4 +1,5 @@
 #include "codegen/print/compounds.h"
+#include "codegen/print/conversions.h"
 
 static void print_block(struct printer *printer, const struct block *block, int depth);
 
@@ -59,18 +60,10 @@ static const struct declaration *print_declarations(struct printer *printer, int
 /* Prints what follows the target of an assignment. */
 static void print_update(struct printer *printer, const struct expr *target, const struct expr *value)
 {
-    bool has_short_form = value->kind == EXPR_OPERATION && value->type != KRN_BOOL && op_has(value->op, TRAIT_COMPOUND);
-    if (!target || !has_short_form || !expr_equal(target, value->operands[0])) {
-        text_add(printer->out, " = ");
-        print_expr(printer, value, PRECEDENCE_CONVERTED);
-    } else if ((value->op == OP_ADD || value->op == OP_SUBTRACT) && expr_is_value(value->operands[1], 1) &&
-               target->kind == EXPR_VARIABLE) {
-        text_add(printer->out, value->op == OP_ADD ? "++" : "--");
-    } else {
-        print_between(printer, " ", op_name(value->op), "= ");
-        print_expr(printer, value->operands[1],
-                   expr_is_integer(value->operands[1]) ? PRECEDENCE_CONVERTED : PRECEDENCE_ANY);
-    }
+    if (target && print_compound_assignment(printer, target, value))
+        return;
+    text_add(printer->out, " = ");
+    print_expr(printer, value, PRECEDENCE_CONVERTED);
 }
 
 static void print_store(struct printer *printer, const struct stmt *stmt)
