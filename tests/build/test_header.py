@@ -80,7 +80,9 @@ def test_structs_have_numpys_layouts_with_no_other_header(krn, command):
 @pytest.mark.parametrize("command", ["cc -std=c99 -xc", "cc -std=c11 -xc", "c++ -xc++"])
 def test_another_layout_does_not_compile(krn, command):
     build_structs(krn, "one.c")
-    assert re.search("another.layout", refusal(*command.split(), "-fpack-struct", "-fsyntax-only", krn.folder / "one.h"))
+    assert re.search(
+        "another.layout", refusal(*command.split(), "-fpack-struct", "-fsyntax-only", krn.folder / "one.h")
+    )
 
 
 TWO_HEADERS = r"""
@@ -122,7 +124,9 @@ TWO_HEADERS = r"""
 """
 
 
-@pytest.mark.parametrize("first", [pytest.param([], id="alone"), pytest.param(LIBKRN, id="libkrn", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "first", [pytest.param([], id="alone"), pytest.param(LIBKRN, id="libkrn", marks=pytest.mark.long)]
+)
 def test_two_libraries_share_their_structs_and_arrays(krn, device, first):
     build_structs(krn, "libone.so")
     build_structs(krn, "libtwo.so")

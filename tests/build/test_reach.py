@@ -129,7 +129,10 @@ def size_needed(code, name, size, n, threads):
         "group_id": lambda axis: thread // BLOCK,
         "atomic": type("atomic", (), {"add": lambda array, index, value: array[index]}),
         "uint8": lambda number: number % 256,
-        **{"int8": int, "uint32": int, "int32": Anything(), "int64": None},
+        "int8": int,
+        "uint32": int,
+        "int32": Anything(),
+        "int64": None,
     }
     exec(code, names)
     for thread in range(threads):  # noqa: B007
@@ -151,7 +154,11 @@ def outcomes(tmp_path_factory):
     code = compile(SOURCE, "reach.krn", "exec")
     launches = list(itertools.product(KERNELS, [0, 1, 2, 5, 6, 7, 11], [0, 1, 6, 11], [0, 1, 7]))
     needs = [size_needed(code, *launch) for launch in launches]
-    cases = [(launch, need) for launch, need in zip(launches, needs, strict=True) if launch[0] in PROVABLE or need <= launch[1]]
+    cases = [
+        (launch, need)
+        for launch, need in zip(launches, needs, strict=True)
+        if launch[0] in PROVABLE or need <= launch[1]
+    ]
     environment = os.environ | {"LD_LIBRARY_PATH": str(folder), "KRN_DEVICE": "cuda"}
     given = json.dumps([launch for launch, _ in cases])
     messages = json.loads(call(sys.executable, "-c", CALLER, input=given, cwd=folder, env=environment).stdout)
