@@ -152,7 +152,7 @@ const char *krn_vectorized_name(const krn_module *module, size_t index)
 
 const char *krn_kernel_name(const krn_module *module, size_t index)
 {
-    return kernel_at(module, index).name;
+    return module || index ? kernel_at(module, index).name : "";
 }
 
 int krn_kernel_line(const krn_module *module, size_t index)

@@ -328,5 +328,8 @@ krn_profile *krn_profile_take(krn_device *device, krn_error **error)
 
 const krn_profile_row *krn_profile_at(const krn_profile *profile, size_t index)
 {
-    return profile && index < (size_t)profile->rows.count ? &profile->rows.items[index]->sums : NULL;
+    static const krn_profile_row empty = {.name = "", .schedule = ""};
+    if (!profile)
+        return index ? NULL : &empty;
+    return index < (size_t)profile->rows.count ? &profile->rows.items[index]->sums : NULL;
 }

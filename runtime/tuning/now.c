@@ -185,7 +185,7 @@ size_t krn_tuning_winner(const krn_tuning *tuning)
 
 const char *krn_tuning_schedule(const krn_tuning *tuning, size_t index)
 {
-    return index < krn_tuning_count(tuning) ? tuning->rows[index].schedule : NULL;
+    return index < krn_tuning_count(tuning) ? tuning->rows[index].schedule : "";
 }
 
 double krn_tuning_seconds(const krn_tuning *tuning, size_t index)
