@@ -8,9 +8,10 @@ static const char overview[] =
     "usage: krn run   FILE [KERNEL] NAME=VALUE...    launch a kernel; print or save what it wrote\n"
     "       krn tune  FILE [KERNEL] NAME=VALUE...    time a launch's schedules, and keep the fastest\n"
     "       krn emit  FILE [KERNEL] NAME=TYPE...     print a kernel as CUDA C, OpenCL C, PTX or IR\n"
-    "       krn check FILE [KERNEL] [NAME=TYPE...]   find a file's errors; needs no device\n"
+    "       krn check FILE... [KERNEL] [NAME=TYPE...]   find errors; needs no device\n"
     "       krn build FILE [KERNEL] NAME=TYPE... -o OUTPUT   compile kernels into C, or a shared library\n"
     "       krn devices                              list the devices\n"
+    "       krn lsp                                  serve an editor, as a language server\n"
     "       krn COMMAND --help\n"
     "       krn --version\n"
     "\n"
@@ -91,16 +92,19 @@ static const char emit_usage[] =
 
 static const char check_usage[] =
     "usage: krn check FILE [KERNEL] [NAME=TYPE...] [FLAGS]\n"
+    "       krn check FILE... [NAME=TYPE...] [FLAGS]\n"
     "\n"
-    "Checks one kernel, or all in the file. With types, it compiles for CUDA and OpenCL, and has\n"
-    "libclang and NVRTC validate the output. Without, it checks syntax and names.\n"
+    "Checks one kernel, or all in the files; - is standard input. With types, it compiles for CUDA\n"
+    "and OpenCL, and has libclang and NVRTC validate the output. Types come from the command line,\n"
+    "or else from annotations, a signature or a comment such as '# krn: check a=float32[:]'.\n"
+    "Without, it checks syntax and names, and says 'untyped' in place of 'ok'.\n"
     "\n"
     "examples:\n"
     "  krn check filters.py\n"
     "  krn check filters.py blur 'src=float32[:,:]' 'dst=float32[:,:]'\n"
     "\n"
     "output:\n"
-    "  --json                print each kernel's name, line, status and diagnostics as JSON\n";
+    "  --json                print each kernel's file, name, line, status and diagnostics as JSON\n";
 
 static const char build_usage[] =
     "usage: krn build FILE [KERNEL] [NAME=TYPE...] -o OUTPUT [FLAGS]\n"
@@ -119,6 +123,12 @@ static const char build_usage[] =
 static const char devices_usage[] = "usage: krn devices [--json]\n"
                                     "\n"
                                     "Lists the CUDA and OpenCL devices, by the names that --device takes.\n";
+
+static const char lsp_usage[] =
+    "usage: krn lsp [-D NAME=VALUE] [-I DIR] [--float32]\n"
+    "\n"
+    "A language server, which an editor starts and talks to on standard input and output. It gives\n"
+    "errors, types, completion and definitions, and needs no device. The flags are krn check's.\n";
 
 static const char launch_flags[] =
     "\n"
@@ -167,6 +177,7 @@ void print_help(enum command command)
         [COMMAND_CHECK] = {check_usage, compiler_flags, types, values},
         [COMMAND_BUILD] = {build_usage, launch_flags, compiler_flags, types, values},
         [COMMAND_DEVICES] = {devices_usage},
+        [COMMAND_LSP] = {lsp_usage},
         [COMMAND_NONE] = {overview},
     };
     for (const char *const *section = sections[command]; *section; section++)

@@ -4,7 +4,6 @@
 
 #include "codegen/artifact.h"
 #include "frontend/settings.h"
-#include "krn_editor.h"
 #include "support/digest.h"
 #include "support/error.h"
 

@@ -74,8 +74,8 @@ typedef enum krn_part {
     KRN_PART_HINT = 3,    /* "" where there is none, as for the parts below */
     KRN_PART_EXCERPT = 4, /* the source line and the caret under it, each with its newline */
     /* For a hint that names a flag of the command or a call in C, one word for its advice, so that a program can give
-     * that in its own terms: "bind", "checked", "constant", "float32", "random-states", "shared" or "size". More may be
-     * added. */
+     * that in its own terms: "bind", "checked", "constant", "float32", "random-states", "shared", "size" or "types".
+     * More may be added. */
     KRN_PART_REMEDY = 5,
     /* The class that Python would have raised for a running kernel's failure, such as "IndexError", by the name in its
      * definition. Kernels that were built in format 1 give none. */
@@ -953,11 +953,28 @@ KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char 
 
 KRN_API void krn_text_free(char *text);
 
-/* Compiles for CUDA and OpenCL, and has libclang and NVRTC, where installed, validate the output. With no arguments,
- * for a kernel whose types the file does not declare, it only resolves names. Remarks on a kernel that passes go to
- * `notes`, which may be NULL, as a krn_error whose status is KRN_OK. */
+/* Compiles for CUDA and OpenCL, and has libclang and NVRTC, where installed, validate the output. With no arguments it
+ * takes the types that the file declares, or those of each `# krn: check` comment. If there are none it only resolves
+ * names, and says so in a note whose remedy is "types". Remarks on a kernel that passes go to `notes`, which may be
+ * NULL, as a krn_error whose status is KRN_OK. */
 KRN_API krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args, size_t count,
                              krn_error **notes, krn_error **error);
+
+/* ---- Editors ---- */
+
+/* A file as an editor holds it: UTF-8, whatever its coding line says. It need not exist on disk. */
+typedef struct krn_document {
+    const char *path;
+    const char *text;
+    size_t length;
+} krn_document;
+
+/* Answers a question about the first document, as JSON to be freed with krn_text_free. The other documents stand in for
+ * the files that it imports. The question is "diagnostics" or "symbols", or it is "hover", "signature", "completion" or
+ * "definition" at a line and a column. Both count from 0, and columns are in UTF-16 units, as editors count them.
+ * docs/editors.md describes the answers. A fault in the text is no error. No device, NVRTC or libclang is used. */
+KRN_API char *krn_inquire(const char *question, const krn_document *documents, size_t count, int line, int column,
+                          const krn_options *options, krn_error **error);
 
 #ifdef __cplusplus
 }

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "krn_editor.h"
+#include "krn.h"
 
 struct document {
     char *uri, *path;

@@ -135,7 +135,7 @@ def test_a_fault_in_one_kernel_spares_the_others(krn):
         def sound(a):
             a[0] = 1
     """)
-    assert krn("check", file, status=1).stdout == "k.py:8: broken: error\nk.py:11: sound: ok\n"
+    assert krn("check", file, status=1).stdout == "k.py:8: broken: error\nk.py:11: sound: untyped\n"
 
 
 def test_a_kernels_name_and_arguments(krn):

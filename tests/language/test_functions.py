@@ -31,7 +31,7 @@ def test_helpers_however_they_are_marked(krn, device):
             out[i] = device_function(signed(compiled(old(plain(marked_as_kernel(decided_when_run(applied(x + i))))))))
     """
     krn.agrees(device, source, 1, 3, out=np.zeros(3), x=1.5)
-    assert krn("check", "k.py").stdout.count(": ok") == 1
+    assert krn("check", "k.py").stdout.count(": untyped") == 1
 
 
 def test_default_star_and_keyword_arguments(krn, device):

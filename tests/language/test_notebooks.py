@@ -65,7 +65,7 @@ def test_a_fault_in_a_launch_names_the_cell(krn, device):
 def test_imports_are_beside_the_notebook(krn):
     krn.write("course/settings.py", "SCALE = 2")
     code = {"cell_type": "code", "source": "from numba import cuda\nfrom settings import SCALE\n" + KERNEL}
-    assert krn("check", krn.write("course/a.ipynb", json.dumps({"cells": [code]}))).stdout.endswith("k: ok\n")
+    assert krn("check", krn.write("course/a.ipynb", json.dumps({"cells": [code]}))).stdout.endswith("k: untyped\n")
 
 
 @pytest.mark.parametrize(

@@ -375,4 +375,4 @@ def test_kernels_are_listed_by_the_names_that_hold_them(krn):
         size = len("abc")
     """
     listed = krn("check", krn.write("k.py", source)).stdout
-    assert listed == "k.py:5: first: ok\nk.py:7: second: ok\nk.py:8: third: ok\n"
+    assert listed == "k.py:5: first: untyped\nk.py:7: second: untyped\nk.py:8: third: untyped\n"

@@ -8,7 +8,7 @@
 
 #include "ir/infer/builtin_help.h"
 #include "ir/infer/inference.h"
-#include "krn_editor.h"
+#include "krn.h"
 
 /* Adds the paths that lack help, of each library with each name. */
 static void require_help(struct text *missing, const char *libraries, const char *names)
