@@ -91,9 +91,10 @@ static void mark_lane(const struct jammer *jammer, struct stmt *copy, int lane)
 {
     const struct lanes *lanes = jammer->lanes;
     for (int axis = 0; axis < 3; lane /= lanes->count[axis++])
-    if (lanes->count[axis] > 1)
-        block_mark_copy(jammer->kernel, &(struct block){copy, copy},
-                        lanes->index[axis]->kind == EXPR_THREAD ? lane_names[axis] : "trip", lane % lanes->count[axis]);
+        if (lanes->count[axis] > 1)
+            block_mark_copy(jammer->kernel, &(struct block){copy, copy},
+                            lanes->index[axis]->kind == EXPR_THREAD ? lane_names[axis] : "trip",
+                            lane % lanes->count[axis]);
 }
 
 static struct stmt *stmt_for_lane(struct jammer *jammer, struct stmt *stmt)
@@ -216,7 +217,8 @@ static struct block jam_block(struct jammer *jammer, struct block block)
             if (writes && copy->operands[1]->loads) {
                 struct variable *value =
                     ir_variable(jammer->kernel, "stored", copy->operands[1]->type, VARIABLE_TEMPORARY);
-                block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1])->repetition = copy->repetition;
+                block_assign(jammer->arena, &copies, copy->position, value, copy->operands[1])->repetition =
+                    copy->repetition;
                 copy->operands[1] = expr_variable(jammer->arena, value);
             }
             block_append(writes ? &stores : &copies, copy);
@@ -266,8 +268,7 @@ struct block loop_over_lanes(struct kernel *kernel, struct block block, const st
         int axis = (lanes->fastest + depth) % 3;
         struct expr *lane = zero;
         if (lanes->count[axis] > 1) {
-            struct variable *counter =
-                ir_variable(kernel, lane_names[axis], KRN_INT64, VARIABLE_COUNTER);
+            struct variable *counter = ir_variable(kernel, lane_names[axis], KRN_INT64, VARIABLE_COUNTER);
             struct stmt *loop = block_range(arena, inner, (struct position){0}, counter, zero,
                                             expr_int64(arena, lanes->count[axis]), expr_int64(arena, 1));
             loop->rolled = true;

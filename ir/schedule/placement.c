@@ -210,7 +210,8 @@ static struct stmt *loop_over_blocks(struct scheduler *scheduler, struct block *
     struct stmt *loop =
         block_range(arena, block, nowhere, counter, start, together_name(scheduler, block, "end_block", stop), one);
     loop->rolled = true;
-    schedule_remark(arena, loop, "Each block goes over its own stretch of the launch along %c.", 'x' + mapping->order[axis]);
+    schedule_remark(arena, loop, "Each block goes over its own stretch of the launch along %c.",
+                    'x' + mapping->order[axis]);
     return loop;
 }
 
@@ -220,7 +221,8 @@ static void remark_on_lanes(const struct scheduler *scheduler, struct stmt *firs
     struct text text = {.arena = scheduler->arena};
     for (int axis = 0; axis < 3; axis++)
         if (mapping->lanes[axis] > 1)
-            text_format(&text, "%s%d along %c", text.length ? " by " : "", mapping->lanes[axis], 'x' + mapping->order[axis]);
+            text_format(&text, "%s%d along %c", text.length ? " by " : "", mapping->lanes[axis],
+                        'x' + mapping->order[axis]);
     if (text.length)
         schedule_remark(scheduler->arena, first, "This thread runs several of the source's threads, its lanes: %s.",
                         text_string(&text));

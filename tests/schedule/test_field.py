@@ -37,7 +37,9 @@ def emit_at_real_size(krn, name, monkeypatch, *flags):
 
 
 def guess_for(krn, name, monkeypatch):
-    return re.search("Schedule: (.*)", emit_at_real_size(krn, name, monkeypatch, "--target=cuda", "--explain").stdout)[1]
+    return re.search("Schedule: (.*)", emit_at_real_size(krn, name, monkeypatch, "--target=cuda", "--explain").stdout)[
+        1
+    ]
 
 
 @pytest.mark.parametrize("name", field_jobs.JOBS)

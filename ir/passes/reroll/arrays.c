@@ -27,10 +27,10 @@ struct member_access {
 
 struct part {
     struct member_access *accesses;
-    const struct place_in_code *home; /* its first use, in the innermost block that holds all */
-    bool is_stale;                    /* an element may be read before it is assigned */
-    struct variable *variable;        /* that it becomes, */
-    struct memory *memory;            /* or else this */
+    const struct place_in_code *home;           /* its first use, in the innermost block that holds all */
+    bool is_stale;                              /* an element may be read before it is assigned */
+    struct variable *variable;                  /* that it becomes, */
+    struct memory *memory;                      /* or else this */
     const struct variable *shed[DEEPEST_LOOPS]; /* the counters of the loops within whose trips it lives */
     int shed_count;
     int64_t low, unit; /* an element's new subscript is its old one less `low`, over `unit` */
@@ -244,12 +244,13 @@ static struct expr *load_part(struct expr *expr, void *state)
     if (part->variable && expr->width)
         return expr_variable(arena, part->variable);
     if (part->variable)
-        return piece_expr(arena, part->variable, (int)(subscript.constant - part->low) * type_size(family->memory->type),
-                          expr->type);
+        return piece_expr(arena, part->variable,
+                          (int)(subscript.constant - part->low) * type_size(family->memory->type), expr->type);
     /* An array holds a boolean as a byte. */
     struct expr *offset = new_offset(arena, part, subscript);
-    return expr_cast(arena, expr->type,
-                     expr_load(arena, part->memory, expr->type == KRN_BOOL ? KRN_UINT8 : expr->type, expr->width, offset));
+    return expr_cast(
+        arena, expr->type,
+        expr_load(arena, part->memory, expr->type == KRN_BOOL ? KRN_UINT8 : expr->type, expr->width, offset));
 }
 
 static void store_part(struct stmt *stmt, void *state)

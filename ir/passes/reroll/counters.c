@@ -49,7 +49,8 @@ static bool is_shifted(const struct roller *roller, const struct expr *expr)
     if ((!expr_is_op(expr, OP_ADD) && !expr_is_op(expr, OP_SUBTRACT)) || !expr_is_integer(expr->operands[1]))
         return false;
     const struct expr *term = expr->operands[0];
-    return is_counter(roller, expr_is_op(term, OP_MULTIPLY) && expr_is_integer(term->operands[1]) ? term->operands[0] : term);
+    return is_counter(roller,
+                      expr_is_op(term, OP_MULTIPLY) && expr_is_integer(term->operands[1]) ? term->operands[0] : term);
 }
 
 static struct expr *shift_counters(struct expr *expr, void *state)

@@ -53,10 +53,10 @@ struct enroller {
     struct roller *roller;
     struct use {
         bool is_seen;
-        bool stays;          /* a loop, or an effect other than an atomic, assigns it */
+        bool stays;           /* a loop, or an effect other than an atomic, assigns it */
         struct stmt *zeroing; /* its first use, if that assigns 0 outside any loop */
-        const bool *is_open; /* of the block of its first assignment */
-    } *uses;                 /* by variable */
+        const bool *is_open;  /* of the block of its first assignment */
+    } * uses;                 /* by variable */
     LIST(struct variable *) seen;
     int loops; /* around the statement at hand */
 };
@@ -138,8 +138,8 @@ static struct expr *load_members(struct roller *roller, struct expr *expr)
     return changed ? expr_rebuild(roller->arena, expr, operands) : expr;
 }
 
-/* An atomic gives its result to a variable. All of one family share that, so that they are alike, and a scope keeps each
- * with the store that follows it. */
+/* An atomic gives its result to a variable. All of one family share that, so that they are alike, and a scope keeps
+ * each with the store that follows it. */
 static void store_result(struct roller *roller, struct stmt *atomic, const struct membership *membership)
 {
     struct family *family = membership->family;
@@ -149,7 +149,8 @@ static void store_result(struct roller *roller, struct stmt *atomic, const struc
         family->result = ir_variable(roller->kernel, "old", atomic->variable->type, VARIABLE_NAMED);
     atomic->variable = family->result;
     block_append(&pair, arena_copy(roller->arena, atomic, sizeof *atomic));
-    block_store(roller->arena, &pair, atomic->position, family->memory, element, expr_variable(roller->arena, family->result));
+    block_store(roller->arena, &pair, atomic->position, family->memory, element,
+                expr_variable(roller->arena, family->result));
     const char *remark = atomic->remark;
     const struct repetition *repetition = atomic->repetition;
     pair.first->remark = atomic->remark = NULL;
@@ -192,7 +193,8 @@ void families_enter(struct roller *roller)
         struct family *family = family_named(roller, variable->name, variable->type);
         family_place(roller, family, variable, family->members.count);
         /* Such a variable is given 0 where it is declared. */
-        if (enroller.uses[variable->id].zeroing && !membership_of(roller, variable)->is_fresh && variable->assignments > 1)
+        if (enroller.uses[variable->id].zeroing && !membership_of(roller, variable)->is_fresh &&
+            variable->assignments > 1)
             stmt_replace(enroller.uses[variable->id].zeroing, (struct block){0});
     }
     scopes_dissolve(&kernel->entry->body);

@@ -16,12 +16,12 @@ struct joiner {
     struct touch {
         const struct stmt *loop; /* for which the rest holds */
         int read, written;       /* the last such trips, or -1 */
-    } *touches;                  /* by element */
+    } * touches;                 /* by element */
 
     /* Of the loop that is being looked at. */
     const struct stmt *first; /* the loop that it would join, or itself */
     const struct variable *counter;
-    bool records;             /* its accesses, which it otherwise compares with those of the first */
+    bool records; /* its accesses, which it otherwise compares with those of the first */
     bool loads, stores, branches, is_refused;
 
     /* Of the access that is being looked at. */
@@ -92,7 +92,8 @@ static void look_at(struct joiner *joiner, const struct stmt *first, const struc
 
 static bool may_follow(const struct roller *roller, const struct stmt *first, const struct stmt *next)
 {
-    return next && is_new_loop(roller, next) && !next->remark && trips_of(next->variable) == trips_of(first->variable) &&
+    return next && is_new_loop(roller, next) && !next->remark &&
+           trips_of(next->variable) == trips_of(first->variable) &&
            !repetitions_differ(first->repetition, next->repetition);
 }
 
@@ -105,14 +106,15 @@ static void join_followers(struct joiner *joiner, struct stmt *first, struct blo
          !joiner->loads && !joiner->is_refused && may_follow(joiner->roller, first, rest->first);) {
         look_at(joiner, first, rest->first, false);
         size += block_size(&rest->first->body);
-        if (joiner->is_refused || (has_stored && (joiner->loads || joiner->stores)) || (has_branched && joiner->branches) ||
-            size * trips_of(first->variable) > LARGEST_LOOP)
+        if (joiner->is_refused || (has_stored && (joiner->loads || joiner->stores)) ||
+            (has_branched && joiner->branches) || size * trips_of(first->variable) > LARGEST_LOOP)
             return;
         struct stmt *next = block_take(rest);
         look_at(joiner, first, next, true);
         has_stored |= joiner->stores;
         has_branched |= joiner->branches;
-        struct meaning later = *meaning_of(joiner->roller, next->variable), *meaning = meaning_of(joiner->roller, first->variable);
+        struct meaning later = *meaning_of(joiner->roller, next->variable),
+                       *meaning = meaning_of(joiner->roller, first->variable);
         *meaning = meaning->name ? *meaning : later;
         block_substitute(arena, &next->body, next->variable, expr_variable(arena, first->variable));
         block_splice(&first->body, next->body);

@@ -1,5 +1,5 @@
-/* Compares a copy with its model. Each integer in the model, down to its smallest part, has a *blank*: the constant that
- * is added to it, which may be 0. A constant is all blank. The copy matches if it is the model with other blanks:
+/* Compares a copy with its model. Each integer in the model, down to its smallest part, has a *blank*: the constant
+ * that is added to it, which may be 0. A constant is all blank. The copy matches if it is the model with other blanks:
  *
  *     model: x[(i + 2) * n + 3 * m]        copy: x[i * n + m + 5]        i gets 0, 3 gets 1, and the sum gets 5
  *
@@ -227,8 +227,9 @@ static bool expr_matches(struct matcher *matcher, struct expr *model, struct exp
         return true;
     matcher->values->count = count;
     struct expr *opened = other ? as_unsigned(matcher->arena, other) : NULL;
-    return opened && expr_matches(matcher, model,
-                                  expr_binary(matcher->arena, OP_ADD, opened, expr_integer(matcher->arena, copy->type, blank)));
+    return opened &&
+           expr_matches(matcher, model,
+                        expr_binary(matcher->arena, OP_ADD, opened, expr_integer(matcher->arena, copy->type, blank)));
 }
 
 static bool block_matches(struct matcher *matcher, const struct block *model, const struct block *copy)
@@ -248,7 +249,8 @@ bool stmt_matches(struct roller *roller, const struct stmt *model, const struct 
         model->effect != copy->effect || model->rolled != copy->rolled || model->is_unrolled != copy->is_unrolled ||
         line_of(model) != line_of(copy) || (!counts && model->variable != copy->variable))
         return false;
-    if (counts && (model->variable->type != copy->variable->type || is_new_loop(roller, model) != is_new_loop(roller, copy)))
+    if (counts &&
+        (model->variable->type != copy->variable->type || is_new_loop(roller, model) != is_new_loop(roller, copy)))
         return false;
     /* The vendor's compiler must know the trips of such a loop before it has unrolled the one around it. */
     if (model->is_unrolled && !expr_equal(bound_of(model), bound_of(copy)))
@@ -320,7 +322,8 @@ static struct expr *general_expr(struct roller *roller, struct expr *model, stru
         return plus(arena, general, constant, is_negative, model->address);
     }
     struct expr *first = expr_integer(arena, KRN_INT32, start);
-    struct expr *blank = step < 0 ? exact_binary(arena, OP_SUBTRACT, first, moved) : exact_binary(arena, OP_ADD, moved, first);
+    struct expr *blank =
+        step < 0 ? exact_binary(arena, OP_SUBTRACT, first, moved) : exact_binary(arena, OP_ADD, moved, first);
     blank = expr_cast(arena, model->type, blank);
     return general ? plus(arena, general, blank, false, false) : blank;
 }

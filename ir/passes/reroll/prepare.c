@@ -68,8 +68,8 @@ static struct expr *name_bound(struct expr *expr, void *state)
     struct bounds *bounds = state;
     struct arena *arena = bounds->kernel->arena;
     struct expr *bound = expr_is_op(expr, OP_MIN) ? expr->operands[1] : NULL;
-    if (!bound || bound->type != KRN_UINT32 || !expr_is_op(bound, OP_BIT_AND) || bound->loads || value_may_trap(bound) ||
-        expr_find(bound, is_not_given, NULL))
+    if (!bound || bound->type != KRN_UINT32 || !expr_is_op(bound, OP_BIT_AND) || bound->loads ||
+        value_may_trap(bound) || expr_find(bound, is_not_given, NULL))
         return expr;
     int index = 0;
     while (index < bounds->known.count && !expr_equal(bounds->known.items[index]->operands[0], bound))
@@ -79,8 +79,8 @@ static struct expr *name_bound(struct expr *expr, void *state)
                                             bound->type, VARIABLE_NAMED);
         PUSH(arena, bounds->known, block_assign(arena, bounds->block, (struct position){0}, last, bound));
     }
-    return expr_rebuild(arena, expr,
-                        (struct expr *[]){expr->operands[0], expr_variable(arena, bounds->known.items[index]->variable)});
+    return expr_rebuild(
+        arena, expr, (struct expr *[]){expr->operands[0], expr_variable(arena, bounds->known.items[index]->variable)});
 }
 
 static struct expr *name_bounds_of_load(struct expr *expr, void *state)
@@ -162,7 +162,8 @@ struct holder {
 
 static struct expr *measure_lane(struct expr *lane, void *state)
 {
-    ((struct holder *)state)->is_needed |= is_held(lane) || operations_in(lane) > LARGEST_IN_PLACE || test_hides_branch(lane, NULL);
+    ((struct holder *)state)->is_needed |=
+        is_held(lane) || operations_in(lane) > LARGEST_IN_PLACE || test_hides_branch(lane, NULL);
     return lane;
 }
 

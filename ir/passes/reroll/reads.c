@@ -31,7 +31,8 @@ static struct expr *note_neighbour(struct expr *lane, void *state)
         return lane;
     struct subscript own = subscript_of(lane->operands[0]);
     neighbours->start = neighbours->count ? neighbours->start : own;
-    neighbours->are_apart = own.constant != neighbours->start.constant + neighbours->count++ || own.count != neighbours->start.count;
+    neighbours->are_apart =
+        own.constant != neighbours->start.constant + neighbours->count++ || own.count != neighbours->start.count;
     for (int i = 0; i < own.count; i++)
         neighbours->are_apart |= own.terms[i].step != subscript_step(&neighbours->start, own.terms[i].counter);
     return lane;
@@ -50,7 +51,8 @@ static struct expr *whole_vector(const struct expr *pack)
     return whole;
 }
 
-/* Lanes that were loaded as one, or computed only to be stored, are read as one. Others are not, lest a sum be kept in a vector. */
+/* Lanes that were loaded as one, or computed only to be stored, are read as one. Others are not, lest a sum be kept in
+ * a vector. */
 static void store_as_one(struct roller *roller, struct stmt *store)
 {
     struct expr *value = store->operands[1];
@@ -97,8 +99,8 @@ static struct expr *read_early(struct reader *reader, struct expr *load, bool is
     if (is_conditional) {
         const char *name = load->memory->name, *dot = strrchr(name, '.');
         int length = text_equal(dot, ".values") ? (int)(dot - name) : (int)strlen(name);
-        struct variable *own =
-            ir_variable(reader->roller->kernel, arena_format(arena, "%.*s.own", length, name), load->type, VARIABLE_NAMED);
+        struct variable *own = ir_variable(reader->roller->kernel, arena_format(arena, "%.*s.own", length, name),
+                                           load->type, VARIABLE_NAMED);
         block_assign(arena, reader->block, reader->stmt->position, own, load);
         value = expr_variable(arena, own);
     }

@@ -1,9 +1,9 @@
 /* Under KRN_VERIFY, checks that the loops do what their copies did, with no device. One thread of either is run on
  * made-up values, and must make the same stores and effects in the same order.
  *
- * Integers are computed truly as far as the pass knows their arithmetic. Any other operation scrambles its operands, and
- * a load its address and the number of stores before it. Each seed turns some conditions round, so that all branches get
- * their turn whatever the values are. */
+ * Integers are computed truly as far as the pass knows their arithmetic. Any other operation scrambles its operands,
+ * and a load its address and the number of stores before it. Each seed turns some conditions round, so that all
+ * branches get their turn whatever the values are. */
 #include "ir/analysis/dependence.h"
 #include "ir/passes/reroll/reroll.h"
 
@@ -48,7 +48,7 @@ static short *bytes_at(struct player *player, const struct memory *memory, int64
     }
     short **bytes = &player->bytes[memory->id];
     if (!*bytes) {
-        *bytes = NEW_ARRAY(player->roller->kernel->scratch, short, memory->length * element);
+        *bytes = NEW_ARRAY(player->roller->kernel->scratch, short, memory->length *element);
         memset(*bytes, memory->is_zeroed ? 0 : -1, sizeof **bytes * (size_t)(memory->length * element));
     }
     return *bytes + offset * element;
@@ -67,7 +67,8 @@ static struct values load(struct player *player, const struct expr *expr, uint64
     const short *bytes = is_new ? bytes_at(player, expr->memory, (int64_t)offset, size * lanes_of(expr)) : NULL;
     uint64_t source = scrambled(player->seed + (uint64_t)expr->memory->id, player->versions[expr->memory->id]);
     for (int i = 0; i < size * lanes_of(expr); i++) {
-        int byte = bytes ? bytes[i] : (uint8_t)scrambled(source, offset * (uint64_t)type_size(expr->memory->type) + (uint64_t)i);
+        int byte = bytes ? bytes[i]
+                         : (uint8_t)scrambled(source, offset * (uint64_t)type_size(expr->memory->type) + (uint64_t)i);
         player->fault = byte < 0 ? "an element of a new array is read before it is assigned" : player->fault;
         result.lanes[i / size] |= (uint64_t)(uint8_t)byte << 8 * (i % size);
     }
@@ -89,16 +90,16 @@ static uint64_t operate(const struct expr *expr, uint64_t left, uint64_t right, 
         return compare(expr, left, right);
     if (!type_is_whole(expr->type) || !type_is_whole(expr->operands[0]->type))
         return otherwise;
-    return op == OP_ADD                        ? left + right
-           : op == OP_SUBTRACT                 ? left - right
-           : op == OP_MULTIPLY                 ? left * right
-           : op == OP_SHIFT_LEFT               ? left << (right & 63)
-           : op == OP_SHIFT_RIGHT              ? left >> (right & 63)
+    return op == OP_ADD                       ? left + right
+           : op == OP_SUBTRACT                ? left - right
+           : op == OP_MULTIPLY                ? left * right
+           : op == OP_SHIFT_LEFT              ? left << (right & 63)
+           : op == OP_SHIFT_RIGHT             ? left >> (right & 63)
            : op == OP_BIT_AND || op == OP_AND ? left & right
            : op == OP_BIT_OR || op == OP_OR   ? left | right
-           : op == OP_NOT                      ? !left
-           : op == OP_CAST                     ? left
-                                               : otherwise;
+           : op == OP_NOT                     ? !left
+           : op == OP_CAST                    ? left
+                                              : otherwise;
 }
 
 static struct values evaluate(struct player *player, const struct expr *expr)
@@ -190,13 +191,15 @@ static void play_loop(struct player *player, const struct stmt *loop, int depth)
 
 static void play_block(struct player *player, const struct block *block, int depth)
 {
-    for (const struct stmt *stmt = block->first; stmt && !player->jump && ++player->steps <= MOST_STEPS; stmt = stmt->next) {
+    for (const struct stmt *stmt = block->first; stmt && !player->jump && ++player->steps <= MOST_STEPS;
+         stmt = stmt->next) {
         if (stmt->kind == STMT_ASSIGN) {
             player->variables[stmt->variable->id] = evaluate(player, stmt->operands[0]);
         } else if (stmt->kind == STMT_STORE || stmt->kind == STMT_EFFECT) {
             (is_new_array(player->roller, stmt->memory) ? store_element : record)(player, stmt);
         } else if (stmt->kind == STMT_IF) {
-            play_block(player, holds(player, stmt, stmt->operands[0], depth) ? &stmt->body : &stmt->otherwise, depth + 1);
+            play_block(player, holds(player, stmt, stmt->operands[0], depth) ? &stmt->body : &stmt->otherwise,
+                       depth + 1);
         } else if (stmt->kind == STMT_SCOPE) {
             play_block(player, &stmt->body, depth);
             if (player->jump && player->jump->kind == STMT_LEAVE && player->jump->label == stmt->label)

@@ -12,13 +12,15 @@
  * 4. join.c joins neighbouring loops, and this file unrolls again those that are no shorter than their copies.
  * 5. arrays.c keeps as arrays only the elements that a loop indexes. reads.c and counters.c give the last touches.
  *
- * A CPU's driver is left its copies, since it may make vectors of a short loop in place of those that krn wrote. */
+ * unrolling.c keeps the vendor's own unrolling as it was, and replay.c checks the result. If that is no shorter, the
+ * copies stay. A CPU's driver is left its copies, since it may make vectors of a short loop in place of those that krn
+ * wrote. */
 #include "ir/passes/reroll/reroll.h"
 #include "support/system.h"
 
 enum {
     FEWEST_STATEMENTS = 4, /* in one block, for the pass to be worth trying */
-    PATIENCE = 64      /* comparisons for each node of the kernel */
+    PATIENCE = 64          /* comparisons for each node of the kernel */
 };
 
 /* The copy shares its variables and expressions with the block. */
@@ -79,10 +81,29 @@ static bool test_is_new_loop(const struct stmt *stmt, void *roller)
     return is_new_loop(roller, stmt);
 }
 
+/* False if that has made no loop. */
+static bool make_loops(struct roller *roller, struct block *body)
+{
+    copies_prepare(roller);
+    unrolling_foresee(roller);
+    families_enter(roller);
+    roller->first_counter = roller->kernel->variables.count;
+    runs_roll(roller, body);
+    unroll_needless(roller, body);
+    if (!block_find(body, test_is_new_loop, roller))
+        return false;
+    families_leave(roller);
+    reads_improve(roller);
+    unrolling_settle(roller);
+    counters_name(roller);
+    clean_up(roller->kernel);
+    return true;
+}
+
 void reroll_copies(struct kernel *kernel)
 {
     const struct target *target = kernel->request->target;
-    struct block *body = &kernel->entry->body, original = *body;
+    struct block *body = &kernel->entry->body, copies = *body;
     if (target->is_cpu || target->may_be_old_pocl || target->may_be_pocl_7 || target->finds_races || kernel->state ||
         !may_have_copies(body))
         return;
@@ -91,21 +112,12 @@ void reroll_copies(struct kernel *kernel)
                             .first_memory = kernel->memories.count,
                             .patience = (int64_t)PATIENCE * block_size(body)};
     *body = copy_statements(kernel->arena, body);
-    copies_prepare(&roller);
-    unrolling_foresee(&roller);
-    families_enter(&roller);
-    roller.first_counter = kernel->variables.count;
-    runs_roll(&roller, body);
-    unroll_needless(&roller, body);
-    if (!block_find(body, test_is_new_loop, &roller)) {
-        *body = original;
+    bool has_loops = make_loops(&roller, body);
+    if (has_loops && system_environment("KRN_VERIFY"))
+        passes_report(kernel, "reroll_copies", replay_fault(&roller, &copies, body));
+    int declarations = kernel->memories.count - roller.first_memory - roller.families.count;
+    if (!has_loops || block_lines(body) + declarations >= block_lines(&copies)) {
+        *body = copies;
         usage_count(kernel);
-        return;
     }
-    families_leave(&roller);
-    reads_improve(&roller);
-    unrolling_settle(&roller);
-    counters_name(&roller);
-    clean_up(kernel);
-    passes_report(kernel, "reroll_copies", system_environment("KRN_VERIFY") ? replay_fault(&roller, &original, body) : NULL);
 }

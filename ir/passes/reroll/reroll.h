@@ -10,12 +10,15 @@
  * memory. Each loop has two trips or more, so this bounds their nesting too. */
 enum { LARGEST_LOOP = 1 << 13, DEEPEST_LOOPS = 14 };
 
+/* The counter of a loop over the rows of a window. */
+#define ROW "row"
+
 /* The variables of one name and type, as the elements of an array. A vector, or a word of narrow elements, is several.
  */
 struct family {
     struct memory *memory;
     LIST(struct variable *) members; /* by element; NULL in a gap */
-    struct variable *result; /* of the atomics that assign its members, for now */
+    struct variable *result;         /* of the atomics that assign its members, for now */
     int first;                       /* the number of its first element among those of all families */
 };
 
@@ -35,14 +38,14 @@ struct meaning {
 struct roller {
     struct kernel *kernel;
     struct arena *arena;
-    int first_memory;               /* the families' memories come from here on, in order */
-    int first_counter;              /* and so do the counters of the new loops, among the variables */
+    int first_memory;  /* the families' memories come from here on, in order */
+    int first_counter; /* and so do the counters of the new loops, among the variables */
     LIST(struct family *) families;
-    struct map names;               /* of the families */
+    struct map names;                    /* of the families */
     LIST(struct membership) memberships; /* by variable */
-    LIST(struct meaning) meanings; /* by new counter */
-    int elements;                   /* of all families */
-    int64_t patience;               /* nodes that may still be compared, which keeps the search linear */
+    LIST(struct meaning) meanings;       /* by new counter */
+    int elements;                        /* of all families */
+    int64_t patience;                    /* nodes that may still be compared, which keeps the search linear */
 };
 
 /* A subscript of a family: a constant, and a multiple of each of some new counters. */

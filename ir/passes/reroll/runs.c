@@ -4,13 +4,13 @@
  *     out[i + 32] = a[1]      =>     for k in range(3):
  *     out[i + 64] = a[2]                 out[i + k * 32] = a[k]
  *
- * A run of loops makes a nest. Short groups go first, so a nest grows from the inside. Any two copies are in equal steps,
- * so pairs are taken only when nothing else is left. */
+ * A run of loops makes a nest. Short groups go first, so a nest grows from the inside. Any two copies are in equal
+ * steps, so pairs are taken only when nothing else is left. */
 #include "ir/passes/reroll/reroll.h"
 
 enum {
     NODES_IN_LINE = 24,
-    LINES_OF_LOOP = 3, /* the pragma, the head and the brace */
+    LINES_OF_LOOP = 3,      /* the pragma, the head and the brace */
     LONGEST_GROUP = 64,     /* statements */
     MOST_MODELS = 4,        /* that are tried for one run */
     LARGEST_BLANK = 1 << 24 /* of those that vary, so that the loop's own arithmetic cannot overflow */
@@ -106,8 +106,10 @@ static bool is_small(int64_t blank)
     return blank > -LARGEST_BLANK && blank < LARGEST_BLANK;
 }
 
-/* How many groups from the first on are copies of the model in equal steps. Sets `*is_unlike` if the next is no copy. */
-static int count_trips(struct finder *finder, const struct item *first, int length, int model, int most, bool *is_unlike)
+/* How many groups from the first on are copies of the model in equal steps. Sets `*is_unlike` if the next is no copy.
+ */
+static int count_trips(struct finder *finder, const struct item *first, int length, int model, int most,
+                       bool *is_unlike)
 {
     const struct item *own = first + (ptrdiff_t)model * length;
     for (int trip = 0; trip < most; trip++) {
@@ -127,12 +129,22 @@ static int count_trips(struct finder *finder, const struct item *first, int leng
     return most;
 }
 
+/* Two groups may be alike by chance. They are not if they were copied for one counter, or have loops or branches. */
 static bool is_worth_a_pair(const struct item *first, int length)
 {
+    const char *counter = NULL;
+    bool has_body = false;
     int lines = 0;
-    for (int i = 0; i < length; i++)
-        lines += stmt_lines(first[i].stmt);
-    return loop_saves_lines(2, lines);
+    for (int i = 0; i < length; i++) {
+        const struct stmt *stmt = first[i].stmt;
+        const char *name = meaning_between(stmt->repetition, first[length + i].stmt->repetition, 2).name;
+        if (name && counter && !text_equal(name, counter) && !text_equal(name, ROW) && !text_equal(counter, ROW))
+            return false;
+        counter = name ? name : counter;
+        has_body |= stmt->body.first != NULL;
+        lines += stmt_lines(stmt);
+    }
+    return (counter || has_body) && loop_saves_lines(2, lines);
 }
 
 /* Whether the group ends in the middle of one of the trips or lanes that it was copied for. */
@@ -146,8 +158,10 @@ static bool cuts_a_trip(const struct item *first, int length)
     const struct repetition *next = first[length + marked].stmt->repetition, *end = first[last].stmt->repetition;
     bool is_cut = false;
     for (const struct repetition *own = first[marked].stmt->repetition; own; own = own->next) {
-        const struct repetition *after = repetition_find(next, own->counter), *before = repetition_find(end, own->counter);
-        if (after && before && after->value != own->value && own == repetition_find(first[marked].stmt->repetition, own->counter)) {
+        const struct repetition *after = repetition_find(next, own->counter),
+                                *before = repetition_find(end, own->counter);
+        if (after && before && after->value != own->value &&
+            own == repetition_find(first[marked].stmt->repetition, own->counter)) {
             if (before->value != after->value)
                 return false;
             is_cut = true;
@@ -243,7 +257,8 @@ static bool roll_groups(struct finder *finder, int length, int fewest)
     }
     finder->roller->patience -= count / 8;
     for (int i = 0; i < count; kept++) {
-        int model = 0, trips = items[i].alike >= (fewest - 1) * length ? find_run(finder, &items[i], length, &model) : 0;
+        int model = 0,
+            trips = items[i].alike >= (fewest - 1) * length ? find_run(finder, &items[i], length, &model) : 0;
         items[kept] = trips >= fewest ? make_loop(finder, &items[i], length, model, trips) : items[i];
         i += trips >= fewest ? trips * length : 1;
     }

@@ -9,7 +9,13 @@
 #include "ir/passes/reroll/reroll.h"
 
 /* As measured with NVRTC 13, in operations. */
-enum { LARGEST_WHOLE = 300, LARGEST_IN_PART = 150, MOST_OF_UNKNOWN = 4 /* trips */, LOOP_OPERATIONS = 2, ADDRESS_OPERATIONS = 2 /* of a global load. A shared one has none to speak of */ };
+enum {
+    LARGEST_WHOLE = 300,
+    LARGEST_IN_PART = 150,
+    MOST_OF_UNKNOWN = 4 /* trips */,
+    LOOP_OPERATIONS = 2,
+    ADDRESS_OPERATIONS = 2 /* of a global load. A shared one has none to speak of */
+};
 
 enum { HASH_SLOTS = 1024 };
 

@@ -17,11 +17,11 @@
 enum {
     FEWEST_ELEMENTS = 4,
     MOST_PAST_BRANCH = 12, /* elements */
-    FARTHEST_UP = 24, /* statements that a window opens before its first load */
-    MOST_OPEN = 16,     /* windows */
-    LONGEST_ROW = 64,   /* elements */
-    WIDEST_GAP = 4,     /* within a row */
-    LARGEST_OFFSET = 96 /* nodes */
+    FARTHEST_UP = 24,      /* statements that a window opens before its first load */
+    MOST_OPEN = 16,        /* windows */
+    LONGEST_ROW = 64,      /* elements */
+    WIDEST_GAP = 4,        /* within a row */
+    LARGEST_OFFSET = 96    /* nodes */
 };
 
 /* A made-up value of a variable is a multiple of this, so the low bits of an offset are its constant part. */
@@ -48,15 +48,15 @@ struct gatherer {
     struct roller *roller;
     struct arena *arena;
     struct facts {
-        int time;              /* of its assignment, in statements */
-        struct expr *value;    /* that it was given there, if it has a definition */
-        wide_int made_up;      /* likewise */
-        struct window *window; /* that holds it, or the variable of which it is a copy */
-        struct expr *original; /* what takes the place of such a copy */
-    } *facts;                  /* by variable */
-    LIST(struct stmt *) stmts; /* of the open blocks, so far */
-    int stretch;               /* where among them the one at hand starts */
-    int time, branch_time;     /* of the statement at hand, and of the last that hides a branch */
+        int time;                        /* of its assignment, in statements */
+        struct expr *value;              /* that it was given there, if it has a definition */
+        wide_int made_up;                /* likewise */
+        struct window *window;           /* that holds it, or the variable of which it is a copy */
+        struct expr *original;           /* what takes the place of such a copy */
+    } * facts;                           /* by variable */
+    LIST(struct stmt *) stmts;           /* of the open blocks, so far */
+    int stretch;                         /* where among them the one at hand starts */
+    int time, branch_time;               /* of the statement at hand, and of the last that hides a branch */
     const struct repetition *repetition; /* of the statement at hand */
     struct window *open[MOST_OPEN];
     int open_count;
@@ -73,7 +73,8 @@ static wide_int made_up(const struct gatherer *gatherer, const struct expr *expr
     if (expr->kind == EXPR_VARIABLE && gatherer->facts[expr->variable->id].value)
         return gatherer->facts[expr->variable->id].made_up;
     if (expr->kind != EXPR_OPERATION)
-        return (wide_int)MADE_UP_UNIT * (64 + (expr->kind == EXPR_VARIABLE ? expr->variable->id : (int)(expr->hash % 64)));
+        return (wide_int)MADE_UP_UNIT *
+               (64 + (expr->kind == EXPR_VARIABLE ? expr->variable->id : (int)(expr->hash % 64)));
     wide_int left = made_up(gatherer, expr->operands[expr->op == OP_SELECT]), result = left;
     if (expr->op == OP_ADD)
         (void)__builtin_add_overflow(left, made_up(gatherer, expr->operands[1]), &result);
@@ -122,7 +123,8 @@ static const struct load *find_columns(struct load *loads, int count)
     return widest;
 }
 
-/* A row starts where more than a constant changes, or after a gap. With no such gaps, rows keep their columns in line. */
+/* A row starts where more than a constant changes, or after a gap. With no such gaps, rows keep their columns in line.
+ */
 static void find_rows(struct load *loads, int count)
 {
     bool is_in_line = true;
@@ -208,14 +210,15 @@ static void close_window(struct gatherer *gatherer, struct window *window)
     if (!pitch)
         return;
     struct family *family = family_named(
-        gatherer->roller, name && names_all ? name : arena_format(gatherer->arena, "%s.values", window->memory->name), window->memory->type);
+        gatherer->roller, name && names_all ? name : arena_format(gatherer->arena, "%s.values", window->memory->name),
+        window->memory->type);
     int start = (family->members.count + 15) / 16 * 16;
     for (int i = 0; i < count; i++) {
         struct stmt *stmt = loads[i].stmt;
         family_place(gatherer->roller, family, stmt->variable, start + loads[i].row * pitch + loads[i].column);
         block_assign(gatherer->arena, &window->first->body, window->first->position, stmt->variable,
                      gatherer->facts[stmt->variable->id].value)
-            ->repetition = repetition_add(gatherer->arena, NULL, "row", loads[i].row);
+            ->repetition = repetition_add(gatherer->arena, NULL, ROW, loads[i].row);
         stmt_replace(stmt, (struct block){0});
     }
 }
@@ -238,7 +241,8 @@ static void close_windows(struct gatherer *gatherer, const struct memory *memory
 static bool is_neighbour(const struct gatherer *gatherer, const struct variable *variable)
 {
     const struct expr *value = variable->settled ? gatherer->facts[variable->id].value : NULL;
-    while (value && (expr_is_op(value, OP_ADD) || expr_is_op(value, OP_SUBTRACT)) && expr_is_integer(value->operands[1]))
+    while (value && (expr_is_op(value, OP_ADD) || expr_is_op(value, OP_SUBTRACT)) &&
+           expr_is_integer(value->operands[1]))
         value = value->operands[0];
     return value && value->kind == EXPR_VARIABLE && value->variable->role != VARIABLE_PARAMETER;
 }
@@ -246,9 +250,11 @@ static bool is_neighbour(const struct gatherer *gatherer, const struct variable 
 /* The value in terms of what is known at that time, and with no neighbours, so that rows are alike. Or NULL. */
 static struct expr *value_at(const struct gatherer *gatherer, struct expr *expr, int time)
 {
-    if (expr->kind == EXPR_VARIABLE && (gatherer->facts[expr->variable->id].time >= time || is_neighbour(gatherer, expr->variable))) {
+    if (expr->kind == EXPR_VARIABLE &&
+        (gatherer->facts[expr->variable->id].time >= time || is_neighbour(gatherer, expr->variable))) {
         struct expr *value = gatherer->facts[expr->variable->id].value;
-        return expr->variable->settled && value && value->size <= LARGEST_OFFSET ? value_at(gatherer, value, time) : NULL;
+        return expr->variable->settled && value && value->size <= LARGEST_OFFSET ? value_at(gatherer, value, time)
+                                                                                 : NULL;
     }
     struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(gatherer->arena, expr, few);
     bool changed = false;
@@ -280,8 +286,8 @@ static int start_of_trip(const struct gatherer *gatherer, const struct stmt *loa
     int count = gatherer->stmts.count, start = count;
     for (; load->repetition && start > gatherer->stretch && count - start < FARTHEST_UP; start--) {
         const struct stmt *stmt = gatherer->stmts.items[start - 1];
-        if (stmt->kind != STMT_ASSIGN || type_is_whole(stmt->variable->type) || stmt->operands[0]->loads || !stmt->repetition ||
-            !repetition_find(stmt->repetition, load->repetition->counter) ||
+        if (stmt->kind != STMT_ASSIGN || type_is_whole(stmt->variable->type) || stmt->operands[0]->loads ||
+            !stmt->repetition || !repetition_find(stmt->repetition, load->repetition->counter) ||
             repetitions_differ(stmt->repetition, load->repetition))
             break;
     }
@@ -292,9 +298,10 @@ static struct window *open_window(struct gatherer *gatherer, struct stmt *load)
 {
     int start = start_of_trip(gatherer, load), moved = gatherer->stmts.count - start;
     struct window *window = gatherer->open[gatherer->open_count++] = NEW(gatherer->arena, struct window);
-    *window = (struct window){.memory = load->operands[0]->memory,
-                              .first = block_add(gatherer->arena, &(struct block){0}, STMT_SCOPE, load->position, 0, NULL),
-                              .time = gatherer->time - moved};
+    *window =
+        (struct window){.memory = load->operands[0]->memory,
+                        .first = block_add(gatherer->arena, &(struct block){0}, STMT_SCOPE, load->position, 0, NULL),
+                        .time = gatherer->time - moved};
     PUSH(gatherer->arena, gatherer->stmts, load);
     struct stmt **place = gatherer->stmts.items + start;
     window->first->remark = (*place)->remark;
@@ -367,7 +374,8 @@ bool test_hides_branch(const struct expr *expr, void *unused)
     (void)unused;
     if (expr->kind != EXPR_OPERATION)
         return expr->kind == EXPR_CALL || expr->kind == EXPR_MATH;
-    bool divides = expr->op == OP_DIVIDE || expr->op == OP_REMAINDER || expr->op == OP_FLOOR_DIVIDE || expr->op == OP_MODULO;
+    bool divides =
+        expr->op == OP_DIVIDE || expr->op == OP_REMAINDER || expr->op == OP_FLOOR_DIVIDE || expr->op == OP_MODULO;
     return divides && !expr_is_integer(expr->operands[1]) && (type_is_float(expr->type) || type_size(expr->type) == 8);
 }
 

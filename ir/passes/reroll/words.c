@@ -15,12 +15,14 @@ struct piece piece_of(const struct expr *expr)
         return none;
     const struct expr *inner = expr->operands[0], *right = expr->operands[expr->count - 1];
     if (expr->op == OP_LANE)
-        return inner->kind == EXPR_VARIABLE ? (struct piece){inner->variable, size * (int)right->range.low, size} : none;
+        return inner->kind == EXPR_VARIABLE ? (struct piece){inner->variable, size * (int)right->range.low, size}
+                                            : none;
     bool has_constant = expr_is_integer(right) && !type_is_signed(expr->type);
     bool cuts = expr->op == OP_CAST || (has_constant && (expr->op == OP_SHIFT_RIGHT || expr->op == OP_BIT_AND));
     struct piece piece = cuts && type_is_integer(expr->type) && type_is_integer(inner->type) ? piece_of(inner) : none;
     int kept = size, skipped = 0;
-    if (!piece.variable || (type_is_signed(inner->type) && size > type_size(inner->type) && piece.size == type_size(inner->type)))
+    if (!piece.variable ||
+        (type_is_signed(inner->type) && size > type_size(inner->type) && piece.size == type_size(inner->type)))
         return none;
     if (expr->op == OP_SHIFT_RIGHT)
         skipped = right->range.low % 8 ? piece.size : (int)right->range.low / 8;
@@ -57,11 +59,13 @@ static struct expr *rewrite_word(struct lane_walk *walk, struct expr *expr, int 
         return is_next ? walk->rewrite(expr, walk->state) : NULL;
     }
     bool shifts = expr_is_op(expr, OP_SHIFT_LEFT) && expr_is_integer(expr->operands[1]);
-    bool keeps = expr_is_op(expr, OP_CAST) && type_is_integer(expr->operands[0]->type) && (!shift || type_size(expr->operands[0]->type) <= type_size(expr->type));
+    bool keeps = expr_is_op(expr, OP_CAST) && type_is_integer(expr->operands[0]->type) &&
+                 (!shift || type_size(expr->operands[0]->type) <= type_size(expr->type));
     if (!type_is_integer(expr->type) || (!shifts && !keeps && !expr_is_op(expr, OP_BIT_OR)))
         return NULL;
-    struct expr *operands[] = {rewrite_word(walk, expr->operands[0], shift + (shifts ? (int)expr->operands[1]->range.low : 0)),
-                               expr->operands[expr->count - 1]};
+    struct expr *operands[] = {
+        rewrite_word(walk, expr->operands[0], shift + (shifts ? (int)expr->operands[1]->range.low : 0)),
+        expr->operands[expr->count - 1]};
     if (operands[0] && expr_is_op(expr, OP_BIT_OR))
         operands[1] = rewrite_word(walk, expr->operands[1], shift);
     if (!operands[0] || !operands[1])

@@ -94,7 +94,8 @@ static void load_chunk(struct combiner *combiner, struct group *group, struct me
     variable->width = length > per_word ? length / per_word : 0;
     struct expr *offset = offset_at(combiner, group, members[0]->distance), *loaded = expr_variable(arena, variable);
     block_assign(arena, &combiner->before[index], combiner->stmts.items[index]->position, variable,
-                 expr_load(arena, group->memory, variable->type, variable->width, offset))->repetition = combiner->stmts.items[index]->repetition;
+                 expr_load(arena, group->memory, variable->type, variable->width, offset))
+        ->repetition = combiner->stmts.items[index]->repetition;
     for (int i = 0; i < count; i++)
         if (members[i]->index >= index)
             members[i]->value = i && members[i - 1]->value && members[i - 1]->distance == members[i]->distance
@@ -136,7 +137,8 @@ static void store_chunk(struct combiner *combiner, struct group *group, struct m
     struct expr *value = width > 1 ? expr_pack(arena, width, width, words)
                                    : expr_cast(arena, word_type(group->memory, per_word), words[0]);
     struct block store = {0};
-    block_store(arena, &store, combiner->stmts.items[last]->position, group->memory, offset, value)->repetition = combiner->stmts.items[last]->repetition;
+    block_store(arena, &store, combiner->stmts.items[last]->position, group->memory, offset, value)->repetition =
+        combiner->stmts.items[last]->repetition;
     store.first->remark = remark;
     block_splice(&store, combiner->before[last + 1]);
     combiner->before[last + 1] = store;

@@ -111,13 +111,15 @@ static void copy_out(const struct stager *stager, struct block *block)
     struct arena *arena = scheduler->arena;
     struct position position = stager->row.first.stmt->position;
     struct memory *starts = publish(scheduler, stager->thread, stager->start);
-    schedule_remark(arena, scheduler->closing.last, "Each thread shows where its row of %s starts, and which elements it has staged.",
+    schedule_remark(arena, scheduler->closing.last,
+                    "Each thread shows where its row of %s starts, and which elements it has staged.",
                     stager->row.memory->name);
     struct memory *masks = publish(scheduler, stager->thread, stager->mask);
     struct expr *length = expr_int64(arena, stager->length);
     struct variable *turn = ir_variable(scheduler->kernel, "turn", KRN_INT64, VARIABLE_COUNTER);
     struct stmt *loop = block_range(arena, block, position, turn, expr_int64(arena, 0), length, expr_int64(arena, 1));
-    schedule_remark(arena, loop, "The block copies the staged rows to %s, with neighbouring threads on neighbouring elements.",
+    schedule_remark(arena, loop,
+                    "The block copies the staged rows to %s, with neighbouring threads on neighbouring elements.",
                     stager->row.memory->name);
     block = &loop->body;
     struct expr *ahead =

@@ -242,7 +242,8 @@ static void add_members_trips(const struct builder *builder, struct block *block
             block_if(arena, block, section->position, expr_binary(arena, OP_LESS, runs[total - 1].number, tile.length));
         add_trips(builder, &whole->body, pattern, &tile, total, runs, true);
         block = &whole->otherwise;
-        schedule_remark(arena, whole, "All %d of this member's trips in the tile, or else those before the loop's end.", total);
+        schedule_remark(arena, whole, "All %d of this member's trips in the tile, or else those before the loop's end.",
+                        total);
     }
     struct expr *own = expr_binary(arena, OP_MULTIPLY, section->member, number(section, section->adjacent));
     block = &block_if(arena, block, section->position, expr_binary(arena, OP_LESS, own, tile.length))->body;
@@ -385,11 +386,13 @@ static void add_pipeline(const struct builder *builder, struct block *block, str
     }
     struct block heads = {0};
     add_members_trips(builder, &heads, &builder->head, expr_variable(arena, loop->variable), count);
-    schedule_remark(arena, heads.first, "The members start this tile's trips, and leave their values in shared memory.");
+    schedule_remark(arena, heads.first,
+                    "The members start this tile's trips, and leave their values in shared memory.");
     block_splice(&roles->body, heads);
     struct block *chains = for_earlier_tile(section, &roles->otherwise, loop, 1, &first);
     add_owners_trips(builder, chains, first);
-    schedule_remark(arena, chains->first, "Each owner does, in order, what passes from trip to trip in the tile before.");
+    schedule_remark(arena, chains->first,
+                    "Each owner does, in order, what passes from trip to trip in the tile before.");
     if (!section->slices.is_running) {
         together_barrier(section->scheduler, &loop->body);
         return;
@@ -446,7 +449,8 @@ struct block section_build(struct section *section, int first_own)
         add_pipeline(&builder, &work, count, longest_count(section, counts));
     } else {
         struct stmt *loop = loop_over_tiles(section, &if_member(section, &work)->body, count);
-        schedule_remark(arena, work.last, "The members share out the trips, %lld at a time.", (long long)section->width);
+        schedule_remark(arena, work.last, "The members share out the trips, %lld at a time.",
+                        (long long)section->width);
         add_members_trips(&builder, &loop->body, &builder.head, expr_variable(arena, loop->variable), count);
     }
     if_member(section, &work)->body = after;
@@ -462,7 +466,8 @@ struct block section_build(struct section *section, int first_own)
     block_if(arena, &whole, section->position,
              expr_binary(arena, OP_LESS, thread_of(section), number(section, section->slots)))
         ->body = section->publishing;
-    schedule_remark(arena, whole.first, "A team of %d members runs the loop on line %d for each owner, whose values it reads from here.",
+    schedule_remark(arena, whole.first,
+                    "A team of %d members runs the loop on line %d for each owner, whose values it reads from here.",
                     section->members, position_origin(section->position).line);
     together_barrier(scheduler, &whole);
     block_splice(&whole, section->reading);

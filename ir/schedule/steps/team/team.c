@@ -207,8 +207,10 @@ static const char *finish(struct scheduler *scheduler)
     together_lift(scheduler);
     for (int i = 0; i < teams.list.count; i++)
         stmt_replace(markers[i].barrier, markers[i].code);
-    schedule_remark(arena, start.first, "The first %lld threads, the owners, run the source's threads. Those from %d on are their teams' members.",
-                    (long long)scheduler->mapping.block[0], scheduler->mapping.owners);
+    schedule_remark(
+        arena, start.first,
+        "The first %lld threads, the owners, run the source's threads. Those from %d on are their teams' members.",
+        (long long)scheduler->mapping.block[0], scheduler->mapping.owners);
     block_splice(&start, kernel->entry->body);
     kernel->entry->body = start;
     /* `restrict` would promise that no other thread writes what this one reads. */

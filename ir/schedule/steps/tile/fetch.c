@@ -188,8 +188,10 @@ static void fetch_tile(const struct tiler *tiler, struct expr *first, struct exp
     bool is_first = expr_is_value(first, 0);
     for (int i = 0; i < tiler->tiling->values.count; i++)
         fetch_value(tiler, i, first, side, &loads, stores);
-    schedule_remark(tiler->arena, loads.first, "Fetch this thread's share of the %s tile.", is_first ? "first" : "next");
-    schedule_remark(tiler->arena, stores->first, "Put %s shared memory.", is_first ? "it in" : "the next tile in the other side of");
+    schedule_remark(tiler->arena, loads.first, "Fetch this thread's share of the %s tile.",
+                    is_first ? "first" : "next");
+    schedule_remark(tiler->arena, stores->first, "Put %s shared memory.",
+                    is_first ? "it in" : "the next tile in the other side of");
     block_splice(block, loads);
     together_barrier(tiler->scheduler, stores);
 }

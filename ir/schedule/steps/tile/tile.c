@@ -131,8 +131,10 @@ static void tile_loop(struct finisher *finisher, const struct stmt *loop, const 
     struct expr *vote = expr_cast(arena, KRN_BOOL, expr_load(arena, any, KRN_INT32, 0, zero));
     struct variable *comers = ir_variable(scheduler->kernel, "comers", KRN_INT32, VARIABLE_NAMED);
     block_effect(arena, &marker.code, loop->position, EFFECT_BARRIER_COUNT, 1, &vote)->variable = comers;
-    schedule_remark(arena, marker.code.last, "The whole block runs the loop on line %d, in tiles of %d trips, if any of its threads comes to it.",
-                    position_origin(loop->position).line, step->values[1]);
+    schedule_remark(
+        arena, marker.code.last,
+        "The whole block runs the loop on line %d, in tiles of %d trips, if any of its threads comes to it.",
+        position_origin(loop->position).line, step->values[1]);
     struct block *code =
         &block_if(arena, &marker.code, loop->position, expr_cast(arena, KRN_BOOL, expr_variable(arena, comers)))->body;
     struct block after = {0};
