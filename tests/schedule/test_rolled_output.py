@@ -1,6 +1,6 @@
 """A GPU's output has loops in place of numbered copies, and a comment for each part.
 
-The generated kernels and the field suite run such loops too, on Oclgrind, and KRN_VERIFY replays each beside its copies.
+The generated kernels and the field suite run such loops too, on Oclgrind. KRN_VERIFY replays each beside its copies.
 """
 
 import re
@@ -125,5 +125,6 @@ def test_the_arrays_stay_in_registers_and_the_accesses_wide(krn, monkeypatch, na
     done = emit_at_real_size(krn, name, monkeypatch, "--target=ptx")
     if "is not installed" in done.stderr:
         pytest.skip("NVRTC is not installed")
-    assert re.search(r"ld\.\S*v4\.", done.stdout) and re.search(r"st\.\S*v4\.", done.stdout)
+    assert re.search(r"ld\.\S*v4\.", done.stdout)
+    assert re.search(r"st\.\S*v4\.", done.stdout)
     assert ".local" not in done.stdout

@@ -248,7 +248,7 @@ int64_t subscript_step(const struct subscript *subscript, const struct variable 
 /* The terms come from the largest step down, as the subscripts of an array of several axes would. */
 struct expr *subscript_expr(struct arena *arena, const struct subscript *subscript)
 {
-    struct subscript_term terms[DEEPEST_LOOPS];
+    struct subscript_term terms[DEEPEST_LOOPS] = {0};
     for (int i = 0; i < subscript->count; i++) {
         int j = i;
         for (; j && terms[j - 1].step < subscript->terms[i].step; j--)

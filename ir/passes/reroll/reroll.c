@@ -42,7 +42,8 @@ static void unroll(struct roller *roller, struct block *block, const struct stmt
     for (int trip = 0; trip < trips_of(loop->variable); trip++) {
         struct block copy = copy_statements(roller->arena, &loop->body);
         block_substitute(roller->arena, &copy, loop->variable, expr_integer(roller->arena, KRN_INT32, trip));
-        copy.first->remark = trip || !loop->remark ? copy.first->remark : loop->remark;
+        if (copy.first && !trip && loop->remark)
+            copy.first->remark = loop->remark;
         block_splice(block, copy);
     }
 }

@@ -71,7 +71,7 @@ static inline bool is_new_array(const struct roller *roller, const struct memory
 
 static inline bool is_new_loop(const struct roller *roller, const struct stmt *stmt)
 {
-    return stmt->kind == STMT_FOR && stmt->variable->id >= roller->first_counter;
+    return stmt->kind == STMT_FOR && stmt->variable && stmt->variable->id >= roller->first_counter;
 }
 
 /* A new loop counts from 0, until counters_name. */

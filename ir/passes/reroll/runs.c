@@ -173,8 +173,8 @@ static bool cuts_a_trip(const struct item *first, int length)
 /* Returns the trips of the longest run, and leaves its blanks in the finder. */
 static int find_run(struct finder *finder, const struct item *first, int length, int *model)
 {
-    int size = 0, most = first->alike / length + 1, best = 0, tried = 0;
-    for (int i = 0; i < length && size <= LARGEST_LOOP; i++)
+    int size = first->size, most = first->alike / length + 1, best = 0, tried = 0;
+    for (int i = 1; i < length && size <= LARGEST_LOOP; i++)
         size += first[i].size;
     most = most < LARGEST_LOOP / size ? most : LARGEST_LOOP / size;
     /* A comment starts a new part, unless each trip has it. */

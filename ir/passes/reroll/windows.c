@@ -412,7 +412,7 @@ static void gather_block(struct gatherer *gatherer, struct block *block)
             expr_find(stmt->operands[i], count_read, gatherer);
         if (gatherer->open_count && stmt_hides_branch(stmt))
             gatherer->branch_time = gatherer->time;
-        if (stmt->kind == STMT_ASSIGN)
+        if (stmt->variable && stmt->kind == STMT_ASSIGN)
             gather_assignment(gatherer, stmt);
         else
             close_windows(gatherer, stmt->kind == STMT_STORE ? stmt->memory : NULL);
