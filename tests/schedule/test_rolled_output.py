@@ -16,7 +16,7 @@ STENCIL = """
     def k(a, out):
         x, y = grid(2)
         if 1 <= x < a.shape[1] - 1 and 1 <= y < a.shape[0] - 1:
-            total = a[y, x]
+            total = a[y, x] * 2
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
                     total += a[y + dy, x + dx]
@@ -61,7 +61,7 @@ def check_stencil(krn, device, dtype):
     if a.dtype.kind == "f":
         a[2, 3], a[5, 9], a[8, 14], a[7] = np.nan, np.inf, -np.inf, 0
     wanted = np.zeros_like(a)
-    wanted[1:-1, 1:-1] = a[1:-1, 1:-1] + sum(a[y : y + 9, x : x + 18] for y in range(3) for x in range(3))
+    wanted[1:-1, 1:-1] = 2 * a[1:-1, 1:-1] + sum(a[y : y + 9, x : x + 18] for y in range(3) for x in range(3))
     words = krn.write("k.krn", STENCIL), "--size=20,11", LANES, f"--device={device}"
     np.testing.assert_array_equal(krn.launch(*words, a=a, out=np.zeros_like(a))["out"], wanted)
     return krn("emit", *words, "a=a.npy", "out=out.npy", f"--target={device.split(':')[0]}").stdout
@@ -101,6 +101,19 @@ def test_the_loops_run_on_each_gpu_and_a_cpu_keeps_its_copies(krn, device):
         assert ("#pragma unroll\n" in source) != is_cpu(device)
 
 
+def test_no_loop_runs_over_the_members_of_a_struct(krn):
+    source = """
+        @kernel
+        def k(bodies):
+            body = bodies[grid(1)]
+            body.turn[:] = body.turn @ body.turn
+    """
+    bodies = krn.spell("bodies", np.zeros(5, [("mass", "f4"), ("turn", "f4", (3, 3))]))
+    body = body_of(krn("emit", krn.write("k.krn", source), bodies, "--size=5", "--target=cuda").stdout)
+    members = set(re.findall(r"\]\.turn\[(.*?)\]\[(.*?)\]", body))
+    assert members == {(row, column) for row in "012" for column in "012"}
+
+
 PARTS = {
     "product": ["its lanes: 8 along y by 8 along x", "first tile", "next tile", "Run this tile's trips", "total[64]"],
     "row_softmax": ["the owners", "A team of 32", "The members", "Each owner does", "Each owner combines"],
@@ -117,7 +130,7 @@ def test_benchmarks_have_their_parts_named_and_no_long_row_of_copies(krn, monkey
         body = body_of(emit_at_real_size(krn, name, monkeypatch, f"--target={target}").stdout)
         assert [part for part in PARTS[name] if part not in body] == []
         assert re.findall(r"\b[a-z_]+_\d\d+\b", body) == []
-        assert body.count("\n") < 250
+        assert body.count("\n") < 300
 
 
 @pytest.mark.parametrize("name", ["product", "row_softmax", "median_filter"])

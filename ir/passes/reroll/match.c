@@ -5,6 +5,7 @@
  *
  * So the model must be a copy in which nothing has been folded away, as `1 *` and `+ 0` have been here. */
 #include "ir/analysis/values.h"
+#include "ir/compound.h"
 #include "ir/passes/reroll/reroll.h"
 
 struct matcher {
@@ -145,9 +146,20 @@ static bool is_same_node(const struct expr *model, const struct expr *copy)
     return expr_equal(model, copy);
 }
 
+/* In an array of structs or vectors, a loop may go over the elements but not over their members, which have names. */
+static bool is_same_member(struct arena *arena, const struct memory *memory, struct expr *model, struct expr *copy)
+{
+    struct location one, other;
+    if (!memory || !memory->compound || !location_of(arena, memory, model, NULL, NULL, &one))
+        return true;
+    return location_of(arena, memory, copy, NULL, NULL, &other) && one.bytes == other.bytes;
+}
+
 static bool node_matches(struct matcher *matcher, struct expr *model, struct expr *copy)
 {
-    if (!is_same_node(model, copy))
+    if (!is_same_node(model, copy) ||
+        (model->kind == EXPR_LOAD &&
+         !is_same_member(matcher->arena, model->memory, model->operands[0], copy->operands[0])))
         return false;
     if (model->kind == EXPR_LOAD && family_of(matcher->roller, model->memory))
         return subscript_matches(matcher, model->operands[0], copy->operands[0]);
@@ -251,6 +263,8 @@ bool stmt_matches(struct roller *roller, const struct stmt *model, const struct 
         return false;
     if (counts &&
         (model->variable->type != copy->variable->type || is_new_loop(roller, model) != is_new_loop(roller, copy)))
+        return false;
+    if (model->memory && !is_same_member(roller->arena, model->memory, model->operands[0], copy->operands[0]))
         return false;
     /* The vendor's compiler must know the trips of such a loop before it has unrolled the one around it. */
     if (model->is_unrolled && !expr_equal(bound_of(model), bound_of(copy)))

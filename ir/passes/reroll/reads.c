@@ -61,6 +61,8 @@ static void store_as_one(struct roller *roller, struct stmt *store)
         store->operands[1] = whole_vector(value);
     if (!lanes_rewrite(roller->arena, store->memory, value, note_neighbour, &neighbours) || neighbours.are_apart)
         return;
+    if (value->type != neighbours.first->type && !may_hold_words(roller, value))
+        return;
     for (int i = 0; i <= neighbours.start.count; i++)
         if ((i ? neighbours.start.terms[i - 1].step : neighbours.start.constant) % neighbours.count)
             return;

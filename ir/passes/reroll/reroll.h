@@ -4,6 +4,7 @@
 
 #include "ir/passes/passes.h"
 #include "ir/repetition.h"
+#include "ir/request.h"
 #include "support/map.h"
 
 /* Nodes in a loop's trips together. A vendor's compiler may refuse to unroll more, and would then keep the arrays in
@@ -72,6 +73,13 @@ static inline bool is_new_array(const struct roller *roller, const struct memory
 static inline bool is_new_loop(const struct roller *roller, const struct stmt *stmt)
 {
     return stmt->kind == STMT_FOR && stmt->variable && stmt->variable->id >= roller->first_counter;
+}
+
+/* Whether an array of narrow elements may be accessed as this value of words. Clang keeps one in memory that is also
+ * accessed as a vector of them. */
+static inline bool may_hold_words(const struct roller *roller, const struct expr *words)
+{
+    return !words->width || roller->kernel->request->target->language == LANGUAGE_CUDA;
 }
 
 /* A new loop counts from 0, until counters_name. */

@@ -267,7 +267,7 @@ static struct expr *value_at(const struct gatherer *gatherer, struct expr *expr,
     return changed && result->size > LARGEST_OFFSET ? NULL : result;
 }
 
-static bool is_fetched(const struct stmt *stmt)
+static bool is_fetched(const struct roller *roller, const struct stmt *stmt)
 {
     const struct expr *load = stmt->operands[0];
     if (!stmt->variable->definition || load->kind != EXPR_LOAD || load->count > 1 || load->operands[0]->loads)
@@ -276,7 +276,8 @@ static bool is_fetched(const struct stmt *stmt)
     bool has_words = type_is_integer(type) && type_is_integer(load->type) && type_size(type) < type_size(load->type);
     return load->memory->space != SPACE_PRIVATE && !type_is_half(type) &&
            ((variable_is_named(stmt->variable, ".value") && load->type == type) ||
-            (variable_is_named(stmt->variable, ".values") && (load->type == type || has_words)));
+            (variable_is_named(stmt->variable, ".values") &&
+             (load->type == type || (has_words && may_hold_words(roller, load)))));
 }
 
 /* A window that opens within one of several trips belongs in front of that trip, or of its last load, or of its last
@@ -394,7 +395,7 @@ static void gather_assignment(struct gatherer *gatherer, struct stmt *stmt)
         facts->made_up = made_up(gatherer, stmt->operands[0]);
         facts->value = stmt->operands[0];
     }
-    if (is_fetched(stmt))
+    if (is_fetched(gatherer->roller, stmt))
         add_load(gatherer, stmt);
     else
         add_copy(gatherer, stmt);
