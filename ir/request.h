@@ -117,10 +117,12 @@ struct request {
     bool wants_ir;         /* print the IR in place of C */
     bool wants_candidates; /* list the schedules that are worth timing, and apply none */
     bool wants_guess;      /* take the chooser's schedule, whatever the settings force */
+    bool has_launcher;     /* that may round an exported kernel's size up to whole blocks */
     const char *schedule;  /* NULL for the one that the settings force, or else the chooser's */
     int argument_count;
     const struct argument *arguments;
     const int64_t *facts;
+    struct kernel_parts *parts; /* NULL, or where the printer also leaves the kernel in parts, for a whole file */
 };
 
 #endif

@@ -127,7 +127,7 @@ static void print_launch(struct printer *printer)
     const struct kernel *kernel = printer->kernel;
     if (!kernel->plan.remapped) {
         comment(printer, " ",
-                kernel->request->purpose == PURPOSE_EXPORT
+                kernel->request->purpose == PURPOSE_EXPORT && !kernel->request->has_launcher
                     ? "Launch: exactly the threads that the source is written for."
                     : "Launch: one thread for each of the source's, rounded up to whole blocks.");
         print_block(printer);

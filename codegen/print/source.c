@@ -1,4 +1,5 @@
 /* A whole translation unit: tables, helpers, functions and the kernel. */
+#include "codegen/print/parts.h"
 #include "codegen/print/printer.h"
 
 /* Larger tables go in a buffer: devices have little constant memory, and compilers are slow to parse them. */
@@ -99,7 +100,8 @@ static void print_tables(struct printer *printer)
         struct memory *memory = printer->kernel->memories.items[i];
         if (memory->space != SPACE_CONSTANT || !memory_is_used(memory))
             continue;
-        if (memory->length * type_size(memory->type) > room || !is_printable(memory)) {
+        if (memory->length * type_size(memory->type) > room || !is_printable(memory) ||
+            !parts_admit_table(printer->kernel->request->parts, memory)) {
             memory->space = SPACE_GLOBAL;
             continue;
         }
@@ -250,6 +252,9 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
                               .variable_names = NEW_ARRAY(arena, const char *, kernel->variables.count),
                               .memory_names = NEW_ARRAY(arena, const char *, kernel->memories.count),
                               .function_names = NEW_ARRAY(arena, const char *, kernel->functions.count)};
+    struct kernel_parts *parts = kernel->request->parts;
+    if (parts)
+        parts->arena = &artifact->arena;
     artifact->entry = names_claim(&printer, kernel->entry->name, true);
     for (int i = 0; i < kernel->check_sites.count; i++) {
         const struct check_site *site = &kernel->check_sites.items[i];
@@ -264,10 +269,12 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
             printer.function_names[i] = names_claim(&printer, kernel->functions.items[i]->name, true);
             print_function(&printer, kernel->functions.items[i], printer.function_names[i]);
         }
+    size_t entry_start = code.length;
     struct signature signature = print_entry(&printer, artifact->entry);
 
     printer.out = &source;
     print_banner(&printer, &signature);
+    size_t pragmas_start = source.length;
     /* Oclgrind counts the warnings on the process's own output, even under -w. */
     if (kernel->request->target->finds_races)
         text_add(&source, "#pragma clang diagnostic ignored \"-Weverything\"\n\n");
@@ -277,8 +284,18 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
         text_add(&source, "#pragma OPENCL FP_CONTRACT OFF\n\n");
     if (printer.uses_int64_atomics)
         text_add(&source, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n\n");
+    size_t definitions_start = source.length;
     text_add(&source, text_string(&printer.helpers));
+    entry_start += source.length;
     text_add(&source, text_string(&code));
+    if (parts) {
+        parts->banner = arena_string(parts->arena, source.data, pragmas_start);
+        parts->pragmas = arena_string(parts->arena, source.data + pragmas_start, definitions_start - pragmas_start);
+        parts->definitions =
+            arena_string(parts->arena, source.data + definitions_start, entry_start - definitions_start);
+        parts->entry = arena_keep(parts->arena, text_string(&source) + entry_start);
+        parts_describe(parts, &printer, &signature);
+    }
 
     artifact->source = text_string(&source);
     artifact->parameters = signature.parameters.items;

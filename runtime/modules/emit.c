@@ -1,6 +1,7 @@
 /* krn_emit: a kernel as text. */
 #include <stdlib.h>
 
+#include "codegen/standalone/unit.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/devices/device.h"
 #include "runtime/failure.h"
@@ -34,12 +35,32 @@ static char *text_of(const struct artifact *artifact, const char *format, krn_er
     return text;
 }
 
+static enum purpose purpose_of(const krn_module *module, bool has_grid)
+{
+    return !has_grid ? PURPOSE_EXPORT : module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH;
+}
+
+static char *emit_unit(struct inspection *inspection, const struct target *target, const char *format, bool has_grid)
+{
+    const krn_module *module = inspection->module;
+    struct unit_order order = {
+        .request = call_request(&inspection->call, inspection->kernel, target, purpose_of(module, has_grid)),
+        .is_standalone = module->options.is_standalone,
+        .prefix = *module->options.prefix ? module->options.prefix : NULL};
+    order.request.wants_ir = text_equal(format, "ir");
+    struct artifact *artifact = unit_compile(module->program, &order, &inspection->failure);
+    char *text = artifact ? text_of(artifact, format, &inspection->failure) : NULL;
+    artifact_free(artifact);
+    return text;
+}
+
 static char *emit(struct inspection *inspection, const struct target *target, const char *format, bool has_grid)
 {
-    enum purpose for_launch = inspection->module->options.settings.unoptimized ? PURPOSE_GENERAL : PURPOSE_LAUNCH;
+    const krn_module *module = inspection->module;
+    if (module->options.is_standalone || (module->program && !inspection->kernel && krn_kernel_count(module) > 1))
+        return emit_unit(inspection, target, format, has_grid);
     bool wants_ir = text_equal(format, "ir");
-    struct artifact *artifact =
-        inspection_compile(inspection, target, has_grid ? for_launch : PURPOSE_EXPORT, wants_ir, NULL);
+    struct artifact *artifact = inspection_compile(inspection, target, purpose_of(module, has_grid), wants_ir, NULL);
     if (!artifact)
         return NULL;
     /* A launch that would be refused is refused here too, where it is fully known. */
@@ -60,11 +81,18 @@ char *krn_emit(const krn_device *device, krn_module *module, const char *kernel,
         error_set(error, KRN_ERROR_ARGUMENT, "the target is cuda, opencl, ptx, ir, c or h, not '%s'", target);
         return NULL;
     }
+    bool is_standalone = module->options.is_standalone;
+    if (is_standalone && text_in_words(target, "ptx ir")) {
+        error_set(error, KRN_ERROR_ARGUMENT, "standalone output is for the targets cuda and opencl, not '%s'", target);
+        return NULL;
+    }
     struct inspection inspection = {.module = module, .kernel = kernel};
     krn_grid automatic = krn_automatic();
     char *text = NULL;
     bool builds = text_in_words(target, "c h");
-    if (((!builds && !text_equal(target, "ir")) || module_has_source(module, "that target", &inspection.failure)) &&
+    bool needs_source = builds || is_standalone || text_equal(target, "ir");
+    if ((!needs_source ||
+         module_has_source(module, is_standalone ? "standalone output" : "that target", &inspection.failure)) &&
         inspection_start(&inspection, grid ? grid : &automatic, args, count))
         text = builds ? build_text(module, kernel, &inspection.call, grid ? grid : &automatic, *target == 'h',
                                    &inspection.failure)

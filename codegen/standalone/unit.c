@@ -1,0 +1,257 @@
+/* Compiles each kernel by itself, and then joins their texts. */
+#include <stdlib.h>
+
+#include "codegen/standalone/launcher.h"
+
+struct assembly {
+    struct unit unit;
+    struct program *program;
+    struct target target;
+    bool *is_used; /* by argument */
+    LIST(struct version *) versions;
+    const struct kernel_parts *last_parts;
+    krn_error *spare; /* that is no failure of the whole */
+};
+
+/* One kernel's share of the arguments, in the order of its parameters. */
+struct share {
+    LIST(struct argument) arguments;
+    LIST(int64_t) facts;
+    bool has_types;
+};
+
+static void share_argument(struct assembly *assembly, struct share *share, const char *parameter, int position)
+{
+    struct arena *arena = assembly->unit.arena;
+    const struct request *all = &assembly->unit.order->request;
+    for (int i = 0, fact = FACT_ARGUMENTS; i < all->argument_count; fact += argument_fact_count(&all->arguments[i++])) {
+        struct argument argument = all->arguments[i];
+        if (argument.name ? !text_equal(argument.name, parameter) : i != position)
+            continue;
+        argument.name = parameter;
+        assembly->is_used[i] = true;
+        share->has_types |= argument.kind == ARGUMENT_TYPE;
+        PUSH(arena, share->arguments, argument);
+        int place = share->facts.count + (assembly->unit.is_cuda ? ARRAY_OFFSET : ARRAY_BUFFER);
+        for (int j = 0; j < argument_fact_count(&argument); j++)
+            PUSH(arena, share->facts, all->facts[fact + j]);
+        /* An aligned buffer of its own. */
+        if (argument.kind == ARGUMENT_ARRAY)
+            share->facts.items[place] = (int64_t)(i + 1) << 48;
+        return;
+    }
+    share->has_types = true;
+    PUSH(arena, share->arguments, (struct argument){.kind = ARGUMENT_TYPE, .name = parameter});
+}
+
+static struct version *compile(struct assembly *assembly, struct request request, bool is_printed, krn_error **error)
+{
+    struct version *version = NEW(assembly->unit.arena, struct version);
+    PUSH(assembly->unit.arena, assembly->versions, version);
+    version->parts.earlier = assembly->last_parts;
+    request.parts = &version->parts;
+    version->artifact = compiler_compile(assembly->program, &request, NULL, error);
+    if (version->artifact && is_printed)
+        assembly->last_parts = &version->parts;
+    return version->artifact ? version : NULL;
+}
+
+/* A schedule relies on much that another launch may lack, so the general variant stands behind it. A kernel that needs
+ * an argument's extent while it is compiled has none, and its launcher refuses such launches. */
+static void compile_scheduled(struct assembly *assembly, struct request request, bool has_types, struct unit_kernel *kernel,
+                              krn_error **error)
+{
+    /* A made-up array is large, and has an odd size unless the launch's is given. */
+    if (has_types)
+        request.samples = request.facts[FACT_SIZE] == FACT_AUTOMATIC ? SAMPLES_RAGGED : SAMPLES_ALIGNED;
+    kernel->versions[0] = compile(assembly, request, true, error);
+    if (!kernel->versions[0])
+        return;
+    request.purpose = PURPOSE_GENERAL;
+    kernel->versions[1] = compile(assembly, request, true, &assembly->spare);
+    kernel->version_count += kernel->versions[1] != NULL;
+    if (krn_error_status(assembly->spare) == KRN_ERROR_MEMORY)
+        error_out_of_memory(error);
+    krn_error_free(assembly->spare);
+    assembly->spare = NULL;
+}
+
+static void add_kernel(struct assembly *assembly, const char *name, krn_error **error)
+{
+    struct unit *unit = &assembly->unit;
+    struct kernel_parameters parameters = {.arena = unit->arena};
+    if (compiler_parameters(assembly->program, name, &parameters, error) != KRN_OK)
+        return;
+    struct request request = unit->order->request;
+    struct share share = {0};
+    for (int i = 0; i < FACT_ARGUMENTS; i++)
+        PUSH(unit->arena, share.facts, request.facts[i]);
+    for (int i = 0; i < parameters.names.count; i++)
+        share_argument(assembly, &share, parameters.names.items[i], i);
+    request.kernel = name;
+    request.target = &assembly->target;
+    request.argument_count = share.arguments.count;
+    request.arguments = share.arguments.items;
+    request.facts = share.facts.items;
+    request.has_launcher = unit->order->is_standalone;
+
+    struct request exported = request;
+    exported.purpose = request.has_launcher ? PURPOSE_EXPORT : request.purpose;
+    bool is_scheduled = request.has_launcher && request.purpose == PURPOSE_LAUNCH;
+    struct unit_kernel kernel = {.version_count = 1};
+    kernel.exported = kernel.versions[0] = compile(assembly, exported, !is_scheduled, error);
+    if (kernel.exported && is_scheduled)
+        compile_scheduled(assembly, request, share.has_types, &kernel, error);
+    if (kernel.versions[0])
+        PUSH(unit->arena, unit->kernels, kernel);
+}
+
+static void add_kernels(struct assembly *assembly, krn_error **error)
+{
+    const struct request *request = &assembly->unit.order->request;
+    int count = 0;
+    const struct kernel_entry *entries = program_kernels(assembly->program, &count);
+    assembly->is_used = NEW_ARRAY(assembly->unit.arena, bool, request->argument_count);
+    for (int i = 0; i < count && !request->kernel && !*error; i++)
+        if (!entries[i].is_vectorized)
+            add_kernel(assembly, entries[i].name, error);
+    /* The compiler says best why there is none. */
+    if (!assembly->unit.kernels.count && !*error)
+        add_kernel(assembly, request->kernel, error);
+    for (int i = 0; i < request->argument_count && !*error; i++)
+        if (!assembly->is_used[i])
+            error_set(error, KRN_ERROR_ARGUMENT, "no kernel that is emitted has a parameter for the argument '%s'",
+                      request->arguments[i].name ? request->arguments[i].name
+                                                 : arena_format(assembly->unit.arena, "%d", i + 1));
+}
+
+/* ---- The text ---- */
+
+static void add_pragmas(struct text *all, const char *pragmas)
+{
+    for (const char *at = pragmas; *at; at += strspn(at, "\n")) {
+        const char *line = arena_string(all->arena, at, strcspn(at, "\n") + 1);
+        if (!strstr(text_string(all), line))
+            text_add(all, line);
+        at += strlen(line);
+    }
+}
+
+/* With launchers, nothing outside the file calls a CUDA kernel. */
+static const char *entry_text(const struct unit *unit, const struct version *version)
+{
+    static const char exported[] = "extern \"C\" ";
+    const char *text = merge_rename(unit->arena, version->parts.entry, &version->names), *word = strstr(text, exported);
+    if (!unit->order->is_standalone || !unit->is_cuda || !word)
+        return text;
+    return arena_format(unit->arena, "%.*sstatic %s", (int)(word - text), text, word + strlen(exported));
+}
+
+static void join_kernels(struct unit *unit)
+{
+    struct arena *arena = unit->arena;
+    struct merger merger = {.arena = arena, .definitions = {.arena = arena}};
+    struct text pragmas = {.arena = arena}, entries = {.arena = arena};
+    /* The user's kernels have the first right to their names. */
+    for (int rank = 0; rank < 2; rank++)
+        for (int i = 0; i < unit->kernels.count; i++)
+            if (rank < unit->kernels.items[i].version_count) {
+                struct version *version = unit->kernels.items[i].versions[rank];
+                const char *name = version->artifact->entry;
+                const char *ending = !rank ? "" : name[strlen(name) - 1] == '_' ? "general" : "_general";
+                version->name = merge_claim(&merger, arena_format(arena, "%s%s", name, ending));
+            }
+    for (int i = 0; i < unit->kernels.count; i++)
+        for (int rank = 0; rank < unit->kernels.items[i].version_count; rank++) {
+            struct version *version = unit->kernels.items[i].versions[rank];
+            add_pragmas(&pragmas, version->parts.pragmas);
+            version->names = merge_definitions(&merger, version->parts.definitions, version->parts.entry);
+            const_map_put(arena, &version->names, version->artifact->entry, version->name);
+            text_add(&entries, entries.length ? "\n" : "");
+            /* With no blank line, the comment belongs to its kernel. */
+            text_append(&entries, version->parts.banner, strlen(version->parts.banner) - 1);
+            text_add(&entries, entry_text(unit, version));
+        }
+    text_add(&pragmas, pragmas.length ? "\n" : "");
+    unit->device_code = arena_format(arena, "%s%s%s", text_string(&pragmas), text_string(&merger.definitions),
+                                     text_string(&entries));
+}
+
+/* Both are safe in a comment, and the prefix is a C name. */
+static void name_unit(struct unit *unit)
+{
+    const char *path = unit->kernels.items[0].exported->artifact->place.file, *slash = strrchr(path, '/');
+    char *file = arena_keep(unit->arena, slash ? slash + 1 : path);
+    for (char *at = file; *at; at++)
+        if (*at < ' ' || *at > '~' || *at == '\\' || *at == '?')
+            *at = '_';
+    const char *stem = arena_string(unit->arena, file, strcspn(file, "."));
+    unit->file = file;
+    unit->prefix = unit->order->prefix;
+    if (!unit->prefix)
+        unit->prefix = names_claim(&(struct printer){.arena = unit->arena},
+                                   arena_format(unit->arena, "%s_kernels", stem), true);
+}
+
+static const char *write_unit(struct unit *unit)
+{
+    struct text out = {.arena = unit->arena};
+    if (unit->order->request.wants_ir) {
+        for (int i = 0; i < unit->kernels.count; i++)
+            text_format(&out, "%s%s", i ? "\n" : "", unit->kernels.items[i].exported->artifact->source);
+        return text_string(&out);
+    }
+    name_unit(unit);
+    join_kernels(unit);
+    if (!unit->order->is_standalone)
+        return arena_format(unit->arena, "// The kernels of %s, by krn.\n\n%s", unit->file, unit->device_code);
+    unit->host = (struct merger){.arena = unit->arena, .definitions = {.arena = unit->arena}};
+    unit->launchers = (struct text){.arena = unit->arena};
+    for (int i = 0; i < unit->kernels.count; i++)
+        launcher_write(unit, &unit->kernels.items[i]);
+    (unit->is_cuda ? cuda_write_file : opencl_write_file)(unit, &out);
+    return text_string(&out);
+}
+
+static struct artifact *compile_all(struct assembly *assembly, krn_error **error)
+{
+    if (setjmp(*assembly->unit.arena->escape)) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    add_kernels(assembly, error);
+    if (*error || !assembly->unit.kernels.count)
+        return NULL;
+    struct artifact whole = *assembly->unit.kernels.items[0].versions[0]->artifact;
+    whole.source = write_unit(&assembly->unit);
+    for (int i = 1; i < assembly->unit.kernels.count; i++) {
+        const struct artifact *each = assembly->unit.kernels.items[i].versions[0]->artifact;
+        whole.is_fused |= each->is_fused;
+        whole.fast_math &= each->fast_math;
+        whole.max_registers = whole.max_registers == each->max_registers ? each->max_registers : 0;
+    }
+    struct artifact *copy = artifact_copy(&whole);
+    if (!copy)
+        error_out_of_memory(error);
+    return copy;
+}
+
+struct artifact *unit_compile(struct program *program, const struct unit_order *order, krn_error **error)
+{
+    jmp_buf escape;
+    struct arena arena = {.escape = &escape};
+    struct assembly assembly = {.unit = {.arena = &arena, .order = order}, .program = program, .target = *order->request.target};
+    assembly.unit.is_cuda = assembly.target.language == LANGUAGE_CUDA;
+    if (order->is_standalone && assembly.target.finds_races) {
+        error_set(error, KRN_ERROR_ARGUMENT, "standalone output cannot find races: only krn itself can");
+        return NULL;
+    }
+    /* The file learns which driver it has when it runs. */
+    if (order->is_standalone && !assembly.unit.is_cuda)
+        assembly.target.may_be_old_pocl = assembly.target.may_be_pocl_7 = true;
+    struct artifact *whole = compile_all(&assembly, error);
+    for (int i = 0; i < assembly.versions.count; i++)
+        artifact_free(assembly.versions.items[i]->artifact);
+    arena_free(&arena);
+    return whole;
+}
