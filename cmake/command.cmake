@@ -2,7 +2,7 @@
 
 # What was found under the other setting must be forgotten.
 if(NOT KRN_PORTABLE_COMMAND STREQUAL "${KRN_FOUND_AS_PORTABLE}")
-    foreach(library PNG_LIBRARY_RELEASE ZLIB_LIBRARY_RELEASE JANSSON_LIBRARY)
+    foreach(library PNG_LIBRARY_RELEASE ZLIB_LIBRARY_RELEASE JPEG_LIBRARY_RELEASE MINIZIP_LIBRARY JANSSON_LIBRARY)
         unset(${library} CACHE)
     endforeach()
     set(KRN_FOUND_AS_PORTABLE ${KRN_PORTABLE_COMMAND} CACHE INTERNAL "")
@@ -11,16 +11,24 @@ if(KRN_PORTABLE_COMMAND)
     set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
 find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(JPEG REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 set(CMAKE_FIND_LIBRARY_SUFFIXES .so .a)
+
+# minizip needs zlib, which must follow it in a static link.
+add_library(krn_command_libraries INTERFACE)
+target_include_directories(krn_command_libraries SYSTEM INTERFACE ${MINIZIP_INCLUDE_DIR} ${JANSSON_INCLUDE_DIR})
+target_link_libraries(krn_command_libraries INTERFACE ${MINIZIP_LIBRARY} ZLIB::ZLIB PNG::PNG JPEG::JPEG ${JANSSON_LIBRARY})
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(krn_command ${command_sources})
 set_target_properties(krn_command PROPERTIES OUTPUT_NAME krn)
 target_compile_options(krn_command PRIVATE ${product_warnings})
-target_include_directories(krn_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
-target_link_libraries(krn_command PRIVATE krn_static PNG::PNG ${JANSSON_LIBRARY})
+target_link_libraries(krn_command PRIVATE krn_static krn_command_libraries)
 add_executable(krn::command ALIAS krn_command)
 
 # `krn build` finds krn.h and libkrn.a from where the command lies: beside it here, and by these paths once installed.

@@ -76,8 +76,8 @@ need_python() {
 
 # Configures the build folder. Any arguments go to CMake.
 configure() {
-    need_packages gcc libc6-dev cmake ninja-build re2c bison libpng-dev libjansson-dev libcmocka-dev libxxhash-dev \
-        opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
+    need_packages gcc libc6-dev cmake ninja-build re2c bison libpng-dev libjpeg-dev libminizip-dev libjansson-dev \
+        libcmocka-dev libxxhash-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
     need_libclang
     CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B "$build" --log-level=WARNING "$@" >/dev/null
 }

@@ -45,11 +45,16 @@ static bool plan_output(struct run *run, const char *save)
     struct output *output = &run->outputs[run->output_count++];
     if (!output_plan(output, save + length + 1, &value->array))
         return false;
-    for (const struct output *earlier = run->outputs; earlier < output; earlier++) {
+    for (struct output *earlier = run->outputs; earlier < output; earlier++) {
+        bool are_archives = output->format == FORMAT_NPZ && earlier->format == FORMAT_NPZ;
+        if (are_archives && (output_same_file(output, earlier) || strcmp(output->path, earlier->path) == 0)) {
+            output_free(&run->outputs[--run->output_count]);
+            return output_add_member(earlier, value->name, &value->array);
+        }
         if (output_same_file(output, earlier))
             return FAIL(output->path, "--save names this file twice");
     }
-    return true;
+    return output->format != FORMAT_NPZ || output_add_member(output, value->name, &value->array);
 }
 
 static bool plan_outputs(struct run *run, const struct strings *saves)
@@ -76,8 +81,10 @@ static bool launch_once(struct run *run, const struct invocation *invocation)
 
 static bool is_saved(const struct run *run, size_t argument)
 {
-    for (size_t index = 0; index < run->output_count; index++) {
-        if (run->outputs[index].array == &run->call.values[argument].array)
+    const struct strings *saves = &run->invocation->saves;
+    for (size_t index = 0; index < saves->count; index++) {
+        const char *save = saves->items[index];
+        if (find_value(&run->call, save, name_length(save)) == &run->call.values[argument])
             return true;
     }
     return false;

@@ -11,18 +11,37 @@ enum { FIRST_READ_BYTES = 1 << 16 };
 
 enum format format_of(const char *path)
 {
+    static const struct {
+        const char *ending;
+        enum format format;
+    } formats[] = {
+        {".npy", FORMAT_NPY}, {".npz", FORMAT_NPZ}, {".png", FORMAT_PNG}, {".jpg", FORMAT_JPEG}, {".jpeg", FORMAT_JPEG},
+    };
     const char *ending = strrchr(path, '.');
-    if (ending && strcasecmp(ending, ".npy") == 0)
-        return FORMAT_NPY;
-    return ending && strcasecmp(ending, ".png") == 0 ? FORMAT_PNG : FORMAT_UNKNOWN;
+    for (size_t index = 0; ending && index < sizeof formats / sizeof *formats; index++) {
+        if (strcasecmp(ending, formats[index].ending) == 0)
+            return formats[index].format;
+    }
+    return FORMAT_UNKNOWN;
 }
 
-bool format_read(const char *path, struct ndarray *array)
+bool fail_to_read(const char *path)
+{
+    if (errno == DAMAGED_DATA)
+        return FAIL(path, "the file is damaged: its data does not decompress, or does not match its checksum");
+    return FAIL(path, "cannot read the file: %s", strerror(errno));
+}
+
+bool format_read(const char *path, struct member member, struct ndarray *array)
 {
     FILE *file = fopen(path, "rb");
     if (!file)
-        return FAIL(path, "cannot read the file: %s", strerror(errno));
-    bool done = format_of(path) == FORMAT_PNG ? image_read(file, path, array) : npy_read(file, path, array);
+        return fail_to_read(path);
+    enum format format = format_of(path);
+    bool done = format == FORMAT_PNG    ? image_read(file, path, array)
+                : format == FORMAT_JPEG ? jpeg_file_read(file, path, array)
+                : format == FORMAT_NPZ  ? npz_read(file, path, member, array)
+                                        : npy_read(file, path, array);
     fclose(file);
     return done;
 }
@@ -40,5 +59,5 @@ bool read_up_to(FILE *file, const char *path, size_t limit, unsigned char **data
         *data = grown;
         *length += fread(grown + *length, 1, capacity - *length, file);
     } while (*length == capacity && capacity < limit);
-    return !ferror(file) || FAIL(path, "cannot read the file: %s", strerror(errno));
+    return !ferror(file) || fail_to_read(path);
 }

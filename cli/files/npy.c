@@ -1,5 +1,4 @@
 /* NumPy's .npy format: a magic string, a version, the header's length, a Python dictionary, and the elements. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -200,7 +199,7 @@ static bool read_exactly(FILE *file, const char *path, void *data, size_t length
     if (fread(data, 1, length, file) == length)
         return true;
     if (ferror(file))
-        return FAIL(path, "cannot read the file: %s", strerror(errno));
+        return fail_to_read(path);
     return FAIL(path, "the file is cut short: it ends within the .npy header");
 }
 
@@ -224,7 +223,7 @@ static char *read_header_text(FILE *file, const char *path)
         return NULL;
     if (memcmp(start, magic, MAGIC_BYTES) != 0) {
         bool archive = start[0] == 'P' && start[1] == 'K';
-        report(path, "this is not a .npy file%s", archive ? " but an archive; save one array with numpy.save" : "");
+        report(path, "this is not a .npy file%s", archive ? " but an archive; end its name in .npz" : "");
         return NULL;
     }
     int version = start[MAGIC_BYTES];
@@ -300,6 +299,8 @@ static bool read_elements(const struct reader *reader, FILE *file)
     if (fgetc(file) != EOF)
         return FAIL(reader->path,
                     "the file goes on after the array's %zu bytes: it is damaged, or holds several arrays", bytes);
+    if (ferror(file))
+        return fail_to_read(reader->path);
 
     if (reader->has_big_endian)
         swap_elements(&reader->element, array->data, shape_count(&array->shape));

@@ -105,6 +105,8 @@ static bool is_standard_output(const char *path)
 bool output_plan(struct output *output, const char *path, const struct ndarray *array)
 {
     *output = (struct output){.path = path, .array = array, .format = format_of(path)};
+    if (array && output->format == FORMAT_JPEG)
+        return FAIL(path, "JPEG is only read, since it loses detail; save as .npy, .npz or .png");
     if (array && !(output->format == FORMAT_PNG ? image_can_hold : npy_can_hold)(path, array))
         return false;
     if (output_is_stream(path)) {
@@ -113,6 +115,17 @@ bool output_plan(struct output *output, const char *path, const struct ndarray *
     }
     output->target = follow_links(path);
     return (output->target && can_replace(output->target)) || fail_to_write(output);
+}
+
+bool output_add_member(struct output *output, const char *name, const struct ndarray *array)
+{
+    for (size_t index = 0; index < output->member_count; index++) {
+        if (strcmp(output->members[index].name, name) == 0)
+            return FAIL(output->path, "--save puts '%s' in this file twice", name);
+    }
+    output->members = reallocate(output->members, output->member_count + 1, sizeof *output->members);
+    output->members[output->member_count++] = (struct named_array){name, array};
+    return true;
 }
 
 bool output_plan_bytes(struct output *output, const char *path, const char *bytes, size_t size)
@@ -130,10 +143,30 @@ bool output_same_file(const struct output *one, const struct output *other)
 
 /* ---- Writing ---- */
 
+/* An archive's writer goes back to each member's header, which a stream does not allow. */
+static bool write_archive_through_copy(const struct output *output, FILE *stream)
+{
+    FILE *copy = tmpfile();
+    bool done = copy && npz_write(copy, output->members, output->member_count) && fseeko(copy, 0, SEEK_SET) == 0;
+    char part[BUFSIZ];
+    while (done && !feof(copy)) {
+        size_t length = fread(part, 1, sizeof part, copy);
+        done = !ferror(copy) && fwrite(part, 1, length, stream) == length;
+    }
+    done = done || fail_to_write(output);
+    if (copy)
+        fclose(copy);
+    return done;
+}
+
 static bool write_array(const struct output *output, FILE *file)
 {
     if (!output->array)
         fwrite(output->bytes, 1, output->size, file);
+    else if (output->format == FORMAT_NPZ && !output->target)
+        return write_archive_through_copy(output, file);
+    else if (output->format == FORMAT_NPZ)
+        return npz_write(file, output->members, output->member_count) || fail_to_write(output);
     else if (output->format == FORMAT_PNG)
         return image_write(file, output->path, output->array);
     else
@@ -262,4 +295,5 @@ bool output_write_all(struct output *outputs, size_t count)
 void output_free(struct output *output)
 {
     free(output->target);
+    free(output->members);
 }

@@ -7,6 +7,8 @@
 struct output {
     const char *path;            /* as the user gave it */
     const struct ndarray *array; /* or NULL, for these bytes */
+    struct named_array *members; /* of a .npz file, of which `array` is the first */
+    size_t member_count;
     const char *bytes;
     size_t size;
     enum format format;
@@ -15,11 +17,15 @@ struct output {
     bool is_standard_output;
 };
 
-/* Whether the path names a pipe, a device or an open descriptor, which takes .npy data whatever its name. */
+/* Whether the path names a pipe, a device or an open descriptor, which takes .npy data unless its name is
+ * another format's. */
 bool output_is_stream(const char *path);
 
 /* Checks what can be known before a launch. The array needs no data yet. The output starts zeroed. */
 bool output_plan(struct output *output, const char *path, const struct ndarray *array);
+
+/* Names an array that a planned .npz file is to hold. */
+bool output_add_member(struct output *output, const char *name, const struct ndarray *array);
 
 bool output_plan_bytes(struct output *output, const char *path, const char *bytes, size_t size);
 

@@ -47,6 +47,36 @@ static bool is_array_type(const char *text)
            strcmp(axes + 1 + strspn(axes + 1, is_known ? ":, 0123456789" : ":,1 "), "]") == 0;
 }
 
+/* What follows "cl." or any other module's name. */
+static const char *without_module(const char *text)
+{
+    const char *dot = memrchr(text, '.', name_length(text));
+    return dot ? dot + 1 : text;
+}
+
+/* Matches Clyther's "cl.global_memory('f')". The library reads what is in the brackets. */
+static bool is_clyther_memory(const char *text)
+{
+    const char *name = without_module(text);
+    return (strstr(name, "global_memory(") == name || strstr(name, "constant_memory(") == name) &&
+           name[strlen(name) - 1] == ')';
+}
+
+/* Matches "c_int" and "cl.cl_float2", but not a name of the file's own such as "c_scale". */
+static bool is_clyther_number(const char *text)
+{
+    static const char stems[] = " bool byte ubyte char uchar short ushort int uint long ulong longlong ulonglong "
+                                "size_t ssize_t half float double ";
+    const char *name = without_module(text), *stem = strchr(name, '_');
+    if (!stem || (strstr(name, "c_") != name && strstr(name, "cl_") != name))
+        return false;
+    size_t length = strcspn(++stem, "0123456789");
+    char *word = format_text(" %.*s ", (int)length, stem);
+    bool is_known = !strchr(stem, ' ') && strstr(stems, word) && !stem[length + strspn(stem + length, "0123456789")];
+    free(word);
+    return is_known;
+}
+
 static bool parse_scalar(struct value *value, struct number number, krn_type type)
 {
     bool untyped = !type && !kind_is_whole(number.kind);
@@ -92,25 +122,34 @@ static bool parse_random_states(struct value *value, const char *text)
     return ndarray_check_size(array, value->place);
 }
 
-static bool parse_file(struct value *value, const char *path, krn_type type)
-{
-    if (!format_read(path, &value->array))
-        return false;
-    double white = value->array.from_16_bit_image ? UINT16_MAX : UINT8_MAX;
-    return !type || ndarray_convert(&value->array, type, format_of(path) == FORMAT_PNG ? white : 1, path);
-}
-
 /* The text of a VALUE, parted from the ":TYPE" at its end. */
 struct spelling {
     const char *whole;
     char *body;
     const char *suffix; /* NULL if there is none */
     krn_type type;      /* 0 if the suffix names none */
+    const char *member; /* of an archive, after the body's end; or NULL */
 };
+
+/* FILE.npz:MEMBER or FILE.npz:MEMBER:TYPE. A member's name may be any text, so only a known type is taken off it. */
+static struct spelling split_member(const char *text, const char *colon)
+{
+    const char *last = strrchr(colon, ':');
+    struct spelling spelling = {.whole = text, .type = type_named(last + 1, strlen(last + 1))};
+    spelling.suffix = spelling.type ? last + 1 : NULL;
+    spelling.body = copy_text(text, spelling.type ? (size_t)(last - text) : strlen(text));
+    if (spelling.body[colon - text]) {
+        spelling.body[colon - text] = '\0';
+        spelling.member = spelling.body + (colon - text) + 1;
+    }
+    return spelling;
+}
 
 static struct spelling split_type(const char *text)
 {
-    const char *colon = strrchr(text, ':');
+    const char *colon = strrchr(text, ':'), *archive = strcasestr(text, ".npz:");
+    if (archive)
+        return split_member(text, strchr(archive, ':'));
     struct spelling spelling = {.whole = text};
     if (colon && colon[1] && !colon[1 + name_length(colon + 1)] && format_of(text) == FORMAT_UNKNOWN) {
         spelling.suffix = colon + 1;
@@ -120,12 +159,23 @@ static struct spelling split_type(const char *text)
     return spelling;
 }
 
+static bool parse_file(struct value *value, const struct spelling *spelling)
+{
+    const char *path = spelling->body;
+    struct member member = {spelling->member ? spelling->member : value->name, !spelling->member};
+    if (!format_read(path, member, &value->array))
+        return false;
+    bool is_image = format_of(path) == FORMAT_PNG || format_of(path) == FORMAT_JPEG;
+    double white = value->array.from_16_bit_image ? UINT16_MAX : UINT8_MAX;
+    return !spelling->type || ndarray_convert(&value->array, spelling->type, is_image ? white : 1, path);
+}
+
 /* Whatever is no number, list, rule or file is for the compiler to evaluate, unless it is plainly a slip. */
 static bool parse_expression(struct value *value, const struct spelling *spelling, const char *fault)
 {
     const char *body = spelling->body;
     if (strchr(body, '.') && access(body, F_OK) == 0)
-        return FAIL(value->place, "only .npy and .png files can be read as arrays");
+        return FAIL(value->place, "only .npy, .npz, .png and .jpg files can be read as arrays");
     if (body[0] == '[' && fault && (spelling->suffix || !*fault)) {
         if (!*fault)
             return FAIL(value->place, "the list has no closing bracket");
@@ -133,7 +183,7 @@ static bool parse_expression(struct value *value, const struct spelling *spellin
     }
     if (spelling->suffix && !strstr(body, "lambda"))
         return FAIL(value->place,
-                    "'%.80s' is not a number, a list, a .npy or .png file, or zeros, ones, arange or "
+                    "'%.80s' is not a number, a list, an array's file, or zeros, ones, arange or "
                     "random with a shape, so it takes no ':%s'",
                     body, spelling->suffix);
     value->arg = krn_expression(spelling->whole);
@@ -163,7 +213,7 @@ static bool parse_spelling(struct value *value, const struct spelling *spelling,
     else if (is_list)
         done = generate_from_list(&literal, spelling->type, &value->array, value->place);
     else if (is_file)
-        done = parse_file(value, body, spelling->type);
+        done = parse_file(value, spelling);
     else
         done =
             generate_from_rule(body, spelling->type, value->name, use != VALUE_FOR_TYPE, &value->array, value->place);
@@ -182,11 +232,12 @@ bool value_parse(struct value *value, const char *operand, enum value_use use)
         return FAIL(value->place, "the value is missing");
     if (strncmp(text, states_prefix, strlen(states_prefix)) == 0)
         return parse_random_states(value, text + strlen(states_prefix));
-    if (use == VALUE_FOR_TYPE && (is_array_type(text) || is_scalar_type(text))) {
+    bool is_array = is_array_type(text) || is_clyther_memory(text);
+    if (use == VALUE_FOR_TYPE && (is_array || is_scalar_type(text) || is_clyther_number(text))) {
         value->arg = krn_typed(text);
         return true;
     }
-    if (use == VALUE_FOR_LAUNCH && is_array_type(text))
+    if (use == VALUE_FOR_LAUNCH && is_array)
         return FAIL(value->place, "this is a type, and a launch needs a value, such as zeros:4x4:float32 or data.npy");
 
     struct spelling spelling = split_type(text);

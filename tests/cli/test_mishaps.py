@@ -16,6 +16,8 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer must have malloc 
 
 SAVE = ["run", "k.krn", "copy", "source=in.npy", "target=in.npy", "--save=source=out/a.npy"]
 PICTURE = ["run", "k.krn", "ignore", "a=in.png", "--size=1", "--save=a=out/a.npy", "--save=a=out/b.png"]
+# minizip does not check one allocation of its writer, so this only reads an archive.
+ARCHIVE = ["run", "k.krn", "copy", "source=in.npz", "target=in.jpg", "--save=target=out/a.npy"]
 PRINT = ["run", "k.krn", "increment", "a=[0.5,1e9]", "--device=opencl"]
 BUILD_C = ["build", "k.krn", "increment", "a=int32[::1]", "-O0", "-o", "out/c.c"]
 OLD = dict.fromkeys(["a.npy", "b.png", "c.c", "c.h"], b"from an earlier run")
@@ -37,6 +39,8 @@ class Scene:
         }
         np.save(krn.folder / "in.npy", np.ones(3, [(f"field_{'x' * 900}_{index}", "i2") for index in range(10)]))
         Image.fromarray(np.arange(64, dtype=np.uint8).reshape(8, 8)).save(krn.folder / "in.png")
+        Image.open(krn.folder / "in.png").save(krn.folder / "in.jpg")
+        np.savez_compressed(krn.folder / "in.npz", source=np.eye(8, dtype=np.uint8), other=[1])
         cell = {
             "cell_type": "code",
             "source": ["#" * 9000, "\nfrom numba import cuda\n@cuda.jit\n", "def k(a):\n", "    a[0] = missing\n"],
@@ -71,12 +75,13 @@ def scene(krn):
     [
         (SAVE, 0),
         (PICTURE, 0),
+        pytest.param(ARCHIVE, 0, marks=pytest.mark.long),
         (PRINT, 0),
         (BUILD_C, 0),
         (["devices", "--json"], 0),
         (["check", "k.ipynb", "--json"], 1),
     ],
-    ids=["npy", "png", "print", "build", "devices", "notebook"],
+    ids=["npy", "png", "npz", "print", "build", "devices", "notebook"],
 )
 def test_each_allocation_gives_an_error_or_the_whole_result(scene, words, status):
     right, allocations, _ = scene.rehearse(words)

@@ -205,7 +205,7 @@ def test_other_python_is_evaluated_in_the_file(krn):
         ("xoroshiro:4", "xoroshiro:COUNT:SEED"),
         ("xoroshiro:4:-1", "xoroshiro:COUNT:SEED"),
         ("float32[:]", "a launch needs a value"),
-        ("k.krn", "only .npy and .png files"),
+        ("k.krn", "only .npy, .npz, .png and .jpg files"),
     ],
 )
 def test_bad_values(krn, text, message):
