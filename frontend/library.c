@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "frontend/frontend.h"
 #include "support/system.h"
@@ -259,6 +260,45 @@ static const struct object *type_limits(struct arena *arena, krn_type type)
     return limits;
 }
 
+/* A buffer's format for a vector: "(2)f", "2f" or "ff". */
+static bool vector_from_format(struct arena *arena, const char *format, struct declared_type *type)
+{
+    const char *digits = format + (*format == '('), *letters = digits + strspn(digits, "0123456789");
+    size_t count = letters > digits ? strtoul(digits, NULL, 10) : 0;
+    letters += *format == '(' && *letters == ')';
+    const char *letter = arena_string(arena, letters, *letters != '\0');
+    size_t repeats = strspn(letters, letter), width = count ? count : repeats;
+    if (letters[repeats] || (count && repeats != 1) || !is_vector_width(width) ||
+        !type_from_object(object_text(arena, OBJECT_STRING, letter), type))
+        return false;
+    type->width = (int)width;
+    return !type_is_complex(type->element);
+}
+
+/* Clyther's global_memory(ctype, ndim, shape, flat) is an array with any strides. */
+static const struct object *clyther_memory(struct arena *arena, const struct arguments *arguments)
+{
+    const struct object *element = arguments_get(arguments, 0, "ctype"), *rank = arguments_get(arguments, 1, "ndim"),
+                        *shape = arguments_get(arguments, 2, "shape");
+    struct declared_type type;
+    if (!element || !(type_from_object(element, &type) ||
+                      (element->kind == OBJECT_STRING && vector_from_format(arena, element->text, &type))))
+        return NULL;
+    for (int i = 0; i < arguments->count; i++)
+        if (arguments->names[i] && !text_in_words(arguments->names[i], "ctype ndim shape flat"))
+            return NULL;
+    rank = rank && rank->kind != OBJECT_NONE ? rank : shape;
+    wide_int axes = !rank || rank->kind == OBJECT_NONE ? 1
+                    : rank->kind == OBJECT_TUPLE       ? rank->tuple.count
+                    : object_is_integer(rank)          ? rank->number.integer
+                                                       : 0;
+    if (type.rank || axes < 1 || axes > KRN_MAX_RANK)
+        return NULL;
+    type.rank = (int)axes;
+    type.order = 'A';
+    return object_type(arena, type);
+}
+
 static const struct object *call_on_type(struct arena *arena, const char *path, const struct arguments *arguments)
 {
     const struct object *first = arguments->values[0], *second = arguments_get(arguments, 1, "ndim");
@@ -361,6 +401,8 @@ const struct object *library_call(struct frontend *frontend, const char *path, c
         unusable->unbound = (struct unbound){.reason = first->text, .is_unusable = true};
         return unusable;
     }
+    if (text_in_words(path, "opencl.global_memory opencl.constant_memory clyther.global_memory"))
+        return clyther_memory(arena, arguments);
     const struct object *result = call_on_type(arena, path, arguments);
     bool all_real = true, is_numpy = text_after(path, "numpy.");
     for (int i = 0; i < arguments->count; i++)

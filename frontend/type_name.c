@@ -89,6 +89,8 @@ bool type_from_path(const char *path, struct declared_type *type)
              (name = text_after(path, "clyther.types.")))
         return find_vector(name, true, type) ||
                (*type = (struct declared_type){.element = find_spelling(name, true)}).element;
+    else if ((name = text_after(path, "clyther.")))
+        return find_vector(name, true, type);
     else if ((name = text_after(path, "ctypes.c_")))
         type->element = find_spelling(name, true);
     else if ((name = text_after(path, "numpy.")) || (name = text_after(path, "cupy.")) ||
