@@ -197,6 +197,8 @@ void print_banner(struct printer *printer, const struct signature *signature)
     const char *path = position_origin(kernel->entry->position).file, *slash = strrchr(path, '/');
     comment(printer, " ",
             arena_format(printer->arena, "%s, from %s, by krn.", kernel->entry->name, slash ? slash + 1 : path));
+    if (kernel->request->has_launcher && kernel->request->purpose == PURPOSE_GENERAL)
+        comment(printer, " ", "This general version runs where the scheduled one's assumptions do not hold.");
     comment(printer, "", "");
     for (int i = 0, shown = 0; i < signature->remarks.count; i++) {
         if (signature->remarks.items[i] && !shown++)

@@ -228,8 +228,10 @@ static struct signature print_entry(struct printer *printer, const char *name)
     /* The device that finds races passes this itself, so that it can end the launch at the first. */
     if (printer->races.in_shared)
         PUSH(printer->arena, signature.declarations, "__global const int *krn_stop");
+    /* Only its launcher calls a standalone kernel. */
+    bool is_static = printer->is_cuda && printer->kernel->request->has_launcher;
     print_head(out,
-               arena_format(printer->arena, "%s%s%s%s", printer->dialect->kernel, block_attribute(printer),
+               arena_format(printer->arena, "%s%s%s%s", is_static ? "static __global__ void " : printer->dialect->kernel, block_attribute(printer),
                             vector_attribute(printer), name),
                signature.declarations.count, signature.declarations.items);
     text_add(out, printer->uses_votes ? "    __local int votes;\n" : "");
@@ -255,7 +257,9 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
     struct kernel_parts *parts = kernel->request->parts;
     if (parts)
         parts->arena = &artifact->arena;
-    artifact->entry = names_claim(&printer, kernel->entry->name, true);
+    bool is_fallback = kernel->request->has_launcher && kernel->request->purpose == PURPOSE_GENERAL;
+    artifact->entry = names_claim(
+        &printer, is_fallback ? arena_format(arena, "%s_general", kernel->entry->name) : kernel->entry->name, true);
     for (int i = 0; i < kernel->check_sites.count; i++) {
         const struct check_site *site = &kernel->check_sites.items[i];
         PUSH(arena, printer.fault_sites,

@@ -85,6 +85,8 @@ static void add_multiple(struct launcher *launcher, struct conditions *condition
     struct arena *arena = launcher->arena;
     if (divisor.is_known && (number.is_known || divisor.value == 1))
         conditions->never_hold |= number.is_known && (!divisor.value || number.value % divisor.value);
+    else if (number.is_known && number.value == 1)
+        conditions_compare(launcher, conditions, divisor, "==", number);
     else
         conditions_compare(launcher, conditions, computed(arena_format(arena, "%s %% %s", number.text, divisor.text)),
                            "==", term_number(arena, 0));
@@ -142,6 +144,9 @@ static void add_requirement(struct launcher *launcher, struct conditions *condit
     case QUESTION_SMALL:
         for (int axis = 0; axis < 3; axis++) {
             struct term size = facts[FACT_SIZE + axis], block = facts[FACT_BLOCK + axis];
+            /* The block has been checked against the target's limits. */
+            if (size.is_known && size.value < SMALL_LIMIT / 2)
+                continue;
             add_small(launcher, conditions,
                       size.is_known && block.is_known
                           ? term_number(arena, saturate((wide_int)size.value + block.value))

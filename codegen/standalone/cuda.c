@@ -60,11 +60,18 @@ static const char *argument_text(struct launcher *launcher, const struct version
     return arena_format(arena, strchr(value.text, ' ') ? "(%s)(%s)" : "(%s)%s", type, value.text);
 }
 
-static const char *sides_text(struct arena *arena, const char *function, const struct term sides[3])
+/* Last sides of 1 go without saying. */
+static int side_count(const struct term sides[3])
 {
     int count = 3;
     while (count > 1 && sides[count - 1].is_known && sides[count - 1].value == 1)
         count--;
+    return count;
+}
+
+static const char *block_text(struct arena *arena, const struct term sides[3])
+{
+    int count = side_count(sides);
     if (count == 1 && sides[0].is_known)
         return sides[0].text;
     if (text_equal(sides[0].text, "block.x"))
@@ -72,7 +79,7 @@ static const char *sides_text(struct arena *arena, const char *function, const s
     struct text text = {.arena = arena};
     for (int axis = 0; axis < count; axis++)
         text_format(&text, "%s%s", axis ? ", " : "", sides[axis].text);
-    return arena_format(arena, "%s(%s)", function, text_string(&text));
+    return arena_format(arena, "dim3(%s)", text_string(&text));
 }
 
 /* The next call says whether the launch could start, and so also reports a failure of these. */
@@ -95,7 +102,7 @@ void cuda_write_launch(struct launcher *launcher, const struct version *version,
 {
     struct arena *arena = launcher->arena;
     const struct artifact *artifact = version->artifact;
-    const char *block = sides_text(arena, "dim3", launch->block);
+    const char *block = block_text(arena, launch->block);
     const char *configuration = arena_format(arena, "blocks, %s, %s, stream", block, launch->shared_bytes.text);
     LIST(const char *) arguments = {0};
     if (artifact->cooperative)
@@ -104,8 +111,8 @@ void cuda_write_launch(struct launcher *launcher, const struct version *version,
         PUSH(arena, arguments, argument_text(launcher, version, i));
 
     write_preparations(launcher, version, launch->shared_bytes);
-    const char *blocks = sides_text(arena, "krn_grid_of", launch->blocks);
-    launcher_line(launcher, "const dim3 blocks = %s;", blocks);
+    const char *blocks[] = {launch->blocks[0].text, launch->blocks[1].text, launch->blocks[2].text};
+    launcher_list(launcher, "const dim3 blocks = krn_grid_of(", side_count(launch->blocks), blocks, ",", ");");
     launcher_list(launcher,
                   artifact->cooperative ? "krn_launch_together("
                                         : arena_format(arena, "kernels::%s<<<%s>>>(", version->name, configuration),

@@ -190,8 +190,10 @@ static void take_launch(struct launcher *launcher)
     const struct version *exported = launcher->kernel->exported;
     const struct size_rules *rules = &exported->artifact->plan.rules;
     const int64_t *given = launcher->unit->order->request.facts;
-    launcher->takes_size = !rules->has_size || given[FACT_SIZE] != FACT_AUTOMATIC;
     launcher->takes_block = exported->parts.sees_block && (!rules->has_block || given[FACT_BLOCK] != FACT_AUTOMATIC);
+    /* What the stores suggest is no size for a kernel that is launched in the caller's blocks. */
+    bool has_rule = rules->has_size && (!launcher->takes_block || text_after(rules->no_size_reason, "its size rule"));
+    launcher->takes_size = !has_rule || given[FACT_SIZE] != FACT_AUTOMATIC;
     launcher->takes_shared = exported->parts.has_dynamic_shared;
     if (launcher->takes_size) {
         take_sides(launcher, "threads", FACT_SIZE);
@@ -241,30 +243,27 @@ static const char *invalid(const struct launcher *launcher)
     return launcher->unit->is_cuda ? "cudaErrorInvalidValue" : "CL_INVALID_VALUE";
 }
 
-/* CUDA's driver has the limits that the kernel was compiled for, but an OpenCL device may have wider ones. */
+/* The kernel was compiled for the target's limits, and the device may have wider ones. CUDA's driver knows best how much
+ * shared memory there is. */
 static void check_block(struct launcher *launcher, struct conditions *valid)
 {
     struct arena *arena = launcher->arena;
     const struct artifact *artifact = launcher->kernel->exported->artifact;
-    const struct term *block = launcher->facts + FACT_BLOCK;
-    struct term threads = term_number(arena, 1), shared = launcher->facts[FACT_SHARED];
+    const struct term *block = launcher->facts + FACT_BLOCK, shared = launcher->facts[FACT_SHARED];
+    int64_t most = most_block_threads(launcher), room = most;
     for (int axis = 0; axis < 3; axis++) {
-        conditions_compare(launcher, valid, block[axis], ">=", term_number(arena, 1));
-        conditions_compare(launcher, valid, block[axis], "<=", term_number(arena, artifact->target.block_limit[axis]));
-        if (threads.is_known && block[axis].is_known)
-            threads = term_number(arena, saturate((wide_int)threads.value * block[axis].value));
-        else if (threads.is_known && threads.value == 1)
-            threads = block[axis];
-        else if (!block[axis].is_known || block[axis].value != 1)
-            threads = (struct term){.text = arena_format(arena, "%s * %s", threads.text, block[axis].text),
-                                    .type = block[axis].type};
+        bool fits = block[axis].is_known && block[axis].value >= 1 &&
+                    block[axis].value <= artifact->target.block_limit[axis];
+        room = fits ? room / block[axis].value : 0;
     }
-    if (!launcher->unit->is_cuda)
-        conditions_compare(launcher, valid, threads, "<=", term_number(arena, most_block_threads(launcher)));
+    if (!room)
+        conditions_add_call(launcher, valid,
+                            arena_format(arena, "krn_is_block(%s, %s, %s, %lld)", block[0].text, block[1].text,
+                                         block[2].text, (long long)most));
     conditions_compare(launcher, valid, shared, ">=", term_number(arena, 0));
-    if (!launcher->unit->is_cuda)
-        conditions_compare(launcher, valid, shared,
-                           "<=", term_number(arena, artifact->target.shared_bytes - artifact->static_shared_bytes));
+    int64_t shared_room = artifact->target.shared_bytes - artifact->static_shared_bytes;
+    if (!launcher->unit->is_cuda && launcher->takes_shared)
+        conditions_compare(launcher, valid, shared, "<=", term_number(arena, shared_room));
 }
 
 static void write_checks(struct launcher *launcher)
@@ -412,6 +411,8 @@ void launcher_write(struct unit *unit, const struct unit_kernel *kernel)
     write_versions(&launcher);
 
     const char *name = kernel->versions[0]->name;
+    const char *wanted = arena_format(arena, "launch_%s", kernel->exported->artifact->kernel);
+    const char *own_name = merge_claim(&unit->host, names_claim(&(struct printer){.arena = arena}, wanted, true));
     const struct round_plan *rounds = &kernel->versions[0]->artifact->plan.rounds;
     struct text *out = &unit->launchers;
     text_format(out, "\n// %s %s%s.\n%s", launcher.reports_faults || rounds->thread_bytes ? "Runs" : "Queues", name,
@@ -419,7 +420,7 @@ void launcher_write(struct unit *unit, const struct unit_kernel *kernel)
                 : rounds->thread_bytes  ? ", and may wait for it, since each grid barrier ends a launch"
                                         : "",
                 text_string(&launcher.comment));
-    write_list(out, 0, arena_format(arena, "%s launch_%s(", unit->is_cuda ? "extern \"C\" cudaError_t" : "cl_int", name),
+    write_list(out, 0, arena_format(arena, "%s %s(", unit->is_cuda ? "extern \"C\" cudaError_t" : "cl_int", own_name),
                launcher.parameters.count, launcher.parameters.items, ",", ")");
     text_add(out, "{\n");
     excuse_unused(&launcher, out);

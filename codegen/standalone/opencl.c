@@ -86,8 +86,8 @@ void opencl_write_launch(struct launcher *launcher, const struct version *versio
         launcher_line(launcher, "const struct krn_argument arguments[] = {");
         launcher_list(launcher, "    ", arguments.count, arguments.items, ",", "};");
     }
-    launcher_line(launcher, "const struct krn_shape shape = {%s, %s};", sides_text(arena, launch->blocks),
-                  sides_text(arena, launch->block));
+    launcher_list(launcher, "const struct krn_shape shape = {", 2,
+                  (const char *[]){sides_text(arena, launch->blocks), sides_text(arena, launch->block)}, ",", "};");
     PUSH(arena, call, arena_format(arena, "queue, kernels->%s, &shape", version->name));
     PUSH(arena, call, arena_format(arena, "%s, %d", arguments.count ? "arguments" : "NULL", arguments.count));
     if (has_rounds)

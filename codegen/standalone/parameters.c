@@ -157,7 +157,7 @@ static bool is_dense(const int64_t *shape, int rank, bool has_vectors, bool is_f
         int axis = axis_in_order(step, rank, has_vectors, is_fortran);
         if (shape[rank + axis] != stride)
             return false;
-        stride *= shape[axis];
+        stride *= shape[axis] ? shape[axis] : 1;
     }
     return true;
 }

@@ -1,5 +1,6 @@
 /* The helpers that launchers call. A file gets those that it uses. Each stands after those that it uses itself. In
- * their text, $A is the most axes of an array, and $X, $Y and $Z are the most blocks along each axis. */
+ * their text, $A is the most axes of an array, $X, $Y and $Z are the most blocks along each axis, and $x, $y and $z
+ * the most threads in one. */
 #include "codegen/standalone/launcher.h"
 
 /* The text below has these numbers written out. */
@@ -33,6 +34,9 @@ static const struct {
                            "static int64_t krn_common(int64_t a, int64_t b)\n{\n    return a == b ? a : -1;\n}\n"},
     {"krn_blocks_for", .both = "static int64_t krn_blocks_for(int64_t threads, int64_t block)\n{\n"
                                "    return threads / block + (threads % block != 0);\n}\n"},
+    {"krn_is_block", .both = "static bool krn_is_block(int64_t x, int64_t y, int64_t z, int64_t most_threads)\n{\n"
+                             "    return x >= 1 && x <= $x && y >= 1 && y <= $y && z >= 1 && z <= $z && "
+                             "x * y * z <= most_threads;\n}\n"},
     {"krn_is_small", .both = "// Whether a kernel may work with the number in 32 bits.\n"
                              "static bool krn_is_small(int64_t number)\n{\n"
                              "    return number > -(1 << 30) && number < (1 << 30);\n}\n"},
@@ -288,14 +292,14 @@ static const struct {
 
 static void expand(const struct unit *unit, const char *text, struct text *out)
 {
-    const int64_t *limits = unit->order->request.target->grid_limit;
+    const struct target *target = unit->order->request.target;
     for (const char *at = text; *at; at++) {
         if (*at != '$')
             text_append(out, at, 1);
         else if (*++at == 'A')
             text_add_integer(out, unit->most_axes);
         else
-            text_add_integer(out, limits[*at - 'X']);
+            text_add_integer(out, *at >= 'x' ? target->block_limit[*at - 'x'] : target->grid_limit[*at - 'X']);
     }
     text_add(out, "\n");
 }

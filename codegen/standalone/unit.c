@@ -7,7 +7,8 @@ struct assembly {
     struct unit unit;
     struct program *program;
     struct target target;
-    bool *is_used; /* by argument */
+    bool has_several; /* kernels */
+    bool *is_used;    /* by argument */
     LIST(struct version *) versions;
     const struct kernel_parts *last_parts;
     krn_error *spare; /* that is no failure of the whole */
@@ -44,14 +45,14 @@ static void share_argument(struct assembly *assembly, struct share *share, const
     PUSH(arena, share->arguments, (struct argument){.kind = ARGUMENT_TYPE, .name = parameter});
 }
 
-static struct version *compile(struct assembly *assembly, struct request request, bool is_printed, krn_error **error)
+static struct version *compile(struct assembly *assembly, struct request request, krn_error **error)
 {
     struct version *version = NEW(assembly->unit.arena, struct version);
     PUSH(assembly->unit.arena, assembly->versions, version);
     version->parts.earlier = assembly->last_parts;
     request.parts = &version->parts;
     version->artifact = compiler_compile(assembly->program, &request, NULL, error);
-    if (version->artifact && is_printed)
+    if (version->artifact)
         assembly->last_parts = &version->parts;
     return version->artifact ? version : NULL;
 }
@@ -64,11 +65,11 @@ static void compile_scheduled(struct assembly *assembly, struct request request,
     /* A made-up array is large, and has an odd size unless the launch's is given. */
     if (has_types)
         request.samples = request.facts[FACT_SIZE] == FACT_AUTOMATIC ? SAMPLES_RAGGED : SAMPLES_ALIGNED;
-    kernel->versions[0] = compile(assembly, request, true, error);
+    kernel->versions[0] = compile(assembly, request, error);
     if (!kernel->versions[0])
         return;
     request.purpose = PURPOSE_GENERAL;
-    kernel->versions[1] = compile(assembly, request, true, &assembly->spare);
+    kernel->versions[1] = compile(assembly, request, &assembly->spare);
     kernel->version_count += kernel->versions[1] != NULL;
     if (krn_error_status(assembly->spare) == KRN_ERROR_MEMORY)
         error_out_of_memory(error);
@@ -97,11 +98,16 @@ static void add_kernel(struct assembly *assembly, const char *name, krn_error **
 
     struct request exported = request;
     exported.purpose = request.has_launcher ? PURPOSE_EXPORT : request.purpose;
-    bool is_scheduled = request.has_launcher && request.purpose == PURPOSE_LAUNCH;
     struct unit_kernel kernel = {.version_count = 1};
-    kernel.exported = kernel.versions[0] = compile(assembly, exported, !is_scheduled, error);
-    if (kernel.exported && is_scheduled)
+    kernel.exported = kernel.versions[0] = compile(assembly, exported, error);
+    if (!kernel.exported)
+        return;
+    /* A schedule needs a size. One kernel that has none should not keep the rest of a file from theirs. */
+    bool has_size = request.facts[FACT_SIZE] != FACT_AUTOMATIC || kernel.exported->artifact->plan.rules.has_size;
+    if (request.has_launcher && request.purpose == PURPOSE_LAUNCH && (has_size || !assembly->has_several)) {
+        assembly->last_parts = kernel.exported->parts.earlier;
         compile_scheduled(assembly, request, share.has_types, &kernel, error);
+    }
     if (kernel.versions[0])
         PUSH(unit->arena, unit->kernels, kernel);
 }
@@ -112,6 +118,7 @@ static void add_kernels(struct assembly *assembly, krn_error **error)
     int count = 0;
     const struct kernel_entry *entries = program_kernels(assembly->program, &count);
     assembly->is_used = NEW_ARRAY(assembly->unit.arena, bool, request->argument_count);
+    assembly->has_several = !request->kernel && count > 1 && !entries[1].is_vectorized;
     for (int i = 0; i < count && !request->kernel && !*error; i++)
         if (!entries[i].is_vectorized)
             add_kernel(assembly, entries[i].name, error);
@@ -137,16 +144,6 @@ static void add_pragmas(struct text *all, const char *pragmas)
     }
 }
 
-/* With launchers, nothing outside the file calls a CUDA kernel. */
-static const char *entry_text(const struct unit *unit, const struct version *version)
-{
-    static const char exported[] = "extern \"C\" ";
-    const char *text = merge_rename(unit->arena, version->parts.entry, &version->names), *word = strstr(text, exported);
-    if (!unit->order->is_standalone || !unit->is_cuda || !word)
-        return text;
-    return arena_format(unit->arena, "%.*sstatic %s", (int)(word - text), text, word + strlen(exported));
-}
-
 static void join_kernels(struct unit *unit)
 {
     struct arena *arena = unit->arena;
@@ -157,9 +154,7 @@ static void join_kernels(struct unit *unit)
         for (int i = 0; i < unit->kernels.count; i++)
             if (rank < unit->kernels.items[i].version_count) {
                 struct version *version = unit->kernels.items[i].versions[rank];
-                const char *name = version->artifact->entry;
-                const char *ending = !rank ? "" : name[strlen(name) - 1] == '_' ? "general" : "_general";
-                version->name = merge_claim(&merger, arena_format(arena, "%s%s", name, ending));
+                version->name = merge_claim(&merger, version->artifact->entry);
             }
     for (int i = 0; i < unit->kernels.count; i++)
         for (int rank = 0; rank < unit->kernels.items[i].version_count; rank++) {
@@ -170,7 +165,7 @@ static void join_kernels(struct unit *unit)
             text_add(&entries, entries.length ? "\n" : "");
             /* With no blank line, the comment belongs to its kernel. */
             text_append(&entries, version->parts.banner, strlen(version->parts.banner) - 1);
-            text_add(&entries, entry_text(unit, version));
+            text_add(&entries, merge_rename(arena, version->parts.entry, &version->names));
         }
     text_add(&pragmas, pragmas.length ? "\n" : "");
     unit->device_code = arena_format(arena, "%s%s%s", text_string(&pragmas), text_string(&merger.definitions),
