@@ -94,8 +94,8 @@ static bool find_member(unzFile archive, const char *path, struct member wanted)
     return is_found;
 }
 
-/* minizip 1.1, which Debian 12 has, ignores the 64-bit size and place of a member that is large or lies beyond 2 GiB. So
- * those are taken from the directory here, and zlib alone reads the member. */
+/* minizip 1.1, which Debian 12 has, ignores the 64-bit size and place of a member that is large or lies beyond 2 GiB.
+ * So those are taken from the directory here, and zlib alone reads the member. */
 struct member_reader {
     FILE *file;
     bool is_deflated, is_over;
@@ -236,7 +236,8 @@ static ssize_t write_member(void *archive, const char *data, size_t size)
     return (ssize_t)size;
 }
 
-/* It is stored, and not compressed, as by numpy.savez. The date is always zip's first, so equal arrays give equal files. */
+/* It is stored, and not compressed, as by numpy.savez. The date is always zip's first, so equal arrays give equal
+ * files. */
 static bool add_member(zipFile archive, const struct named_array *member)
 {
     enum { NAME_IS_UTF8 = 1 << 11, MADE_ON_UNIX = 3 << 8, MODE_SHIFT = 16 };

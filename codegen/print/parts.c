@@ -26,9 +26,9 @@ static struct parameter_parts split_declaration(struct arena *arena, const char 
     const char *name = declaration + strlen(declaration), *star = strrchr(declaration, '*');
     while (name[-1] != ' ' && name[-1] != '*')
         name--;
-    return (struct parameter_parts){.name = arena_keep(arena, name),
-                                    .type = arena_string(arena, declaration,
-                                                         (size_t)((star ? star + 1 : name - 1) - declaration))};
+    return (struct parameter_parts){
+        .name = arena_keep(arena, name),
+        .type = arena_string(arena, declaration, (size_t)((star ? star + 1 : name - 1) - declaration))};
 }
 
 static krn_type type_of_table(const struct kernel *kernel, const void *data)

@@ -236,7 +236,8 @@ static struct signature print_entry(struct printer *printer, const char *name)
     /* Only its launcher calls a standalone kernel. */
     bool is_static = printer->is_cuda && printer->kernel->request->has_launcher;
     print_head(out,
-               arena_format(printer->arena, "%s%s%s%s", is_static ? "static __global__ void " : printer->dialect->kernel, block_attribute(printer),
+               arena_format(printer->arena, "%s%s%s%s",
+                            is_static ? "static __global__ void " : printer->dialect->kernel, block_attribute(printer),
                             vector_attribute(printer), name),
                signature.declarations.count, signature.declarations.items);
     text_add(out, printer->uses_votes ? "    __local int votes;\n" : "");

@@ -32,12 +32,12 @@ struct term term_of_formula(struct launcher *launcher, struct formula formula)
             const char *sign = spellings[step.kind];
             bool is_call = sign[1];
             const char *text =
-                is_call ? arena_format(arena, "%s(%s, %s)", sign, left.term.text, right.term.text)
-                        : arena_format(arena, "%s %s %s",
-                                       left.is_operation ? arena_format(arena, "(%s)", left.term.text) : left.term.text,
-                                       sign,
-                                       right.is_operation ? arena_format(arena, "(%s)", right.term.text)
-                                                          : right.term.text);
+                is_call
+                    ? arena_format(arena, "%s(%s, %s)", sign, left.term.text, right.term.text)
+                    : arena_format(arena, "%s %s %s",
+                                   left.is_operation ? arena_format(arena, "(%s)", left.term.text) : left.term.text,
+                                   sign,
+                                   right.is_operation ? arena_format(arena, "(%s)", right.term.text) : right.term.text);
             stack[depth - 1] = (struct operand){computed(text), !is_call};
         }
     }
@@ -122,8 +122,8 @@ static void add_requirement(struct launcher *launcher, struct conditions *condit
         conditions_compare(launcher, conditions, fact, "==", number);
         break;
     case QUESTION_AT_MOST:
-        conditions_compare(launcher, conditions, fact, asked->answer ? "<=" : ">=",
-                           asked->answer ? number : term_number(arena, asked->number + 1));
+        conditions_compare(launcher, conditions, fact,
+                           asked->answer ? "<=" : ">=", asked->answer ? number : term_number(arena, asked->number + 1));
         break;
     case QUESTION_MULTIPLE:
         add_multiple(launcher, conditions, fact, number);

@@ -19,9 +19,9 @@ const char *cuda_host_spelling(struct arena *arena, const struct version *versio
 /* The kernel's spelling of a type where the host's is the same type. */
 static const char *as_kernel_spells(struct arena *arena, const char *type)
 {
-    static const char *const pairs[][2] = {{"int8_t", "signed char"},   {"int16_t", "short"},
-                                           {"int32_t", "int"},          {"uint8_t", "unsigned char"},
-                                           {"uint16_t", "unsigned short"}, {"uint32_t", "unsigned"}};
+    static const char *const pairs[][2] = {
+        {"int8_t", "signed char"},    {"int16_t", "short"},           {"int32_t", "int"},
+        {"uint8_t", "unsigned char"}, {"uint16_t", "unsigned short"}, {"uint32_t", "unsigned"}};
     struct const_map names = {0};
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         const_map_put(arena, &names, pairs[i][0], pairs[i][1]);
@@ -131,22 +131,24 @@ void cuda_write_file(const struct unit *unit, struct text *out)
         is_fused |= unit->kernels.items[i].versions[0]->artifact->is_fused;
         is_fast &= unit->kernels.items[i].versions[0]->artifact->fast_math;
     }
-    const char *host = arena_format(unit->arena, "%s%s", text_string(&unit->host.definitions),
-                                    text_string(&unit->launchers) + 1);
+    bool has_lines = unit->kernels.items[0].versions[0]->artifact->has_lines;
+    const char *host =
+        arena_format(unit->arena, "%s%s", text_string(&unit->host.definitions), text_string(&unit->launchers) + 1);
     text_format(out,
                 "// The kernels of %s, each with a launcher at the end, by krn. This needs nothing of krn's:\n"
                 "//\n"
-                "//     nvcc -arch=native%s%s -c FILE.cu\n"
+                "//     nvcc -arch=native%s%s%s -c FILE.cu\n"
                 "//\n"
                 "// A launcher takes pointers to device memory. It returns cudaErrorInvalidValue, and runs nothing, "
                 "where\n// its arguments do not suit the kernel.\n\n",
-                unit->file, is_fused ? " --fmad=false" : "",
+                unit->file, has_lines ? " -lineinfo" : "", is_fused ? " --fmad=false" : "",
                 is_fast ? " --ftz=true --prec-div=false --prec-sqrt=false" : "");
     text_format(out, "#include <cuda_runtime.h>\n%s#include <stdint.h>\n%s%s\n",
                 strstr(host, "INFINITY") || strstr(host, "NAN") ? "#include <math.h>\n" : "",
                 strstr(unit->device_code, "printf(") ? "#include <stdio.h>\n" : "",
                 strstr(host, "krn_launch_together(") ? "\n#include <type_traits>\n" : "");
-    text_format(out, "namespace kernels {\n\n%s\n} // namespace kernels\n\n", unit->device_code);
+    text_format(out, "namespace kernels {\n\n%s\n} // namespace kernels\n\n%s", unit->device_code,
+                has_lines ? NO_USERS_LINE : "");
     support_write(unit, host, out);
     text_add(out, host);
 }

@@ -136,7 +136,8 @@ static int64_t most_block_threads(const struct launcher *launcher)
 {
     const struct artifact *artifact = launcher->kernel->exported->artifact;
     int64_t most = artifact->target.block_threads, bytes = artifact->plan.rules.private_bytes;
-    int64_t room = artifact->target.block_private_bytes ? artifact->target.block_private_bytes : CPU_BLOCK_PRIVATE_BYTES;
+    int64_t room =
+        artifact->target.block_private_bytes ? artifact->target.block_private_bytes : CPU_BLOCK_PRIVATE_BYTES;
     return !launcher->unit->is_cuda && bytes > room / most ? (bytes < room ? room / bytes : 1) : most;
 }
 
@@ -243,8 +244,8 @@ static const char *invalid(const struct launcher *launcher)
     return launcher->unit->is_cuda ? "cudaErrorInvalidValue" : "CL_INVALID_VALUE";
 }
 
-/* The kernel was compiled for the target's limits, and the device may have wider ones. CUDA's driver knows best how much
- * shared memory there is. */
+/* The kernel was compiled for the target's limits, and the device may have wider ones. CUDA's driver knows best how
+ * much shared memory there is. */
 static void check_block(struct launcher *launcher, struct conditions *valid)
 {
     struct arena *arena = launcher->arena;
@@ -252,8 +253,8 @@ static void check_block(struct launcher *launcher, struct conditions *valid)
     const struct term *block = launcher->facts + FACT_BLOCK, shared = launcher->facts[FACT_SHARED];
     int64_t most = most_block_threads(launcher), room = most;
     for (int axis = 0; axis < 3; axis++) {
-        bool fits = block[axis].is_known && block[axis].value >= 1 &&
-                    block[axis].value <= artifact->target.block_limit[axis];
+        bool fits =
+            block[axis].is_known && block[axis].value >= 1 && block[axis].value <= artifact->target.block_limit[axis];
         room = fits ? room / block[axis].value : 0;
     }
     if (!room)
@@ -315,13 +316,12 @@ static void write_launch(struct launcher *launcher, const struct version *versio
                                            own.covered ? term_number(arena, own.covered) : logical, own.most);
     }
     if (plan->tail.bytes || plan->tail.grain) {
-        const char *more = plan->tail.grain ? arena_format(arena, " + %s / %lld", shared.text, (long long)plan->tail.grain)
-                                            : "";
-        launch.shared_bytes =
-            (struct term){.text = arena_format(arena, "(%s <= %lld ? %s + %lld%s : %s)", shared.text,
-                                               (long long)plan->tail.limit, shared.text, (long long)plan->tail.bytes,
-                                               more, shared.text),
-                          .type = KRN_INT32};
+        const char *more =
+            plan->tail.grain ? arena_format(arena, " + %s / %lld", shared.text, (long long)plan->tail.grain) : "";
+        launch.shared_bytes = (struct term){.text = arena_format(arena, "(%s <= %lld ? %s + %lld%s : %s)", shared.text,
+                                                                 (long long)plan->tail.limit, shared.text,
+                                                                 (long long)plan->tail.bytes, more, shared.text),
+                                            .type = KRN_INT32};
     }
     (launcher->unit->is_cuda ? cuda_write_launch : opencl_write_launch)(launcher, version, &launch);
 }
@@ -342,7 +342,8 @@ static void write_versions(struct launcher *launcher)
         }
         if (required.never_hold || !required.items.count)
             PUSH(launcher->arena, required.items, required.never_hold ? "false" : "true");
-        launcher_line(launcher, "// The scheduled kernel relies on these, and the general one serves any other launch.");
+        launcher_line(launcher,
+                      "// The scheduled kernel relies on these, and the general one serves any other launch.");
         launcher_list(launcher, "if (", required.items.count, required.items.items, " &&", ") {");
         launcher->depth++;
         write_launch(launcher, kernel->versions[i]);

@@ -122,18 +122,37 @@ const char *merge_claim(struct merger *merger, const char *wanted)
     return claim(merger, wanted, &(struct const_map){0});
 }
 
+/* A function of the prelude carries the lines of its first caller, so neither lines nor layout tell two apart. */
+static const char *key_of(struct arena *arena, const char *name, const char *pattern)
+{
+    struct text key = {.arena = arena};
+    text_add(&key, without_number(arena, name));
+    for (const char *at = pattern, *end; *at; at = end) {
+        bool is_place = text_after(at, "#line ") || text_after(at, "// line ");
+        end = is_place ? at + strcspn(at, "\n") : token_end(at);
+        if (!is_place && *at != ' ' && *at != '\n') {
+            text_add(&key, starts_name(at) ? " " : "");
+            text_append(&key, at, (size_t)(end - at));
+        }
+    }
+    return text_string(&key);
+}
+
 /* No name is given that one of the `locals` would hide. */
 static const char *define(struct merger *merger, const char *wanted, const char *pattern,
                           const struct const_map *locals)
 {
     struct arena *arena = merger->arena;
-    const char *key = arena_format(arena, "%s %s", without_number(arena, wanted), pattern);
+    const char *key = key_of(arena, wanted, pattern);
     const char *name = const_map_get(&merger->known, key);
     /* Kernels that run at the same time must not share a function's static variables. */
     if (name && !const_map_get(locals, name) && !strstr(pattern, "    static "))
         return name;
     name = claim(merger, wanted, locals);
     const_map_put(arena, &merger->known, key, name);
+    bool has_lines = text_after(pattern, "#line ");
+    text_add(&merger->definitions, merger->is_in_users_file && !has_lines ? NO_USERS_LINE : "");
+    merger->is_in_users_file = has_lines;
     for (const char *at = pattern; *at;) {
         size_t length = strcspn(at, OWN_NAME);
         text_append(&merger->definitions, at, length);

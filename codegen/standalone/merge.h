@@ -18,7 +18,11 @@ struct merger {
     struct const_map names;  /* that are taken at the file's scope */
     struct const_map known;  /* from a definition's text to its name */
     struct text definitions; /* each before its first use */
+    bool is_in_users_file;   /* by the last #line among them */
 };
+
+/* Under -g, this keeps krn's own code from counting as the lines after the user's. */
+#define NO_USERS_LINE "#line 1 \"<krn>\"\n"
 
 /* Takes a name like `wanted` at the file's scope. */
 const char *merge_claim(struct merger *merger, const char *wanted);

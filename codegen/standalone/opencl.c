@@ -3,9 +3,9 @@
 
 static const char *opencl_type(krn_type type)
 {
-    static const char *const names[] = {"void",      "cl_uchar", "cl_char",  "cl_short", "cl_int",
-                                        "cl_long",   "cl_uchar", "cl_ushort", "cl_uint", "cl_ulong",
-                                        "cl_float",  "cl_float", "cl_double"};
+    static const char *const names[] = {"void",     "cl_uchar", "cl_char",   "cl_short", "cl_int",
+                                        "cl_long",  "cl_uchar", "cl_ushort", "cl_uint",  "cl_ulong",
+                                        "cl_float", "cl_float", "cl_double"};
     return names[type_working(type)];
 }
 
@@ -111,8 +111,8 @@ struct versions {
 /* runtime/opencl/program.c gives the reasons. */
 static bool needs_plain_build(const struct artifact *artifact)
 {
-    return artifact->tangled ||
-           (artifact->target.is_cpu && artifact->target.warps == WARPS_SUBGROUPS && strstr(artifact->source, "warp_values"));
+    return artifact->tangled || (artifact->target.is_cpu && artifact->target.warps == WARPS_SUBGROUPS &&
+                                 strstr(artifact->source, "warp_values"));
 }
 
 static struct versions list_versions(const struct unit *unit)

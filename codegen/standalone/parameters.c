@@ -50,7 +50,8 @@ static const char **member_names(struct arena *arena, const struct record *recor
     struct printer scope = {.arena = arena};
     for (int i = 0; i < record->field_count; i++) {
         const char *name = record->fields[i].name;
-        names[i] = names_claim(&scope, *name >= '0' && *name <= '9' ? arena_format(arena, "item%s", name) : name, false);
+        names[i] =
+            names_claim(&scope, *name >= '0' && *name <= '9' ? arena_format(arena, "item%s", name) : name, false);
     }
     return names;
 }
@@ -128,7 +129,8 @@ static void add_vector(struct launcher *launcher, const struct argument *given, 
 {
     struct arena *arena = launcher->arena;
     const char *name = claim(launcher, use->parameter, "");
-    PUSH(arena, launcher->parameters, arena_format(arena, "const %s %s[%d]", host_type(given->type), name, given->width));
+    PUSH(arena, launcher->parameters,
+         arena_format(arena, "const %s %s[%d]", host_type(given->type), name, given->width));
     read_field(arena, launcher->facts + use->fact,
                &(struct record_field){.type = given->type, .rank = 1, .shape = {given->width}}, 0, name);
 }

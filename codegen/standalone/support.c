@@ -11,7 +11,8 @@ _Static_assert(SMALL_LIMIT == 1 << 30, "what is small");
 #define VIEW(first_member) \
     "enum krn_use { KRN_IS_UNUSED, KRN_IS_READ, KRN_IS_WRITTEN };\n" \
     "\n" \
-    "// An array, for the checks before a launch. The parts of a complex number or the bytes of a struct are an axis.\n" \
+    "// An array, for the checks before a launch. The parts of a complex number or the bytes of a struct are an " \
+    "axis.\n" \
     "struct krn_view {\n" \
     "    " first_member ";\n" \
     "    enum krn_use use;\n" \
@@ -74,20 +75,19 @@ static const struct {
                "            return false;\n"
                "    }\n"
                "    return true;\n}\n"},
-    {"krn_are_small",
-     .both = "static bool krn_are_small(const struct krn_view *arrays, int count)\n{\n"
-             "    for (const struct krn_view *array = arrays; array < arrays + count; array++) {\n"
-             "        int64_t size = 1;\n"
-             "        for (int axis = 0; axis < array->rank; axis++) {\n"
-             "            size *= array->shape[axis] ? array->shape[axis] : 1;\n"
-             "            if (!krn_is_small(size) || !krn_is_small(array->strides[axis]))\n"
-             "                return false;\n"
-             "        }\n"
-             "        struct krn_span span = krn_span_of(array);\n"
-             "        if (!krn_is_small((span.end - span.start) / array->element_bytes))\n"
-             "            return false;\n"
-             "    }\n"
-             "    return true;\n}\n"},
+    {"krn_are_small", .both = "static bool krn_are_small(const struct krn_view *arrays, int count)\n{\n"
+                              "    for (const struct krn_view *array = arrays; array < arrays + count; array++) {\n"
+                              "        int64_t size = 1;\n"
+                              "        for (int axis = 0; axis < array->rank; axis++) {\n"
+                              "            size *= array->shape[axis] ? array->shape[axis] : 1;\n"
+                              "            if (!krn_is_small(size) || !krn_is_small(array->strides[axis]))\n"
+                              "                return false;\n"
+                              "        }\n"
+                              "        struct krn_span span = krn_span_of(array);\n"
+                              "        if (!krn_is_small((span.end - span.start) / array->element_bytes))\n"
+                              "            return false;\n"
+                              "    }\n"
+                              "    return true;\n}\n"},
     {"krn_overlap",
      .cuda = "static bool krn_overlap(const struct krn_view *one, const struct krn_view *other)\n{\n"
              "    struct krn_span a = krn_span_of(one), b = krn_span_of(other);\n"
@@ -159,7 +159,9 @@ static const struct {
          "    *program = clCreateProgramWithSource(context, sizeof krn_source / sizeof *krn_source, krn_source, NULL, "
          "&status);\n"
          "    return *program ? clBuildProgram(*program, 1, &device, options, NULL, NULL) : status;\n}\n"},
-    {"krn_argument", .opencl = "// One of size 0 is set elsewhere.\nstruct krn_argument {\n    size_t size;\n    const void *value;\n};\n"},
+    {"krn_argument",
+     .opencl =
+         "// One of size 0 is set elsewhere.\nstruct krn_argument {\n    size_t size;\n    const void *value;\n};\n"},
     {"KRN_PASS", .opencl = "#define KRN_PASS(type, value) {sizeof(type), &(type){(type)(value)}}\n"},
     {"krn_shared", .opencl = "// Whole words of local memory, since an atomic on a byte swaps the word around it.\n"
                              "static struct krn_argument krn_shared(int64_t bytes)\n{\n"
@@ -246,12 +248,13 @@ static const struct {
              "    int64_t thread[3], values[16];\n"
              "};\n"},
     {"krn_describe",
-     .both = "static void krn_describe(const int64_t *words, const char *const *messages, int count, struct krn_failure "
-             "*failure)\n{\n"
-             "    bool is_known = words[0] >= 1 && words[0] <= count;\n"
-             "    failure->message = is_known ? messages[words[0] - 1] : \"the kernel wrote outside its arrays\";\n"
-             "    for (int i = 0; i < 3; i++)\n        failure->thread[i] = words[1 + i];\n"
-             "    for (int i = 0; i < 16; i++)\n        failure->values[i] = words[4 + i];\n}\n"},
+     .both =
+         "static void krn_describe(const int64_t *words, const char *const *messages, int count, struct krn_failure "
+         "*failure)\n{\n"
+         "    bool is_known = words[0] >= 1 && words[0] <= count;\n"
+         "    failure->message = is_known ? messages[words[0] - 1] : \"the kernel wrote outside its arrays\";\n"
+         "    for (int i = 0; i < 3; i++)\n        failure->thread[i] = words[1 + i];\n"
+         "    for (int i = 0; i < 16; i++)\n        failure->values[i] = words[4 + i];\n}\n"},
     {"krn_new_words",
      .cuda = "// The words in which a kernel records its failure, or NULL.\n"
              "static long long *krn_new_words(cudaStream_t stream)\n{\n"

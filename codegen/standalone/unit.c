@@ -59,8 +59,8 @@ static struct version *compile(struct assembly *assembly, struct request request
 
 /* A schedule relies on much that another launch may lack, so the general variant stands behind it. A kernel that needs
  * an argument's extent while it is compiled has none, and its launcher refuses such launches. */
-static void compile_scheduled(struct assembly *assembly, struct request request, bool has_types, struct unit_kernel *kernel,
-                              krn_error **error)
+static void compile_scheduled(struct assembly *assembly, struct request request, bool has_types,
+                              struct unit_kernel *kernel, krn_error **error)
 {
     /* A made-up array is large, and has an odd size unless the launch's is given. */
     if (has_types)
@@ -168,8 +168,8 @@ static void join_kernels(struct unit *unit)
             text_add(&entries, merge_rename(arena, version->parts.entry, &version->names));
         }
     text_add(&pragmas, pragmas.length ? "\n" : "");
-    unit->device_code = arena_format(arena, "%s%s%s", text_string(&pragmas), text_string(&merger.definitions),
-                                     text_string(&entries));
+    unit->device_code =
+        arena_format(arena, "%s%s%s", text_string(&pragmas), text_string(&merger.definitions), text_string(&entries));
 }
 
 /* Both are safe in a comment, and the prefix is a C name. */
@@ -184,8 +184,8 @@ static void name_unit(struct unit *unit)
     unit->file = file;
     unit->prefix = unit->order->prefix;
     if (!unit->prefix)
-        unit->prefix = names_claim(&(struct printer){.arena = unit->arena},
-                                   arena_format(unit->arena, "%s_kernels", stem), true);
+        unit->prefix =
+            names_claim(&(struct printer){.arena = unit->arena}, arena_format(unit->arena, "%s_kernels", stem), true);
 }
 
 static const char *write_unit(struct unit *unit)
@@ -235,7 +235,8 @@ struct artifact *unit_compile(struct program *program, const struct unit_order *
 {
     jmp_buf escape;
     struct arena arena = {.escape = &escape};
-    struct assembly assembly = {.unit = {.arena = &arena, .order = order}, .program = program, .target = *order->request.target};
+    struct assembly assembly = {
+        .unit = {.arena = &arena, .order = order}, .program = program, .target = *order->request.target};
     assembly.unit.is_cuda = assembly.target.language == LANGUAGE_CUDA;
     if (order->is_standalone && assembly.target.finds_races) {
         error_set(error, KRN_ERROR_ARGUMENT, "standalone output cannot find races: only krn itself can");

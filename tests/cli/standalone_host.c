@@ -13,7 +13,8 @@ int host_open(const char *name)
     cudaDeviceProp properties;
     for (int index = 0; cudaGetDeviceProperties(&properties, index) == cudaSuccess; index++)
         if (strcmp(properties.name, name) == 0)
-            return cudaSetDevice(index) || cudaStreamCreateWithFlags((cudaStream_t *)&host_queue, cudaStreamNonBlocking);
+            return cudaSetDevice(index) ||
+                   cudaStreamCreateWithFlags((cudaStream_t *)&host_queue, cudaStreamNonBlocking);
     return 1;
 }
 

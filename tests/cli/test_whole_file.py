@@ -91,6 +91,15 @@ def test_ir_and_ptx_hold_every_kernel(krn):
     assert re.findall(r"\.entry (\w+)", done.stdout) == ["first", "second", "third"]
 
 
+@pytest.mark.parametrize("flags", [[], ["-g"]])
+def test_a_builtin_that_is_called_from_two_lines_stands_once(krn, flags):
+    kernel = "@kernel\ndef {}(a: float32[:]):\n    a[0] = a[1] // a[2] + a[3] // a[4]\n"
+    krn.write("two.krn", kernel.format("one") + kernel.format("two"))
+    alone, both = (defined(krn("emit", "two.krn", *name, "--target=cuda", *flags).stdout) for name in (["one"], []))
+    assert len(alone) > 1
+    assert both == [*alone, "two"]
+
+
 def test_one_kernel_is_as_if_it_were_named(krn):
     krn.write("one.krn", "@kernel\ndef k(a):\n    a[grid(1)] = 1\n")
     unnamed, named = (krn("emit", "one.krn", *name, "a=int8[:]", "--target=cuda").stdout for name in ([], ["k"]))
