@@ -9,7 +9,7 @@
 
 enum { FIRST_READ_BYTES = 1 << 16 };
 
-enum format format_of(const char *path)
+enum format format_of_input(const char *path)
 {
     static const struct {
         const char *ending;
@@ -25,6 +25,11 @@ enum format format_of(const char *path)
     return FORMAT_UNKNOWN;
 }
 
+enum format format_of(const char *path)
+{
+    return format_of_input(path) == FORMAT_JPEG ? FORMAT_UNKNOWN : format_of_input(path);
+}
+
 bool fail_to_read(const char *path)
 {
     if (errno == DAMAGED_DATA)
@@ -37,7 +42,7 @@ bool format_read(const char *path, struct member member, struct ndarray *array)
     FILE *file = fopen(path, "rb");
     if (!file)
         return fail_to_read(path);
-    enum format format = format_of(path);
+    enum format format = format_of_input(path);
     bool done = format == FORMAT_PNG    ? image_read(file, path, array)
                 : format == FORMAT_JPEG ? jpeg_file_read(file, path, array)
                 : format == FORMAT_NPZ  ? npz_read(file, path, member, array)

@@ -9,8 +9,9 @@
 
 enum format { FORMAT_UNKNOWN, FORMAT_NPY, FORMAT_NPZ, FORMAT_PNG, FORMAT_JPEG };
 
-/* By the path's ending, in either case. */
+/* By the path's ending, in either case. The first is for a file to write, and JPEG is only read. */
 enum format format_of(const char *path);
+enum format format_of_input(const char *path);
 
 /* Which array of an archive to read. */
 struct member {

@@ -105,8 +105,6 @@ static bool is_standard_output(const char *path)
 bool output_plan(struct output *output, const char *path, const struct ndarray *array)
 {
     *output = (struct output){.path = path, .array = array, .format = format_of(path)};
-    if (array && output->format == FORMAT_JPEG)
-        return FAIL(path, "JPEG is only read, since it loses detail; save as .npy, .npz or .png");
     if (array && !(output->format == FORMAT_PNG ? image_can_hold : npy_can_hold)(path, array))
         return false;
     if (output_is_stream(path)) {

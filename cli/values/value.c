@@ -151,7 +151,7 @@ static struct spelling split_type(const char *text)
     if (archive)
         return split_member(text, strchr(archive, ':'));
     struct spelling spelling = {.whole = text};
-    if (colon && colon[1] && !colon[1 + name_length(colon + 1)] && format_of(text) == FORMAT_UNKNOWN) {
+    if (colon && colon[1] && !colon[1 + name_length(colon + 1)] && format_of_input(text) == FORMAT_UNKNOWN) {
         spelling.suffix = colon + 1;
         spelling.type = type_named(spelling.suffix, strlen(spelling.suffix));
     }
@@ -165,7 +165,7 @@ static bool parse_file(struct value *value, const struct spelling *spelling)
     struct member member = {spelling->member ? spelling->member : value->name, !spelling->member};
     if (!format_read(path, member, &value->array))
         return false;
-    bool is_image = format_of(path) == FORMAT_PNG || format_of(path) == FORMAT_JPEG;
+    bool is_image = format_of_input(path) == FORMAT_PNG || format_of_input(path) == FORMAT_JPEG;
     double white = value->array.from_16_bit_image ? UINT16_MAX : UINT8_MAX;
     return !spelling->type || ndarray_convert(&value->array, spelling->type, is_image ? white : 1, path);
 }
@@ -197,7 +197,7 @@ static bool parse_spelling(struct value *value, const struct spelling *spelling,
     const char *fault = literal_parse(body, &literal);
     bool is_number = !fault && literal.kind == LITERAL_NUMBER;
     bool is_list = !fault && literal.kind == LITERAL_LIST;
-    bool is_file = format_of(body) != FORMAT_UNKNOWN;
+    bool is_file = format_of_input(body) != FORMAT_UNKNOWN;
     value->is_array = is_list || is_file || generate_knows(body);
 
     bool done = false;

@@ -15,7 +15,8 @@ enum { LINE_WIDTH = 120, USUAL_BLOCK = 256 };
 /* On a CPU a block's threads share one stack, which is 8 MiB by default. Half is left to the driver. */
 enum { CPU_BLOCK_PRIVATE_BYTES = 4 << 20 };
 
-static const char own_names[] = "stream queue kernels arrays arguments status words threads block blocks threads_x "
+static const char own_names[] = "stream queue kernels arrays arguments shape status words threads block blocks "
+                                "threads_x "
                                 "threads_y threads_z block_x block_y block_z shared_bytes failure dim3 int8_t int16_t "
                                 "int32_t int64_t uint8_t uint16_t uint32_t uint64_t intptr_t";
 

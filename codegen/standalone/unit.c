@@ -62,9 +62,11 @@ static struct version *compile(struct assembly *assembly, struct request request
 static void compile_scheduled(struct assembly *assembly, struct request request, bool has_types,
                               struct unit_kernel *kernel, krn_error **error)
 {
-    /* A made-up array is large, and has an odd size unless the launch's is given. */
+    /* A made-up array is large. Its size is odd, unless the launch's is given or must be whole blocks. */
+    bool is_odd =
+        request.facts[FACT_SIZE] == FACT_AUTOMATIC && !kernel->exported->artifact->plan.rules.needs_whole_blocks;
     if (has_types)
-        request.samples = request.facts[FACT_SIZE] == FACT_AUTOMATIC ? SAMPLES_RAGGED : SAMPLES_ALIGNED;
+        request.samples = is_odd ? SAMPLES_RAGGED : SAMPLES_ALIGNED;
     kernel->versions[0] = compile(assembly, request, error);
     if (!kernel->versions[0])
         return;

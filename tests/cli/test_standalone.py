@@ -30,7 +30,7 @@ STREAMS = """
             counts[i] += 1
 """
 
-# The four tables have one name, and `index` is also a function of the C library.
+# The four tables have one name. The C library also has an `index`, and a launcher a `shape`.
 OTHERS = """
     class Motion:
         velocity: float32x2
@@ -64,9 +64,9 @@ OTHERS = """
             bodies[i].position += motion.velocity.y * motion.steps + shift.z + z.imag
 
     @kernel
-    def guarded(a: float32[::1], limit: float32):
+    def guarded(a: float32[::1], shape: float32):
         i = grid(1)
-        assert a[i] < limit, "too \\"large\\"??!"
+        assert a[i] < shape, "too \\"large\\"??!"
         a[i] = 0
 
     @kernel
@@ -96,10 +96,12 @@ GRID = """
 FILES = {
     "plain": (STREAMS, []),
     "others": (OTHERS, ["a=float32[::1]"]),
+    "others scheduled": (OTHERS, ["a=float32[::1]", "--block=32", "--shared=128"]),
     "scheduled": (STREAMS, ["--block=256", "--remap=always"]),
     "for the device": (STREAMS, ["--device={}", "--remap=always"]),
     "checked": (STREAMS, ["--checked", "-O0"]),
     "grid": (GRID, []),
+    "grid on the device": (GRID, ["--device={}", "--grid=3", "--block=32"]),
 }
 
 
@@ -244,8 +246,9 @@ def test_a_failed_assertion_is_returned(build, device):
     assert list(failure.thread) == [321, 0, 0]
 
 
-def test_a_cooperative_kernel_takes_its_launch(build, device):
-    program = build("others", device)
+@pytest.mark.parametrize("name", ["others", long("others scheduled")])
+def test_a_cooperative_kernel_takes_its_launch(build, device, name):
+    program = build(name, device)
     a = program.buffer(floats(100))
     for threads, block, shared in [(100, 64, 256), (128, 0, 256), (2048, 2048, 8192), (128, 64, -1)]:
         assert program.launch("reverse", (threads, 1, 1), (block, 1, 1), shared, a, 100) == program.invalid
@@ -257,8 +260,9 @@ def test_a_cooperative_kernel_takes_its_launch(build, device):
 
 
 @pytest.mark.long
-def test_grid_barriers(build, device):
-    program = build("grid", device)
+@pytest.mark.parametrize("name", ["grid", "grid on the device"])
+def test_grid_barriers(build, device, name):
+    program = build(name, device)
     a = program.buffer(np.arange(96, dtype=np.int32))
     assert program.launch("rotate", (96, 1, 1), (32, 1, 1), a, 96, 11) == 0
     assert_equal(a, np.roll(np.arange(96, dtype=np.int32), -11))
