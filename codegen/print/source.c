@@ -1,4 +1,5 @@
 /* A whole translation unit: tables, helpers, functions and the kernel. */
+#include "codegen/print/parts.h"
 #include "codegen/print/printer.h"
 
 /* Larger tables go in a buffer: devices have little constant memory, and compilers are slow to parse them. */
@@ -100,7 +101,8 @@ static void print_tables(struct printer *printer)
         struct memory *memory = printer->kernel->memories.items[i];
         if (memory->space != SPACE_CONSTANT || !memory_is_used(memory))
             continue;
-        if (memory->length * type_size(memory->type) > room || !is_printable(memory)) {
+        if (memory->length * type_size(memory->type) > room || !is_printable(memory) ||
+            !parts_admit_table(printer->kernel->request->parts, memory)) {
             memory->space = SPACE_GLOBAL;
             continue;
         }
@@ -231,8 +233,11 @@ static struct signature print_entry(struct printer *printer, const char *name)
     /* The device that finds races passes this itself, so that it can end the launch at the first. */
     if (printer->races.in_shared)
         PUSH(printer->arena, signature.declarations, "__global const int *krn_stop");
+    /* Only its launcher calls a standalone kernel. */
+    bool is_static = printer->is_cuda && printer->kernel->request->has_launcher;
     print_head(out,
-               arena_format(printer->arena, "%s%s%s%s", printer->dialect->kernel, block_attribute(printer),
+               arena_format(printer->arena, "%s%s%s%s",
+                            is_static ? "static __global__ void " : printer->dialect->kernel, block_attribute(printer),
                             vector_attribute(printer), name),
                signature.declarations.count, signature.declarations.items);
     text_add(out, printer->uses_votes ? "    __local int votes;\n" : "");
@@ -255,7 +260,12 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
                               .variable_names = NEW_ARRAY(arena, const char *, kernel->variables.count),
                               .memory_names = NEW_ARRAY(arena, const char *, kernel->memories.count),
                               .function_names = NEW_ARRAY(arena, const char *, kernel->functions.count)};
-    artifact->entry = names_claim(&printer, kernel->entry->name, true);
+    struct kernel_parts *parts = kernel->request->parts;
+    if (parts)
+        parts->arena = &artifact->arena;
+    bool is_fallback = kernel->request->has_launcher && kernel->request->purpose == PURPOSE_GENERAL;
+    artifact->entry = names_claim(
+        &printer, is_fallback ? arena_format(arena, "%s_general", kernel->entry->name) : kernel->entry->name, true);
     for (int i = 0; i < kernel->check_sites.count; i++) {
         const struct check_site *site = &kernel->check_sites.items[i];
         PUSH(arena, printer.fault_sites,
@@ -270,10 +280,12 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
             printer.function_names[i] = names_claim(&printer, kernel->functions.items[i]->name, true);
             print_function(&printer, kernel->functions.items[i], printer.function_names[i]);
         }
+    size_t entry_start = code.length;
     struct signature signature = print_entry(&printer, artifact->entry);
 
     printer.out = &source;
     print_banner(&printer, &signature);
+    size_t pragmas_start = source.length;
     /* Oclgrind counts the warnings on the process's own output, even under -w. */
     if (kernel->request->target->finds_races)
         text_add(&source, "#pragma clang diagnostic ignored \"-Weverything\"\n\n");
@@ -283,8 +295,18 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
         text_add(&source, "#pragma OPENCL FP_CONTRACT OFF\n\n");
     if (printer.uses_int64_atomics)
         text_add(&source, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n\n");
+    size_t definitions_start = source.length;
     text_add(&source, text_string(&printer.helpers));
+    entry_start += source.length;
     text_add(&source, text_string(&code));
+    if (parts) {
+        parts->banner = arena_string(parts->arena, source.data, pragmas_start);
+        parts->pragmas = arena_string(parts->arena, source.data + pragmas_start, definitions_start - pragmas_start);
+        parts->definitions =
+            arena_string(parts->arena, source.data + definitions_start, entry_start - definitions_start);
+        parts->entry = arena_keep(parts->arena, text_string(&source) + entry_start);
+        parts_describe(parts, &printer, &signature);
+    }
 
     artifact->source = text_string(&source);
     artifact->parameters = signature.parameters.items;

@@ -94,17 +94,24 @@ static struct expr *read_size(struct expr *expr, void *kernel)
                : expr;
 }
 
+static bool reads_axis(const struct expr *expr, void *axis)
+{
+    return expr->kind == EXPR_THREAD && expr->thread.axis == *(int *)axis;
+}
+
 /* A size that is not whole blocks is rounded up, and the extra threads leave at once. */
 void map_threads(struct kernel *kernel)
 {
     struct arena *arena = kernel->arena;
     bool tuned = kernel->request->purpose == PURPOSE_LAUNCH;
-    if (kernel->request->purpose == PURPOSE_EXPORT || kernel->plan.remapped || kernel->plan.rules.needs_whole_blocks ||
-        (tuned && kernel_require(kernel, QUESTION_WHOLE, 0, 0)))
+    bool exported = kernel->request->purpose == PURPOSE_EXPORT;
+    if ((exported && !kernel->request->has_launcher) || kernel->plan.remapped ||
+        kernel->plan.rules.needs_whole_blocks || (tuned && kernel_require(kernel, QUESTION_WHOLE, 0, 0)))
         return;
     struct expr *outside = expr_boolean(arena, false);
     for (int axis = 0; axis < 3; axis++)
-        if (!tuned || !kernel_require(kernel, QUESTION_EQUALS, FACT_BLOCK + axis, 1))
+        if (exported ? block_find_expr(&kernel->entry->body, reads_axis, &axis) != NULL
+                     : !tuned || !kernel_require(kernel, QUESTION_EQUALS, FACT_BLOCK + axis, 1))
             outside = expr_binary(arena, OP_OR, outside,
                                   expr_binary(arena, OP_GREATER_EQUAL, expr_thread(arena, THREAD_GLOBAL, axis),
                                               threads_along(kernel, axis)));
