@@ -5,7 +5,7 @@ string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
 option(KRN_WERROR "Treat warnings as errors" OFF)
 option(KRN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(KRN_TESTS "Build the tests, which need cmocka, the examples, the benchmark and the Python package" ${is_top_level})
-option(KRN_PORTABLE_COMMAND "Link libpng and Jansson statically, so that the command runs where they are missing" OFF)
+option(KRN_PORTABLE_COMMAND "Link libpng, libjpeg, minizip and Jansson statically, so that the command runs where they are missing" OFF)
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)

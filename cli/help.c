@@ -7,7 +7,7 @@ static const char overview[] =
     "\n"
     "usage: krn run   FILE [KERNEL] NAME=VALUE...    launch a kernel; print or save what it wrote\n"
     "       krn tune  FILE [KERNEL] NAME=VALUE...    time a launch's schedules, and keep the fastest\n"
-    "       krn emit  FILE [KERNEL] NAME=TYPE...     print a kernel as CUDA C, OpenCL C, PTX or IR\n"
+    "       krn emit  FILE [KERNEL] NAME=TYPE...     print kernels as CUDA C, OpenCL C, PTX or IR\n"
     "       krn check FILE... [KERNEL] [NAME=TYPE...]   find errors; needs no device\n"
     "       krn build FILE [KERNEL] NAME=TYPE... -o OUTPUT   compile kernels into C, or a shared library\n"
     "       krn devices                              list the devices\n"
@@ -16,7 +16,8 @@ static const char overview[] =
     "       krn --version\n"
     "\n"
     "FILE is a .krn file, or a .py or .ipynb file written for Numba or Clyther. It is read, and\n"
-    "never executed. KERNEL may be left out where the file has only one.\n"
+    "never executed. KERNEL may be left out where the file has only one. Without it, emit, check\n"
+    "and build take them all.\n"
     "\n"
     "example:\n"
     "  krn run saxpy.krn a=2 x=arange:4:float32 y=ones:4:float32\n"
@@ -38,7 +39,7 @@ static const char run_usage[] =
     "  krn run --sort a=data.npy --save result=sorted.npy\n"
     "\n"
     "results:\n"
-    "  --save NAME=PATH      write an array to a .npy or .png file; a failed run changes no file\n"
+    "  --save NAME=PATH      write an array to a .npy, .npz or .png file; a failed run changes no file\n"
     "  --time                repeat the launch, and print its median time on standard error\n"
     "  --tune=WHEN           time other schedules: auto (on later launches), 0 (never) or now (first)\n"
     "\n"
@@ -79,14 +80,17 @@ static const char tune_usage[] =
 static const char emit_usage[] =
     "usage: krn emit FILE [KERNEL] NAME=TYPE... --target cuda|opencl|ptx|ir [FLAGS]\n"
     "\n"
-    "Prints a kernel's translation. It keeps the kernel's own thread mapping, so that other code can\n"
-    "launch it. Given a launch flag, it prints what `krn run` would compile.\n"
+    "Prints the translation of one kernel, or of all in the file. It keeps a kernel's own thread\n"
+    "mapping, so that other code can launch it. Given a launch flag, it prints what `krn run` would\n"
+    "compile.\n"
     "\n"
     "example:\n"
     "  krn emit saxpy.krn a=float32 'x=float32[::1]' 'y=float32[::1]' --target cuda\n"
     "\n"
     "output:\n"
     "  --target TARGET       cuda, opencl, ptx (needs NVRTC) or ir\n"
+    "  --standalone          add a launcher for each kernel; the output builds with nvcc, or with cc\n"
+    "                        and OpenCL, and needs nothing of krn's\n"
     "  --explain             list each rewrite, made or not, with its line and reason\n"
     "  --after NAME          print the IR after this pass or step, or after all; needs --target ir\n";
 
@@ -110,13 +114,15 @@ static const char build_usage[] =
     "usage: krn build FILE [KERNEL] [NAME=TYPE...] -o OUTPUT [FLAGS]\n"
     "\n"
     "Compiles one kernel, or all in the file, into a C file or a shared library, and writes a header\n"
-    "beside it with a plain function for each. Launch flags fix those functions' launch.\n"
+    "beside it. That gives each kernel a function on host memory, one that queues it on a stream, and\n"
+    "one that prepares a launch. Launch flags fix those functions' launch.\n"
     "\n"
     "example:\n"
     "  krn build saxpy.krn a=float32 'x=float32[::1]' 'y=float32[::1]' -o libsaxpy.so\n"
     "\n"
     "output:\n"
     "  -o OUTPUT             NAME.c, or libNAME.so, which needs a C compiler; functions are NAME_KERNEL\n"
+    "  --as NAME             start an instance, whose types are the arguments after it; may be repeated\n"
     "  --arch CAPABILITY     hold cubins for this GPU, as in 90, so that it needs no NVRTC; --device\n"
     "                        names one too\n";
 
@@ -151,20 +157,23 @@ static const char compiler_flags[] =
     "  --checked             report a bad index, an integer division by zero or an unset element\n"
     "  --checked=races       also a data race or a skipped barrier; it runs on Oclgrind\n"
     "  --float32             keep float32 arithmetic in float32, in Numba kernels\n"
-    "  KRN_REMAP, KRN_CHECKED and KRN_FLOAT32 in the environment give the defaults of those flags\n";
+    "  -g                    let ncu, cuda-gdb and compute-sanitizer show the source's lines\n"
+    "  KRN_REMAP, KRN_CHECKED, KRN_FLOAT32 and KRN_LINEINFO in the environment give their defaults\n";
 
 static const char types[] = "\n"
                             "TYPE is a VALUE, or one without data:\n"
                             "  float32               a number\n"
                             "  float32[:,:]          an array of two axes, with any strides\n"
-                            "  float32[:,::1]        the same, in C order\n";
+                            "  float32[:,::1]        the same, in C order\n"
+                            "  c_int                 one of Clyther's, as is \"cl.global_memory('f')\"\n";
 
 static const char values[] = "\n"
                              "VALUE (a type such as :float32 may end a number, a list, a file or a shape):\n"
                              "  3  0.5:float32  True  (1-2j):complex64     a number, as Python spells it\n"
                              "  [[1,2],[3,4]]:int32                        an array\n"
                              "  zeros:4x4:float32                          likewise ones, arange and random\n"
-                             "  data.npy  photo.png                        a file; photo.png:float32 scales to 0..1\n"
+                             "  data.npy  photo.png  photo.jpg             a file; photo.png:float32 scales to 0..1\n"
+                             "  data.npz:weights                           an array in an archive\n"
                              "  xoroshiro:COUNT:SEED                       random states, as Numba makes them\n"
                              "  square  'lambda x: x * x'  None  '(1, 2)'  Python, evaluated in FILE and compiled in\n";
 

@@ -67,6 +67,19 @@ char *compiler_inquire(const char *question, const krn_document *documents, size
 /* Checks a schedule's text, with no kernel. */
 krn_status compiler_check_schedule(const char *text, krn_error **error);
 
+/* One kernel's share of the arguments that were given for a whole file, in the order of its parameters. */
+struct share {
+    LIST(struct argument) arguments;
+    LIST(int64_t) facts;
+    bool has_types; /* some have no value */
+};
+
+/* It starts with the grid's facts. */
+struct share share_start(struct arena *arena, const int64_t *facts);
+
+/* Gives the parameter the argument at this index, or with -1 the type that the file declares. */
+void share_add(struct arena *arena, struct share *share, const struct request *all, int index, const char *parameter);
+
 struct kernel_parameters {
     struct arena *arena;
     LIST(const char *) names;

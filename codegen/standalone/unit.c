@@ -14,35 +14,16 @@ struct assembly {
     krn_error *spare; /* that is no failure of the whole */
 };
 
-/* One kernel's share of the arguments, in the order of its parameters. */
-struct share {
-    LIST(struct argument) arguments;
-    LIST(int64_t) facts;
-    bool has_types;
-};
-
-static void share_argument(struct assembly *assembly, struct share *share, const char *parameter, int position)
+/* -1 if there is none. */
+static int find_argument(struct assembly *assembly, const char *parameter, int position)
 {
-    struct arena *arena = assembly->unit.arena;
     const struct request *all = &assembly->unit.order->request;
-    for (int i = 0, fact = FACT_ARGUMENTS; i < all->argument_count; fact += argument_fact_count(&all->arguments[i++])) {
-        struct argument argument = all->arguments[i];
-        if (argument.name ? !text_equal(argument.name, parameter) : i != position)
-            continue;
-        argument.name = parameter;
-        assembly->is_used[i] = true;
-        share->has_types |= argument.kind == ARGUMENT_TYPE;
-        PUSH(arena, share->arguments, argument);
-        int place = share->facts.count + (assembly->unit.is_cuda ? ARRAY_OFFSET : ARRAY_BUFFER);
-        for (int j = 0; j < argument_fact_count(&argument); j++)
-            PUSH(arena, share->facts, all->facts[fact + j]);
-        /* An aligned buffer of its own. */
-        if (argument.kind == ARGUMENT_ARRAY)
-            share->facts.items[place] = (int64_t)(i + 1) << 48;
-        return;
-    }
-    share->has_types = true;
-    PUSH(arena, share->arguments, (struct argument){.kind = ARGUMENT_TYPE, .name = parameter});
+    for (int i = 0; i < all->argument_count; i++)
+        if (all->arguments[i].name ? text_equal(all->arguments[i].name, parameter) : i == position) {
+            assembly->is_used[i] = true;
+            return i;
+        }
+    return -1;
 }
 
 static struct version *compile(struct assembly *assembly, struct request request, krn_error **error)
@@ -86,11 +67,10 @@ static void add_kernel(struct assembly *assembly, const char *name, krn_error **
     if (compiler_parameters(assembly->program, name, &parameters, error) != KRN_OK)
         return;
     struct request request = unit->order->request;
-    struct share share = {0};
-    for (int i = 0; i < FACT_ARGUMENTS; i++)
-        PUSH(unit->arena, share.facts, request.facts[i]);
+    struct share share = share_start(unit->arena, request.facts);
     for (int i = 0; i < parameters.names.count; i++)
-        share_argument(assembly, &share, parameters.names.items[i], i);
+        share_add(unit->arena, &share, &request, find_argument(assembly, parameters.names.items[i], i),
+                  parameters.names.items[i]);
     request.kernel = name;
     request.target = &assembly->target;
     request.argument_count = share.arguments.count;

@@ -189,7 +189,8 @@ def load(
     **options: Any,
 ) -> Module:
     """Reads a .krn, .py, .cu or .cl file. `bind` gives values to names that the file leaves open, and `include` lists
-    folders for its imports. The options are `debug`, `opt`, `remap`, `schedule`, `tune` and `float32`."""
+    folders for its imports. The options are `debug`, `lineinfo`, `opt`, `remap`, `schedule`, `tune` and
+    `float32`."""
     settings, bind = settings_of(options), bind or {}
     if options:
         raise TypeError(f"load has no option {', '.join(map(repr, options))}")

@@ -25,12 +25,6 @@ struct builder {
     krn_error *refusals[2]; /* the first of a variant for a launch, on a GPU and on a CPU */
 };
 
-/* One kernel's share of the call, in the order of its parameters. */
-struct selection {
-    LIST(struct argument) arguments;
-    LIST(int64_t) facts;
-};
-
 /* An argument named "f32.x" is the x of the instance f32 alone. */
 static bool is_for(const struct argument *argument, const char *instance, const char *parameter)
 {
@@ -51,30 +45,6 @@ static int find_argument(struct builder *builder, const char *parameter, int pos
         builder->is_used[i] |= i == own || i == common;
     }
     return own < 0 ? common : own;
-}
-
-static void select_argument(struct builder *builder, struct selection *selection, const char *parameter, int position,
-                            enum language language)
-{
-    struct arena *arena = &builder->bundle.arena;
-    const struct call *call = builder->call;
-    int found = find_argument(builder, parameter, position);
-    for (int i = 0, fact = FACT_ARGUMENTS; i < call->count; fact += argument_fact_count(&call->arguments[i++])) {
-        struct argument argument = call->arguments[i];
-        if (i != found)
-            continue;
-        argument.name = parameter;
-        PUSH(arena, selection->arguments, argument);
-        int first = selection->facts.count;
-        for (int j = 0; j < argument_fact_count(&argument); j++)
-            PUSH(arena, selection->facts, call->facts[fact + j]);
-        /* An aligned buffer of its own. */
-        if (argument.kind == ARGUMENT_ARRAY)
-            selection->facts.items[first + (language == LANGUAGE_CUDA ? ARRAY_OFFSET : ARRAY_BUFFER)] = (int64_t)(i + 1)
-                                                                                                        << 48;
-        return;
-    }
-    PUSH(arena, selection->arguments, (struct argument){.kind = ARGUMENT_TYPE, .name = parameter});
 }
 
 /* What was compiled in is no argument any more. And a variant that is not tuned to an alignment or to whole blocks is
@@ -149,16 +119,18 @@ static bool add_variant(struct builder *builder, struct request request, krn_err
     struct bundle_kernel *kernel = &builder->kernel;
     struct target target = *request.target;
     target.may_be_old_pocl = target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
-    struct selection selection = {0};
-    for (int i = 0; i < FACT_ARGUMENTS; i++)
-        PUSH(arena, selection.facts, builder->call->facts[i]);
-    for (int i = 0; i < builder->parameters.names.count; i++)
-        select_argument(builder, &selection, builder->parameters.names.items[i], i, target.language);
+    const struct request all = {
+        .target = &target, .arguments = builder->call->arguments, .facts = builder->call->facts};
+    struct share share = share_start(arena, all.facts);
+    for (int i = 0; i < builder->parameters.names.count; i++) {
+        const char *parameter = builder->parameters.names.items[i];
+        share_add(arena, &share, &all, find_argument(builder, parameter, i), parameter);
+    }
     request.kernel = builder->name;
     request.target = &target;
-    request.argument_count = selection.arguments.count;
-    request.arguments = selection.arguments.items;
-    request.facts = selection.facts.items;
+    request.argument_count = share.arguments.count;
+    request.arguments = share.arguments.items;
+    request.facts = share.facts.items;
     PUSH(arena, builder->artifacts, NULL);
     struct artifact *artifact = builder->artifacts.items[builder->artifacts.count - 1] =
         compiler_compile(builder->module->program, &request, NULL, error);
