@@ -261,6 +261,8 @@ static struct expr *identity(enum op op, struct expr *left, struct expr *right)
         return left;
     if ((multiplies && expr_is_value(right, 0)) || (op == OP_OR && expr_is_value(right, 1)))
         return right;
+    if (op == OP_BIT_AND && type_is_integer(left->type) && expr_is_value(right, type_wrap(left->type, -1)))
+        return left;
     return op == OP_WRAP && left->range.low >= 0 ? left : NULL;
 }
 

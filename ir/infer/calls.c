@@ -215,6 +215,33 @@ static void watch_depth(struct inference *inference, const struct activation *ac
                      "calls are nested more than %d deep here", LIMIT_CALL_DEPTH);
 }
 
+/* Any float holds such integers, and their differences. */
+static bool is_small_integer(const struct value *value)
+{
+    return value_is_constant(value) && value->expr->range.low > -(1 << 20) && value->expr->range.low < 1 << 20;
+}
+
+/* `clamp(x, 0, 1)` is a function of three floats. Its integers are converted at the call, as each would be within. */
+static void convert_integers(struct inference *inference, const char *name, int count, struct value **values)
+{
+    const struct value *real = NULL;
+    bool is_bound = text_in_words(name, "clamp minimum maximum");
+    if (!is_bound && !text_in_words(name, "mix smoothstep"))
+        return;
+    for (int i = 0; i < count; i++) {
+        const struct value *value = values[i];
+        if (value->kind != VALUE_SCALAR || value->type == KRN_BOOL)
+            return;
+        bool suits = value_is_whole(value) ? is_small_integer(value) || (is_bound && real)
+                                           : !real || (value->type == real->type && value->weak == real->weak);
+        if (!suits)
+            return;
+        real = value_is_whole(value) ? real : value;
+    }
+    for (int i = 0; real && !type_is_half(real->type) && i < count; i++)
+        values[i] = number_cast(inference, values[i], real->type, real->weak);
+}
+
 struct value *call_activation(struct inference *inference, struct activation *prepared, const struct call *call,
                               const struct object *signatures)
 {
@@ -233,6 +260,8 @@ struct value *call_activation(struct inference *inference, struct activation *pr
     const struct node *parameters = node_child(activation->node, 0);
     for (int i = 0; i < parameters->children.count; i++)
         values[i] = call_apply_annotation(inference, node_child(parameters, i), values[i], call->position);
+    if (activation->is_prelude && inference->errors == errors)
+        convert_integers(inference, activation->name, parameters->children.count, values);
     if (inference->errors == errors && recursion_is_known(inference, activation->node))
         result = call_recursive(inference, values, signature);
     else if (inference->errors == errors && !(result = call_as_function(inference, values, signature)))

@@ -56,33 +56,6 @@ const char *prelude_name(struct inference *inference, const struct call *call)
                         strchr(text, '%') ? call->builtin_name : "");
 }
 
-/* Any float holds such integers, and their differences. */
-static bool is_small_integer(const struct value *value)
-{
-    return value_is_constant(value) && value->expr->range.low > -(1 << 20) && value->expr->range.low < 1 << 20;
-}
-
-/* `clamp(x, 0, 1)` is a function of three floats. Its integers are converted at the call, as each would be within. */
-static void convert_integers(struct inference *inference, const char *name, int count, struct value **values)
-{
-    const struct value *real = NULL;
-    bool is_bound = text_in_words(name, "clamp minimum maximum");
-    if (!is_bound && !text_in_words(name, "mix smoothstep"))
-        return;
-    for (int i = 0; i < count; i++) {
-        const struct value *value = values[i];
-        if (value->kind != VALUE_SCALAR || value->type == KRN_BOOL)
-            return;
-        bool suits = value_is_whole(value) ? is_small_integer(value) || (is_bound && real)
-                                           : !real || (value->type == real->type && value->weak == real->weak);
-        if (!suits)
-            return;
-        real = value_is_whole(value) ? real : value;
-    }
-    for (int i = 0; real && !type_is_half(real->type) && i < count; i++)
-        values[i] = number_cast(inference, values[i], real->type, real->weak);
-}
-
 /* The preludes are written in krn's own dialect, whoever calls them. */
 struct value *call_prelude(struct inference *inference, const char *name, int count, struct value **values,
                            struct position position)
@@ -91,7 +64,6 @@ struct value *call_prelude(struct inference *inference, const char *name, int co
     bool numba_floats = inference->numba_floats;
     inference->dialect = DIALECT_KRN;
     inference->numba_floats = false;
-    convert_integers(inference, name, count, values);
     struct value *result =
         call_value(inference, prelude_function(inference, name),
                    &(struct call){.position = position, .name = name, .count = count, .values = values});

@@ -8,7 +8,7 @@
  * so the two are equal wherever `beads` is read. */
 #include "ir/passes/polish/polish.h"
 
-enum { LOOK_AHEAD = 16 /* statements, in which a temporary's copy is sought */ };
+enum { LOOK_AHEAD = 12 /* statements, in which a temporary's use is sought */, LARGEST_MOVED = 10 /* nodes */ };
 
 struct merger {
     struct kernel *kernel;
@@ -58,6 +58,31 @@ static void assign_early(struct stmt *stmt, void *unused)
     polish_drop(copy);
 }
 
+/* The parts of a struct are computed one after another, and only then used, so clean_up cannot fold them. */
+static void compute_at_use(struct stmt *stmt, void *state)
+{
+    const struct kernel *kernel = state;
+    const struct variable *temporary = stmt->variable;
+    if (stmt->kind != STMT_ASSIGN || temporary->role != VARIABLE_TEMPORARY || temporary->reads != 1 ||
+        !temporary->definition || temporary->whole || temporary->width)
+        return;
+    struct expr *value = stmt->operands[0];
+    if (value->size > LARGEST_MOVED || polish_may_fuse(kernel, value))
+        return;
+    struct stmt *user = stmt->next;
+    for (int seen = 0; user && is_simple(user) && seen < LOOK_AHEAD; user = user->next, seen++) {
+        for (int i = 0; i < user->count; i++) {
+            if (expr_reads(user->operands[i], temporary)) {
+                user->operands[i] = expr_substitute(kernel->arena, user->operands[i], temporary, value);
+                polish_drop(stmt);
+                return;
+            }
+        }
+        if (user->variable ? expr_reads(value, user->variable) : user->memory && value->loads)
+            return;
+    }
+}
+
 static bool count_read(const struct expr *expr, void *reads)
 {
     if (expr->kind == EXPR_VARIABLE)
@@ -80,13 +105,17 @@ static void merge_copy(struct stmt *stmt, void *state)
         expr_find(stmt->operands[i], count_read, merger->reads);
     if (stmt->variable)
         merger->assignments[stmt->variable->id]++;
-    const struct variable *source = copied_by(stmt);
-    if (source && stmt->variable->definition && !merger->renamed[source->id] &&
-        merger->assignments[source->id] == source->assignments && may_lose_name(merger, source, stmt->variable)) {
-        merger->renamed[source->id] = stmt->variable;
-        merger->has_renamed = true;
-        polish_drop(stmt);
-    }
+    struct variable *source = copied_by(stmt), *copy = stmt->variable;
+    if (!source || !copy->definition || merger->assignments[source->id] != source->assignments)
+        return;
+    if (!source->definition && (copy->role == VARIABLE_TEMPORARY || text_equal(copy->name, source->name)))
+        merger->renamed[copy->id] = source;
+    else if (!merger->renamed[source->id] && may_lose_name(merger, source, copy))
+        merger->renamed[source->id] = copy;
+    else
+        return;
+    merger->has_renamed = true;
+    polish_drop(stmt);
 }
 
 static struct variable *final_name(const struct merger *merger, struct variable *variable)
@@ -111,6 +140,12 @@ static void rename_in(struct stmt *stmt, void *state)
         stmt->operands[i] = expr_rewrite(merger->kernel->arena, stmt->operands[i], rename_read, state);
     if (stmt->variable)
         stmt->variable = final_name(merger, stmt->variable);
+}
+
+void polish_fold_temporaries(struct kernel *kernel)
+{
+    FOR_EACH_FUNCTION (kernel, each)
+        block_change(&(*each)->body, compute_at_use, kernel);
 }
 
 void polish_merge_copies(struct kernel *kernel)

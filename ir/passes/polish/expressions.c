@@ -50,10 +50,14 @@ static struct expr *plain_comparison(struct arena *arena, struct expr *test)
     return test;
 }
 
-/* Whether a vendor's compiler that is free to might fuse it with a sum around it. */
 static bool is_product(const struct expr *expr)
 {
     return expr_is_op(expr, OP_MULTIPLY) || (expr_is_op(expr, OP_NEGATE) && is_product(expr->operands[0]));
+}
+
+bool polish_may_fuse(const struct kernel *kernel, const struct expr *expr)
+{
+    return !kernel->is_fused && type_is_float(expr->type) && is_product(expr);
 }
 
 static bool is_real(const struct expr *expr, double value)
@@ -92,13 +96,20 @@ static struct expr *as_unsigned(struct arena *arena, struct expr *expr)
     return expr_binary(arena, expr->op, as_unsigned(arena, expr->operands[0]), as_unsigned(arena, expr->operands[1]));
 }
 
-/* A helper such as `widened` does nothing for most types. */
+/* For most types, a helper such as `widened` gives its argument, or no more than its magnitude. */
 static struct expr *skip_call(const struct kernel *kernel, struct expr *call)
 {
     const struct stmt *only = call->function->body.first;
-    bool returns_argument = call->count == 1 && only->kind == STMT_RETURN && only->operands[0]->kind == EXPR_VARIABLE &&
-                            only->operands[0]->variable == call->function->parameters.items[0];
-    return returns_argument && (kernel->is_fused || !is_product(call->operands[0])) ? call->operands[0] : call;
+    if (call->count != 1 || only->kind != STMT_RETURN || !call->function->position.source->is_prelude)
+        return call;
+    const struct expr *result = only->operands[0];
+    bool takes_magnitude = expr_is_op(result, OP_ABS);
+    result = takes_magnitude ? result->operands[0] : result;
+    if (result->kind != EXPR_VARIABLE || result->variable != call->function->parameters.items[0])
+        return call;
+    if (takes_magnitude)
+        return expr_unary(kernel->arena, OP_ABS, call->operands[0]);
+    return polish_may_fuse(kernel, call->operands[0]) ? call : call->operands[0];
 }
 
 struct expr *polish_expression(struct expr *expr, void *state)

@@ -25,6 +25,7 @@ struct forwarder {
     int *assigned_at;    /* by variable */
     int clock;
     LIST(struct variable *) integers; /* settled temporaries, of every open block */
+    const bool *plain_block;          /* that holds the statement at hand, or NULL if that is a branch or a loop */
     bool *plain_zeros;                /* found when first needed */
 };
 
@@ -78,7 +79,12 @@ static struct expr *forward(struct expr *expr, void *state)
     struct forwarder *forwarder = state;
     if (!expr->count) {
         struct expr *value = recall(forwarder, expr);
-        return value && source_of(value) ? value : expr;
+        if (!value || !source_of(value))
+            return expr;
+        /* A branch or a loop may well change a variable that has other assignments, so its copy would stay. */
+        return expr->variable->definition || forwarder->known[expr->variable->id].is_open == forwarder->plain_block
+                   ? value
+                   : expr;
     }
     if (expr_is_op(expr, OP_ADD) && type_is_float(expr->type) && adds_nothing(forwarder, expr))
         return expr->operands[0];
@@ -98,6 +104,9 @@ static bool is_worth_recalling(const struct variable *variable, const struct exp
         return is_zero(value);
     /* Such a temporary is better computed in the variable itself, which polish_merge_copies sees to. */
     if (!variable->definition && source->role == VARIABLE_TEMPORARY && source->definition && source->reads == 1)
+        return false;
+    /* The source may change before the last of several reads. Where it does not, that pass merges the two. */
+    if (variable->definition && variable->reads > 1 && variable_is_assignable(source) && !source->definition)
         return false;
     return value->width == variable->width && (variable->role == VARIABLE_TEMPORARY || value->kind != EXPR_VARIABLE ||
                                                text_equal(variable->name, source->name) || is_preloaded(source));
@@ -149,6 +158,7 @@ static void forward_block(struct forwarder *forwarder, const struct block *block
         /* A later trip sees all that the loop assigns. */
         if (stmt_is_loop(stmt))
             stmt_find(stmt, note_assignment, forwarder);
+        forwarder->plain_block = stmt->body.first ? NULL : is_open;
         for (int i = 0; i < stmt->count; i++)
             stmt->operands[i] = expr_rewrite(arena, stmt->operands[i], forward, forwarder);
         if (assigns_itself(stmt))

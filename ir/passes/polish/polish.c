@@ -53,6 +53,9 @@ void polish(struct kernel *kernel)
     polish_forward_values(kernel);
     polish_drop_dead_stores(kernel);
     usage_count(kernel);
+    /* A schedule has put its loads and stores in the order that it wants. */
+    if (text_equal(kernel->schedule, "none"))
+        polish_fold_temporaries(kernel);
     polish_merge_copies(kernel);
     polish_name_temporaries(kernel);
     usage_count(kernel);

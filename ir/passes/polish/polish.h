@@ -12,6 +12,9 @@ void polish(struct kernel *kernel);
 /* Computes a value straight into the variable that it is copied to. */
 void polish_merge_copies(struct kernel *kernel);
 
+/* Computes a short temporary where it is read, if that is once and soon. Leaves the others' counts as they are. */
+void polish_fold_temporaries(struct kernel *kernel);
+
 /* Reads a copy's source in its place, and drops sums with a zero that change nothing. */
 void polish_forward_values(struct kernel *kernel);
 
@@ -23,6 +26,9 @@ void polish_name_temporaries(struct kernel *kernel);
 
 /* An expr_rewriter for the plainer form of one node. Its state is the kernel. */
 struct expr *polish_expression(struct expr *expr, void *kernel);
+
+/* Whether it is a product that the vendor's compiler is free to fuse with a sum around it. */
+bool polish_may_fuse(const struct kernel *kernel, const struct expr *expr);
 
 /* By variable: whether it is a float that never holds -0.0. */
 bool *polish_find_plain_zeros(struct kernel *kernel);
