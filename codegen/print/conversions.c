@@ -5,7 +5,7 @@
  *     (long long)i * (long long)n       =>    (long long)i * n
  *     255 - (int)bytes[i]               =>    255 - bytes[i]
  *
- * OpenCL converts no vector by itself, so only scalars lose their casts. */
+ * OpenCL converts no vector by itself, so vectors keep their casts. */
 #include "codegen/print/conversions.h"
 
 /* The type in which C computes with a value of this one. */
@@ -83,6 +83,17 @@ static void drop_casts_of_shift(struct written written[2])
         written[1] = (struct written){count, true};
 }
 
+/* OpenCL repeats a scalar in each lane by itself, where the other operand is a vector. */
+static void drop_repetition(const struct expr *operation, struct written written[2])
+{
+    for (int i = 1; i >= is_shift(operation); i--) {
+        const struct expr *pack = written[i].expr;
+        if (expr_is_op(pack, OP_PACK) && pack->count == 1 && !pack->operands[0]->width && type_size(pack->type) >= 4 &&
+            written[!i].expr->width)
+            written[i] = (struct written){pack->operands[0], true};
+    }
+}
+
 static bool casts_a_cast(const struct expr *expr)
 {
     return cast_source(expr) && expr_is_op(expr->operands[0], OP_CAST);
@@ -97,8 +108,10 @@ void conversions_of_operands(const struct expr *operation, struct written writte
         bool is_narrow = expr_is_integer(operands[i]) && type_size(operands[i]->type) < 4;
         written[i] = (struct written){operands[i], operation->width ? follows && !is_narrow : follows || is_narrow};
     }
-    if (operation->width)
+    if (operation->width) {
+        drop_repetition(operation, written);
         return;
+    }
     if (is_shift(operation)) {
         drop_casts_of_shift(written);
         return;

@@ -279,6 +279,15 @@ static bool is_mask(const struct expr *operation, struct written operand)
            operand.expr->range.low >= 255 && operand.expr->range.low <= INT32_MAX;
 }
 
+/* In `threadIdx.x < 16` it does not matter that the index is unsigned. */
+static bool compares_thread(const struct printer *printer, const struct expr *test)
+{
+    const struct expr *left = test->operands[0], *right = test->operands[1];
+    return printer->is_cuda && op_is_comparison(test->op) && expr_is_op(left, OP_CAST) && left->type == KRN_INT32 &&
+           left->operands[0]->kind == EXPR_THREAD && left->operands[0]->thread.query == THREAD_LOCAL &&
+           expr_is_integer(right) && right->range.low >= 0;
+}
+
 /* Parentheses stay where a reader would want them: among bitwise operators, and around && inside ||. */
 static enum precedence print_infix(struct printer *printer, const struct expr *expr, enum precedence own)
 {
@@ -298,7 +307,9 @@ static enum precedence print_infix(struct printer *printer, const struct expr *e
         if (written[i].is_converted && least == own)
             least++;
         if (is_mask(expr, written[i]))
-            text_format(printer->out, "0x%X", (unsigned)operand->range.low);
+            text_format(printer->out, "0x%X", (unsigned)written[i].expr->range.low);
+        else if (!i && compares_thread(printer, expr))
+            print_expr(printer, operand, PRECEDENCE_CONVERTED);
         else
             print_written(printer, written[i], chains ? own : least);
         if (!i)

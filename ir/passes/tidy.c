@@ -59,12 +59,17 @@ static bool never_runs(const struct stmt *stmt)
 static void flatten(struct block *flat, struct block block)
 {
     for (struct stmt *stmt; !block_jumps(flat) && (stmt = block_take(&block));) {
-        if (stmt->kind == STMT_SCOPE && !stmt->label)
+        if (stmt->kind == STMT_SCOPE && !stmt->label) {
+            /* A dropped statement leaves an empty scope, whose remark is for the part that it began. */
+            struct stmt *heir = stmt->body.first ? stmt->body.first : block.first;
+            if (heir && !heir->remark)
+                heir->remark = stmt->remark;
             flatten(flat, stmt->body);
-        else if (stmt->kind == STMT_IF && stmt->operands[0]->kind == EXPR_CONSTANT)
+        } else if (stmt->kind == STMT_IF && stmt->operands[0]->kind == EXPR_CONSTANT) {
             flatten(flat, stmt->operands[0]->range.low ? stmt->body : stmt->otherwise);
-        else if (!never_runs(stmt))
+        } else if (!never_runs(stmt)) {
             block_append(flat, stmt);
+        }
     }
 }
 

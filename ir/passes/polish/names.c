@@ -7,11 +7,9 @@
  */
 #include "ir/passes/polish/polish.h"
 
-static const char vague_names[] = "offset bound before item operand next";
-
 static void name_for(struct arena *arena, struct variable *variable, const char *owner, const char *part)
 {
-    if (variable->role == VARIABLE_TEMPORARY && text_in_words(variable->name, vague_names))
+    if (variable->role == VARIABLE_TEMPORARY && text_in_words(variable->name, "offset bound before item operand next"))
         variable->name = arena_format(arena, "%s.%s", owner, part);
 }
 

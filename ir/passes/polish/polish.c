@@ -58,5 +58,4 @@ void polish(struct kernel *kernel)
         polish_fold_temporaries(kernel);
     polish_merge_copies(kernel);
     polish_name_temporaries(kernel);
-    usage_count(kernel);
 }

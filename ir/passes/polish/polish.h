@@ -6,7 +6,7 @@
 
 #include "ir/passes/passes.h"
 
-/* Runs those below. Each needs fresh usage counts, and leaves them stale. */
+/* Runs those below. Like each of them, it needs fresh usage counts and leaves them stale. */
 void polish(struct kernel *kernel);
 
 /* Computes a value straight into the variable that it is copied to. */
