@@ -261,7 +261,10 @@ def benchmark_launches(monkeypatch):
 def example_launches():
     points, image = "zeros:100000:complex64", "zeros:900x900"
     for words, size in [
-        (f"particles.krn draw image={image}x3:uint8 points={points} starts=zeros:10001:int32 side=100:int32", "900,900"),
+        (
+            f"particles.krn draw image={image}x3:uint8 points={points} starts=zeros:10001:int32 side=100:int32",
+            "900,900",
+        ),
         (f"particles.krn scatter_at_random points={points} side=100:int32 seed=1", "100000"),
         (f"stencils.krn box_blur blurred={image}:uint8 image={image}:uint8", "900,900"),
         (f"blur.krn source={image}x3:float32 blurred={image}x3:float32 radius=4", "900,900,3"),

@@ -103,8 +103,9 @@ static void merge_copy(struct stmt *stmt, void *state)
     struct merger *merger = state;
     for (int i = 0; i < stmt->count; i++)
         expr_find(stmt->operands[i], count_read, merger->reads);
-    if (stmt->variable)
-        merger->assignments[stmt->variable->id]++;
+    if (!stmt->variable)
+        return;
+    merger->assignments[stmt->variable->id]++;
     struct variable *source = copied_by(stmt), *copy = stmt->variable;
     if (!source || !copy->definition || merger->assignments[source->id] != source->assignments)
         return;

@@ -25,7 +25,7 @@ void polish_drop_dead_stores(struct kernel *kernel);
 void polish_name_temporaries(struct kernel *kernel);
 
 /* An expr_rewriter for the plainer form of one node. Its state is the kernel. */
-struct expr *polish_expression(struct expr *expr, void *kernel);
+struct expr *polish_expression(struct expr *expr, void *state);
 
 /* Whether it is a product that the vendor's compiler is free to fuse with a sum around it. */
 bool polish_may_fuse(const struct kernel *kernel, const struct expr *expr);
