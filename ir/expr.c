@@ -322,8 +322,9 @@ static struct expr *as_extreme(struct arena *arena, const struct expr *test, str
     if (!takes_left && !(same_integer(left, other) && same_integer(right, one)))
         return NULL;
     enum op op = op_is_less(test->op) == takes_left ? OP_MIN : OP_MAX;
+    /* It is made of the test's operands, since the ranges of the two values hold only where each is chosen. */
     if (type_size(one->type) >= 4)
-        return expr_binary(arena, op, takes_left ? one : other, takes_left ? other : one);
+        return expr_binary(arena, op, expr_cast(arena, one->type, left), expr_cast(arena, one->type, right));
     return type_size(left->type) < 4 ? NULL : expr_cast(arena, one->type, expr_binary(arena, op, left, right));
 }
 

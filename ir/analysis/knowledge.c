@@ -342,6 +342,10 @@ struct expr *knowledge_annotate(struct knowledge *knowledge, struct expr *expr)
     if (!changed && is_measured(knowledge, expr))
         return simplify(knowledge, expr);
     struct expr *rebuilt = expr_rebuild(arena, expr, operands);
+    /* A value that no longer depends on the test must lose what the test told of it. */
+    if (expr->op == OP_SELECT && operands[0]->kind != EXPR_CONSTANT &&
+        !(expr_short_circuits(rebuilt) && rebuilt->operands[0] == operands[0]))
+        return knowledge_annotate(knowledge, rebuilt);
     for (int i = 0; i < expr->count; i++)
         if (rebuilt == operands[i] || (operands[i]->count && rebuilt == operands[i]->operands[0]))
             return rebuilt; /* it folded to something that is annotated, and may be shared */

@@ -29,6 +29,14 @@ SOURCE = """
         out[i, 2] = a[clamp(index[i], 0, a.size - 6)]
 
     @kernel
+    def choices(out, a, wide):
+        i = grid(1)
+        x, y = a[i], wide[i]
+        out[i, 0] = max(y, i) != 0
+        out[i, 1] = (max(x, 0) if x > 5 else x) > 3
+        out[i, 2] = (min(x, 1000) if x > 5 else 5) > 5
+
+    @kernel
     def shade(out, x):
         i = grid(1)
         out[i, 0] = clamp(x[i], 0, 1)
@@ -155,6 +163,12 @@ def test_a_subscript_that_a_clamp_may_leave_negative_wraps(krn, device):
     a, index = np.arange(5, dtype=np.float32) + 1, np.arange(-5, 8, dtype=np.int32)
     got = launch(krn, device, "half_clamps", out=np.zeros((13, 3), np.float32), a=a, index=index)["out"]
     assert got.tolist() == [[a[min(at, 4)], a[min(max(at, -2), 4)], a[-1]] for at in index]
+
+
+def test_a_select_that_folds_forgets_what_its_test_told(krn, device):
+    a, wide = np.array([0, 6, -7, 5], np.int8), np.array([0, 0, 2**63, 1], np.uint64)
+    got = launch(krn, device, "choices", out=np.zeros((4, 3), np.int32), a=a, wide=wide)["out"]
+    assert got.T.tolist() == [(np.maximum(wide, range(4)) != 0).tolist(), (a > 3).tolist(), (a > 5).tolist()]
 
 
 def test_functions_of_floats_take_floats(krn):
