@@ -187,8 +187,10 @@ struct declaration **declarations_place(struct printer *printer, const struct bl
     }
     for (int i = placer.arrays.count - 1; i >= 0; i--) {
         const struct memory *memory = placer.arrays.items[i];
-        add(arena, &declarations[placer.homes[variables + memory->id]->index],
-            (struct declaration){.memory = memory, .form = DECLARE_BARE});
+        const struct place_in_text *home = placer.homes[variables + memory->id];
+        for (const struct place_in_text *outer = home->outer; outer && memory->is_zeroed; outer = outer->outer)
+            home = stmt_is_loop(outer->stmt) ? outer : home;
+        add(arena, &declarations[home->index], (struct declaration){.memory = memory, .form = DECLARE_BARE});
     }
     return declarations;
 }

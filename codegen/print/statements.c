@@ -44,7 +44,7 @@ static const struct declaration *print_declarations(struct printer *printer, int
         if (each->memory) {
             printer->memory_names[each->memory->id] = names_claim(printer, each->memory->name, false);
             print_array_declaration(printer, each->memory, "");
-            text_add(printer->out, ";\n");
+            text_add(printer->out, each->memory->is_zeroed ? " = {0};\n" : ";\n");
             continue;
         }
         if (each->group)
@@ -134,6 +134,8 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
         text_add(printer->out, stmt->rolled ? "#pragma unroll 1\n" : "#pragma unroll\n");
         indent(printer, depth);
     }
+    if (stmt->trips_at_once)
+        text_format(printer->out, "#pragma unroll %d\n%*s", stmt->trips_at_once, 4 * depth, "");
     text_add(printer->out, stmt->kind == STMT_WHILE ? "while (" : "for (");
     if (stmt->variable) {
         declare(printer, stmt->variable);

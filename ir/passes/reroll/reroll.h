@@ -10,11 +10,15 @@
  * memory. Each loop has two trips or more, so this bounds their nesting too. */
 enum { LARGEST_LOOP = 1 << 13, DEEPEST_LOOPS = 14 };
 
+/* The counter of a loop over the rows of a window. */
+#define ROW "row"
+
 /* The variables of one name and type, as the elements of an array. A vector, or a word of narrow elements, is several.
  */
 struct family {
     struct memory *memory;
     LIST(struct variable *) members; /* by element; NULL in a gap */
+    struct variable *result;         /* of the atomics that assign its members, for now */
     int first;                       /* the number of its first element among those of all families */
 };
 
@@ -34,14 +38,14 @@ struct meaning {
 struct roller {
     struct kernel *kernel;
     struct arena *arena;
-    int first_memory;               /* the families' memories come from here on, in order */
-    int first_counter;              /* and so do the counters of the new loops, among the variables */
+    int first_memory;  /* the families' memories come from here on, in order */
+    int first_counter; /* and so do the counters of the new loops, among the variables */
     LIST(struct family *) families;
-    struct map names;               /* of the families */
+    struct map names;                    /* of the families */
     LIST(struct membership) memberships; /* by variable */
-    LIST(struct meaning) meanings; /* by new counter */
-    int elements;                   /* of all families */
-    int64_t patience;               /* nodes that may still be compared, which keeps the search linear */
+    LIST(struct meaning) meanings;       /* by new counter */
+    int elements;                        /* of all families */
+    int64_t patience;                    /* nodes that may still be compared, which keeps the search linear */
 };
 
 /* A subscript of a family: a constant, and a multiple of each of some new counters. */
@@ -67,7 +71,7 @@ static inline bool is_new_array(const struct roller *roller, const struct memory
 
 static inline bool is_new_loop(const struct roller *roller, const struct stmt *stmt)
 {
-    return stmt->kind == STMT_FOR && stmt->variable->id >= roller->first_counter;
+    return stmt->kind == STMT_FOR && stmt->variable && stmt->variable->id >= roller->first_counter;
 }
 
 /* A new loop counts from 0, until counters_name. */
@@ -180,9 +184,6 @@ int block_lines(const struct block *block);
 /* Whether a loop is no longer than its trips, of so many lines each, would be. */
 bool loop_saves_lines(int trips, int lines);
 
-/* Appends a loop that the vendor's compiler is to unroll. */
-struct stmt *loop_add(struct roller *roller, struct block *block, struct position position, int trips);
-
 /* ---- join.c ---- */
 
 /* Makes one loop of neighbours that have the same trips. */
@@ -197,6 +198,14 @@ void families_leave(struct roller *roller);
 
 void reads_improve(struct roller *roller);
 
+/* ---- unrolling.c ---- */
+
+/* Notes in each loop how far the vendor's compiler would unroll it as it is now. */
+void unrolling_foresee(struct roller *roller);
+
+/* Keeps that note only where the loop has come to read a new array. */
+void unrolling_settle(struct roller *roller);
+
 /* ---- counters.c ---- */
 
 struct meaning *meaning_of(struct roller *roller, const struct variable *counter);
@@ -206,5 +215,10 @@ struct meaning meaning_between(const struct repetition *first, const struct repe
 
 /* Gives each new loop its name and its start. */
 void counters_name(struct roller *roller);
+
+/* ---- replay.c ---- */
+
+/* NULL, or how the two differ. */
+const char *replay_fault(const struct roller *roller, const struct block *copies, const struct block *loops);
 
 #endif
