@@ -390,13 +390,13 @@ struct stmt {
     enum stmt_kind kind;
     enum effect effect;
     int label;
-    int identity;     /* of a loop of the source, which its copies keep; else 0 */
-    bool rolled;      /* a loop that the vendor's compiler should not unroll */
-    bool is_unrolled; /* one that it should unroll whole */
+    int identity;      /* of a loop of the source, which its copies keep; else 0 */
+    bool rolled;       /* a loop that the vendor's compiler should not unroll */
+    bool is_unrolled;  /* one that it should unroll whole */
     int trips_at_once; /* one that it should unroll by so many, or 0 */
-    bool is_split;    /* a branch between an interior and its edge, or a loop that is such an edge */
-    bool is_marker;   /* a barrier that stands for the code of a whole block, while a schedule is applied */
-    bool diverges;    /* from varying_find: threads may take different paths through it */
+    bool is_split;     /* a branch between an interior and its edge, or a loop that is such an edge */
+    bool is_marker;    /* a barrier that stands for the code of a whole block, while a schedule is applied */
+    bool diverges;     /* from varying_find: threads may take different paths through it */
     struct position position;
     struct stmt *next;
     struct variable *variable;

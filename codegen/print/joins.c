@@ -85,6 +85,9 @@ static int collect(struct printer *printer, const struct stmt *stmt, const struc
     for (int i = 0; i < count; i++, stmt = stmt->next) {
         if (!stmt || (i && (stmt->remark || printer->declarations[printer->statement + i - 1])))
             return 0;
+        /* A vendor's tools must be able to tell the lines apart. */
+        if (printer->kernel->has_lines && stmt->position.source && stmt->position.line != printer->position.line)
+            return 0;
         struct site site = target_of(printer, stmt);
         int64_t place = site.place - first;
         if (!is_in_same(&site, target) || place < 0 || place >= part->numbers || found[place])

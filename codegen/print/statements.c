@@ -220,12 +220,16 @@ static const struct stmt *print_line(struct printer *printer, const struct stmt 
         indent(printer, depth);
         count = print_joined(printer, stmt, NULL);
     }
-    if (count)
-        end_line(printer, ";", stmt);
-    else
+    if (!count) {
         print_stmt(printer, stmt, own && own->variable, depth);
-    for (; count > 1; count--, printer->statement++)
+        return stmt;
+    }
+    const struct stmt *placed = stmt;
+    for (; count > 1; count--, printer->statement++) {
         stmt = stmt->next;
+        placed = stmt->position.source ? stmt : placed;
+    }
+    end_line(printer, ";", placed);
     return stmt;
 }
 

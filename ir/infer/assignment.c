@@ -352,7 +352,10 @@ static bool is_endangered(const struct expr *expr, void *state)
 /* The leaves are assigned one by one, so any that an earlier one would change is saved first: a, b = b, a. */
 static struct value *protect(struct inference *inference, const struct node *target, struct value *value)
 {
-    struct hazard hazard = {.inference = inference};
+    /* The first leaf is never in danger. A vector's or a struct's is saved too, so that the output keeps their order.
+     */
+    struct hazard hazard = {.inference = inference,
+                            .leaves = value->kind == VALUE_VECTOR || (value->kind == VALUE_TUPLE && value->class)};
     /* A store of an array sees to its own overlap. */
     if (!value->count || (value_has_axes(value) && target->kind == NODE_SUBSCRIPT))
         return value;

@@ -6,21 +6,21 @@
 /* Nobody reads a larger one member by member. */
 enum { MOST_NUMBERS = 64, MOST_FIELDS = 256 };
 
-struct homes {
-    struct variable *items[MOST_NUMBERS]; /* by place; NULL for a constant */
+struct leaves {
+    const struct value *items[MOST_NUMBERS]; /* by place */
     int count;
 };
 
 /* NULL for a value that is none. A struct keeps only those fields that are numbers or compounds. */
-static const struct compound *compound_of_value(struct arena *arena, const struct value *value, struct homes *homes)
+static const struct compound *compound_of_value(struct arena *arena, const struct value *value, struct leaves *leaves)
 {
-    if (value->kind == VALUE_SCALAR && homes->count < MOST_NUMBERS) {
-        homes->items[homes->count++] = value->home;
+    if (value->kind == VALUE_SCALAR && leaves->count < MOST_NUMBERS) {
+        leaves->items[leaves->count++] = value;
         return compound_number(arena, type_working(value->type));
     }
-    if ((value->kind == VALUE_COMPLEX || value->kind == VALUE_VECTOR) && homes->count + value->count <= MOST_NUMBERS) {
+    if ((value->kind == VALUE_COMPLEX || value->kind == VALUE_VECTOR) && leaves->count + value->count <= MOST_NUMBERS) {
         for (int i = 0; i < value->count; i++)
-            homes->items[homes->count++] = value->items[i]->home;
+            leaves->items[leaves->count++] = value->items[i];
         return value->kind == VALUE_COMPLEX ? compound_of_type(arena, value->type, 0)
                                             : compound_of_type(arena, type_working(value->type), value->count);
     }
@@ -30,7 +30,7 @@ static const struct compound *compound_of_value(struct arena *arena, const struc
     int count = 0;
     for (int i = 0; i < value->count; i++) {
         members[count].name = value->class->fields.items[i];
-        members[count].compound = compound_of_value(arena, value->items[i], homes);
+        members[count].compound = compound_of_value(arena, value->items[i], leaves);
         count += members[count].compound != NULL;
     }
     return compound_struct(arena, value->class->name, count, members, 0);
@@ -39,9 +39,8 @@ static const struct compound *compound_of_value(struct arena *arena, const struc
 void compound_note_homes(struct inference *inference, const struct value *value, int slot, const char *name)
 {
     struct arena *arena = inference->arena;
-    struct homes homes;
-    homes.count = 0;
-    const struct compound *compound = value->count ? compound_of_value(arena, value, &homes) : NULL;
+    struct leaves leaves = {0};
+    const struct compound *compound = value->count ? compound_of_value(arena, value, &leaves) : NULL;
     if (!compound)
         return;
     /* A variable keeps its whole for as long as it keeps its type. The key is no name of a part. */
@@ -53,11 +52,25 @@ void compound_note_homes(struct inference *inference, const struct value *value,
     if (slot >= 0)
         map_put(arena, known, key, whole);
     /* A constant may have the home of another variable. */
-    for (int place = 0; place < homes.count; place++) {
-        struct variable *home = homes.items[place];
+    for (int place = 0; place < leaves.count; place++) {
+        struct variable *home = leaves.items[place]->home;
         if (home && text_after(home->name, key)) {
             home->whole = whole;
             home->place = place;
+        }
+    }
+}
+
+void compound_note_temporaries(struct inference *inference, const struct value *value, int first, const char *name)
+{
+    struct leaves leaves = {0};
+    struct whole whole = {name, compound_of_value(inference->arena, value, &leaves)};
+    const struct whole *kept = whole.compound ? arena_copy(inference->arena, &whole, sizeof whole) : NULL;
+    for (int place = 0; kept && place < leaves.count; place++) {
+        const struct expr *number = leaves.items[place]->expr;
+        if (number->kind == EXPR_VARIABLE && number->variable->id >= first) {
+            number->variable->whole = kept;
+            number->variable->place = place;
         }
     }
 }

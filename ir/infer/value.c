@@ -1,4 +1,5 @@
 #include "ir/infer/arrays/arrays.h"
+#include "ir/infer/compounds.h"
 #include "ir/infer/objects/objects.h"
 
 enum { LONGEST_CHAIN = 8, LARGEST_EXPR = 600, DEEPEST_EXPR = 48 };
@@ -269,8 +270,8 @@ struct expr *infer_hold(struct inference *inference, struct expr *expr, const ch
     return is_costly(expr, NULL) ? copy_to_temporary(inference, expr, name) : expr;
 }
 
-struct value *value_spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
-                          void *state)
+static struct value *spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
+                           void *state)
 {
     frontend_spend(inference->frontend, value->kind == VALUE_SCALAR ? 1 + value->expr->size / STEPS_FOR_A_NODE : 1);
     if (value->kind == VALUE_SCALAR)
@@ -285,13 +286,23 @@ struct value *value_spill(struct inference *inference, struct value *value, cons
         const char *part = value->kind == VALUE_COMPLEX ? (i ? "imag" : "real")
                            : value->kind == VALUE_ARRAY ? "offset"
                                                         : name;
-        struct value *item = value_spill(inference, value->items[i], part, test, state);
+        struct value *item = spill(inference, value->items[i], part, test, state);
         if (item != value->items[i]) {
             copy = copy == value ? value_with_items(inference, value) : copy;
             copy->items[i] = item;
         }
     }
     return copy;
+}
+
+struct value *value_spill(struct inference *inference, struct value *value, const char *name, expr_test *test,
+                          void *state)
+{
+    int first = inference->kernel->variables.count;
+    struct value *spilled = spill(inference, value, name, test, state);
+    if (inference->kernel->variables.count > first + 1)
+        compound_note_temporaries(inference, spilled, first, name);
+    return spilled;
 }
 
 struct value *value_hold(struct inference *inference, struct value *value, const char *name)

@@ -46,7 +46,7 @@ def test_elements_have_members(krn, target):
     vector = "float3" if target == "cuda" else "float32x3"
     assert f"{{\n    {vector} place;\n    {vector} speed;\n    float turn[2][3];\n    int hits;\n}} Body;" in source
     assert re.search(rf"{vector} speed = {{bodies\[i\]\.speed\.x \+ pull\[i\]\.x,", source)
-    for line in "bodies[i].turn[row][k] = speed.y;", "bodies[i].speed = speed;":
+    for line in "bodies[i].turn[row][k] = speed.y;", "bodies[i].speed = speed;", "= bodies[i].place;":
         assert line in source
     assert "&bodies[i].hits" in source and "*)" not in source.partition(" fall(")[2]
     assert krn("check", file).stdout.endswith("ok\n")
