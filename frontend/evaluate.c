@@ -425,10 +425,13 @@ const struct object *frontend_evaluate_range(struct frontend *frontend, struct s
 
 const struct object *frontend_evaluate_type_text(struct frontend *frontend, const char *text)
 {
-    static const char imports[] = "from krn import *\nfrom numba import *\n";
+    static const char imports[] = "from krn import *\nfrom numba import *\nfrom ctypes import *\nfrom opencl import *\n"
+                                  "import ctypes, opencl, opencl as cl, clyther as cly, clyther.runtime as clrt\n"
+                                  "from opencl import global_memory, constant_memory\n";
     struct frame *names = map_get(&frontend->modules, imports);
     if (!names) {
         names = frontend_open(frontend, source_from_text(frontend->arena, "types.py", imports));
+        names->outer = frontend_caller_site(frontend); /* for a class of the file's in cl.global_memory(Point) */
         map_put(frontend->arena, &frontend->modules, imports, names);
     }
     const struct node *node = syntax_parse_text(frontend->report, "<type>", text, true);

@@ -87,6 +87,7 @@ struct memory {
     bool is_filled;    /* all its elements are assigned where it is made */
     bool is_transient; /* a private one that is declared where it is first used, since no trip of a loop around all its
                           uses reads what an earlier trip stored */
+    bool is_zeroed;    /* such a one that starts at zero instead, outside all those loops, as a variable may */
     bool is_in_state;  /* a shared or local array that has moved there: its offsets count the bytes of kernel.state */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
@@ -389,12 +390,13 @@ struct stmt {
     enum stmt_kind kind;
     enum effect effect;
     int label;
-    int identity;     /* of a loop of the source, which its copies keep; else 0 */
-    bool rolled;      /* a loop that the vendor's compiler should not unroll */
-    bool is_unrolled; /* one that it should unroll whole */
-    bool is_split;    /* a branch between an interior and its edge, or a loop that is such an edge */
-    bool is_marker;   /* a barrier that stands for the code of a whole block, while a schedule is applied */
-    bool diverges;    /* from varying_find: threads may take different paths through it */
+    int identity;      /* of a loop of the source, which its copies keep; else 0 */
+    bool rolled;       /* a loop that the vendor's compiler should not unroll */
+    bool is_unrolled;  /* one that it should unroll whole */
+    int trips_at_once; /* one that it should unroll by so many, or 0 */
+    bool is_split;     /* a branch between an interior and its edge, or a loop that is such an edge */
+    bool is_marker;    /* a barrier that stands for the code of a whole block, while a schedule is applied */
+    bool diverges;     /* from varying_find: threads may take different paths through it */
     struct position position;
     struct stmt *next;
     struct variable *variable;

@@ -11,7 +11,7 @@ int64_t declared_bytes(const struct kernel *kernel, enum space space)
     int64_t total = 0;
     for (int i = 0; i < kernel->memories.count; i++) {
         const struct memory *memory = kernel->memories.items[i];
-        if (memory->space == space && memory_is_used(memory))
+        if (memory->space == space && memory_is_used(memory) && !memory->is_transient)
             total += declared_bytes_of(memory);
     }
     return total;

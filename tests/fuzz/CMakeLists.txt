@@ -6,7 +6,7 @@ list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 add_library(fuzz_command STATIC ${command_sources})
 target_include_directories(fuzz_command SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 target_compile_definitions(fuzz_command PRIVATE $<TARGET_PROPERTY:krn_command,COMPILE_DEFINITIONS>)
-target_link_libraries(fuzz_command PUBLIC krn_static PNG::PNG ${JANSSON_LIBRARY})
+target_link_libraries(fuzz_command PUBLIC krn_static krn_command_libraries)
 
 foreach(target source npy values descriptors cache)
     add_executable(fuzz_${target} ${target}.c)
