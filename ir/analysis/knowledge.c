@@ -337,15 +337,18 @@ struct expr *knowledge_annotate(struct knowledge *knowledge, struct expr *expr)
         operands[i] = annotate_operand(knowledge, expr, operands, i);
         changed |= operands[i] != expr->operands[i];
     }
-    if (expr->kind != EXPR_OPERATION || !type_is_whole(expr->type))
-        return changed ? expr_rebuild(arena, expr, operands) : expr;
+    bool has_range = expr->kind == EXPR_OPERATION && type_is_whole(expr->type);
+    if (!changed && !has_range)
+        return expr;
     if (!changed && is_measured(knowledge, expr))
         return simplify(knowledge, expr);
     struct expr *rebuilt = expr_rebuild(arena, expr, operands);
     /* A value that no longer depends on the test must lose what the test told of it. */
-    if (expr->op == OP_SELECT && operands[0]->kind != EXPR_CONSTANT &&
+    if (expr_is_op(expr, OP_SELECT) && operands[0]->kind != EXPR_CONSTANT &&
         !(expr_short_circuits(rebuilt) && rebuilt->operands[0] == operands[0]))
         return knowledge_annotate(knowledge, rebuilt);
+    if (!has_range)
+        return rebuilt;
     for (int i = 0; i < expr->count; i++)
         if (rebuilt == operands[i] || (operands[i]->count && rebuilt == operands[i]->operands[0]))
             return rebuilt; /* it folded to something that is annotated, and may be shared */
