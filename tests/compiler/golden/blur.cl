@@ -31,5 +31,5 @@ __kernel void blur(__global const float *restrict src, int src_rows, int src_col
             }
         }
     }
-    dst[y * dst_columns + x] = total / (float)count; // line 52
+    dst[y * dst_columns + x] = total / count; // line 52
 }

@@ -30,5 +30,5 @@ extern "C" __global__ void blur(const float *__restrict__ src, int src_rows, int
             }
         }
     }
-    dst[y * dst_columns + x] = total / (float)count; // line 52
+    dst[y * dst_columns + x] = total / count; // line 52
 }

@@ -18,13 +18,17 @@
 __kernel void __attribute__((reqd_work_group_size(128, 1, 1))) saxpy(__global float *restrict out, int out_size,
         __global const float *restrict x, __global const float *restrict y, float a, int threads_x)
 {
+    // This thread runs several of the source's threads, its lanes: 4 along x.
     int first_x = (int)get_group_id(0) * 512 + (int)get_local_id(0) * 4;
+
+    // The interior, where one test stands for the source's tests of bounds.
     if (first_x + 4 <= threads_x && first_x + 4 <= out_size) {
         float4 x_values = *(__global const float4 *)(x + first_x); // line 19
         float4 y_values = *(__global const float4 *)(y + first_x);
         *(__global float4 *)(out + first_x) = (float4)(fma(a, x_values.x, y_values.x), fma(a, x_values.y, y_values.y),
                 fma(a, x_values.z, y_values.z), fma(a, x_values.w, y_values.w));
     } else {
+        // The edge, a lane at a time, with the source's tests.
         #pragma unroll 1
         for (int lane_x = 0; lane_x < 4; lane_x++) {
             if (first_x + lane_x < threads_x) {

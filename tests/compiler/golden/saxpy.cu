@@ -18,13 +18,17 @@ extern "C" __global__ void __launch_bounds__(128) saxpy(float *__restrict__ out,
                                                         const float *__restrict__ x, const float *__restrict__ y,
                                                         float a, int threads_x)
 {
+    // This thread runs several of the source's threads, its lanes: 4 along x.
     int first_x = (int)blockIdx.x * 512 + (int)threadIdx.x * 4;
+
+    // The interior, where one test stands for the source's tests of bounds.
     if (first_x + 4 <= threads_x && first_x + 4 <= out_size) {
         float4 x_values = *(const float4 *)(x + first_x); // line 19
         float4 y_values = *(const float4 *)(y + first_x);
         *(float4 *)(out + first_x) = make_float4(fmaf(a, x_values.x, y_values.x), fmaf(a, x_values.y, y_values.y),
                 fmaf(a, x_values.z, y_values.z), fmaf(a, x_values.w, y_values.w));
     } else {
+        // The edge, a lane at a time, with the source's tests.
         #pragma unroll 1
         for (int lane_x = 0; lane_x < 4; lane_x++) {
             if (first_x + lane_x < threads_x) {
