@@ -14,6 +14,7 @@
 enum {
     SHORTEST_BLOCK = 4,   /* statements. A shorter one is left as it is */
     LARGEST_IN_PLACE = 1, /* operations in a lane that stays in its wide store */
+    LARGEST_COUNTER = 7,  /* nodes of a sum that is written out wherever it is read */
     FARTHEST = 1 << 20    /* that a constant may move an offset, and leave it far from overflowing */
 };
 
@@ -204,6 +205,21 @@ static struct expr *tidy_load(struct expr *expr, void *arena)
     return expr_rebuild(arena, expr, (struct expr *[]){offset_with_constant_last(arena, expr->operands[0])});
 }
 
+static bool is_no_part_of_sum(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->count && !expr_is_op(expr, OP_ADD) && !expr_is_op(expr, OP_SUBTRACT);
+}
+
+/* An offset, or the counter of one of several trips. An array of either would hide that it goes up in equal steps. */
+static bool is_better_in_place(const struct stmt *stmt)
+{
+    const struct expr *value = stmt->operands[0];
+    return stmt->variable->settled && (variable_is_named(stmt->variable, ".at") ||
+                                       (stmt->repetition && type_is_integer(value->type) && value->count &&
+                                        value->size <= LARGEST_COUNTER && !expr_find(value, is_no_part_of_sum, NULL)));
+}
+
 static void prepare_block(struct preparer *preparer, struct block *block)
 {
     struct arena *arena = preparer->arena;
@@ -214,8 +230,7 @@ static void prepare_block(struct preparer *preparer, struct block *block)
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
         for (int i = 0; i < stmt->count; i++)
             stmt->operands[i] = expr_rewrite(arena, stmt->operands[i], replace, preparer);
-        if (stmt->kind == STMT_ASSIGN && !is_left && stmt->variable->settled &&
-            variable_is_named(stmt->variable, ".at")) {
+        if (stmt->kind == STMT_ASSIGN && !is_left && is_better_in_place(stmt)) {
             preparer->values[stmt->variable->id] = stmt->operands[0];
             drop(stmt);
         } else if (stmt->kind == STMT_ASSIGN) {

@@ -65,10 +65,30 @@ bool loop_saves_lines(int trips, int lines)
     return (trips - 1) * lines >= LINES_OF_LOOP + (trips == 2);
 }
 
-/* A barrier stays where the passes for barriers have left it, and a label has one place. */
+static bool divides_long_integers(const struct expr *expr, void *unused)
+{
+    return expr->type == KRN_INT64 && test_hides_branch(expr, unused);
+}
+
+/* A barrier stays where the passes for barriers have left it, and a label has one place.
+ *
+ * For two kinds of loop, NVIDIA's compilers wait for each trip's loads in turn, where the copies have all in flight.
+ * One divides 64-bit integers, and is duplicated for each outcome of the test of its divisor. The other is a loop over
+ * a team member's turns with a branch in it, which the OpenCL compiler flattens at a cost in registers. */
+static bool must_stay_a_copy(const struct roller *roller, const struct stmt *stmt)
+{
+    if (stmt->kind == STMT_IF && roller->kernel->request->target->language == LANGUAGE_OPENCL &&
+        repetition_find(stmt->repetition, "turn"))
+        return true;
+    for (int i = 0; i < stmt->count; i++)
+        if (expr_find(stmt->operands[i], divides_long_integers, NULL))
+            return true;
+    return stmt->label || stmt->kind == STMT_RETURN || (stmt->kind == STMT_EFFECT && !stmt_is_atomic(stmt));
+}
+
 static int unrolled_size(const struct roller *roller, const struct stmt *stmt)
 {
-    if (stmt->label || stmt->kind == STMT_RETURN || (stmt->kind == STMT_EFFECT && !stmt_is_atomic(stmt)))
+    if (must_stay_a_copy(roller, stmt))
         return LARGEST_LOOP + 1;
     int size = 1;
     for (int side = 0; side < 2; side++)

@@ -64,24 +64,40 @@ __kernel void __attribute__((reqd_work_group_size(288, 1, 1))) row_softmax(__glo
             if (member * 4 < length) {
                 int j = tile + member * 4;
                 int j_1 = tile + ((member + 32) * 4 < length ? member + 32 : member) * 4;
-                float x_values[4] __attribute__((aligned(16)));
-                *(float4 *)(x_values) = *(__global const float4 *)(x + (served * x_columns + j)); // line 18
-                float x_values_1[4] __attribute__((aligned(16)));
-                *(float4 *)(x_values_1) = *(__global const float4 *)(x + (served * x_columns + j_1));
-                #pragma unroll
-                for (int turn = 0; turn < 4; turn++) {
-                    if (x_values[turn] > top_part) {
-                        top_part = x_values[turn]; // line 19
-                        chosen_part = tile + member * 4 + turn; // line 17
-                    }
+                float4 x_values = *(__global const float4 *)(x + (served * x_columns + j)); // line 18
+                float4 x_values_1 = *(__global const float4 *)(x + (served * x_columns + j_1));
+                if (x_values.x > top_part) {
+                    top_part = x_values.x; // line 19
+                    chosen_part = tile + member * 4; // line 17
+                }
+                if (x_values.y > top_part) { // line 18
+                    top_part = x_values.y; // line 19
+                    chosen_part = tile + member * 4 + 1; // line 17
+                }
+                if (x_values.z > top_part) { // line 18
+                    top_part = x_values.z; // line 19
+                    chosen_part = tile + member * 4 + 2; // line 17
+                }
+                if (x_values.w > top_part) { // line 18
+                    top_part = x_values.w; // line 19
+                    chosen_part = tile + member * 4 + 3; // line 17
                 }
                 if ((member + 32) * 4 < length) {
-                    #pragma unroll
-                    for (int turn = 4; turn < 8; turn++) { // line 18
-                        if (x_values_1[turn - 4] > top_part) {
-                            top_part = x_values_1[turn - 4]; // line 19
-                            chosen_part = tile + (member + 32) * 4 + (turn - 4); // line 17
-                        }
+                    if (x_values_1.x > top_part) { // line 18
+                        top_part = x_values_1.x; // line 19
+                        chosen_part = tile + (member + 32) * 4; // line 17
+                    }
+                    if (x_values_1.y > top_part) { // line 18
+                        top_part = x_values_1.y; // line 19
+                        chosen_part = tile + (member + 32) * 4 + 1; // line 17
+                    }
+                    if (x_values_1.z > top_part) { // line 18
+                        top_part = x_values_1.z; // line 19
+                        chosen_part = tile + (member + 32) * 4 + 2; // line 17
+                    }
+                    if (x_values_1.w > top_part) { // line 18
+                        top_part = x_values_1.w; // line 19
+                        chosen_part = tile + (member + 32) * 4 + 3; // line 17
                     }
                 }
             }
