@@ -211,13 +211,14 @@ static bool is_no_part_of_sum(const struct expr *expr, void *unused)
     return expr->count && !expr_is_op(expr, OP_ADD) && !expr_is_op(expr, OP_SUBTRACT);
 }
 
-/* An offset, or the counter of one of several trips. An array of either would hide that it goes up in equal steps. */
+/* An offset, or the counter of a team member's turn. An array of either would hide that it goes up in equal steps. */
 static bool is_better_in_place(const struct stmt *stmt)
 {
     const struct expr *value = stmt->operands[0];
-    return stmt->variable->settled && (variable_is_named(stmt->variable, ".at") ||
-                                       (stmt->repetition && type_is_integer(value->type) && value->count &&
-                                        value->size <= LARGEST_COUNTER && !expr_find(value, is_no_part_of_sum, NULL)));
+    return stmt->variable->settled &&
+           (variable_is_named(stmt->variable, ".at") ||
+            (repetition_find(stmt->repetition, "turn") && type_is_integer(value->type) && value->count &&
+             value->size <= LARGEST_COUNTER && !expr_find(value, is_no_part_of_sum, NULL)));
 }
 
 static void prepare_block(struct preparer *preparer, struct block *block)
