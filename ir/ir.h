@@ -29,6 +29,7 @@ struct variable {
 
     const struct whole *whole; /* NULL, or the struct or vector of the source that it is a number of */
     int place;                 /* among that one's numbers */
+    bool is_argument;          /* it holds, or is part of, what an inlined helper was passed */
 
     /* During inference. */
     const void *owner;         /* the Python variable that it is a part of */

@@ -21,6 +21,7 @@ struct variable *ir_variable_like(struct kernel *kernel, const struct variable *
     variable->limit = model->limit;
     variable->whole = name == model->name ? model->whole : NULL;
     variable->place = model->place;
+    variable->is_argument = model->is_argument;
     return variable;
 }
 

@@ -28,13 +28,25 @@ static const char *fact_name(const struct kernel *kernel, int fact)
     return arena_format(arena, "%s.%s[%d]", use->parameter, axis < use->rank ? "shape" : "strides", axis % use->rank);
 }
 
+/* Whether another assumption says more, as `n % 4 == 0` does of `n % 2 == 0`. */
+static bool is_implied(const struct kernel *kernel, const struct assumption *assumption)
+{
+    for (int i = 0; assumption->question == QUESTION_MULTIPLE && i < kernel->assumptions.count; i++) {
+        const struct assumption *other = &kernel->assumptions.items[i];
+        if (other->question == QUESTION_MULTIPLE && other->fact == assumption->fact && other->is_required &&
+            other->answer && other->number > assumption->number && other->number % assumption->number == 0)
+            return true;
+    }
+    return false;
+}
+
 /* NULL for what the code does not rely on. The only question that it relies on being false is QUESTION_AT_MOST. */
 static const char *describe(const struct kernel *kernel, const struct assumption *assumption)
 {
     struct arena *arena = kernel->arena;
     const char *name = fact_name(kernel, assumption->fact);
     long long number = assumption->number;
-    if (!assumption->is_required)
+    if (!assumption->is_required || is_implied(kernel, assumption))
         return NULL;
     if (!assumption->answer)
         return arena_format(arena, "%s >= %lld", name, number + 1);

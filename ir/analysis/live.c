@@ -9,7 +9,9 @@ struct exit {
 };
 
 struct walker {
-    const struct reentry *reentry;
+    const struct reentry *reentry; /* or NULL, and then there is a visitor */
+    live_visitor *visit;
+    void *state;
     struct arena *arena;
     size_t count; /* of variables */
     bool **at_sites;
@@ -59,7 +61,7 @@ static void walk_jump(const struct walker *walker, const struct stmt *jump, cons
 static void walk_block(struct walker *walker, const struct block *block, const struct exit *outer, bool *live);
 
 /* One walk finds all that is live at the start of a trip, since a later trip reads nothing that the first could not.
- * Only the sites within need a second, which starts from that. */
+ * Only the sites or visits within need a second, which starts from that. */
 static void walk_loop(struct walker *walker, const struct stmt *loop, const struct exit *outer, bool *live)
 {
     struct exit exit = {loop, copy_set(walker, live), live, outer};
@@ -72,13 +74,13 @@ static void walk_loop(struct walker *walker, const struct stmt *loop, const stru
     add_set(walker, live, in_trip);
     if (loop->variable)
         live[loop->variable->id] = false;
-    if (!was_rough && reentry_last_site(walker->reentry, &loop->body))
+    if (!was_rough && (walker->visit || reentry_last_site(walker->reentry, &loop->body)))
         walk_block(walker, &loop->body, &exit, copy_set(walker, live));
 }
 
 static void walk_stmt(struct walker *walker, const struct stmt *stmt, const struct exit *outer, bool *live)
 {
-    int site = reentry_number(walker->reentry, stmt), used = walker->used;
+    int site = walker->reentry ? reentry_number(walker->reentry, stmt) : 0, used = walker->used;
     if (site) {
         add_set(walker, walker->at_sites[site - 1], live);
     } else if (stmt_is_loop(stmt)) {
@@ -93,6 +95,8 @@ static void walk_stmt(struct walker *walker, const struct stmt *stmt, const stru
         walk_block(walker, &stmt->otherwise, outer, otherwise);
         add_set(walker, live, otherwise);
     } else if (stmt->variable) {
+        if (walker->visit && !walker->is_rough)
+            walker->visit(stmt, live, walker->state);
         live[stmt->variable->id] = false;
     }
     add_operands(stmt, live);
@@ -120,4 +124,13 @@ bool **live_at_sites(const struct reentry *reentry)
         walker.at_sites[i] = NEW_ARRAY(kernel->arena, bool, kernel->variables.count);
     walk_block(&walker, &kernel->entry->body, NULL, NEW_ARRAY(kernel->arena, bool, kernel->variables.count));
     return walker.at_sites;
+}
+
+bool *live_at_assignments(struct kernel *kernel, const struct function *function, live_visitor *visit, void *state)
+{
+    struct walker walker = {
+        .visit = visit, .state = state, .arena = kernel->arena, .count = (size_t)kernel->variables.count};
+    bool *live = NEW_ARRAY(kernel->arena, bool, kernel->variables.count);
+    walk_block(&walker, &function->body, NULL, live);
+    return live;
 }

@@ -32,6 +32,11 @@ static const char *part_name(struct inference *inference, const struct value *va
     return arena_format(arena, "%s.%s%d", name, axis < rank ? "shape" : "stride", axis % rank);
 }
 
+static bool is_helpers_parameter(const struct activation *activation, int slot)
+{
+    return activation->caller && activation->node && slot < node_child(activation->node, 0)->children.count;
+}
+
 /* A slot of -1 asks for a new temporary. */
 static struct variable *find_home(struct inference *inference, int slot, const char *name, krn_type type)
 {
@@ -48,6 +53,7 @@ static struct variable *find_home(struct inference *inference, int slot, const c
                                     activation->is_prelude || slot == activation->passed_slot ? VARIABLE_TEMPORARY
                                                                                               : VARIABLE_NAMED);
         by_type[type]->owner = &activation->names[slot];
+        by_type[type]->is_argument = slot == activation->passed_slot || is_helpers_parameter(activation, slot);
     }
     return by_type[type];
 }

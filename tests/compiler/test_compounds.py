@@ -154,3 +154,52 @@ def test_arrays_that_overlap_by_half_an_element(device):
         floats = cuda.to_device(np.zeros(4 * 64 + 2, np.float32))
         k[1, 64](floats[:-2].view(np.complex64), floats[1:-1].view(np.complex64))
         assert floats.copy_to_host()[:-2].tolist() == [1, 13, 4, 0] * 64
+
+
+# Each helper changes its argument, while the kernel still needs some of the old values and not others.
+MOVES = """
+    class Point:
+        x: float32
+        y: float32
+
+        def turn(self):
+            self.x, self.y = -self.y, self.x
+
+        def move(self, other, steps):
+            self.x = self.x + other.x * steps
+            if self.x > other.y:
+                self.y = self.y - other.y
+
+    @kernel(size=lambda a: len(a))
+    def k(a: float32[:, ::1], out: float32[:, ::1]):
+        i = grid(1)
+        point, way = Point(a[i, 0], a[i, 1]), Point(a[i, 2], a[i, 3])
+        first = before = point.x
+        for trip in range(i % 4):
+            before = point.x
+            point.move(way, 2)
+            if trip == 2:
+                break
+            way.turn()
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = point.x, point.y, first, before
+"""
+
+
+def test_a_method_changes_the_callers_struct_in_place(krn):
+    source = krn("emit", krn.write("k.krn", MOVES), "--target=cuda").stdout
+    assert "point.x += way.x * 2.0f;" in source and "point.y -= way.y;" in source
+    assert not re.search("self|own_part|changed", source)
+
+
+def test_a_struct_that_is_changed_in_place_leaves_its_old_numbers_alone(krn, device):
+    a, wanted = numbers(COUNT, 4), np.zeros((COUNT, 4), np.float32)
+    with np.errstate(invalid="ignore"):
+        for i, (x, y, across, down) in enumerate(a):
+            first = before = x
+            for _ in range(i % 4):
+                before, x = x, x + across * 2
+                y = y - down if x > down else y
+                across, down = -down, across
+            wanted[i] = x, y, first, before
+    got = krn.launch(krn.write("k.krn", MOVES), f"--device={device}", a=a, out=np.zeros_like(a))
+    np.testing.assert_array_equal(got["out"], wanted)

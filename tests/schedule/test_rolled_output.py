@@ -80,7 +80,7 @@ def check_traps(krn, device):
     return krn("emit", *words, "a=a.npy", krn.spell("n", n), "out=out.npy", f"--target={device.split(':')[0]}").stdout
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "uint8", "int8", "int16"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "uint8", "int8"])
 def test_a_stencil_with_lanes_is_the_sources_loops_again(krn, oclgrind, monkeypatch, dtype):
     monkeypatch.setenv("OCLGRIND_LOG", str(krn.folder / "oclgrind.log"))
     interior = check_stencil(krn, oclgrind, dtype).partition("// The interior")[2].partition("// The edge")[0]
@@ -88,6 +88,13 @@ def test_a_stencil_with_lanes_is_the_sources_loops_again(krn, oclgrind, monkeypa
     nest = re.findall(r"#pragma unroll\n *for \(int (\w+) = (-?\d+); \1 < (\d+);", interior)
     at = nest.index(("dy", "-1", "2"))
     assert nest[at : at + 4] == [("dy", "-1", "2"), ("dx", "-1", "2"), ("lane_y", "0", "2"), ("lane_x", "0", "4")]
+
+
+def test_opencl_keeps_no_array_of_narrow_elements_that_a_vector_fills(krn, oclgrind):
+    """Clang would keep such an array in memory."""
+    source = check_stencil(krn, oclgrind, "int16")
+    assert "uint2 a_values =" in source
+    assert not re.search(r"uint2 \*\)\(a_values", source)
 
 
 def test_loops_keep_what_passes_between_their_trips(krn, oclgrind):

@@ -6,6 +6,7 @@
  *
  * On the left, nothing in between may use `y`. On the right, `beads` has no other assignment and `total` no later one,
  * so the two are equal wherever `beads` is read. */
+#include "ir/compound.h"
 #include "ir/passes/polish/polish.h"
 
 enum { LOOK_AHEAD = 12 /* statements, in which a temporary's use is sought */, LARGEST_MOVED = 10 /* nodes */ };
@@ -63,8 +64,9 @@ static void compute_at_use(struct stmt *stmt, void *state)
 {
     const struct kernel *kernel = state;
     const struct variable *temporary = stmt->variable;
-    if (stmt->kind != STMT_ASSIGN || temporary->role != VARIABLE_TEMPORARY || temporary->reads != 1 ||
-        !temporary->definition || temporary->whole || temporary->width)
+    if (stmt->kind != STMT_ASSIGN || !polish_is_nameless(temporary) || temporary->reads != 1 ||
+        !temporary->definition || (temporary->whole && temporary->whole->compound->kind != COMPOUND_STRUCT) ||
+        temporary->width)
         return;
     struct expr *value = stmt->operands[0];
     if (value->size > LARGEST_MOVED || polish_may_fuse(kernel, value))

@@ -1,5 +1,6 @@
 /* Plainer forms of single operations, each with the same value in every bit. */
 #include "ir/passes/polish/polish.h"
+#include "ir/request.h"
 
 static bool is_sum(const struct expr *expr)
 {
@@ -57,7 +58,8 @@ static bool is_product(const struct expr *expr)
 
 bool polish_may_fuse(const struct kernel *kernel, const struct expr *expr)
 {
-    return !kernel->is_fused && type_is_float(expr->type) && is_product(expr);
+    return !kernel->is_fused && kernel->request->purpose != PURPOSE_EXPORT && type_is_float(expr->type) &&
+           is_product(expr);
 }
 
 static bool is_real(const struct expr *expr, double value)

@@ -7,9 +7,16 @@
  */
 #include "ir/passes/polish/polish.h"
 
+/* In these an inlined helper keeps the objects that it was passed, and gives back those that it has changed. */
+static bool holds_changed_object(const struct variable *variable)
+{
+    return text_after(variable->name, "own part.") || text_after(variable->name, "changed.");
+}
+
 static void name_for(struct arena *arena, struct variable *variable, const char *owner, const char *part)
 {
-    if (variable->role == VARIABLE_TEMPORARY && text_in_words(variable->name, "offset bound before item operand next"))
+    if (variable->role == VARIABLE_TEMPORARY &&
+        (text_in_words(variable->name, "offset bound before item operand next") || holds_changed_object(variable)))
         variable->name = arena_format(arena, "%s.%s", owner, part);
 }
 
@@ -62,7 +69,8 @@ static void name_by_use(struct stmt *stmt, void *arena)
         name_for(arena, stmt->variable, value->memory->name, "value");
     if (value->kind == EXPR_VARIABLE && stmt->variable->role == VARIABLE_NAMED)
         name_for(arena, value->variable, "next", stmt->variable->name);
-    if (value->kind == EXPR_VARIABLE && value->variable->role == VARIABLE_NAMED)
+    if (value->kind == EXPR_VARIABLE && value->variable->role == VARIABLE_NAMED &&
+        !holds_changed_object(stmt->variable))
         name_for(arena, stmt->variable, "old", value->variable->name);
 }
 

@@ -50,9 +50,11 @@ void polish(struct kernel *kernel)
 {
     FOR_EACH_FUNCTION (kernel, each)
         restore_returns(*each);
+    polish_join_structs(kernel);
     polish_forward_values(kernel);
     polish_drop_dead_stores(kernel);
     usage_count(kernel);
+    polish_join_structs(kernel);
     /* A schedule has put its loads and stores in the order that it wants. */
     if (text_equal(kernel->schedule, "none"))
         polish_fold_temporaries(kernel);

@@ -1,6 +1,6 @@
 /* The last rewrites, which are for the reader alone. A vendor's compiler would make each of them by itself, so none
  * changes the machine code, and all come after the schedule is chosen and the integers are narrowed. None moves a float
- * product into a sum, where it might be fused. */
+ * product into a sum, where it might be fused, unless the output leaves fusing to the vendor anyway. */
 #ifndef KRN_IR_PASSES_POLISH_POLISH_H
 #define KRN_IR_PASSES_POLISH_POLISH_H
 
@@ -11,6 +11,9 @@ void polish(struct kernel *kernel);
 
 /* Computes a value straight into the variable that it is copied to. */
 void polish_merge_copies(struct kernel *kernel);
+
+/* Makes one variable of a struct's number and its copies, where they never differ while both are needed. */
+void polish_join_structs(struct kernel *kernel);
 
 /* Computes a short temporary where it is read, if that is once and soon. Leaves the others' counts as they are. */
 void polish_fold_temporaries(struct kernel *kernel);
@@ -32,6 +35,13 @@ bool polish_may_fuse(const struct kernel *kernel, const struct expr *expr);
 
 /* By variable: whether it is a float that never holds -0.0. */
 bool *polish_find_plain_zeros(struct kernel *kernel);
+
+/* Whether the reader would not miss its name: it is krn's own, or that of a helper's number that is read once. */
+static inline bool polish_is_nameless(const struct variable *variable)
+{
+    return variable->role == VARIABLE_TEMPORARY ||
+           (variable->is_argument && variable->definition && variable->reads == 1 && !variable->whole);
+}
 
 /* Leaves a statement that does nothing, which the next tidying drops. */
 static inline void polish_drop(struct stmt *stmt)

@@ -20,6 +20,7 @@
 
 enum {
     FEWEST_STATEMENTS = 4, /* in one block, for the pass to be worth trying */
+    MOST_NODES = 1 << 16,  /* in the kernel. Nobody reads a larger one, and this pass could take it past its memory */
     PATIENCE = 64          /* comparisons for each node of the kernel */
 };
 
@@ -108,10 +109,13 @@ void reroll_copies(struct kernel *kernel)
     if (target->is_cpu || target->may_be_old_pocl || target->may_be_pocl_7 || target->finds_races || kernel->state ||
         !may_have_copies(body))
         return;
+    int size = block_size(body);
+    if (size > MOST_NODES)
+        return;
     struct roller roller = {.kernel = kernel,
                             .arena = kernel->arena,
                             .first_memory = kernel->memories.count,
-                            .patience = (int64_t)PATIENCE * block_size(body)};
+                            .patience = (int64_t)PATIENCE * size};
     *body = copy_statements(kernel->arena, body);
     bool has_loops = make_loops(&roller, body);
     if (has_loops && system_environment("KRN_VERIFY"))

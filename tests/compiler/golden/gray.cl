@@ -14,8 +14,8 @@
 // Assumes, with strides in elements:
 //   sizes and spans are below 2^30; rgb's offset == 0; rgb.strides[2] == 1; rgb.shape[2] == 3
 //   rgb.strides[1] == 3; out's offset == 0; out.strides[1] == 1; out.strides[0] == out.shape[1]
-//   no written array overlaps another; size z == 1; rgb.strides[0] % 4 == 0; out.shape[1] % 4 == 0
-//   size y <= 262140; rgb.strides[0] % 2 == 0; rgb.strides[0] % 8 == 0
+//   no written array overlaps another; size z == 1; out.shape[1] % 4 == 0; size y <= 262140
+//   rgb.strides[0] % 8 == 0
 
 #pragma OPENCL FP_CONTRACT OFF
 

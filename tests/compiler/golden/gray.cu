@@ -14,8 +14,8 @@
 // Assumes, with strides in elements:
 //   sizes and spans are below 2^30; rgb.strides[2] == 1; rgb.shape[2] == 3; rgb.strides[1] == 3
 //   out.strides[1] == 1; out.strides[0] == out.shape[1]; no written array overlaps another; size z == 1
-//   rgb.strides[0] % 4 == 0; rgb's address % 4 == 0; out.shape[1] % 4 == 0; out's address % 16 == 0
-//   size y <= 262140; rgb.strides[0] % 2 == 0; rgb.strides[0] % 8 == 0
+//   rgb's address % 4 == 0; out.shape[1] % 4 == 0; out's address % 16 == 0; size y <= 262140
+//   rgb.strides[0] % 8 == 0
 // Compile with --fmad=false: each fused product is written out.
 
 extern "C" __global__ void __launch_bounds__(128) gray(const unsigned char *__restrict__ rgb, int rgb_stride0,

@@ -15,7 +15,7 @@
 //   sizes and spans are below 2^30; new's offset == 0; new.strides[1] == 1; new.strides[0] == new.shape[1]
 //   old's offset == 0; old.strides[1] == 1; old.strides[0] == old.shape[1]
 //   no written array overlaps another; size z == 1; old.shape[1] % 4 == 0; new.shape[1] % 4 == 0
-//   size x <= 524280; new.shape[1] % 2 == 0; old.shape[1] % 2 == 0
+//   size x <= 524280
 
 #pragma OPENCL FP_CONTRACT OFF
 

@@ -15,7 +15,7 @@
 //   sizes and spans are below 2^30; new.strides[1] == 1; new.strides[0] == new.shape[1]
 //   old.strides[1] == 1; old.strides[0] == old.shape[1]; no written array overlaps another; size z == 1
 //   old.shape[1] % 4 == 0; old's address % 16 == 0; new.shape[1] % 4 == 0; new's address % 16 == 0
-//   size x <= 524280; new.shape[1] % 2 == 0; old.shape[1] % 2 == 0; old's address % 8 == 0
+//   size x <= 524280
 // Compile with --fmad=false: each fused product is written out.
 
 extern "C" __global__ void __launch_bounds__(128) heat(float *__restrict__ new_, int new_columns,

@@ -25,7 +25,7 @@
 //   c.strides[0] == c.shape[1]; no written array overlaps another; size z == 1; a.shape[0] >= 1
 //   a.strides[0] >= 0; a.shape[1] >= 1; a.strides[1] >= 0; b.shape[0] >= 1; b.strides[0] >= 0
 //   b.shape[1] >= 1; b.strides[1] >= 0; size x <= 4194240; a.shape[1] % 8 == 0; size x % 8 == 0
-//   size y % 8 == 0; c.shape[0] % 8 == 0; c.shape[1] % 8 == 0; c.shape[1] % 4 == 0; c.shape[1] % 2 == 0
+//   size y % 8 == 0; c.shape[0] % 8 == 0; c.shape[1] % 8 == 0
 
 #pragma OPENCL FP_CONTRACT OFF
 

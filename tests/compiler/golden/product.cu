@@ -25,7 +25,7 @@
 //   no written array overlaps another; size z == 1; a.shape[0] >= 1; a.strides[0] >= 0; a.shape[1] >= 1
 //   a.strides[1] >= 0; b.shape[0] >= 1; b.strides[0] >= 0; b.shape[1] >= 1; b.strides[1] >= 0
 //   size x <= 4194240; a.shape[1] % 8 == 0; size x % 8 == 0; size y % 8 == 0; c.shape[0] % 8 == 0
-//   c.shape[1] % 8 == 0; c's address % 16 == 0; c.shape[1] % 4 == 0; c.shape[1] % 2 == 0
+//   c.shape[1] % 8 == 0; c's address % 16 == 0
 // Compile with --fmad=false: each fused product is written out.
 
 extern "C" __global__ void __launch_bounds__(128) product(const float *__restrict__ a, int a_rows, int a_columns,

@@ -40,11 +40,10 @@ extern "C" __global__ void ray_tracer(float *__restrict__ image, int image_shape
     Vector way;
     way.x = (float)column / image_shape1 - 0.5f; // line 146
     way.y = (float)row / image_shape0 - 0.5f;
-    float factor = 1.0f / sqrtf(way.x * way.x + way.y * way.y + 1.0f); // line 147
     Ray ray;
-    ray.way.x = way.x * factor; // line 111
-    ray.way.y = way.y * factor;
-    ray.way.z = factor; // line 147
+    ray.way.z = 1.0f / sqrtf(way.x * way.x + way.y * way.y + 1.0f); // line 147
+    ray.way.x = way.x * ray.way.z; // line 111
+    ray.way.y = way.y * ray.way.z;
     float colour[3] = {1.0f, 1.0f, 1.0f}; // line 148
     ray.start.x = 0.0f;
     ray.start.y = 0.0f;
@@ -56,7 +55,7 @@ extern "C" __global__ void ray_tracer(float *__restrict__ image, int image_shape
         for (int index = 0; index < spheres_rows; index++) { // line 134
             int sphere_offset = index * 4;
             Vector gap = {spheres[sphere_offset] - ray.start.x, spheres[sphere_offset + 1] - ray.start.y,
-                    spheres[sphere_offset + 2] - ray.start.z}; // line 135
+                    spheres[sphere_offset + 2] - ray.start.z}; // line 108
             float along = gap.x * ray.way.x + gap.y * ray.way.y + gap.z * ray.way.z; // line 136
             float inside = along * along - (gap.x * gap.x + gap.y * gap.y + gap.z * gap.z) +
                     spheres[sphere_offset + 3] * spheres[sphere_offset + 3]; // line 137
@@ -67,38 +66,24 @@ extern "C" __global__ void ray_tracer(float *__restrict__ image, int image_shape
         }
         if (hit.sphere < 0) // line 151
             break;
-        float colour_1[3] = {colour[0] * tints[hit.sphere * 3], colour[1] * tints[hit.sphere * 3 + 1],
-                colour[2] * tints[hit.sphere * 3 + 2]}; // line 153
+        colour[0] *= tints[hit.sphere * 3]; // line 153
+        colour[1] *= tints[hit.sphere * 3 + 1];
+        colour[2] *= tints[hit.sphere * 3 + 2];
         int spheres_at = hit.sphere * 4; // line 154
         float spheres_value = spheres[spheres_at];
         float spheres_value_1 = spheres[spheres_at + 1];
-        float changed_0_z = spheres[spheres_at + 2];
+        float spheres_value_2 = spheres[spheres_at + 2];
         float radius = spheres[hit.sphere * 4 + 3];
-        float x = ray.way.x * hit.distance; // line 111
-        float y = ray.way.y * hit.distance;
-        float mul_result_z = ray.way.z * hit.distance;
-        Ray self = {{ray.start.x + x, ray.start.y + y, ray.start.z + mul_result_z}, {ray.way.x, ray.way.y, ray.way.z}}; // line 122
-        float sub_result_z = self.start.z - changed_0_z;
-        float factor_1 = 1.0f / radius; // line 123
-        Vector normal = {(self.start.x - spheres_value) * factor_1, (self.start.y - spheres_value_1) * factor_1,
-                sub_result_z * factor_1}; // line 111
-        float factor_2 = 2.0f * (self.way.x * normal.x + self.way.y * normal.y + self.way.z * normal.z); // line 124
-        float x_1 = normal.x * factor_2; // line 111
-        float y_1 = normal.y * factor_2;
-        float mul_result_z_1 = normal.z * factor_2;
-        float x_2 = self.way.x - x_1; // line 108
-        float y_2 = self.way.y - y_1;
-        float next_self_way_z = self.way.z - mul_result_z_1; // line 124
-        self.way.x = x_2;
-        self.way.y = y_2;
-        self.way.z = next_self_way_z;
-        ray.start = self.start; // line 154
-        ray.way.x = x_2;
-        ray.way.y = y_2;
-        ray.way.z = next_self_way_z;
-        colour[0] = colour_1[0]; // line 149
-        colour[1] = colour_1[1];
-        colour[2] = colour_1[2];
+        ray.start.x += ray.way.x * hit.distance; // line 105
+        ray.start.y += ray.way.y * hit.distance;
+        ray.start.z += ray.way.z * hit.distance; // line 122
+        float factor = 1.0f / radius; // line 123
+        Vector normal = {(ray.start.x - spheres_value) * factor, (ray.start.y - spheres_value_1) * factor,
+                (ray.start.z - spheres_value_2) * factor}; // line 111
+        float factor_1 = 2.0f * (ray.way.x * normal.x + ray.way.y * normal.y + ray.way.z * normal.z); // line 124
+        ray.way.x -= normal.x * factor_1; // line 108
+        ray.way.y -= normal.y * factor_1;
+        ray.way.z -= normal.z * factor_1; // line 124
     }
     float operand = 0.5f + 0.5f * ray.way.y; // line 155
     int image_at = row * image_stride0 + column * 3;
