@@ -134,8 +134,10 @@ static void print_loop(struct printer *printer, const struct stmt *stmt, int dep
         text_add(printer->out, stmt->rolled ? "#pragma unroll 1\n" : "#pragma unroll\n");
         indent(printer, depth);
     }
-    if (stmt->trips_at_once)
-        text_format(printer->out, "#pragma unroll %d\n%*s", stmt->trips_at_once, 4 * depth, "");
+    if (stmt->trips_at_once) {
+        text_format(printer->out, "#pragma unroll %d\n", stmt->trips_at_once);
+        indent(printer, depth);
+    }
     text_add(printer->out, stmt->kind == STMT_WHILE ? "while (" : "for (");
     if (stmt->variable) {
         declare(printer, stmt->variable);
