@@ -10,6 +10,7 @@ import subprocess
 
 import numpy as np
 
+from compilers import call
 from harness import BUILD, ROOT, TIMEOUT_SECONDS, unsanitized
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
@@ -56,3 +57,16 @@ def test_tutorial(krn, device):
     for name, path in ("drawn", "ripples.png"), ("shown", ROOT / "docs/pictures/ripples.png"):
         krn("run", "--argmax", f"image={path}", f"--save=image={name}.npy", "--device", device)
     np.testing.assert_allclose(krn.load("drawn.npy").astype(int), krn.load("shown.npy"), atol=1)
+
+
+@unsanitized
+def test_the_readmes_program(krn, device):
+    readme = (ROOT / "README.md").read_text()
+    kernel, program = (re.search(rf"^```{name}\n(.*?)^```", readme, re.M | re.S)[1] for name in ("python", "c"))
+    assert kernel in (ROOT / "examples/saxpy.krn").read_text()
+    krn.write("main.c", program)
+    for name, place in ("build", BUILD), ("include", ROOT / "include"), ("examples", ROOT / "examples"):
+        (krn.folder / name).symlink_to(place)
+    line = re.search("^cc .*", readme, re.M)[0]
+    done = call("bash", "-c", line, cwd=krn.folder, env=os.environ | {"KRN_DEVICE": device})
+    assert (done.stdout, done.stderr) == ("12 24 36 48\n", "")

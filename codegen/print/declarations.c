@@ -128,25 +128,28 @@ static enum declaration_form choose_form(const struct variable *variable, const 
 /* The statement at or around the earlier of the two, in the innermost block that holds both. */
 static const struct place_in_text *home_of_both(const struct place_in_text *one, const struct place_in_text *other)
 {
-    for (; one; one = one->outer)
+    /* The function's own block holds both, so the search ends. */
+    for (;; one = one->outer)
         for (const struct place_in_text *around = other; around; around = around->outer)
             if (around->is_open == one->is_open)
                 return around->index < one->index ? around : one;
-    return NULL;
 }
 
 /* Returns its home. It takes the homes of its variables, so that they need no declarations. */
 static const struct place_in_text *place_group(struct placer *placer, struct declaration *declaration)
 {
     const struct group *group = declaration->group;
-    const struct place_in_text *common = NULL;
+    int64_t place = 0;
+    while (!group->variables[place])
+        place++;
+    const struct place_in_text *common = placer->homes[group->variables[place]->id];
     bool is_zeroed = false;
-    for (int64_t place = 0; place < group->compound->numbers; place++) {
+    for (; place < group->compound->numbers; place++) {
         if (!group->variables[place])
             continue;
         const struct place_in_text **home = &placer->homes[group->variables[place]->id];
         is_zeroed |= choose_form(group->variables[place], home) == DECLARE_ZEROED;
-        common = common ? home_of_both(common, *home) : *home;
+        common = home_of_both(common, *home);
         *home = NULL;
     }
     const struct variable *first = common->stmt->variable;

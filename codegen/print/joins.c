@@ -126,7 +126,8 @@ static const struct compound *find_source(struct printer *printer, const struct 
         if (!is_in_same(&site, source) || site.place != source->place || site.place < 0)
             return NULL;
     }
-    if (depends_on(printer, source->element, target) || depends_on(printer, target->element, target))
+    if (!source->compound || depends_on(printer, source->element, target) ||
+        depends_on(printer, target->element, target))
         return NULL;
     return part_at(source, part);
 }

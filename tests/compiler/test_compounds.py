@@ -48,7 +48,8 @@ def test_elements_have_members(krn, target):
     assert re.search(rf"{vector} speed = {{bodies\[i\]\.speed\.x \+ pull\[i\]\.x,", source)
     for line in "bodies[i].turn[row][k] = speed.y;", "bodies[i].speed = speed;", "= bodies[i].place;":
         assert line in source
-    assert "&bodies[i].hits" in source and "*)" not in source.partition(" fall(")[2]
+    assert "&bodies[i].hits" in source
+    assert "*)" not in source.partition(" fall(")[2]
     assert krn("check", file).stdout.endswith("ok\n")
 
 
@@ -79,7 +80,8 @@ def test_a_copy_leaves_the_gaps_alone(krn, device, layout):
     got = krn.launch(file, f"--device={device}", out=out, given=given)["out"]
     for name in dtype.names:
         out[name] = given[name][::-1]
-    assert (krn.folder / "out.after.npy").read_bytes().endswith(out.tobytes()) and got.dtype == dtype
+    assert (krn.folder / "out.after.npy").read_bytes().endswith(out.tobytes())
+    assert got.dtype == dtype
     assert ("out[i].b" in krn("emit", file, "out=out.npy", "given=given.npy", "--target=cuda").stdout) == is_struct
 
 
@@ -187,7 +189,8 @@ MOVES = """
 
 def test_a_method_changes_the_callers_struct_in_place(krn):
     source = krn("emit", krn.write("k.krn", MOVES), "--target=cuda").stdout
-    assert "point.x += way.x * 2.0f;" in source and "point.y -= way.y;" in source
+    assert "point.x += way.x * 2.0f;" in source
+    assert "point.y -= way.y;" in source
     assert not re.search("self|own_part|changed", source)
 
 

@@ -31,7 +31,10 @@ AS_WRITTEN = {
     "box_blur": ("examples/stencils.krn", each("uint8[:,::1]", "blurred", "image")),
     "julia": ("examples/julia.krn", f"image={PICTURE}"),
     "wave": ("examples/graphics.krn", "time=float32"),
-    "find_forces": ("examples/particles.krn", f"{each('complex64[::1]', 'forces', 'points')} starts=int32[::1] side=int32"),
+    "find_forces": (
+        "examples/particles.krn",
+        f"{each('complex64[::1]', 'forces', 'points')} starts=int32[::1] side=int32",
+    ),
     "rigid_bodies": ("bench/values.krn", "steps=int32 dt=float32"),
     "ray_tracer": (
         "bench/values.krn",
