@@ -46,18 +46,25 @@ static void restore_returns(struct function *function)
     function->body = rest;
 }
 
+/* Folding comes first, since it puts a struct's numbers back in their order. A schedule has put its loads and stores
+ * in the order that it wants. */
+static void drop_temporaries(struct kernel *kernel)
+{
+    if (text_equal(kernel->schedule, "none"))
+        polish_fold_temporaries(kernel);
+    polish_join_structs(kernel);
+}
+
 void polish(struct kernel *kernel)
 {
     FOR_EACH_FUNCTION (kernel, each)
         restore_returns(*each);
-    polish_join_structs(kernel);
+    drop_temporaries(kernel);
+    usage_count(kernel);
     polish_forward_values(kernel);
     polish_drop_dead_stores(kernel);
     usage_count(kernel);
-    polish_join_structs(kernel);
-    /* A schedule has put its loads and stores in the order that it wants. */
-    if (text_equal(kernel->schedule, "none"))
-        polish_fold_temporaries(kernel);
+    drop_temporaries(kernel);
     polish_merge_copies(kernel);
     polish_name_temporaries(kernel);
 }

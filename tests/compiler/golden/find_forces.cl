@@ -56,8 +56,8 @@ __kernel void find_forces(__global complex64 *restrict forces, __global const co
                     pull_result.real = offset.real / distance * factor;
                     pull_result.imag = offset.imag / distance * factor;
                 }
-                total.imag += pull_result.imag; // line 30
-                total.real += pull_result.real;
+                total.real += pull_result.real; // line 30
+                total.imag += pull_result.imag;
             }
         }
     }

@@ -55,8 +55,8 @@ extern "C" __global__ void find_forces(complex64 *__restrict__ forces, const com
                     pull_result.real = offset.real / distance * factor;
                     pull_result.imag = offset.imag / distance * factor;
                 }
-                total.imag += pull_result.imag; // line 30
-                total.real += pull_result.real;
+                total.real += pull_result.real; // line 30
+                total.imag += pull_result.imag;
             }
         }
     }

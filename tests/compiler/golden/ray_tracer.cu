@@ -42,7 +42,7 @@ extern "C" __global__ void ray_tracer(float *__restrict__ image, int image_shape
     way.y = (float)row / image_shape0 - 0.5f;
     Ray ray;
     ray.way.z = 1.0f / sqrtf(way.x * way.x + way.y * way.y + 1.0f); // line 147
-    ray.way.x = way.x * ray.way.z; // line 111
+    ray.way.x = way.x * ray.way.z;
     ray.way.y = way.y * ray.way.z;
     float colour[3] = {1.0f, 1.0f, 1.0f}; // line 148
     ray.start.x = 0.0f;
@@ -55,7 +55,7 @@ extern "C" __global__ void ray_tracer(float *__restrict__ image, int image_shape
         for (int index = 0; index < spheres_rows; index++) { // line 134
             int sphere_offset = index * 4;
             Vector gap = {spheres[sphere_offset] - ray.start.x, spheres[sphere_offset + 1] - ray.start.y,
-                    spheres[sphere_offset + 2] - ray.start.z}; // line 108
+                    spheres[sphere_offset + 2] - ray.start.z}; // line 135
             float along = gap.x * ray.way.x + gap.y * ray.way.y + gap.z * ray.way.z; // line 136
             float inside = along * along - (gap.x * gap.x + gap.y * gap.y + gap.z * gap.z) +
                     spheres[sphere_offset + 3] * spheres[sphere_offset + 3]; // line 137
@@ -79,7 +79,7 @@ extern "C" __global__ void ray_tracer(float *__restrict__ image, int image_shape
         ray.start.z += ray.way.z * hit.distance; // line 122
         float factor = 1.0f / radius; // line 123
         Vector normal = {(ray.start.x - spheres_value) * factor, (ray.start.y - spheres_value_1) * factor,
-                (ray.start.z - spheres_value_2) * factor}; // line 111
+                (ray.start.z - spheres_value_2) * factor};
         float factor_1 = 2.0f * (ray.way.x * normal.x + ray.way.y * normal.y + ray.way.z * normal.z); // line 124
         ray.way.x -= normal.x * factor_1; // line 108
         ray.way.y -= normal.y * factor_1;
