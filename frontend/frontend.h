@@ -44,6 +44,9 @@ struct frame {
 struct frame *frontend_open(struct frontend *frontend, const struct source *source);
 const struct object *frontend_import(struct frontend *frontend, struct frame *from, const struct binding *binding);
 
+/* The classes of the main file, those that it imports, and those of the user's modules that it imports whole. */
+const struct classes *frontend_visible_classes(struct frontend *frontend);
+
 /* Where a function's body reads outer names, among them those that it imports. */
 struct site frontend_body_site(struct frontend *frontend, const struct function_object *function);
 

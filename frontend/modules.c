@@ -188,6 +188,57 @@ const struct object *frontend_import(struct frontend *frontend, struct frame *fr
     return frontend_attribute(frontend, module, binding->member, position);
 }
 
+struct class_search {
+    struct classes found;
+    struct map seen; /* modules and their names, as a set, since imports may go in a circle */
+};
+
+/* With a name, only that one. Nothing but a class's definition is evaluated, since no kernel has asked for the rest. */
+static void add_classes(struct frontend *frontend, struct class_search *search, struct frame *module, const char *name,
+                        int depth)
+{
+    const char *key = arena_format(frontend->arena, "%p %s", (void *)module, name ? name : "*");
+    if (!module || depth > LIMIT_NESTING || map_get(&search->seen, key))
+        return;
+    map_put(frontend->arena, &search->seen, key, module);
+    frontend_spend(frontend, module->scope->bindings.count);
+    if (name && module->folder && !map_get(&module->scope->latest, name))
+        add_classes(frontend, search, open_child(frontend, module->folder, name), NULL, depth + 1);
+    for (int i = 0; i < module->scope->bindings.count; i++) {
+        const struct binding *binding = module->scope->bindings.items[i];
+        bool is_star = text_equal(binding->name, "*");
+        if (name && !is_star && !text_equal(binding->name, name))
+            continue;
+        if (binding->kind == BINDING_IMPORT && !frontend_knows_library(binding->module) && (binding->member || !depth))
+            add_classes(frontend, search,
+                        open_module(frontend, module->scope->header.tokens->source->path, binding->module),
+                        is_star ? name : binding->member, depth + 1);
+        if (!binding->scope || binding->scope->kind != SCOPE_CLASS)
+            continue;
+        /* A later definition of the name may replace this one. */
+        const struct object *last = map_get(&module->scope->latest, binding->name) == binding
+                                        ? NULL
+                                        : frontend_lookup_here(frontend, frame_end(module), binding->name);
+        const struct object *object =
+            last && last->kind == OBJECT_CLASS ? last : frontend_binding_value(frontend, module, binding);
+        bool is_new = object->kind == OBJECT_CLASS;
+        for (int known = 0; is_new && known < search->found.list.count; known++)
+            is_new = search->found.list.items[known] != &object->class;
+        if (is_new)
+            PUSH(frontend->arena, search->found.list, &object->class);
+    }
+}
+
+const struct classes *frontend_visible_classes(struct frontend *frontend)
+{
+    struct class_search *search = NEW(frontend->arena, struct class_search);
+    /* A file that cannot be read is an error only where a kernel needs it. */
+    int reported = frontend->report->items.count;
+    add_classes(frontend, search, frontend->main, NULL, 0);
+    frontend->report->items.count = reported;
+    return &search->found;
+}
+
 static void add_imports(struct frontend *frontend, const struct function_object *function, const struct scope *scope,
                         struct frame **frame)
 {

@@ -67,6 +67,10 @@ struct function_object {
     struct marks marks;
 };
 
+struct classes {
+    LIST(const struct class_object *) list;
+};
+
 struct class_object {
     const char *name;
     struct frame *frame; /* of its body; NULL for a named tuple made by a call */
@@ -77,12 +81,22 @@ struct class_object {
     LIST(const struct object *) field_types; /* NULL where there is none */
     int declared_count;                      /* these fields come first, and only a method assigns the others */
     struct declared_type layout;             /* as a C struct. It has no element if a field has no fixed type */
+
+    /* Of a class that inference has made to stand in for a record's: see ir/infer/objects/record_classes.c. */
+    struct classes choices;
+    bool is_mixed; /* which choice it is depends on the path that the kernel takes */
 };
 
 static inline struct declared_type class_as_type(const struct class_object *class)
 {
     return (struct declared_type){
         .element = KRN_RECORD, .record = class->layout.record, .class = class, .alignment = class->layout.alignment};
+}
+
+/* The class that the type names, or else that which its record came with. NULL if there is neither. */
+static inline const struct class_object *type_class(struct declared_type type)
+{
+    return type.class || !type.record ? type.class : type.record->class;
 }
 
 struct arguments {

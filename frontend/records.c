@@ -75,6 +75,7 @@ struct declared_type record_of_class(struct frontend *frontend, const struct cla
             !layout_add(&builder, class->fields.items[i], type))
             return (struct declared_type){0};
     }
+    builder.record->class = class;
     return layout_end(&builder);
 }
 

@@ -117,7 +117,8 @@ bool type_from_object(const struct object *object, struct declared_type *type)
 const char *type_describe(struct arena *arena, struct declared_type type)
 {
     struct text text = {.arena = arena};
-    text_add(&text, type.class                      ? type.class->name
+    const struct class_object *class = type_class(type);
+    text_add(&text, class ? class->name
                     : record_time_name(type.record) ? record_time_name(type.record)
                     : type.element                  ? krn_type_name(type.element)
                                                     : "void");

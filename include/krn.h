@@ -133,6 +133,10 @@ KRN_API krn_status krn_record_add(krn_record *record, const char *name, size_t o
 KRN_API krn_status krn_record_add_record(krn_record *record, const char *name, size_t offset, const krn_record *inner,
                                          int rank, const int64_t *shape, krn_error **error);
 
+/* Says which class of a kernel's file gives the record its methods, where several have its fields and no annotation
+ * decides. A name that is no such class is ignored. */
+KRN_API krn_status krn_record_set_class(krn_record *record, const char *name, krn_error **error);
+
 KRN_API void krn_record_free(krn_record *record);
 
 /* ---- Devices ---- */

@@ -28,6 +28,8 @@ void digest_add_record(struct digest *digest, const struct record *record)
 {
     const int64_t whole[] = {record ? (int64_t)record->size : 0, record ? record->field_count : -1};
     digest_add(digest, whole, sizeof whole);
+    if (record && record->class_name)
+        digest_add_text(digest, record->class_name);
     for (int i = 0; record && i < record->field_count; i++) {
         const struct record_field *field = &record->fields[i];
         const int64_t traits[] = {(int64_t)field->offset, field->type};

@@ -57,6 +57,16 @@ bool record_equal(const struct record *left, const struct record *right)
     return true;
 }
 
+bool record_same_classes(const struct record *left, const struct record *right)
+{
+    if (left == right)
+        return true;
+    bool same = left->class == right->class && text_equal(left->class_name, right->class_name);
+    for (int i = 0; same && i < left->field_count; i++)
+        same = record_same_classes(left->fields[i].record, right->fields[i].record);
+    return same;
+}
+
 krn_type type_integer(int size, bool is_signed)
 {
     return (krn_type)((is_signed ? KRN_INT8 : KRN_UINT8) + (size > 1) + (size > 2) + (size > 4));
@@ -145,6 +155,8 @@ const struct record *record_copy(struct arena *arena, const struct record *recor
     if (!record)
         return NULL;
     struct record *copy = arena_copy(arena, record, sizeof *record);
+    copy->class_name = arena_keep(arena, record->class_name);
+    copy->class = NULL;
     copy->fields = arena_copy(arena, record->fields, sizeof *record->fields * (size_t)record->field_count);
     for (int i = 0; i < copy->field_count; i++) {
         copy->fields[i].name = arena_keep(arena, record->fields[i].name);

@@ -27,6 +27,9 @@ struct record {
     size_t size;
     int field_count;
     struct record_field *fields;
+    /* What gives it methods, where that is known. Neither is part of the layout. */
+    const char *class_name;           /* as the caller has named it */
+    const struct class_object *class; /* within one compilation, so a copy has none */
 };
 
 /* The first two keep a copy of a nested record small. The last is for a struct that is passed by value. */
@@ -49,6 +52,9 @@ int64_t record_number_count(const struct record *record);
 const struct record *record_copy(struct arena *arena, const struct record *record);
 
 bool record_equal(const struct record *left, const struct record *right);
+
+/* For records that are equal: whether they and those within them are of the same classes too. */
+bool record_same_classes(const struct record *left, const struct record *right);
 
 static inline bool type_is_signed(krn_type type)
 {

@@ -50,49 +50,62 @@ static struct value *read_number(struct reader *reader, krn_type given, const ch
     return is_complex ? value_complex(inference, parts[0], parts[1]) : parts[0];
 }
 
-static struct value *read_struct(struct reader *reader, const struct record *record, const char *name);
+/* What the parameter or the outer struct says of a struct's class. */
+struct expected {
+    const struct class_object *class; /* may be NULL */
+    bool is_guess;                    /* the outer struct's own class was found by its fields alone */
+};
+
+static struct value *read_struct(struct reader *reader, const struct record *record, struct expected expected,
+                                 const char *name);
 
 /* The field's axes from this one on, as nested tuples. */
-static struct value *read_field(struct reader *reader, const struct record_field *field, int axis, const char *name)
+static struct value *read_field(struct reader *reader, const struct record_field *field, int axis,
+                                struct expected expected, const char *name)
 {
     if (axis == field->rank)
-        return field->record ? read_struct(reader, field->record, name) : read_number(reader, field->type, name);
+        return field->record ? read_struct(reader, field->record, expected, name)
+                             : read_number(reader, field->type, name);
     struct value *tuple = value_new(reader->inference, VALUE_TUPLE, (int)field->shape[axis], NULL);
     for (int i = 0; i < tuple->count; i++)
-        tuple->items[i] = read_field(reader, field, axis + 1, arena_format(reader->inference->arena, "%s.%d", name, i));
+        tuple->items[i] =
+            read_field(reader, field, axis + 1, expected, arena_format(reader->inference->arena, "%s.%d", name, i));
     return tuple;
 }
 
 /* A record whose fields are named by their numbers is a tuple. */
-static struct value *read_struct(struct reader *reader, const struct record *record, const char *name)
+static struct value *read_struct(struct reader *reader, const struct record *record, struct expected expected,
+                                 const char *name)
 {
     struct inference *inference = reader->inference;
     if (record_time_name(record))
         return time_new(inference, record_time_name(record), read_number(reader, KRN_INT64, name));
     struct value *tuple = value_new(inference, VALUE_TUPLE, record->field_count, NULL);
-    tuple->class = text_equal(record->fields[0].name, "0") ? NULL : record_class(inference, record);
+    const struct class_object *class = tuple->class =
+        text_equal(record->fields[0].name, "0") ? NULL : struct_class(inference, record, expected.class);
+    tuple->is_from_record = class;
+    tuple->is_unnamed = class && !record_named_class(inference, record, expected.is_guess ? NULL : expected.class);
     for (int i = 0; i < tuple->count; i++) {
         const struct record_field *field = &record->fields[i];
-        struct value *item = read_field(reader, field, 0, arena_format(inference->arena, "%s.%s", name, field->name));
-        /* Where the file's class has another layout, it still says which fields are vectors. */
-        const struct class_object *class = tuple->class, *own = class && !class->frame && class->ancestors.count
-                                                                    ? class->ancestors.items[0]
-                                                                    : NULL;
-        class = own && field_type(own, i).width ? own : field->rank ? class : NULL;
-        struct value *suited = class ? field_conform(inference, class, i, item) : NULL;
+        struct expected inner = {class ? field_type(class, i).class : NULL, tuple->is_unnamed};
+        struct value *item =
+            read_field(reader, field, 0, inner, arena_format(inference->arena, "%s.%s", name, field->name));
+        struct value *suited = class && field->rank ? field_conform(inference, class, i, item) : NULL;
         tuple->items[i] = suited ? suited : field->rank ? array_from(inference, item, inference->position) : item;
     }
-    return tuple->class ? object_make(inference, tuple) : tuple;
+    return class ? object_make(inference, tuple) : tuple;
 }
 
 static struct value *value_by_value(struct inference *inference, int index, const char *name)
 {
     const struct argument *given = &inference->kernel->given[index];
     struct reader reader = {inference, inference->kernel->uses[index].fact, given->untyped};
+    struct expected expected = {.class = inference->kernel->arguments[index].class};
     if (given->kind != ARGUMENT_VECTOR)
-        return given->record ? read_struct(&reader, given->record, name) : read_number(&reader, given->type, name);
+        return given->record ? read_struct(&reader, given->record, expected, name)
+                             : read_number(&reader, given->type, name);
     struct value *vector =
-        read_field(&reader, &(struct record_field){.type = given->type, .rank = 1, .shape = {given->width}}, 0, name);
+        read_field(&reader, &(struct record_field){.type = given->type, .rank = 1, .shape = {given->width}}, 0, expected, name);
     vector->kind = VALUE_VECTOR;
     vector->type = given->type;
     return vector;
@@ -114,10 +127,13 @@ static struct value *array_value(struct inference *inference, int index, const c
     argument->memory = ir_memory(kernel, name, SPACE_GLOBAL, unit, 0);
     argument->memory->argument = index;
     argument->memory->key = key;
+    const struct record *record = given->record;
+    if (record)
+        record = record_with_class(arena, record, record_named_class(inference, record, argument->class));
     struct value *view =
         view_new(inference, argument->memory,
                  (struct declared_type){
-                     .element = given->type, .record = given->record, .width = argument->vector_width, .rank = rank});
+                     .element = given->type, .record = record, .width = argument->vector_width, .rank = rank});
     argument->memory->compound = compound_of_element(inference, view->view.type);
     if (argument->vector_width) {
         kernel_fix(kernel, shape + rank);

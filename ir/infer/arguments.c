@@ -7,21 +7,48 @@ static bool may_be_argument(struct declared_type type)
            (type.rank || !type.class || record_number_count(type.record) <= STRUCT_MOST_NUMBERS);
 }
 
+static bool type_written(struct frontend *frontend, const struct object *object, struct declared_type *type)
+{
+    if (object && object->kind == OBJECT_STRING)
+        object = frontend_evaluate_type_text(frontend, object->text);
+    return object && type_from_object(object, type);
+}
+
+/* NULL if the parameter has none. */
+static const struct object *annotation_of(struct frontend *frontend, const struct function_object *function, int index)
+{
+    const struct node *annotation =
+        node_child(node_child(node_child(function_header(frontend, function), 0), index), 0);
+    return annotation ? frontend_evaluate(frontend, function->closure, annotation) : NULL;
+}
+
 /* The type that the file declares for a parameter, by signature or by annotation. */
 static bool declared_for(struct frontend *frontend, const struct function_object *function, int index,
                          struct declared_type *type)
 {
-    const struct node *annotation =
-        node_child(node_child(node_child(function_header(frontend, function), 0), index), 0);
-    const struct object *signature = function->marks.signatures ? function->marks.signatures->tuple.items[0] : NULL,
-                        *object = NULL;
-    if (signature && index + 1 < signature->tuple.count)
-        object = signature->tuple.items[index + 1];
-    else if (annotation)
-        object = frontend_evaluate(frontend, function->closure, annotation);
-    if (object && object->kind == OBJECT_STRING)
-        object = frontend_evaluate_type_text(frontend, object->text);
-    return object && type_from_object(object, type) && may_be_argument(*type);
+    const struct object *signature = function->marks.signatures ? function->marks.signatures->tuple.items[0] : NULL;
+    const struct object *object = signature && index + 1 < signature->tuple.count
+                                      ? signature->tuple.items[index + 1]
+                                      : annotation_of(frontend, function, index);
+    return type_written(frontend, object, type) && may_be_argument(*type);
+}
+
+/* NULL if it has none. Which of several signatures applies is known only later. */
+static const struct class_object *class_declared_for(struct frontend *frontend, const struct function_object *function,
+                                                     const char *name)
+{
+    const struct node *parameters = node_child(function_header(frontend, function), 0);
+    const struct object *signatures = function->marks.signatures;
+    struct declared_type type;
+    for (int i = 0; i < parameters->children.count; i++) {
+        if (!text_equal(node_child(parameters, i)->text, name))
+            continue;
+        if (type_written(frontend, annotation_of(frontend, function, i), &type) && type_class(type))
+            return type_class(type);
+        if (signatures && signatures->tuple.count == 1 && declared_for(frontend, function, i, &type))
+            return type_class(type);
+    }
+    return NULL;
 }
 
 bool infer_is_fully_typed(struct frontend *frontend, const struct function_object *function)
@@ -178,6 +205,8 @@ bool arguments_prepare(struct kernel *kernel, struct frontend *frontend, const s
                                                 .element_size = size,
                                                 .units = given->record ? size : 1 + type_is_complex(given->type)};
         struct declared_type type;
+        if (given->record)
+            kernel->arguments[i].class = class_declared_for(frontend, found->function, kernel->uses[i].parameter);
         kernel->arguments[i].stated_shape = preparation.stated_shapes.items[i];
         for (int index = 0; index < parameters->children.count && given->rank > 1; index++)
             if (text_equal(node_child(parameters, index)->text, kernel->uses[i].parameter) &&

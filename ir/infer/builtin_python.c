@@ -174,6 +174,20 @@ static bool is_instance(struct inference *inference, const struct value *value, 
     return value->kind == VALUE_TUPLE && value->is_list == object_is_path(class, "builtins.list");
 }
 
+/* How many of the classes that a record may have derive from one of these. */
+static int count_instances(const struct classes *choices, struct value *const *classes, int count)
+{
+    int instances = 0;
+    for (int choice = 0; choice < choices->list.count; choice++) {
+        bool is_one = false;
+        for (int i = 0; i < count; i++)
+            is_one |= value_is_static(classes[i], OBJECT_CLASS) &&
+                      class_derives(choices->list.items[choice], &classes[i]->object->class);
+        instances += is_one;
+    }
+    return instances;
+}
+
 static struct value *call_isinstance(struct inference *inference, const struct call *call)
 {
     struct value *classes = call->values[1], *subject = call->values[0];
@@ -189,6 +203,13 @@ static struct value *call_isinstance(struct inference *inference, const struct c
             return builtin_refuse(inference, call, 1, "a type or a tuple of types");
         found |= is_instance(inference, may_be_none ? subject->items[1] : subject, class->object);
     }
+    const struct class_object *own = value_class(inference, may_be_none ? subject->items[1] : subject);
+    int instances = !own                           ? 0
+                    : classes->kind == VALUE_TUPLE ? count_instances(&own->choices, classes->items, classes->count)
+                                                   : count_instances(&own->choices, &classes, 1);
+    if (instances && instances < own->choices.list.count)
+        return class_refuse_choice(inference, own, call->name, call->position);
+    found |= instances > 0;
     return found && may_be_none ? subject->items[0]
                                 : value_scalar(inference, expr_boolean(inference->arena, found), false);
 }
@@ -196,8 +217,10 @@ static struct value *call_isinstance(struct inference *inference, const struct c
 static struct value *call_type_of(struct inference *inference, const struct call *call)
 {
     const struct class_object *class = value_class(inference, call->values[0]);
-    if (class && class->frame)
-        return value_static(inference, class->frame->class);
+    if (class && class->choices.list.count > 1)
+        return class_refuse_choice(inference, class, call->name, call->position);
+    if (class && class_itself(class)->frame)
+        return value_static(inference, class_itself(class)->frame->class);
     if (!value_is_number(call->values[0]) && call->values[0]->kind != VALUE_VECTOR)
         return builtin_refuse(inference, call, 0, "a number, a vector or a struct");
     return value_static(inference, object_type(inference->arena, element_type_of(inference, call->values[0])));

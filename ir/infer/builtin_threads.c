@@ -112,8 +112,13 @@ static struct value *call_array_view(struct inference *inference, const struct c
     struct declared_type own = array->view.type, type;
     if (!builtin_element_type(inference, call, 1, &type))
         return value_error;
-    if (own.element == type.element && own.width == type.width && record_equal(own.record, type.record))
+    if (own.element == type.element && own.width == type.width && record_equal(own.record, type.record)) {
+        /* Records of the same layout may be seen as those of another class. */
+        array = value_with_items(inference, array);
+        array->view.type.record = type_class(type) ? type.record : own.record;
+        array->view.type.class = type_class(type) && own.class ? type_class(type) : own.class;
         return array;
+    }
     if (array->view.memory_count > 1 || array->view.memories[0]->space != SPACE_DYNAMIC_SHARED || own.rank != 1 ||
         own.record || own.width || type.record || type.width ||
         array->view.memories[0]->type != type_part(own.element) ||

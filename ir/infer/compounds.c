@@ -75,23 +75,23 @@ void compound_note_temporaries(struct inference *inference, const struct value *
     }
 }
 
-static const struct compound *compound_of_record(struct inference *inference, const struct record *record)
+static const struct compound *compound_of_record(struct inference *inference, struct declared_type type)
 {
     struct arena *arena = inference->arena;
+    const struct record *record = type.record;
     if (record_time_name(record))
         return compound_number(arena, KRN_INT64);
     if (record->field_count > MOST_FIELDS)
         return NULL;
-    const struct class_object *class = record_class(inference, record);
-    /* Where the file's class has another layout, it still says which fields are vectors. */
-    const struct class_object *own = !class->frame && class->ancestors.count ? class->ancestors.items[0] : class;
+    const struct class_object *class = element_class(inference, type);
     struct member *members = NEW_ARRAY(arena, struct member, record->field_count);
     for (int i = 0; i < record->field_count; i++) {
         const struct record_field *field = &record->fields[i];
-        int width = field_type(own, i).width;
+        struct declared_type inner = {.record = field->record, .class = field_type(class, i).class};
+        int width = field_type(class, i).width;
         width = field->rank && type_is_real(field->type) && field->shape[field->rank - 1] == width ? width : 0;
         const struct compound *part =
-            field->record ? compound_of_record(inference, field->record) : compound_of_type(arena, field->type, width);
+            field->record ? compound_of_record(inference, inner) : compound_of_type(arena, field->type, width);
         for (int axis = field->rank - 1 - (width > 0); part && axis >= 0; axis--)
             part = compound_array(arena, part, field->shape[axis]);
         if (!part || !part->numbers)
@@ -106,7 +106,7 @@ const struct compound *compound_of_element(struct inference *inference, struct d
     if (type.record ? record_time_name(type.record) != NULL : !type.width && !type_is_complex(type.element))
         return NULL;
     if (type.record)
-        return compound_of_record(inference, type.record);
+        return compound_of_record(inference, type);
     return type.width && !type_is_real(type.element) ? NULL
                                                      : compound_of_type(inference->arena, type.element, type.width);
 }

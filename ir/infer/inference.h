@@ -54,6 +54,8 @@ struct value {
     krn_type type; /* of a number, or of a vector's components or a range's items */
     bool weak;     /* a float that takes the type of any other float that it meets */
     bool is_list;
+    bool is_from_record; /* a struct that is an argument or a record's copy */
+    bool is_unnamed;     /* such a struct, whose class was found by its fields alone, so an annotation overrules it */
     int count;
     struct value **items;
     const struct origins *origins; /* of an object, whose identity follows its items */
@@ -195,7 +197,8 @@ struct inference {
     bool is_storing; /* an array, whose lazy value has been noted as read */
     struct serials *serials;
     int object_changes;
-    LIST(const struct class_object *) record_classes;
+    struct classes stand_ins;               /* for the classes of records */
+    const struct classes *visible_classes; /* NULL until they are needed */
     struct recursion *recursion; /* the innermost function with a stack */
 
     struct map functions, shared_arrays, tables;

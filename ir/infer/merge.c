@@ -269,6 +269,8 @@ static struct value *unify_parts(struct inference *inference, struct value *left
     if (both->kind == VALUE_VECTOR)
         both->type = both->items[0]->type;
     both->is_list |= right->is_list;
+    both->is_from_record |= right->is_from_record;
+    both->is_unnamed &= right->is_unnamed;
     return both;
 }
 
@@ -298,6 +300,13 @@ struct value *value_unify(struct inference *inference, struct value *left, struc
     if (left->kind == VALUE_OPTIONAL || right->kind == VALUE_OPTIONAL || value_is_static(left, OBJECT_NONE) ||
         value_is_static(right, OBJECT_NONE))
         return value_unify(inference, as_optional(inference, left), as_optional(inference, right));
+    struct value *joined =
+        left->kind == VALUE_TUPLE && right->kind == VALUE_TUPLE ? structs_join(inference, left, right) : NULL;
+    if (joined) {
+        right = value_with_items(inference, right);
+        right->class = joined->class;
+        return unify_parts(inference, joined, right);
+    }
     struct value *time =
         left->kind == VALUE_TIME && right->kind == VALUE_TIME ? time_unify(inference, left, right) : NULL;
     return time ? time : unify_parts(inference, left, right);
@@ -401,7 +410,7 @@ bool value_same(const struct value *left, const struct value *right)
     bool same = left->weak == right->weak && left->bound == right->bound &&
                 origins_equal(left->origins, right->origins) &&
                 (left->kind != VALUE_SCALAR || expr_equal(left->expr, right->expr)) &&
-                (left->kind != VALUE_ARRAY || same_memories(&left->view, &right->view));
+                (left->kind != VALUE_ARRAY || (same_memories(&left->view, &right->view) && type_class(left->view.type) == type_class(right->view.type)));
     for (int i = 0; same && i < value_part_count(left); i++)
         same = value_same(left->items[i], right->items[i]);
     return same;

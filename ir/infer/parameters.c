@@ -141,6 +141,16 @@ static struct value *rows_as_vectors(struct inference *inference, struct value *
     return array;
 }
 
+/* The class that a struct or an array's records are known to have, or NULL. */
+static const struct class_object *named_class(struct inference *inference, const struct value *value)
+{
+    if (value->kind == VALUE_TUPLE)
+        return value->is_unnamed ? NULL : value->class;
+    if (value->kind != VALUE_ARRAY || !value->view.type.record)
+        return NULL;
+    return value->view.type.class ? value->view.type.class : record_named_class(inference, value->view.type.record, NULL);
+}
+
 static struct value *conform_array(struct inference *inference, struct value *array, struct declared_type type)
 {
     struct declared_type own = array_type(array);
@@ -151,8 +161,13 @@ static struct value *conform_array(struct inference *inference, struct value *ar
         (type.class && record_misfit(inference, own.record, type.class)))
         return NULL;
     if (type.class && array->kind == VALUE_ARRAY) {
+        /* As in Python, what is of a class that derives from the declared one keeps its own methods. */
+        const struct class_object *class = named_class(inference, array);
         array = value_with_items(inference, array);
-        array->view.type.class = type.class;
+        array->view.type.class = class && class_is_a(class, type.class) ? class : type.class;
+    } else if (type_class(type) && array->kind == VALUE_ARRAY && !named_class(inference, array)) {
+        array = value_with_items(inference, array);
+        array->view.type.record = record_with_class(inference->arena, own.record, record_named_class(inference, own.record, type_class(type)));
     }
     return type.shape ? conform_shape(inference, array, type.shape) : array;
 }
@@ -180,7 +195,7 @@ struct value *value_conform(struct inference *inference, struct value *value, st
     if (!type.rank && record_time_name(type.record))
         return time_convert(inference, value, record_time_name(type.record));
     if (!type.rank && (type.class || type.record))
-        return struct_conform(inference, type.class ? type.class : record_class(inference, type.record), value);
+        return struct_conform(inference, type.class ? type.class : record_class(inference, type.record, NULL), value);
     if (type.rank || !type.element)
         return value == value_error ? value : NULL;
     if (type.width)
@@ -208,6 +223,9 @@ static int signature_cost(struct inference *inference, const struct object *sign
         }
         if ((value_is_number(value) || value->kind == VALUE_VECTOR) && value->type != type->type.element)
             cost += type_promote(value->type, type->type.element) == type->type.element ? 1 : 100;
+        const struct class_object *class = named_class(inference, value);
+        if (class && type_class(type->type) && class_itself(class) != type_class(type->type))
+            cost += class_is_a(class, type_class(type->type)) ? 1 : 100;
         /* Of two signatures that both lose something, take the one that keeps a fraction. */
         if (value_is_number(value) && !type_is_whole(value->type) && type_is_whole(type->type.element))
             cost += 10;
@@ -270,8 +288,8 @@ struct value *conform_to_annotation(struct inference *inference, const struct no
         return number_to_float(inference, value);
     if (!type_from_object(object, type))
         return value;
-    /* As in Python, a class only says what is meant, unless it is that of an array's records. */
-    bool is_hint = object->kind == OBJECT_CLASS && (value->kind != VALUE_TUPLE || value->class);
+    /* As in Python, a class only says what is meant, unless it is given records, or a struct of no named class. */
+    bool is_hint = object->kind == OBJECT_CLASS && (value->kind != VALUE_TUPLE || (value->class && !value->is_unnamed));
     struct value *suited = is_hint && value->kind != VALUE_ARRAY ? value : value_conform(inference, value, *type);
     return !suited && object->kind == OBJECT_CLASS ? value : suited;
 }

@@ -139,15 +139,21 @@ const struct record_field *record_find_field(const struct record *record, const 
     return NULL;
 }
 
-/* A record's class says which of its fields are vectors, and gives inner records their classes. */
-static struct declared_type type_of_field(const struct view *view, const struct record_field *field)
+/* A record's class gives inner records their classes. One that is declared also says which fields are vectors. */
+static struct declared_type type_of_field(struct inference *inference, const struct view *view, const struct record_field *field)
 {
     const struct class_object *class = view->type.class;
     struct declared_type declared =
         class ? field_type(class, class_field(class, field->name)) : (struct declared_type){0};
     bool is_vector = declared.width && field->rank && field->shape[field->rank - 1] == declared.width;
+    const struct record *inner = field->record;
+    if (inner && !declared.class && !record_time_name(inner)) {
+        const struct class_object *outer = element_class(inference, view->type);
+        const struct class_object *named = field_type(outer, class_field(outer, field->name)).class;
+        inner = record_with_class(inference->arena, inner, record_named_class(inference, inner, named));
+    }
     return (struct declared_type){.element = field->type,
-                                  .record = field->record,
+                                  .record = inner,
                                   .width = is_vector ? declared.width : 0,
                                   .rank = view->type.rank,
                                   .class = field->record ? declared.class : NULL};
@@ -159,7 +165,7 @@ struct value *view_field(struct inference *inference, struct value *array, const
     const struct record_field *field = record_find_field(record, name);
     if (!field || field->rank + array->view.type.rank > KRN_MAX_RANK)
         return NULL;
-    struct declared_type type = type_of_field(&array->view, field);
+    struct declared_type type = type_of_field(inference, &array->view, field);
     struct value *part = view_part(inference, array, type, (int64_t)field->offset);
     part->view.odd_bits |= (unsigned char)(field->offset | record->size | 0x80);
     part->view.unaligned = !field->record && part->view.odd_bits % krn_type_size(type_part(field->type)) != 0;

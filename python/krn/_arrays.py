@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _foreign, _methods, _native
 from ._devices import Device, get_current_device
+from ._dtype_classes import CLASSES
 from ._elements import (
     CLASS_CODES,
     CODES,
@@ -506,7 +507,7 @@ class DeviceNDArray(_methods.NumPyMethods):
 
 
 CLASS_CODES.update({DeviceNDArray: 0, DeviceRecord: 0})
-_native.set_type_codes(CLASS_CODES)
+_native.set_type_codes(CLASS_CODES, CLASSES)
 
 
 def _needs_astype(source: DType, target: DType) -> bool:

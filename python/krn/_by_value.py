@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _values, types
+from ._dtype_classes import classes_in, in_native_order, with_class
 from ._elements import DType, NDArray, element_of
 from ._structs import declaration_of, fields_of, fixed_dtype
 
@@ -52,8 +53,10 @@ def _declared(kind: type) -> tuple[tuple[str, DType | None], ...]:
 
 
 @functools.lru_cache(maxsize=256)
-def _layout(fields: tuple[tuple[str, DType], ...]) -> DType:
-    return np.dtype(list(fields), align=True)
+def _layout(kind: type, fields: tuple[tuple[str, DType], ...], inner_classes: object) -> DType:
+    """The last is there because the dtypes of two classes may be equal, which the cache must not take for the same."""
+    dtype = np.dtype(list(fields), align=True)
+    return dtype if kind is tuple else with_class(dtype, kind)
 
 
 def _numbers_in(dtype: DType, parts: DType | None = None) -> int:
@@ -83,7 +86,8 @@ class _Packer:
         if not fields:
             raise TypeError(f"the field '{path[:-1]}' is empty" if path else "the tuple is empty")
         packed = [self.field(item, dtype, path + name, depth) for (name, dtype), item in zip(fields, items)]
-        layout = _layout(tuple((name, dtype) for (name, _), (dtype, _) in zip(fields, packed)))
+        dtypes = tuple((name, dtype) for (name, _), (dtype, _) in zip(fields, packed))
+        layout = _layout(type(value), dtypes, tuple(classes_in(dtype.base) for _, dtype in dtypes))
         return layout, tuple(item for _, item in packed)
 
     def field(self, value: Any, declared: DType | None, path: str, depth: int) -> tuple[DType, object]:
@@ -99,7 +103,7 @@ class _Packer:
         if declared is None and is_struct(value):
             return self.struct(value, f"{path}.", depth + 1)
         array = _as_array(value, declared, path)
-        dtype = np.dtype((array.dtype.newbyteorder("="), array.shape))
+        dtype = np.dtype((in_native_order(array.dtype), array.shape))
         self.add(_numbers_in(dtype))
         self.has_float64 |= _numbers_in(dtype, np.dtype("f8")) > 0
         return dtype, array

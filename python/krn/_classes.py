@@ -19,10 +19,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _structs
+from ._dtype_classes import class_of
 from ._function import as_function
 from ._values import Unusable
 
 if TYPE_CHECKING:
+    from ._elements import DType
     from ._program import Program
 
 _WRAPPERS = {
@@ -105,6 +107,18 @@ class Classes:
             self.make_callable(kind)
         self._without_constructors[kind] = name
         return "\n".join([*lines, *self._comparisons(name, kind), "    pass"])
+
+    def record_class(self, dtype: DType) -> str | None:
+        """The name of the class that the dtype was laid out for. None if it has none that a kernel can use."""
+        kind = class_of(dtype)
+        name = self._program.class_name(kind) if kind else None
+        return name if name and not self._program.is_unusable(name) else None
+
+    def has_rival(self, kind: type) -> bool:
+        """Whether the text has another class that a record of this one could be taken for."""
+        fields = _structs.all_fields_of(kind)
+        others = (each for each in self._program.class_kinds if each is not kind)
+        return any(each.__name__ == kind.__name__ or _structs.all_fields_of(each) == fields for each in others)
 
     def make_callable(self, kind: type) -> None:
         self._callable.update(_structs.lineage(kind))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _native, types
+from ._dtype_classes import classes_in
 from ._errors import ArgumentError
 
 Axes: TypeAlias = tuple[int, ...]
@@ -64,8 +65,12 @@ def _fields(dtype: DType, may_nest: bool) -> tuple[Field, ...]:
     return tuple(fields) or (_only_field(dtype) or _as_bytes(dtype, 0),)
 
 
-@functools.cache
 def element_of(dtype: DType) -> Element:
+    return _element_of(dtype, classes_in(dtype))
+
+
+@functools.cache
+def _element_of(dtype: DType, classes: tuple[type | None, ...]) -> Element:
     """Any other type is a record. A field that a kernel cannot use becomes bytes, so that assignments copy it too."""
     if dtype in CODES:
         return CODES[dtype], None
@@ -74,10 +79,11 @@ def element_of(dtype: DType) -> Element:
         return BFLOAT16, None
     if dtype.hasobject or not dtype.itemsize:
         raise TypeError(f"a device cannot hold elements of {dtype!r}")
+    name = classes[0].__name__ if classes and classes[0] else None
     # Records that nest beyond the library's limits can still be stored and copied.
     with contextlib.suppress(ArgumentError):
-        return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, True))
-    return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, False))
+        return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, True), name)
+    return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, False), name)
 
 
 def as_integer(value: Any, what: str) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import types
 from ._arguments import Expression
 from ._bindings import ObjectsOf, Watch
+from ._dtype_classes import class_of, classes_in
 from ._errors import ArgumentError, CompileError
 from ._function import Function
 from ._overloads import Overloaded
@@ -18,6 +19,7 @@ from ._program import Program, origin
 from ._values import Unusable
 
 if TYPE_CHECKING:
+    from ._elements import DType
     from ._native import Handle
 
 
@@ -62,6 +64,31 @@ def leaves_of(kinds: Sequence[types.Type]) -> Iterator[types.Type]:
         yield from leaves_of(kind.types) if isinstance(kind, types.Tuple) else [kind]
 
 
+def _record_dtype(kind: types.Type) -> DType | None:
+    element = kind.dtype if isinstance(kind, types.Array) else kind
+    return element.dtype if isinstance(element, types.Record) else None
+
+
+def record_classes(kinds: Sequence[types.Type]) -> tuple[object, ...]:
+    """What tells two lists of types apart although they are equal."""
+    return tuple(classes_in(dtype) for dtype in map(_record_dtype, leaves_of(kinds)) if dtype is not None)
+
+
+def _annotation(program: Program, kind: types.Type) -> str:
+    """For a parameter that is given records of a known class. Else it is empty."""
+    dtype = _record_dtype(kind)
+    name = None if dtype is None else program.classes.record_class(dtype)
+    axes = ", ".join(":" * kind.ndim) if isinstance(kind, types.Array) else ""
+    return f": {name}[:].dtype{f'[{axes}]' * bool(axes)}" if name else ""
+
+
+def _needs_annotations(program: Program, kinds: Sequence[types.Type]) -> bool:
+    """Adds the records' classes to the text. The compiler finds each by its fields, unless another has those too."""
+    dtypes = [dtype for dtype in map(_record_dtype, kinds) if dtype is not None and program.classes.record_class(dtype)]
+    program.classes.add_constructors()
+    return any(map(program.classes.has_rival, filter(None, map(class_of, dtypes))))
+
+
 def decorator_of(program: Program, marking: Marking, signatures: Sequence[types.Signature]) -> str:
     options = "".join(f"{name}={program.express(value)}, " for name, value in marking.options.items())
     return f"{program.library(marking.path)}({program.signatures(signatures)}{options})"
@@ -73,12 +100,14 @@ def _constants(program: Program, kinds: Sequence[types.Type]) -> tuple[str, ...]
 
 
 def _compiled_in(kinds: Sequence[types.Type]) -> Iterator[object]:
-    """The functions and the classes of structs that come with the arguments."""
+    """The functions and the classes of structs and records that come with the arguments."""
     for kind in kinds:
         if isinstance(kind, types._Constant):
             yield kind.value
         elif isinstance(kind, types.Tuple):
             yield from (ObjectsOf(kind._class), *_compiled_in(kind.types))
+        elif (dtype := _record_dtype(kind)) is not None:
+            yield from map(ObjectsOf, filter(None, classes_in(dtype)))
 
 
 def _wrapped(
@@ -105,6 +134,7 @@ def _wrapped(
     spare = (f"argument{number}" for number in itertools.count(len(function.parameters) + 1))
     labels = [*itertools.islice(itertools.chain(function.parameters, spare), positional), *names]
     places: dict[str, int] = {}
+    annotations: dict[str, str] = {}
 
     def gather(label: str, kind: types.Type) -> str:
         if isinstance(kind, types.Tuple):
@@ -113,6 +143,7 @@ def _wrapped(
                 return program.classes.argument(kind._class, dict(zip(kind._fields, items)))
             return program.tuple_of(items)
         parameters.append(program.reserve(label))
+        annotations[parameters[-1]] = _annotation(program, kind)
         if label in function.parameters:
             places[parameters[-1]] = function.parameters.index(label)
         return parameters[-1]
@@ -133,7 +164,8 @@ def _wrapped(
     ]
     decorator, code = decorator_of(program, marking, signatures), function.live.__code__
     marker = origin(code.co_filename, code.co_firstlineno)
-    text = f"{marker}@{decorator}\n{marker}def {name}({', '.join(parameters)}):\n{program.inner_text()}"
+    header = ", ".join(each + annotations.get(each, "") for each in parameters)
+    text = f"{marker}@{decorator}\n{marker}def {name}({header}):\n{program.inner_text()}"
     text += f"{marker}    {call}\n"
     watch = Watch(function, marking.options, *_compiled_in(kinds), *program.overloads.bodies)
     return Entry(program.load(marking.settings, text), name, constants, program.captured, True, program, watch, kinds)
@@ -159,8 +191,8 @@ def make_entry(function: Function, marking: Marking, kinds: Sequence[types.Type]
         name = program.reserve(function.name)
         program.add_function(name, function, decorator_of(program, marking, function.signatures))
         constants = _constants(program, kinds)
-        program.classes.add_constructors()
-        if not program.captured:
+        is_open = _needs_annotations(program, kinds) and len(function.signatures) != 1
+        if not is_open and not program.captured:
             watch = Watch(function, marking.options, *_compiled_in(kinds), *program.overloads.bodies)
             return Entry(program.load(marking.settings), name, constants, program=program, watch=watch)
     return _wrapped(function, marking, kinds, names)

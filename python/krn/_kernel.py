@@ -15,7 +15,7 @@ from ._arrays import allocate
 from ._by_value import Struct
 from ._devices import get_current_device
 from ._elements import as_integer
-from ._entry import Entry
+from ._entry import Entry, record_classes
 from ._errors import CompileError
 from ._overloads import answering
 from ._streams import Stream, StreamLike, as_stream
@@ -81,7 +81,7 @@ class Kernel(_native.Dispatcher):
     _current_device = staticmethod(get_current_device)
 
     def __init__(self) -> None:
-        self._entries: dict[tuple[Types, tuple[str, ...]], Entry] = {}
+        self._entries: dict[tuple[Types, tuple[str, ...], object], Entry] = {}
         self._lock = threading.RLock()
         self._reported: set[object] = set()
 
@@ -118,11 +118,11 @@ class Kernel(_native.Dispatcher):
         kinds = tuple(
             arguments.add(value, label, self.__name__) for label, value in (*zip(labels, positional), *named.items())
         )
-        key = kinds, tuple(named)
+        key = kinds, tuple(named), record_classes(kinds)
         with self._lock:
             if key in self._entries and self._entries[key].is_outdated:
                 del self._entries[key]
-            entry = self._entries.get(key) or self._make_entry(*key)
+            entry = self._entries.get(key) or self._make_entry(*key[:2])
         count, constants = len(arguments.values), iter(entry.constants)
         for label, value in entry.captured.items():
             arguments.add(value, label, self.__name__)
@@ -170,7 +170,7 @@ class Kernel(_native.Dispatcher):
     @property
     def signatures(self) -> list[Types]:
         """The lists of argument types that it has been compiled for."""
-        return list(dict.fromkeys(kinds for kinds, _ in self._entries))
+        return list(dict.fromkeys(kinds for kinds, *_ in self._entries))
 
     @answering
     def emit(self, *arguments: Any, target: str | None = None, launch: _native.Launcher | None = None) -> str:

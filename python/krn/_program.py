@@ -22,6 +22,7 @@ import numpy as np
 
 from . import _native, _structs, _values, types
 from ._classes import Classes
+from ._dtype_classes import in_native_order
 from ._elements import DType, wrap_host
 from ._errors import CompileError, raised_name
 from ._extensions import choosers_of
@@ -191,6 +192,11 @@ class Program:
         self._inner_reads = reads_before
         return self.unusable(wanted, f"{what} that reads a global device array (keep that in a field, or pass it)")
 
+    @property
+    def class_kinds(self) -> Iterable[type]:
+        """The classes that the text has so far."""
+        return self._class_names.keys()
+
     def class_name(self, kind: type) -> str:
         """For a base, an annotation or an object, none of which calls the class."""
         return self._name(f"_{kind.__name__}" if kind.__name__.isidentifier() else "_struct", kind, (), True)
@@ -271,7 +277,8 @@ class Program:
     def _table(self, table: Any) -> Handle:
         if not _values.as_type(table.dtype) or table.ndim > 8:
             raise Unusable(f"an array of {table.dtype} with {table.ndim} axes")
-        return wrap_host(table.astype(table.dtype.newbyteorder("="), copy=False))
+        self.classes.record_class(table.dtype)
+        return wrap_host(table.astype(in_native_order(table.dtype), copy=False))
 
     def _statement(self, name: str, value: Any) -> str:
         if isinstance(value, Library):
@@ -361,6 +368,9 @@ class Program:
         return f"({''.join(f'{item}, ' for item in items)})"
 
     def _record(self, dtype: DType) -> str:
+        # The class itself, as a type, would also turn the fields that it declares as vectors into copies.
+        if name := self.classes.record_class(dtype):
+            return f"{name}[:].dtype"
         make = self.library("numpy.dtype")
         if dtype.kind in "mM":
             return f"{make}({dtype.name!r})"

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _values, types
+from ._dtype_classes import with_class
 
 CONSTRUCTORS = "__new__", "__init__", "__post_init__"
 COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
@@ -317,4 +318,4 @@ def layout_of(kind: type, depth: int = 1) -> np.dtype[Any]:
             f"{kind.__name__} is no element type, since its field '{field}' has no fixed type\n"
             "  hint: annotate it with a type such as float32, float32x3 or float32[3, 3]"
         )
-    return np.dtype(list(fields.items()), align=True)
+    return with_class(np.dtype(list(fields.items()), align=True), kind)

@@ -3,17 +3,20 @@
 
 /* From each of NumPy's scalar types to its krn_type, and from the class of device arrays to 0. */
 static PyObject *type_codes;
+static PyObject *dtype_classes; /* by the id of each dtype that was laid out for a class */
 static PyObject *handle_name, *dtype_name;
 
-static PyObject *set_type_codes(PyObject *Py_UNUSED(self), PyObject *codes)
+static PyObject *set_type_codes(PyObject *Py_UNUSED(self), PyObject *values)
 {
-    if (!PyDict_Check(codes))
-        return PyErr_Format(PyExc_TypeError, "the codes must be a dict");
+    PyObject *codes, *classes;
+    if (!PyArg_ParseTuple(values, "O!O!", &PyDict_Type, &codes, &PyDict_Type, &classes))
+        return NULL;
     handle_name = PyUnicode_InternFromString("_handle");
     dtype_name = PyUnicode_InternFromString("dtype");
     if (!handle_name || !dtype_name)
         return NULL;
     type_codes = Py_NewRef(codes);
+    dtype_classes = Py_NewRef(classes);
     Py_RETURN_NONE;
 }
 
@@ -49,9 +52,13 @@ static bool take_array(struct arguments *arguments, Py_ssize_t index, PyObject *
         return true;
     PyObject *dtype = PyObject_GetAttr(value, dtype_name);
     Py_hash_t hash = dtype ? PyObject_Hash(dtype) : -1;
+    /* Two classes may have equal dtypes. */
+    PyObject *id = hash != -1 ? PyLong_FromVoidPtr(dtype) : NULL;
+    int has_class = id ? PyDict_Contains(dtype_classes, id) : -1;
+    mix(arguments, has_class > 0 ? (uintptr_t)dtype : (uint64_t)hash);
+    Py_XDECREF(id);
     Py_XDECREF(dtype);
-    mix(arguments, (uint64_t)hash);
-    return hash != -1;
+    return has_class >= 0;
 }
 
 /* As in Numba, an int is an int64 unless only a uint64 holds it. */
@@ -202,6 +209,6 @@ void arguments_clear(struct arguments *arguments)
 }
 
 PyMethodDef argument_functions[] = {
-    {"set_type_codes", set_type_codes, METH_O, NULL},
+    {"set_type_codes", set_type_codes, METH_VARARGS, NULL},
     {0},
 };

@@ -33,10 +33,13 @@ static PyObject *record_new(PyObject *Py_UNUSED(self), PyObject *values)
 {
     Py_ssize_t size;
     PyObject *fields;
-    if (!PyArg_ParseTuple(values, "nO!", &size, &PyTuple_Type, &fields))
+    const char *class_name;
+    if (!PyArg_ParseTuple(values, "nO!z", &size, &PyTuple_Type, &fields, &class_name))
         return NULL;
     krn_error *error = NULL;
     krn_record *record = krn_record_new((size_t)size, &error);
+    if (class_name)
+        krn_record_set_class(record, class_name, &error);
     for (Py_ssize_t i = 0; !error && i < PyTuple_Size(fields); i++) {
         const char *name;
         Py_ssize_t offset;

@@ -107,6 +107,18 @@ krn_status krn_record_add_record(krn_record *record, const char *name, size_t of
     return status;
 }
 
+krn_status krn_record_set_class(krn_record *record, const char *name, krn_error **error)
+{
+    if (!failure_admits(record, "record", error) || !failure_admits(name, "class's name", error))
+        return failure_refusal(error);
+    jmp_buf escape;
+    record->arena.escape = &escape;
+    if (setjmp(escape))
+        return error_out_of_memory(error);
+    record->layout.class_name = arena_keep(&record->arena, name);
+    return KRN_OK;
+}
+
 void krn_record_free(krn_record *record)
 {
     if (record)

@@ -49,7 +49,8 @@ static bool arguments_equal(const struct argument *left, const struct argument *
 {
     return left->kind == right->kind && left->type == right->type && left->untyped == right->untyped &&
            left->rank == right->rank && left->width == right->width && text_equal(left->name, right->name) &&
-           text_equal(left->text, right->text) && record_equal(left->record, right->record);
+           text_equal(left->text, right->text) && record_equal(left->record, right->record) &&
+           record_same_classes(left->record, right->record);
 }
 
 static bool family_matches(const struct family *family, uint64_t hash, const krn_module *module, const char *kernel,

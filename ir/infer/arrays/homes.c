@@ -10,6 +10,7 @@
  * loop, since the next trip makes another in the same memory. Where a store tells even that copy, pools.c takes over.
  */
 #include "ir/infer/arrays/arrays.h"
+#include "ir/infer/objects/objects.h"
 
 struct home {
     struct value *array; /* with the extents that it has room for */
@@ -86,6 +87,7 @@ struct value *array_unify(struct inference *inference, struct value *left, struc
     }
     struct value *both = value_with_items(inference, left);
     add_memories(inference, &both->view, other);
+    both->view.type = elements_join(inference, one->type, other->type);
     both->view.type.element = type_promote(one->type.element, other->type.element);
     both->view.home = NULL;
     both->weak &= right->weak;

@@ -171,7 +171,7 @@ static bool origins_meet(const struct origins *one, const struct origins *other)
 static struct expr *are_same(struct inference *inference, const struct value *one, const struct value *other)
 {
     const struct origins *these = one->origins, *those = other->origins;
-    bool may_be = one->class == other->class && origins_meet(these, those);
+    bool may_be = classes_may_agree(one, other) && origins_meet(these, those);
     struct expr *number = one->items[one->count]->expr, *other_number = other->items[other->count]->expr;
     bool must_be = may_be && ((these->count == 1 && those->count == 1 && !these->is_many && !those->is_many) ||
                               expr_equal(number, other_number));
@@ -204,6 +204,8 @@ static struct value *with_change(struct inference *inference, struct value *hold
     struct value *changed = with_identity(inference, tuple, holder->items[holder->count]->expr, holder->origins);
     changed->items[changed->count] = holder->items[holder->count];
     changed->class = holder->class;
+    changed->is_from_record = holder->is_from_record;
+    changed->is_unnamed = holder->is_unnamed;
     changed->is_list = holder->is_list;
     if (!expr_is_value(is_same, 1) && holder->count != tuple->count)
         return value_new(inference, VALUE_CONFLICT, 2, (struct value *[]){holder, changed});
@@ -391,7 +393,7 @@ static struct value *changed_among(struct inference *inference, struct value *ob
         const struct value *passed = activation->passed->items[i];
         bool is_changed = false;
         for (int j = 0; j < activation->changed.count && !is_changed; j++)
-            is_changed = passed->class == activation->changed.items[j]->class &&
+            is_changed = classes_may_agree(passed, activation->changed.items[j]) &&
                          origins_meet(passed->origins, activation->changed.items[j]->origins);
         if (is_changed)
             PUSH(inference->arena, changed.list, objects->items[i]);

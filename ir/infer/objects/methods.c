@@ -6,7 +6,7 @@ static struct value *bind(struct inference *inference, const struct object *memb
                           const struct class_object *class)
 {
     if (member->function.marks.is_of_class)
-        owner = value_static(inference, class->frame ? class->frame->class : class->ancestors.items[0]->frame->class);
+        owner = value_static(inference, class_itself(class)->frame->class);
     return value_new(inference, VALUE_METHOD, 2, (struct value *[]){owner, value_static(inference, member)});
 }
 
@@ -14,8 +14,13 @@ struct value *class_member(struct inference *inference, const struct class_objec
                            const struct node *node)
 {
     bool is_super = owner->kind == VALUE_SUPER;
-    if (class && class->frame && text_equal(node->text, "__class__"))
-        return value_static(inference, class->frame->class);
+    if (class && text_equal(node->text, "__class__") && class->choices.list.count > 1)
+        return class_refuse_choice(inference, class, node->text, node->position);
+    if (class && text_equal(node->text, "__class__") && class_itself(class)->frame)
+        return value_static(inference, class_itself(class)->frame->class);
+    class = class_with_member(inference, class, &owner, node->text, node->position);
+    if (owner == value_error)
+        return owner;
     const struct object *member =
         !class ? NULL : (is_super ? class_lookup_inherited : class_lookup)(inference->frontend, class, node->text);
     if (!member || member->kind != OBJECT_FUNCTION || member->function.marks.is_static ||
@@ -30,6 +35,8 @@ struct value *class_member(struct inference *inference, const struct class_objec
 struct value *find_special(struct inference *inference, struct value *owner, const char *name)
 {
     const struct class_object *class = value_class(inference, owner);
+    if (class && !(class = class_with_member(inference, class, &owner, name, inference->position)))
+        return owner == value_error ? owner : NULL;
     const struct object *member = class ? class_lookup(inference->frontend, class, name) : NULL;
     return member && member->kind == OBJECT_FUNCTION ? bind(inference, member, owner, class) : NULL;
 }
@@ -38,8 +45,8 @@ struct value *call_special(struct inference *inference, const char *name, int co
                            struct position position)
 {
     struct value *method = find_special(inference, values[0], name);
-    if (!method)
-        return NULL;
+    if (!method || method == value_error)
+        return method;
     struct value *rest = value_new(inference, VALUE_TUPLE, count - 1, values + 1);
     for (int i = 0; i < rest->count; i++)
         if ((rest->items[i] = lazy_settle(inference, rest->items[i], position)) == value_error)
@@ -205,6 +212,8 @@ static struct value *call_super(struct inference *inference, const struct call *
                               *own = class ? defining_class(inference, class) : NULL;
     if (class && call->values[0] && value_is_static(call->values[0], OBJECT_CLASS))
         own = &call->values[0]->object->class;
+    if (class && class->choices.list.count > 1)
+        return class_refuse_choice(inference, class, call->name, call->position);
     if (!own)
         return infer_fail(inference, call->position, NULL, "'super' can be called only in a method");
     /* A name is looked for in the classes that follow this one among the object's ancestors. */

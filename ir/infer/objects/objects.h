@@ -66,13 +66,54 @@ struct value *objects_leave_call(struct inference *inference, const char *name, 
 /* Makes those changes in the caller. */
 void objects_adopt(struct inference *inference, const struct value *changed, struct position position);
 
-/* ---- structs.c ---- */
+/* ---- record_classes.c ---- */
 
-/* That of a struct or a record, or NULL. A record has the file's class with the same fields. */
+/* That of a struct or a record, or NULL. */
 const struct class_object *value_class(struct inference *inference, const struct value *value);
 
-/* That class, or else one that is made from the record's fields. */
-const struct class_object *record_class(struct inference *inference, const struct record *record);
+/* The class that the record came with or is declared to have, or NULL. `declared` may be NULL, here and below. */
+const struct class_object *record_named_class(struct inference *inference, const struct record *record,
+                                              const struct class_object *declared);
+
+/* A class with just the record's fields: the named one, else the one that fits, else a stand-in. */
+const struct class_object *record_class(struct inference *inference, const struct record *record,
+                                        const struct class_object *declared);
+
+/* The same for an array's element, and for a struct that is passed by value, whose fields may have any types. */
+const struct class_object *element_class(struct inference *inference, struct declared_type type);
+const struct class_object *struct_class(struct inference *inference, const struct record *record,
+                                        const struct class_object *declared);
+
+/* The same layout, with the class's methods. With no class, the record itself. */
+const struct record *record_with_class(struct arena *arena, const struct record *record,
+                                       const struct class_object *class);
+
+/* A stand-in's only choice, or else the class. */
+const struct class_object *class_itself(const struct class_object *class);
+
+/* Whether it derives from the ancestor, whichever of its choices it is. */
+bool class_is_a(const struct class_object *class, const struct class_object *ancestor);
+
+/* An unnamed struct, as one of the class. NULL if it lacks a field. */
+struct value *struct_adopt(struct inference *inference, const struct class_object *class, struct value *given);
+
+/* Where paths meet: the first, with a class that stands for both. NULL for structs that cannot meet. */
+struct declared_type elements_join(struct inference *inference, struct declared_type one, struct declared_type other);
+struct value *structs_join(struct inference *inference, const struct value *one, const struct value *other);
+
+/* The class in which to look for a member of `*owner`, or NULL if there is none. The owner learns what that shows of
+ * its class, or becomes value_error if its choices differ in the member. */
+const struct class_object *class_with_member(struct inference *inference, const struct class_object *class,
+                                             struct value **owner, const char *name, struct position position);
+
+/* Fails, since `what` would need one of a stand-in's several choices. */
+struct value *class_refuse_choice(struct inference *inference, const struct class_object *class, const char *what,
+                                  struct position position);
+
+/* Whether the two may be one object, for all that their classes say. */
+bool classes_may_agree(const struct value *one, const struct value *other);
+
+/* ---- structs.c ---- */
 
 /* Why the record cannot serve as the class, or NULL. */
 const char *record_misfit(struct inference *inference, const struct record *record, const struct class_object *class);

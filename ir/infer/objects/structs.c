@@ -1,60 +1,6 @@
-/* Structs and records: their classes, their fields' types, and copies. */
+/* Structs and records: their fields' types, and copies. */
 #include "ir/infer/arrays/arrays.h"
 #include "ir/infer/objects/objects.h"
-
-static const struct class_object *class_with_fields_of(struct inference *inference, const struct record *record)
-{
-    struct frame *module = inference->frontend->main;
-    for (int i = module->scope->bindings.count - 1; i >= 0; i--) {
-        const struct binding *binding = module->scope->bindings.items[i];
-        if (!binding->scope || binding->scope->kind != SCOPE_CLASS)
-            continue;
-        const struct object *object = frontend_binding_value(inference->frontend, module, binding);
-        bool same = object->kind == OBJECT_CLASS && object->class.fields.count == record->field_count;
-        for (int field = 0; same && field < record->field_count; field++)
-            same = text_equal(object->class.fields.items[field], record->fields[field].name);
-        if (same)
-            return &object->class;
-    }
-    return NULL;
-}
-
-const struct class_object *value_class(struct inference *inference, const struct value *value)
-{
-    if (value->kind == VALUE_TUPLE)
-        return value->class;
-    if (value->kind != VALUE_ARRAY || value->view.type.rank || !value->view.type.record)
-        return NULL;
-    return value->view.type.class ? value->view.type.class : class_with_fields_of(inference, value->view.type.record);
-}
-
-const struct class_object *record_class(struct inference *inference, const struct record *record)
-{
-    struct arena *arena = inference->arena;
-    const struct class_object *own = class_with_fields_of(inference, record);
-    if (own && own->layout.element && !record_misfit(inference, record, own))
-        return own;
-    for (int i = 0; i < inference->record_classes.count; i++)
-        if (record_equal(inference->record_classes.items[i]->layout.record, record))
-            return inference->record_classes.items[i];
-    /* It has the record's types, and the methods of the file's class. */
-    struct class_object *class = NEW(arena, struct class_object);
-    *class = (struct class_object){.name = own ? own->name : "record",
-                                   .declared_count = record->field_count,
-                                   .layout = {.element = KRN_RECORD, .record = record}};
-    for (int i = -1; own && i < own->ancestors.count; i++)
-        PUSH(arena, class->ancestors, i < 0 ? own : own->ancestors.items[i]);
-    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++) {
-        struct declared_type type = {.element = field->type,
-                                     .record = field->record,
-                                     .rank = field->rank,
-                                     .shape = field->rank ? field->shape : NULL};
-        PUSH(arena, class->fields, field->name);
-        PUSH(arena, class->field_types, object_type(arena, type));
-    }
-    PUSH(arena, inference->record_classes, class);
-    return class;
-}
 
 struct declared_type field_type(const struct class_object *class, int field)
 {
@@ -114,7 +60,7 @@ static struct value *conform_to_fixed(struct inference *inference, struct declar
     if (type.element != KRN_RECORD || type.rank || record_time_name(type.record))
         return value_conform(inference, value, type);
     bool is_record = value->kind == VALUE_ARRAY && !value->view.type.rank && value->view.type.record;
-    return struct_conform(inference, type.class ? type.class : record_class(inference, type.record),
+    return struct_conform(inference, type.class ? type.class : record_class(inference, type.record, NULL),
                           is_record ? struct_copy(inference, value, inference->position) : value);
 }
 
@@ -129,7 +75,9 @@ struct value *field_conform(struct inference *inference, const struct class_obje
 
 struct value *struct_conform(struct inference *inference, const struct class_object *class, struct value *given)
 {
-    if (given->kind != VALUE_TUPLE || (given->class && class_derives(given->class, class)))
+    if (given->is_unnamed && class->frame)
+        return struct_adopt(inference, class, given);
+    if (given->kind != VALUE_TUPLE || (given->class && class_is_a(given->class, class)))
         return given->kind == VALUE_TUPLE || given == value_error ? given : NULL;
     if (given->count != class->fields.count || !class->fields.items)
         return NULL;
@@ -158,11 +106,15 @@ struct value *struct_copy(struct inference *inference, struct value *value, stru
     if (value->kind == VALUE_ARRAY) {
         const struct class_object *class = value->view.type.class;
         const struct record *record = value->view.type.record;
-        class = class && class->fields.count == record->field_count ? class : record_class(inference, record);
+        bool is_unnamed = !class && !record_named_class(inference, record, NULL);
+        if (!class || class->fields.count != record->field_count)
+            class = element_class(inference, value->view.type);
         value = value_with_items(inference, value_hold(inference, value, "at"));
         value->view.type.class = class;
         tuple = value_new(inference, VALUE_TUPLE, class->fields.count, NULL);
         tuple->class = class;
+        tuple->is_from_record = class->layout.record;
+        tuple->is_unnamed = is_unnamed;
     }
     infer_descend(inference);
     for (int i = 0; i < tuple->count && tuple != value_error; i++) {
