@@ -36,7 +36,9 @@ static const struct object *known_attribute(struct frontend *frontend, const str
     if (owner->kind == OBJECT_FUNCTION && text_equal(name, "py_func"))
         return owner;
     if (owner->kind == OBJECT_TYPE && text_in_words(name, "dtype type"))
-        return object_type(arena, (struct declared_type){.element = owner->type.element, .alignment = owner->type.alignment, .record = owner->type.record});
+        return object_type(arena, (struct declared_type){.element = owner->type.element,
+                                                         .alignment = owner->type.alignment,
+                                                         .record = owner->type.record});
     if (owner->kind == OBJECT_TYPE && text_equal(name, "itemsize"))
         return object_integer(arena,
                               owner->type.record ? owner->type.record->size : krn_type_size(owner->type.element));

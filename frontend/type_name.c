@@ -118,7 +118,7 @@ const char *type_describe(struct arena *arena, struct declared_type type)
 {
     struct text text = {.arena = arena};
     const struct class_object *class = type_class(type);
-    text_add(&text, class ? class->name
+    text_add(&text, class                           ? class->name
                     : record_time_name(type.record) ? record_time_name(type.record)
                     : type.element                  ? krn_type_name(type.element)
                                                     : "void");

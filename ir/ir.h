@@ -429,11 +429,11 @@ struct function {
 struct kernel_argument {
     struct memory *memory;
     struct variable *offset, *shape[KRN_MAX_RANK], *strides[KRN_MAX_RANK];
-    const char *description;         /* of its type */
+    const char *description;          /* of its type */
     const struct class_object *class; /* that its parameter is declared to have, or NULL */
-    struct position first_component; /* the .x that made it an array of vectors, if no type did */
-    const int64_t *stated_shape;     /* from a type such as float32[:, 3], where -1 is any extent; else NULL */
-    int vector_width;                /* where the array's last axis is read as .x and .y */
+    struct position first_component;  /* the .x that made it an array of vectors, if no type did */
+    const int64_t *stated_shape;      /* from a type such as float32[:, 3], where -1 is any extent; else NULL */
+    int vector_width;                 /* where the array's last axis is read as .x and .y */
 };
 
 /* Where a fault is reported that has no exception of its own, and whose last operand is the number of its site. */

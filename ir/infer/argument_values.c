@@ -104,8 +104,8 @@ static struct value *value_by_value(struct inference *inference, int index, cons
     if (given->kind != ARGUMENT_VECTOR)
         return given->record ? read_struct(&reader, given->record, expected, name)
                              : read_number(&reader, given->type, name);
-    struct value *vector =
-        read_field(&reader, &(struct record_field){.type = given->type, .rank = 1, .shape = {given->width}}, 0, expected, name);
+    struct value *vector = read_field(
+        &reader, &(struct record_field){.type = given->type, .rank = 1, .shape = {given->width}}, 0, expected, name);
     vector->kind = VALUE_VECTOR;
     vector->type = given->type;
     return vector;

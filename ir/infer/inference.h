@@ -197,9 +197,9 @@ struct inference {
     bool is_storing; /* an array, whose lazy value has been noted as read */
     struct serials *serials;
     int object_changes;
-    struct classes stand_ins;               /* for the classes of records */
+    struct classes stand_ins;              /* for the classes of records */
     const struct classes *visible_classes; /* NULL until they are needed */
-    struct recursion *recursion; /* the innermost function with a stack */
+    struct recursion *recursion;           /* the innermost function with a stack */
 
     struct map functions, shared_arrays, tables;
     LIST(const struct subscript *) stores; /* for the size rule */

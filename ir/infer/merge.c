@@ -407,10 +407,11 @@ bool value_same(const struct value *left, const struct value *right)
         return left == right;
     if (left->kind == VALUE_CONFLICT || !same_form(left, right))
         return left->kind == VALUE_CONFLICT && right->kind == VALUE_CONFLICT;
-    bool same = left->weak == right->weak && left->bound == right->bound &&
-                origins_equal(left->origins, right->origins) &&
-                (left->kind != VALUE_SCALAR || expr_equal(left->expr, right->expr)) &&
-                (left->kind != VALUE_ARRAY || (same_memories(&left->view, &right->view) && type_class(left->view.type) == type_class(right->view.type)));
+    bool same =
+        left->weak == right->weak && left->bound == right->bound && origins_equal(left->origins, right->origins) &&
+        (left->kind != VALUE_SCALAR || expr_equal(left->expr, right->expr)) &&
+        (left->kind != VALUE_ARRAY ||
+         (same_memories(&left->view, &right->view) && type_class(left->view.type) == type_class(right->view.type)));
     for (int i = 0; same && i < value_part_count(left); i++)
         same = value_same(left->items[i], right->items[i]);
     return same;

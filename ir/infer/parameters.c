@@ -148,7 +148,8 @@ static const struct class_object *named_class(struct inference *inference, const
         return value->is_unnamed ? NULL : value->class;
     if (value->kind != VALUE_ARRAY || !value->view.type.record)
         return NULL;
-    return value->view.type.class ? value->view.type.class : record_named_class(inference, value->view.type.record, NULL);
+    return value->view.type.class ? value->view.type.class
+                                  : record_named_class(inference, value->view.type.record, NULL);
 }
 
 static struct value *conform_array(struct inference *inference, struct value *array, struct declared_type type)
@@ -167,7 +168,8 @@ static struct value *conform_array(struct inference *inference, struct value *ar
         array->view.type.class = class && class_is_a(class, type.class) ? class : type.class;
     } else if (type_class(type) && array->kind == VALUE_ARRAY && !named_class(inference, array)) {
         array = value_with_items(inference, array);
-        array->view.type.record = record_with_class(inference->arena, own.record, record_named_class(inference, own.record, type_class(type)));
+        array->view.type.record = record_with_class(inference->arena, own.record,
+                                                    record_named_class(inference, own.record, type_class(type)));
     }
     return type.shape ? conform_shape(inference, array, type.shape) : array;
 }

@@ -140,7 +140,8 @@ const struct record_field *record_find_field(const struct record *record, const 
 }
 
 /* A record's class gives inner records their classes. One that is declared also says which fields are vectors. */
-static struct declared_type type_of_field(struct inference *inference, const struct view *view, const struct record_field *field)
+static struct declared_type type_of_field(struct inference *inference, const struct view *view,
+                                          const struct record_field *field)
 {
     const struct class_object *class = view->type.class;
     struct declared_type declared =

@@ -87,7 +87,8 @@ class _Packer:
             raise TypeError(f"the field '{path[:-1]}' is empty" if path else "the tuple is empty")
         packed = [self.field(item, dtype, path + name, depth) for (name, dtype), item in zip(fields, items)]
         dtypes = tuple((name, dtype) for (name, _), (dtype, _) in zip(fields, packed))
-        layout = _layout(type(value), dtypes, tuple(classes_in(dtype.base) for _, dtype in dtypes))
+        kind: type = type(value)
+        layout = _layout(kind, dtypes, tuple(classes_in(dtype.base) for _, dtype in dtypes))
         return layout, tuple(item for _, item in packed)
 
     def field(self, value: Any, declared: DType | None, path: str, depth: int) -> tuple[DType, object]:

@@ -65,12 +65,13 @@ def _fields(dtype: DType, may_nest: bool) -> tuple[Field, ...]:
     return tuple(fields) or (_only_field(dtype) or _as_bytes(dtype, 0),)
 
 
-def element_of(dtype: DType) -> Element:
-    return _element_of(dtype, classes_in(dtype))
+def element_of(dtype: DType, class_name: str | None = None) -> Element:
+    """The name is that of a record's class in the kernel's text, where that is not the class's own."""
+    return _element_of(dtype, classes_in(dtype), class_name)
 
 
 @functools.cache
-def _element_of(dtype: DType, classes: tuple[type | None, ...]) -> Element:
+def _element_of(dtype: DType, classes: tuple[type | None, ...], name: str | None) -> Element:
     """Any other type is a record. A field that a kernel cannot use becomes bytes, so that assignments copy it too."""
     if dtype in CODES:
         return CODES[dtype], None
@@ -79,7 +80,7 @@ def _element_of(dtype: DType, classes: tuple[type | None, ...]) -> Element:
         return BFLOAT16, None
     if dtype.hasobject or not dtype.itemsize:
         raise TypeError(f"a device cannot hold elements of {dtype!r}")
-    name = classes[0].__name__ if classes and classes[0] else None
+    name = name or (classes[0].__name__ if classes and classes[0] else None)
     # Records that nest beyond the library's limits can still be stored and copied.
     with contextlib.suppress(ArgumentError):
         return RECORD, _native.record_new(dtype.itemsize, _fields(dtype, True), name)
@@ -137,10 +138,10 @@ def address_of(host: NDArray) -> int:
     return int(host.__array_interface__["data"][0])
 
 
-def wrap_host(host: NDArray) -> Handle:
+def wrap_host(host: NDArray, class_name: str | None = None) -> Handle:
     """Over the array's own memory, or over a copy where its strides do not count elements."""
-    element = element_of(host.dtype)
+    element = element_of(host.dtype, class_name)
     steps = as_steps(host.shape, host.strides, host.dtype)
     if steps is None:
-        return wrap_host(host.copy())
+        return wrap_host(host.copy(), class_name)
     return _native.array_wrap(None, address_of(host), 0, element, host.shape, steps, not host.flags.writeable, host)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import types
 from ._arguments import Expression
+from ._arrays import DeviceNDArray
 from ._bindings import ObjectsOf, Watch
 from ._dtype_classes import class_of, classes_in
 from ._errors import ArgumentError, CompileError
@@ -74,11 +75,10 @@ def record_classes(kinds: Sequence[types.Type]) -> tuple[object, ...]:
     return tuple(classes_in(dtype) for dtype in map(_record_dtype, leaves_of(kinds)) if dtype is not None)
 
 
-def _annotation(program: Program, kind: types.Type) -> str:
+def _annotation(program: Program, dtype: DType | None, rank: int) -> str:
     """For a parameter that is given records of a known class. Else it is empty."""
-    dtype = _record_dtype(kind)
     name = None if dtype is None else program.classes.record_class(dtype)
-    axes = ", ".join(":" * kind.ndim) if isinstance(kind, types.Array) else ""
+    axes = ", ".join(":" * rank)
     return f": {name}[:].dtype{f'[{axes}]' * bool(axes)}" if name else ""
 
 
@@ -143,7 +143,7 @@ def _wrapped(
                 return program.classes.argument(kind._class, dict(zip(kind._fields, items)))
             return program.tuple_of(items)
         parameters.append(program.reserve(label))
-        annotations[parameters[-1]] = _annotation(program, kind)
+        annotations[parameters[-1]] = _annotation(program, _record_dtype(kind), getattr(kind, "ndim", 0))
         if label in function.parameters:
             places[parameters[-1]] = function.parameters.index(label)
         return parameters[-1]
@@ -155,6 +155,10 @@ def _wrapped(
     if delivery:
         parameters.append(program.reserve("buffer"))
         call = f"{program.name('deliver', delivery)}({parameters[-1]}, {call})"
+    program.classes.add_constructors()
+    for label, array in list(program.captured.items()):
+        if isinstance(array, DeviceNDArray):
+            annotations[label] = _annotation(program, array.dtype, array.ndim)
     program.classes.add_constructors()
     parameters[:0] = program.captured
     unknown = types.Optional(types.void)

@@ -277,8 +277,7 @@ class Program:
     def _table(self, table: Any) -> Handle:
         if not _values.as_type(table.dtype) or table.ndim > 8:
             raise Unusable(f"an array of {table.dtype} with {table.ndim} axes")
-        self.classes.record_class(table.dtype)
-        return wrap_host(table.astype(in_native_order(table.dtype), copy=False))
+        return wrap_host(table.astype(in_native_order(table.dtype), copy=False), self.classes.record_class(table.dtype))
 
     def _statement(self, name: str, value: Any) -> str:
         if isinstance(value, Library):

@@ -92,7 +92,7 @@ def test_a_record_of_several_classes_has_what_they_agree_on(krn, device):
 
 
 @pytest.mark.parametrize(
-    "body, what",
+    ("body", "what"),
     [
         ("o[0] = a[0].size()", "size"),
         ("o[0] = a[0].copy().size()", "size"),

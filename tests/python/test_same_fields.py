@@ -119,6 +119,17 @@ def test_a_live_kernel_takes_an_array_of_each_class(device):
         assert result(beside, array_of(kind)) == kind(3).size() + 2500
 
 
+def test_a_global_array_keeps_its_class(device):
+    circles, squares = (np.array([(3,)], krn.from_dtype(kind).dtype) for kind in (Circle, Square))
+    on_device = array_of(Circle)
+
+    @cuda.jit
+    def all_three(out):
+        out[0] = circles[0].size() + 100 * squares[0].size() + 1000 * on_device[0].size()
+
+    assert result(all_three) == 1001 * Circle(3).size() + 100 * Square(3).size()
+
+
 def test_a_signature_names_the_class(device):
     @cuda.jit((float32[:], krn.from_dtype(Circle)[:], krn.from_dtype(Square)[:]))
     def both(out, a, b):

@@ -252,10 +252,9 @@ const struct record *record_with_class(struct arena *arena, const struct record 
 bool classes_may_agree(const struct value *one, const struct value *other)
 {
     const struct value *read = one->is_from_record ? one : other;
-    return one->class == other->class ||
-           (read->is_from_record && one->class && other->class &&
-            has_same_fields(one->class, read->class->layout.record) &&
-            has_same_fields(other->class, read->class->layout.record));
+    return one->class == other->class || (read->is_from_record && one->class && other->class &&
+                                          has_same_fields(one->class, read->class->layout.record) &&
+                                          has_same_fields(other->class, read->class->layout.record));
 }
 
 /* The same object, so a change to either reaches both. */
