@@ -1,7 +1,7 @@
 // rigid_bodies, from values.krn, by krn.
 //
 // Parameters:
-//   bodies: record[:]
+//   bodies: Body[:]
 //   bodies_stride: the stride of axis 0 of bodies, in elements
 // Launch: exactly the threads that the source is written for.
 // Assumes, with strides in elements:
