@@ -71,6 +71,24 @@ bool check_comment_suits(struct frontend *frontend, const struct found_kernel *k
     return suits;
 }
 
+int declaration_count(const struct found_kernel *kernel)
+{
+    return kernel->function->marks.signatures ? kernel->function->marks.signatures->tuple.count : 1;
+}
+
+const struct found_kernel *kernel_as_declared(struct arena *arena, const struct found_kernel *kernel, int index)
+{
+    if (declaration_count(kernel) == 1)
+        return kernel;
+    struct object *signatures = object_tuple(arena, 1);
+    signatures->tuple.items[0] = kernel->function->marks.signatures->tuple.items[index];
+    struct function_object *function = arena_copy(arena, kernel->function, sizeof *function);
+    struct found_kernel *copy = arena_copy(arena, kernel, sizeof *copy);
+    function->marks.signatures = signatures;
+    copy->function = function;
+    return copy;
+}
+
 struct report_item explain_untyped(struct frontend *frontend, const struct found_kernel *kernel)
 {
     const struct node *header = function_header(frontend, kernel->function);
@@ -78,12 +96,16 @@ struct report_item explain_untyped(struct frontend *frontend, const struct found
     for (int i = 0; header && i < node_child(header, 0)->children.count; i++)
         if (needs_type(frontend, kernel->function, i))
             text_format(&wanted, " %s=TYPE", node_child(node_child(header, 0), i)->text);
+    const char *hint =
+        header && !wanted.length
+            ? "a starred parameter has no types; to check the kernel with it empty, write '# krn: check' above it"
+            : arena_format(frontend->arena,
+                           "annotate its parameters, or write '# krn: check%s' above it, with types such as %s",
+                           text_string(&wanted), "int32 and float32[:]");
     return (struct report_item){
         KRN_OK, header ? header->position : kernel->function->position,
         arena_format(frontend->arena, "'%s' has no types, so only its syntax and names are checked", kernel->name),
-        arena_format(frontend->arena,
-                     "annotate its parameters, or write '# krn: check%s' above it, with types such as %s",
-                     text_string(&wanted), "int32 and float32[:]")};
+        hint};
 }
 
 struct planning {
@@ -95,7 +117,8 @@ static void add_instance(struct check_plan *plan, const struct check_comment *co
 {
     struct check_instance instance = {.count = (size_t)comment->arguments.count,
                                       .args = NEW_ARRAY(plan->arena, krn_arg, comment->arguments.count),
-                                      .place = position_place(plan->arena, comment->position)};
+                                      .place = position_place(plan->arena, comment->position),
+                                      .note = "with the types of this comment"};
     for (int i = 0; i < comment->arguments.count; i++) {
         const struct check_argument *argument = &comment->arguments.items[i];
         const char *text = arena_keep(plan->arena, argument->text);
@@ -105,14 +128,52 @@ static void add_instance(struct check_plan *plan, const struct check_comment *co
     PUSH(plan->arena, plan->instances, instance);
 }
 
+static void add_declarations(struct check_plan *plan, struct frontend *frontend, const struct found_kernel *found)
+{
+    int count = declaration_count(found);
+    for (int i = 0; i < count; i++) {
+        struct check_instance instance = {.signature = i + 1};
+        if (count > 1)
+            instance.note = arena_format(plan->arena, "with signature %d of '%s'", i + 1, found->name);
+        if (infer_is_fully_typed(frontend, kernel_as_declared(frontend->arena, found, i)->function))
+            PUSH(plan->arena, plan->instances, instance);
+    }
+}
+
+/* A syntax error can hide a file's kernels. The grammar is that of kernels, so a Python file's host code is held only
+ * to what the scanner finds. */
+static void report_syntax(struct frontend *frontend)
+{
+    struct frame *main = frontend->main;
+    const struct tokens *tokens = main->scope->header.tokens;
+    for (int i = 0; i < tokens->list.count; i++)
+        if (token_kind(tokens, i) == TOKEN_FAULT) {
+            syntax_parse(frontend->report, (struct token_range){tokens, i, i + 1}, GOAL_EXPRESSION, false);
+            return;
+        }
+    for (int i = 0; main->has_krn_names && i < main->scope->bindings.count; i++) {
+        const struct binding *binding = main->scope->bindings.items[i];
+        struct site site = {.frame = main, .token = binding->statement.first, .guard = binding->guard};
+        if (binding->scope && binding->scope->kind == SCOPE_FUNCTION)
+            function_syntax(frontend, &frontend_define_plain(frontend, site, binding->scope)->function);
+        else if (binding->kind == BINDING_ASSIGNMENT)
+            syntax_parse(frontend->report, binding->statement, GOAL_STATEMENT, false);
+    }
+}
+
 static void make_plan(struct job *job, void *state)
 {
     const struct planning *planning = state;
     struct check_plan *plan = planning->plan;
     struct frontend *frontend = &job->frontend;
     plan->arena->escape = job->arena.escape;
-    const struct found_kernel *found = frontend_find_kernel(frontend, planning->kernel);
-    if (!found)
+    int kernel_count = 0;
+    program_kernels(job->program, &kernel_count);
+    if (!kernel_count)
+        report_syntax(frontend);
+    const struct found_kernel *found =
+        report_status(frontend->report) ? NULL : frontend_find_kernel(frontend, planning->kernel);
+    if (!found || !check_annotations(frontend, found->function))
         return;
     struct check_comments comments = check_comments_of_kernel(&job->arena, found);
     for (int i = 0; i < comments.list.count; i++)
@@ -121,10 +182,9 @@ static void make_plan(struct job *job, void *state)
     if (comments.list.count)
         return;
     resolve_kernel(frontend, found->function);
-    if (infer_is_fully_typed(frontend, found->function)) {
-        PUSH(plan->arena, plan->instances, (struct check_instance){0});
+    add_declarations(plan, frontend, found);
+    if (plan->instances.count)
         return;
-    }
     struct report_item note = explain_untyped(frontend, found);
     plan->untyped = (struct diagnostic){.is_note = true,
                                         .place = position_place(plan->arena, note.position),

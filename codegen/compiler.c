@@ -1,6 +1,7 @@
 /* From a request to an artifact. */
 #include <stdlib.h>
 
+#include "codegen/check_plan.h"
 #include "codegen/print/printer.h"
 #include "codegen/program.h"
 #include "ir/infer.h"
@@ -81,6 +82,8 @@ static void compile(struct job *job, void *state)
                             .settings = job->frontend.settings};
     const struct found_kernel *found =
         request->driver ? find_driver(&job->frontend, request) : frontend_find_kernel(&job->frontend, request->kernel);
+    if (found && request->signature)
+        found = kernel_as_declared(&job->arena, found, request->signature - 1);
     if (!found || !infer_kernel(&kernel, &job->frontend, found) || !passes_run(&kernel))
         return;
     struct artifact *artifact = compilation->artifact;

@@ -47,7 +47,9 @@ krn_status compiler_resolve(struct program *program, const char *kernel, bool *f
 struct check_instance {
     krn_arg *args;
     size_t count;
+    int signature;      /* as a request's */
     struct place place; /* of its comment, if it has one */
+    const char *note;   /* that tells it from the others in an error, or NULL */
 };
 
 struct check_plan {
@@ -57,7 +59,8 @@ struct check_plan {
 };
 
 /* Lists the arguments with which the file asks for a kernel to be checked: those of each `# krn: check` comment, or
- * none at all if it declares every type. For a kernel with no such comment, it also checks the syntax and the names. */
+ * none at all, once for each signature, if it declares every type. For a kernel with no such comment, it also checks
+ * the syntax and the names. */
 krn_status compiler_plan_check(struct program *program, const char *kernel, struct check_plan *plan, krn_error **error);
 
 /* As krn_inquire. */

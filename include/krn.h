@@ -511,6 +511,7 @@ static inline krn_arg krn_named(const char *name, krn_arg arg)
     _Generic((value), \
         krn_arg: krn_from_arg_, krn_array *: krn_from_array_, const krn_array *: krn_from_array_, \
         _Bool: krn_from_bool_, float: krn_from_float_, double: krn_from_double_, KRN_FROM_COMPLEX_ \
+        char: krn_from_char_, \
         signed char: krn_from_signed_, short: krn_from_signed_, int: krn_from_signed_, long: krn_from_signed_, \
         long long: krn_from_signed_, unsigned char: krn_from_unsigned_, unsigned short: krn_from_unsigned_, \
         unsigned: krn_from_unsigned_, unsigned long: krn_from_unsigned_, unsigned long long: krn_from_unsigned_ \
@@ -550,6 +551,13 @@ static inline krn_arg krn_from_unsigned_(uint64_t value, size_t size)
 {
     krn_type type = size == 1 ? KRN_UINT8 : size == 2 ? KRN_UINT16 : size == 4 ? KRN_UINT32 : KRN_UINT64;
     return krn_integer(type, (int64_t)value);
+}
+
+/* Whether a plain char has a sign depends on the platform. */
+static inline krn_arg krn_from_char_(char value, size_t size)
+{
+    (void)size;
+    return krn_integer((char)-1 > 0 ? KRN_UINT8 : KRN_INT8, value);
 }
 
 static inline krn_arg krn_from_float_(float value, size_t size)
@@ -954,11 +962,14 @@ KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char 
 KRN_API void krn_text_free(char *text);
 
 /* Compiles for CUDA and OpenCL, and has libclang and NVRTC, where installed, validate the output. With no arguments it
- * takes the types that the file declares, or those of each `# krn: check` comment. If there are none it only resolves
- * names, and says so in a note whose remedy is "types". Remarks on a kernel that passes go to `notes`, which may be
- * NULL, as a krn_error whose status is KRN_OK. */
+ * takes the types that the file declares, in each of its signatures, or those of each `# krn: check` comment. If there
+ * are none it only resolves names, and says so in a note whose remedy is "types". Remarks on a kernel that passes go to
+ * `notes`, which may be NULL, as a krn_error whose status is KRN_OK. */
 KRN_API krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args, size_t count,
                              krn_error **notes, krn_error **error);
+
+/* 1 if the kernel has a parameter of this name. It is 0 if not, and after an error. The module needs its source. */
+KRN_API int krn_kernel_takes(krn_module *module, const char *kernel, const char *parameter, krn_error **error);
 
 /* ---- Editors ---- */
 

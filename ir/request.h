@@ -119,6 +119,7 @@ struct request {
     bool wants_guess;      /* take the chooser's schedule, whatever the settings force */
     bool has_launcher;     /* that may round an exported kernel's size up to whole blocks */
     const char *schedule;  /* NULL for the one that the settings force, or else the chooser's */
+    int signature;         /* 0 for any of the kernel's signatures, or else the one to take, counted from 1 */
     int argument_count;
     const struct argument *arguments;
     const int64_t *facts;

@@ -15,12 +15,12 @@ struct verdict {
     const char *kernel;
     int line;
     krn_error *error, *notes;
-    char *reading_fault;
+    char *own_fault; /* that the command found, and not the library */
 };
 
 static const char *status_word(const struct verdict *verdict)
 {
-    if (!verdict->error && !verdict->reading_fault)
+    if (!verdict->error && !verdict->own_fault)
         return strcmp(krn_error_part(verdict->notes, 0, KRN_PART_REMEDY), "types") == 0 ? "untyped" : "ok";
     return krn_error_status(verdict->error) == KRN_ERROR_UNBOUND ? "unbound" : "error";
 }
@@ -64,9 +64,9 @@ static void append_diagnostics(json_t *list, const krn_error *error)
 static json_t *verdict_to_json(const struct verdict *verdict, const char *file)
 {
     json_t *diagnostics = json_array();
-    if (verdict->reading_fault)
+    if (verdict->own_fault)
         json_array_append_new(diagnostics, diagnostic_to_json(text_to_json("error"), text_to_json(file), 0,
-                                                              text_to_json(verdict->reading_fault), text_to_json("")));
+                                                              text_to_json(verdict->own_fault), text_to_json("")));
     append_diagnostics(diagnostics, verdict->error);
     append_diagnostics(diagnostics, verdict->notes);
     json_t *kernel = verdict->kernel ? text_to_json(verdict->kernel) : json_null();
@@ -78,8 +78,8 @@ static json_t *verdict_to_json(const struct verdict *verdict, const char *file)
 static void print_verdict(const struct verdict *verdict, const char *file)
 {
     struct cell_line place = notebook_locate(file, verdict->line);
-    if (verdict->reading_fault)
-        report(file, "%s", verdict->reading_fault);
+    if (verdict->own_fault)
+        report(file, "%s", verdict->own_fault);
     report_diagnostics(verdict->error);
     report_diagnostics(verdict->notes);
     if (place.cell)
@@ -96,17 +96,37 @@ static bool deliver(struct verdict verdict, const char *file, json_t *list)
         json_array_append_new(list, verdict_to_json(&verdict, file));
     else
         print_verdict(&verdict, file);
-    bool good = !verdict.error && !verdict.reading_fault;
+    bool good = !verdict.error && !verdict.own_fault;
     krn_error_free(verdict.error);
     krn_error_free(verdict.notes);
-    free(verdict.reading_fault);
+    free(verdict.own_fault);
     return good;
 }
 
-static struct verdict check_kernel(const struct call *call, const char *kernel, int line)
+/* Where no kernel can be asked, an argument is not blamed for having none. */
+static void excuse_arguments(const struct call *call, bool *is_used)
+{
+    for (size_t index = 0; index < call->count; index++)
+        is_used[index] = true;
+}
+
+/* One of several kernels gets only the arguments that it has parameters for. */
+static struct verdict check_kernel(const struct call *call, const char *kernel, int line, bool is_one_of_several,
+                                   bool *is_used)
 {
     struct verdict verdict = {.kernel = kernel, .line = line};
-    krn_check(call->module, kernel, call->args, call->count, &verdict.notes, &verdict.error);
+    krn_arg *share = allocate(call->count, sizeof *share);
+    size_t count = 0;
+    for (size_t index = 0; index < call->count && !verdict.error; index++)
+        if (!is_one_of_several || krn_kernel_takes(call->module, kernel, call->values[index].name, &verdict.error)) {
+            share[count++] = call->args[index];
+            is_used[index] = true;
+        }
+    if (verdict.error)
+        excuse_arguments(call, is_used);
+    else
+        krn_check(call->module, kernel, share, count, &verdict.notes, &verdict.error);
+    free(share);
     return verdict;
 }
 
@@ -125,13 +145,15 @@ static bool load_input(struct call *call, struct load_fault *fault)
     return call->module;
 }
 
-static bool check_file(struct call *call, const struct invocation *invocation, json_t *list)
+static bool check_file(struct call *call, const struct invocation *invocation, bool *is_used, json_t *list)
 {
     struct load_fault fault;
-    if (!(invocation->file == input_name ? load_input(call, &fault) : call_load(call, invocation, &fault)))
-        return deliver((struct verdict){.error = fault.error, .reading_fault = fault.of_reading}, invocation->file,
-                       list);
+    if (!(invocation->file == input_name ? load_input(call, &fault) : call_load(call, invocation, &fault))) {
+        excuse_arguments(call, is_used);
+        return deliver((struct verdict){.error = fault.error, .own_fault = fault.of_reading}, invocation->file, list);
+    }
 
+    bool has_several = !invocation->kernel && (invocation->files.count > 1 || krn_kernel_count(call->module) > 1);
     bool good = true;
     bool found = false;
     for (size_t index = 0; index < krn_kernel_count(call->module); index++) {
@@ -139,10 +161,35 @@ static bool check_file(struct call *call, const struct invocation *invocation, j
         if (invocation->kernel && strcmp(kernel, invocation->kernel) != 0)
             continue;
         found = true;
-        good &= deliver(check_kernel(call, kernel, krn_kernel_line(call->module, index)), invocation->file, list);
+        good &= deliver(check_kernel(call, kernel, krn_kernel_line(call->module, index), has_several, is_used),
+                        invocation->file, list);
     }
     /* The library explains a name that is no kernel, and a file that has none. */
-    return found ? good : deliver(check_kernel(call, invocation->kernel, 0), invocation->file, list);
+    if (found)
+        return good;
+    excuse_arguments(call, is_used);
+    struct verdict verdict = {.kernel = invocation->kernel};
+    krn_check(call->module, invocation->kernel, NULL, 0, &verdict.notes, &verdict.error);
+    return deliver(verdict, invocation->file, list);
+}
+
+static bool check_files(struct call *call, const struct invocation *invocation, json_t *list)
+{
+    bool good = true;
+    bool *is_used = allocate(call->count, sizeof *is_used);
+    struct invocation one = *invocation;
+    for (size_t index = 0; index < invocation->files.count; index++) {
+        one.file = strcmp(invocation->files.items[index], "-") == 0 ? input_name : invocation->files.items[index];
+        good &= check_file(call, &one, is_used, list);
+    }
+    for (size_t index = 0; index < call->count; index++)
+        if (!is_used[index]) {
+            char *fault = format_text("no kernel that is checked has a parameter for the argument '%s'",
+                                      call->values[index].name);
+            good &= deliver((struct verdict){.own_fault = fault}, one.file, list);
+        }
+    free(is_used);
+    return good;
 }
 
 enum exit_status check_command(const struct invocation *invocation)
@@ -151,11 +198,7 @@ enum exit_status check_command(const struct invocation *invocation)
     bool good = call_parse(&call, invocation, VALUE_FOR_TYPE) && call_upload(&call, NULL);
     if (good) {
         json_t *list = invocation->json ? json_array() : NULL;
-        for (size_t index = 0; index < invocation->files.count; index++) {
-            struct invocation one = *invocation;
-            one.file = strcmp(invocation->files.items[index], "-") == 0 ? input_name : invocation->files.items[index];
-            good &= check_file(&call, &one, list);
-        }
+        good = check_files(&call, invocation, list);
         if (list)
             print_json(list);
         json_decref(list);

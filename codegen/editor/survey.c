@@ -100,6 +100,10 @@ static void visit_kernel(struct tour *tour, const char *name)
     struct check_comments comments = check_comments_of_kernel(frontend->arena, found);
     for (int i = 0; i < comments.list.count; i++)
         mark(tour, &tour->claimed, comments.list.items[i].position);
+    if (tour->survey->reports && !check_annotations(frontend, found->function)) {
+        resolve_kernel(frontend, found->function);
+        return;
+    }
     int before = tour->survey->instance;
     for (int i = 0; i < comments.list.count; i++) {
         bool suits = check_comment_suits(frontend, found, &comments.list.items[i]);
@@ -112,10 +116,13 @@ static void visit_kernel(struct tour *tour, const char *name)
     hand_over(tour);
     if (comments.list.count || !function_header(frontend, found->function))
         return;
-    if (infer_is_fully_typed(frontend, found->function)) {
-        infer_with(tour, found, &(struct check_comment){0});
-        return;
+    for (int i = 0; i < declaration_count(found); i++) {
+        const struct found_kernel *declared = kernel_as_declared(frontend->arena, found, i);
+        if (infer_is_fully_typed(frontend, declared->function))
+            infer_with(tour, declared, &(struct check_comment){0});
     }
+    if (tour->survey->instance != before)
+        return;
     struct report_item note = explain_untyped(frontend, found);
     report_add(frontend->report, KRN_OK, note.position, survey_untyped,
                arena_format(frontend->arena, "%s\n%s", note.message, note.hint));
@@ -188,6 +195,8 @@ static void visit_helper(struct tour *tour, struct site site, const struct bindi
         }
         if (is_krn)
             check_decorators(frontend, site, scope);
+        if (is_krn && !is_for_devices(scope))
+            check_annotations(frontend, &function);
         return;
     }
     /* Its annotations tell its types, but not its faults: a caller may pass a constant where it needs one. */

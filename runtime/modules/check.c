@@ -5,6 +5,7 @@
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/failure.h"
 #include "runtime/modules/inspect.h"
+#include "support/text.h"
 
 static void add_note(krn_error **notes, const char *message, const char *hint)
 {
@@ -73,10 +74,10 @@ static void check(struct inspection *inspection, krn_error **notes)
     artifact_free(cuda);
 }
 
-static krn_error *check_with(krn_module *module, const char *kernel, const krn_arg *args, size_t count,
+static krn_error *check_with(krn_module *module, const char *kernel, const krn_arg *args, size_t count, int signature,
                              krn_error **notes)
 {
-    struct inspection inspection = {.module = module, .kernel = kernel};
+    struct inspection inspection = {.module = module, .kernel = kernel, .signature = signature};
     krn_grid automatic = krn_automatic();
     krn_error *failure = NULL;
     if (inspection_start(&inspection, &automatic, args, count))
@@ -95,14 +96,30 @@ static krn_error *check_as_written(krn_module *module, const char *kernel, krn_e
         error_add(notes, KRN_OK, &plan.untyped);
     for (int i = 0; !failure && i < plan.instances.count; i++) {
         const struct check_instance *instance = &plan.instances.items[i];
-        failure = check_with(module, kernel, instance->args, instance->count, notes);
-        if (failure && instance->place.file)
+        failure = check_with(module, kernel, instance->args, instance->count, instance->signature, notes);
+        if (failure && instance->note)
             error_add(&failure, KRN_OK,
-                      &(struct diagnostic){
-                          .is_note = true, .place = instance->place, .message = "with the types of this comment"});
+                      &(struct diagnostic){.is_note = true, .place = instance->place, .message = instance->note});
     }
     arena_free(&arena);
     return failure;
+}
+
+int krn_kernel_takes(krn_module *module, const char *kernel, const char *parameter, krn_error **error)
+{
+    if (!failure_admits(module, "module", error) || !failure_admits(parameter, "parameter", error) ||
+        !module_has_source(module, "a list of parameters", error))
+        return 0;
+    struct arena arena = {0};
+    struct kernel_parameters parameters = {.arena = &arena};
+    krn_error *failure = NULL;
+    bool takes = false;
+    if (compiler_parameters(module->program, kernel, &parameters, &failure) == KRN_OK)
+        for (int i = 0; i < parameters.names.count; i++)
+            takes |= text_equal(parameters.names.items[i], parameter);
+    arena_free(&arena);
+    failure_hand_over(failure, error);
+    return takes;
 }
 
 krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args, size_t count, krn_error **notes,
@@ -114,7 +131,7 @@ krn_status krn_check(krn_module *module, const char *kernel, const krn_arg *args
         return failure_refusal(error);
     krn_error *remarks = NULL;
     krn_error *failure =
-        count ? check_with(module, kernel, args, count, &remarks) : check_as_written(module, kernel, &remarks);
+        count ? check_with(module, kernel, args, count, 0, &remarks) : check_as_written(module, kernel, &remarks);
     if (krn_error_status(remarks) == KRN_ERROR_MEMORY)
         error_out_of_memory(&failure);
     failure_hand_over(remarks, failure ? NULL : notes);

@@ -46,5 +46,6 @@ struct artifact *inspection_compile(struct inspection *inspection, const struct 
     imagine_buffers(&inspection->call, target->language);
     struct request request = call_request(&inspection->call, inspection->kernel, target, purpose);
     request.wants_ir = wants_ir;
+    request.signature = inspection->signature;
     return module_compile(inspection->module, &request, notes, &inspection->failure);
 }

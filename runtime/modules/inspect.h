@@ -9,6 +9,7 @@
 struct inspection {
     krn_module *module;
     const char *kernel;
+    int signature; /* as a request's */
     struct arena arena;
     struct call call;
     struct staging staging;

@@ -137,6 +137,64 @@ def test_each_comment_is_checked_unless_the_command_gives_types(krn):
     assert krn("check", "m.krn", "a=int8[:]").stdout == "m.krn:5: k: ok\n"
 
 
+def test_each_signature_is_checked(krn):
+    text = 'from numba import cuda\n@cuda.jit(["void(float32[:], int32)", "void(float32[:], {})"])\n'
+    text += "def k(a, b):\n    a[0] = a[b]\n"
+    assert krn("check", krn.write("m.py", text.format("int8"))).stdout == "m.py:3: k: ok\n"
+    said = krn("check", krn.write("m.py", text.format("float32")), status=1).stderr
+    assert "m.py:4:12: error: an index of 'a' is float32" in said
+    assert "with signature 2 of 'k'" in said
+
+
+@pytest.mark.parametrize(
+    ("annotation", "place", "words"),
+    [
+        ("flaot32[:]", "6:10", "did you mean 'float32'"),
+        ("'flaot32[:]'", "6:10", "did you mean 'float32'"),
+        ("np.flaot32[:]", "6:10", "is not a type"),
+        ("Outre[:]", "6:10", "did you mean 'Outer'"),
+        ("Outer[:]", "2:8", "did you mean 'int16'"),
+    ],
+)
+def test_a_misspelt_annotation_is_an_error(krn, annotation, place, words):
+    text = f"class Inner:\n    x: itn16\nclass Outer:\n    inner: Inner\n@kernel\ndef k(a: {annotation}):\n    pass\n"
+    done = krn("check", krn.write("m.krn", text), status=1)
+    assert done.stdout == "m.krn:6: k: error\n"
+    assert done.stderr.startswith(f"m.krn:{place}: error")
+    assert words in done.stderr
+
+
+def test_an_annotation_that_a_launch_would_take_is_no_error(krn):
+    krn.write("m.py", "from numba import cuda\n@cuda.jit\ndef k(a: Anything):\n    pass\n")
+    krn.write("m.krn", "@kernel\ndef k(a: np.ndarray):\n    pass\n@kernel\ndef star(a: int8, *rest):\n    pass\n")
+    done = krn("check", "m.py", "m.krn")
+    assert done.stdout.split()[2::3] == ["untyped"] * 3
+    assert "a starred parameter has no types" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("def f(:\n", "<stdin>:1:6: error: this '(' is never closed"),
+        ("def f(a):\n    return a +* 2\n", "<stdin>:2:15: error: invalid syntax"),
+        ("def f(a):\n    return a\n", "error: <stdin> has no kernel"),
+    ],
+)
+def test_a_file_with_no_kernel_shows_its_syntax_errors(krn, text, wanted):
+    assert krn("check", "-", input=text, status=1).stderr.startswith(wanted)
+
+
+def test_arguments_are_shared_out_among_kernels_and_files(krn):
+    krn.write("m.krn", "@kernel\ndef one(a, b):\n    a[0] = b\n@kernel\ndef two(c, a):\n    a[0] = a[1] & c\n")
+    krn.write("n.krn", "@kernel\ndef three(d):\n    d[0] = 1\n@kernel\ndef four(e):\n    pass\n")
+    words = ["m.krn", "n.krn", "a=int8[:]", "b=int8", "d=int8[:]"]
+    assert krn("check", *words, "c=int8").stdout.split()[2::3] == ["ok", "ok", "ok", "untyped"]
+    done = krn("check", *words, "c=float32", "f=int8", status=1)
+    assert done.stdout.split()[2::3] == ["ok", "error", "ok", "untyped"]
+    assert "no kernel that is checked has a parameter for the argument 'f'" in done.stderr
+    assert "'three' has no parameter 'e'" in krn("check", "n.krn", "three", "d=int8[:]", "e=int8", status=1).stderr
+
+
 def test_check_takes_several_files_and_standard_input(krn):
     cells = [{"cell_type": "code", "source": text} for text in ("from krn import kernel", "@kernel\n" + MASK)]
     first = krn.write("a.ipynb", json.dumps({"cells": cells}))

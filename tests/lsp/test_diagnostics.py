@@ -42,6 +42,12 @@ def test_an_error_comes_and_goes_with_the_unsaved_text(client):
         ("# krn: check x=int8\ndef helper(x):\n    return x\n", [(NOTE, "# krn: check x=int8")]),
         ("def sized(n: int):\n    return private(n, float32)\n", []),
         ("from numba import cuda\ndef wrap(f):\n    return cuda.jit(f)\n", []),
+        ("@kernel\ndef k(a: flaot32[:]):\n    pass\n", [(ERROR, "flaot32[:]")]),
+        ("def unused(x: flaot32):\n    return x\n", [(ERROR, "flaot32")]),
+        (
+            'from numba import cuda\n@cuda.jit(["(int8[:], int8)", "(int8[:], float32)"])\ndef k(a, b): a[b] = 0\n',
+            [(ERROR, "a[b]")],
+        ),
         ("", []),
     ],
 )
