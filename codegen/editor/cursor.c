@@ -9,7 +9,7 @@ struct study_result {
     struct span span;
     int offset, length;             /* of the token. The length is 0 if there is nothing to say */
     int owner_offset, owner_length; /* of what stands before its dot, if only inference can tell what that is */
-    bool is_variable, is_header;
+    bool is_variable, is_header, is_keyword;
     struct entry entry;
     struct entries entries;
     int argument;
@@ -28,6 +28,36 @@ static void leave_owner_to_inference(struct study_result *found, const struct su
     found->owner_length = subject->owner_text.length;
 }
 
+static bool is_parameter_named(const char *parameter, const char *name)
+{
+    const char *rest = text_after(parameter, name);
+    return rest && strchr(":= ", *rest);
+}
+
+/* The name of an argument stands for the parameter of what is called. False if the text does not tell which that is. */
+static bool study_keyword(struct job *job, struct study_result *found, int index)
+{
+    const struct tokens *tokens = job_tokens(job);
+    struct inquiry *inquiry = found->inquiry;
+    int called = bracket_around(tokens, index) - 1;
+    if (called < 0 || token_kind(tokens, called) != TOKEN_NAME)
+        return false;
+    struct subject subject =
+        subject_at(job, token_position(tokens, called).offset, token_text(&job->arena, tokens, called));
+    struct entry callee = entry_of_subject(inquiry, &subject);
+    const struct scope *body = subject_body(&subject);
+    const char *name = token_text(&inquiry->arena, tokens, index);
+    for (int i = 0; i < callee.parameters.count; i++)
+        if (is_parameter_named(callee.parameters.items[i], name))
+            found->entry = (struct entry){
+                .name = name,
+                .label = callee.parameters.items[i],
+                .help = arena_format(&inquiry->arena, "A parameter of `%s`.", callee.name),
+                .definition = inquiry_span(inquiry, body ? subject_find_parameter(&job->frontend, body, name)
+                                                         : (struct position){0})};
+    return found->entry.name;
+}
+
 static void study_token(struct job *job, struct study_result *found, int index)
 {
     const struct tokens *tokens = job_tokens(job);
@@ -36,10 +66,12 @@ static void study_token(struct job *job, struct study_result *found, int index)
         struct subject subject = subject_at(job, position.offset, token_text(&job->arena, tokens, index));
         int before = index ? token_kind(tokens, index - 1) : 0;
         bool is_in_header = subject.scope->header.first < index && index < subject.scope->header.end;
-        /* The name of an argument is no variable. */
         if (token_kind(tokens, index + 1) == '=' && !is_in_header && bracket_around(tokens, index) >= 0 &&
-            before != TOKEN_LAMBDA)
+            before != TOKEN_LAMBDA) {
+            found->is_keyword = study_keyword(job, found, index);
+            found->span = inquiry_span(found->inquiry, position);
             return;
+        }
         found->entry = entry_of_subject(found->inquiry, &subject);
         found->is_variable = subject.is_local && !subject.object;
         found->is_header = before == TOKEN_DEF;
@@ -104,19 +136,25 @@ static void answer_types(struct inquiry *inquiry, const char *key, struct types 
     answer_close(inquiry, ']');
 }
 
+static void ask_inference_of_types(struct study_result *found, struct types *values, struct types *results)
+{
+    ask_inference_of_member(found);
+    if (!repair_function(found->inquiry, found->offset) && found->entry.name) {
+        int start = found->owner_length ? found->owner_offset : found->offset;
+        repair_isolate(found->inquiry, start, found->offset + found->length - start);
+    }
+    probe_types(found->inquiry, found->offset, found->length, values, results);
+}
+
 void answer_hover(struct inquiry *inquiry)
 {
     struct study_result found = {.inquiry = inquiry};
     struct types values = {0}, results = {0}, none = {0};
     study(&found, study_cursor);
-    if (!found.length)
+    if (!found.length && !found.is_keyword)
         return;
-    ask_inference_of_member(&found);
-    if (!repair_function(inquiry, found.offset) && found.entry.name) {
-        int start = found.owner_length ? found.owner_offset : found.offset;
-        repair_isolate(inquiry, start, found.offset + found.length - start);
-    }
-    probe_types(inquiry, found.offset, found.length, &values, &results);
+    if (!found.is_keyword)
+        ask_inference_of_types(&found, &values, &results);
     if (found.is_variable && !values.list.count)
         found.entry.help = "Its type is not known: no kernel with types gets here. Annotate the kernel's parameters, "
                            "or write a comment such as `# krn: check a=float32[:]` above it.";
@@ -171,8 +209,7 @@ static int active_parameter(const struct study_result *found)
 {
     for (int i = 0; i < found->entry.parameters.count; i++) {
         const char *parameter = found->entry.parameters.items[i];
-        const char *rest = found->keyword ? text_after(parameter, found->keyword) : NULL;
-        if (found->keyword ? rest && strchr(":= ", *rest) : i == found->argument || *parameter == '*')
+        if (found->keyword ? is_parameter_named(parameter, found->keyword) : i == found->argument || *parameter == '*')
             return i;
     }
     return -1;
@@ -224,6 +261,8 @@ static void study_names(struct job *job, void *state)
     struct subject subject = subject_at(job, start, "");
     if (subject.owner)
         entries_of_object(found->inquiry, &job->frontend, subject.owner, NULL, &found->entries);
+    else if (subject.is_module)
+        entries_of_modules(found->inquiry, &job->frontend, &found->entries);
     else if (!subject.is_member)
         entries_in_scope(found->inquiry, &job->frontend, &subject, &found->entries);
     found->is_variable = !subject.owner;

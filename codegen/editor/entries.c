@@ -130,11 +130,7 @@ struct entry entry_of_subject(struct inquiry *inquiry, const struct subject *sub
                                   : subject->is_member && !binding && !object ? "field"
                                                                               : "constant",
                           .definition = inquiry_span(inquiry, subject->definition)};
-    const struct scope *defined = binding && binding->scope                   ? binding->scope
-                                  : object && object->kind == OBJECT_FUNCTION ? object->function.scope
-                                  : object && object->kind == OBJECT_CLASS && object->class.frame
-                                      ? object->class.frame->scope
-                                      : NULL;
+    const struct scope *defined = subject_body(subject);
     if (binding && binding->kind == BINDING_ASSIGNMENT && !subject->is_local)
         entry.label = position_quote(arena, range_position(binding->statement));
     if (defined) {
@@ -161,6 +157,7 @@ struct listing {
     struct frontend *frontend;
     struct entries *entries;
     const char *only;             /* the one name that is wanted, or NULL */
+    const char *unwanted;         /* words, or NULL */
     const struct object *owner;   /* of the names at hand */
     const struct subject *reader; /* or where they are read */
     int stars;
@@ -171,7 +168,8 @@ static bool admits(struct listing *listing, const char *name)
 {
     struct arena *arena = &listing->inquiry->arena;
     if ((listing->only && !text_equal(name, listing->only)) || text_in_words(name, "* return") ||
-        map_get(&listing->entries->names, name) || listing->entries->list.count >= MOST_ENTRIES)
+        (listing->unwanted && text_in_words(name, listing->unwanted)) || map_get(&listing->entries->names, name) ||
+        listing->entries->list.count >= MOST_ENTRIES)
         return false;
     map_put(arena, &listing->entries->names, arena_keep(arena, name), "");
     return true;
@@ -199,7 +197,12 @@ static void offer_builtin(void *state, const char *name)
 
 static void offer_library(struct listing *listing, const char *path)
 {
+    /* These work after `math.` too, but each is only C's or NumPy's spelling of a function that is offered anyway. */
+    static const char aliases[] = "ldexpf rad2deg deg2rad arcsin arccos arctan arctan2 arcsinh arccosh arctanh tgamma "
+                                  "powr mad nearbyint M_PI M_E";
+    listing->unwanted = text_equal(path, "math") ? aliases : NULL;
     builtin_each_name(listing->frontend->arena, path, offer_builtin, listing);
+    listing->unwanted = NULL;
 }
 
 static void offer_frame(struct listing *listing, struct frame *frame)
@@ -301,7 +304,28 @@ void entries_of_value(struct inquiry *inquiry, struct inference *inference, cons
         if (admits(&listing, record->fields[i].name))
             add_subject(&listing, &(struct subject){.name = record->fields[i].name, .is_member = true});
     offer_attributes(&listing, "method.list.", owner->is_list ? LIST_METHODS : "");
+    /* Every number has this method, but only an integer can call it. */
+    if (!name && !type_is_whole(owner->kind == VALUE_ARRAY ? owner->view.type.element : owner->type))
+        listing.unwanted = "bit_count";
     offer_attributes(&listing, "method.", attributes_of_value(inference, owner));
+}
+
+void entries_of_modules(struct inquiry *inquiry, struct frontend *frontend, struct entries *entries)
+{
+    static const char *const libraries[] = {"math", "cmath", "numpy", "numba", "operator", "krn"};
+    struct listing listing = {.inquiry = inquiry, .frontend = frontend, .entries = entries};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (admits(&listing, libraries[i]))
+            add_subject(&listing,
+                        &(struct subject){.name = libraries[i], .object = frontend_path(frontend, libraries[i])});
+    for (int i = 1; i < inquiry->document_count; i++) {
+        const char *path = inquiry->documents[i].path, *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+        const char *name = arena_string(&inquiry->arena, file, strcspn(file, "."));
+        struct binding binding = {.statement = {frontend->main->scope->header.tokens, 0, 1}, .module = name};
+        const struct object *module = text_is_c_name(name) ? frontend_import(frontend, frontend->main, &binding) : NULL;
+        if (module && module->kind == OBJECT_MODULE && admits(&listing, name))
+            add_subject(&listing, &(struct subject){.name = name, .object = module});
+    }
 }
 
 void entries_in_scope(struct inquiry *inquiry, struct frontend *frontend, const struct subject *subject,

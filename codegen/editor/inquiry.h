@@ -80,6 +80,7 @@ struct subject {
     const char *name;
     int token;                   /* of the name, or where it would be */
     bool is_member;              /* it follows a dot, or `from MODULE import` */
+    bool is_module;              /* it starts a module's name in an import */
     struct position owner_text;  /* before the dot */
     const struct object *owner;  /* NULL unless the text fixes it */
     const struct object *object; /* likewise */
@@ -117,6 +118,12 @@ struct position binding_name(const struct binding *binding);
 /* For a name that starts at this offset, or that would. */
 struct subject subject_at(struct job *job, int offset, const char *name);
 
+/* The body of the function or the class that it names, or NULL. */
+const struct scope *subject_body(const struct subject *subject);
+
+/* Where a function or a class defines what a keyword argument names. No position if it has no such parameter. */
+struct position subject_find_parameter(struct frontend *frontend, const struct scope *callee, const char *name);
+
 /* Where a module or a class defines a name. */
 void subject_find_member(struct frontend *frontend, struct subject *subject, const struct object *owner);
 void subject_find_in_class(struct frontend *frontend, struct subject *subject, const struct class_object *class);
@@ -145,6 +152,9 @@ void entries_of_object(struct inquiry *inquiry, struct frontend *frontend, const
 void entries_of_value(struct inquiry *inquiry, struct inference *inference, const struct value *owner, const char *name,
                       struct entries *entries);
 void entries_of_any_array(struct inquiry *inquiry, struct entries *entries);
+
+/* What can follow `import`: the libraries, and the open files that the first can find. */
+void entries_of_modules(struct inquiry *inquiry, struct frontend *frontend, struct entries *entries);
 
 /* The names that can be read where the subject stands. */
 void entries_in_scope(struct inquiry *inquiry, struct frontend *frontend, const struct subject *subject,

@@ -81,7 +81,9 @@ static void see_value(struct probe *probe, struct inference *inference, const st
     bool is_code =
         value->kind == VALUE_METHOD || value->kind == VALUE_CLOSURE || value_is_static(value, OBJECT_PATH) ||
         value_is_static(value, OBJECT_MODULE) ||
-        (node->kind == NODE_NAME && activation_is_outside(inference->activation, node) && value->kind == VALUE_STATIC);
+        (value->kind == VALUE_STATIC &&
+         (node->kind == NODE_NAME || value_is_static(value, OBJECT_FUNCTION) || value_is_static(value, OBJECT_CLASS)) &&
+         activation_is_outside(inference->activation, node));
     if (!probe->members && !is_code) {
         keep(probe, inference, is_result, type);
     } else if (probe->members && !is_result && !map_get(&probe->listed, type)) {

@@ -163,6 +163,19 @@ static bool find_parameter(struct search *search, struct token_range header, con
     return false;
 }
 
+struct position subject_find_parameter(struct frontend *frontend, const struct scope *callee, const char *name)
+{
+    struct subject found = {0};
+    const struct binding *constructor = callee->kind == SCOPE_CLASS ? map_get(&callee->latest, "__init__") : NULL;
+    callee = constructor && constructor->scope ? constructor->scope : callee;
+    if (map_get(&callee->parameters, name))
+        find_parameter(&(struct search){frontend, &found, 0}, callee->header, name);
+    for (int i = 0; callee->kind == SCOPE_CLASS && i < callee->annotated.count; i++)
+        if (text_equal(callee->annotated.items[i], name))
+            return token_position(callee->header.tokens, callee->annotations.items[i].first - 2);
+    return found.definition;
+}
+
 /* A variable is defined where it first gets a value, and a global where it last does. */
 static bool find_in_frame(struct search *search, struct frame *frame, const char *name)
 {
@@ -240,6 +253,16 @@ static bool find_in_line(struct search *search, int index, const char *name)
             return settle(search, token_position(tokens, i), NULL);
     }
     return false;
+}
+
+const struct scope *subject_body(const struct subject *subject)
+{
+    const struct object *object = subject->object;
+    if (subject->binding && subject->binding->scope)
+        return subject->binding->scope;
+    if (object && object->kind == OBJECT_FUNCTION)
+        return object->function.scope;
+    return object && object->kind == OBJECT_CLASS && object->class.frame ? object->class.frame->scope : NULL;
 }
 
 /* ---- Sites ---- */
@@ -323,6 +346,7 @@ static bool read_import(struct frontend *frontend, struct subject *subject, int 
     }
     while (token_kind(tokens, start - 1) == TOKEN_NAME || token_kind(tokens, start - 1) == '.')
         start--;
+    subject->is_module = start == before + 1;
     subject->object = *subject->name ? module_named(frontend, tokens, start, before + 2) : NULL;
     if (subject->object)
         settle_on_module(&(struct search){frontend, subject, 0}, subject->object);

@@ -103,6 +103,23 @@ def test_hover(client, marked, wanted):
     assert hover(client, at(marked)) == wanted
 
 
+def test_hover_on_a_function_of_a_module(client):
+    assert hover(client, typing("shapes.‸square(total)")) == ["def square(x)", "-> float32", "Multiplies x by itself."]
+
+
+def test_the_name_of_an_argument_leads_to_its_parameter(client):
+    assert hover(client, typing("twice(‸value=1)")) == ["value", "A parameter of `twice`."]
+    assert hover(client, typing("twice(‸total=1)")) is None
+    assert client.ask("definition", typing("twice(‸value=1)"))["range"]["start"] == {"line": 3, "character": 10}
+    found = client.ask("definition", typing("Body(‸mass=1)"))
+    assert (found["uri"], found["range"]["start"]) == (client.uri("shapes.krn"), {"line": 4, "character": 4})
+
+
+def test_completion_offers_open_files_as_modules(client):
+    client.check(SHAPES, "shapes.krn")
+    assert {"shapes", "math"} <= completions(client, "from ‸").keys()
+
+
 def test_hover_with_broken_lines(client):
     broken = MAIN.replace("    body = ", "    if total >:\n        total = (1 +\n    body = ")
     assert hover(client, at("‸where = ", broken)) == ["where: float32x3"]
@@ -122,11 +139,13 @@ def test_hover_in_a_helper_whose_caller_is_in_another_file(client):
         ("‸", "total bodies twice squared shapes grid range float32 math atomic kernel for", "doubled square _bits"),
         ("x = max(1, tot‸", "total", "shape"),
         ("atomic.‸", "add cas", "grid _read float32"),
-        ("y = (math.sq‸ +", "sqrt pi", "grid"),
+        ("y = (math.sq‸ +", "sqrt pi ldexp degrees", "grid ldexpf rad2deg"),
         ("np.linalg.‸", "norm det", "zeros"),
         ("shapes.‸", "SIDE Body square", "twice"),
         ("a.‸", "shape sum", "mass x"),
-        ("if max(0, a[i, j].‸", "real astype", "shape"),
+        ("if max(0, a[i, j].‸", "real astype", "shape bit_count"),
+        ("i.‸", "bit_count", "shape"),
+        ("import ‸", "math numpy", "grid"),
         ("for q in range(body.‸):", "mass place weight", "shape"),
         ("x = [1, bodies[twice(i)].place.‸", "x y z", "w mass"),
         ("bodies.‸", "mass shape", "x"),
