@@ -197,6 +197,13 @@ void print_banner(struct printer *printer, const struct signature *signature)
     const char *path = position_origin(kernel->entry->position).file, *slash = strrchr(path, '/');
     comment(printer, " ",
             arena_format(printer->arena, "%s, from %s, by krn.", kernel->entry->name, slash ? slash + 1 : path));
+    const struct entry_names *entry = &printer->entry;
+    if (entry->is_changed)
+        comment(printer, " ", arena_format(printer->arena, "Its name here is %s.", entry->usual));
+    if (entry->for_nvcc)
+        comment(printer, " ",
+                arena_format(printer->arena, "Its name is %s under nvcc, whose headers define %s, and %s under NVRTC.",
+                             entry->for_nvcc, entry->usual, entry->usual));
     if (kernel->request->has_launcher && kernel->request->purpose == PURPOSE_GENERAL)
         comment(printer, " ", "This general version runs where the scheduled one's assumptions do not hold.");
     comment(printer, "", "");

@@ -93,11 +93,10 @@ static const char *spell(struct arena *arena, const char *wanted)
 }
 
 /* In the map, a name that is in scope has the suffix to try next. */
-const char *names_claim(struct printer *printer, const char *wanted, bool at_file_scope)
+static const char *claim(struct printer *printer, const char *name, bool at_file_scope, bool must_change)
 {
     struct arena *arena = printer->arena;
-    const char *name = spell(arena, wanted);
-    if ((at_file_scope || !map_get(&printer->taken, name)) && is_reserved(name, at_file_scope))
+    if ((at_file_scope || !map_get(&printer->taken, name)) && (must_change || is_reserved(name, at_file_scope)))
         name = arena_format(arena, "%s_", name);
     int *suffix = map_get(&printer->taken, name);
     for (const char *stem = name; suffix && map_get(&printer->taken, name);) {
@@ -110,6 +109,45 @@ const char *names_claim(struct printer *printer, const char *wanted, bool at_fil
     map_put(arena, &printer->taken, name, NEW(arena, int));
     PUSH(arena, printer->in_scope, name);
     return name;
+}
+
+const char *names_claim(struct printer *printer, const char *wanted, bool at_file_scope)
+{
+    const char *name = spell(printer->arena, wanted);
+    if (!at_file_scope)
+        return claim(printer, name, false, c_library_has_constant(name));
+    /* Standalone CUDA has a namespace, which only macros reach into. */
+    bool is_beside_c_library = printer->is_cuda && !printer->kernel->request->has_launcher;
+    return claim(printer, name, true, is_beside_c_library ? c_library_declares(name) : c_library_has_macro(name));
+}
+
+const char *names_claim_public(struct printer *printer, const char *wanted, bool at_file_scope)
+{
+    return claim(printer, spell(printer->arena, wanted), at_file_scope, false);
+}
+
+/* Programs find a kernel by its name. NVRTC and OpenCL have no C library, so there a kernel named `time` stays so. */
+void names_claim_entry(struct printer *printer)
+{
+    const struct request *request = printer->kernel->request;
+    const char *wanted = printer->kernel->entry->name;
+    if (request->has_launcher && request->purpose == PURPOSE_GENERAL)
+        wanted = arena_format(printer->arena, "%s_general", wanted);
+    struct entry_names *entry = &printer->entry;
+    entry->usual = (request->has_launcher ? names_claim : names_claim_public)(printer, wanted, true);
+    entry->is_changed = !text_equal(entry->usual, wanted);
+    if (printer->is_cuda && !request->has_launcher && c_library_refuses_function(entry->usual))
+        entry->for_nvcc = names_claim(printer, entry->usual, true);
+}
+
+const char *names_begin_entry(struct printer *printer)
+{
+    const struct entry_names *entry = &printer->entry;
+    if (!entry->for_nvcc)
+        return entry->usual;
+    text_format(printer->out, "#ifdef __CUDACC_RTC__\n#define %s(...) %s(__VA_ARGS__)\n#endif\n", entry->for_nvcc,
+                entry->usual);
+    return entry->for_nvcc;
 }
 
 void names_release(struct printer *printer, int count)

@@ -27,6 +27,7 @@ struct kernel_parts {
 
     /* The artifact's source is these four, in this order. */
     const char *banner, *pragmas, *definitions, *entry;
+    const char *nvcc_name; /* the entry's other name, or NULL */
 
     struct parameter_parts *parameters;
     struct argument_parts *arguments;

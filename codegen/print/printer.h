@@ -22,6 +22,12 @@ struct declaration {
     struct declaration *next;
 };
 
+struct entry_names {
+    const char *usual;
+    const char *for_nvcc; /* where its headers have the usual one. Else NULL */
+    bool is_changed;      /* the usual one is not the source's */
+};
+
 struct printer {
     struct arena *arena;
     struct kernel *kernel;
@@ -29,6 +35,7 @@ struct printer {
     const struct dialect_table *dialect;
     struct text *out;
 
+    struct entry_names entry;
     struct map taken;            /* names in scope */
     LIST(const char *) in_scope; /* the same, in order */
     const char **variable_names, **memory_names, **function_names;
@@ -129,11 +136,30 @@ const char *races_label(struct printer *printer, const struct memory *memory);
 /* False if it has printed nothing, since the atomic needs no label. */
 bool races_print_atomic(struct printer *printer, const struct stmt *stmt);
 
+/* ---- c_library.c ---- */
+
+/* A macro with no parameters spoils every use of its name, and one with parameters that of a function. */
+bool c_library_has_constant(const char *name);
+bool c_library_has_macro(const char *name);
+
+/* Whether nvcc refuses a kernel of this name, and whether it may refuse anything else at the file's scope. */
+bool c_library_refuses_function(const char *name);
+bool c_library_declares(const char *name);
+
 /* ---- names.c ---- */
 
 /* An identifier like `wanted` that means nothing else here, until names_release. */
 const char *names_claim(struct printer *printer, const char *wanted, bool at_file_scope);
 void names_release(struct printer *printer, int count);
+
+/* The same, where the C library's names do not matter. Programs rely on what this gives, so that must not change. */
+const char *names_claim_public(struct printer *printer, const char *wanted, bool at_file_scope);
+
+/* Claims the kernel's name, and fills in `entry`. */
+void names_claim_entry(struct printer *printer);
+
+/* Writes what must precede the kernel, and returns the name to define it under. */
+const char *names_begin_entry(struct printer *printer);
 
 /* Text that is safe inside a string literal. */
 void print_escaped(struct text *text, const char *string, size_t length);

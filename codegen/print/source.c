@@ -263,9 +263,8 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
     struct kernel_parts *parts = kernel->request->parts;
     if (parts)
         parts->arena = &artifact->arena;
-    bool is_fallback = kernel->request->has_launcher && kernel->request->purpose == PURPOSE_GENERAL;
-    artifact->entry = names_claim(
-        &printer, is_fallback ? arena_format(arena, "%s_general", kernel->entry->name) : kernel->entry->name, true);
+    names_claim_entry(&printer);
+    artifact->entry = printer.entry.usual;
     for (int i = 0; i < kernel->check_sites.count; i++) {
         const struct check_site *site = &kernel->check_sites.items[i];
         PUSH(arena, printer.fault_sites,
@@ -281,7 +280,7 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
             print_function(&printer, kernel->functions.items[i], printer.function_names[i]);
         }
     size_t entry_start = code.length;
-    struct signature signature = print_entry(&printer, artifact->entry);
+    struct signature signature = print_entry(&printer, names_begin_entry(&printer));
 
     printer.out = &source;
     print_banner(&printer, &signature);
@@ -305,6 +304,7 @@ void print_kernel(struct kernel *kernel, struct artifact *artifact)
         parts->definitions =
             arena_string(parts->arena, source.data + definitions_start, entry_start - definitions_start);
         parts->entry = arena_keep(parts->arena, text_string(&source) + entry_start);
+        parts->nvcc_name = arena_keep(parts->arena, printer.entry.for_nvcc);
         parts_describe(parts, &printer, &signature);
     }
 

@@ -124,6 +124,49 @@ void cuda_write_launch(struct launcher *launcher, const struct version *version,
         launcher_line(launcher, "return cudaGetLastError();");
 }
 
+/* Moves the structs that the launchers' parameters need from the device's code, which it returns, to `types`. */
+static const char *take_out_types(const struct unit *unit, struct text *types)
+{
+    static const char opening[] = "typedef struct {";
+    struct arena *arena = unit->arena;
+    struct definition {
+        const char *start, *end, *name, *text; /* the last is NULL if it stays */
+    };
+    LIST(struct definition) all = {0};
+    for (const char *at = unit->device_code, *end; (at = strstr(at, opening)) && (end = strstr(at, ";\n\n"));
+         at = end) {
+        const char *name = end;
+        while (name[-1] != ' ')
+            name--;
+        if (at == unit->device_code || at[-1] == '\n')
+            PUSH(arena, all, (struct definition){at, end + 3, arena_string(arena, name, (size_t)(end - name)), NULL});
+    }
+    struct const_map used = {0};
+    for (const char *at = text_string(&unit->prototypes); (at = strstr(at, "kernels::")); at++)
+        merge_gather_words(arena, &used, arena_string(arena, at, strcspn(at, " ")));
+    for (int i = all.count - 1; i >= 0; i--) {
+        struct definition *each = &all.items[i];
+        if (!const_map_get(&used, each->name))
+            continue;
+        each->text = arena_string(arena, each->start, (size_t)(each->end - 1 - each->start));
+        merge_gather_words(arena, &used, each->text);
+    }
+    struct text rest = {.arena = arena};
+    const char *from = unit->device_code;
+    for (int i = 0; i < all.count; i++) {
+        const struct definition *each = &all.items[i];
+        if (!each->text)
+            continue;
+        text_add(types, types->length ? "" : "namespace kernels {\n\n");
+        declarations_write_type(types, each->name, each->text);
+        text_append(&rest, from, (size_t)(each->start - from));
+        from = each->end;
+    }
+    text_add(types, types->length ? "} // namespace kernels\n\n" : "");
+    text_add(&rest, from);
+    return text_string(&rest);
+}
+
 void cuda_write_file(const struct unit *unit, struct text *out)
 {
     bool is_fused = false, is_fast = true;
@@ -135,20 +178,26 @@ void cuda_write_file(const struct unit *unit, struct text *out)
     const char *host =
         arena_format(unit->arena, "%s%s", text_string(&unit->host.definitions), text_string(&unit->launchers) + 1);
     text_format(out,
-                "// The kernels of %s, each with a launcher at the end, by krn. This needs nothing of krn's:\n"
+                "// The kernels of %s, each with a launcher, by krn. This needs nothing of krn's:\n"
                 "//\n"
                 "//     nvcc -arch=native%s%s%s -c FILE.cu\n"
                 "//\n"
                 "// A launcher takes pointers to device memory. It returns cudaErrorInvalidValue, and runs nothing, "
-                "where\n// its arguments do not suit the kernel.\n\n",
+                "where\n// its arguments do not suit the kernel.\n//\n",
                 unit->file, has_lines ? " -lineinfo" : "", is_fused ? " --fmad=false" : "",
                 is_fast ? " --ftz=true --prec-div=false --prec-sqrt=false" : "");
-    text_format(out, "#include <cuda_runtime.h>\n%s#include <stdint.h>\n%s%s\n",
-                strstr(host, "INFINITY") || strstr(host, "NAN") ? "#include <math.h>\n" : "",
-                strstr(unit->device_code, "printf(") ? "#include <stdio.h>\n" : "",
-                strstr(host, "krn_launch_together(") ? "\n#include <type_traits>\n" : "");
-    text_format(out, "namespace kernels {\n\n%s\n} // namespace kernels\n\n%s", unit->device_code,
+    struct text types = {.arena = unit->arena};
+    const char *device_code = take_out_types(unit, &types);
+    declarations_write(unit, "#include <cuda_runtime.h>\n#include <stdbool.h>\n#include <stdint.h>\n",
+                       text_string(&types), out);
+    size_t before_includes = out->length;
+    text_add(out, strstr(host, "INFINITY") || strstr(host, "NAN") ? "#include <math.h>\n" : "");
+    text_add(out, strstr(device_code, "printf(") ? "#include <stdio.h>\n" : "");
+    text_add(out, strstr(host, "krn_launch_together(") ? "#include <type_traits>\n" : "");
+    text_add(out, out->length > before_includes ? "\n" : "");
+    text_format(out, "namespace kernels {\n\n%s\n} // namespace kernels\n\n%s", device_code,
                 has_lines ? NO_USERS_LINE : "");
     support_write(unit, host, out);
     text_add(out, host);
+    declarations_end_file(out);
 }

@@ -16,7 +16,7 @@ enum { LINE_WIDTH = 120, USUAL_BLOCK = 256 };
 enum { CPU_BLOCK_PRIVATE_BYTES = 4 << 20 };
 
 static const char own_names[] = "stream queue kernels arrays arguments shape status words threads block blocks "
-                                "threads_x "
+                                "rounds threads_x "
                                 "threads_y threads_z block_x block_y block_z shared_bytes failure dim3 int8_t int16_t "
                                 "int32_t int64_t uint8_t uint16_t uint32_t uint64_t intptr_t";
 
@@ -416,14 +416,18 @@ void launcher_write(struct unit *unit, const struct unit_kernel *kernel)
     const char *wanted = arena_format(arena, "launch_%s", kernel->exported->artifact->kernel);
     const char *own_name = merge_claim(&unit->host, names_claim(&(struct printer){.arena = arena}, wanted, true));
     const struct round_plan *rounds = &kernel->versions[0]->artifact->plan.rounds;
-    struct text *out = &unit->launchers;
-    text_format(out, "\n// %s %s%s.\n%s", launcher.reports_faults || rounds->thread_bytes ? "Runs" : "Queues", name,
+    struct text *out = &unit->launchers, *prototypes = &unit->prototypes;
+    text_format(prototypes, "// %s %s%s.\n%s", launcher.reports_faults || rounds->thread_bytes ? "Runs" : "Queues",
+                name,
                 launcher.reports_faults ? ", and waits for it, since it can fail"
                 : rounds->thread_bytes  ? ", and may wait for it, since each grid barrier ends a launch"
                                         : "",
                 text_string(&launcher.comment));
-    write_list(out, 0, arena_format(arena, "%s %s(", unit->is_cuda ? "extern \"C\" cudaError_t" : "cl_int", own_name),
-               launcher.parameters.count, launcher.parameters.items, ",", ")");
+    const char *head = arena_format(arena, "%s %s(", unit->is_cuda ? "cudaError_t" : "cl_int", own_name);
+    write_list(prototypes, 0, head, launcher.parameters.count, launcher.parameters.items, ",", ");");
+    text_add(prototypes, "\n");
+    text_add(out, "\n");
+    write_list(out, 0, head, launcher.parameters.count, launcher.parameters.items, ",", ")");
     text_add(out, "{\n");
     excuse_unused(&launcher, out);
     text_format(out, "%s}\n", text_string(&launcher.body));

@@ -11,6 +11,7 @@ struct version {
     struct artifact *artifact;
     struct kernel_parts parts;
     const char *name;       /* in the unit */
+    const char *nvcc_name;  /* likewise, or NULL */
     struct const_map names; /* that its definitions have there */
 };
 
@@ -29,7 +30,9 @@ struct unit {
     LIST(struct unit_kernel) kernels;
     const char *device_code;
 
-    struct merger host;    /* the launchers' own types and tables */
+    struct merger structs; /* that launchers take by value */
+    struct text prototypes;
+    struct merger host;    /* the launchers' tables */
     struct text launchers; /* which use those */
     int most_axes;         /* of an array's description */
     LIST(const char *) table_buffers;
@@ -122,6 +125,18 @@ void opencl_write_file(const struct unit *unit, struct text *out);
 
 /* A type that the kernel declares, as the host's code must spell it. */
 const char *cuda_host_spelling(struct arena *arena, const struct version *version, const char *type);
+
+/* ---- declarations.c ---- */
+
+/* A type under a guard, so that two files which have the same one can be included together. */
+void declarations_write_type(struct text *out, const char *name, const char *definition);
+
+/* Writes what a caller needs, and opens the part that KRN_DECLARATIONS_ONLY leaves out. `includes` and `own` are the
+ * target's. */
+void declarations_write(const struct unit *unit, const char *includes, const char *own, struct text *out);
+
+/* Closes that part. */
+void declarations_end_file(struct text *out);
 
 /* ---- support.c ---- */
 

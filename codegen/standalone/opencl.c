@@ -43,7 +43,7 @@ static const char *argument_text(struct launcher *launcher, const struct version
     case PARAMETER_FAULT:
         return "KRN_PASS(cl_mem, words)";
     case PARAMETER_STATE:
-        return "{0, NULL}";
+        return "{0, false, 0}";
     case PARAMETER_VALUE:
         break;
     }
@@ -63,9 +63,9 @@ static const char *rounds_text(const struct launcher *launcher, const struct art
     int state = 0;
     while (artifact->parameters[state].kind != PARAMETER_STATE)
         state++;
-    return arena_format(launcher->arena, "(struct krn_rounds){%d, %d, %s * %s * %s, %lld, %lld, %s}", rounds->count,
-                        state, block[0].text, block[1].text, block[2].text, (long long)rounds->thread_bytes,
-                        (long long)rounds->block_bytes, launcher->facts[FACT_SHARED].text);
+    return arena_format(launcher->arena, "{%d, %d, %s * %s * %s, %lld, %lld, %s}", rounds->count, state, block[0].text,
+                        block[1].text, block[2].text, (long long)rounds->thread_bytes, (long long)rounds->block_bytes,
+                        launcher->facts[FACT_SHARED].text);
 }
 
 void opencl_write_launch(struct launcher *launcher, const struct version *version, const struct launch_terms *launch)
@@ -90,8 +90,10 @@ void opencl_write_launch(struct launcher *launcher, const struct version *versio
                   (const char *[]){sides_text(arena, launch->blocks), sides_text(arena, launch->block)}, ",", "};");
     PUSH(arena, call, arena_format(arena, "queue, kernels->%s, &shape", version->name));
     PUSH(arena, call, arena_format(arena, "%s, %d", arguments.count ? "arguments" : "NULL", arguments.count));
-    if (has_rounds)
-        PUSH(arena, call, rounds_text(launcher, artifact));
+    if (has_rounds) {
+        launcher_line(launcher, "const struct krn_rounds rounds = %s;", rounds_text(launcher, artifact));
+        PUSH(arena, call, "rounds");
+    }
     launcher_list(launcher,
                   arena_format(arena, "%s %s(", can_fail ? "status =" : "return",
                                has_rounds ? "krn_enqueue_rounds" : "krn_enqueue"),
@@ -147,7 +149,7 @@ static void write_source(const struct unit *unit, struct text *out)
     text_add(out, "};\n\n");
 }
 
-static void write_struct(const struct unit *unit, const struct versions *versions, struct text *out)
+static void declare_kernels(const struct unit *unit, const struct versions *versions, struct text *out)
 {
     text_format(out, "// The kernels, built for one device. Only one thread at a time may launch them.\nstruct %s {\n",
                 unit->prefix);
@@ -157,18 +159,22 @@ static void write_struct(const struct unit *unit, const struct versions *version
         text_format(out, "    cl_kernel %s;\n", versions->all.items[i]->name);
     for (int i = 0; i < unit->table_buffers.count; i++)
         text_format(out, "    cl_mem %s;\n", unit->table_buffers.items[i]);
-    text_add(out, "};\n\n");
+    text_format(out,
+                "};\n\n"
+                "// Call %s_release afterwards, even if this fails. Until then krn_program holds the build's log.\n"
+                "cl_int %s_build(struct %s *kernels, cl_context context, cl_device_id device);\n"
+                "void %s_release(struct %s *kernels);\n\n",
+                unit->prefix, unit->prefix, unit->prefix, unit->prefix, unit->prefix);
 }
 
 static void write_build(const struct unit *unit, const struct versions *versions, struct text *out)
 {
     const char *is_fast = versions->are_fast ? "true" : "false";
     text_format(out,
-                "// Call %s_release afterwards, even if this fails. Until then krn_program holds the build's log.\n"
                 "cl_int %s_build(struct %s *kernels, cl_context context, cl_device_id device)\n{\n"
-                "    *kernels = (struct %s){0};\n"
+                "    memset(kernels, 0, sizeof *kernels);\n"
                 "    cl_int status = krn_build(context, device, %s, false, &kernels->krn_program);\n",
-                unit->prefix, unit->prefix, unit->prefix, unit->prefix, is_fast);
+                unit->prefix, unit->prefix, is_fast);
     if (versions->has_plain)
         text_format(out,
                     "    // The driver's optimiser would break a kernel that has a barrier under a branch.\n"
@@ -210,35 +216,63 @@ static void write_release(const struct unit *unit, const struct versions *versio
     if (versions->has_plain)
         write_release_of(out, "Program", "krn_plain_program");
     write_release_of(out, "Program", "krn_program");
-    text_format(out, "    *kernels = (struct %s){0};\n}\n", unit->prefix);
+    text_add(out, "    memset(kernels, 0, sizeof *kernels);\n}\n");
+}
+
+/* Puts the file's name into those of its own helpers and tables, so that a program can include several such files:
+ * krn_view becomes krn_saxpy_view. */
+static const char *with_own_names(const struct unit *unit, const char *code)
+{
+    struct arena *arena = unit->arena;
+    size_t length = strlen(unit->prefix), ending = strlen("_kernels");
+    bool has_ending = length > ending && text_equal(unit->prefix + length - ending, "_kernels");
+    const char *stem = arena_string(arena, unit->prefix, has_ending ? length - ending : length);
+    char *capitals = arena_keep(arena, stem);
+    for (char *at = capitals; *at; at++)
+        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+    struct const_map words = {0}, public = {0}, names = {0};
+    merge_gather_words(arena, &words, code);
+    merge_gather_words(arena, &public, text_string(&unit->prototypes));
+    merge_gather_words(arena, &public,
+                       arena_format(arena, "KRN_KERNEL_FAILED %s_build %s_release", unit->prefix, unit->prefix));
+    for (int i = 0; i < words.map.capacity; i++) {
+        const char *word = words.map.slots[i].key;
+        if (word && (text_after(word, "krn_") || text_after(word, "KRN_")) && !const_map_get(&public, word))
+            const_map_put(arena, &names, word,
+                          arena_format(arena, "%.4s%s%s", word, *word == 'K' ? capitals : stem, word + 3));
+    }
+    return merge_rename(arena, code, &names);
 }
 
 void opencl_write_file(const struct unit *unit, struct text *out)
 {
     struct versions versions = list_versions(unit);
-    struct text host = {.arena = unit->arena};
+    struct text host = {.arena = unit->arena}, declared = host, defined = host;
     text_add(&host, text_string(&unit->host.definitions));
-    write_struct(unit, &versions, &host);
     write_build(unit, &versions, &host);
     write_release(unit, &versions, &host);
     text_add(&host, text_string(&unit->launchers));
     const char *code = text_string(&host);
 
     text_format(out,
-                "// The kernels of %s, each with a launcher at the end, by krn. This needs nothing of krn's:\n"
+                "// The kernels of %s, each with a launcher, by krn. This needs nothing of krn's:\n"
                 "//\n"
                 "//     cc -c FILE.c, and link with -lOpenCL\n"
                 "//\n"
                 "// Call %s_build first. A launcher takes a queue that runs in order, and buffers that start\n"
                 "// with their arrays. It returns CL_INVALID_VALUE, and runs nothing, where its arguments do not suit "
-                "the kernel.\n\n",
+                "the kernel.\n//\n",
                 unit->file, unit->prefix);
-    text_format(out,
-                "#ifndef CL_TARGET_OPENCL_VERSION\n#define CL_TARGET_OPENCL_VERSION 120\n#endif\n#include <CL/cl.h>\n"
-                "%s#include <stdbool.h>\n#include <stdint.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
-                "#include <string.h>\n\n",
+    declare_kernels(unit, &versions, &declared);
+    declarations_write(unit,
+                       "#ifndef CL_TARGET_OPENCL_VERSION\n#define CL_TARGET_OPENCL_VERSION 120\n#endif\n"
+                       "#include <CL/cl.h>\n#include <stdbool.h>\n#include <stdint.h>\n",
+                       text_string(&declared), out);
+    text_format(out, "%s#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n\n",
                 strstr(code, "INFINITY") || strstr(code, "NAN") ? "#include <math.h>\n" : "");
-    write_source(unit, out);
-    support_write(unit, code, out);
-    text_add(out, code);
+    write_source(unit, &defined);
+    support_write(unit, code, &defined);
+    text_add(&defined, code);
+    text_add(out, with_own_names(unit, text_string(&defined)));
+    declarations_end_file(out);
 }

@@ -120,7 +120,7 @@ static void add_struct(struct launcher *launcher, int index)
     write_members(&definition, record, 1);
     text_add(&definition, "};\n\n");
     const char *wanted = arena_format(arena, "%s_value", class && text_is_c_name(class) ? class : name);
-    const char *type = merge_define(&launcher->unit->host, wanted, text_string(&definition));
+    const char *type = merge_define(&launcher->unit->structs, wanted, text_string(&definition));
     PUSH(arena, launcher->parameters, arena_format(arena, "struct %s %s", type, name));
     read_members(arena, launcher->facts + use->fact, record, name);
 }

@@ -138,38 +138,51 @@ static const struct {
                                    "    if (!strstr(text, \"PoCL\") && !strstr(text, \"pocl\"))\n        return 0;\n"
                                    "    clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof text - 1, text, NULL);\n"
                                    "    return atoi(text) > 1 ? atoi(text) : 1;\n}\n"},
-    {"krn_build",
-     .opencl =
-         "static cl_int krn_build(cl_context context, cl_device_id device, bool is_fast, bool is_plain, cl_program "
-         "*program)\n{\n"
-         "    cl_device_fp_config floats = 0;\n"
-         "    clGetDeviceInfo(device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL);\n"
-         "    bool can_round = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;\n"
-         "    const char *rounding = can_round ? \"-cl-fp32-correctly-rounded-divide-sqrt\" : \"\";\n"
-         "    char options[160];\n"
-         "    int length = snprintf(options, sizeof options, \"-cl-std=CL1.2 -w %s%s\",\n"
-         "                          is_fast ? \"-cl-mad-enable -cl-denorms-are-zero\" : rounding,\n"
-         "                          is_plain ? \" -cl-opt-disable\" : \"\");\n"
-         "    // These macros switch on what avoids PoCL's faults, each of which gives wrong results.\n"
-         "    int pocl = krn_pocl_version(device);\n"
-         "    if (pocl)\n"
-         "        snprintf(options + length, sizeof options - (size_t)length, \" -D%s=%d\",\n"
-         "                 pocl < 7 ? \"" OLD_POCL_MACRO "\" : \"" POCL_7_MACRO "\", pocl);\n"
-         "    cl_int status = CL_SUCCESS;\n"
-         "    *program = clCreateProgramWithSource(context, sizeof krn_source / sizeof *krn_source, krn_source, NULL, "
-         "&status);\n"
-         "    return *program ? clBuildProgram(*program, 1, &device, options, NULL, NULL) : status;\n}\n"},
-    {"krn_argument",
-     .opencl =
-         "// One of size 0 is set elsewhere.\nstruct krn_argument {\n    size_t size;\n    const void *value;\n};\n"},
-    {"KRN_PASS", .opencl = "#define KRN_PASS(type, value) {sizeof(type), &(type){(type)(value)}}\n"},
+    {"krn_is_oclgrind", .opencl = "// Oclgrind cannot interpret all that its optimiser makes.\n"
+                                  "static bool krn_is_oclgrind(cl_device_id device)\n{\n"
+                                  "    char name[1024] = \"\";\n"
+                                  "    clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);\n"
+                                  "    return strstr(name, \"Oclgrind\") == name;\n}\n"},
+    {"krn_build", .opencl =
+                      "static cl_int krn_build(cl_context context, cl_device_id device, bool is_fast, bool is_plain,\n"
+                      "        cl_program *program)\n{\n"
+                      "    cl_device_fp_config floats = 0;\n"
+                      "    clGetDeviceInfo(device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL);\n"
+                      "    bool can_round = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;\n"
+                      "    const char *rounding = can_round ? \"-cl-fp32-correctly-rounded-divide-sqrt\" : \"\";\n"
+                      "    char options[160];\n"
+                      "    int length = snprintf(options, sizeof options, \"-cl-std=CL1.2 -w %s%s\",\n"
+                      "                          is_fast ? \"-cl-mad-enable -cl-denorms-are-zero\" : rounding,\n"
+                      "                          is_plain || krn_is_oclgrind(device) ? \" -cl-opt-disable\" : \"\");\n"
+                      "    // These macros switch on what avoids PoCL's faults, each of which gives wrong results.\n"
+                      "    int pocl = krn_pocl_version(device);\n"
+                      "    if (pocl)\n"
+                      "        snprintf(options + length, sizeof options - (size_t)length, \" -D%s=%d\",\n"
+                      "                 pocl < 7 ? \"" OLD_POCL_MACRO "\" : \"" POCL_7_MACRO "\", pocl);\n"
+                      "    cl_int status = CL_SUCCESS;\n"
+                      "    cl_uint lines = sizeof krn_source / sizeof *krn_source;\n"
+                      "    *program = clCreateProgramWithSource(context, lines, krn_source, NULL, &status);\n"
+                      "    return *program ? clBuildProgram(*program, 1, &device, options, NULL, NULL) : status;\n}\n"},
+    {"krn_argument", .opencl = "// One of size 0 is set elsewhere.\nstruct krn_argument {\n    size_t size;\n    bool "
+                               "has_value;\n    cl_ulong value;\n};\n"},
+    {"KRN_PASS", .opencl =
+                     "static struct krn_argument krn_pass(const void *value, size_t size)\n{\n"
+                     "    struct krn_argument argument = {size, true, 0};\n"
+                     "    memcpy(&argument.value, value, size);\n"
+                     "    return argument;\n}\n\n"
+                     "#ifdef __cplusplus\n"
+                     "#define KRN_PASS(type, value) krn_pass(&static_cast<const type &>((type)(value)), sizeof(type))\n"
+                     "#else\n"
+                     "#define KRN_PASS(type, value) krn_pass(&(type){(type)(value)}, sizeof(type))\n"
+                     "#endif\n"},
     {"krn_shared", .opencl = "// Whole words of local memory, since an atomic on a byte swaps the word around it.\n"
                              "static struct krn_argument krn_shared(int64_t bytes)\n{\n"
-                             "    return (struct krn_argument){bytes ? (size_t)(bytes + 3) / 4 * 4 : 4, NULL};\n}\n"},
+                             "    struct krn_argument argument = {bytes ? (size_t)(bytes + 3) / 4 * 4 : 4, false, 0};\n"
+                             "    return argument;\n}\n"},
     {"krn_shape", .opencl = "struct krn_shape {\n    int64_t blocks[3], block[3];\n};\n"},
     {"krn_enqueue",
      .opencl = "static cl_int krn_enqueue(cl_command_queue queue, cl_kernel kernel, const struct krn_shape *shape,\n"
-               "                          const struct krn_argument *arguments, cl_uint count)\n{\n"
+               "        const struct krn_argument *arguments, cl_uint count)\n{\n"
                "    if (shape->blocks[0] > $X || shape->blocks[1] > $Y || shape->blocks[2] > $Z)\n"
                "        return CL_INVALID_GLOBAL_WORK_SIZE;\n"
                "    size_t global[3], local[3];\n"
@@ -178,9 +191,9 @@ static const struct {
                "        global[axis] = (size_t)shape->blocks[axis] * local[axis];\n"
                "    }\n"
                "    for (cl_uint i = 0; i < count; i++) {\n"
-               "        cl_int status = arguments[i].size ? clSetKernelArg(kernel, i, arguments[i].size, "
-               "arguments[i].value)\n"
-               "                                          : CL_SUCCESS;\n"
+               "        const void *value = arguments[i].has_value ? &arguments[i].value : NULL;\n"
+               "        cl_int status = arguments[i].size ? clSetKernelArg(kernel, i, arguments[i].size, value) : "
+               "CL_SUCCESS;\n"
                "        if (status != CL_SUCCESS)\n            return status;\n"
                "    }\n"
                "    return clEnqueueNDRangeKernel(queue, kernel, 3, NULL, global, local, 0, NULL, NULL);\n}\n"},
@@ -191,8 +204,8 @@ static const struct {
                "    clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);\n"
                "    cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, status);\n"
                "    if (!buffer)\n        return NULL;\n"
-               "    *status = clEnqueueFillBuffer(queue, buffer, &(cl_int){0}, sizeof(cl_int), 0, zeros, 0, NULL, "
-               "NULL);\n"
+               "    const cl_int zero = 0;\n"
+               "    *status = clEnqueueFillBuffer(queue, buffer, &zero, sizeof zero, 0, zeros, 0, NULL, NULL);\n"
                "    if (*status == CL_SUCCESS)\n        return buffer;\n"
                "    clReleaseMemObject(buffer);\n"
                "    return NULL;\n}\n"},
@@ -207,7 +220,7 @@ static const struct {
          "// The state starts with four ints, of which a failure sets the first. Then each thread has one, which ends "
          "as -1.\n"
          "static cl_int krn_is_over(cl_command_queue queue, cl_mem state, size_t ints, bool *is_over)\n{\n"
-         "    cl_int *head = malloc(ints * sizeof *head);\n"
+         "    cl_int *head = (cl_int *)malloc(ints * sizeof *head);\n"
          "    if (!head)\n        return CL_OUT_OF_HOST_MEMORY;\n"
          "    cl_int status = clEnqueueReadBuffer(queue, state, CL_TRUE, 0, ints * sizeof *head, head, 0, NULL, "
          "NULL);\n"
@@ -217,7 +230,7 @@ static const struct {
          "    free(head);\n"
          "    return status;\n}\n\n"
          "static cl_int krn_enqueue_rounds(cl_command_queue queue, cl_kernel kernel, const struct krn_shape *shape,\n"
-         "                                 const struct krn_argument *arguments, cl_uint count, struct krn_rounds "
+         "        const struct krn_argument *arguments, cl_uint count, struct krn_rounds "
          "rounds)\n{\n"
          "    int64_t blocks = shape->blocks[0] * shape->blocks[1] * shape->blocks[2];\n"
          "    int64_t for_block = (rounds.block_threads + 15) / 16 * 16 * rounds.thread_bytes + rounds.block_bytes +\n"
@@ -240,21 +253,13 @@ static const struct {
          "    return status;\n}\n"},
 
     /* ---- Failures ---- */
-    {"KRN_KERNEL_FAILED", .opencl = "// All of OpenCL's own errors are negative.\nenum { KRN_KERNEL_FAILED = 1 };\n"},
-    {"krn_failure",
-     .both = "// What the first thread to fail reports. Each {} in the message stands for the next of the values.\n"
-             "struct krn_failure {\n"
-             "    const char *message;\n"
-             "    int64_t thread[3], values[16];\n"
-             "};\n"},
     {"krn_describe",
-     .both =
-         "static void krn_describe(const int64_t *words, const char *const *messages, int count, struct krn_failure "
-         "*failure)\n{\n"
-         "    bool is_known = words[0] >= 1 && words[0] <= count;\n"
-         "    failure->message = is_known ? messages[words[0] - 1] : \"the kernel wrote outside its arrays\";\n"
-         "    for (int i = 0; i < 3; i++)\n        failure->thread[i] = words[1 + i];\n"
-         "    for (int i = 0; i < 16; i++)\n        failure->values[i] = words[4 + i];\n}\n"},
+     .both = "static void krn_describe(const int64_t *words, const char *const *messages, int count,\n"
+             "        struct krn_failure *failure)\n{\n"
+             "    bool is_known = words[0] >= 1 && words[0] <= count;\n"
+             "    failure->message = is_known ? messages[words[0] - 1] : \"the kernel wrote outside its arrays\";\n"
+             "    for (int i = 0; i < 3; i++)\n        failure->thread[i] = words[1 + i];\n"
+             "    for (int i = 0; i < 16; i++)\n        failure->values[i] = words[4 + i];\n}\n"},
     {"krn_new_words",
      .cuda = "// The words in which a kernel records its failure, or NULL.\n"
              "static long long *krn_new_words(cudaStream_t stream)\n{\n"
@@ -281,9 +286,8 @@ static const struct {
              "    if (failure)\n        krn_describe(copy, messages, count, failure);\n"
              "    return cudaErrorAssert;\n}\n",
      .opencl = "// Waits for the kernel, if `status` says that it was queued, and frees its words.\n"
-               "static cl_int krn_await(cl_command_queue queue, cl_int status, cl_mem words, const char *const "
-               "*messages, int count,\n"
-               "                        struct krn_failure *failure)\n{\n"
+               "static cl_int krn_await(cl_command_queue queue, cl_int status, cl_mem words,\n"
+               "        const char *const *messages, int count, struct krn_failure *failure)\n{\n"
                "    int64_t copy[20] = {0};\n"
                "    if (status == CL_SUCCESS)\n"
                "        status = clEnqueueReadBuffer(queue, words, CL_TRUE, 0, sizeof copy, copy, 0, NULL, NULL);\n"

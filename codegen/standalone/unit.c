@@ -126,6 +126,14 @@ static void add_pragmas(struct text *all, const char *pragmas)
     }
 }
 
+/* Another kernel may have taken a name that the comment on top gives. */
+static void rename_entry(struct text *entries, struct version *version, const char *own, const char *claimed)
+{
+    const_map_put(entries->arena, &version->names, own, claimed);
+    if (!text_equal(own, claimed))
+        text_format(entries, "// In this file %s is %s.\n", own, claimed);
+}
+
 static void join_kernels(struct unit *unit)
 {
     struct arena *arena = unit->arena;
@@ -138,15 +146,21 @@ static void join_kernels(struct unit *unit)
                 struct version *version = unit->kernels.items[i].versions[rank];
                 version->name = merge_claim(&merger, version->artifact->entry);
             }
+    for (int i = 0; i < unit->kernels.count; i++) {
+        struct version *version = unit->kernels.items[i].versions[0];
+        version->nvcc_name = version->parts.nvcc_name ? merge_claim(&merger, version->parts.nvcc_name) : NULL;
+    }
     for (int i = 0; i < unit->kernels.count; i++)
         for (int rank = 0; rank < unit->kernels.items[i].version_count; rank++) {
             struct version *version = unit->kernels.items[i].versions[rank];
             add_pragmas(&pragmas, version->parts.pragmas);
             version->names = merge_definitions(&merger, version->parts.definitions, version->parts.entry);
-            const_map_put(arena, &version->names, version->artifact->entry, version->name);
             text_add(&entries, entries.length ? "\n" : "");
             /* With no blank line, the comment belongs to its kernel. */
             text_append(&entries, version->parts.banner, strlen(version->parts.banner) - 1);
+            rename_entry(&entries, version, version->artifact->entry, version->name);
+            if (version->nvcc_name)
+                rename_entry(&entries, version, version->parts.nvcc_name, version->nvcc_name);
             text_add(&entries, merge_rename(arena, version->parts.entry, &version->names));
         }
     text_add(&pragmas, pragmas.length ? "\n" : "");
@@ -182,8 +196,8 @@ static const char *write_unit(struct unit *unit)
     join_kernels(unit);
     if (!unit->order->is_standalone)
         return arena_format(unit->arena, "// The kernels of %s, by krn.\n\n%s", unit->file, unit->device_code);
-    unit->host = (struct merger){.arena = unit->arena, .definitions = {.arena = unit->arena}};
-    unit->launchers = (struct text){.arena = unit->arena};
+    unit->structs = unit->host = (struct merger){.arena = unit->arena, .definitions = {.arena = unit->arena}};
+    unit->prototypes = unit->launchers = (struct text){.arena = unit->arena};
     for (int i = 0; i < unit->kernels.count; i++)
         launcher_write(unit, &unit->kernels.items[i]);
     (unit->is_cuda ? cuda_write_file : opencl_write_file)(unit, &out);

@@ -73,7 +73,8 @@ cl_mem host_new(void *data, size_t size)
 
 cl_mem host_part(cl_mem buffer, size_t offset, size_t size)
 {
-    return clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){offset, size}, NULL);
+    cl_buffer_region region = {offset, size};
+    return clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL);
 }
 
 int host_read(cl_mem buffer, void *data, size_t size)
