@@ -3,80 +3,6 @@
 
 #include <stdlib.h>
 
-static bool serves_as(const struct argument *given, const struct argument *built)
-{
-    bool is_alike = given->untyped && !given->record ? (type_is_float(built->type) || type_is_complex(built->type)) &&
-                                                           type_is_complex(given->type) == type_is_complex(built->type)
-                                                     : given->type == built->type;
-    return is_alike && given->kind == built->kind && given->rank == built->rank && given->width == built->width &&
-           record_equal(given->record, built->record);
-}
-
-static krn_status check_arguments(const struct artifact *built, const struct request *request, krn_error **error)
-{
-    if (request->argument_count != built->argument_count)
-        return error_set(error, KRN_ERROR_ARGUMENT, "'%s' was built for %d arguments, but is given %d", built->kernel,
-                         built->argument_count, request->argument_count);
-    for (int i = 0; i < built->argument_count; i++) {
-        const struct argument *given = &request->arguments[i], *wanted = &built->given[i];
-        const char *name = built->arguments[i].parameter;
-        if (given->name && !text_equal(given->name, name))
-            return error_set(error, KRN_ERROR_ARGUMENT, "'%s' was built with '%s' as argument %d, not '%s'",
-                             built->kernel, name, i + 1, given->name);
-        if (!serves_as(given, wanted) && wanted->kind == ARGUMENT_ARRAY)
-            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as an array of %s with %d %s",
-                             name, built->kernel, krn_type_name(wanted->type), wanted->rank,
-                             wanted->rank == 1 ? "axis" : "axes");
-        if (!serves_as(given, wanted) && wanted->kind == ARGUMENT_STRUCT)
-            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as a struct%s", name,
-                             built->kernel, given->kind == ARGUMENT_STRUCT ? " with another layout" : "");
-        if (!serves_as(given, wanted) && wanted->kind == ARGUMENT_VECTOR)
-            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as a vector of %d %s", name,
-                             built->kernel, wanted->width, krn_type_name(wanted->type));
-        if (!serves_as(given, wanted))
-            return error_set(error, KRN_ERROR_ARGUMENT, "argument '%s' of '%s' was built as one %s", name,
-                             built->kernel, krn_type_name(wanted->type));
-    }
-    return KRN_OK;
-}
-
-/* Whether the entry's name is the other's with an instance, as "saxpy[f32]" is for "saxpy" and for "saxpy[f64]". */
-static bool is_instance_of(const char *entry, const char *other)
-{
-    size_t length = strcspn(other, "[");
-    return strncmp(entry, other, length) == 0 && entry[length] == '[';
-}
-
-/* A kernel's bare name stands for the instance that takes the arguments. */
-static const struct bundle_kernel *find_kernel(const struct bundle *bundle, const struct request *request,
-                                               krn_error **error)
-{
-    const char *name = request->kernel;
-    const struct bundle_kernel *kernels = bundle->kernels.items, *first = NULL, *fitting = NULL;
-    int instances = 0, fits = 0;
-    for (const struct bundle_kernel *kernel = kernels; kernel < kernels + bundle->kernels.count; kernel++) {
-        if (name ? text_equal(kernel->entry.name, name) : bundle->kernels.count == 1)
-            return kernel;
-        if ((name && strchr(name, '[')) || !is_instance_of(kernel->entry.name, name ? name : kernels->entry.name))
-            continue;
-        first = instances++ ? first : kernel;
-        if (check_arguments(&kernel->variants.items[0].artifact, request, NULL) == KRN_OK && !fits++)
-            fitting = kernel;
-    }
-    if (!name && (!first || instances < bundle->kernels.count))
-        error_set(error, KRN_ERROR_ARGUMENT, "%d kernels were built, so name one", bundle->kernels.count);
-    else if (!first)
-        error_set(error, KRN_ERROR_ARGUMENT, "no kernel named '%s' was built", name);
-    else if (fits == 1 || instances == 1)
-        return fitting ? fitting : first;
-    else
-        error_set(error, KRN_ERROR_ARGUMENT,
-                  "%s of the %d instances of '%.*s' %s these arguments; name one, as in '%s'",
-                  fits ? "several" : "none", instances, (int)strcspn(first->entry.name, "["), first->entry.name,
-                  fits ? "take" : "takes", (fitting ? fitting : first)->entry.name);
-    return NULL;
-}
-
 /* It was compiled for a typical device, which this one may fall short of. */
 static bool suits(const struct artifact *artifact, const struct target *target, const int64_t *given, int64_t *facts)
 {
@@ -121,9 +47,9 @@ static const void *find_image(const struct bundle_variant *variant, int architec
 
 struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error)
 {
-    const struct bundle_kernel *kernel = find_kernel(bundle, request, error);
+    const struct bundle_kernel *kernel = bundle_find_kernel(bundle, request, error);
     const struct artifact *first = kernel ? &kernel->variants.items[0].artifact : NULL;
-    if (!first || check_arguments(first, request, error) != KRN_OK)
+    if (!first || bundle_check_arguments(first, request, error) != KRN_OK)
         return NULL;
     struct artifact *artifact = malloc(sizeof *artifact);
     int64_t *facts = malloc(sizeof *facts * (size_t)first->fact_count);

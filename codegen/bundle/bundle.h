@@ -66,6 +66,18 @@ struct stored_variants {
 void stored_variants_write(struct stored_variants *variants, struct text *bytes);
 struct stored_variants stored_variants_read(struct arena *arena, const void *data, size_t size);
 
+/* ---- instances.c ---- */
+
+/* The kernel that the request names. A bare name stands for the instance that takes the arguments. */
+const struct bundle_kernel *bundle_find_kernel(const struct bundle *bundle, const struct request *request,
+                                               krn_error **error);
+
+/* Whether a launch gives this number the built one's type. It never drops a fraction or an imaginary part. */
+bool bundle_converts(const struct argument *given, const struct argument *built);
+
+/* For arguments that have been converted. */
+krn_status bundle_check_arguments(const struct artifact *built, const struct request *request, krn_error **error);
+
 /* ---- bundle.c ---- */
 
 /* The artifact borrows from the bundle. */

@@ -39,7 +39,8 @@ static void name_functions(struct wrapper *wrapper)
             const char *name = bundle->kernels.items[i].entry.name;
             if ((strchr(name, '[') != NULL) != of_instances)
                 continue;
-            name = of_instances ? wrapper_spell(wrapper->arena, name) : names_claim(&wrapper->names, name, false);
+            name =
+                of_instances ? wrapper_spell(wrapper->arena, name) : names_claim_public(&wrapper->names, name, false);
             wrapper->kernels[i].functions[FORM_HOST] = declare(wrapper, prefixed(wrapper, name), "");
         }
     }
@@ -111,12 +112,21 @@ static const char *record_text(const struct wrapper *wrapper, const struct funct
                         function->error);
 }
 
+/* Programs pass their own structs to a plain kernel's host function, so that takes any pointer. */
+static const char *struct_type(const struct wrapper *wrapper, const struct function_text *function, int index)
+{
+    bool takes_any = function->form == FORM_HOST && !strchr(function->kernel->entry.name, '[');
+    return takes_any ? "void" : wrapper->structs[function->kernel->structs[index]].type;
+}
+
 static const char *write_host_array(struct wrapper *wrapper, const struct function_text *function, int index)
 {
     struct arena *arena = wrapper->arena;
     const struct argument *given = &function->artifact->given[index];
     const struct argument_use *use = &function->artifact->arguments[index];
-    const char *type = arena_format(arena, "%s%s *", use->written ? "" : "const ", wrapper_c_type(given->type));
+    const char *type =
+        arena_format(arena, "%s%s *", use->written ? "" : "const ",
+                     given->record ? struct_type(wrapper, function, index) : wrapper_c_type(given->type));
     const char *data = write_parameter(wrapper, type, use->parameter, "");
     struct text shape = {.arena = arena};
     for (int axis = 0; axis < given->rank; axis++) {
@@ -150,7 +160,7 @@ static const char *write_argument(struct wrapper *wrapper, const struct function
                             is_complex ? write_parameter(wrapper, type, use->parameter, "_imag") : "0");
     }
     if (given->kind == ARGUMENT_STRUCT) {
-        type = function->form == FORM_HOST ? "void" : wrapper->structs[function->kernel->structs[index]].type;
+        type = struct_type(wrapper, function, index);
         return arena_format(arena, "krn_struct(%s, %s)", record_text(wrapper, function, index),
                             write_parameter(wrapper, arena_format(arena, "const %s *", type), use->parameter, ""));
     }
@@ -164,6 +174,26 @@ static const char *write_argument(struct wrapper *wrapper, const struct function
     type = use->written ? "struct krn_array *" : "const struct krn_array *";
     return arena_format(arena, "krn_array_arg(%s%s)", use->written ? "" : "(krn_array *)",
                         write_parameter(wrapper, type, use->parameter, ""));
+}
+
+static void write_finish(struct wrapper *wrapper, const struct function_text *function)
+{
+    struct text *out = wrapper->out;
+    const struct artifact *artifact = function->artifact;
+    text_add(out, "    return finish(error, arrays, (const char *[]){");
+    for (int i = 0; i < artifact->argument_count; i++) {
+        text_add(out, i ? ", " : "");
+        if (!function->arrays[i]) {
+            text_add(out, "NULL");
+            continue;
+        }
+        const char *name =
+            arena_format(wrapper->arena, "'%s' of '%s'", artifact->arguments[i].parameter, artifact->kernel);
+        text_add(out, "\"");
+        print_escaped(out, name, strlen(name));
+        text_add(out, "\"");
+    }
+    text_format(out, "%s}, %d);\n", artifact->argument_count ? "" : "NULL", artifact->argument_count);
 }
 
 static void write_body(struct wrapper *wrapper, const struct function_text *function)
@@ -193,7 +223,7 @@ static void write_body(struct wrapper *wrapper, const struct function_text *func
     print_escaped(out, function->kernel->entry.name, strlen(function->kernel->entry.name));
     text_format(out, "\", grid, %s, %d, %s);\n", count ? "args" : "NULL", count, function->error);
     if (function->form == FORM_HOST)
-        text_format(out, "    return finish(error, arrays, %d);\n", count);
+        write_finish(wrapper, function);
     text_add(out, "}\n");
 }
 
@@ -231,7 +261,7 @@ static void write_function(struct wrapper *wrapper, int index, enum wrapper_form
     names_release(&wrapper->names, names);
 }
 
-/* A krn_array's type does not show in C, so a comment gives it. */
+/* Neither a krn_array nor a void pointer shows its type in C, so a comment gives it. */
 static void write_remark(struct wrapper *wrapper, const struct bundle_kernel *kernel)
 {
     const struct artifact *artifact = &kernel->variants.items[0].artifact;
@@ -240,15 +270,17 @@ static void write_remark(struct wrapper *wrapper, const struct bundle_kernel *ke
     const char *separator = ": ";
     for (int i = 0; i < artifact->argument_count; i++) {
         const struct argument *given = &artifact->given[i];
-        if (given->kind != ARGUMENT_ARRAY)
+        if (given->kind != ARGUMENT_ARRAY && given->kind != ARGUMENT_STRUCT)
             continue;
-        text_format(out, "%s%s is %s[%s", separator, artifact->arguments[i].parameter,
-                    given->record ? wrapper->structs[kernel->structs[i]].type : krn_type_name(given->type),
-                    given->rank ? ":" : "()");
+        text_format(out, "%s%s is %s", separator, artifact->arguments[i].parameter,
+                    given->record ? wrapper->structs[kernel->structs[i]].type : krn_type_name(given->type));
+        separator = ", ";
+        if (given->kind == ARGUMENT_STRUCT)
+            continue;
+        text_add(out, given->rank ? "[:" : "[()");
         for (int axis = 1; axis < given->rank; axis++)
             text_add(out, ", :");
         text_add(out, "]");
-        separator = ", ";
     }
     text_add(out, " */");
     lines_fold_last(out);
@@ -311,10 +343,17 @@ static const char shared_functions[] =
     "    krn_device *known = kept, *made = known ? NULL : krn_open(\"auto\", NULL, error);\n"
     "    if (made && atomic_compare_exchange_strong(&kept, &known, made))\n        return made;\n"
     "    krn_close(made);\n    return known;\n}\n\n"
-    "static int finish(krn_error *error, krn_array **arrays, int count)\n{\n"
-    "    for (int i = 0; i < count; i++)\n        krn_array_free(arrays[i]);\n"
+    "/* Each array has a name. An error is about the first that could not be wrapped, if there is one. */\n"
+    "static int finish(krn_error *error, krn_array **arrays, const char *const *names, int count)\n{\n"
+    "    const char *culprit = NULL;\n"
+    "    for (int i = 0; i < count; i++) {\n"
+    "        culprit = culprit || arrays[i] ? culprit : names[i];\n"
+    "        krn_array_free(arrays[i]);\n    }\n"
     "    int status = (int)krn_error_status(error);\n"
-    "    snprintf(message, sizeof message, \"%s\", krn_error_message(error));\n"
+    "    if (culprit)\n"
+    "        snprintf(message, sizeof message, \"error: argument %s: %s\\n\", culprit,\n"
+    "                 krn_error_part(error, 0, KRN_PART_MESSAGE));\n"
+    "    else\n        snprintf(message, sizeof message, \"%s\", krn_error_message(error));\n"
     "    krn_error_free(error);\n    return status;\n}\n";
 
 void wrapper_write_source(struct text *text, struct bundle *bundle, const char *prefix, const krn_grid *grid)

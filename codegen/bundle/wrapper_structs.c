@@ -72,7 +72,7 @@ struct members {
 static const char *claim_member(struct arena *arena, struct map *names, const char *wanted)
 {
     const char *stem = wrapper_spell(arena, wanted), *name = stem;
-    if (text_in_words(stem, reserved))
+    if (text_in_words(stem, reserved) || c_library_has_constant(stem))
         name = arena_format(arena, "%s_", stem);
     for (int number = 2; map_get(names, name); number++)
         name = arena_format(arena, "%s_%d", stem, number);

@@ -104,6 +104,27 @@ bool argument_is_in_range(const krn_arg *arg)
     return type_holds(type, arg->as.integer);
 }
 
+bool argument_convert(krn_arg *value, const krn_arg *old)
+{
+    krn_type from = (krn_type)value->type, to = (krn_type)old->type;
+    krn_arg converted = *old;
+    if (type_is_whole(from)) {
+        wide_int whole = type_wrap(from, value->as.integer);
+        if (type_is_whole(to) && !type_holds(to, whole))
+            return false;
+        converted.as = type_is_whole(to) ? value->as : krn_floating(to, (double)whole, 0).as;
+    } else if (type_is_whole(to) || (value->as.parts[1] != 0 && !type_is_complex(to))) {
+        return false;
+    } else {
+        for (int part = 0; part < 2; part++)
+            converted.as.parts[part] = value->kind == KRN_ARG_NUMBER
+                                           ? value->as.parts[part]
+                                           : type_round(type_part(from), value->as.parts[part]);
+    }
+    *value = converted;
+    return true;
+}
+
 struct layout argument_layout(const krn_arg *arg)
 {
     if (arg->kind == KRN_ARG_ARRAY)

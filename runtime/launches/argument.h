@@ -15,4 +15,7 @@ bool argument_is_in_range(const krn_arg *arg);
 /* For an argument that is described as an array. */
 struct layout argument_layout(const krn_arg *arg);
 
+/* Gives the number the type of the old one. False if that would lose more than precision. */
+bool argument_convert(krn_arg *value, const krn_arg *old);
+
 #endif

@@ -7,28 +7,6 @@
 #include "runtime/launches/argument.h"
 #include "runtime/launches/prepared.h"
 
-/* Gives the number the type of the old one. False if that would lose more than precision. */
-static bool convert(krn_arg *value, const krn_arg *old)
-{
-    krn_type from = (krn_type)value->type, to = (krn_type)old->type;
-    krn_arg converted = *old;
-    if (type_is_whole(from)) {
-        wide_int whole = type_wrap(from, value->as.integer);
-        if (type_is_whole(to) && !type_holds(to, whole))
-            return false;
-        converted.as = type_is_whole(to) ? value->as : krn_floating(to, (double)whole, 0).as;
-    } else if (type_is_whole(to) || (value->as.parts[1] != 0 && !type_is_complex(to))) {
-        return false;
-    } else {
-        for (int part = 0; part < 2; part++)
-            converted.as.parts[part] = value->kind == KRN_ARG_NUMBER
-                                           ? value->as.parts[part]
-                                           : type_round(type_part(from), value->as.parts[part]);
-    }
-    *value = converted;
-    return true;
-}
-
 static const char *type_text(const struct argument *argument)
 {
     return argument->record ? "records" : krn_type_name(argument->type);
@@ -64,7 +42,7 @@ static krn_status convert_by_value(const krn_launch *launch, int index, krn_arg 
     for (int i = 0; i < to.count; i++) {
         krn_type type = to.items[i].type;
         krn_arg number = by_value_number(value, from.items[i]), model = krn_integer(type, 0);
-        if (!convert(&number, &model))
+        if (!argument_convert(&number, &model))
             return error_at(error, KRN_ERROR_ARGUMENT, NULL, keeps_type,
                             "number %d of argument '%s' of '%s' is of %s, which cannot hold the new %s", i + 1, name,
                             kernel, krn_type_name(type), krn_type_name(from.items[i].type));
@@ -97,7 +75,7 @@ static krn_status match(const krn_launch *launch, int index, krn_arg *value, cha
                          kernel, kind_text(old));
     if (argument_is_by_value(old))
         return convert_by_value(launch, index, value, &given, room, error);
-    if (old->kind == ARGUMENT_SCALAR && !convert(value, &launch->call.args[index]))
+    if (old->kind == ARGUMENT_SCALAR && !argument_convert(value, &launch->call.args[index]))
         return error_at(error, KRN_ERROR_ARGUMENT, NULL, keeps_type,
                         "argument '%s' of '%s' is of %s, which cannot hold the new %s%s", name, kernel, type_text(old),
                         type_text(&given), type_is_whole(given.type) ? ", since that is out of its range" : "");

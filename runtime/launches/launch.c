@@ -8,6 +8,7 @@
 #include "runtime/failure.h"
 #include "runtime/graphs/record.h"
 #include "runtime/handwritten/binding.h"
+#include "runtime/launches/argument.h"
 #include "runtime/launches/by_value.h"
 #include "runtime/launches/prepared.h"
 #include "runtime/launches/residence.h"
@@ -50,6 +51,31 @@ static krn_status check_writes(const krn_launch *launch, krn_error **error)
     return KRN_OK;
 }
 
+/* A built kernel cannot be compiled for the type of a C literal, so the number takes the type that was built. */
+static krn_status convert_numbers(krn_launch *launch, const char *kernel, const krn_grid *grid, krn_error **error)
+{
+    struct call *call = &launch->call;
+    struct request request = call_request(call, kernel, NULL, PURPOSE_LAUNCH);
+    const struct bundle_kernel *found = bundle_find_kernel(launch->module->bundle, &request, NULL);
+    const struct artifact *built = found ? &found->variants.items[0].artifact : NULL;
+    if (!built || built->argument_count != call->count)
+        return KRN_OK;
+    krn_arg *args = NULL;
+    for (int i = 0; i < call->count; i++) {
+        const char *name = call->args[i].name, *parameter = built->arguments[i].parameter;
+        if (!bundle_converts(&call->arguments[i], &built->given[i]) || (name && !text_equal(name, parameter)))
+            continue;
+        args = args ? args : arena_copy(&launch->arena, call->args, sizeof *args * (size_t)call->count);
+        krn_arg model = krn_named(name, krn_integer(built->given[i].type, 0));
+        if (!argument_convert(&args[i], &model))
+            return error_set(error, KRN_ERROR_ARGUMENT,
+                             "argument '%s' of '%s' was built as one %s, which cannot hold the %s that is given",
+                             parameter, built->kernel, krn_type_name(built->given[i].type),
+                             krn_type_name(call->arguments[i].type));
+    }
+    return args ? call_describe(call, &launch->arena, grid, args, (size_t)call->count, error) : KRN_OK;
+}
+
 static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *grid, const krn_arg *args, size_t count,
                        krn_error **error)
 {
@@ -63,6 +89,8 @@ static krn_status fill(krn_launch *launch, const char *kernel, const krn_grid *g
     launch->call.driver = launch->driver;
     if (status == KRN_OK)
         status = call_check_values(&launch->call, device, launch->module, kernel, error);
+    if (status == KRN_OK && launch->module->bundle && !launch->driver)
+        status = convert_numbers(launch, kernel, grid, error);
     if (status == KRN_OK)
         status = place_arrays(launch, kernel, error);
     if (status != KRN_OK)

@@ -27,7 +27,7 @@ PROGRAM = """
         krn_device *device = krn_open("auto", NULL, &error);
         krn_arg args[] = {krn_f32(1), krn_host_f32(x, 3), krn_host_f32(y, 3)};
         krn_run(device, saxpy_module(&error), "saxpy", krn_threads(2), args, 3, &error);
-        args[0] = krn_i32(1);
+        args[0] = krn_floating(KRN_COMPLEX64, 1, 1);
         krn_run(device, saxpy_module(&error), "saxpy", krn_threads(2), args, 3, &error);
         printf("%g %g %g %s", y[0], y[1], y[2], krn_error_message(error));
     }
@@ -85,7 +85,7 @@ def link_program(krn, *flags):
 @unsanitized
 def test_c_file_gives_plain_functions_and_a_module(krn, device):
     done = call(link_program(krn), env=os.environ | {"KRN_DEVICE": device})
-    assert done.stdout == "13 26 36 error: argument 'a' of 'saxpy' was built as one float32\n"
+    assert done.stdout == "13 26 36 error: argument 'a' of 'saxpy' was built as one float32, but is given complex64\n"
     assert "int saxpy_saxpy(float a, const float *x, int64_t x_size, float *y, int64_t y_size);" in (
         (krn.folder / "saxpy.h").read_text()
     )

@@ -198,13 +198,76 @@ def test_instances_have_functions_of_their_own_and_share_a_name(krn, device):
     words += ["--as", "negated", "x=int32[::1]", "f=lambda v: -v"]
     krn("build", krn.write("k.krn", SCALING), *words, "-O0", "-o", "k.c")
     call("cc", "-std=c11", *STRICT, krn.write("main.c", INSTANCES), "k.c", *LIBKRN, "-o", "program", cwd=krn.folder)
+    elements = {"whole": "int32", "real": "float64", "negated": "int32"}
+    listing = [f"note: 'scale[{name}]' takes ({element}[:], int32)" for name, element in elements.items()]
     assert output_on(device, krn.folder / "program") == [
         *["scale[whole]", "scale[real]", "scale[negated]", "count"],
         *["31 1", "31 1", "-62 -2"],
-        "error: argument 'x' of 'scale' was built as an array of float64 with 1 axis",
-        "error: several of the 3 instances of 'scale' take these arguments; name one, as in 'scale[whole]'",
-        "error: none of the 3 instances of 'scale' takes these arguments; name one, as in 'scale[whole]'",
+        "error: argument 'x' of 'scale' was built as an array of float64 with 1 axis, but is given int32[:]",
+        "error: several of the 3 instances of 'scale' take (int32[:], int32); name one, as in 'scale[whole]'",
+        *listing,
+        "error: none of the 3 instances of 'scale' takes (int32[:], float64)",
+        *listing,
         "1.5 3",
+    ]
+
+
+AXPY = """
+    class Step:
+        RAND_MAX: int16
+
+    @kernel
+    def axpy(a, x, step: Step):
+        x[grid(1)] = a * x[grid(1)] + step.RAND_MAX
+
+    @kernel(size=1)
+    def BUFSIZ():
+        pass
+"""
+LITERALS = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <krn.h>
+    #include "k.h"
+
+    int main(void)
+    {
+        krn_error *error = NULL;
+        krn_device *device = krn_open("auto", NULL, &error);
+        krn_module *module = k_module(&error);
+        float real[] = {1};
+        int16_t whole[] = {1};
+        k_Step step = {.RAND_MAX_ = 1};
+        krn_arg reals = krn_host_f32(real, 1), wholes = krn_host(KRN_INT16, whole, 1);
+        krn_arg one = krn_struct(k_Step_record(&error), &step);
+        krn_run(device, module, "axpy", krn_automatic(), KRN_ARGS(2.5, reals, one), &error);
+        krn_run(device, module, "axpy[f32]", krn_automatic(), KRN_ARGS(-2, reals, one), &error);
+        krn_run(device, module, "axpy", krn_automatic(), KRN_ARGS(-3, wholes, one), &error);
+        krn_launch *launch =
+            krn_prepare(device, module, "axpy", krn_automatic(), KRN_ARGS((char)4, wholes, one), &error);
+        krn_start(launch, &error);
+        krn_wait(device, &error);
+        printf("%g %d %d\n", real[0], whole[0], k_BUFSIZ());
+        krn_run(device, module, "axpy", krn_automatic(), KRN_ARGS(40000, wholes, one), &error);
+        fputs(krn_error_message(error), stdout);
+        int (*typed)(float, float *, int64_t, const k_Step *) = k_axpy_f32;
+        typed(1, NULL, 3, &step);
+        fputs(k_error(), stdout);
+        typed(1, real, -1, &step);
+        fputs(k_error(), stdout);
+    }
+"""
+
+
+def test_a_number_takes_the_type_of_the_instance_that_the_arrays_pick(krn, device):
+    words = ["--as", "f32", "a=float32", "x=float32[::1]", "--as", "i16", "a=int16", "x=int16[::1]"]
+    krn("build", krn.write("k.krn", AXPY), *words, "-O0", "-o", "k.c")
+    call("cc", "-std=c11", *STRICT, krn.write("main.c", LITERALS), "k.c", *LIBKRN, "-o", "program", cwd=krn.folder)
+    assert output_on(device, krn.folder / "program") == [
+        f"{-2 * (2.5 * 1 + 1) + 1:g} {4 * (-3 * 1 + 1) + 1} 0",
+        "error: argument 'a' of 'axpy' was built as one int16, which cannot hold the int32 that is given",
+        "error: argument 'x' of 'axpy': the memory is NULL",
+        "error: argument 'x' of 'axpy': the extent of axis 0 is negative: -1",
     ]
 
 
