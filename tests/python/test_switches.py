@@ -85,8 +85,8 @@ def test_float32_is_for_kernels_that_do_not_say(device, monkeypatch):
 
     monkeypatch.setenv("KRN_FLOAT32", "1")
     kind = package.types.float32[::1]
-    assert "double" not in cuda.jit(scale).emit(kind)
-    assert "double" in cuda.jit(float32=False)(scale).emit(kind)
+    assert "a[0] *= 0.1f;" in cuda.jit(scale).emit(kind)
+    assert "a[0] *= 0.1;" in cuda.jit(float32=False)(scale).emit(kind)
 
 
 def test_the_cache_tells_checked_from_unchecked(krn, device):

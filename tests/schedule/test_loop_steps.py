@@ -205,7 +205,9 @@ def test_a_flat_index_becomes_axes(krn, device, indices, schedule):
 def test_a_window_is_compiled_in(krn, device):
     body = "for j in range(i - 2, i + weights.size - 2):\n    out[i] += x[j] * weights[j - i + 2]"
     arrays = {"x": data(THREADS + 30), "weights": data(21), "out": data(THREADS)}
-    assert "for (" not in check(krn, device, body, "trips flatten promote", arrays)
+    source = check(krn, device, body, "trips flatten promote", arrays)
+    assert "weights.shape[0] == 21" in source
+    assert source.count("for (") == source.count("#pragma unroll\n")
 
 
 def test_a_tiny_local_array_with_any_subscript_becomes_variables(krn, device):

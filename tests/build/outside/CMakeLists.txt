@@ -1,7 +1,7 @@
 # A project that knows krn only as an installed package. tests/test_install.py builds it, and so can anyone:
 #
-#     cmake -S tests/build/outside -B /tmp/outside -DCMAKE_PREFIX_PATH=PREFIX && cmake --build /tmp/outside
-#     KRN_DEVICE=cuda /tmp/outside/program
+#     cmake -S tests/build/outside -B build/outside -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/outside
+#     KRN_DEVICE=cuda build/outside/program
 cmake_minimum_required(VERSION 3.18)
 project(outside CXX)
 set(CMAKE_CXX_STANDARD 17)
