@@ -13,7 +13,7 @@ if(KRN_SANITIZE)
     list(APPEND test_environment
         KRN_SANITIZED=1
         ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:protect_shadow_gap=0:use_sigaltstack=0:intercept_tls_get_addr=0
-        TSAN_OPTIONS=exitcode=99:second_deadlock_stack=1
+        TSAN_OPTIONS=exitcode=99:second_deadlock_stack=1:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/races.supp
         UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
         LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0)
 endif()

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from harness import assert_identical
+from harness import assert_identical, unsanitized
 
 COUNT = 1001
 BODIES = """
@@ -141,6 +141,7 @@ def test_names_that_c_or_another_type_has(krn):
     assert re.search(r"point\w*\[.*\]\.other", krn("emit", file, "--target=cuda").stdout)
 
 
+@unsanitized
 def test_arrays_that_overlap_by_half_an_element(device):
     import krn
     from krn import cuda

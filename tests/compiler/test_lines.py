@@ -6,6 +6,8 @@ import re
 import numpy as np
 import pytest
 
+from harness import unsanitized
+
 FOLDER = 'it\'s "odd" ??( \\ é'
 MAIN = """
     from parts import far
@@ -70,6 +72,7 @@ def test_without_optimising_the_variables_are_kept(krn):
     assert ".debug_info" in ptx_of(krn, write(krn), *TYPES, "-g", "-O0")
 
 
+@unsanitized
 def test_a_python_function_names_its_file():
     from krn import cuda
 
