@@ -150,7 +150,8 @@ static void assign_bases(struct builder *builder, struct block *block)
 {
     struct arena *arena = builder->arena;
     const struct resume *resume = builder->resume;
-    for (const struct resume_frame *frame = resume->frames; frame < resume->frames + resume->frame_count; frame++) {
+    for (int index = 0; index < resume->frame_count; index++) {
+        const struct resume_frame *frame = &resume->frames[index];
         bool is_kept = false;
         for (int i = 0; i < resume->sites.count; i++)
             is_kept |= !resume->sites.items[i].is_tail &&

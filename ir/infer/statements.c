@@ -99,8 +99,9 @@ static void infer_raise(struct inference *inference, const struct node *node)
     const struct node *raised = node_child(node, 0);
     bool called = raised && raised->kind == NODE_CALL;
     const struct node *class = called ? node_child(raised, 0) : raised;
-    raise_under(inference, expr_boolean(inference->arena, true),
-                class ? infer_exception_name(inference, class) : "Exception",
+    /* A class that is computed, as in `raise errors[0]("x")`, has no name. */
+    const char *name = class ? infer_exception_name(inference, class) : NULL;
+    raise_under(inference, expr_boolean(inference->arena, true), name ? name : "Exception",
                 class ? infer_quote(inference, class) : "Exception",
                 called && raised->children.count > 1 ? node_child(raised, 1) : NULL, node->position);
     inference->activation->variables = NULL;

@@ -80,7 +80,7 @@ def test_a_python_function_names_its_file():
     def k(out):
         out[0] = 1
 
-    line = test_a_python_function_names_its_file.__code__.co_firstlineno + 5
+    line = test_a_python_function_names_its_file.__code__.co_firstlineno + 6
     assert f'#line {line} "{__file__}"\n    out[0] = ' in k.emit(np.zeros(1), target="cuda")
 
 

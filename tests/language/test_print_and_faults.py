@@ -236,3 +236,18 @@ def test_a_format_that_cannot_be_printed_is_refused(krn, text, message, hint):
     file = krn.write("k.krn", f"@kernel\ndef k(a, n, x):\n    print({text})\n")
     ((line, got, advice),) = krn.errors("emit", file, "a=zeros:40", "n=1", "x=1.0", "--size=1", "--target=cuda")
     assert (line, message in got, hint in advice) == (3, True, True), (got, advice)
+
+
+def test_a_computed_class_can_be_raised(krn, device):
+    source = """
+        ERRORS = ValueError, KeyError
+
+        @kernel
+        def k(a):
+            if a[0] < 0:
+                raise ERRORS[0]("negative")
+            a[0] = 7
+    """
+    words = "run", krn.write("k.krn", source), "--size=1", f"--device={device}"
+    assert krn(*words, "a=[1]").stdout == "a = [7]\n"
+    assert "ERRORS[0]: negative" in krn(*words, "a=[-1]", status=1).stderr
