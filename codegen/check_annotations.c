@@ -6,7 +6,7 @@ enum { MOST_CLASSES = 64 }; /* that one function's annotations lead to, so that 
 
 struct reading {
     struct frontend *frontend;
-    LIST(const struct class_object *) classes;
+    struct classes classes;
     bool are_valid;
 };
 
@@ -43,17 +43,13 @@ static void refuse(struct reading *reading, struct site site, const struct node 
 static const struct unbound *read_annotation(struct reading *reading, struct site site, const struct node *annotation)
 {
     struct frontend *frontend = reading->frontend;
-    const struct object *object = frontend_evaluate(frontend, site, annotation);
-    if (object->kind == OBJECT_STRING)
-        object = frontend_evaluate_type_text(frontend, object->text);
+    const struct object *object = frontend_unquote_type(frontend, frontend_evaluate(frontend, site, annotation));
     if (object->kind == OBJECT_UNBOUND)
         return &object->unbound;
     struct declared_type type;
     bool is_wanted = type_from_object(object, &type) && type.class && type.class->frame && !type.record;
-    for (int i = 0; is_wanted && i < reading->classes.count; i++)
-        is_wanted = reading->classes.items[i] != type.class;
-    if (is_wanted && reading->classes.count < MOST_CLASSES)
-        PUSH(frontend->arena, reading->classes, type.class);
+    if (is_wanted && !classes_have(&reading->classes, type.class) && reading->classes.list.count < MOST_CLASSES)
+        PUSH(frontend->arena, reading->classes.list, type.class);
     return NULL;
 }
 
@@ -85,8 +81,10 @@ bool check_annotations(struct frontend *frontend, const struct function_object *
         if (unbound && (must_be_fixed || !unbound->reason))
             refuse(&reading, function->closure, annotation, unbound);
     }
-    for (int i = 0; i < reading.classes.count; i++)
-        if (reading.classes.items[i]->frame->outer.frame && reading.classes.items[i]->frame->outer.frame->has_krn_names)
-            read_fields(&reading, reading.classes.items[i]->frame);
+    for (int i = 0; i < reading.classes.list.count; i++) {
+        struct frame *body = reading.classes.list.items[i]->frame;
+        if (body->outer.frame && body->outer.frame->has_krn_names)
+            read_fields(&reading, body);
+    }
     return reading.are_valid;
 }

@@ -22,8 +22,7 @@ static const struct {
 
 static void add_signature(struct frontend *frontend, struct object *all, const struct object *given)
 {
-    if (given->kind == OBJECT_STRING)
-        given = frontend_evaluate_type_text(frontend, given->text);
+    given = frontend_unquote_type(frontend, given);
     if (given->kind == OBJECT_TUPLE || given->kind == OBJECT_TYPE) { /* the parameters' types alone */
         int count = given->kind == OBJECT_TYPE ? 1 : given->tuple.count;
         struct object *signature = object_tuple(frontend->arena, count + 1);

@@ -115,6 +115,12 @@ const struct object *frontend_binary(struct frontend *frontend, enum python_oper
 /* Evaluates a type or a signature written as a string, where Numba's names need no import. */
 const struct object *frontend_evaluate_type_text(struct frontend *frontend, const char *text);
 
+/* What a string says, read in that way. Any other object is returned as it is. */
+static inline const struct object *frontend_unquote_type(struct frontend *frontend, const struct object *object)
+{
+    return object->kind == OBJECT_STRING ? frontend_evaluate_type_text(frontend, object->text) : object;
+}
+
 /* ---- comprehension.c ---- */
 
 /* The list that a comprehension or a generator gives, an unbound value that it needs, or NULL. */

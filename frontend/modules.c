@@ -221,10 +221,7 @@ static void add_classes(struct frontend *frontend, struct class_search *search, 
                                         : frontend_lookup_here(frontend, frame_end(module), binding->name);
         const struct object *object =
             last && last->kind == OBJECT_CLASS ? last : frontend_binding_value(frontend, module, binding);
-        bool is_new = object->kind == OBJECT_CLASS;
-        for (int known = 0; is_new && known < search->found.list.count; known++)
-            is_new = search->found.list.items[known] != &object->class;
-        if (is_new)
+        if (object->kind == OBJECT_CLASS && !classes_have(&search->found, &object->class))
             PUSH(frontend->arena, search->found.list, &object->class);
     }
 }

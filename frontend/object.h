@@ -71,6 +71,14 @@ struct classes {
     LIST(const struct class_object *) list;
 };
 
+static inline bool classes_have(const struct classes *classes, const struct class_object *class)
+{
+    for (int i = 0; i < classes->list.count; i++)
+        if (classes->list.items[i] == class)
+            return true;
+    return false;
+}
+
 struct class_object {
     const char *name;
     struct frame *frame; /* of its body; NULL for a named tuple made by a call */

@@ -80,6 +80,12 @@ const char *text_after(const char *string, const char *prefix)
     return strncmp(string, prefix, length) == 0 ? string + length : NULL;
 }
 
+size_t text_stem_length(const char *string, const char *suffix)
+{
+    size_t length = strlen(string), ending = strlen(suffix);
+    return length > ending && text_equal(string + length - ending, suffix) ? length - ending : 0;
+}
+
 bool text_in_words(const char *word, const char *words)
 {
     size_t length = strlen(word);

@@ -35,6 +35,9 @@ static inline bool text_equal(const char *left, const char *right)
 /* What follows `prefix` in `string`, or NULL if it does not start so. */
 const char *text_after(const char *string, const char *prefix);
 
+/* The length of what precedes `suffix` in `string`, or 0 if it does not end so. */
+size_t text_stem_length(const char *string, const char *suffix);
+
 /* Whether `word` is one of the space-separated `words`. */
 bool text_in_words(const char *word, const char *words);
 

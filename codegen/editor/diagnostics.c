@@ -11,8 +11,7 @@ struct diagnosis {
 /* Inference follows an error with a note for each call that led to it. */
 static bool is_call_note(const struct report_item *item)
 {
-    size_t length = strlen(item->message), ending = strlen("called here");
-    return !item->status && length > ending && text_equal(item->message + length - ending, "called here");
+    return !item->status && text_stem_length(item->message, "called here");
 }
 
 /* The main file's import that opens this source itself, or no position. */

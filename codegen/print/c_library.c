@@ -108,13 +108,12 @@ static bool is_math_function(const char *name)
 {
     static const char *const suffixes[] = {"", "f", "l", "f32", "f64", "f32x", "f64x"};
     char stem[32];
-    size_t length = strlen(name);
-    for (size_t i = 0; i < COUNT_OF(suffixes) && length < sizeof stem; i++) {
-        size_t suffix_length = strlen(suffixes[i]);
-        if (length <= suffix_length || !text_equal(name + length - suffix_length, suffixes[i]))
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        size_t length = text_stem_length(name, suffixes[i]);
+        if (!length || length >= sizeof stem)
             continue;
-        memcpy(stem, name, length - suffix_length);
-        stem[length - suffix_length] = '\0';
+        memcpy(stem, name, length);
+        stem[length] = '\0';
         if (text_in_words(stem, math_functions))
             return true;
     }

@@ -224,9 +224,8 @@ static void write_release(const struct unit *unit, const struct versions *versio
 static const char *with_own_names(const struct unit *unit, const char *code)
 {
     struct arena *arena = unit->arena;
-    size_t length = strlen(unit->prefix), ending = strlen("_kernels");
-    bool has_ending = length > ending && text_equal(unit->prefix + length - ending, "_kernels");
-    const char *stem = arena_string(arena, unit->prefix, has_ending ? length - ending : length);
+    size_t length = text_stem_length(unit->prefix, "_kernels");
+    const char *stem = length ? arena_string(arena, unit->prefix, length) : unit->prefix;
     char *capitals = arena_keep(arena, stem);
     for (char *at = capitals; *at; at++)
         *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);

@@ -9,9 +9,7 @@ static bool may_be_argument(struct declared_type type)
 
 static bool type_written(struct frontend *frontend, const struct object *object, struct declared_type *type)
 {
-    if (object && object->kind == OBJECT_STRING)
-        object = frontend_evaluate_type_text(frontend, object->text);
-    return object && type_from_object(object, type);
+    return object && type_from_object(frontend_unquote_type(frontend, object), type);
 }
 
 /* NULL if the parameter has none. */

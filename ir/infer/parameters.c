@@ -281,8 +281,7 @@ struct value *conform_to_annotation(struct inference *inference, const struct no
     if (!annotation || inference->dialect == DIALECT_NUMBA)
         return value;
     const struct object *object = frontend_evaluate(inference->frontend, inference->activation->site, annotation);
-    if (object->kind == OBJECT_STRING)
-        object = frontend_evaluate_type_text(inference->frontend, object->text);
+    object = frontend_unquote_type(inference->frontend, object);
     if (object->kind == OBJECT_UNBOUND)
         return value_from_object(inference, object, annotation);
     /* Python's own `float` asks for a float, but for no one precision. */

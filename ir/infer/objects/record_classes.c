@@ -16,19 +16,11 @@ static bool is_stand_in(const struct class_object *class)
     return !class->frame && class->layout.record;
 }
 
-static bool is_listed(const struct classes *classes, const struct class_object *class)
-{
-    for (int i = 0; i < classes->list.count; i++)
-        if (classes->list.items[i] == class)
-            return true;
-    return false;
-}
-
 static void add_choices(struct arena *arena, struct classes *classes, const struct class_object *class)
 {
     for (int i = 0; class && i < (is_stand_in(class) ? class->choices.list.count : 1); i++) {
         const struct class_object *choice = is_stand_in(class) ? class->choices.list.items[i] : class;
-        if (!is_listed(classes, choice))
+        if (!classes_have(classes, choice))
             PUSH(arena, classes->list, choice);
     }
 }
@@ -37,7 +29,7 @@ static bool are_same_classes(const struct classes *one, const struct classes *ot
 {
     bool same = one->list.count == other->list.count;
     for (int i = 0; same && i < one->list.count; i++)
-        same = is_listed(other, one->list.items[i]);
+        same = classes_have(other, one->list.items[i]);
     return same;
 }
 
@@ -278,7 +270,7 @@ static struct value *struct_with_class(struct inference *inference, const struct
 struct value *struct_adopt(struct inference *inference, const struct class_object *class, struct value *given)
 {
     const struct class_object *own = given->class;
-    if (class_is_a(own, class) && (own->is_mixed || !is_listed(&own->choices, class)))
+    if (class_is_a(own, class) && (own->is_mixed || !classes_have(&own->choices, class)))
         return given;
     const struct record *record = own->layout.record;
     return can_be(record, class) ? struct_with_class(inference, given, class_for(inference, record, class)) : NULL;
