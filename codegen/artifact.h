@@ -7,6 +7,7 @@
 
 #include "frontend/source.h"
 #include "ir/assumption.h"
+#include "ir/derivation.h"
 #include "support/error.h"
 
 enum parameter_kind {
@@ -93,6 +94,7 @@ struct artifact {
     bool cooperative;   /* it synchronises the whole grid, so on CUDA all its blocks must be resident */
     bool tangled;       /* it has a barrier that a branch or a jump leads around */
     bool prints;        /* it calls printf */
+    bool is_repeatable; /* running it again on the same arrays leaves the same values, and prints nothing */
     int max_registers;  /* 0 for no limit */
     int64_t static_shared_bytes, private_bytes;
 

@@ -71,15 +71,57 @@ static const char *join_dumps(const struct kernel *kernel)
     return text_string(&text);
 }
 
+static void write_source(struct kernel *kernel, struct artifact *artifact)
+{
+    print_kernel(kernel, artifact);
+    check_parameters(kernel, artifact);
+    check_nesting(kernel, artifact->source);
+    if (kernel->request->wants_ir)
+        artifact->source = kernel->dumps.count ? join_dumps(kernel) : ir_dump(kernel);
+}
+
+/* A plan is asked for with the source's arguments alone, and is never launched. */
+static void describe_plan(const struct kernel *kernel, struct artifact *artifact)
+{
+    struct adjoint_plan plan;
+    adjoint_plan_read(kernel->adjoint_plan, &plan);
+    artifact->source = kernel->adjoint_plan;
+    artifact->entry = artifact->kernel;
+    artifact->schedule = "none";
+    artifact->fact_count = kernel->uses[plan.argument_count].fact;
+    artifact->argument_count = plan.argument_count;
+}
+
+/* Inference sees only the source's name and arguments. The source's own launch has made the checks, and a schedule that
+ * is forced on it would not suit its derivative. */
+static void read_derivation(struct kernel *kernel)
+{
+    const char *name = kernel->request->kernel;
+    kernel->derivation = derivation_read(kernel->arena, &name);
+    if (!kernel->derivation)
+        return;
+    struct request *request = arena_copy(kernel->arena, kernel->request, sizeof *request);
+    struct settings *settings = arena_copy(kernel->arena, kernel->settings, sizeof *settings);
+    request->kernel = name;
+    if (kernel->derivation->count >= 0 && kernel->derivation->count < request->argument_count)
+        request->argument_count = kernel->derivation->count;
+    settings->checked = false;
+    settings->schedule_count = 0;
+    kernel->derived_request = kernel->request;
+    kernel->request = request;
+    kernel->settings = settings;
+}
+
 static void compile(struct job *job, void *state)
 {
     const struct compilation *compilation = state;
-    const struct request *request = compilation->request;
     struct kernel kernel = {.arena = &job->arena,
                             .scratch = &job->scratch,
                             .report = &job->report,
-                            .request = request,
+                            .request = compilation->request,
                             .settings = job->frontend.settings};
+    read_derivation(&kernel);
+    const struct request *request = kernel.request;
     const struct found_kernel *found =
         request->driver ? find_driver(&job->frontend, request) : frontend_find_kernel(&job->frontend, request->kernel);
     if (found && request->signature)
@@ -103,6 +145,7 @@ static void compile(struct job *job, void *state)
                                   .has_lines = kernel.has_lines,
                                   .is_debuggable = kernel.has_lines && kernel.settings->unoptimized,
                                   .tangled = barriers_are_tangled(&kernel),
+                                  .is_repeatable = !kernel.is_unrepeatable,
                                   .max_registers = kernel.max_registers,
                                   .static_shared_bytes = declared_bytes(&kernel, SPACE_SHARED),
                                   .private_bytes = declared_bytes(&kernel, SPACE_PRIVATE),
@@ -114,11 +157,10 @@ static void compile(struct job *job, void *state)
                                   .plan = kernel.plan,
                                   .given = kernel.given,
                                   .result_type = kernel.result_type};
-    print_kernel(&kernel, artifact);
-    check_parameters(&kernel, artifact);
-    check_nesting(&kernel, artifact->source);
-    if (request->wants_ir)
-        artifact->source = kernel.dumps.count ? join_dumps(&kernel) : ir_dump(&kernel);
+    if (kernel.adjoint_plan)
+        describe_plan(&kernel, artifact);
+    else
+        write_source(&kernel, artifact);
     artifact_keep_parts(artifact);
 }
 

@@ -256,7 +256,8 @@ static const struct object *known_member(struct frontend *frontend, const char *
  * them in, and they yield to a binding from outside. */
 static bool is_late_name(const char *name)
 {
-    return text_in_words(name, "block random_bits random_uniform random_normal sample_linear np");
+    return text_in_words(
+        name, "block random_bits random_uniform random_normal sample_linear stop_gradient with_derivative np");
 }
 
 static const struct object *star_imported(struct frontend *frontend, struct frame *frame, const struct binding *star,

@@ -378,7 +378,8 @@ enum {
     KRN_ARG_TYPE = 6,
     KRN_ARG_STRUCT = 7,
     KRN_ARG_UNTYPED_STRUCT = 8,
-    KRN_ARG_VECTOR = 9
+    KRN_ARG_VECTOR = 9,
+    KRN_ARG_PARAMETER = 10
 };
 
 /* A boolean or an integer of the given type. Pass a uint64 as its bits. */
@@ -821,6 +822,54 @@ KRN_API krn_status krn_graph_replace(krn_graph *graph, krn_array *const *before,
                                      krn_error **error);
 
 KRN_API void krn_graph_free(krn_graph *graph);
+
+/* ---- Derivatives ---- */
+
+/* A record of launches and array operations, from which their derivatives are computed. It keeps the device arrays that
+ * they use alive, and copies what they overwrite. One thread at a time may use it. */
+typedef struct krn_tape krn_tape;
+
+/* Until krn_tape_end, the work that this thread gives the device or its streams runs as ever, and is also recorded.
+ * `memory_bytes` is the tape's budget for copies, beyond which it computes values again, or 0 for krn's choice. */
+KRN_API krn_tape *krn_tape_begin(krn_device *device, int64_t memory_bytes, krn_error **error);
+
+/* Ends the recording, even while *error is set. */
+KRN_API krn_status krn_tape_end(krn_tape *tape, krn_error **error);
+
+/* A source that is no array: the float, complex number, struct or vector that launches were given for a parameter. It
+ * is named as for krn_graph_set. Its derivative has rank 0, or for a struct or a vector an element for each real
+ * number. */
+static inline krn_arg krn_parameter(const char *name)
+{
+    krn_arg arg = krn_expression(name);
+    arg.kind = KRN_ARG_PARAMETER;
+    return arg;
+}
+
+/* The outputs are arrays as the tape left them. The sources are parameters, and arrays as they were when it began.
+ * These calls are queued, change none of the program's arrays, and give new device arrays, or NULL for each after an
+ * error.
+ *
+ * The gradient has an array for each source: the derivative of the sum of the outputs' elements, each times its seed. A
+ * seed is a number or an array, which is broadcast. `seeds` may be NULL if each output is one real number. */
+KRN_API krn_status krn_tape_gradient(krn_tape *tape, const krn_arg *outputs, size_t output_count, const krn_arg *seeds,
+                                     const krn_arg *sources, size_t source_count, krn_array **gradients,
+                                     krn_error **error);
+
+/* An array for each output: how fast it changes as each source moves in its direction, a number or an array. */
+KRN_API krn_status krn_tape_tangent(krn_tape *tape, const krn_arg *outputs, size_t output_count, const krn_arg *sources,
+                                    size_t source_count, const krn_arg *directions, krn_array **tangents,
+                                    krn_error **error);
+
+/* An array for each source: how fast its gradient changes as the sources move so. */
+KRN_API krn_status krn_tape_hessian_product(krn_tape *tape, const krn_arg *outputs, size_t output_count,
+                                            const krn_arg *seeds, const krn_arg *sources, size_t source_count,
+                                            const krn_arg *directions, krn_array **products, krn_error **error);
+
+/* The most device memory that the tape and its derivatives have taken at once, so far. */
+KRN_API int64_t krn_tape_bytes(const krn_tape *tape);
+
+KRN_API void krn_tape_free(krn_tape *tape);
 
 /* ---- Profiles ---- */
 

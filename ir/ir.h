@@ -6,6 +6,7 @@
 #include "frontend/settings.h"
 #include "frontend/syntax.h"
 #include "ir/assumption.h"
+#include "ir/derivation.h"
 #include "support/report.h"
 #include "support/text.h"
 
@@ -90,6 +91,7 @@ struct memory {
                           uses reads what an earlier trip stored */
     bool is_zeroed;    /* such a one that starts at zero instead, outside all those loops, as a variable may */
     bool is_in_state;  /* a shared or local array that has moved there: its offsets count the bytes of kernel.state */
+    bool is_reshaped;  /* a view has joined its axes, so a subscript may pass its own extent */
     bool aliased;      /* from find_aliases: its bytes may be written as one type and used as another */
 
     const struct compound *compound; /* NULL, or what the source takes its elements for */
@@ -465,6 +467,14 @@ struct kernel {
     bool is_as_written;   /* an array operation's driver takes no schedule */
     krn_type result_type; /* that an array operation's driver names */
 
+    /* Of a derivative. `request` then has only the source's arguments. */
+    const struct derivation *derivation;
+    const struct request *derived_request;
+    bool is_being_derived;    /* so nothing may ask about the launch */
+    const char *adjoint_plan; /* where that was wanted, and then no other pass runs */
+
+    bool is_unrepeatable; /* it prints, or reads an atomic's result, so running it again would show */
+
     int argument_count, fact_count;
     struct argument *given; /* the request's arguments, with made-up ones in place of bare types */
     struct kernel_argument *arguments;
@@ -525,6 +535,16 @@ int64_t kernel_fix(struct kernel *kernel, int fact);
 /* Records what a rewrite did, or why it did not, for --explain. */
 void kernel_explain(struct kernel *kernel, struct position position, const char *rewrite, bool made, const char *format,
                     ...) PRINTF_LIKE(5, 6);
+
+/* ---- formula.c ---- */
+
+/* The step for an operation, or 0. */
+int formula_kind_of(const struct expr *expr);
+
+/* Whether it is a short expression of parameters, as the next one needs. */
+bool formula_can_hold(const struct expr *expr);
+
+struct formula formula_of(struct arena *arena, const struct expr *expr);
 
 /* ---- copy.c ---- */
 

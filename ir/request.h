@@ -100,6 +100,13 @@ static inline int argument_fact_count(const struct argument *argument)
                                             : 2 * (argument->kind == ARGUMENT_SCALAR);
 }
 
+static inline bool argument_has_floats(const struct argument *argument)
+{
+    if (argument->kind == ARGUMENT_EXPRESSION || argument->kind == ARGUMENT_TYPE)
+        return false;
+    return argument->record ? record_has_floats(argument->record) : type_is_float(type_part(argument->type));
+}
+
 enum purpose {
     PURPOSE_LAUNCH,  /* tuned to the facts, with a plan that may remap threads */
     PURPOSE_GENERAL, /* fits every launch with these argument types */

@@ -150,6 +150,14 @@ void type_write_float(krn_type type, void *data, double value)
         memcpy(data, &value, sizeof value);
 }
 
+bool record_has_floats(const struct record *record)
+{
+    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++)
+        if (field->record ? record_has_floats(field->record) : type_is_float(type_part(field->type)))
+            return true;
+    return false;
+}
+
 const struct record *record_copy(struct arena *arena, const struct record *record)
 {
     if (!record)

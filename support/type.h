@@ -48,6 +48,9 @@ int64_t field_element_count(const struct record_field *field);
 /* How many real numbers it holds. A complex one counts as two. */
 int64_t record_number_count(const struct record *record);
 
+/* Whether any field, however deep, is a float or a complex number. */
+bool record_has_floats(const struct record *record);
+
 /* NULL for NULL. */
 const struct record *record_copy(struct arena *arena, const struct record *record);
 

@@ -281,6 +281,7 @@ static void artifact(struct stream *stream, struct artifact *artifact)
         FLAG(stream, artifact->is_fused);
         FLAG(stream, artifact->has_lines);
         FLAG(stream, artifact->is_debuggable);
+        FLAG(stream, artifact->is_repeatable);
         text(stream, &artifact->schedule);
         rounds(stream, artifact);
     }

@@ -152,6 +152,8 @@ struct expr *value_safe_offset(struct kernel *kernel, const struct memory *memor
 {
     struct arena *arena = kernel->arena;
     struct expr *first = expr_int64(arena, 0), *span = NULL;
+    if (kernel->is_being_derived)
+        return NULL;
     if (memory->argument >= 0) {
         struct variable *start = kernel->arguments[memory->argument].offset;
         span = span_of(kernel, memory->argument);

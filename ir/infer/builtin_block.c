@@ -337,7 +337,9 @@ static struct block infer_code(struct inference *inference, struct value *given,
         flag = value_scalar(inference, is_present, false);
         fold->carried = value_new(inference, VALUE_TUPLE, 2, (struct value *[]){fold->form, flag});
     }
-    const char *device = target->language == LANGUAGE_CUDA ? "cuda" : target->is_cpu ? "cpu" : "opencl";
+    /* Every form folds in the same order, and shared memory is quicker to run backwards than shuffles are. */
+    bool has_shuffles = target->language == LANGUAGE_CUDA && !inference->kernel->derivation;
+    const char *device = has_shuffles ? "cuda" : target->is_cpu ? "cpu" : "opencl";
     struct value *values[] = {tools(inference), text_value(inference, device), given, flag,
                               text_value(inference, wanted[fold->call->builtin->detail])};
     value_transfer(inference, &code, results, call_prelude(inference, "block_fold", 5, values, fold->call->position));

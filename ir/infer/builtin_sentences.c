@@ -38,6 +38,11 @@ static const struct {
     {NULL, "vectorize", "Marks a function of numbers, to be applied to each element of arrays."},
     {NULL, "ndarray integer floating number Integer Float Number", "A family of types, for `isinstance`."},
 
+    /* Derivatives */
+    {NULL, "stop_gradient", "The same value, through which no derivative passes."},
+    {NULL, "with_derivative",
+     "The first argument, whose derivative by each number that follows is the slope after that number."},
+
     /* Threads */
     {NULL, "grid", "The thread's index in the whole grid: a number for 1, or a tuple for 2 or 3 axes."},
     {NULL, "gridsize", "The number of threads in the whole grid: a number for 1, or a tuple for 2 or 3 axes."},

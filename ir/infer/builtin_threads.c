@@ -243,8 +243,9 @@ static struct value *keep_as_written(struct inference *inference, const struct c
 static struct value *has_warps(struct inference *inference, const struct call *call)
 {
     (void)call;
-    bool is_cuda = inference->kernel->request->target->language == LANGUAGE_CUDA;
-    return value_scalar(inference, expr_boolean(inference->arena, is_cuda), false);
+    const struct kernel *kernel = inference->kernel;
+    bool has = kernel->request->target->language == LANGUAGE_CUDA && !kernel->derivation;
+    return value_scalar(inference, expr_boolean(inference->arena, has), false);
 }
 
 static bool is_fault(const struct stmt *stmt, void *unused)
@@ -261,11 +262,12 @@ static struct value *may_have_failed(struct inference *inference, const struct c
     return value_scalar(inference, expr_boolean(inference->arena, found), false);
 }
 
-/* Views an array of real numbers as unsigned integers, since loading a float16 can change a NaN. Other values stay. */
+/* Views an array of real numbers as unsigned integers, since loading a float16 can change a NaN. Other values stay, as
+ * does any in a derivative. */
 static struct value *view_bits(struct inference *inference, const struct call *call)
 {
     struct value *array = call->values[0];
-    if (array->kind != VALUE_ARRAY || !type_is_real(array->view.type.element))
+    if (array->kind != VALUE_ARRAY || !type_is_real(array->view.type.element) || inference->kernel->derivation)
         return array;
     struct declared_type type = array->view.type;
     type.element = type_integer(type_size(type.element), false);

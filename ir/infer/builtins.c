@@ -4,10 +4,23 @@
 
 enum { MOST_PARAMETERS = 6 };
 
-const struct builtin *const builtin_tables[] = {thread_builtins, python_builtins,  number_builtins,   block_builtins,
-                                                random_builtins, atomic_builtins,  bfloat_builtins,   format_builtins,
-                                                array_builtins,  matrix_builtins,  list_builtins,     class_builtins,
-                                                time_builtins,   partial_builtins, overload_builtins, NULL};
+const struct builtin *const builtin_tables[] = {thread_builtins,
+                                                python_builtins,
+                                                number_builtins,
+                                                block_builtins,
+                                                random_builtins,
+                                                atomic_builtins,
+                                                bfloat_builtins,
+                                                format_builtins,
+                                                array_builtins,
+                                                matrix_builtins,
+                                                list_builtins,
+                                                class_builtins,
+                                                time_builtins,
+                                                partial_builtins,
+                                                overload_builtins,
+                                                derivative_builtins,
+                                                NULL};
 
 const char builtin_libraries[] =
     "math cmath numpy numba operator clyther opencl krn krn.atomic krn.warp numba.cuda numba.cuda.atomic "

@@ -181,8 +181,9 @@ struct inference {
     struct position position; /* of the user's statement at hand */
     const char *target_name;  /* of the assignment at hand, to name a new array by */
     int errors, depth;
-    int clock;  /* numbers the births of arrays, objects, loops and calls */
-    int copies; /* of the code at hand, that unrolling in the preludes makes */
+    int slope_depth; /* of the calls of prelude_with_slope */
+    int clock;       /* numbers the births of arrays, objects, loops and calls */
+    int copies;      /* of the code at hand, that unrolling in the preludes makes */
 
     struct lessons *lessons;
     struct map new_lessons;
@@ -760,8 +761,8 @@ struct value *call_apply_annotation(struct inference *inference, const struct no
 #define BLOCK_TOOLS "<block>"
 
 extern const struct builtin python_builtins[], thread_builtins[], number_builtins[], block_builtins[],
-    random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[], array_builtins[], matrix_builtins[],
-    list_builtins[], class_builtins[], time_builtins[], partial_builtins[], overload_builtins[];
+    derivative_builtins[], random_builtins[], atomic_builtins[], bfloat_builtins[], format_builtins[], array_builtins[],
+    matrix_builtins[], list_builtins[], class_builtins[], time_builtins[], partial_builtins[], overload_builtins[];
 
 /* All of those, and then NULL. */
 extern const struct builtin *const builtin_tables[];
@@ -827,6 +828,11 @@ struct value *call_prelude(struct inference *inference, const char *name, int co
  * the arguments become first. */
 enum { TAKES_ANY, TAKES_FLOATS, TAKES_COMPLEX };
 struct value *builtin_from_prelude(struct inference *inference, const struct call *call);
+
+/* In a kernel that is differentiated: the result of a prelude's function, with the derivative that slopes.krn declares.
+ */
+struct value *prelude_with_slope(struct inference *inference, const char *name, int count, struct value **values,
+                                 struct value *result);
 
 /* ---- print.c ---- */
 

@@ -97,16 +97,17 @@ bool infer_kernel(struct kernel *kernel, struct frontend *frontend, const struct
             .copies = 1,
             .dialect = marks->dialect,
             .numba_floats = marks->dialect == DIALECT_NUMBA && !kernel->settings->float32,
-            /* Vector lanes on a CPU cannot pass through a scalar function. */
-            .inlines_all = kernel->request->target->is_cpu && kernel->request->purpose == PURPOSE_LAUNCH &&
-                           kernel->settings->remap != REMAP_NEVER,
+            /* Neither a derivative nor a CPU's vector lanes can pass through a scalar function. */
+            .inlines_all =
+                kernel->derivation || (kernel->request->target->is_cpu && kernel->request->purpose == PURPOSE_LAUNCH &&
+                                       kernel->settings->remap != REMAP_NEVER),
         };
         bool valid = infer_once(&inference, found, node);
         bool guesses_again = !valid && !inference.restart && inference.guessed && ++tried < COUNT_OF(guesses);
         if (!inference.restart && !guesses_again) {
             if (inference.guessed)
                 note_guess(&inference, node->position);
-            if (valid && kernel->request->target->finds_races && !kernel->request->driver)
+            if (valid && kernel->request->target->finds_races && !kernel->request->driver && !kernel->derivation)
                 check_barriers(kernel, is_collective, &inference);
             return valid && !report_status(kernel->report) && collectives_place(&inference);
         }

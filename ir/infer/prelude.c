@@ -3,7 +3,7 @@
 
 extern const char prelude_numbers[], prelude_complex[], prelude_random[], prelude_sequences[], prelude_libdevice[],
     prelude_block[], prelude_philox[], prelude_bfloat[], prelude_matrices[], prelude_sorting[], prelude_sampling[],
-    prelude_times[];
+    prelude_times[], prelude_slopes[];
 
 static struct value *settle_weak(struct inference *inference, struct value *value)
 {
@@ -23,13 +23,21 @@ struct value *prelude_function(struct inference *inference, const char *name)
     static const struct {
         const char *part, *path, *text;
     } files[] = {
-        {"matrix_", "matrices.krn", prelude_matrices},      {"sorting_", "sorting.krn", prelude_sorting},
-        {"sampling_", "sampling.krn", prelude_sampling},    {"time_", "times.krn", prelude_times},
-        {"bfloat_", "bfloat.krn", prelude_bfloat},          {"complex_", "complex.krn", prelude_complex},
-        {"xoroshiro", "random.krn", prelude_random},        {"uint64_to", "random.krn", prelude_random},
-        {"philox_", "philox.krn", prelude_philox},          {"block_", "block.krn", prelude_block},
-        {"array_", "sequences.krn", prelude_sequences},     {"sequence_", "sequences.krn", prelude_sequences},
-        {"libdevice_", "libdevice.krn", prelude_libdevice}, {"", "numbers.krn", prelude_numbers},
+        {"slope_of_", "slopes.krn", prelude_slopes},
+        {"matrix_", "matrices.krn", prelude_matrices},
+        {"sorting_", "sorting.krn", prelude_sorting},
+        {"sampling_", "sampling.krn", prelude_sampling},
+        {"time_", "times.krn", prelude_times},
+        {"bfloat_", "bfloat.krn", prelude_bfloat},
+        {"complex_", "complex.krn", prelude_complex},
+        {"xoroshiro", "random.krn", prelude_random},
+        {"uint64_to", "random.krn", prelude_random},
+        {"philox_", "philox.krn", prelude_philox},
+        {"block_", "block.krn", prelude_block},
+        {"array_", "sequences.krn", prelude_sequences},
+        {"sequence_", "sequences.krn", prelude_sequences},
+        {"libdevice_", "libdevice.krn", prelude_libdevice},
+        {"", "numbers.krn", prelude_numbers},
     };
     size_t row = 0;
     while (!strstr(name, files[row].part))
@@ -69,7 +77,8 @@ struct value *call_prelude(struct inference *inference, const char *name, int co
                    &(struct call){.position = position, .name = name, .count = count, .values = values});
     inference->dialect = dialect;
     inference->numba_floats = numba_floats;
-    return settle_weak(inference, result);
+    result = settle_weak(inference, result);
+    return inference->kernel->derivation ? prelude_with_slope(inference, name, count, values, result) : result;
 }
 
 struct value *builtin_from_prelude(struct inference *inference, const struct call *call)

@@ -25,14 +25,6 @@ static const struct expr *look_through(const struct expr *expr)
 
 static bool add_formula(struct formula_builder *builder, const struct expr *expr)
 {
-    static const int kinds[OP_COUNT] = {[OP_ADD] = FORMULA_ADD,
-                                        [OP_SUBTRACT] = FORMULA_SUBTRACT,
-                                        [OP_MULTIPLY] = FORMULA_MULTIPLY,
-                                        [OP_DIVIDE] = FORMULA_FLOOR_DIVIDE,
-                                        [OP_FLOOR_DIVIDE] = FORMULA_FLOOR_DIVIDE,
-                                        [OP_MODULO] = FORMULA_MODULO,
-                                        [OP_MIN] = FORMULA_MIN,
-                                        [OP_MAX] = FORMULA_MAX};
     expr = look_through(expr);
     /* A rule serves all the kernel's variants, so it reads an extent that this one has compiled in. */
     expr = extent_as_given(builder->inference, expr) ? extent_as_given(builder->inference, expr) : expr;
@@ -49,9 +41,9 @@ static bool add_formula(struct formula_builder *builder, const struct expr *expr
     else if (expr_is_op(expr, OP_NEGATE))
         return add_formula(builder, expr_binary(builder->arena, OP_SUBTRACT, expr_zero(builder->arena, expr->type),
                                                 expr->operands[0]));
-    else if (expr->kind == EXPR_OPERATION && kinds[expr->op] && add_formula(builder, expr->operands[0]) &&
+    else if (formula_kind_of(expr) && add_formula(builder, expr->operands[0]) &&
              add_formula(builder, expr->operands[1]))
-        add_step(builder, kinds[expr->op], 0);
+        add_step(builder, formula_kind_of(expr), 0);
     else
         return false;
     return builder->steps.count <= FORMULA_LONGEST;

@@ -216,6 +216,8 @@ struct value *view_reshape(struct inference *inference, struct value *array, str
         extents[axis] = infer_hold(inference, expr_cast(arena, KRN_INT64, shape->items[axis]->expr), "extent");
         given = expr_binary(arena, OP_MULTIPLY, given, unless_open(arena, extents[axis], expr_int64(arena, 1)));
     }
+    for (int i = 0; i < array->view.memory_count; i++)
+        array->view.memories[i]->is_reshaped |= rank > 1;
     struct expr *wrong = expr_boolean(arena, false), *total = expr_int64(arena, 1);
     for (int axis = 0; axis + 1 < rank; axis++) {
         struct expr *dense =

@@ -4,11 +4,13 @@
 #include "ir/schedule/schedule.h"
 #include "support/system.h"
 
-static bool note_loop(const struct stmt *stmt, void *state)
+static bool note_statement(const struct stmt *stmt, void *state)
 {
     struct kernel *kernel = state;
     if (stmt_is_loop(stmt) && stmt->position.source)
         PUSH(kernel->arena, kernel->loop_lines, position_origin(stmt->position).line);
+    kernel->is_unrepeatable |= stmt_is_effect(stmt, EFFECT_PRINT) ||
+                               (stmt_is_atomic(stmt) && (stmt->variable || stmt->effect == EFFECT_ATOMIC_EXCHANGE));
     return false;
 }
 
@@ -16,7 +18,7 @@ static bool note_loop(const struct stmt *stmt, void *state)
 static void complete_launch(struct kernel *kernel)
 {
     struct size_rules *rules = &kernel->plan.rules;
-    block_find(&kernel->entry->body, note_loop, kernel);
+    block_find(&kernel->entry->body, note_statement, kernel);
     rules->private_bytes = declared_bytes(kernel, SPACE_PRIVATE);
     rules->needs_whole_blocks = block_find(&kernel->entry->body, test_is_barrier, NULL);
     for (int i = 0; i < kernel->memories.count; i++) {
@@ -32,6 +34,13 @@ static void complete_launch(struct kernel *kernel)
     if (fault)
         report_add(kernel->report, KRN_ERROR_ARGUMENT, kernel->entry->position, remedy_size,
                    arena_format(kernel->arena, "'%s' cannot be launched: %s", kernel->entry->name, fault));
+}
+
+/* A derivative has fused its own. */
+static void fuse_unless_derived(struct kernel *kernel)
+{
+    if (!kernel->derivation)
+        fuse_products(kernel);
 }
 
 void simplify(struct kernel *kernel)
@@ -57,10 +66,11 @@ static const struct {
     {"clean_up", clean_up, false},
     {"scalarise_values", scalarise_values, false},
     {"drop_unobserved", drop_unobserved, false},
+    {"differentiate", differentiate, false},
     {"complete_launch", complete_launch, false},
     {"demote_parameters", demote_parameters, false},
     {"check_features", check_features, false},
-    {"fuse_products", fuse_products, true},
+    {"fuse_products", fuse_unless_derived, true},
     {"specialise", specialise, false},
     {"find_global_indices", find_global_indices, true},
     {"simplify", simplify, true},
@@ -118,7 +128,8 @@ void passes_review(struct kernel *kernel, const char *name)
 
 static bool is_skipped(const struct kernel *kernel, size_t pass)
 {
-    return passes[pass].optimises && kernel->settings->unoptimized;
+    return (passes[pass].optimises && kernel->settings->unoptimized) ||
+           (passes[pass].run == differentiate && !kernel->derivation);
 }
 
 static void report_no_dump(struct kernel *kernel)
@@ -139,6 +150,8 @@ bool passes_run(struct kernel *kernel)
         if (is_skipped(kernel, i))
             continue;
         passes[i].run(kernel);
+        if (kernel->adjoint_plan)
+            return true;
         passes_review(kernel, passes[i].name);
     }
     verify(kernel, "the last pass");

@@ -37,6 +37,9 @@ void scalarise_values(struct kernel *kernel);
 
 void drop_unobserved(struct kernel *kernel);
 
+/* Makes the kernel the derivative that its name asks for: see ir/gradient/. */
+void differentiate(struct kernel *kernel);
+
 void restrict_unless_chosen(struct kernel *kernel);
 
 /* Fuses float products with the sums that they go into, in the same way for every variant and schedule. */

@@ -155,12 +155,23 @@ static void separate_memories(struct kernel *kernel)
         restrict_unless_chosen(kernel);
 }
 
+static bool has_stride_in_use(const struct kernel_argument *argument)
+{
+    for (int axis = 0; axis < KRN_MAX_RANK; axis++)
+        if (argument->strides[axis] && argument->strides[axis]->reads)
+            return true;
+    return false;
+}
+
 static void specialise_arguments(struct specialiser *specialiser)
 {
     struct kernel *kernel = specialiser->kernel;
     for (int i = 0; i < kernel->argument_count; i++) {
         const struct kernel_argument *argument = &kernel->arguments[i];
-        if (!kernel->uses[i].read && !kernel->uses[i].written)
+        /* A derivative finds an element's shadow by the array's own offset and strides. */
+        bool lends_layout = kernel->derivation && kernel->uses[i].is_array &&
+                            ((argument->offset && argument->offset->reads) || has_stride_in_use(argument));
+        if (!kernel->uses[i].read && !kernel->uses[i].written && !lends_layout)
             continue;
         if (argument->offset && kernel_require(kernel, QUESTION_EQUALS, argument->offset->fact, 0))
             fix(specialiser, argument->offset, 0);

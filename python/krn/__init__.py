@@ -14,6 +14,7 @@ from ._files import Module, load
 from ._gufuncs import guvectorize
 from ._jit import kernel
 from ._kernel import Kernel
+from ._tape import Tape as Tape
 from ._ufuncs import vectorize
 from .types import (
     b1,
@@ -66,7 +67,7 @@ _IN_KERNELS = """
 """
 
 # A star import leaves these out, so that it cannot hide a program's own `block`.
-_BY_NAME_ONLY = ["block", "random_bits", "random_uniform", "random_normal", "sample_linear"]
+_BY_NAME_ONLY = ["block", "random_bits", "random_uniform", "random_normal", "sample_linear", "stop_gradient", "with_derivative"]
 
 __all__ = [
     "ArgumentError",

@@ -15,7 +15,7 @@ from . import _sorting as sorting
 from ._arrays import DeviceNDArray, place_for
 from ._elements import CODES, MOST_AXES
 from ._errors import ArgumentError, KernelError, UnsupportedError
-from ._holding import is_recording
+from ._holding import is_recording, this_thread
 from ._operands import PYTHON_NUMBERS, HostOnly, array_of, arrays_of, axis_of
 
 __all__ = ["filling", "sorting"]
@@ -197,6 +197,9 @@ _OF_UFUNCS: dict[str, Function] = {
     "accumulate": _reductions.accumulate,
 }
 
+# What gives only text or a truth, as a program that watches its own progress may ask for under a tape.
+_WITHOUT_DERIVATIVES = {np.allclose, np.array_equal, np.array_repr, np.array_str, np.array2string, np.save, np.savetxt}
+
 # What changes its first argument.
 _IN_PLACE = {"at", "copyto", "fill_diagonal", "nan_to_num", "partition", "place", "put", "put_along_axis", "putmask"}
 
@@ -237,6 +240,11 @@ def _on_host(function: Function, arguments: tuple[Any, ...], options: dict[str, 
                 raise ArgumentError(
                     f"'{name}' runs on the host with these arguments, so it cannot be recorded in a graph\n"
                     "  hint: do it outside the graph, or in a kernel"
+                )
+            if this_thread.tapes and value.dtype.kind in "fcV" and function not in _WITHOUT_DERIVATIVES:
+                raise UnsupportedError(
+                    f"'{name}' runs on the host with these arguments, where a tape cannot follow it\n"
+                    "  hint: do it in a kernel; or, if no derivative should pass, call it on copy_to_host()"
                 )
             copies[id(value)] = value, value.copy_to_host()
         return copies[id(value)][1] if type(value) is DeviceNDArray else value
@@ -339,17 +347,22 @@ def apply_method(name: str, arguments: tuple[Any, ...], options: dict[str, Any])
 apply_part = _elementwise.part
 
 
+def _stays_on_device(array: DeviceNDArray) -> bool:
+    """A graph that is being recorded cannot wait, and a tape cannot follow a float to the host."""
+    return bool(this_thread.tapes and array.dtype.kind in "fc") or is_recording(place_for((array,))[2])
+
+
 def as_function_result(result: Any, given: Any) -> Any:
-    """Programs use np.sum(array) and its kin as NumPy's own numbers. A graph that is being recorded cannot wait."""
+    """Programs use np.sum(array) and its kin as NumPy's own numbers."""
     if type(result) is not DeviceNDArray or result.shape or any(each is result for each in given):
         return result
-    return result if is_recording(place_for((result,))[2]) else result.copy_to_host()[()]
+    return result if _stays_on_device(result) else result.copy_to_host()[()]
 
 
 def _has_only_numbas(values: Any) -> bool:
     if type(values) in (list, tuple):
         return all(map(_has_only_numbas, values))
-    return type(values) is not DeviceNDArray or (values._is_numbas and not is_recording(place_for((values,))[2]))
+    return type(values) is not DeviceNDArray or (values._is_numbas and not _stays_on_device(values))
 
 
 def apply_function(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:

@@ -16,22 +16,12 @@ from ._by_value import is_struct, pack
 from ._devices import Device
 from ._errors import ArgumentError, Error
 from ._foreign import Loans
-from ._holding import Keeper
+from ._holding import Keeper, collecting
 from ._pinned import pinned_view
 from ._streams import Stream, StreamLike, as_stream, place_of, queue_for
 
 if TYPE_CHECKING:
     from ._native import Handle
-
-
-@contextlib.contextmanager
-def _collecting(owners: dict[int, object]) -> Iterator[None]:
-    """Notes what owns the memory of each array that this thread uses, where that is not the library."""
-    outer = _native.collect_owners(owners)
-    try:
-        yield
-    finally:
-        _native.collect_owners(outer)
 
 
 class Graph:
@@ -85,7 +75,7 @@ class Graph:
         arguments.add(given, parameter, "the graph")
         if len(arguments.values) != 1 or arguments.values[0] is None:
             raise ArgumentError(f"the new value for '{parameter}' must be a number or an array, not {value!r}")
-        with arguments.loans, _collecting(owners):
+        with arguments.loans, collecting(owners):
             _native.graph_set(self._usable(), parameter, tuple(arguments.values))
         self._keep(parameter, owners)
 
@@ -129,7 +119,7 @@ def capture(stream: StreamLike = 0) -> Iterator[Graph]:
     handle, owners = _native.graph_begin(device._queue), dict[int, object]()
     graph = Graph(device, chosen, handle)
     try:
-        with _collecting(owners):
+        with collecting(owners):
             yield graph
         _native.graph_end(handle)
     except BaseException:

@@ -7,7 +7,9 @@ order. A kernel on another stream could then write into somebody else's array.
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections import deque
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from . import _native
@@ -26,6 +28,23 @@ _IS_RECORDING = 19  # of krn_property
 def is_recording(queue: Handle) -> bool:
     """Whether this thread's work on the queue joins a graph, of krn's or of another library's, and does not run."""
     return _native.device_property(queue, _IS_RECORDING) == 1
+
+
+class _Thread(threading.local):
+    tapes = 0  # that are recording
+
+
+this_thread = _Thread()
+
+
+@contextlib.contextmanager
+def collecting(owners: dict[int, object]) -> Iterator[None]:
+    """Notes what owns the memory of each array that this thread uses, where that is not the library."""
+    outer = _native.collect_owners(owners)
+    try:
+        yield
+    finally:
+        _native.collect_owners(outer)
 
 
 def hold(queue: Handle, owner: object) -> None:

@@ -3,7 +3,8 @@
 
 static const char names[][12] = {
     [HANDLE_QUEUE] = "krn.queue", [HANDLE_EVENT] = "krn.event",   [HANDLE_RECORD] = "krn.record",
-    [HANDLE_ARRAY] = "krn.array", [HANDLE_MODULE] = "krn.module", [HANDLE_GRAPH] = "krn.graph"};
+    [HANDLE_ARRAY] = "krn.array", [HANDLE_MODULE] = "krn.module", [HANDLE_GRAPH] = "krn.graph",
+    [HANDLE_TAPE] = "krn.tape"};
 
 static PyObject *make_exception;
 static bool is_leaving;
@@ -30,6 +31,9 @@ static void release(enum handle_kind kind, void *object)
         break;
     case HANDLE_MODULE:
         krn_module_free(object);
+        break;
+    case HANDLE_TAPE:
+        krn_tape_free(object);
         break;
     case HANDLE_GRAPH:
         krn_graph_free(object);

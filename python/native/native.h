@@ -19,7 +19,7 @@
 
 /* ---- handles.c: the library's objects, each in a capsule that frees it ---- */
 
-enum handle_kind { HANDLE_QUEUE, HANDLE_EVENT, HANDLE_RECORD, HANDLE_ARRAY, HANDLE_MODULE, HANDLE_GRAPH };
+enum handle_kind { HANDLE_QUEUE, HANDLE_EVENT, HANDLE_RECORD, HANDLE_ARRAY, HANDLE_MODULE, HANDLE_GRAPH, HANDLE_TAPE };
 
 /* Raises `error` if there is one. `owner`, which may be NULL, lives until the object has been freed. */
 PyObject *handle_new(enum handle_kind kind, void *object, PyObject *owner, krn_error *error);
@@ -80,7 +80,7 @@ krn_array *peers_wrap(krn_device *queue, PyObject *value);
 /* The Stream that PyTorch or CuPy is capturing on this thread, or None. */
 PyObject *peers_captured_stream(const krn_device *device);
 
-extern PyMethodDef peer_functions[], graph_functions[];
+extern PyMethodDef peer_functions[], graph_functions[], tape_functions[];
 
 /* ---- queues.c ---- */
 

@@ -48,6 +48,7 @@ static krn_array *array_new(krn_device *device, krn_memory kind, krn_type type, 
     bool is_reused = graph && (array.memory = graph_reuse_memory(graph, type, record, bytes));
     if (!is_reused && !(array.memory = memory_new(device, type, record, error)))
         return NULL;
+    array.memory->is_blank = kind == KRN_MEMORY_DEVICE && !graph && tape_recording(device);
     /* A recorded array can be read before the graph has written it. */
     if ((is_reused || memory_allocate(array.memory, device, kind, bytes, zeroed || graph, error) == KRN_OK) &&
         (!graph || graph_add_array(graph, &array, zeroed, error) == KRN_OK))

@@ -80,7 +80,9 @@ void *krn_array_memory(const krn_array *array, int64_t *offset)
 {
     if (offset)
         *offset = array ? array->offset : 0;
-    if (array)
+    if (array) {
         block_note_user(array->memory->block, USER_PROGRAM);
+        array->memory->is_blank = false;
+    }
     return !array ? NULL : array->memory->host ? array->memory->host : array->memory->allocation.buffer.object;
 }

@@ -72,6 +72,8 @@ static krn_status pass(krn_stream *stream, krn_array *array, bool acquires, krn_
         status = memory->allocation.kind == ALLOCATION_GL
                      ? stream->backend->pass_gl(stream->context, &memory->allocation, acquires, error)
                      : copy(stream, memory, acquires, error);
+    if (status == KRN_OK && !acquires)
+        tape_note_change(array);
     if (status == KRN_OK)
         memory->state = acquires ? MEMORY_READY : MEMORY_WITH_GL;
     return status;

@@ -101,6 +101,20 @@ bool layout_is_packed(const struct layout *layout)
     return true;
 }
 
+/* None do if each axis steps over all that the axes with shorter strides reach. */
+bool layout_may_repeat(const struct layout *layout)
+{
+    for (int axis = 0; axis < layout->rank && layout_bytes(layout); axis++) {
+        int64_t reach = 0, stride = llabs(layout->strides[axis]);
+        for (int other = 0; other < layout->rank; other++)
+            if (other != axis && llabs(layout->strides[other]) <= stride)
+                reach += (layout->shape[other] - 1) * llabs(layout->strides[other]);
+        if (layout->shape[axis] > 1 && stride <= reach)
+            return true;
+    }
+    return false;
+}
+
 bool layouts_have_one_shape(const struct layout *one, const struct layout *other)
 {
     return one->rank == other->rank && memcmp(one->shape, other->shape, sizeof *one->shape * (size_t)one->rank) == 0;

@@ -36,6 +36,9 @@ struct span layout_span(const struct layout *layout);
 /* Whether the elements are in C order with no gaps. */
 bool layout_is_packed(const struct layout *layout);
 
+/* Whether two elements may share a byte. It is sure only of a no. */
+bool layout_may_repeat(const struct layout *layout);
+
 bool layouts_have_one_shape(const struct layout *one, const struct layout *other);
 
 /* Whether they have one shape, and the same strides along each axis of several elements. */

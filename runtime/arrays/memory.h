@@ -26,6 +26,7 @@ struct memory {
     struct arena arena; /* holds the record */
     struct lock lock;   /* held by a write, which may put back the gaps of a view */
 
+    atomic_bool is_blank; /* it was made while a tape recorded, and nothing has been put in it since */
     _Atomic(enum memory_state) state;
     struct mapping mapping;
     unsigned gl_buffer;

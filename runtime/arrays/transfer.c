@@ -59,12 +59,14 @@ krn_status krn_array_write(krn_array *array, const void *data, size_t bytes, krn
     if (!admits_copy(array, data, bytes, true, error))
         return failure_refusal(error);
     krn_status status = array->memory->device ? interrupt_await_queue(array->memory->device, error) : KRN_OK;
+    if (status == KRN_OK)
+        status = tape_before_write(array->memory->device, array, error);
     if (status != KRN_OK)
         return status;
     lock_acquire(&array->memory->lock);
     status = write_elements(array, data, error);
     lock_release(&array->memory->lock);
-    return status;
+    return tape_after_work(array->memory->device, status, error);
 }
 
 krn_status krn_array_read(const krn_array *array, void *data, size_t bytes, krn_error **error)
@@ -127,6 +129,8 @@ void *krn_array_map(krn_array *array, krn_access access, krn_error **error)
     char *first = map(array, access == KRN_READ_WRITE, error);
     if (first)
         array->memory->state = MEMORY_MAPPED;
+    if (first && access == KRN_READ_WRITE)
+        tape_note_change(array);
     return first;
 }
 

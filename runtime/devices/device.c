@@ -42,6 +42,7 @@ krn_device *device_new(const struct backend *backend, void *context, const struc
         return NULL;
     root->description.uses_cache = !settings.skips_cache;
     lock_create(&root->recordings.lock);
+    lock_create(&root->tapes.lock);
     pool_open(root, settings.pool);
     bulk_open(root);
     if (profiler_open(root, settings.profile, error) == KRN_OK)
@@ -168,6 +169,7 @@ static void dismantle(krn_device *root, void *object)
         bulk_close(device);
         profiler_close(device);
         lock_destroy(&device->recordings.lock);
+        lock_destroy(&device->tapes.lock);
     }
     krn_module_free(device->empty_module);
     device->backend->close(device->context);

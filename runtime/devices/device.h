@@ -11,6 +11,7 @@
 #include "runtime/devices/recording.h"
 #include "runtime/profile/profiler.h"
 #include "runtime/references.h"
+#include "runtime/tape/watch.h"
 #include "runtime/tuning/worker.h"
 #include "runtime/variants/variant.h"
 
@@ -33,6 +34,7 @@ struct krn_device {
     struct pool pool;
     struct bulk bulk;
     struct recordings recordings;
+    struct tapes tapes;
     struct profiler *profiler; /* NULL unless it is profiled */
     _Atomic(uint64_t) last_serial;
     _Atomic(krn_module *) empty_module; /* for array operations that are given none */

@@ -49,8 +49,10 @@ static void gather_fault(krn_device *device, krn_device *reader, struct variant 
     krn_error **faults = variant->claimant ? variant->claimant : &device->queue.faults;
     if (device_read(reader, variant->fault_buffer, 0, words, sizeof words, faults) != KRN_OK)
         return;
-    if (words[FAULT_SITE])
+    if (words[FAULT_SITE]) {
         artifact_report_fault(variant->artifact, words, faults);
+        tape_note_fault(device->root);
+    }
     if (words[FAULT_SITE] && !variant->claimant)
         excuse_siblings(&device->queue, variant);
     variant->may_hold_fault = words[FAULT_SITE] != 0;

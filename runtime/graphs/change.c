@@ -6,7 +6,7 @@
 #include "runtime/arrays/record.h"
 #include "runtime/failure.h"
 #include "runtime/graphs/graph.h"
-#include "support/text.h"
+#include "runtime/launches/address.h"
 
 /* Room for a new node in the place of each. */
 static struct node *new_nodes(const krn_graph *graph, krn_error **error)
@@ -33,81 +33,21 @@ static krn_status conclude(krn_graph *graph, struct node *nodes, krn_error *fail
 
 /* ---- By a parameter's name ---- */
 
-/* "NAME", "KERNEL.NAME" or "KERNEL[INDEX].NAME". */
-struct address {
-    const char *kernel, *name; /* the first is NULL for any kernel, and is not terminated */
-    size_t kernel_length;
-    long index; /* -1 for all its launches */
-};
-
-static struct address parse_address(const char *text)
-{
-    const char *dot = strrchr(text, '.');
-    if (!dot)
-        return (struct address){.name = text, .index = -1};
-    struct address address = {text, dot + 1, (size_t)(dot - text), -1};
-    const char *bracket = strchr(text, '[');
-    size_t digits = bracket ? strspn(bracket + 1, "0123456789") : 0;
-    if (digits && bracket[1 + digits] == ']' && bracket + 2 + digits == dot) {
-        address.kernel_length = (size_t)(bracket - text);
-        address.index = strtol(bracket + 1, NULL, 10);
-    }
-    return address;
-}
-
-/* The parameters of an array operation's kernels are not the program's to name. */
-static bool is_of_kernel(const krn_launch *launch, const struct address *address)
-{
-    if (!launch || launch->driver)
-        return false;
-    const char *kernel = launch->dispatch.artifact->kernel;
-    return !address->kernel ||
-           (strlen(kernel) == address->kernel_length && memcmp(kernel, address->kernel, address->kernel_length) == 0);
-}
-
-static int find_parameter(const krn_launch *launch, const char *name)
-{
-    int index = launch->call.count - 1;
-    while (index >= 0 && !text_equal(launch->dispatch.artifact->arguments[index].parameter, name))
-        index--;
-    return index;
-}
-
-static void report_unmatched(const struct address *address, long launches, krn_error **error)
-{
-    int length = (int)address->kernel_length;
-    if (address->kernel && launches <= (address->index < 0 ? 0 : address->index))
-        error_set(error, KRN_ERROR_ARGUMENT, "the graph has %ld launch%s of '%.*s'", launches,
-                  launches == 1 ? "" : "es", length, address->kernel);
-    else
-        error_at(error, KRN_ERROR_ARGUMENT, NULL,
-                 "a default that was not passed is compiled in; for an array operation, keep the number on the device",
-                 "no launch%s%.*s%s in the graph was given an argument '%s'", address->kernel ? " of '" : "", length,
-                 address->kernel ? address->kernel : "", address->kernel ? "'" : "", address->name);
-}
-
 krn_status krn_graph_set(krn_graph *graph, const char *parameter, krn_arg value, krn_error **error)
 {
     if (!graph_admits(graph, error) || !failure_admits(parameter, "parameter's name", error))
         return failure_refusal(error);
-    struct address address = parse_address(parameter);
-    if (address.index < 0 && strchr(parameter, '['))
-        return error_set(error, KRN_ERROR_ARGUMENT, "'%s' is not of the form KERNEL[INDEX].NAME, with INDEX from 0",
-                         parameter);
     krn_error *failure = NULL;
-    struct node *nodes = new_nodes(graph, &failure);
-    long launches = 0, matches = 0;
+    struct address address;
+    struct node *nodes = address_parse(&address, parameter, &failure) ? new_nodes(graph, &failure) : NULL;
     for (size_t i = 0; !failure && i < graph->count; i++) {
         const krn_launch *launch = graph->nodes[i].launch;
-        if (!is_of_kernel(launch, &address) || (launches++ != address.index && address.index >= 0))
-            continue;
-        int index = find_parameter(launch, address.name);
+        int index = launch ? address_find(&address, launch->family) : -1;
         if (index >= 0)
             nodes[i].launch = graph_admit_launch(launch_with(launch, index, value, &failure), &failure);
-        matches += index >= 0;
     }
-    if (!failure && !matches)
-        report_unmatched(&address, launches, &failure);
+    if (!failure)
+        address_check_found(&address, "graph", &failure);
     return conclude(graph, nodes, failure, error);
 }
 

@@ -120,13 +120,22 @@ static krn_status ready(krn_graph *graph, const krn_stream *stream, bool *is_wan
     return status;
 }
 
+/* A tape that records takes a copy on the device as an assignment, and any other as a write. */
+static krn_status replay_copy(const struct node *node, krn_stream *stream, krn_error **error)
+{
+    struct copying copying = copying_of(node);
+    krn_array to = node->to, from = node->from;
+    if (from.memory && tape_recording(stream))
+        return krn_assign(stream, &to, krn_array_arg(&from), error);
+    krn_status status = tape_before_write(stream, &to, error);
+    return status == KRN_OK ? tape_after_work(stream, copy_start(stream, &copying, false, error), error) : status;
+}
+
 static krn_status replay(krn_graph *graph, krn_stream *stream, krn_error **error)
 {
     krn_status status = KRN_OK;
-    for (const struct node *node = graph->nodes; status == KRN_OK && node < graph->nodes + graph->count; node++) {
-        struct copying copying = node->launch ? (struct copying){0} : copying_of(node);
-        status = node->launch ? launch_start(node->launch, error) : copy_start(stream, &copying, false, error);
-    }
+    for (const struct node *node = graph->nodes; status == KRN_OK && node < graph->nodes + graph->count; node++)
+        status = node->launch ? launch_start(node->launch, error) : replay_copy(node, stream, error);
     return status;
 }
 
@@ -171,12 +180,13 @@ krn_status krn_graph_start(krn_graph *graph, krn_stream *stream, krn_error **err
     krn_status status = device_ask_if_captured(stream, &is_captured, error);
     if (status == KRN_OK && !is_captured)
         status = follow_last_start(graph, stream, error);
+    /* A tape must see each node. */
+    bool may_chain = !is_captured && has_chain(graph) && !tapes_exist(&graph->root->tapes);
     move_launches(graph, stream);
     if (status == KRN_OK)
-        status = ready(graph, stream, is_captured || !has_chain(graph) ? NULL : &is_wanted, error);
+        status = ready(graph, stream, may_chain ? &is_wanted : NULL, error);
     if (status == KRN_OK)
-        status = is_captured || is_wanted || !has_chain(graph) ? replay(graph, stream, error)
-                                                               : start_chain(graph, stream, error);
+        status = may_chain && !is_wanted ? start_chain(graph, stream, error) : replay(graph, stream, error);
     move_launches(graph, graph->root);
     return status;
 }

@@ -91,6 +91,8 @@ const char *argument_describe(const krn_arg *arg, struct argument *argument)
         argument->kind = arg->kind == KRN_ARG_TYPE ? ARGUMENT_TYPE : ARGUMENT_EXPRESSION;
         argument->text = arg->as.text;
         return arg->as.text ? NULL : "has NULL for its text";
+    case KRN_ARG_PARAMETER:
+        return "is the name of a parameter, which only a tape takes, as a source";
     default:
         return "was not made by one of the functions in krn.h";
     }

@@ -95,13 +95,16 @@ krn_status launch_run(krn_launch *launch, int repeats, double *seconds, krn_erro
         status = check_arrays(launch, error);
     if (status == KRN_OK && launch->is_empty)
         return queue_wait(device, error);
+    bool has_tapes = tapes_exist(&device->root->tapes);
     if (status == KRN_OK)
         status = upload(launch, error);
+    if (status == KRN_OK && has_tapes)
+        status = tape_before_launch(launch, error);
     if (status == KRN_OK)
         status = seconds ? send_timed(launch, repeats, seconds, error) : send_once(launch, true, error);
     if (status == KRN_OK)
         status = stage_download(&launch->staging, &launch->call, launch->dispatch.artifact, device, error);
-    return status;
+    return has_tapes ? tape_after_work(device, status, error) : status;
 }
 
 krn_status launch_start(krn_launch *launch, krn_error **error)
@@ -109,7 +112,12 @@ krn_status launch_start(krn_launch *launch, krn_error **error)
     if (launch->staging.stages)
         return launch_run(launch, 1, NULL, error);
     krn_status status = check_arrays(launch, error);
-    return status != KRN_OK || launch->is_empty ? status : send_once(launch, false, error);
+    if (status != KRN_OK || launch->is_empty)
+        return status;
+    if (!tapes_exist(&launch->device->root->tapes))
+        return send_once(launch, false, error);
+    status = tape_before_launch(launch, error);
+    return status == KRN_OK ? tape_after_work(launch->device, send_once(launch, false, error), error) : status;
 }
 
 krn_status launch_ready(krn_launch *launch, bool *is_wanted, krn_error **error)
@@ -142,7 +150,7 @@ krn_status krn_start(krn_launch *launch, krn_error **error)
 krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error)
 {
     if (!failure_admits(launch, "launch", error) || !failure_admits(seconds, "place for the time", error) ||
-        recording_refuses(launch->device, "timing", NULL, error))
+        recording_refuses(launch->device, "timing", NULL, error) || tape_refuses(launch->device, "timing", error))
         return failure_refusal(error);
     if (repeats < 1)
         return error_set(error, KRN_ERROR_ARGUMENT, "timing needs at least 1 repeat, not %d", repeats);

@@ -72,6 +72,19 @@ static krn_status launch(struct operation *operation, krn_error **error)
     return launch_once(&order, false, error);
 }
 
+/* A tape follows no value to or from the host, however the copy is made. */
+static void transfer_by_kernel(struct operation *operation, krn_error **error)
+{
+    krn_device *device = operation->device;
+    bool is_recorded = tape_recording(device) && !recording_graph(device);
+    if (is_recorded && tape_before_write(device, &operation->out, error) != KRN_OK)
+        return;
+    krn_tape *tape = is_recorded ? tape_pause(device) : NULL;
+    krn_status status = launch(operation, error);
+    tape_resume(tape);
+    tape_after_work(device, status, error);
+}
+
 /* ---- The whole operation ---- */
 
 static bool take_output(struct operation *operation, krn_array *out, krn_error **error)
@@ -104,7 +117,10 @@ static void operate(struct operation *operation, const krn_arg *args, krn_array 
     bool is_done = !operation->function && operation->inputs[0].is_output;
     if (!operation->function && !is_done && operation->inputs[0].view.memory)
         operation_transfer(operation->device, &operation->out, &operation->inputs[0].view, &is_done, error);
-    if (!is_done)
+    const struct memory *source = operation->function ? NULL : operation->inputs[0].view.memory;
+    if (!is_done && source && (source->host || operation->out.memory->host))
+        transfer_by_kernel(operation, error);
+    else if (!is_done)
         launch(operation, error);
 }
 

@@ -90,6 +90,8 @@ krn_status operation_transfer(krn_device *device, const krn_array *to, const krn
     layouts_simplify((struct layout *[]){&written, &read}, 2);
     *is_done = target->type == source->type && record_equal(target->record, source->record) &&
                layout_is_packed(&written) && layout_is_packed(&read);
+    /* A tape differentiates a copy on the device as the kernel that it would be. */
+    *is_done &= target->host || source->host || !tape_recording(device);
     if (!*is_done)
         return KRN_OK;
     /* Only the device's pinned memory may be left to a copy that has not ended. */
@@ -114,5 +116,6 @@ krn_status operation_transfer(krn_device *device, const krn_array *to, const krn
     }
     block_note_user(target->block, device->serial);
     block_note_user(source->block, device->serial);
-    return copy_start(device, &copying, waits, error);
+    status = tape_before_write(device, to, error);
+    return status == KRN_OK ? tape_after_work(device, copy_start(device, &copying, waits, error), error) : status;
 }

@@ -2,6 +2,7 @@
  * the device, so results repeat. */
 #include <math.h>
 
+#include "runtime/devices/device.h"
 #include "runtime/failure.h"
 #include "runtime/operations/task.h"
 #include "support/type.h"
@@ -60,10 +61,10 @@ static void scan_by_threads(const struct scan *scan)
                 TASK_ARGS(scan->function, scan->initial, out, a, krn_array_arg(&totals), is_alone));
 }
 
-/* A thread that fails posts nothing, and the blocks after it would wait for ever. */
+/* A thread that fails posts nothing, and the blocks after it would wait for ever. Nor can a tape follow the posts. */
 static bool can_take_one_pass(const struct scan *scan)
 {
-    return scan->task->is_cuda &&
+    return scan->task->is_cuda && !tape_recording(scan->task->device) &&
            task_ask(scan->task, "scan_may_fail", TASK_ARGS(scan->function, krn_integer(scan->out->memory->type, 0))) !=
                KRN_BOOL;
 }

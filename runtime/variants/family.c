@@ -18,6 +18,12 @@ struct family_table {
     struct family *buckets[BUCKETS];
 };
 
+/* Inference may ask about the launch, so one name can have several. */
+struct kept_plan {
+    struct kept_plan *next;
+    struct artifact *artifact;
+};
+
 struct family_table *family_table_new(void)
 {
     struct family_table *table = calloc(1, sizeof *table);
@@ -98,6 +104,11 @@ static void family_free(struct family *family)
     for (struct slot *slot = family->slots, *next; slot; slot = next) {
         next = slot->next;
         slot_free(family, slot);
+    }
+    for (struct kept_plan *plan = family->plans, *next; plan; plan = next) {
+        next = plan->next;
+        artifact_free(plan->artifact);
+        free(plan);
     }
     free_variants(family->device, family->variants);
     store_close(&family->store);
@@ -276,6 +287,43 @@ krn_type family_result_type(krn_device *device, krn_module *module, const char *
     krn_type type = family->result_type;
     lock_release(&family->compiling);
     return type;
+}
+
+/* With the lock for compiling. */
+static const struct artifact *find_plan(struct family *family, const int64_t *facts, krn_error **error)
+{
+    for (const struct kept_plan *plan = family->plans; plan; plan = plan->next)
+        if (artifact_fits(plan->artifact, facts))
+            return plan->artifact;
+    store_open(&family->store, family);
+    const struct artifact *stored = store_find_guess(&family->store, facts, false);
+    if (stored)
+        return stored;
+    struct request request = family_request(family, facts, PURPOSE_LAUNCH);
+    struct artifact *artifact = module_compile(family->module, &request, NULL, error);
+    struct kept_plan *plan = artifact ? malloc(sizeof *plan) : NULL;
+    if (!plan) {
+        if (artifact)
+            error_out_of_memory(error);
+        artifact_free(artifact);
+        return NULL;
+    }
+    store_write(family, artifact, false, 0);
+    *plan = (struct kept_plan){family->plans, artifact};
+    family->plans = plan;
+    return artifact;
+}
+
+const char *family_adjoint_plan(krn_device *device, krn_module *module, const char *name, const struct call *call,
+                                krn_error **error)
+{
+    struct family *family = family_for_call(device, module, name, call, error);
+    if (!family)
+        return NULL;
+    lock_acquire(&family->compiling);
+    const struct artifact *plan = find_plan(family, call->facts, error);
+    lock_release(&family->compiling);
+    return plan ? plan->source : NULL;
 }
 
 /* ---- Releasing ---- */

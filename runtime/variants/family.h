@@ -48,6 +48,7 @@ struct family {
     struct lock compiling;
     struct store store;
     krn_type result_type;
+    struct kept_plan *plans;
     int guesses;       /* that were made so far */
     uint64_t misses;   /* since the latest */
     uint64_t patience; /* the misses that earn a variant, though none of them repeats */
@@ -81,6 +82,10 @@ bool family_is_full(struct family *family);
 /* The type of the value that an array operation's driver names with _result. It is compiled once, and never built. */
 krn_type family_result_type(krn_device *device, krn_module *module, const char *kernel, const struct call *call,
                             krn_error **error);
+
+/* The text of the plan that the name asks for, which lasts as long as the family. NULL after an error. */
+const char *family_adjoint_plan(krn_device *device, krn_module *module, const char *name, const struct call *call,
+                                krn_error **error);
 
 void family_release_module(krn_device *device, const krn_module *module);
 

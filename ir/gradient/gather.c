@@ -1,0 +1,489 @@
+/* Writes a gather. For each group, the free indices become loops, the solved ones variables, and the control around the
+ * sites guards. Each statement and guard then stands in the outermost loop that has all that it reads. */
+#include "ir/analysis/values.h"
+#include "ir/gradient/gathers.h"
+
+enum {
+    GPU_THREADS_PER_UNIT = 16384, /* that a chunked gather aims at: enough for tiles with many lanes */
+    CPU_THREADS_PER_UNIT = 512,
+    FEWEST_CHUNK_TRIPS = 64,
+    MOST_CHUNKS = 65535
+};
+
+/* The sum for one of the places that a thread adds to. */
+struct total {
+    const struct inversion *inversion;
+    krn_type type;
+    struct expr *sum;
+};
+
+struct level {
+    struct expr *counter, *stop;
+    struct position position;
+    LIST(struct stmt *) stmts; /* a guard is an `if` whose body is yet to be the rest */
+};
+
+struct writer {
+    const struct gatherer *gatherer;
+    struct gather *gather;
+    struct kernel *kernel;
+    struct arena *arena;
+    struct expr *chunk, *chunks;
+    LIST(struct total) totals;
+
+    /* Of the group at hand. */
+    const struct site_group *group;
+    struct inversion *inversion;
+    struct expr **names; /* by variable of the adjoint */
+    LIST(struct level) levels;
+    LIST(int) depths; /* by variable: the level that assigns it */
+    int guarded;      /* the innermost level with a guard so far */
+    struct position position;
+};
+
+/* ---- Placing ---- */
+
+static int *depth_of(struct writer *writer, const struct variable *variable)
+{
+    while (writer->depths.count <= variable->id)
+        PUSH(writer->arena, writer->depths, 0);
+    return &writer->depths.items[variable->id];
+}
+
+struct depth_search {
+    struct writer *writer;
+    int depth;
+};
+
+static bool deepen(const struct expr *expr, void *state)
+{
+    struct depth_search *search = state;
+    int depth = expr->kind == EXPR_VARIABLE ? *depth_of(search->writer, expr->variable) : 0;
+    search->depth = depth > search->depth ? depth : search->depth;
+    return false;
+}
+
+static bool note_depth(const struct stmt *stmt, void *state)
+{
+    const struct depth_search *search = state;
+    if (stmt->variable)
+        *depth_of(search->writer, stmt->variable) = search->depth;
+    return false;
+}
+
+/* What may trap or load stays under every guard before it. */
+static void place(struct writer *writer, struct stmt *stmt, bool may_move)
+{
+    struct depth_search search = {writer, writer->levels.count - 1};
+    if (may_move) {
+        search.depth = stmt->operands[0]->loads || value_may_trap(stmt->operands[0]) ? writer->guarded : 0;
+        expr_find(stmt->operands[0], deepen, &search);
+    }
+    stmt_find(stmt, note_depth, &search);
+    PUSH(writer->arena, writer->levels.items[search.depth].stmts, stmt);
+    if (may_move && stmt->kind == STMT_IF && search.depth > writer->guarded)
+        writer->guarded = search.depth;
+}
+
+static void add_guard(struct expr *condition, void *state)
+{
+    struct writer *writer = state;
+    if (!expr_is_value(condition, 1))
+        place(writer, block_if(writer->arena, &(struct block){0}, writer->position, condition), true);
+}
+
+static void add_comparison(struct writer *writer, enum op op, struct expr *left, struct expr *right)
+{
+    add_guard(expr_binary(writer->arena, op, left, right), writer);
+}
+
+static void define(struct writer *writer, const struct expr *variable, struct expr *value)
+{
+    variable->variable->role = VARIABLE_NAMED;
+    place(writer, block_assign(writer->arena, &(struct block){0}, writer->position, variable->variable, value), true);
+}
+
+static void add_level(struct writer *writer, struct expr *counter, struct expr *stop, struct position position)
+{
+    if (counter)
+        *depth_of(writer, counter->variable) = writer->levels.count;
+    PUSH(writer->arena, writer->levels, (struct level){.counter = counter, .stop = stop, .position = position});
+}
+
+static void write_levels(const struct writer *writer, struct block *block)
+{
+    struct arena *arena = writer->arena;
+    for (const struct level *level = writer->levels.items; level < writer->levels.items + writer->levels.count;
+         level++) {
+        if (level->counter)
+            block = &block_range(arena, block, level->position, level->counter->variable, expr_int64(arena, 0),
+                                 level->stop, expr_int64(arena, 1))
+                         ->body;
+        struct stmt *guard = NULL;
+        for (int i = 0; i < level->stmts.count; i++) {
+            struct stmt *stmt = level->stmts.items[i];
+            bool is_guard = stmt->kind == STMT_IF && !stmt->body.first && !stmt->otherwise.first;
+            if (is_guard && guard) {
+                guard->operands[0] = expr_binary(arena, OP_AND, guard->operands[0], stmt->operands[0]);
+                continue;
+            }
+            block_append(block, stmt);
+            guard = is_guard ? stmt : NULL;
+            block = is_guard ? &stmt->body : block;
+        }
+    }
+}
+
+/* ---- Indices ---- */
+
+static struct expr *least_limit(struct arena *arena, const struct index *index)
+{
+    struct expr *least = index->limits.items[0];
+    for (int i = 1; i < index->limits.count; i++)
+        least = expr_binary(arena, OP_MIN, least, index->limits.items[i]);
+    return least;
+}
+
+struct free_indices {
+    LIST(const struct index *) list;
+    int shared; /* so many of the first are shared out among the chunks, as one */
+    int threads;
+};
+
+static void list_free_parts(struct arena *arena, struct free_indices *free, const struct index *index)
+{
+    if (index && index->divisor) {
+        list_free_parts(arena, free, index->quotient);
+        list_free_parts(arena, free, index->remainder);
+    } else if (index && !index->solution) {
+        PUSH(arena, free->list, index);
+    }
+}
+
+/* The threads come first. Of several, the last is left whole, as a plain loop that can be tiled. */
+static struct free_indices list_free(const struct writer *writer, const struct site_group *group)
+{
+    const struct inversion *inversion = &group->sites.items[0]->inversion;
+    const struct index *first = writer->gather->is_chunked ? group_first_shared(group) : NULL;
+    struct free_indices free = {0};
+    for (int i = 0; i < 3; i++)
+        list_free_parts(writer->arena, &free, inversion->threads[inversion->deriver->thread_order[i]]);
+    free.threads = free.list.count;
+    free.shared = !first ? 0 : free.threads > 1 ? free.threads - 1 : 1;
+    if (first && first->loop)
+        PUSH(writer->arena, free.list, first);
+    for (int i = 0; i < inversion->indices.count; i++)
+        if (inversion->indices.items[i]->loop && inversion->indices.items[i] != first)
+            list_free_parts(writer->arena, &free, inversion->indices.items[i]);
+    return free;
+}
+
+static struct expr *count_values(struct arena *arena, const struct free_indices *free, int count)
+{
+    struct expr *product = expr_int64(arena, 1);
+    for (int i = 0; i < count; i++)
+        product =
+            expr_binary(arena, OP_MULTIPLY, product,
+                        expr_binary(arena, OP_MAX, least_limit(arena, free->list.items[i]), expr_int64(arena, 0)));
+    return product;
+}
+
+/* Steps name a loop by its line, so only the innermost that goes over threads takes the site's. */
+static struct position position_of_loop(const struct writer *writer, const struct free_indices *free, int place)
+{
+    const struct index *index = free->list.items[place];
+    return index->loop ? index->loop->position : place == free->threads - 1 ? writer->position : (struct position){0};
+}
+
+static void open_loops(struct writer *writer)
+{
+    struct arena *arena = writer->arena;
+    struct free_indices free = list_free(writer, writer->group);
+    add_level(writer, NULL, NULL, writer->position);
+    if (writer->chunk && !free.shared)
+        add_comparison(writer, OP_EQUAL, writer->chunk, expr_int64(arena, 0));
+    struct expr *count = count_values(arena, &free, free.shared), *place = NULL;
+    if (free.shared) {
+        struct expr *more =
+            expr_binary(arena, OP_ADD, count, expr_binary(arena, OP_SUBTRACT, writer->chunks, expr_int64(arena, 1)));
+        struct expr *trips = expr_binary(arena, OP_FLOOR_DIVIDE, more, writer->chunks);
+        struct expr *trip = expr_variable(arena, ir_variable(writer->kernel, "trip", KRN_INT64, VARIABLE_COUNTER));
+        add_level(writer, trip, trips, position_of_loop(writer, &free, free.shared - 1));
+        place = expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, writer->chunk, trips), trip);
+    }
+    for (int i = free.shared; i < free.list.count; i++)
+        add_level(writer, free.list.items[i]->variable, least_limit(arena, free.list.items[i]),
+                  position_of_loop(writer, &free, i));
+    if (place)
+        add_comparison(writer, OP_LESS, place, count);
+    for (int i = free.shared - 1; i >= 0; i--) {
+        struct expr *limit = least_limit(arena, free.list.items[i]);
+        define(writer, free.list.items[i]->variable, i ? expr_binary(arena, OP_MODULO, place, limit) : place);
+        place = expr_binary(arena, OP_FLOOR_DIVIDE, place, limit);
+    }
+}
+
+/* The parts of an index stand after it in the list. */
+static void define_solved(struct writer *writer)
+{
+    struct arena *arena = writer->arena;
+    const struct inversion *inversion = writer->inversion;
+    for (int i = 0; i < inversion->conditions.count; i++)
+        add_guard(inversion->conditions.items[i], writer);
+    for (int i = inversion->indices.count - 1; i >= 0; i--) {
+        const struct index *index = inversion->indices.items[i];
+        if (index->divisor)
+            define(writer, index->variable,
+                   expr_binary(arena, OP_ADD,
+                               expr_binary(arena, OP_MULTIPLY, index->quotient->variable, index->divisor),
+                               index->remainder->variable));
+        else if (index->solution)
+            define(writer, index->variable, index->solution);
+        if (index->solution)
+            add_comparison(writer, OP_LESS_EQUAL, expr_int64(arena, 0), index->variable);
+        if (!index_is_free(index) && index->limits.count)
+            add_comparison(writer, OP_LESS, index->variable, index->limits.items[0]);
+    }
+}
+
+/* ---- The slice ---- */
+
+static struct expr *restate(struct writer *writer, struct expr *expr)
+{
+    struct expr *own =
+        expr->kind == EXPR_VARIABLE ? writer->names[expr->variable->id] : inversion_restate(writer->inversion, expr);
+    if (own || !expr->count)
+        return own ? own : expr;
+    struct expr *few[FEW_OPERANDS], **operands = expr_operand_room(writer->arena, expr, few);
+    for (int i = 0; i < expr->count; i++)
+        operands[i] = restate(writer, expr->operands[i]);
+    return expr_rebuild(writer->arena, expr, operands);
+}
+
+static struct expr *spilled(struct writer *writer, int line)
+{
+    const struct deriver *deriver = writer->gatherer->deriver;
+    struct memory *spill = writer->gatherer->spills[line];
+    struct expr *indices[3];
+    for (int axis = 0; axis < 3; axis++)
+        indices[axis] = restate(writer, expr_thread(writer->arena, THREAD_GLOBAL, axis));
+    return expr_load(writer->arena, spill, spill->type, 0,
+                     arguments_element(deriver, spill, arguments_thread_number(deriver, indices)));
+}
+
+static struct stmt *copy_line(struct writer *writer, struct block *block, int line)
+{
+    const struct line *lines = writer->gatherer->outline->lines.items;
+    const struct stmt *stmt = lines[line].stmt;
+    bool is_spilled = writer->group->parts[line] == SLICE_SPILLS;
+    struct stmt *copy = block_add(writer->arena, block, is_spilled ? STMT_ASSIGN : stmt->kind, stmt->position,
+                                  is_spilled ? 1 : stmt->count, stmt->operands);
+    for (int i = 0; i < copy->count; i++)
+        copy->operands[i] = is_spilled ? spilled(writer, line) : restate(writer, stmt->operands[i]);
+    if (stmt->variable) {
+        struct expr **name = &writer->names[stmt->variable->id];
+        if (!*name)
+            *name =
+                expr_variable(writer->arena, ir_variable_like(writer->kernel, stmt->variable, stmt->variable->name));
+        copy->variable = (*name)->variable;
+    }
+    for (int inner = line + 1; inner < lines[line].end; inner = lines[inner].end)
+        if (writer->group->parts[inner])
+            copy_line(writer, lines[inner].is_otherwise ? &copy->otherwise : &copy->body, inner);
+    return copy;
+}
+
+/* Passes into a statement that holds the sites. */
+static void enter(struct writer *writer, int line, int site)
+{
+    const struct line *lines = writer->gatherer->outline->lines.items;
+    const struct stmt *stmt = lines[line].stmt;
+    while (lines[site].parent != line)
+        site = lines[site].parent;
+    if (stmt->kind == STMT_IF)
+        condition_split(writer->arena, restate(writer, stmt->operands[0]), !lines[site].is_otherwise, add_guard,
+                        writer);
+    for (int i = 0; i < writer->inversion->indices.count; i++) {
+        const struct index *index = writer->inversion->indices.items[i];
+        if (index->loop == stmt)
+            writer->names[stmt->variable->id] = index->variable;
+        if (index->loop == stmt && !index->limits.count)
+            add_comparison(writer, OP_LESS, index->variable, restate(writer, stmt->operands[1]));
+    }
+}
+
+static struct expr *total_for(struct writer *writer, const struct site *site)
+{
+    const struct inversion *inversion = &site->inversion;
+    krn_type type = writer->gatherer->outline->lines.items[site->line].stmt->operands[1]->type;
+    for (const struct total *total = writer->totals.items; total < writer->totals.items + writer->totals.count;
+         total++) {
+        bool is_same = total->inversion->inner == inversion->inner;
+        for (int axis = 0; axis < inversion->rank; axis++)
+            is_same &= writer->gather->has_threads[axis] ||
+                       expr_equal(total->inversion->subscripts[axis], inversion->subscripts[axis]);
+        if (is_same)
+            return total->sum;
+    }
+    struct expr *sum =
+        expr_variable(writer->arena, ir_variable(writer->kernel, "total", type_working(type), VARIABLE_NAMED));
+    PUSH(writer->arena, writer->totals, ((struct total){inversion, type, sum}));
+    return sum;
+}
+
+static void write_group(struct writer *writer, const struct site_group *group, struct block *block)
+{
+    const struct code_outline *outline = writer->gatherer->outline;
+    struct arena *arena = writer->arena;
+    int last = group->sites.items[group->sites.count - 1]->line;
+    writer->group = group;
+    writer->inversion = &group->sites.items[0]->inversion;
+    writer->names = NEW_ARRAY(arena, struct expr *, writer->kernel->variables.count);
+    writer->levels.count = writer->guarded = 0;
+    writer->position = outline->lines.items[last].stmt->position;
+    open_loops(writer);
+    define_solved(writer);
+    for (int line = 0; line < last;
+         line = outline_holds(outline, line, last) ? line + 1 : outline->lines.items[line].end) {
+        const struct stmt *stmt = outline->lines.items[line].stmt;
+        if (outline_holds(outline, line, last))
+            enter(writer, line, last);
+        else if (group->parts[line])
+            place(writer, copy_line(writer, &(struct block){0}, line),
+                  stmt->variable && stmt->variable->assignments == 1 && !stmt->body.first);
+    }
+    for (int axis = 0; axis < writer->inversion->rank; axis++)
+        if (writer->gather->has_threads[axis] && writer->inversion->roles[axis] != AXIS_SOLVED)
+            add_comparison(writer, OP_EQUAL, writer->gather->element[axis],
+                           restate(writer, writer->inversion->subscripts[axis]));
+    for (int i = 0; i < group->sites.count; i++) {
+        const struct stmt *stmt = outline->lines.items[group->sites.items[i]->line].stmt;
+        struct expr *sum = total_for(writer, group->sites.items[i]);
+        struct expr *more =
+            expr_binary(arena, OP_ADD, sum, expr_cast(arena, sum->type, restate(writer, stmt->operands[1])));
+        place(writer, block_assign(arena, &(struct block){0}, stmt->position, sum->variable, more), false);
+    }
+    write_levels(writer, block);
+}
+
+/* ---- The threads ---- */
+
+static struct expr *extent_of(const struct writer *writer, int axis)
+{
+    return expr_variable(writer->arena, writer->kernel->arguments[writer->gather->memory->argument].shape[axis]);
+}
+
+static struct expr *count_chunks(const struct writer *writer, struct expr *elements)
+{
+    struct arena *arena = writer->arena;
+    const struct target *target = writer->kernel->request->target;
+    int64_t wanted = (int64_t)target->compute_units * (target->is_cpu ? CPU_THREADS_PER_UNIT : GPU_THREADS_PER_UNIT);
+    struct expr *one = expr_int64(arena, 1), *most = expr_int64(arena, MOST_CHUNKS);
+    for (int i = 0; i < writer->gather->groups.count; i++) {
+        struct free_indices free = list_free(writer, &writer->gather->groups.items[i]);
+        if (!free.shared)
+            continue;
+        struct expr *worth = count_values(arena, &free, free.shared);
+        if (free.threads < 2)
+            worth = expr_binary(arena, OP_FLOOR_DIVIDE, worth, expr_int64(arena, FEWEST_CHUNK_TRIPS));
+        most = formula_can_hold(worth) ? expr_binary(arena, OP_MIN, most, worth) : most;
+        break;
+    }
+    struct expr *filling = expr_binary(arena, OP_FLOOR_DIVIDE, expr_int64(arena, wanted), elements);
+    return expr_binary(arena, OP_MAX, expr_binary(arena, OP_MIN, most, filling), one);
+}
+
+/* Gives each of the array's axes to one of the grid's. A tile needs the two factors of a product on different ones. */
+static int grid_axis_of(const struct writer *writer, int place, int count)
+{
+    if (writer->gather->is_chunked)
+        return !place && count > 1;
+    if (derived(writer->gatherer->deriver, writer->gather->memory)->flags & DERIVE_LONG)
+        return 0;
+    return count - 1 - place < 2 ? count - 1 - place : 2;
+}
+
+static void lay_out_threads(struct writer *writer, struct pen *pen)
+{
+    struct arena *arena = writer->arena;
+    LIST(int) axes = {0};
+    struct expr *sizes[3], *rests[3], *elements = expr_int64(arena, 1), *inside = expr_boolean(arena, true);
+    for (int axis = 0; axis < KRN_MAX_RANK; axis++)
+        if (writer->gather->has_threads[axis])
+            PUSH(arena, axes, axis);
+    for (int i = 0; i < 3; i++) {
+        sizes[i] = elements;
+        rests[i] = expr_thread(arena, THREAD_GLOBAL, i);
+    }
+    for (int i = 0; i < axes.count; i++) {
+        struct expr **size = &sizes[grid_axis_of(writer, i, axes.count)];
+        *size = expr_binary(arena, OP_MULTIPLY, *size, extent_of(writer, axes.items[i]));
+        elements = expr_binary(arena, OP_MULTIPLY, elements, extent_of(writer, axes.items[i]));
+    }
+    if (writer->gather->is_chunked) {
+        int axis = axes.count > 1 ? 2 : 1;
+        writer->chunks = pen_name(*pen, "chunks", VARIABLE_NAMED, sizes[axis] = count_chunks(writer, elements));
+        writer->chunk = pen_name(*pen, "chunk", VARIABLE_NAMED, rests[axis]);
+        inside = expr_binary(arena, OP_LESS, writer->chunk, writer->chunks);
+    }
+    for (int i = axes.count - 1; i >= 0; i--) {
+        int along = grid_axis_of(writer, i, axes.count);
+        bool is_first = !i || grid_axis_of(writer, i - 1, axes.count) != along;
+        struct expr *extent = extent_of(writer, axes.items[i]), *element = writer->gather->element[axes.items[i]];
+        pen_assign(*pen, element, is_first ? rests[along] : expr_binary(arena, OP_MODULO, rests[along], extent));
+        rests[along] = expr_binary(arena, OP_FLOOR_DIVIDE, rests[along], extent);
+        inside = is_first ? expr_binary(arena, OP_AND, expr_binary(arena, OP_LESS, element, extent), inside) : inside;
+    }
+    pen_guard(pen, inside);
+    struct size_rules *rules = &writer->kernel->plan.rules;
+    *rules = (struct size_rules){.has_size = true, .no_size_reason = "its size is negative"};
+    for (int i = 0; i < 3; i++)
+        rules->size[i] = formula_of(arena, sizes[i]);
+}
+
+/* A fixed subscript may be out of bounds where no thread got to the site. */
+static void deliver(const struct writer *writer, struct pen pen, const struct total *total)
+{
+    struct arena *arena = writer->arena;
+    const struct gather *gather = writer->gather;
+    struct memory *shadow = derived(writer->gatherer->deriver, gather->memory)->shadow;
+    const struct kernel_argument *argument = &writer->kernel->arguments[gather->memory->argument];
+    struct expr *units = expr_int64(arena, writer->kernel->uses[gather->memory->argument].units);
+    struct expr *offset = arguments_element(writer->gatherer->deriver, shadow, expr_int64(arena, 0));
+    for (int axis = 0; axis < total->inversion->rank; axis++) {
+        struct expr *subscript = gather->has_threads[axis] ? gather->element[axis] : total->inversion->subscripts[axis];
+        struct expr *stride = expr_address(arena, OP_MULTIPLY, expr_variable(arena, argument->strides[axis]), units);
+        offset = expr_address(arena, OP_ADD, offset, expr_subscript(arena, subscript, stride));
+        if (!gather->has_threads[axis])
+            pen_guard(&pen,
+                      expr_binary(arena, OP_AND, expr_binary(arena, OP_LESS_EQUAL, expr_int64(arena, 0), subscript),
+                                  expr_binary(arena, OP_LESS, subscript, extent_of(writer, axis))));
+    }
+    offset = expr_address(arena, OP_ADD, offset, expr_int64(arena, total->inversion->inner));
+    struct expr *sum = total->sum;
+    if (!gather->assigns && !gather->is_chunked)
+        sum = expr_binary(arena, OP_ADD, expr_cast(arena, sum->type, expr_load(arena, shadow, total->type, 0, offset)),
+                          sum);
+    if (gather->is_chunked)
+        pen_atomic(pen, EFFECT_ATOMIC_ADD, shadow, offset, expr_cast(arena, total->type, sum), NULL);
+    else
+        block_store(arena, pen.block, pen.position, shadow, offset, expr_cast(arena, total->type, sum));
+}
+
+void gather_write(const struct gatherer *gatherer, struct gather *gather)
+{
+    struct kernel *kernel = gatherer->deriver->kernel;
+    struct writer writer = {.gatherer = gatherer, .gather = gather, .kernel = kernel, .arena = kernel->arena};
+    struct block body = {0}, sums = {0};
+    struct pen pen = pen_at(gatherer->deriver, &body, (struct position){0});
+    lay_out_threads(&writer, &pen);
+    for (int i = 0; i < gather->groups.count; i++)
+        write_group(&writer, &gather->groups.items[i], &sums);
+    for (int i = 0; i < writer.totals.count; i++)
+        pen_assign(pen, writer.totals.items[i].sum, expr_zero(kernel->arena, writer.totals.items[i].sum->type));
+    block_splice(pen.block, sums);
+    for (int i = 0; i < writer.totals.count; i++)
+        deliver(&writer, pen, &writer.totals.items[i]);
+    kernel->entry->body = body;
+    kernel->is_as_written = false;
+}

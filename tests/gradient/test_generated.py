@@ -1,0 +1,33 @@
+"""A quick share of the generated kernels, against a model on dual numbers. campaign.py runs any number of them."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import ROOT, unsanitized
+
+
+def campaign(first, end, *flags):
+    command = [sys.executable, ROOT / "tests/gradient/campaign.py", f"--seeds={first}:{end}", *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if "NVRTC, which compiles CUDA C, is not installed" in done.stdout:
+        pytest.skip("NVRTC is not installed")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(re.search(r"(\d+) agreed", done.stdout)[1]) >= 0.85 * (end - first), done.stdout
+
+
+def test_the_model_agrees_with_its_finite_differences():
+    campaign(0, 24, "--modes=differences")
+
+
+@unsanitized
+def test_derivatives_agree_with_the_model(device):
+    campaign(0, 24, f"--device={device}")
+
+
+@unsanitized
+@pytest.mark.long
+def test_many_derivatives_agree_with_the_model(device):
+    campaign(24, 300, f"--device={device}")
