@@ -1,5 +1,6 @@
 /* Writes a gather. For each group, the free indices become loops, the solved ones variables, and the control around the
  * sites guards. Each statement and guard then stands in the outermost loop that has all that it reads. */
+#include "ir/analysis/polynomial.h"
 #include "ir/analysis/values.h"
 #include "ir/gradient/gathers.h"
 
@@ -97,9 +98,26 @@ static void add_comparison(struct writer *writer, enum op op, struct expr *left,
     add_guard(expr_binary(writer->arena, op, left, right), writer);
 }
 
+/* Gives the value of a variable that is assigned once. A solution cancels against the subscript that it came from, as
+ * in (e - dx) + dx, and what is left may need fewer of the loops. */
+static struct expr *settle(const struct writer *writer, struct variable *variable, struct expr *value)
+{
+    struct polynomial sum;
+    if (value->type != KRN_INT64 || !expr_is_steady(value))
+        return value;
+    if (!value->address && polynomial_of(value, false, &sum) && sum.count <= 1 &&
+        (!sum.count || sum.terms[0].degree == 1) && (!sum.count || !sum.terms[0].atoms[0]->count))
+        value = polynomial_expr(writer->arena, &sum);
+    variable->definition = value;
+    variable->assignments = 1;
+    variable->settled = true;
+    return value;
+}
+
 static void define(struct writer *writer, const struct expr *variable, struct expr *value)
 {
-    variable->variable->role = VARIABLE_NAMED;
+    variable->variable->role = VARIABLE_TEMPORARY;
+    value = settle(writer, variable->variable, value);
     place(writer, block_assign(writer->arena, &(struct block){0}, writer->position, variable->variable, value), true);
 }
 
@@ -239,6 +257,9 @@ static void define_solved(struct writer *writer)
                                index->remainder->variable));
         else if (index->solution)
             define(writer, index->variable, index->solution);
+    }
+    for (int i = inversion->indices.count - 1; i >= 0; i--) {
+        const struct index *index = inversion->indices.items[i];
         if (index->solution)
             add_comparison(writer, OP_LESS_EQUAL, expr_int64(arena, 0), index->variable);
         if (!index_is_free(index) && index->limits.count)
@@ -286,6 +307,8 @@ static struct stmt *copy_line(struct writer *writer, struct block *block, int li
             *name =
                 expr_variable(writer->arena, ir_variable_like(writer->kernel, stmt->variable, stmt->variable->name));
         copy->variable = (*name)->variable;
+        if (stmt->variable->settled && !is_spilled)
+            copy->operands[0] = settle(writer, copy->variable, copy->operands[0]);
     }
     for (int inner = line + 1; inner < lines[line].end; inner = lines[inner].end)
         if (writer->group->parts[inner])

@@ -13,7 +13,7 @@ struct derived_memory {
     unsigned flags;  /* of its argument */
     bool is_mutable; /* the kernel may change it, so a load cannot be made again later */
     bool is_varied, is_useful;
-    bool is_stored_once;   /* so nothing reads an element's adjoint after the store has taken it: see prepare.c */
+    bool is_stored_once;   /* so nothing reads an element's adjoint after the store has taken it: see stores.c */
     struct memory *shadow; /* NULL if it is not active */
     struct expr *shift;    /* from an element's offset to that of its shadow */
 };
@@ -110,6 +110,14 @@ void remove_jumps(struct kernel *kernel);
 
 /* Takes the derivative out of each loop that only picks a value. */
 void rewrite_selections(struct deriver *deriver, struct block *block);
+
+/* ---- stores.c ---- */
+
+/* Makes `a[i] += x` an atomic add, where the kernel does not otherwise load the array. The adjoint never runs it. */
+void stores_become_adds(struct deriver *deriver);
+
+/* Marks the other stores that add, finds the arrays that are stored once, and orders the threads' axes. */
+void stores_study(struct deriver *deriver);
 
 /* ---- rules.c ---- */
 

@@ -1,7 +1,7 @@
 /* Puts a kernel in the form that differentiates best. Nothing here asks about the launch, since every part of an
  * adjoint must arrive at the same plan: what it may assume is in the derivative's name. */
-#include "ir/analysis/dependence.h"
-#include "ir/gradient/inversion.h"
+#include "ir/analysis/polynomial.h"
+#include "ir/gradient/outline.h"
 #include "ir/passes/passes.h"
 #include "ir/schedule/scheduler.h"
 
@@ -142,160 +142,6 @@ static void level_barriers(struct kernel *kernel)
     clean_up(kernel);
 }
 
-/* ---- Stores ---- */
-
-/* The sum, with the load of the stored element marked if that is one of its terms. Otherwise NULL. */
-static struct expr *mark_kept(struct arena *arena, const struct stmt *store, struct expr *sum)
-{
-    if (sum->kind == EXPR_LOAD) {
-        struct access load = access_of_load(store, sum), stored = access_of_write(store);
-        bool is_same = sum->memory == store->memory && sum->type == store->operands[1]->type &&
-                       (expr_equal(load.offset, stored.offset) || dependence_is_same(&load, &stored));
-        return is_same ? expr_marked(arena, MARKER_KEPT, &sum) : NULL;
-    }
-    for (int i = 0; type_is_float(sum->type) && i < sum->count; i++) {
-        bool is_term = expr_is_op(sum, OP_ADD) || expr_is_op(sum, OP_CAST) || (expr_is_op(sum, OP_SUBTRACT) && !i) ||
-                       (expr_is_op(sum, OP_FUSED) && i == 2);
-        struct expr *marked = is_term ? mark_kept(arena, store, sum->operands[i]) : NULL;
-        if (marked) {
-            struct expr *few[FEW_OPERANDS];
-            memcpy(few, sum->operands, sizeof(struct expr *) * (size_t)sum->count);
-            few[i] = marked;
-            return expr_rebuild(arena, sum, few);
-        }
-    }
-    return NULL;
-}
-
-static void mark_accumulation(struct stmt *stmt, void *arena)
-{
-    struct expr *marked = stmt->kind == STMT_STORE && type_is_float(stmt->operands[1]->type)
-                              ? mark_kept(arena, stmt, stmt->operands[1])
-                              : NULL;
-    if (marked)
-        stmt->operands[1] = marked;
-}
-
-struct write {
-    int line;
-    bool adds, is_constant;
-    struct inversion inversion;
-};
-
-/* For two writes that give each element to the same thread. */
-static bool are_apart(const struct code_outline *outline, const struct write *earlier, const struct write *later)
-{
-    const struct line *lines = outline->lines.items;
-    const struct inversion *one = &earlier->inversion, *other = &later->inversion;
-    bool is_apart = one->inner != other->inner;
-    for (int axis = 0; axis < one->rank; axis++)
-        is_apart |= expr_is_integer(one->subscripts[axis]) && expr_is_integer(other->subscripts[axis]) &&
-                    !expr_equal(one->subscripts[axis], other->subscripts[axis]);
-    int side = later->line;
-    while (lines[side].parent != NO_LINE && !outline_holds(outline, lines[side].parent, earlier->line))
-        side = lines[side].parent;
-    int branch = lines[side].parent, across = earlier->line;
-    while (lines[across].parent != branch)
-        across = lines[across].parent;
-    return is_apart || (lines[side].loop == NO_LINE && lines[side].is_otherwise != lines[across].is_otherwise);
-}
-
-static bool may_precede(const struct code_outline *outline, int one, int other)
-{
-    for (int loop = outline->lines.items[one].loop; loop != NO_LINE; loop = outline->lines.items[loop].loop)
-        one = loop;
-    return one < other;
-}
-
-struct kept_loads {
-    const struct memory *memory;
-    int kept;
-};
-
-static bool counts_load(const struct expr *expr, void *state)
-{
-    struct kept_loads *count = state;
-    count->kept += expr_is_marked(expr, MARKER_KEPT) && expr->operands[0]->memory == count->memory;
-    return false;
-}
-
-/* Whether the kernel never loads the array, and no store replaces a value whose adjoint is wanted. The adjoint then
- * reads each element of the shadow as the launch found it, so any thread may, and the stores' zeroing can wait. */
-static bool is_stored_once(const struct code_outline *outline, const struct memory *memory)
-{
-    enum { MOST_WRITES = 64 };
-    const struct deriver *deriver = outline->deriver;
-    struct kept_loads count = {memory, 0};
-    block_find_expr(outline->body, counts_load, &count);
-    if (!memory->exclusive || memory->loads != count.kept || memory->stores + memory->atomics > MOST_WRITES)
-        return false;
-    struct expr **element = inversion_element(deriver, memory);
-    LIST(struct write) writes = {0};
-    bool replaces = false, is_known = !block_find(outline->body, test_is_barrier, NULL);
-    for (int line = 0; line < outline->lines.count; line++) {
-        const struct stmt *stmt = outline->lines.items[line].stmt;
-        if (stmt->memory != memory || !type_is_float(stmt->operands[1]->type))
-            continue;
-        struct write write = {line,
-                              stmt_is_atomic(stmt) || expr_find(stmt->operands[1], test_is_kept, NULL),
-                              stmt->operands[1]->kind == EXPR_CONSTANT,
-                              {0}};
-        is_known &= inversion_find(&write.inversion, outline, line, memory, stmt->operands[0], element);
-        replaces |= !write.adds;
-        PUSH(deriver->arena, writes, write);
-    }
-    for (const struct write *store = writes.items; is_known && store < writes.items + writes.count; store++)
-        for (const struct write *other = writes.items; !store->adds && other < writes.items + writes.count; other++)
-            if (!inversions_share_owner(&store->inversion, &other->inversion) ||
-                (!other->is_constant && (other == store ? inversion_has_free(&store->inversion)
-                                                        : may_precede(outline, other->line, store->line) &&
-                                                              !are_apart(outline, other, store))))
-                return false;
-    return is_known || !replaces;
-}
-
-/* Scratch arrays and loops over threads follow the order in which the first store's subscripts have the threads. */
-static void order_threads(struct deriver *deriver, const struct code_outline *outline)
-{
-    int places[3] = {2, 1, 0};
-    for (int line = 0; line < outline->lines.count; line++) {
-        const struct stmt *stmt = outline->lines.items[line].stmt;
-        struct expr **element =
-            stmt->memory && stmt->memory->argument >= 0 ? inversion_element(deriver, stmt->memory) : NULL;
-        struct inversion inversion;
-        if (!element || !inversion_find(&inversion, outline, line, stmt->memory, stmt->operands[0], element))
-            continue;
-        for (int axis = 0; axis < 3; axis++) {
-            const struct index *thread = inversion.threads[axis];
-            while (thread && thread->divisor)
-                thread = thread->remainder;
-            for (int i = 0; thread && thread->solution && i < inversion.rank; i++)
-                places[axis] = expr_reads(thread->solution, element[i]->variable)
-                                   ? 3 + 2 * i + expr_is_op(thread->solution, OP_MODULO)
-                                   : places[axis];
-        }
-        break;
-    }
-    for (int axis = 0; axis < 3; axis++) {
-        int before = 0;
-        for (int other = 0; other < 3; other++)
-            before += places[other] < places[axis] || (places[other] == places[axis] && other > axis);
-        deriver->thread_order[before] = axis;
-    }
-}
-
-static void study_stores(struct deriver *deriver)
-{
-    block_change(&deriver->kernel->entry->body, mark_accumulation, deriver->arena);
-    struct code_outline outline = outline_of(deriver);
-    order_threads(deriver, &outline);
-    for (int i = 0; i < deriver->memory_count; i++) {
-        const struct memory *memory = deriver->kernel->memories.items[i];
-        if (deriver->memories[i].shadow && is_written(memory))
-            deriver->memories[i].is_stored_once = is_stored_once(&outline, memory);
-    }
-}
-
 bool derive_prepare(struct deriver *deriver)
 {
     struct kernel *kernel = deriver->kernel;
@@ -306,6 +152,7 @@ bool derive_prepare(struct deriver *deriver)
     block_change(body, drop_check, NULL);
     clean_up(kernel);
     if (is_reverse) {
+        stores_become_adds(deriver);
         spare_memory(deriver);
         check_lanes(deriver);
         level_barriers(kernel);
@@ -318,6 +165,6 @@ bool derive_prepare(struct deriver *deriver)
     usage_count(kernel);
     find_mutable(deriver);
     if (is_reverse)
-        study_stores(deriver);
+        stores_study(deriver);
     return !report_status(kernel->report);
 }
