@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -60,6 +61,21 @@ def test_example_checks_itself(name, device):
 def test_heat_shows_progress_and_saves_a_picture(device, tmp_path):
     assert "] 100%" in run_example("heat", device, tmp_path / "heat.png").stderr
     assert (tmp_path / "heat.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_heat_is_fitted_and_plotted(device, tmp_path):
+    assert "diffusion" in run_example("fit_heat", device, tmp_path / "fit.svg").stdout
+    assert len(ElementTree.parse(tmp_path / "fit.svg").findall(".//{*}polyline")) == 2
+
+
+@unsanitized
+def test_pendulum_is_fitted_and_plotted(device, tmp_path):
+    command = [sys.executable, EXAMPLES / "fit_pendulum.py", tmp_path / "fit.svg"]
+    environment = os.environ | {"KRN_DEVICE": device}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=TIMEOUT_SECONDS)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.endswith("The result is right.\n")
+    assert ElementTree.parse(tmp_path / "fit.svg").findall(".//{*}polyline")
 
 
 def test_particles_save_a_picture(krn, device):
