@@ -773,7 +773,8 @@ KRN_API krn_status krn_launch_set(krn_launch *launch, size_t index, krn_arg valu
 /* Starts the launch `repeats` times, waits, and gives the mean time of one by the device's clock, without copies. */
 KRN_API krn_status krn_time(krn_launch *launch, int repeats, double *seconds, krn_error **error);
 
-/* Whether the kernel may write to the array that was passed at this index. */
+/* Whether the kernel may read, or write, the elements of the array that was passed at this index. */
+KRN_API int krn_launch_reads(const krn_launch *launch, size_t index);
 KRN_API int krn_launch_writes(const krn_launch *launch, size_t index);
 
 typedef enum krn_kernel_property {

@@ -15,6 +15,7 @@ from ._gufuncs import guvectorize
 from ._jit import kernel
 from ._kernel import Kernel
 from ._tape import Tape as Tape
+from ._torch import torch_function as torch_function
 from ._ufuncs import vectorize
 from .types import (
     b1,
@@ -67,7 +68,15 @@ _IN_KERNELS = """
 """
 
 # A star import leaves these out, so that it cannot hide a program's own `block`.
-_BY_NAME_ONLY = ["block", "random_bits", "random_uniform", "random_normal", "sample_linear", "stop_gradient", "with_derivative"]
+_BY_NAME_ONLY = [
+    "block",
+    "random_bits",
+    "random_uniform",
+    "random_normal",
+    "sample_linear",
+    "stop_gradient",
+    "with_derivative",
+]
 
 __all__ = [
     "ArgumentError",

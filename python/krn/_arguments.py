@@ -96,11 +96,13 @@ class Arguments:
     def __init__(self, device: Device, stream: Stream | None) -> None:
         self.device, self.stream = device, stream
         self.values: list[object] = []
+        self.starts: list[int] = []  # where the values of each argument begin
         self.loans = _foreign.Loans(device, stream)
         self.afterwards: list[Callable[[], object]] = []
         self._copies: dict[int, NDArray] = {}  # so that an array that is passed twice is still one array
 
     def add(self, value: Any, name: str, kernel: str) -> types.Type:
+        self.starts.append(len(self.values))
         try:
             return self._add(value)
         except (TypeError, ValueError, OverflowError, BufferError, RuntimeError) as error:

@@ -116,6 +116,9 @@ class _FileKernel(Kernel):
     def _tune(self, launcher: _native.Launcher, stream: Any, positional: Any, named: Any) -> Any:
         return self._with_structs(functools.partial(super()._tune, launcher, stream), positional, named)
 
+    def _uses(self, launcher: _native.Launcher, positional: Any, named: Any) -> Any:
+        return self._with_structs(functools.partial(super()._uses, launcher), positional, named)
+
     def emit(self, *arguments: Any, target: str | None = None, launch: _native.Launcher | None = None) -> str:
         emit = functools.partial(super().emit, target=target, launch=launch)
         return str(self._with_structs(lambda values, _: emit(*values), arguments, None))

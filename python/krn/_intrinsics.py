@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
 from ._lacking import refuse
+
+# They only say what a derivative is, so a helper that uses them can be called on the host too.
+_GIVING_FIRST = ("krn.stop_gradient", "krn.with_derivative")
 
 
 class Intrinsic:
@@ -19,7 +22,9 @@ class Intrinsic:
             raise AttributeError(name)
         return Intrinsic(f"{self._path}.{name}")
 
-    def __call__(self, *arguments: object, **named: object) -> NoReturn:
+    def __call__(self, *arguments: object, **named: object) -> Any:
+        if self._path in _GIVING_FIRST and (arguments or "value" in named):
+            return arguments[0] if arguments else named["value"]
         raise NotImplementedError(f"{self._path} can be used only in a kernel")
 
     def __repr__(self) -> str:

@@ -167,6 +167,20 @@ class Kernel(_native.Dispatcher):
 
     # ---- Inspection ----
 
+    @answering
+    def _uses(
+        self, launcher: _native.Launcher, positional: tuple[object, ...], named: dict[str, object] | None
+    ) -> list[tuple[bool, bool]]:
+        """For each argument that is an array, whether the launch would read it, and whether it would write it."""
+        stream, named = launcher._stream, named or {}
+        with self._prepared(stream, positional, named) as (entry, arguments, values, names):
+            queue = (stream or arguments.device)._queue
+            uses = _native.launch_uses(queue, entry.module, entry.name, launcher, values, names)
+        # The library takes what the kernel has captured first. An empty tuple has no value at all.
+        starts, count = [*arguments.starts, len(values)], len(positional) + len(named)
+        own = [*uses[len(values) - starts[count] :], (False, False)]
+        return [own[start] for start in starts[:count]]
+
     @property
     def signatures(self) -> list[Types]:
         """The lists of argument types that it has been compiled for."""

@@ -96,6 +96,17 @@ class Tape:
         return self._derive(output, sources, seed, _listed(directions, sources, "directions", "sources"), True)
 
     def _derive(self, output: Any, source: Any, seed: Any, directions: list[Any] | None, is_reverse: bool) -> Any:
+        device, handles = self._compute(output, source, seed, directions, is_reverse)
+        models = source if is_reverse else output
+        results = [
+            DeviceNDArray._over(device, handle, _records_of(model), 0, is_numbas=False)
+            for handle, model in zip(handles, _listed(models, models, "", ""))
+        ]
+        return results if _are_several(models) else results[0]
+
+    def _compute(
+        self, output: Any, source: Any, seed: Any, directions: list[Any] | None, is_reverse: bool
+    ) -> tuple[Device, list[Handle]]:
         if self._recorded is None:
             raise ArgumentError("the tape has recorded nothing: use it in a `with` statement first")
         device, handle = self._recorded
@@ -107,11 +118,7 @@ class Tape:
         with self._lock, arguments.loans:
             modes = is_reverse, seeds is not None, directions is not None
             handles = _native.tape_derive(handle, tuple(arguments.values), len(outputs), len(sources), *modes)
-        results = [
-            DeviceNDArray._over(device, result, _records_of(model), 0, is_numbas=False)
-            for result, model in zip(handles, sources if is_reverse else outputs)
-        ]
-        return results if _are_several(source if is_reverse else output) else results[0]
+        return device, handles
 
     def __reduce__(self) -> Any:
         raise TypeError("a tape cannot be pickled or copied")

@@ -103,6 +103,22 @@ static bool open_default_device(PyObject *dispatcher)
     return device;
 }
 
+/* The same launch on one of krn's streams. */
+static PyObject *launcher_on(PyObject *self, PyObject *stream)
+{
+    const struct launcher *launcher = (struct launcher *)self;
+    struct launcher *moved = (struct launcher *)PyType_GenericAlloc(launcher_type, 0);
+    if (!moved)
+        return NULL;
+    moved->dispatcher = (struct dispatcher *)Py_NewRef((PyObject *)launcher->dispatcher);
+    moved->grid = launcher->grid;
+    moved->stream = Py_NewRef(stream);
+    moved->queue = PyObject_GetAttr(stream, queue_name);
+    if (!moved->queue)
+        Py_CLEAR(moved);
+    return (PyObject *)moved;
+}
+
 /* While PyTorch or CuPy captures a graph, a launch that names no stream joins it, as their own operations do. */
 static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named)
 {
@@ -115,17 +131,10 @@ static PyObject *launcher_call(PyObject *self, PyObject *values, PyObject *named
         Py_DECREF(stream);
         return launch(launcher, values, named);
     }
-    struct launcher *moved = stream ? (struct launcher *)PyType_GenericAlloc(launcher_type, 0) : NULL;
-    if (!moved) {
-        Py_XDECREF(stream);
-        return NULL;
-    }
-    moved->dispatcher = (struct dispatcher *)Py_NewRef((PyObject *)launcher->dispatcher);
-    moved->grid = launcher->grid;
-    moved->stream = stream;
-    moved->queue = PyObject_GetAttr(stream, queue_name);
-    PyObject *result = moved->queue ? launch(moved, values, named) : NULL;
-    Py_DECREF(moved);
+    PyObject *moved = stream ? launcher_on(self, stream) : NULL;
+    PyObject *result = moved ? launch((struct launcher *)moved, values, named) : NULL;
+    Py_XDECREF(moved);
+    Py_XDECREF(stream);
     return result;
 }
 
@@ -185,6 +194,19 @@ static PyObject *launcher_block(PyObject *self, void *unused)
 {
     (void)unused;
     return as_tuple(((struct launcher *)self)->grid.block);
+}
+
+static PyObject *launcher_kernel(PyObject *self, void *unused)
+{
+    (void)unused;
+    return Py_NewRef((PyObject *)((struct launcher *)self)->dispatcher);
+}
+
+static PyObject *launcher_stream(PyObject *self, void *unused)
+{
+    (void)unused;
+    PyObject *stream = ((struct launcher *)self)->stream;
+    return Py_NewRef(stream ? stream : Py_None);
 }
 
 /* For pickle: the dispatcher's method that makes this launcher, and its arguments. */
@@ -339,11 +361,15 @@ bool launch_add_types(PyObject *module)
     static PyMethodDef launcher_methods[] = {
         {"tune", (PyCFunction)(void (*)(void))launcher_tune, METH_VARARGS | METH_KEYWORDS,
          "Times the schedules of this launch on copies of its arrays, keeps the best, and returns the candidates."},
+        {"_on", launcher_on, METH_O, NULL},
         {"_submit", launcher_submit, METH_VARARGS, NULL},
         {"__reduce__", launcher_reduce, METH_NOARGS, NULL},
         {0}};
-    static PyGetSetDef launcher_attributes[] = {
-        {.name = "griddim", .get = launcher_blocks}, {.name = "blockdim", .get = launcher_block}, {0}};
+    static PyGetSetDef launcher_attributes[] = {{.name = "griddim", .get = launcher_blocks},
+                                                {.name = "blockdim", .get = launcher_block},
+                                                {.name = "_kernel", .get = launcher_kernel},
+                                                {.name = "_stream", .get = launcher_stream},
+                                                {0}};
     static PyMethodDef dispatcher_methods[] = {{"_by_size", dispatcher_by_size, METH_VARARGS, NULL}, {0}};
     PyType_Slot launcher_slots[] = {{Py_tp_call, launcher_call},         {Py_tp_methods, launcher_methods},
                                     {Py_tp_getset, launcher_attributes}, {Py_tp_traverse, launcher_traverse},

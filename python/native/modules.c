@@ -94,6 +94,41 @@ static PyObject *kernel_property(PyObject *Py_UNUSED(self), PyObject *values)
     return error ? conclude(error) : PyLong_FromLongLong(value);
 }
 
+static PyObject *list_uses(const krn_launch *launch, size_t count)
+{
+    PyObject *rows = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; rows && i < count; i++) {
+        PyObject *row = Py_BuildValue("NN", PyBool_FromLong(krn_launch_reads(launch, i)),
+                                      PyBool_FromLong(krn_launch_writes(launch, i)));
+        if (!row || PyList_SetItem(rows, (Py_ssize_t)i, row) < 0)
+            Py_CLEAR(rows);
+    }
+    return rows;
+}
+
+/* For each argument, whether the launch would read its elements, and whether it would write them. */
+static PyObject *launch_uses(PyObject *Py_UNUSED(self), PyObject *values)
+{
+    krn_device *device;
+    krn_module *module;
+    const char *kernel;
+    const krn_grid *grid;
+    PyObject *given, *names;
+    struct arguments arguments;
+    if (!PyArg_ParseTuple(values, "O&O&sO&OO", to_queue, &device, to_module, &module, &kernel, to_grid, &grid, &given,
+                          &names) ||
+        !arguments_from(&arguments, given, names))
+        return NULL;
+    krn_error *error = NULL;
+    krn_launch *launch;
+    WITHOUT_GIL(launch = krn_prepare(device, module, kernel, grid ? *grid : krn_automatic(), arguments.args,
+                                     (size_t)arguments.count, &error));
+    PyObject *rows = error ? conclude(error) : list_uses(launch, (size_t)arguments.count);
+    WITHOUT_GIL(krn_launch_free(launch));
+    arguments_clear(&arguments);
+    return rows;
+}
+
 static PyObject *list_candidates(const krn_tuning *tuning)
 {
     PyObject *rows = PyList_New((Py_ssize_t)krn_tuning_count(tuning));
@@ -136,6 +171,7 @@ PyMethodDef module_functions[] = {
     {"module_name", module_name, METH_VARARGS, NULL},
     {"emit", emit, METH_VARARGS, NULL},
     {"kernel_property", kernel_property, METH_VARARGS, NULL},
+    {"launch_uses", launch_uses, METH_VARARGS, NULL},
     {"tune", tune, METH_VARARGS, NULL},
     {0},
 };

@@ -246,6 +246,11 @@ const char *krn_launch_schedule(const krn_launch *launch)
     return launch && launch->dispatch.artifact->schedule ? launch->dispatch.artifact->schedule : "";
 }
 
+int krn_launch_reads(const krn_launch *launch, size_t index)
+{
+    return launch && index < (size_t)launch->call.count && launch->dispatch.artifact->arguments[index].read;
+}
+
 int krn_launch_writes(const krn_launch *launch, size_t index)
 {
     return launch && index < (size_t)launch->call.count && launch->dispatch.artifact->arguments[index].written;
