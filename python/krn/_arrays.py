@@ -30,9 +30,9 @@ from ._elements import (
     packed_steps,
     wrap_host,
 )
-from ._errors import ArgumentError
+from ._errors import ArgumentError, UnsupportedError
 from ._foreign import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, Loans
-from ._holding import is_recording, release_finished
+from ._holding import is_recording, is_taped, refuse_on_tape, release_finished
 from ._lacking import Lacking
 from ._pinned import wrap_for_copy
 from ._records import DeviceElement, DeviceRecord, RecordPart, as_host_value
@@ -179,7 +179,7 @@ class DeviceNDArray(_methods.NumPyMethods):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        is_numbers = self.ndim == 1 and not self.dtype.names
+        is_numbers = self.ndim == 1 and not self.dtype.names and not is_taped(self.dtype)
         return iter(self.copy_to_host()) if is_numbers else (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
@@ -321,6 +321,13 @@ class DeviceNDArray(_methods.NumPyMethods):
         if dtype is None:
             return self.bind(self.stream)
         dtype, shape, strides = as_dtype(dtype), self.shape, self.strides
+        # A complex type has the letter of its parts, in upper case.
+        if (
+            is_taped(self.dtype)
+            and not (self.dtype.names or dtype.names)
+            and dtype.char.lower() != self.dtype.char.lower()
+        ):
+            raise UnsupportedError(f"a tape cannot follow {self.dtype} through a view of its bits as {dtype}")
         if dtype.itemsize != self.itemsize:
             if not shape or (shape[-1] > 1 and self._steps[-1] != 1) or shape[-1] * self.itemsize % dtype.itemsize:
                 raise ValueError(f"the last axis is not a contiguous run of whole {dtype} elements")
@@ -398,9 +405,9 @@ class DeviceNDArray(_methods.NumPyMethods):
             return DeviceElement.of(view.bind(stream) if stream else view)
         if not is_element:
             return view
-        # A graph cannot wait for the number. A copy, like a number, keeps its value when the array changes.
+        # A graph cannot wait for the number, nor a tape follow it. A copy too keeps its value when the array changes.
         view = view.bind(stream) if stream else view
-        return view._copy() if is_recording(place_for((view,))[2]) else view.copy_to_host()[()]
+        return view._copy() if is_taped(view.dtype) or is_recording(place_for((view,))[2]) else view.copy_to_host()[()]
 
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
         """Converts and broadcasts, as NumPy does."""
@@ -432,6 +439,9 @@ class DeviceNDArray(_methods.NumPyMethods):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         if copy is False:
             raise ValueError("a device array cannot become a NumPy array without a copy")
+        refuse_on_tape(
+            self.dtype, "this takes a device array to the host", "keep it there, and join several with np.stack"
+        )
         return np.asarray(self.copy_to_host(), dtype)
 
     def __reduce__(self) -> Any:
@@ -552,10 +562,18 @@ def allocate(device: Device, shape: Axes, dtype: DType, order: str, stream: Stre
     return DeviceNDArray._over(device, handle, dtype, stream)
 
 
+def is_followed(host: NDArray) -> bool:
+    """Whether it may be a source of the tape that is recording. A kernel then copies it, from where it lies."""
+    return is_taped(host.dtype) and host.dtype in CODES and as_steps(host.shape, host.strides, host.dtype) is not None
+
+
 def copy_from_host(host: NDArray, device: Device, stream: StreamLike, is_numbas: bool = False) -> DeviceNDArray:
     """A new array in C order."""
     queue = queue_for(device, stream)
-    handle = _native.array_copy(queue, wrap_for_copy(host, queue, stream))
+    if is_followed(host):
+        handle = _native.operate(queue, None, "lambda x: x.dtype.type(x)", (wrap_host(host),), None)
+    else:
+        handle = _native.array_copy(queue, wrap_for_copy(host, queue, stream))
     return DeviceNDArray._over(device, handle, host.dtype, stream, False, is_numbas)
 
 
@@ -576,6 +594,8 @@ def as_device_or_host(given: Any, loans: Loans, dtype: DType | None = None, is_r
     # each start. So the array's own copy is recorded, or refused.
     is_read_here = isinstance(given, np.ndarray) and (not given.ndim or (dtype is not None and dtype != given.dtype))
     if is_read_here and not is_returned and given.dtype in CODES and is_recording(loans._queue):
+        return copy_from_host(given, loans.device, loans.stream)
+    if type(given) is np.ndarray and not is_returned and is_followed(given):
         return copy_from_host(given, loans.device, loans.stream)
     borrowed = loans.take(given, is_returned)
     return DeviceNDArray._over(loans.device, *borrowed) if borrowed else as_numpy(given, dtype)

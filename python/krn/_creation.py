@@ -7,7 +7,7 @@ from typing import Any, overload
 import numpy as np
 
 from . import _foreign, _methods, _native
-from ._arrays import DeviceNDArray, allocate, as_numpy, copy_from_host
+from ._arrays import DeviceNDArray, allocate, as_numpy, copy_from_host, is_followed
 from ._devices import get_current_device
 from ._elements import CODES, NUMBERS, DType, NDArray, as_dtype, as_shape, as_steps
 from ._holding import release_finished
@@ -69,7 +69,7 @@ def upload(host: NDArray, device: Any, stream: StreamLike, is_numbas: bool = Fal
     if order_like(host) == "F":
         return upload(np.ascontiguousarray(host.T), device, stream, is_numbas)._reversed()
     release_finished()
-    return copy_from_host(np.asarray(host, order="C"), device, stream, is_numbas)
+    return copy_from_host(host if is_followed(host) else np.asarray(host, order="C"), device, stream, is_numbas)
 
 
 @overload
@@ -196,7 +196,8 @@ def asarray(a: Any, dtype: Any = None, *, stream: StreamLike = 0) -> DeviceNDArr
 
 def asnumpy(a: Any) -> NDArray:
     """A copy on the host of any library's device array. Anything else goes to np.asarray."""
-    return np.asarray(as_cuda_array(a) if is_cuda_array(a) and not isinstance(a, (RecordPart, np.ndarray)) else a)
+    a = as_cuda_array(a) if is_cuda_array(a) and not isinstance(a, (RecordPart, np.ndarray)) else a
+    return a.copy_to_host() if isinstance(a, (DeviceNDArray, RecordPart)) else np.asarray(a)
 
 
 def sort_by_key(keys: Any, values: Any, axis: int = -1) -> tuple[DeviceNDArray, DeviceNDArray]:

@@ -15,7 +15,7 @@ from . import _sorting as sorting
 from ._arrays import DeviceNDArray, place_for
 from ._elements import CODES, MOST_AXES
 from ._errors import ArgumentError, KernelError, UnsupportedError
-from ._holding import is_recording, this_thread
+from ._holding import is_recording, is_taped, refuse_on_tape
 from ._operands import PYTHON_NUMBERS, HostOnly, array_of, arrays_of, axis_of
 
 __all__ = ["filling", "sorting"]
@@ -93,7 +93,7 @@ _SHARED: dict[str, Function] = {
     "all": _reductions.extreme(np.logical_and, np.dtype(bool)),
     "mean": _reductions.mean,
     "var": _reductions.spread("x / count"),
-    "std": _reductions.spread("math.sqrt(x / count)"),
+    "std": _reductions.spread("root_of_squares(x / count)"),
     "argmin": _reductions.place_of_extreme(_native.argmin),
     "argmax": _reductions.place_of_extreme(_native.argmax),
     "cumsum": _reductions.cumulation(np.add),
@@ -198,7 +198,8 @@ _OF_UFUNCS: dict[str, Function] = {
 }
 
 # What gives only text or a truth, as a program that watches its own progress may ask for under a tape.
-_WITHOUT_DERIVATIVES = {np.allclose, np.array_equal, np.array_repr, np.array_str, np.array2string, np.save, np.savetxt}
+_WITHOUT_DERIVATIVES = {"allclose", "isclose", "array_equal", "array_repr", "array_str", "array2string"}
+_WITHOUT_DERIVATIVES |= {"save", "savez", "savez_compressed", "savetxt", "tobytes", "tofile"}
 
 # What changes its first argument.
 _IN_PLACE = {"at", "copyto", "fill_diagonal", "nan_to_num", "partition", "place", "put", "put_along_axis", "putmask"}
@@ -241,11 +242,8 @@ def _on_host(function: Function, arguments: tuple[Any, ...], options: dict[str, 
                     f"'{name}' runs on the host with these arguments, so it cannot be recorded in a graph\n"
                     "  hint: do it outside the graph, or in a kernel"
                 )
-            if this_thread.tapes and value.dtype.kind in "fcV" and function not in _WITHOUT_DERIVATIVES:
-                raise UnsupportedError(
-                    f"'{name}' runs on the host with these arguments, where a tape cannot follow it\n"
-                    "  hint: do it in a kernel; or, if no derivative should pass, call it on copy_to_host()"
-                )
+            if name not in _WITHOUT_DERIVATIVES:
+                refuse_on_tape(value.dtype, f"'{name}' runs on the host with these arguments", "do it in a kernel")
             copies[id(value)] = value, value.copy_to_host()
         return copies[id(value)][1] if type(value) is DeviceNDArray else value
 
@@ -349,7 +347,7 @@ apply_part = _elementwise.part
 
 def _stays_on_device(array: DeviceNDArray) -> bool:
     """A graph that is being recorded cannot wait, and a tape cannot follow a float to the host."""
-    return bool(this_thread.tapes and array.dtype.kind in "fc") or is_recording(place_for((array,))[2])
+    return is_taped(array.dtype) or is_recording(place_for((array,))[2])
 
 
 def as_function_result(result: Any, given: Any) -> Any:

@@ -13,9 +13,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._errors import Error
+from ._errors import Error, UnsupportedError
 
 if TYPE_CHECKING:
+    from ._elements import DType
     from ._native import Handle
 
 # Oldest first: an event, and what must live until it is reached.
@@ -35,6 +36,23 @@ class _Thread(threading.local):
 
 
 this_thread = _Thread()
+
+
+def is_taped(dtype: DType) -> bool:
+    """Whether elements of this type may have derivatives now, which they would lose on the host."""
+    if not this_thread.tapes:
+        return False
+    if dtype.names:
+        return any(is_taped(dtype[name].base) for name in dtype.names)
+    return dtype.kind in "fc" or dtype.name == "bfloat16"
+
+
+def refuse_on_tape(dtype: DType, what: str, hint: str) -> None:
+    if is_taped(dtype):
+        raise UnsupportedError(
+            f"{what}, where a tape cannot follow it\n"
+            f"  hint: {hint}; or, if no derivative should pass, call copy_to_host() first"
+        )
 
 
 @contextlib.contextmanager

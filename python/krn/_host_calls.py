@@ -26,6 +26,7 @@ from ._elements import NDArray, address_of, as_steps, wrap_host
 from ._entry import Entry, Marking, make_call
 from ._errors import UnsupportedError
 from ._function import Function
+from ._holding import refuse_on_tape
 from ._intrinsics import Intrinsic
 from ._kernel import Kernel, Types
 from ._overloads import Overloaded
@@ -230,4 +231,8 @@ class HostCall(Kernel):
         for key, (items, array) in lists.items():
             if array.tobytes() != before[key]:
                 items[:] = array.tolist()
-        return self._delivery.forms[int(buffer[:8].view(np.int64)[0])].read(buffer, flat)
+        result = self._delivery.forms[int(buffer[:8].view(np.int64)[0])].read(buffer, flat)
+        for array in () if result is None or isinstance(result, (int, DeviceNDArray)) else flat:
+            if isinstance(array, DeviceNDArray):
+                refuse_on_tape(array.dtype, f"'{self.__name__}' gives its result to the host", "call it in a kernel")
+        return result

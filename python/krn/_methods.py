@@ -61,7 +61,7 @@ class NumPyMethods:
 
         @property
         def size(self) -> int: ...
-        def __array__(self) -> NDArray: ...
+        def copy_to_host(self) -> NDArray: ...
 
     # ---- Operators ----
 
@@ -98,7 +98,7 @@ class NumPyMethods:
         return hash(number) if number == number else object.__hash__(self)
 
     def __contains__(self, value: Any) -> bool:
-        return np.asarray(value)[()] in self.__array__()
+        return np.asarray(value.get() if isinstance(value, NumPyMethods) else value)[()] in self.get()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         result = dispatch.apply_ufunc(ufunc, method, inputs, options)
@@ -147,7 +147,7 @@ class NumPyMethods:
     @property
     def flat(self) -> Any:
         """It cannot be written, since a store to it would be lost."""
-        host = self.__array__()
+        host = np.asarray(self)
         host.flags.writeable = False
         return host.flat
 
@@ -155,18 +155,18 @@ class NumPyMethods:
 
     def get(self) -> NDArray:
         """CuPy's name for copy_to_host."""
-        return self.__array__()
+        return self.copy_to_host()
 
     def tolist(self) -> Any:
-        return self.__array__().tolist()
+        return self.copy_to_host().tolist()
 
     def item(self, *index: Any) -> Any:
-        return self.__array__().item(*index)
+        return self.copy_to_host().item(*index)
 
     def _single(self) -> Any:
         if self.size != 1:
             raise TypeError(f"only an array of one element is a number, and this one has {self.size}")
-        return self.__array__()
+        return self.copy_to_host()
 
     def __float__(self) -> float:
         return float(self._single().item())

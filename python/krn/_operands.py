@@ -43,7 +43,7 @@ _EXCEPTIONS = getattr(np, "exceptions", np)
 _HELPERS = """\
 import math
 import numpy as np
-from krn import grid, kernel
+from krn import grid, kernel, stop_gradient, with_derivative
 
 
 def integer_power(base, exponent):
@@ -52,7 +52,7 @@ def integer_power(base, exponent):
     return base**exponent
 
 
-def complex_power(base, exponent):
+def multiplied_power(base, exponent):
     # NumPy multiplies for a small whole exponent, which rounds less than a logarithm.
     if exponent.imag != 0 or not abs(exponent.real) < 100 or exponent.real != math.floor(exponent.real) or base == 0:
         return base**exponent
@@ -63,6 +63,16 @@ def complex_power(base, exponent):
         base *= base
         rest >>= 1
     return 1 / result if exponent.real < 0 else result
+
+
+# The products have no slope by the exponent. The builtin's slopes hold on both ways.
+def complex_power(base, exponent):
+    return with_derivative(multiplied_power(base, exponent), base**exponent, 1)
+
+
+# A norm or a deviation of 0 has a slope of 0, as abs has, and not the root's infinity times 0.
+def root_of_squares(total):
+    return stop_gradient(total) if total == 0 else math.sqrt(total)
 
 
 def comes_before(a, b):

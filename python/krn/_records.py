@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ._elements import Axes, DType, NDArray, address_of
+from ._holding import refuse_on_tape
 from ._streams import StreamLike
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ _OF_ARRAYS = {
     *("split", "stream"),
 }
 _OF_RECORD_ARRAYS = {"ravel", "reshape", "squeeze", "transpose"}
+
+_ON_TAPE = 'subscript by the field first, as in bodies["mass"][2]'
 
 
 def as_host_value(value: Any) -> Any:
@@ -111,9 +114,11 @@ class RecordPart:
                 self._bytes(stream)
             whole = self._whole.bind(stream) if stream else self._whole
             return self._part(whole, picked.dtype, address_of(picked) - address_of(blank), picked.shape, picked.strides)
+        refuse_on_tape(picked.dtype, "this takes a record's field to the host", _ON_TAPE)
         return self._select(self._within(self._bytes(stream)), item)[()]
 
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
+        refuse_on_tape(self._whole.dtype, "this changes a record on the host", _ON_TAPE)
         before = self._bytes(stream)
         after = before.copy()
         self._store(self._within(after), key, as_host_value(value))
@@ -172,6 +177,7 @@ class RecordPart:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         if copy is False:
             raise ValueError("a part of a device array cannot become a NumPy array without a copy")
+        refuse_on_tape(self.dtype, "this takes a record or its field to the host", _ON_TAPE)
         return np.asarray(self.copy_to_host(), dtype)
 
     def __reduce__(self) -> Any:
@@ -295,6 +301,7 @@ class DeviceField(RecordPart, NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "at":
             return NotImplemented
+        refuse_on_tape(self.dtype, "this takes a record's field to the host", _ON_TAPE)
         outputs = options.get("out", ())
         copies = tuple(each.copy_to_host() if isinstance(each, RecordPart) else each for each in outputs)
         result = getattr(ufunc, method)(*as_host_value(inputs), **options | ({"out": copies} if outputs else {}))

@@ -232,7 +232,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> D
     real, element = real_of(widened(wanted)), cast("x", array.dtype, widened(wanted))
     if (ord is None and (axis is None or len(axes) <= 2)) or (len(axes), ord) in ((1, 2), (2, "fro")):
         result = _fold(np.add, real, f"lambda x: {_squared_size(element, wanted)}", (array,), axes)
-        evaluate("math.sqrt", (result,), result)
+        evaluate("root_of_squares", (result,), result)
     elif len(axes) == 1 and ord in (1, math.inf):
         result = _fold(
             np.add if ord == 1 else np.maximum, real, f"lambda x: abs({element})", (array,), axes, real.type()

@@ -19,7 +19,7 @@ from ._entry import Entry, Marking, decorator_of
 from ._errors import ArgumentError, CompileError, UnsupportedError
 from ._foreign import Loans
 from ._function import Function, is_decorated, require_function
-from ._holding import is_recording
+from ._holding import is_recording, is_taped
 from ._jit import marking_of
 from ._overloads import Answered, answering
 from ._pickling import Picklable
@@ -77,7 +77,8 @@ def _for_library(operand: Any) -> object:
 
 
 def _placed(result: DeviceNDArray, operands: Sequence[Any]) -> Any:
-    return result if any(isinstance(each, DeviceNDArray) for each in operands) else result.copy_to_host()[()]
+    is_kept = is_taped(result.dtype) or any(isinstance(each, DeviceNDArray) for each in operands)
+    return result if is_kept else result.copy_to_host()[()]
 
 
 def _cost(operand: Any, wanted: DType) -> float:

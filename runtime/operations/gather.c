@@ -2,6 +2,7 @@
 #include "runtime/failure.h"
 #include "runtime/launches/argument.h"
 #include "runtime/operations/task.h"
+#include "runtime/tape/watch.h"
 
 extern const char prelude_gather[];
 
@@ -126,7 +127,8 @@ static void scatter(struct task *task, const krn_array *array, const krn_array *
     krn_array places = flat_indices(task, indices, array), target = task_target(task, array, axes, VIEW_FILLED);
     if (values.memory)
         values = task_source(task, &values, (struct axes){axes.first, axes.first + indices->layout.rank}, VIEW_ANY);
-    if (values.memory && values.layout.strides[1] && values.layout.shape[1] > 1)
+    /* Equal indices may race to store one value, but only one of them may take the place's gradient. */
+    if (values.memory && (values.layout.strides[1] || tape_recording(task->device)) && values.layout.shape[1] > 1)
         scatter_last(task, &target, &values, &places);
     else
         task_launch(task, "scatter", thread_for_each(&shape),

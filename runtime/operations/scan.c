@@ -87,6 +87,9 @@ static void scan_by_tiles(const struct scan *scan)
     int64_t items = (task->is_cuda ? 128 : 64) / larger(scan->out->layout.element_size, 4) - 1;
     if (shape[1] < LONG_TILES_FROM * items * BLOCK || shape[0] * shape[1] < task->units * items * BLOCK)
         items = smaller(items, 7);
+    /* A derivative needs twice the shared memory, and a product with the Hessian four times. */
+    if (tape_recording(task->device) && type_is_float(type_part(scan->out->memory->type)))
+        items = scan->out->layout.element_size > 4 ? 1 : 3;
     int64_t tiles = divide_up(shape[1], items * BLOCK);
     if (tiles > 1 && can_take_one_pass(scan)) {
         scan_in_one_pass(scan, tiles, items);

@@ -4,6 +4,7 @@
 #include "runtime/devices/recording.h"
 #include "runtime/failure.h"
 #include "runtime/operations/task.h"
+#include "runtime/tape/watch.h"
 
 extern const char prelude_select[];
 
@@ -70,7 +71,8 @@ static void move_selected(struct task *task, struct selection_plan *plan, const 
     bool needs_copy = array->memory->type != result->memory->type || arrays_overlap(array, result);
     krn_array source = needs_copy ? task_copy(task, array, result) : *array;
     source = task_source(task, &source, axes, VIEW_ANY);
-    if (source.layout.shape[2] == 1) {
+    /* A tape follows elements that are moved by their indices. */
+    if (source.layout.shape[2] == 1 && !tape_recording(task->device)) {
         source = view_flat(source);
         compact(task, plan, view_flat(target), &source);
         return;

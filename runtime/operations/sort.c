@@ -1,10 +1,12 @@
 /* Brings a sort's arrays into the one form that its kernels take: packed rows of real numbers. Complex keys, and values
- * that are not real numbers, follow the indices that such a sort gives. */
+ * that are not real numbers, follow the indices that such a sort gives. So do all floats on a tape, since no derivative
+ * passes through the bits that the kernels move. */
 #include "runtime/operations/sort.h"
 
 #include <inttypes.h>
 
 #include "runtime/failure.h"
+#include "runtime/tape/watch.h"
 
 extern const char prelude_order[];
 
@@ -40,21 +42,28 @@ static void sort_complex(const struct sort *sort, krn_array indices)
     sort_reals(*sort, (struct side){minor, indices}, (struct side){minor, indices});
 }
 
+static bool holds_floats(const krn_array *array)
+{
+    return array->memory && type_is_float(type_part(array->memory->type));
+}
+
 static void sort_rows(const struct sort *sort)
 {
     const struct side *in = &sort->in, *out = &sort->out;
     bool is_complex = type_is_complex(in->keys.memory->type);
-    if (!is_complex && (!in->values.memory || type_is_real(in->values.memory->type))) {
+    bool is_taped = tape_recording(sort->task->device) && (holds_floats(&out->keys) || holds_floats(&out->values));
+    if (!is_taped && !is_complex && (!in->values.memory || type_is_real(in->values.memory->type))) {
         sort_reals(*sort, *in, *out);
         return;
     }
     krn_array indices = out->values.memory && !in->values.memory ? out->values : sort_spare(sort, KRN_UINT32);
-    if (is_complex) {
+    if (is_complex)
         sort_complex(sort, indices);
+    else
+        sort_reals(*sort, (struct side){.keys = in->keys},
+                   (struct side){is_taped ? (krn_array){0} : out->keys, indices});
+    if (is_complex || is_taped)
         follow(sort, out->keys, in->keys, indices);
-    } else {
-        sort_reals(*sort, (struct side){.keys = in->keys}, (struct side){out->keys, indices});
-    }
     if (in->values.memory)
         follow(sort, out->values, in->values, indices);
 }
