@@ -31,6 +31,7 @@ struct variable {
     const struct whole *whole; /* NULL, or the struct or vector of the source that it is a number of */
     int place;                 /* among that one's numbers */
     bool is_argument;          /* it holds, or is part of, what an inlined helper was passed */
+    bool adds_in_any_order;    /* as a sum of floats, it may round differently from one schedule to another */
 
     /* During inference. */
     const void *owner;         /* the Python variable that it is a part of */
@@ -744,6 +745,7 @@ const struct stmt *block_find_expr(const struct block *block, expr_test *test, v
 bool test_loads(const struct expr *expr, void *unused);
 bool test_loads_private(const struct expr *expr, void *unused);
 bool test_is_barrier(const struct stmt *stmt, void *unused);
+bool test_is_call(const struct expr *expr, void *unused);
 bool test_is_jump(const struct stmt *stmt, void *unused);
 bool test_is_loop(const struct stmt *stmt, void *unused);
 bool test_is_split_return(const struct stmt *stmt, void *unused); /* one that only some threads may take */

@@ -22,6 +22,7 @@ struct variable *ir_variable_like(struct kernel *kernel, const struct variable *
     variable->whole = name == model->name ? model->whole : NULL;
     variable->place = model->place;
     variable->is_argument = model->is_argument;
+    variable->adds_in_any_order = model->adds_in_any_order;
     return variable;
 }
 

@@ -168,6 +168,12 @@ bool test_is_jump(const struct stmt *stmt, void *unused)
     return stmt_is_jump(stmt);
 }
 
+bool test_is_call(const struct expr *expr, void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_CALL;
+}
+
 bool test_is_loop(const struct stmt *stmt, void *unused)
 {
     (void)unused;

@@ -83,19 +83,23 @@ static bool stmt_may_trap(const struct stmt *stmt, void *unused)
 }
 
 /* A node's range holds only where the source computes it, but a parameter's holds everywhere. */
+static bool is_positive_everywhere(const struct expr *expr)
+{
+    while (expr->kind == EXPR_VARIABLE && expr->variable->settled)
+        expr = expr->variable->definition;
+    if (expr_is_op(expr, OP_MAX))
+        return is_positive_everywhere(expr->operands[0]) || is_positive_everywhere(expr->operands[1]);
+    return expr->kind == EXPR_VARIABLE ? expr->variable->role == VARIABLE_PARAMETER && expr->variable->range.low > 0
+                                       : expr->kind == EXPR_CONSTANT && expr->range.low > 0;
+}
+
 static bool node_may_trap(const struct expr *expr, void *unused)
 {
     (void)unused;
     if (expr->kind == EXPR_CALL)
         return block_find(&expr->function->body, stmt_may_trap, NULL);
-    if (!type_is_whole(expr->type) || !(expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)))
-        return false;
-    const struct expr *divisor = expr->operands[1];
-    while (divisor->kind == EXPR_VARIABLE && divisor->variable->settled)
-        divisor = divisor->variable->definition;
-    return divisor->kind == EXPR_VARIABLE
-               ? divisor->variable->role != VARIABLE_PARAMETER || divisor->variable->range.low < 1
-               : divisor->kind != EXPR_CONSTANT || divisor->range.low < 1;
+    return type_is_whole(expr->type) && (expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)) &&
+           !is_positive_everywhere(expr->operands[1]);
 }
 
 bool value_may_trap(const struct expr *expr)

@@ -367,6 +367,7 @@ void derive_reverse(struct deriver *deriver)
     planner.stacks = stacks_plan(deriver);
     planner.gatherer = (struct gatherer){.deriver = deriver, .outline = &planner.outline};
     planner.gatherer.is_ordered = straighten_loops(&planner);
+    loosen_sums(&planner.outline);
     plan_shadows(&planner);
     const char *parts = list_parts(&planner);
     int part = deriver->derivation->part;

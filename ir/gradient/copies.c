@@ -89,6 +89,7 @@ static void join(struct joiner *joiner, const struct stmt *copy)
         joiner->variables.items[kept]->name = joiner->variables.items[dropped]->name;
         joiner->variables.items[kept]->role = VARIABLE_NAMED;
     }
+    joiner->variables.items[kept]->adds_in_any_order &= joiner->variables.items[dropped]->adds_in_any_order;
     joiner->joined_to[dropped] = kept + 1;
     for (int i = 0; i < joiner->variables.count; i++)
         *conflict(joiner, kept, i) |= *conflict(joiner, dropped, i);

@@ -3,6 +3,7 @@
 #include "ir/analysis/polynomial.h"
 #include "ir/analysis/values.h"
 #include "ir/gradient/gathers.h"
+#include "ir/passes/passes.h"
 
 enum {
     GPU_THREADS_PER_UNIT = 16384, /* that a chunked gather aims at: enough for tiles with many lanes */
@@ -39,6 +40,7 @@ struct writer {
     LIST(struct level) levels;
     LIST(int) depths; /* by variable: the level that assigns it */
     int guarded;      /* the innermost level with a guard so far */
+    int shared;       /* the levels up to this one go over a chunk's share */
     struct position position;
 };
 
@@ -72,16 +74,36 @@ static bool note_depth(const struct stmt *stmt, void *state)
     return false;
 }
 
-/* What may trap or load stays under every guard before it. */
+static bool is_guard(const struct stmt *stmt)
+{
+    return stmt->kind == STMT_IF && !stmt->body.first && !stmt->otherwise.first;
+}
+
+static bool may_precede(const struct stmt *stmt, const struct stmt *other)
+{
+    return stmt->kind == STMT_ASSIGN && is_guard(other) && !stmt->operands[0]->loads &&
+           !value_may_trap(stmt->operands[0]);
+}
+
+/* What may trap or load stays under every guard before it. The loops over a chunk's share have their guards last of
+ * all, since a tile within them would otherwise keep every index for every lane. */
 static void place(struct writer *writer, struct stmt *stmt, bool may_move)
 {
     struct depth_search search = {writer, writer->levels.count - 1};
     if (may_move) {
         search.depth = stmt->operands[0]->loads || value_may_trap(stmt->operands[0]) ? writer->guarded : 0;
+        search.depth = stmt->kind == STMT_IF && search.depth < writer->shared ? writer->shared : search.depth;
         expr_find(stmt->operands[0], deepen, &search);
     }
     stmt_find(stmt, note_depth, &search);
-    PUSH(writer->arena, writer->levels.items[search.depth].stmts, stmt);
+    struct level *level = &writer->levels.items[search.depth];
+    PUSH(writer->arena, level->stmts, stmt);
+    for (int i = level->stmts.count - 1; may_move && writer->shared && search.depth == writer->shared && i &&
+                                         may_precede(stmt, level->stmts.items[i - 1]);
+         i--) {
+        level->stmts.items[i] = level->stmts.items[i - 1];
+        level->stmts.items[i - 1] = stmt;
+    }
     if (may_move && stmt->kind == STMT_IF && search.depth > writer->guarded)
         writer->guarded = search.depth;
 }
@@ -140,14 +162,13 @@ static void write_levels(const struct writer *writer, struct block *block)
         struct stmt *guard = NULL;
         for (int i = 0; i < level->stmts.count; i++) {
             struct stmt *stmt = level->stmts.items[i];
-            bool is_guard = stmt->kind == STMT_IF && !stmt->body.first && !stmt->otherwise.first;
-            if (is_guard && guard) {
+            if (is_guard(stmt) && guard) {
                 guard->operands[0] = expr_binary(arena, OP_AND, guard->operands[0], stmt->operands[0]);
                 continue;
             }
             block_append(block, stmt);
-            guard = is_guard ? stmt : NULL;
-            block = is_guard ? &stmt->body : block;
+            guard = is_guard(stmt) ? stmt : NULL;
+            block = guard ? &stmt->body : block;
         }
     }
 }
@@ -196,16 +217,6 @@ static struct free_indices list_free(const struct writer *writer, const struct s
     return free;
 }
 
-static struct expr *count_values(struct arena *arena, const struct free_indices *free, int count)
-{
-    struct expr *product = expr_int64(arena, 1);
-    for (int i = 0; i < count; i++)
-        product =
-            expr_binary(arena, OP_MULTIPLY, product,
-                        expr_binary(arena, OP_MAX, least_limit(arena, free->list.items[i]), expr_int64(arena, 0)));
-    return product;
-}
-
 /* Steps name a loop by its line, so only the innermost that goes over threads takes the site's. */
 static struct position position_of_loop(const struct writer *writer, const struct free_indices *free, int place)
 {
@@ -213,32 +224,65 @@ static struct position position_of_loop(const struct writer *writer, const struc
     return index->loop ? index->loop->position : place == free->threads - 1 ? writer->position : (struct position){0};
 }
 
+static struct expr *name_count(struct writer *writer, const char *name, struct expr *value)
+{
+    struct expr *variable = expr_variable(writer->arena, ir_variable(writer->kernel, name, KRN_INT64, VARIABLE_NAMED));
+    place(writer, block_assign(writer->arena, &(struct block){0}, writer->position, variable->variable, value), true);
+    return variable;
+}
+
+static struct expr *at_least_one(struct arena *arena, struct expr *value)
+{
+    return expr_binary(arena, OP_MAX, value, expr_int64(arena, 1));
+}
+
+/* Of so many shares of the index's values, the thread goes over its own. A CPU does best on a run of them, and a GPU
+ * where neighbouring threads have neighbouring values. Gives the test that a trip has a value. */
+static struct expr *open_share(struct writer *writer, const struct free_indices *free, int place, struct expr *share,
+                               struct expr *shares)
+{
+    struct arena *arena = writer->arena;
+    const struct index *index = free->list.items[place];
+    struct expr *limit = least_limit(arena, index);
+    struct expr *more =
+        expr_binary(arena, OP_ADD, limit, expr_binary(arena, OP_SUBTRACT, shares, expr_int64(arena, 1)));
+    struct expr *trips = name_count(writer, "trips", expr_binary(arena, OP_FLOOR_DIVIDE, more, shares));
+    struct expr *trip = expr_variable(arena, ir_variable(writer->kernel, "trip", KRN_INT64, VARIABLE_COUNTER));
+    add_level(writer, trip, trips, position_of_loop(writer, free, place));
+    struct expr *value = writer->kernel->request->target->is_cpu
+                             ? expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, share, trips), trip)
+                             : expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, trip, shares), share);
+    /* The minimum shows that the index is small. */
+    define(writer, index->variable, expr_binary(arena, OP_MIN, value, limit));
+    return expr_binary(arena, OP_LESS, index->variable, limit);
+}
+
+/* The chunks are dealt to the first index, and any more than it has values to the next. */
 static void open_loops(struct writer *writer)
 {
     struct arena *arena = writer->arena;
     struct free_indices free = list_free(writer, writer->group);
+    struct expr *chunk = writer->chunk, *chunks = writer->chunks, *has_values = expr_boolean(arena, true);
     add_level(writer, NULL, NULL, writer->position);
-    if (writer->chunk && !free.shared)
-        add_comparison(writer, OP_EQUAL, writer->chunk, expr_int64(arena, 0));
-    struct expr *count = count_values(arena, &free, free.shared), *place = NULL;
-    if (free.shared) {
-        struct expr *more =
-            expr_binary(arena, OP_ADD, count, expr_binary(arena, OP_SUBTRACT, writer->chunks, expr_int64(arena, 1)));
-        struct expr *trips = expr_binary(arena, OP_FLOOR_DIVIDE, more, writer->chunks);
-        struct expr *trip = expr_variable(arena, ir_variable(writer->kernel, "trip", KRN_INT64, VARIABLE_COUNTER));
-        add_level(writer, trip, trips, position_of_loop(writer, &free, free.shared - 1));
-        place = expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, writer->chunk, trips), trip);
+    if (chunk && !free.shared)
+        add_comparison(writer, OP_EQUAL, chunk, expr_int64(arena, 0));
+    for (int i = 0; i + 1 < free.shared; i++) {
+        struct expr *fewer = expr_binary(arena, OP_MIN, chunks, least_limit(arena, free.list.items[i]));
+        struct expr *shares = name_count(writer, "shares", at_least_one(arena, fewer));
+        struct expr *share = name_count(writer, "share", expr_binary(arena, OP_MODULO, chunk, shares));
+        has_values = expr_binary(arena, OP_AND, has_values, open_share(writer, &free, i, share, shares));
+        chunk = name_count(writer, "chunk", expr_binary(arena, OP_FLOOR_DIVIDE, chunk, shares));
+        chunks = name_count(writer, "chunks", at_least_one(arena, expr_binary(arena, OP_FLOOR_DIVIDE, chunks, shares)));
     }
+    if (free.shared) {
+        has_values = expr_binary(arena, OP_AND, has_values, expr_binary(arena, OP_LESS, chunk, chunks));
+        has_values = expr_binary(arena, OP_AND, has_values, open_share(writer, &free, free.shared - 1, chunk, chunks));
+    }
+    writer->shared = free.threads > 1 ? free.shared : 0;
+    condition_split(arena, has_values, true, add_guard, writer);
     for (int i = free.shared; i < free.list.count; i++)
         add_level(writer, free.list.items[i]->variable, least_limit(arena, free.list.items[i]),
                   position_of_loop(writer, &free, i));
-    if (place)
-        add_comparison(writer, OP_LESS, place, count);
-    for (int i = free.shared - 1; i >= 0; i--) {
-        struct expr *limit = least_limit(arena, free.list.items[i]);
-        define(writer, free.list.items[i]->variable, i ? expr_binary(arena, OP_MODULO, place, limit) : place);
-        place = expr_binary(arena, OP_FLOOR_DIVIDE, place, limit);
-    }
 }
 
 /* The parts of an index stand after it in the list. */
@@ -362,7 +406,7 @@ static void write_group(struct writer *writer, const struct site_group *group, s
     writer->group = group;
     writer->inversion = &group->sites.items[0]->inversion;
     writer->names = NEW_ARRAY(arena, struct expr *, writer->kernel->variables.count);
-    writer->levels.count = writer->guarded = 0;
+    writer->levels.count = writer->guarded = writer->shared = 0;
     writer->position = outline->lines.items[last].stmt->position;
     open_loops(writer);
     define_solved(writer);
@@ -401,19 +445,18 @@ static struct expr *count_chunks(const struct writer *writer, struct expr *eleme
     struct arena *arena = writer->arena;
     const struct target *target = writer->kernel->request->target;
     int64_t wanted = (int64_t)target->compute_units * (target->is_cpu ? CPU_THREADS_PER_UNIT : GPU_THREADS_PER_UNIT);
-    struct expr *one = expr_int64(arena, 1), *most = expr_int64(arena, MOST_CHUNKS);
-    for (int i = 0; i < writer->gather->groups.count; i++) {
-        struct free_indices free = list_free(writer, &writer->gather->groups.items[i]);
-        if (!free.shared)
-            continue;
-        struct expr *worth = count_values(arena, &free, free.shared);
-        if (free.threads < 2)
-            worth = expr_binary(arena, OP_FLOOR_DIVIDE, worth, expr_int64(arena, FEWEST_CHUNK_TRIPS));
-        most = formula_can_hold(worth) ? expr_binary(arena, OP_MIN, most, worth) : most;
-        break;
-    }
+    struct expr *worth = expr_int64(arena, 1), *most = expr_int64(arena, MOST_CHUNKS);
+    struct free_indices free = {0};
+    for (int i = 0; i < writer->gather->groups.count && !free.shared; i++)
+        free = list_free(writer, &writer->gather->groups.items[i]);
+    for (int i = 0; i < free.shared; i++)
+        worth = expr_binary(arena, OP_MULTIPLY, worth, at_least_one(arena, least_limit(arena, free.list.items[i])));
+    if (free.threads < 2)
+        worth = expr_binary(arena, OP_FLOOR_DIVIDE, worth, expr_int64(arena, FEWEST_CHUNK_TRIPS));
+    if (formula_can_hold(worth))
+        most = expr_binary(arena, OP_MIN, most, worth);
     struct expr *filling = expr_binary(arena, OP_FLOOR_DIVIDE, expr_int64(arena, wanted), elements);
-    return expr_binary(arena, OP_MAX, expr_binary(arena, OP_MIN, most, filling), one);
+    return at_least_one(arena, expr_binary(arena, OP_MIN, most, filling));
 }
 
 /* Gives each of the array's axes to one of the grid's. A tile needs the two factors of a product on different ones. */
@@ -445,7 +488,8 @@ static void lay_out_threads(struct writer *writer, struct pen *pen)
     }
     if (writer->gather->is_chunked) {
         int axis = axes.count > 1 ? 2 : 1;
-        writer->chunks = pen_name(*pen, "chunks", VARIABLE_NAMED, sizes[axis] = count_chunks(writer, elements));
+        sizes[axis] = count_chunks(writer, elements);
+        writer->chunks = threads_along(writer->kernel, axis);
         writer->chunk = pen_name(*pen, "chunk", VARIABLE_NAMED, rests[axis]);
         inside = expr_binary(arena, OP_LESS, writer->chunk, writer->chunks);
     }

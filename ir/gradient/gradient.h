@@ -124,6 +124,9 @@ void stores_study(struct deriver *deriver);
 /* Whether a change in the operand changes the float that the node gives. */
 bool rule_passes(const struct expr *node, int operand);
 
+/* Whether the least change of a float operand can change the result by much. */
+bool rule_jumps(const struct expr *node);
+
 /* `change` times the derivative of `result` by one operand, or NULL for none. The node's operands must be leaves.
  * Unless `is_plain`, a change of 0 gives 0 even where the derivative is not finite. */
 struct expr *rule_apply(struct pen pen, struct expr *node, struct expr *result, int operand, struct expr *change,

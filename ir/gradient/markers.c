@@ -14,6 +14,13 @@ bool test_is_kept(const struct expr *expr, void *unused)
     return expr_is_marked(expr, MARKER_KEPT);
 }
 
+static bool is_whole_number(const struct expr *expr)
+{
+    while (expr->kind == EXPR_VARIABLE && expr->variable->definition)
+        expr = expr->variable->definition;
+    return expr_is_op(expr, OP_CAST) && !type_is_half(expr->type) && !type_is_float(expr->operands[0]->type);
+}
+
 /* The factor that may not be finite gives way to 0, so that the product can still be fused with a sum. */
 static struct expr *spell_out(struct expr *expr, void *arena)
 {
@@ -23,9 +30,8 @@ static struct expr *spell_out(struct expr *expr, void *arena)
     if (!expr_is_marked(expr, MARKER_TIMES))
         return expr;
     struct expr *change = expr->operands[0], *slope = expr->operands[1], *zero = expr_zero(arena, expr->type);
-    /* Folded into one arm of the choice, its loads and its math would become a branch. */
-    if (slope->kind == EXPR_VARIABLE && slope->variable->role == VARIABLE_TEMPORARY)
-        slope->variable->role = VARIABLE_NAMED;
+    if (is_whole_number(slope))
+        return expr_binary(arena, OP_MULTIPLY, change, slope);
     return expr_binary(arena, OP_MULTIPLY, change,
                        expr_select(arena, expr_binary(arena, OP_EQUAL, change, zero), zero, slope));
 }
@@ -38,6 +44,7 @@ static struct expr *unround(struct expr *expr, void *unused)
 
 void markers_lower(struct kernel *kernel)
 {
+    usage_count(kernel);
     block_rewrite(kernel->arena, &kernel->entry->body, spell_out, kernel->arena);
     clean_up(kernel);
     if (!kernel->settings->unoptimized)

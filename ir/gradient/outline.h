@@ -34,4 +34,8 @@ bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, voi
 /* Drops all that they do not need. */
 void outline_prune(struct deriver *deriver, stmt_test *is_root, void *state);
 
+/* ---- orders.c ---- */
+
+void loosen_sums(const struct code_outline *outline);
+
 #endif

@@ -76,10 +76,17 @@ static const char *name_of(const struct expr *node)
                                           : op_name(node->op);
 }
 
+enum { LONGEST_NAME = 16 };
+
+/* The room is zeroed. */
+static const char *first_name_of(const struct expr *node, char room[LONGEST_NAME])
+{
+    return memcpy(room, name_of(node), strcspn(name_of(node), " ") % LONGEST_NAME);
+}
+
 static const char *slope_of(const struct expr *node, int operand)
 {
-    char name[16] = {0};
-    memcpy(name, name_of(node), strcspn(name_of(node), " ") % sizeof name);
+    const char *name = first_name_of(node, (char[LONGEST_NAME]){0});
     if (!type_is_float(node->type) || operand > 2 || !type_is_float(node->operands[operand]->type) ||
         expr_is_marked(node, MARKER_STOPPED))
         return NULL;
@@ -94,6 +101,15 @@ static const char *slope_of(const struct expr *node, int operand)
 bool rule_passes(const struct expr *node, int operand)
 {
     return slope_of(node, operand);
+}
+
+bool rule_jumps(const struct expr *node)
+{
+    bool wraps = text_in_words(first_name_of(node, (char[LONGEST_NAME]){0}), "fmod remainder copysign atan2");
+    for (int i = 0; i < node->count; i++)
+        if (type_is_float(node->operands[i]->type) && (wraps || !rule_passes(node, i)))
+            return true;
+    return false;
 }
 
 /* ---- Reading a slope ---- */
@@ -111,8 +127,11 @@ static struct expr *times(struct pen pen, struct expr *first, struct expr *secon
         return first;
     if (first->kind == EXPR_CONSTANT || is_finite(second) || pen.kernel->fast_math)
         return expr_binary(pen.arena, OP_MULTIPLY, first, second);
-    return expr_marked(pen.arena, MARKER_TIMES,
-                       (struct expr *[]){pen_hold(pen, "change", first), pen_hold(pen, "slope", second)});
+    /* A temporary would be folded into one arm of the choice, where its loads and its math would become a branch. */
+    second = pen_hold(pen, "slope", second);
+    if (second->kind == EXPR_VARIABLE && second->variable->role == VARIABLE_TEMPORARY)
+        second->variable->role = VARIABLE_NAMED;
+    return expr_marked(pen.arena, MARKER_TIMES, (struct expr *[]){pen_hold(pen, "change", first), second});
 }
 
 static struct expr *evaluate(struct pen pen, const char *text, struct expr *const *letters, krn_type type);

@@ -1,5 +1,6 @@
 /* OpenCL needs every thread of a block to reach every barrier, and gives wrong results silently where one does not.
  * So a thread that would skip a barrier stays, with a flag that keeps it from doing anything else. */
+#include "ir/analysis/values.h"
 #include "ir/analysis/varying.h"
 #include "ir/passes/passes.h"
 
@@ -131,8 +132,7 @@ static struct expr *common_value(struct lifter *lifter, struct expr *expr, int d
         return expr->variable->settled && depth < 6 ? common_value(lifter, expr->variable->definition, depth + 1)
                                                     : NULL;
     if (expr->kind == EXPR_LOAD || expr->count > 3 ||
-        (expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query)) ||
-        ((expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER)) && expr->operands[1]->kind != EXPR_CONSTANT))
+        (expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query)))
         return NULL;
     struct expr *operands[3];
     for (int i = 0; i < expr->count; i++)
@@ -161,7 +161,7 @@ static bool make_bounds_common(struct lifter *lifter, struct stmt *loop)
     if (loop->kind != STMT_RANGE || block_find(&loop->body, may_end_loop, NULL))
         return false;
     for (int i = 0; i < 3; i++)
-        if (!(bounds[i] = common_value(lifter, loop->operands[i], 0)) ||
+        if (!(bounds[i] = common_value(lifter, loop->operands[i], 0)) || value_may_trap(bounds[i]) ||
             (lifter->kernel->small && expr_find(bounds[i], may_be_huge, NULL)))
             return false;
     memcpy(loop->operands, bounds, sizeof bounds);
@@ -188,6 +188,14 @@ static struct expr *count_by_hand(struct lifter *lifter, struct block *before, s
                        expr_binary(arena, OP_LESS, read(lifter, next), stop), falls);
 }
 
+/* A thread that sits a trip out may compute it too. Under a flag it would stay in a register from trip to trip. */
+static bool is_harmless_index(const struct stmt *stmt)
+{
+    return stmt->kind == STMT_ASSIGN && stmt->variable->settled && type_is_whole(stmt->variable->type) &&
+           !stmt->operands[0]->loads && !value_may_trap(stmt->operands[0]) &&
+           !expr_find(stmt->operands[0], test_is_call, NULL);
+}
+
 /* Where the threads may disagree on the number of trips, they go round until the last has finished. */
 static void lift_loop(struct lifter *lifter, struct block *lifted, struct stmt *loop, const struct level *outer)
 {
@@ -209,6 +217,8 @@ static void lift_loop(struct lifter *lifter, struct block *lifted, struct stmt *
         loop->count = 1;
         loop->operands[0] = expr_boolean(arena, true);
     }
+    while (loop->kind == STMT_RANGE && is_harmless_index(loop->body.first))
+        block_append(&body, block_take(&loop->body));
     level.active = new_flag(lifter, &body, "in_trip", looping);
     block_splice(&body, lift_block(lifter, loop->body, &level));
     loop->body = body;

@@ -13,6 +13,9 @@
 /* For all arrays together, so that several blocks still fit on a compute unit. */
 enum { GATHERED_BYTES = 16 << 10 };
 
+/* Where the atomics have this few offsets, all constant, a thread keeps a total of its own for each. */
+enum { MOST_TOTALS = 16 };
+
 struct private_target {
     const struct memory *memory;
     struct memory *copy;
@@ -20,24 +23,36 @@ struct private_target {
     enum op op;
     enum effect effect;
     struct position position;
-    struct expr *offset; /* these three are of the first atomic */
     int64_t length;
-    struct variable *total; /* where every atomic has the same constant offset */
-    bool has_one_offset;
+    bool has_first, has_totals;
+    int offset_count;
+    struct expr *offsets[MOST_TOTALS];
+    struct variable *totals[MOST_TOTALS];
     struct scheduler *scheduler;
 };
+
+static int find_offset(const struct private_target *target, const struct expr *offset)
+{
+    int place = 0;
+    while (place < target->offset_count && !expr_equal(target->offsets[place], offset))
+        place++;
+    return place;
+}
 
 static bool is_unsuited(const struct stmt *stmt, void *state)
 {
     struct private_target *target = state;
     if (stmt->memory != target->memory)
         return false;
-    if (!target->offset) {
+    if (!target->has_first) {
+        target->has_first = true;
         target->effect = stmt->effect;
         target->position = stmt->position;
-        target->offset = stmt->operands[0];
     }
-    target->has_one_offset &= expr_is_integer(stmt->operands[0]) && expr_equal(stmt->operands[0], target->offset);
+    int place = find_offset(target, stmt->operands[0]);
+    target->has_totals &= expr_is_integer(stmt->operands[0]) && place < MOST_TOTALS;
+    if (target->has_totals && place == target->offset_count)
+        target->offsets[target->offset_count++] = stmt->operands[0];
     return !stmt_is_atomic(stmt) || stmt->variable || stmt->effect != target->effect ||
            !effect_combiner(stmt->effect, &target->op) || stmt->operands[1]->type != target->memory->type;
 }
@@ -70,7 +85,7 @@ static const char *examine(struct scheduler *scheduler, const struct memory *mem
 {
     struct kernel *kernel = scheduler->kernel;
     *target = (struct private_target){
-        .memory = memory, .type = gather_type(memory), .has_one_offset = true, .scheduler = scheduler};
+        .memory = memory, .type = gather_type(memory), .has_totals = true, .scheduler = scheduler};
     bool is_mixed = block_find(&kernel->entry->body, is_unsuited, target);
     scheduler->culprit = target->position;
     if (memory->loads || memory->stores || !memory->exclusive)
@@ -81,10 +96,10 @@ static const char *examine(struct scheduler *scheduler, const struct memory *mem
         return "each sum is rounded to 16 bits, so partial sums would change the result too much";
     if (scheduler->cooperative)
         return "the kernel's blocks already work together";
-    if (!target->has_one_offset && kernel->request->samples && kernel->given[memory->argument].is_sample)
+    if (!target->has_totals && kernel->request->samples && kernel->given[memory->argument].is_sample)
         return "the array's length is compiled in, so it must be given as a value, not as a type";
     int64_t room = (GATHERED_BYTES - scheduler->gathered_bytes) / type_size(target->type);
-    target->length = target->has_one_offset ? 1 : fix_length(kernel, memory->argument, room);
+    target->length = target->has_totals ? target->offset_count : fix_length(kernel, memory->argument, room);
     return target->length ? NULL : "the array is not contiguous, or the copies would take over 16 KiB";
 }
 
@@ -153,12 +168,13 @@ static void redirect(struct stmt *stmt, void *state)
         return;
     stmt->memory = target->copy;
     stmt->operands[1] = expr_cast(arena, target->type, stmt->operands[1]);
-    if (target->total) {
-        stmt->operands[0] = combine(arena, target, expr_variable(arena, target->total), stmt->operands[1]);
+    if (target->has_totals) {
+        struct variable *total = target->totals[find_offset(target, stmt->operands[0])];
+        stmt->operands[0] = combine(arena, target, expr_variable(arena, total), stmt->operands[1]);
         *stmt = (struct stmt){.kind = STMT_ASSIGN,
                               .position = stmt->position,
                               .next = stmt->next,
-                              .variable = target->total,
+                              .variable = total,
                               .count = 1,
                               .operands = stmt->operands};
     } else if (target->copy->space == SPACE_PRIVATE) {
@@ -201,31 +217,42 @@ static struct block start_copy(struct scheduler *scheduler, struct private_targe
     schedule_remark(arena, loop, "The block gathers its updates of %s in a copy of its own.", memory->name);
     block_store(arena, &loop->body, target->position, target->copy, expr_variable(arena, loop->variable),
                 identity(arena, target));
-    if (target->has_one_offset) {
-        target->total =
+    for (int i = 0; target->has_totals && i < target->offset_count; i++) {
+        target->totals[i] =
             ir_variable(scheduler->kernel, arena_format(arena, "%s.total", memory->name), target->type, VARIABLE_NAMED);
-        block_assign(arena, &start, target->position, target->total, identity(arena, target));
+        block_assign(arena, &start, target->position, target->totals[i], identity(arena, target));
     }
     if (!scheduler->is_cpu)
         block_effect(arena, &start, (struct position){0}, EFFECT_BARRIER, 0, NULL);
     return start;
 }
 
+static struct expr *offset_of_element(struct arena *arena, const struct private_target *target, struct expr *element)
+{
+    struct expr *offset = target->has_totals ? target->offsets[0] : element;
+    for (int i = 1; target->has_totals && i < target->offset_count; i++)
+        offset =
+            expr_select(arena, expr_binary(arena, OP_EQUAL, element, expr_int64(arena, i)), target->offsets[i], offset);
+    return offset;
+}
+
 static void flush_copy(struct scheduler *scheduler, struct block *body, const struct private_target *target,
                        struct memory *memory)
 {
     struct arena *arena = scheduler->arena;
-    struct expr *zero = expr_int64(arena, 0);
-    if (target->total && scheduler->is_cpu)
-        block_store(arena, body, target->position, target->copy, zero, expr_variable(arena, target->total));
-    else if (target->total)
-        add_atomic(arena, body, target, target->copy, zero, expr_variable(arena, target->total));
+    for (int i = 0; target->has_totals && i < target->offset_count; i++) {
+        struct expr *place = expr_int64(arena, i), *total = expr_variable(arena, target->totals[i]);
+        if (scheduler->is_cpu)
+            block_store(arena, body, target->position, target->copy, place, total);
+        else
+            add_atomic(arena, body, target, target->copy, place, total);
+    }
     if (!scheduler->is_cpu)
         block_effect(arena, body, (struct position){0}, EFFECT_BARRIER, 0, NULL);
     struct stmt *loop = each_element(scheduler, body, target);
     struct expr *element = expr_variable(arena, loop->variable);
     schedule_remark(arena, loop, "The block applies its copy to %s.", memory->name);
-    add_atomic(arena, &loop->body, target, memory, target->total ? target->offset : element,
+    add_atomic(arena, &loop->body, target, memory, offset_of_element(arena, target, element),
                expr_load(arena, target->copy, target->type, 0, element));
 }
 

@@ -150,12 +150,6 @@ static struct expr *inline_call(struct kernel *kernel, struct block *before, con
     return expr_variable(arena, inlining.result);
 }
 
-static bool is_call(const struct expr *expr, void *unused)
-{
-    (void)unused;
-    return expr->kind == EXPR_CALL;
-}
-
 static struct expr *lift_calls(struct kernel *kernel, struct block *before, struct position position,
                                struct expr *expr);
 
@@ -177,10 +171,10 @@ static struct expr *lift_choice(struct kernel *kernel, struct block *before, str
 
 static struct expr *lift_calls(struct kernel *kernel, struct block *before, struct position position, struct expr *expr)
 {
-    if (!expr_find(expr, is_call, NULL))
+    if (!expr_find(expr, test_is_call, NULL))
         return expr;
-    if (expr_short_circuits(expr) &&
-        (expr_find(expr->operands[1], is_call, NULL) || expr_find(expr->operands[expr->count - 1], is_call, NULL)))
+    if (expr_short_circuits(expr) && (expr_find(expr->operands[1], test_is_call, NULL) ||
+                                      expr_find(expr->operands[expr->count - 1], test_is_call, NULL)))
         return lift_choice(kernel, before, position, expr);
     struct expr **operands = NEW_ARRAY(kernel->arena, struct expr *, expr->count);
     for (int i = 0; i < expr->count; i++)
@@ -199,7 +193,7 @@ static struct block inline_calls(struct kernel *kernel, struct block block)
 {
     struct block done = {0};
     for (struct stmt *stmt; (stmt = block_take(&block));) {
-        if (stmt->kind == STMT_WHILE && expr_find(stmt->operands[0], is_call, NULL)) {
+        if (stmt->kind == STMT_WHILE && expr_find(stmt->operands[0], test_is_call, NULL)) {
             struct block body = {0};
             add_break_unless(kernel->arena, &body, stmt->position, stmt->operands[0]);
             block_splice(&body, stmt->body);
@@ -352,7 +346,7 @@ void vectors_prepare(struct kernel *kernel, const struct lanes *lanes, int axis)
 {
     struct block *body = &kernel->entry->body;
     settle_first_indices(kernel, lanes);
-    if (block_find_expr(body, is_call, NULL)) {
+    if (block_find_expr(body, test_is_call, NULL)) {
         *body = inline_calls(kernel, *body);
         clean_up(kernel);
         measure_ranges(kernel);

@@ -45,12 +45,13 @@ static struct search uses_in(const struct block *block, struct variable *variabl
 }
 
 /* Of two zeros, CUDA's minimum and maximum prefer one by its sign. OpenCL's may go by its place. */
-static bool is_associative(const struct kernel *kernel, enum op op, krn_type type)
+static bool is_associative(const struct kernel *kernel, enum op op, const struct variable *variable)
 {
+    krn_type type = variable->type;
     if (op == OP_MIN || op == OP_MAX)
         return !type_is_float(type) || kernel->request->target->language == LANGUAGE_CUDA || kernel->fast_math;
     if (op == OP_ADD)
-        return !type_is_float(type) || (kernel->fast_math && !type_is_half(type));
+        return !type_is_float(type) || ((kernel->fast_math || variable->adds_in_any_order) && !type_is_half(type));
     return op == OP_BIT_AND || op == OP_BIT_OR || op == OP_BIT_XOR;
 }
 
@@ -95,7 +96,7 @@ static bool find_combining(struct kernel *kernel, struct stmt *loop, struct redu
         return false;
     reduction->op = search.op;
     return search.reads == uses_in(&loop->body, search.variable).reads &&
-           is_associative(kernel, search.op, search.variable->type);
+           is_associative(kernel, search.op, search.variable);
 }
 
 /* The comparison with the variable, among those that the condition joins with `and`. */
