@@ -91,12 +91,15 @@ static const char emit_usage[] =
     "  --target TARGET       cuda, opencl, ptx (needs NVRTC) or ir\n"
     "  --standalone          add a launcher for each kernel; the output builds with nvcc, or with cc\n"
     "                        and OpenCL, and needs nothing of krn's\n"
+    "  --gradient            print the kernel's adjoint in its place, under a comment that says how to\n"
+    "                        launch its parts\n"
     "  --explain             list each rewrite, made or not, with its line and reason\n"
     "  --after NAME          print the IR after this pass or step, or after all; needs --target ir\n";
 
 static const char check_usage[] =
     "usage: krn check FILE [KERNEL] [NAME=TYPE...] [FLAGS]\n"
     "       krn check FILE... [NAME=TYPE...] [FLAGS]\n"
+    "       krn check --gradient FILE [KERNEL] NAME=VALUE... [FLAGS]\n"
     "\n"
     "Checks one kernel, or all in the files; - is standard input. With types, it compiles for CUDA\n"
     "and OpenCL, and has libclang and NVRTC validate the output. Types come from the command line,\n"
@@ -106,6 +109,11 @@ static const char check_usage[] =
     "examples:\n"
     "  krn check filters.py\n"
     "  krn check filters.py blur 'src=float32[:,:]' 'dst=float32[:,:]'\n"
+    "  krn check --gradient saxpy.krn a=0.5 x=random:1000:float32 y=random:1000:float32\n"
+    "\n"
+    "gradients:\n"
+    "  --gradient            launch the kernel as `krn run` does, and compare its gradient by each float\n"
+    "                        argument with finite differences; only this takes the launch flags\n"
     "\n"
     "output:\n"
     "  --json                print each kernel's file, name, line, status and diagnostics as JSON\n";
@@ -123,6 +131,7 @@ static const char build_usage[] =
     "output:\n"
     "  -o OUTPUT             NAME.c, or libNAME.so, which needs a C compiler; functions are NAME_KERNEL\n"
     "  --as NAME             start an instance, whose types are the arguments after it; may be repeated\n"
+    "  --gradient            store each kernel's adjoint too, so that a tape can differentiate it\n"
     "  --arch CAPABILITY     hold cubins for this GPU, as in 90, so that it needs no NVRTC; --device\n"
     "                        names one too\n";
 
@@ -183,7 +192,7 @@ void print_help(enum command command)
         [COMMAND_RUN] = {run_usage, launch_flags, compiler_flags, values},
         [COMMAND_TUNE] = {tune_usage, launch_flags, compiler_flags, values},
         [COMMAND_EMIT] = {emit_usage, launch_flags, compiler_flags, types, values},
-        [COMMAND_CHECK] = {check_usage, compiler_flags, types, values},
+        [COMMAND_CHECK] = {check_usage, launch_flags, compiler_flags, types, values},
         [COMMAND_BUILD] = {build_usage, launch_flags, compiler_flags, types, values},
         [COMMAND_DEVICES] = {devices_usage},
         [COMMAND_LSP] = {lsp_usage},

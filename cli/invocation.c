@@ -51,6 +51,7 @@ enum flag {
     FLAG_AS,
     FLAG_TARGET,
     FLAG_STANDALONE,
+    FLAG_GRADIENT,
     FLAG_EXPLAIN,
     FLAG_AFTER,
     FLAG_JSON,
@@ -94,6 +95,7 @@ static const struct {
     [FLAG_ARCH] = {"--arch", BUILD, "a compute capability, as in 90"},
     [FLAG_AS] = {"--as", BUILD, "a name of letters, digits and _, as in f32"},
     [FLAG_STANDALONE] = {"--standalone", EMIT, NULL},
+    [FLAG_GRADIENT] = {"--gradient", EMIT | CHECK | BUILD, NULL},
     [FLAG_TARGET] = {"--target", EMIT, "cuda, opencl, ptx or ir"},
     [FLAG_EXPLAIN] = {"--explain", EMIT, NULL},
     [FLAG_AFTER] = {"--after", EMIT, "the name of a pass or a step, or all"},
@@ -266,6 +268,7 @@ static bool apply_flag(struct invocation *invocation, enum flag flag, const char
         return *value && !value[strspn(value, name_characters)];
     case FLAG_LINES:
     case FLAG_STANDALONE:
+    case FLAG_GRADIENT:
     case FLAG_CHECKED:
     case FLAG_FLOAT32:
     case FLAG_TIME:
@@ -369,11 +372,12 @@ static bool take_word(struct parser *parser, int code, const char *word)
 
 static bool read_words(struct parser *parser, int count, char **words)
 {
-    /* A flag may be cut short. These had one meaning before the operations' flags began like them, and keep it. */
-    enum { SHORT_FORMS = 3 };
+    /* A flag may be cut short. These had one meaning before later flags began like them, and keep it. */
+    enum { SHORT_FORMS = 4 };
     struct option options[SHORT_FORMS + FLAG_COUNT + OPERATION_NONE + 1] = {
         {"ar", true, NULL, FIRST_LONG_CODE + FLAG_ARCH},
         {"g", true, NULL, FIRST_LONG_CODE + FLAG_GRID},
+        {"gr", true, NULL, FIRST_LONG_CODE + FLAG_GRID},
         {"sc", true, NULL, FIRST_LONG_CODE + FLAG_SCHEDULE}};
     struct option *next = options + SHORT_FORMS;
     for (int kind = 0; kind < OPERATION_NONE; kind++)
@@ -420,6 +424,23 @@ static bool check_operation(const struct parser *parser)
     return true;
 }
 
+static bool check_emitted_gradient(const bool *seen)
+{
+    static const struct {
+        enum flag flag;
+        const char *reason;
+    } conflicts[] = {
+        {FLAG_STANDALONE, "an adjoint has no launcher; krn build --gradient gives one that a tape launches"},
+        {FLAG_SCHEDULE, "each part of an adjoint has its own schedule"},
+        {FLAG_CHECKED, "an adjoint leaves the checks to its kernel"},
+    };
+    for (size_t index = 0; index < sizeof conflicts / sizeof *conflicts; index++)
+        if (seen[conflicts[index].flag])
+            return FAIL(NULL, "krn emit --gradient does not take %s: %s", flags[conflicts[index].flag].name,
+                        conflicts[index].reason);
+    return true;
+}
+
 static bool check_flags(const struct parser *parser)
 {
     const bool *seen = parser->seen;
@@ -427,8 +448,10 @@ static bool check_flags(const struct parser *parser)
     if (command == COMMAND_NONE)
         return FAIL(NULL, "a command is needed: run, tune, emit, check, build, devices or lsp");
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
-        if (seen[flag] && !(flags[flag].commands & 1U << command))
-            return FAIL(NULL, "krn %s does not take %s", command_names[command], flags[flag].name);
+        bool needs_gradient = command == COMMAND_CHECK && flags[flag].commands == LAUNCHING;
+        if (seen[flag] && !(needs_gradient ? seen[FLAG_GRADIENT] : flags[flag].commands & 1U << command))
+            return FAIL(NULL, "krn %s does not take %s%s", command_names[command], flags[flag].name,
+                        needs_gradient ? " without --gradient" : "");
     }
     if (seen[FLAG_SIZE] && seen[FLAG_GRID])
         return FAIL(NULL, "--size counts threads and --grid counts blocks; give only one");
@@ -442,7 +465,7 @@ static bool check_flags(const struct parser *parser)
         return FAIL(NULL, "--after shows the IR, so it needs --target ir");
     if (seen[FLAG_STANDALONE] && !is_one_of(parser->invocation->target, (const char *[]){"cuda", "opencl", NULL}))
         return FAIL(NULL, "--standalone needs --target cuda or --target opencl");
-    return true;
+    return command != COMMAND_EMIT || !seen[FLAG_GRADIENT] || check_emitted_gradient(seen);
 }
 
 /* Whether an operation's first operand is its function, which is a lambda or a builtin, in place of a FILE. */
@@ -467,6 +490,8 @@ static bool check_files(const struct invocation *invocation)
     size_t inputs = 0;
     for (size_t index = 0; index < invocation->files.count; index++)
         inputs += strcmp(invocation->files.items[index], "-") == 0;
+    if (invocation->command == COMMAND_CHECK && invocation->gradient && (inputs || invocation->files.count > 1))
+        return FAIL(NULL, "krn check --gradient takes a single FILE, which is not standard input");
     if (inputs > 1)
         return FAIL(NULL, "standard input can be read only once");
     return !invocation->kernel || invocation->files.count < 2 ||
@@ -527,6 +552,7 @@ bool invocation_parse(struct invocation *invocation, int count, char **words)
     invocation->float32 = seen[FLAG_FLOAT32];
     invocation->lineinfo = seen[FLAG_LINES];
     invocation->standalone = seen[FLAG_STANDALONE];
+    invocation->gradient = seen[FLAG_GRADIENT];
     invocation->explain = seen[FLAG_EXPLAIN];
     invocation->time = seen[FLAG_TIME];
     invocation->json = seen[FLAG_JSON];

@@ -66,7 +66,7 @@ struct invocation {
     krn_grid grid;
     bool has_launch; /* a flag described one */
     bool is_file_left_out;
-    bool unoptimized, float32, lineinfo, explain, standalone, time, json, help, version;
+    bool unoptimized, float32, lineinfo, explain, standalone, gradient, time, json, help, version;
 };
 
 /* Reports what is wrong with the command line, if anything. The invocation is to be freed either way. */
@@ -81,6 +81,7 @@ enum exit_status run_command(const struct invocation *invocation);
 enum exit_status tune_command(const struct invocation *invocation);
 enum exit_status emit_command(const struct invocation *invocation);
 enum exit_status check_command(const struct invocation *invocation);
+enum exit_status check_gradient_command(const struct invocation *invocation);
 enum exit_status build_command(const struct invocation *invocation);
 enum exit_status devices_command(const struct invocation *invocation);
 enum exit_status lsp_command(const struct invocation *invocation);

@@ -22,7 +22,7 @@ static enum exit_status perform(const struct invocation *invocation)
     case COMMAND_EMIT:
         return emit_command(invocation);
     case COMMAND_CHECK:
-        return check_command(invocation);
+        return invocation->gradient ? check_gradient_command(invocation) : check_command(invocation);
     case COMMAND_BUILD:
         return build_command(invocation);
     case COMMAND_DEVICES:

@@ -24,11 +24,16 @@ void report(const char *place, const char *format, ...)
     fprintf(stderr, "%s%serror: %s\n", place ? place : "", place ? ": " : "", message);
 }
 
-void report_diagnostics(const krn_error *error)
+void report_text(const char *diagnostics)
 {
-    char *text = notebook_relocate(krn_error_message(error));
+    char *text = notebook_relocate(diagnostics);
     fputs(text, stderr);
     free(text);
+}
+
+void report_diagnostics(const krn_error *error)
+{
+    report_text(krn_error_message(error));
 }
 
 bool report_if_failed(krn_error *error)

@@ -16,6 +16,7 @@ __attribute__((format(printf, 2, 3))) void report(const char *place, const char 
 
 /* Prints the library's errors or notes. */
 void report_diagnostics(const krn_error *error);
+void report_text(const char *diagnostics);
 
 /* Prints and frees the error, if there is one. Returns whether there was none. */
 bool report_if_failed(krn_error *error);

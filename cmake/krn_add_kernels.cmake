@@ -1,14 +1,17 @@
-# krn_add_kernels(TARGET FILE [NAME name] [KERNEL kernel] [ARGUMENTS NAME=TYPE... FLAGS...] [DEPENDS files...])
+# krn_add_kernels(TARGET FILE [NAME name] [KERNEL kernel] [GRADIENT] [ARGUMENTS NAME=TYPE... FLAGS...] [DEPENDS files...])
 #
 # Builds FILE's kernels into TARGET, and links that with libkrn. TARGET's sources may include "name.h", which declares
 # name_KERNEL, name_KERNEL_submit and name_KERNEL_prepare for each kernel. The name is the file's own by default. DEPENDS
 # lists the files that FILE imports. FLAGS are those of krn build, such as "--schedule=split lanes(x,4)", or `--as f32`
-# before the types of each instance.
+# before the types of each instance. GRADIENT stores the kernels' adjoints too, for a tape.
 function(krn_add_kernels target file)
-    cmake_parse_arguments(PARSE_ARGV 2 given "" "NAME;KERNEL" "ARGUMENTS;DEPENDS")
+    cmake_parse_arguments(PARSE_ARGV 2 given "GRADIENT" "NAME;KERNEL" "ARGUMENTS;DEPENDS")
     get_filename_component(file ${file} ABSOLUTE)
     if(NOT given_NAME)
         get_filename_component(given_NAME ${file} NAME_WE)
+    endif()
+    if(given_GRADIENT)
+        list(PREPEND given_ARGUMENTS --gradient)
     endif()
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_kernels)
     file(MAKE_DIRECTORY ${folder})

@@ -649,6 +649,7 @@ KRN_API krn_options *krn_options_new(krn_error **error);
  * | float32      | "0", "1"                  | give Numba kernels the float rules of krn's own dialect            |
  * | lineinfo     | "0" (default), "1"        | the vendor's code keeps the source's lines, to profile and debug   |
  * | standalone   | "0" (default), "1"        | krn_emit's "cuda" and "opencl" add launchers that need no libkrn   |
+ * | gradient     | "0" (default), "1"        | krn_emit gives adjoints in place of kernels, or in "c" beside them |
  * | explain      | "0" (default), "1"        | krn_emit lists each rewrite, made or not, with the reason          |
  * | after        | a pass, a step, or "all"  | krn_emit's "ir" is the IR after that                               |
  * | include      | a folder; may be repeated | where imports are looked for, after the file's own folder          |
@@ -1009,7 +1010,8 @@ KRN_API krn_status krn_scatter(krn_device *device, krn_array *target, const krn_
  *
  * "c" and "h" are the two files of `krn build`. For them, and for "cuda" and "opencl", a NULL kernel means every kernel
  * of the module. For "c" and "h", an argument with a name such as "f32.x" is the x of the instance f32 alone, as after
- * the command's `--as f32`. */
+ * the command's `--as f32`. "notes" has the remarks on such a build, ready to print: under the option "gradient", which
+ * kernels get no adjoint, and why. */
 KRN_API char *krn_emit(const krn_device *device, krn_module *module, const char *kernel, const char *target,
                        const krn_grid *grid, const krn_arg *args, size_t count, krn_error **error);
 

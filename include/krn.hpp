@@ -20,6 +20,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -398,6 +399,65 @@ class kernel
   private:
     krn::module source;
     std::string name;
+};
+
+/* Records this thread's work on the device, from its construction until end() or the first derivative. */
+class tape : public detail::owner<krn_tape, krn_tape_free>
+{
+  public:
+    /* `memory_bytes` is as for krn_tape_begin. */
+    explicit tape(const device &queue, std::int64_t memory_bytes = 0)
+        : owner(krn::call(krn_tape_begin, queue, memory_bytes))
+    {
+    }
+
+    void end()
+    {
+        if (std::exchange(is_recording, false))
+            krn::call(krn_tape_end, get());
+    }
+
+    /* The gradient of the sum of the output's elements, each times its seed, which is a number or an array. It is a
+     * std::tuple with an array for each source. That of a krn_parameter holds doubles. */
+    template <typename Element, typename Seed, typename... Sources>
+    auto gradient(const array<Element> &output, const Seed &seed, const Sources &...sources)
+    {
+        end();
+        const krn_arg wanted = krn::arg(output), weight = krn::arg(seed);
+        const std::array<krn_arg, sizeof...(sources)> args = {krn::arg(sources)...};
+        std::array<krn_array *, sizeof...(sources)> made = {};
+        krn::call(krn_tape_gradient, get(), &wanted, std::size_t{1}, &weight, args.data(), args.size(), made.data());
+        return adopt<Sources...>(made, std::index_sequence_for<Sources...>());
+    }
+
+    /* How fast the output changes as the source moves in a direction, which is a number or an array. */
+    template <typename Element, typename Source, typename Direction>
+    array<Element> tangent(const array<Element> &output, const Source &source, const Direction &direction)
+    {
+        end();
+        const krn_arg wanted = krn::arg(output), moved = krn::arg(source), along = krn::arg(direction);
+        krn_array *made = nullptr;
+        krn::call(krn_tape_tangent, get(), &wanted, std::size_t{1}, &moved, std::size_t{1}, &along, &made);
+        return array<Element>(made);
+    }
+
+    std::int64_t bytes() const noexcept
+    {
+        return krn_tape_bytes(get());
+    }
+
+  private:
+    /* All have an owner before any can be refused for its type. */
+    template <typename... Sources, std::size_t... index>
+    static auto adopt(const std::array<krn_array *, sizeof...(Sources)> &made, std::index_sequence<index...>)
+    {
+        std::array<std::unique_ptr<krn_array, void (*)(krn_array *)>, sizeof...(Sources)> held = {
+            {{made[index], krn_array_free}...}};
+        return std::tuple{
+            std::conditional_t<std::is_same_v<Sources, krn_arg>, array<double>, Sources>(held[index].release())...};
+    }
+
+    bool is_recording = true;
 };
 
 } // namespace krn

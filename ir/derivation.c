@@ -59,6 +59,14 @@ const struct derivation *derivation_read(struct arena *arena, const char **name)
     return derivation;
 }
 
+const char *derivation_of_all(struct arena *arena, const char *source, unsigned axes, int part)
+{
+    struct text name = {.arena = arena};
+    text_add(&name, source ? source : "");
+    derivation_write(&name, &(struct derivation){.is_reverse = true, .part = part, .axes = axes, .count = -1});
+    return text_string(&name);
+}
+
 static const char *read_list(const char *at, const char **items, int *count)
 {
     if (!at || *at != ' ')

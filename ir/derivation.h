@@ -80,6 +80,10 @@ struct adjoint_plan {
 
 enum { PLAN_LETTER = 'A' }; /* which stands for 0 in the last two lists */
 
+/* The name of a part, or of the plan, in which every float is active. The source's may be NULL. Such a name is compiled
+ * for the source's own grid and arguments, and the rest are made up. */
+const char *derivation_of_all(struct arena *arena, const char *source, unsigned axes, int part);
+
 /* It borrows from the text. False if that is no plan. */
 bool adjoint_plan_read(const char *text, struct adjoint_plan *plan);
 

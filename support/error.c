@@ -32,6 +32,14 @@ krn_status error_out_of_memory(krn_error **error)
     return error ? (*error)->status : KRN_ERROR_MEMORY;
 }
 
+const struct diagnostic *error_cause(const krn_error *error)
+{
+    int index = 0;
+    while (index + 1 < error->diagnostics.count && error->diagnostics.items[index].is_note)
+        index++;
+    return &error->diagnostics.items[index];
+}
+
 /* Control characters could move a terminal's cursor, and a tab would put the caret out of line. */
 static void add_printable(struct text *text, const char *string)
 {

@@ -43,6 +43,9 @@ krn_status error_set(krn_error **error, krn_status status, const char *format, .
 krn_status error_at(krn_error **error, krn_status status, const struct place *place, const char *hint,
                     const char *format, ...) PRINTF_LIKE(5, 6);
 
+/* The first diagnostic that is no note, or else the last. It lives as long as the error. */
+const struct diagnostic *error_cause(const krn_error *error);
+
 /* Allocates nothing. */
 krn_status error_out_of_memory(krn_error **error);
 

@@ -71,6 +71,12 @@ static bool write_files(const struct call *call, const struct invocation *invoca
         krn_emit(NULL, call->module, invocation->kernel, "c", &invocation->grid, call->args, call->count, &error);
     char *header =
         krn_emit(NULL, call->module, invocation->kernel, "h", &invocation->grid, call->args, call->count, &error);
+    char *notes = invocation->gradient ? krn_emit(NULL, call->module, invocation->kernel, "notes", &invocation->grid,
+                                                  call->args, call->count, &error)
+                                       : NULL;
+    if (notes)
+        report_text(notes);
+    krn_text_free(notes);
     size_t size = source ? strlen(source) : 0;
     bool done = report_if_failed(error) && source && header &&
                 (!is_library || (library = link_library(source, &size))) &&

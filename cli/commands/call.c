@@ -19,6 +19,7 @@ static bool set_options(struct call *call, const struct invocation *invocation)
     if (invocation->lineinfo)
         krn_options_set(call->options, "lineinfo", "1", &error);
     krn_options_set(call->options, "standalone", invocation->standalone ? "1" : "0", &error);
+    krn_options_set(call->options, "gradient", invocation->gradient ? "1" : "0", &error);
     if (invocation->remap)
         krn_options_set(call->options, "remap", invocation->remap, &error);
     if (invocation->tune)

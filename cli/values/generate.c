@@ -122,7 +122,7 @@ bool generate_from_list(const struct literal *list, krn_type type, struct ndarra
 /* ---- Rules ---- */
 
 /* Steele, Lea and Flood's SplitMix64. */
-static uint64_t next_random(uint64_t *state)
+uint64_t next_random(uint64_t *state)
 {
     uint64_t bits = *state += UINT64_C(0x9E3779B97F4A7C15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);

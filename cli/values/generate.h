@@ -19,6 +19,9 @@ bool generate_knows(const char *text);
 bool generate_from_rule(const char *text, krn_type type, const char *seed, bool with_data, struct ndarray *array,
                         const char *place);
 
+/* SplitMix64. */
+uint64_t next_random(uint64_t *state);
+
 /* Reads decimal digits, and moves the cursor past them. False, with no report, if there are none or too many. */
 bool scan_count(const char **cursor, uint64_t limit, uint64_t *count);
 

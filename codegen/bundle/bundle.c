@@ -45,11 +45,11 @@ static const void *find_image(const struct bundle_variant *variant, int architec
     return best ? best->data : NULL;
 }
 
-struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error)
+static struct artifact *variant_artifact(const struct bundle_kernel *kernel, const struct request *request, int named,
+                                         krn_error **error)
 {
-    const struct bundle_kernel *kernel = bundle_find_kernel(bundle, request, error);
-    const struct artifact *first = kernel ? &kernel->variants.items[0].artifact : NULL;
-    if (!first || bundle_check_arguments(first, request, error) != KRN_OK)
+    const struct artifact *first = &kernel->variants.items[0].artifact;
+    if (bundle_check_arguments(first, request, named, error) != KRN_OK)
         return NULL;
     struct artifact *artifact = malloc(sizeof *artifact);
     int64_t *facts = malloc(sizeof *facts * (size_t)first->fact_count);
@@ -72,6 +72,34 @@ struct artifact *bundle_artifact(const struct bundle *bundle, const struct reque
     artifact->built = kernel;
     artifact->image = find_image(variant, request->target->architecture);
     return artifact;
+}
+
+/* It fits every launch. */
+static struct artifact *plan_artifact(const struct artifact *source, const char *plan, krn_error **error)
+{
+    struct artifact *artifact = malloc(sizeof *artifact);
+    if (!artifact) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    *artifact = *source;
+    artifact->source = plan;
+    artifact->assumption_count = 0;
+    return artifact;
+}
+
+struct artifact *bundle_artifact(const struct bundle *bundle, const struct request *request, krn_error **error)
+{
+    if (!request->kernel || !strchr(request->kernel, DERIVATION_MARK)) {
+        const struct bundle_kernel *kernel = bundle_find_kernel(bundle, request, error);
+        return kernel ? variant_artifact(kernel, request, request->argument_count, error) : NULL;
+    }
+    struct bundle_derivative found = bundle_find_derivative(bundle, request, error);
+    if (!found.source)
+        return NULL;
+    const struct artifact *source = &found.source->variants.items[0].artifact;
+    return found.part ? variant_artifact(found.part, request, source->argument_count, error)
+                      : plan_artifact(source, found.plan, error);
 }
 
 krn_status bundle_check_reach(const struct artifact *artifact, int argument, const int64_t *facts, krn_error **error)

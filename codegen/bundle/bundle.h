@@ -20,12 +20,20 @@ struct bundle_variant {
     LIST(struct bundle_image) images;
 };
 
+/* What `krn build --gradient` stores of a kernel for one language: a plan and its parts, or else why there is none. */
+struct bundle_adjoint {
+    const char *plan;
+    LIST(struct bundle_kernel) parts;
+    struct diagnostic refusal; /* its message is NULL if none was asked for, or there is one */
+};
+
 /* A kernel's variants all take the same arguments. The first that fits a launch is used. One that is built for several
  * instances, or lists of types, is stored for each under a name such as "saxpy[f32]". */
 struct bundle_kernel {
     struct kernel_entry entry;
     LIST(struct bundle_variant) variants;
     struct reach reach;
+    struct bundle_adjoint adjoints[2]; /* by language */
     int *structs; /* while it is built: for each argument that has a record, that one's place among the bundle's */
 };
 
@@ -75,8 +83,25 @@ const struct bundle_kernel *bundle_find_kernel(const struct bundle *bundle, cons
 /* Whether a launch gives this number the built one's type. It never drops a fraction or an imaginary part. */
 bool bundle_converts(const struct argument *given, const struct argument *built);
 
-/* For arguments that have been converted. */
-krn_status bundle_check_arguments(const struct artifact *built, const struct request *request, krn_error **error);
+/* For arguments that have been converted. Only the first `named` must have their parameters' names, if they have any.
+ */
+krn_status bundle_check_arguments(const struct artifact *built, const struct request *request, int named,
+                                  krn_error **error);
+
+/* ---- adjoints.c ---- */
+
+/* What a derivative's name stands for. */
+struct bundle_derivative {
+    const struct bundle_kernel *source; /* NULL after an error */
+    const struct bundle_kernel *part;   /* NULL for the plan */
+    const char *plan;
+};
+
+struct bundle_derivative bundle_find_derivative(const struct bundle *bundle, const struct request *request,
+                                                krn_error **error);
+
+/* Adds why each kernel that was refused an adjoint has none. */
+void bundle_list_refusals(const struct bundle *bundle, struct arena *arena, bool as_notes, krn_error **list);
 
 /* ---- bundle.c ---- */
 

@@ -10,7 +10,8 @@
 _Static_assert(QUESTION_DISJOINT == 8 && FORMULA_AGREE == 9 && PARAMETER_STATE == 5 && ARGUMENT_ARRAY == 1 &&
                    ARGUMENT_STRUCT == 4 && ARGUMENT_VECTOR == 5 && LANGUAGE_OPENCL == 1 && FACT_ARGUMENTS == 7 &&
                    ARRAY_SHAPE == 2 && FAULT_WORDS == 20 && SMALL_LIMIT == 1 << 30 && STATE_HEAD_BYTES == 16 &&
-                   STATE_ALIGNMENT == 16 && PLACE_ENDED == -1,
+                   STATE_ALIGNMENT == 16 && PLACE_ENDED == -1 && PLAN_LETTER == 'A' && PLAN_ASSIGNS_SHADOW == 16 &&
+                   SCRATCH_FOR_STACKS == 3,
                "a change here needs a new BUNDLE_VERSION, and a way to read the old one");
 
 enum { MOST_ITEMS = 1 << 16 };
@@ -337,6 +338,48 @@ static bool take_same_arguments(const struct artifact *one, const struct artifac
     return same;
 }
 
+static void variants(struct stream *stream, struct bundle_kernel *kernel)
+{
+    ITEMS(stream, kernel->variants.items, kernel->variants.count);
+    require(stream, kernel->variants.count > 0);
+    for (int i = 0; i < kernel->variants.count; i++) {
+        variant(stream, &kernel->variants.items[i]);
+        require(stream, take_same_arguments(&kernel->variants.items[0].artifact, &kernel->variants.items[i].artifact));
+    }
+}
+
+/* A tape takes the plan's word for what it must allocate. */
+static bool is_sound(const struct bundle_adjoint *adjoint, const struct artifact *source)
+{
+    struct adjoint_plan plan;
+    if (!adjoint_plan_read(adjoint->plan, &plan) || plan.part_count != adjoint->parts.count ||
+        plan.argument_count != source->argument_count)
+        return false;
+    for (int i = 0; i < plan.scratch_count; i++) {
+        int type = plan.scratch_types[i] - PLAN_LETTER;
+        if (type < KRN_BOOL || type >= TYPE_COUNT || !type_is_real((krn_type)type))
+            return false;
+    }
+    const char *counts = memchr(plan.parts, ADJOINT_COUNT, (size_t)plan.part_count);
+    return !counts || plan.scratch_count >= SCRATCH_FOR_STACKS;
+}
+
+static void adjoint(struct stream *stream, struct bundle_adjoint *adjoint, const struct artifact *source)
+{
+    optional_text(stream, &adjoint->refusal.message);
+    if (adjoint->refusal.message) {
+        optional_text(stream, &adjoint->refusal.hint);
+        place(stream, &adjoint->refusal.place);
+    }
+    optional_text(stream, &adjoint->plan);
+    if (!adjoint->plan)
+        return;
+    ITEMS(stream, adjoint->parts.items, adjoint->parts.count);
+    require(stream, is_sound(adjoint, source));
+    for (int i = 0; i < adjoint->parts.count; i++)
+        variants(stream, &adjoint->parts.items[i]);
+}
+
 static void kernels(struct stream *stream, struct bundle *bundle)
 {
     ITEMS(stream, bundle->kernels.items, bundle->kernels.count);
@@ -344,15 +387,12 @@ static void kernels(struct stream *stream, struct bundle *bundle)
         struct bundle_kernel *kernel = &bundle->kernels.items[i];
         text(stream, &kernel->entry.name);
         NUMBER(stream, kernel->entry.line, 0, INT32_MAX);
-        ITEMS(stream, kernel->variants.items, kernel->variants.count);
-        require(stream, kernel->variants.count > 0);
-        for (int j = 0; j < kernel->variants.count; j++) {
-            variant(stream, &kernel->variants.items[j]);
-            require(stream,
-                    take_same_arguments(&kernel->variants.items[0].artifact, &kernel->variants.items[j].artifact));
-        }
+        variants(stream, kernel);
+        const struct artifact *first = &kernel->variants.items[0].artifact;
         if (stream->version > 1)
-            reach(stream, &kernel->reach, kernel->variants.items[0].artifact.fact_count);
+            reach(stream, &kernel->reach, first->fact_count);
+        for (size_t language = 0; stream->version > 1 && language < COUNT_OF(kernel->adjoints); language++)
+            adjoint(stream, &kernel->adjoints[language], first);
         if (!stream->out)
             PUSH(stream->arena, bundle->entries, kernel->entry);
     }

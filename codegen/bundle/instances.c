@@ -90,7 +90,8 @@ static krn_status refuse_argument(const struct artifact *built, int index, const
                      built->kernel, form, other.text);
 }
 
-krn_status bundle_check_arguments(const struct artifact *built, const struct request *request, krn_error **error)
+krn_status bundle_check_arguments(const struct artifact *built, const struct request *request, int named,
+                                  krn_error **error)
 {
     if (request->argument_count != built->argument_count)
         return error_set(error, KRN_ERROR_ARGUMENT, "'%s' was built for %d arguments, but is given %d", built->kernel,
@@ -98,7 +99,7 @@ krn_status bundle_check_arguments(const struct artifact *built, const struct req
     for (int i = 0; i < built->argument_count; i++) {
         const struct argument *given = &request->arguments[i];
         const char *name = built->arguments[i].parameter;
-        if (given->name && !text_equal(given->name, name))
+        if (i < named && given->name && !text_equal(given->name, name))
             return error_set(error, KRN_ERROR_ARGUMENT, "'%s' was built with '%s' as argument %d, not '%s'",
                              built->kernel, name, i + 1, given->name);
         if (!serves_as(given, &built->given[i]))

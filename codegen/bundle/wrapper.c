@@ -282,6 +282,9 @@ static void write_remark(struct wrapper *wrapper, const struct bundle_kernel *ke
             text_add(out, ", :");
         text_add(out, "]");
     }
+    bool on_cuda = kernel->adjoints[LANGUAGE_CUDA].plan, on_opencl = kernel->adjoints[LANGUAGE_OPENCL].plan;
+    if (on_cuda || on_opencl)
+        text_format(out, ". A tape can differentiate it%s", !on_opencl ? " on CUDA" : !on_cuda ? " on OpenCL" : "");
     text_add(out, " */");
     lines_fold_last(out);
     text_add(out, "\n");

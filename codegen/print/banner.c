@@ -94,8 +94,7 @@ static void print_assumptions(struct printer *printer)
         comment(printer, "   ", text_string(&line));
 }
 
-/* As Python, with every operation but the outermost in brackets. */
-static const char *formula_text(const struct kernel *kernel, struct formula formula)
+const char *formula_text(const struct kernel *kernel, struct formula formula)
 {
     static const char *const spellings[] = {
         [FORMULA_ADD] = "+",    [FORMULA_SUBTRACT] = "-", [FORMULA_MULTIPLY] = "*", [FORMULA_FLOOR_DIVIDE] = "//",

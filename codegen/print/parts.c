@@ -90,6 +90,8 @@ void parts_describe(struct kernel_parts *parts, const struct printer *printer, c
                                    (own->has_vectors && axis == kernel->given[i].rank - 1);
     }
     parts->facts = arena_copy(arena, kernel->facts, sizeof *kernel->facts * (size_t)kernel->fact_count);
+    for (int axis = 0; kernel->plan.rules.has_size && axis < 3; axis++)
+        parts->size_rule[axis] = arena_keep(arena, formula_text(kernel, kernel->plan.rules.size[axis]));
     for (int i = 0; i < kernel->memories.count; i++)
         parts->has_dynamic_shared |=
             kernel->memories.items[i]->space == SPACE_DYNAMIC_SHARED && memory_is_used(kernel->memories.items[i]);

@@ -31,7 +31,8 @@ struct kernel_parts {
 
     struct parameter_parts *parameters;
     struct argument_parts *arguments;
-    const int64_t *facts; /* that it was compiled for */
+    const int64_t *facts;     /* that it was compiled for */
+    const char *size_rule[3]; /* as Python, if it has one */
     bool uses_axis[3];
     bool sees_block; /* its results may depend on the block's shape */
     bool has_dynamic_shared;

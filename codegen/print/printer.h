@@ -94,6 +94,9 @@ const char *signature_declare_value(struct printer *printer, const struct variab
 
 void print_banner(struct printer *printer, const struct signature *signature);
 
+/* As Python, with every operation but the outermost in brackets. */
+const char *formula_text(const struct kernel *kernel, struct formula formula);
+
 /* ---- pocl.c ---- */
 
 /* Decides which workarounds the kernel needs, before anything is printed. */

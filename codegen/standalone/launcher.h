@@ -22,6 +22,12 @@ struct unit_kernel {
     const struct version *exported; /* shows what the source itself asks of a launch. It need not be among those */
 };
 
+struct unit_adjoint {
+    const struct version *source; /* which is not among the unit's kernels */
+    struct adjoint_plan plan;
+    int first_part; /* among those kernels */
+};
+
 struct unit {
     struct arena *arena;
     const struct unit_order *order;
@@ -29,6 +35,7 @@ struct unit {
     const char *file, *prefix;
     LIST(struct unit_kernel) kernels;
     const char *device_code;
+    LIST(struct unit_adjoint) adjoints;
 
     struct merger structs; /* that launchers take by value */
     struct text prototypes;
@@ -137,6 +144,11 @@ void declarations_write(const struct unit *unit, const char *includes, const cha
 
 /* Closes that part. */
 void declarations_end_file(struct text *out);
+
+/* ---- guide.c ---- */
+
+/* The comment that says how to launch the unit's adjoints, once their parts have their names. It has no blank line. */
+void guide_write(const struct unit *unit, struct text *out);
 
 /* ---- support.c ---- */
 

@@ -60,6 +60,50 @@ static void compile_scheduled(struct assembly *assembly, struct request request,
     assembly->spare = NULL;
 }
 
+/* NULL after an error. It takes none of the unit's constant memory. */
+static struct version *compile_aside(struct assembly *assembly, struct request request, krn_error **error)
+{
+    const struct kernel_parts *last_parts = assembly->last_parts;
+    struct version *version = compile(assembly, request, error);
+    assembly->last_parts = last_parts;
+    return version;
+}
+
+/* Those along which the source's launch has several threads, where that is known. */
+static unsigned axes_of(struct arena *arena, const struct request *request, const struct version *source)
+{
+    int64_t *facts = arena_copy(arena, source->parts.facts, sizeof *facts * (size_t)source->artifact->fact_count);
+    if (request->purpose == PURPOSE_EXPORT || artifact_complete(source->artifact, facts, NULL) != KRN_OK)
+        return AXES_READ;
+    unsigned axes = 0;
+    for (int axis = 0; axis < 3; axis++)
+        axes |= (unsigned)(facts[FACT_SIZE + axis] > 1) << axis;
+    return axes;
+}
+
+static void add_adjoint(struct assembly *assembly, struct request request, bool has_types, krn_error **error)
+{
+    struct unit *unit = &assembly->unit;
+    const char *name = request.kernel;
+    struct unit_adjoint adjoint = {compile_aside(assembly, request, error), .first_part = unit->kernels.count};
+    if (!adjoint.source)
+        return;
+    unsigned axes = axes_of(unit->arena, &request, adjoint.source);
+    request.kernel = derivation_of_all(unit->arena, name, axes, ADJOINT_PLAN);
+    const struct version *plan = compile_aside(assembly, request, error);
+    if (!plan || !adjoint_plan_read(plan->artifact->source, &adjoint.plan))
+        return;
+    for (int index = 0; index < adjoint.plan.part_count && !*error; index++) {
+        request.kernel = derivation_of_all(unit->arena, name, axes, index);
+        struct version *part = compile(assembly, request, error);
+        /* A launch that would be refused is refused here too, where it is fully known. */
+        if (part && request.purpose == PURPOSE_LAUNCH && !request.wants_ir && !has_types)
+            artifact_geometry(part->artifact, part->parts.facts, &(struct geometry){0}, error);
+        PUSH(unit->arena, unit->kernels, ((struct unit_kernel){{part}, 1, part}));
+    }
+    PUSH(unit->arena, unit->adjoints, adjoint);
+}
+
 static void add_kernel(struct assembly *assembly, const char *name, krn_error **error)
 {
     struct unit *unit = &assembly->unit;
@@ -77,6 +121,10 @@ static void add_kernel(struct assembly *assembly, const char *name, krn_error **
     request.arguments = share.arguments.items;
     request.facts = share.facts.items;
     request.has_launcher = unit->order->is_standalone;
+    if (unit->order->wants_adjoints) {
+        add_adjoint(assembly, request, share.has_types, error);
+        return;
+    }
 
     struct request exported = request;
     exported.purpose = request.has_launcher ? PURPOSE_EXPORT : request.purpose;
@@ -94,6 +142,14 @@ static void add_kernel(struct assembly *assembly, const char *name, krn_error **
         PUSH(unit->arena, unit->kernels, kernel);
 }
 
+/* It stands for the whole. An adjoint may have no parts. NULL if nothing has been added. */
+static const struct artifact *first_artifact(const struct unit *unit)
+{
+    if (unit->kernels.count)
+        return unit->kernels.items[0].versions[0]->artifact;
+    return unit->adjoints.count ? unit->adjoints.items[0].source->artifact : NULL;
+}
+
 static void add_kernels(struct assembly *assembly, krn_error **error)
 {
     const struct request *request = &assembly->unit.order->request;
@@ -105,7 +161,7 @@ static void add_kernels(struct assembly *assembly, krn_error **error)
         if (!entries[i].is_vectorized)
             add_kernel(assembly, entries[i].name, error);
     /* The compiler says best why there is none. */
-    if (!assembly->unit.kernels.count && !*error)
+    if (!*error && !first_artifact(&assembly->unit))
         add_kernel(assembly, request->kernel, error);
     for (int i = 0; i < request->argument_count && !*error; i++)
         if (!assembly->is_used[i])
@@ -171,7 +227,7 @@ static void join_kernels(struct unit *unit)
 /* Both are safe in a comment, and the prefix is a C name. */
 static void name_unit(struct unit *unit)
 {
-    const char *path = unit->kernels.items[0].exported->artifact->place.file, *slash = strrchr(path, '/');
+    const char *path = first_artifact(unit)->place.file, *slash = strrchr(path, '/');
     char *file = arena_keep(unit->arena, slash ? slash + 1 : path);
     for (char *at = file; *at; at++)
         if (*at < ' ' || *at > '~' || *at == '\\' || *at == '?')
@@ -187,13 +243,19 @@ static void name_unit(struct unit *unit)
 static const char *write_unit(struct unit *unit)
 {
     struct text out = {.arena = unit->arena};
+    name_unit(unit);
     if (unit->order->request.wants_ir) {
+        if (unit->order->wants_adjoints)
+            guide_write(unit, &out);
         for (int i = 0; i < unit->kernels.count; i++)
-            text_format(&out, "%s%s", i ? "\n" : "", unit->kernels.items[i].exported->artifact->source);
+            text_format(&out, "%s%s", out.length ? "\n" : "", unit->kernels.items[i].exported->artifact->source);
         return text_string(&out);
     }
-    name_unit(unit);
     join_kernels(unit);
+    if (unit->order->wants_adjoints) {
+        guide_write(unit, &out);
+        return arena_format(unit->arena, "%s\n%s", text_string(&out), unit->device_code);
+    }
     if (!unit->order->is_standalone)
         return arena_format(unit->arena, "// The kernels of %s, by krn.\n\n%s", unit->file, unit->device_code);
     unit->structs = unit->host = (struct merger){.arena = unit->arena, .definitions = {.arena = unit->arena}};
@@ -211,9 +273,9 @@ static struct artifact *compile_all(struct assembly *assembly, krn_error **error
         return NULL;
     }
     add_kernels(assembly, error);
-    if (*error || !assembly->unit.kernels.count)
+    if (*error || !first_artifact(&assembly->unit))
         return NULL;
-    struct artifact whole = *assembly->unit.kernels.items[0].versions[0]->artifact;
+    struct artifact whole = *first_artifact(&assembly->unit);
     whole.source = write_unit(&assembly->unit);
     for (int i = 1; i < assembly->unit.kernels.count; i++) {
         const struct artifact *each = assembly->unit.kernels.items[i].versions[0]->artifact;

@@ -8,7 +8,8 @@ struct unit_order {
     /* With no kernel it is for all of them. Each takes those of the arguments that it has a parameter for. */
     struct request request;
     bool is_standalone;
-    const char *prefix; /* of the names that serve the whole file; NULL for the file's own name */
+    bool wants_adjoints; /* in place of the kernels, under one comment that says how to launch them */
+    const char *prefix;  /* of the names that serve the whole file; NULL for the file's own name */
 };
 
 /* Of the result, only the source and what a vendor's compiler is told stand for the whole unit. */

@@ -326,10 +326,20 @@ static const char *write_plan(const struct planner *planner, const char *parts)
     return text_string(&plan);
 }
 
+/* A name with * is asked for on the source's grid, and the part is compiled for its own. */
+static void take_own_grid(struct kernel *kernel, bool is_automatic)
+{
+    for (int fact = 0; is_automatic && kernel->request->purpose != PURPOSE_EXPORT && fact < FACT_SHARED; fact++)
+        kernel->facts[fact] = FACT_AUTOMATIC;
+    kernel->facts[FACT_SHARED] = is_automatic ? 0 : 2 * state_aligned(kernel->facts[FACT_SHARED]);
+}
+
 static void write_part(struct planner *planner, const char *parts, int part)
 {
     struct function *entry = planner->kernel->entry;
     const char *suffix = "adjoint";
+    if (planner->deriver->derivation->count < 0)
+        take_own_grid(planner->kernel, parts[part] == ADJOINT_GATHER);
     if (parts[part] == ADJOINT_THREADS) {
         write_threads(planner);
     } else if (parts[part] == ADJOINT_GATHER) {

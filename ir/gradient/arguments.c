@@ -12,7 +12,7 @@ enum { SAMPLE_LENGTH = 1 << 20 };
 static const int64_t *requested_facts(const struct deriver *deriver, int index, const struct argument *wanted)
 {
     const struct request *request = deriver->kernel->derived_request;
-    if (index >= request->argument_count)
+    if (index >= request->argument_count || deriver->kernel->derivation->count < 0)
         return NULL;
     const struct argument *given = &request->arguments[index];
     if (given->kind != wanted->kind || given->type != wanted->type || given->rank != wanted->rank)
@@ -131,9 +131,12 @@ static void add_shadow(struct deriver *deriver, int source)
 static void add_grid(struct deriver *deriver)
 {
     static const char *const names[] = {"size_x", "size_y", "size_z", "block_x", "block_y", "block_z", "shared_bytes"};
+    const struct kernel *kernel = deriver->kernel;
+    int64_t *samples = arena_copy(deriver->arena, kernel->facts, sizeof *samples * (size_t)kernel->fact_count);
+    size_rules_apply(&kernel->plan.rules, kernel->request->target, samples);
     for (int fact = 0; fact < FACT_ARGUMENTS; fact++) {
         const char *name = arena_format(deriver->arena, "source.%s", names[fact]);
-        int64_t sample = deriver->kernel->facts[fact] < 0 ? 1 : deriver->kernel->facts[fact];
+        int64_t sample = samples[fact] < 0 ? 1 : samples[fact];
         int index = add_argument(deriver, (struct argument){.kind = ARGUMENT_SCALAR, .type = KRN_INT64},
                                  (struct argument_use){.parameter = name, .element_size = sizeof sample, .units = 1},
                                  (int64_t[]){sample, 0});

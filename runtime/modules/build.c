@@ -2,28 +2,9 @@
 
 #include <stdlib.h>
 
-#include "codegen/bundle/bundle.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/failure.h"
-#include "runtime/modules/module.h"
-
-struct builder {
-    struct bundle bundle;
-    krn_module *module;
-    const struct call *call;
-    bool is_header;
-    bool *is_used; /* by argument */
-    void *held;    /* from malloc, while the arena may jump */
-    LIST(struct artifact *) artifacts;
-    LIST(const char *) instances;
-
-    /* Of the kernel that is being built. */
-    const char *name, *instance; /* the second may be NULL */
-    struct bundle_kernel kernel;
-    struct kernel_parameters parameters;
-    bool is_forced;
-    krn_error *refusals[2]; /* the first of a variant for a launch, on a GPU and on a CPU */
-};
+#include "runtime/modules/builder.h"
 
 /* An argument named "f32.x" is the x of the instance f32 alone. */
 static bool is_for(const struct argument *argument, const char *instance, const char *parameter)
@@ -110,46 +91,61 @@ static void excuse_failure(struct builder *builder, const struct request *reques
     *error = NULL;
 }
 
-/* Returns whether it compiled. */
-static bool add_variant(struct builder *builder, struct request request, krn_error **error)
+struct request builder_request(struct builder *builder, struct request request)
 {
-    if (*error)
-        return false;
     struct arena *arena = &builder->bundle.arena;
-    struct bundle_kernel *kernel = &builder->kernel;
-    struct target target = *request.target;
-    target.may_be_old_pocl = target.may_be_pocl_7 = target.language == LANGUAGE_OPENCL;
-    const struct request all = {
-        .target = &target, .arguments = builder->call->arguments, .facts = builder->call->facts};
+    struct target *target = arena_copy(arena, request.target, sizeof *target);
+    target->may_be_old_pocl = target->may_be_pocl_7 = target->language == LANGUAGE_OPENCL;
+    const struct request all = {.target = target, .arguments = builder->call->arguments, .facts = builder->call->facts};
     struct share share = share_start(arena, all.facts);
     for (int i = 0; i < builder->parameters.names.count; i++) {
         const char *parameter = builder->parameters.names.items[i];
         share_add(arena, &share, &all, find_argument(builder, parameter, i), parameter);
     }
     request.kernel = builder->name;
-    request.target = &target;
+    request.target = target;
     request.argument_count = share.arguments.count;
     request.arguments = share.arguments.items;
     request.facts = share.facts.items;
-    PUSH(arena, builder->artifacts, NULL);
-    struct artifact *artifact = builder->artifacts.items[builder->artifacts.count - 1] =
-        compiler_compile(builder->module->program, &request, NULL, error);
+    return request;
+}
+
+const struct artifact *builder_compile(struct builder *builder, const struct request *request, krn_error **error)
+{
+    PUSH(&builder->bundle.arena, builder->artifacts, NULL);
+    return builder->artifacts.items[builder->artifacts.count - 1] =
+               compiler_compile(builder->module->program, request, NULL, error);
+}
+
+void builder_keep(struct builder *builder, struct bundle_kernel *kernel, const struct artifact *artifact,
+                  bool is_forced, krn_error **error)
+{
+    const struct artifact *last =
+        kernel->variants.count ? &kernel->variants.items[kernel->variants.count - 1].artifact : NULL;
+    if (last && !artifact->is_general && last->target.is_cpu == artifact->target.is_cpu &&
+        text_equal(last->source, artifact->source))
+        return;
+    struct bundle_variant variant = {.artifact = *artifact};
+    trim(&builder->bundle.arena, &variant.artifact, is_forced);
+    if (builder->file == BUILD_SOURCE)
+        add_images(builder, &variant, error);
+    PUSH(&builder->bundle.arena, kernel->variants, variant);
+}
+
+/* Returns whether it compiled. */
+static bool add_variant(struct builder *builder, struct request request, krn_error **error)
+{
+    if (*error)
+        return false;
+    request = builder_request(builder, request);
+    const struct artifact *artifact = builder_compile(builder, &request, error);
     if (!artifact) {
         excuse_failure(builder, &request, error);
         return false;
     }
-    if (request.purpose == PURPOSE_GENERAL && target.language == LANGUAGE_CUDA)
-        bundle_survey(&builder->bundle, kernel, builder->module->program, &request, error);
-    const struct artifact *last =
-        kernel->variants.count ? &kernel->variants.items[kernel->variants.count - 1].artifact : NULL;
-    if (last && request.purpose == PURPOSE_LAUNCH && last->target.is_cpu == target.is_cpu &&
-        text_equal(last->source, artifact->source))
-        return true;
-    struct bundle_variant variant = {.artifact = *artifact};
-    trim(arena, &variant.artifact, builder->is_forced && !request.wants_guess);
-    if (!builder->is_header)
-        add_images(builder, &variant, error);
-    PUSH(arena, kernel->variants, variant);
+    if (request.purpose == PURPOSE_GENERAL && request.target->language == LANGUAGE_CUDA)
+        bundle_survey(&builder->bundle, &builder->kernel, builder->module->program, &request, error);
+    builder_keep(builder, &builder->kernel, artifact, builder->is_forced && !request.wants_guess, error);
     return true;
 }
 
@@ -210,6 +206,8 @@ static void add_instance(struct builder *builder, struct kernel_entry entry, con
     add_variant(builder, (struct request){.target = opencl, .purpose = PURPOSE_GENERAL}, error);
     if (builder->is_forced && !is_legal && !*error)
         report_refusals(builder, error);
+    if (builder->module->options.wants_adjoints && !*error)
+        builder_add_adjoints(builder, error);
     if (instance && *error && krn_error_status(*error) != KRN_ERROR_MEMORY)
         error_add(error, KRN_ERROR_ARGUMENT,
                   &(struct diagnostic){.is_note = true,
@@ -279,11 +277,15 @@ static char *build(struct builder *builder, const char *kernel, const krn_grid *
             error_set(error, KRN_ERROR_ARGUMENT, "no kernel that is built has a parameter for the argument '%s'",
                       builder->call->arguments[i].name ? builder->call->arguments[i].name
                                                        : arena_format(&builder->bundle.arena, "%d", i + 1));
+    if (builder->module->options.wants_adjoints && !*error)
+        builder_review_adjoints(builder, error);
     if (*error)
         return NULL;
     struct text text = {.arena = &builder->bundle.arena};
     const char *prefix = *builder->module->options.prefix ? builder->module->options.prefix : "kernels";
-    if (builder->is_header)
+    if (builder->file == BUILD_NOTES)
+        text_add(&text, krn_error_message(builder->notes));
+    else if (builder->file == BUILD_HEADER)
         wrapper_write_header(&text, &builder->bundle, prefix, grid);
     else
         wrapper_write_source(&text, &builder->bundle, prefix, grid);
@@ -293,16 +295,17 @@ static char *build(struct builder *builder, const char *kernel, const krn_grid *
     return copy;
 }
 
-char *build_text(krn_module *module, const char *kernel, struct call *call, const krn_grid *grid, bool is_header,
+char *build_text(krn_module *module, const char *kernel, struct call *call, const krn_grid *grid, enum build_file file,
                  krn_error **error)
 {
     jmp_buf escape;
-    struct builder builder = {
-        .bundle = {.arena = {.escape = &escape}}, .module = module, .call = call, .is_header = is_header};
+    struct builder builder = {.bundle = {.arena = {.escape = &escape}}, .module = module, .call = call, .file = file};
     char *text = build(&builder, kernel, grid, error);
     for (int i = 0; i < builder.artifacts.count; i++)
         artifact_free(builder.artifacts.items[i]);
     free(builder.held);
+    krn_error_free(builder.spare);
+    krn_error_free(builder.notes);
     forget_refusals(&builder);
     arena_free(&builder.bundle.arena);
     return text;

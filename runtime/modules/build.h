@@ -4,8 +4,10 @@
 
 #include "runtime/launches/call.h"
 
-/* The C file or the header, from malloc. The call's arrays need no place. `error` must not be NULL. */
-char *build_text(krn_module *module, const char *kernel, struct call *call, const krn_grid *grid, bool is_header,
+enum build_file { BUILD_SOURCE, BUILD_HEADER, BUILD_NOTES };
+
+/* Its text, from malloc. The call's arrays need no place. `error` must not be NULL. */
+char *build_text(krn_module *module, const char *kernel, struct call *call, const krn_grid *grid, enum build_file file,
                  krn_error **error);
 
 #endif

@@ -17,6 +17,7 @@ static const struct {
     {"optimize", offsetof(krn_options, settings.unoptimized), true},
     {"explain", offsetof(krn_options, settings.explain), false},
     {"standalone", offsetof(krn_options, is_standalone), false},
+    {"gradient", offsetof(krn_options, wants_adjoints), false},
     {"cache", offsetof(krn_options, device.skips_cache), true},
     {"opengl", offsetof(krn_options, device.shares_gl), false},
 };
@@ -247,7 +248,7 @@ krn_status krn_options_set(krn_options *options, const char *name, const char *v
     return error_at(
         error, KRN_ERROR_ARGUMENT, NULL,
         "the options are optimize, remap, schedule, tune, checked, float32, lineinfo, explain, after, standalone, "
-        "include, prefix, architecture, cache, opengl, pool and profile",
+        "gradient, include, prefix, architecture, cache, opengl, pool and profile",
         "there is no option '%s'", name);
 }
 

@@ -18,7 +18,7 @@ struct krn_options {
     enum tune_mode tune;
     enum check_mode checks;
     bool has_float32, has_lineinfo, has_remap; /* so the environment does not decide those settings */
-    bool is_standalone;
+    bool is_standalone, wants_adjoints;
     char prefix[64];
     int architecture_count, architectures[16];
     LIST(const char *) folders;

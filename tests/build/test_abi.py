@@ -20,7 +20,19 @@ CONSTANTS = {
     **{
         f"KRN_ARG_{name}": value
         for value, name in enumerate(
-            ["SCALAR", "NUMBER", "ARRAY", "HOST", "EXPRESSION", "TYPE", "STRUCT", "UNTYPED_STRUCT", "VECTOR"], start=1
+            [
+                "SCALAR",
+                "NUMBER",
+                "ARRAY",
+                "HOST",
+                "EXPRESSION",
+                "TYPE",
+                "STRUCT",
+                "UNTYPED_STRUCT",
+                "VECTOR",
+                "PARAMETER",
+            ],
+            start=1,
         )
     },
 }

@@ -31,6 +31,8 @@ def test_objects_arguments_and_errors(program, device):
         "an array of int32 is no krn::array of float32",
         "3: a count that is not the size",
         "3: an array that was moved from",
+        "tape: 30 300 210, 2",
+        "3: a source that is not on the tape",
     ]
 
 

@@ -113,6 +113,21 @@ static void launch_and_fail(const krn::device &device)
     expect_error("an array that was moved from", [&] { launch.set(1, x); });
 }
 
+static void differentiate(const krn::device &device)
+{
+    krn::array<double> x = krn::to_device(device, std::vector<double>{1, 2}), y = krn::zeros<double>(device, 2);
+    krn::kernel add = find("add");
+    {
+        krn::tape dropped(device);
+    }
+    krn::tape tape(device);
+    add(device, krn_automatic(), y, x, 3.0);
+    auto [by_x, by_a] = tape.gradient(y, krn::to_device(device, std::vector<double>{10, 100}), x, krn_parameter("a"));
+    std::printf("tape: %g %g %g, %g\n", by_x.to_host()[0], by_x.to_host()[1], by_a.to_host()[0],
+                tape.tangent(y, krn_parameter("a"), 1.0).to_host()[1]);
+    expect_error("a source that is not on the tape", [&] { tape.gradient(y, 1.0, krn::zeros<double>(device, 2)); });
+}
+
 int main()
 {
     krn::device device;
@@ -121,4 +136,5 @@ int main()
                std::complex<float>, own::pair>(device);
     make_views(device);
     launch_and_fail(device);
+    differentiate(device);
 }

@@ -195,6 +195,7 @@ TEST(arguments_go_by_name_and_by_default)
     assert_false(krn_launch_writes(launch, 0));
     assert_true(krn_launch_writes(launch, 1));
     assert_false(krn_launch_writes(launch, 2));
+    assert_true(krn_launch_reads(launch, 1) && !krn_launch_reads(launch, 99) && !krn_launch_reads(NULL, 0));
     krn_launch_free(launch);
     krn_array_free(values);
     krn_module_free(module);

@@ -10,6 +10,6 @@ find_package(krn 0.1 REQUIRED)
 add_executable(program main.cpp)
 target_compile_options(program PRIVATE -Wall -Wextra -pedantic -Werror)
 target_compile_definitions(program PRIVATE SOURCE_FILE="${CMAKE_CURRENT_SOURCE_DIR}/motion.krn")
-krn_add_kernels(program motion.krn ARGUMENTS
+krn_add_kernels(program motion.krn GRADIENT ARGUMENTS
     --as f32 a=float32 "x=float32[::1]" "y=float32[::1]"
     --as i64 a=int64 "x=int64[::1]" "y=int64[::1]")

@@ -49,6 +49,15 @@ static void move_particles(const krn::stream &stream)
     expect(moved[0].position[2] == 3.5F && moved[1].position[2] == 16 && moved[2].position[2] == 9.5F, "the particles");
 }
 
+static void differentiate(const krn::stream &stream)
+{
+    krn::array<float> x = krn::to_device(stream, multiples(1.0F)), y = krn::zeros<float>(stream, x.size());
+    krn::tape tape(stream);
+    krn::call(motion_saxpy_f32_submit, stream, 3.0F, x, y);
+    auto [by_x] = tape.gradient(y, x, x);
+    expect(by_x.to_host() == multiples(3.0F), "the gradient");
+}
+
 static void refuse_a_short_array()
 {
     float x[3] = {}, y[4] = {};
@@ -61,6 +70,7 @@ try {
     krn::stream stream(device);
     add_numbers(stream);
     move_particles(stream);
+    differentiate(stream);
     refuse_a_short_array();
     std::printf("The result is right on %s.\n", krn_device_id(device.get()));
 } catch (const std::exception &failure) {
