@@ -502,6 +502,28 @@ static void building(void)
     krn_options_free(options);
 }
 
+/* One kernel has an adjoint, and the other a reason why it has none. */
+static void building_adjoints(void)
+{
+    static const char text[] = "@kernel\ndef square(x: float32[::1]):\n    x[grid(1)] **= 2\n"
+                               "@kernel\ndef highest(x: float32[::1]):\n    atomic.max(x, 0, x[1])\n";
+    krn_options *options = NULL;
+    krn_module *module = NULL;
+    STEP(options = krn_options_new(errors));
+    DO(krn_options_set(options, "gradient", "1", errors));
+    DO(krn_options_set(options, "optimize", "0", errors));
+    STEP(module = krn_load_text("square.krn", text, strlen(text), options, errors));
+    for (int is_build = 0; is_build < 2; is_build++) {
+        char *output = NULL;
+        STEP(output =
+                 krn_emit(NULL, module, is_build ? NULL : "square", is_build ? "c" : "opencl", NULL, NULL, 0, errors));
+        sweep_note_text(output);
+        krn_text_free(output);
+    }
+    krn_module_free(module);
+    krn_options_free(options);
+}
+
 /* ---- The tests ---- */
 
 /* Each attempt gets one call further. This comes first, since a driver that has started stays so. */
@@ -558,6 +580,7 @@ SWEEP(choosing, "auto", "gpu", "gpu:1", "cpu")
 SWEEP(emitting, "none")
 SWEEP(checking, "none")
 SWEEP(building, "cuda:0")
+SWEEP(building_adjoints, "none")
 
 TEST(failures_in_tuning)
 {
@@ -620,6 +643,7 @@ int main(void)
         cmocka_unit_test(failures_in_emitting),
         cmocka_unit_test(failures_in_checking),
         cmocka_unit_test(failures_in_building),
+        cmocka_unit_test(failures_in_building_adjoints),
         cmocka_unit_test(failures_in_tuning),
         cmocka_unit_test(every_function_of_the_drivers_has_failed),
     };
