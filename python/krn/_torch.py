@@ -248,13 +248,7 @@ class _Call:
             # The tape works on the device's own queue. DLPack then puts PyTorch's stream after that.
             order_queues(_stream_of(self.device)._queue, self.device._queue)
         outputs, inputs = [each.memory for each in seeds], [each.memory for each in sources]
-        try:
-            device, handles = self.tape._compute(outputs, inputs, list(seeds.values()), None, True)
-        except ArgumentError as error:
-            if "nothing on the tape has used" not in str(error):
-                raise
-            # The launch had no threads, as for an empty batch, so it left its outputs as they were.
-            return {each: seeds[each] if each in seeds else _torch().zeros_like(each.memory) for each in sources}
+        device, handles = self.tape._compute(outputs, inputs, list(seeds.values()), None, True)
         return {source: _as_tensor(device, handle, source.memory) for source, handle in zip(sources, handles)}
 
 

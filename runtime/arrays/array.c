@@ -49,6 +49,8 @@ static krn_array *array_new(krn_device *device, krn_memory kind, krn_type type, 
     if (!is_reused && !(array.memory = memory_new(device, type, record, error)))
         return NULL;
     array.memory->is_blank = kind == KRN_MEMORY_DEVICE && !graph && tape_recording(device);
+    if (!layout_bytes(&array.layout))
+        tape_note_empty(device);
     /* A recorded array can be read before the graph has written it. */
     if ((is_reused || memory_allocate(array.memory, device, kind, bytes, zeroed || graph, error) == KRN_OK) &&
         (!graph || graph_add_array(graph, &array, zeroed, error) == KRN_OK))

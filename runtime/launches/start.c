@@ -93,6 +93,8 @@ krn_status launch_run(krn_launch *launch, int repeats, double *seconds, krn_erro
     krn_status status = recording_check_wait(device, what, NULL, error);
     if (status == KRN_OK)
         status = check_arrays(launch, error);
+    if (launch->is_empty)
+        tape_note_empty(device);
     if (status == KRN_OK && launch->is_empty)
         return queue_wait(device, error);
     bool has_tapes = tapes_exist(&device->root->tapes);
@@ -112,6 +114,8 @@ krn_status launch_start(krn_launch *launch, krn_error **error)
     if (launch->staging.stages)
         return launch_run(launch, 1, NULL, error);
     krn_status status = check_arrays(launch, error);
+    if (launch->is_empty)
+        tape_note_empty(launch->device);
     if (status != KRN_OK || launch->is_empty)
         return status;
     if (!tapes_exist(&launch->device->root->tapes))

@@ -54,7 +54,7 @@ static struct use take_array(struct work *work, const krn_arg *arg, const char *
         REFUSE(work, NULL, "%s %zu is an array of another krn_device than the tape's", what, index + 1);
     else if (layout_may_repeat(&use.layout))
         REFUSE(work, "name the array that it is a view of", "%s %zu is a view whose elements repeat", what, index + 1);
-    else if (stretch_bytes(use.stretch) && !region_find(work->tape, use.stretch))
+    else if (stretch_bytes(use.stretch) && !region_find(work->tape, use.stretch) && !work->tape->has_empty_work)
         REFUSE(work, "a copy that was made outside the tape, or through the host, is another array",
                "%s %zu is an array that nothing on the tape has used", what, index + 1);
     else
@@ -116,7 +116,9 @@ static struct number_source *take_number(struct work *work, const char *name)
         if (place >= 0)
             match_number(work, index, place, number);
     }
-    if (!work->failure)
+    if (!number->count && work->tape->has_empty_work)
+        *number = (struct number_source){.name = name, .count = 1, .is_scalar = true};
+    else if (!work->failure)
         address_check_found(&address, "tape", &work->failure);
     return number;
 }
@@ -266,7 +268,8 @@ static void answer(struct work *work, struct query *query)
     if (work->failure)
         return;
     flow_find(work);
-    check_paths(work, query);
+    if (!work->tape->has_empty_work)
+        check_paths(work, query);
     if (query->is_reverse) {
         flow_plan_adjoints(work);
         set_seeds(work, query);

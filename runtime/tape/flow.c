@@ -21,7 +21,7 @@ static void refuse_bits(struct work *work, const struct entry *entry, const stru
 {
     const struct region *region = region_root(use->region);
     if (entry->family && (use->reads || use->writes) && !use_has_floats(use) && !use->record && !region->record &&
-        type_is_float(type_part(region->type)) && layout_is_packed(&use->layout) && !work->failure)
+        layout_is_packed(&use->layout) && !work->failure)
         error_at(&work->failure, KRN_ERROR_UNSUPPORTED, &entry->family->model->place, "pass the floats as floats",
                  "'%s' is given a view of floats as %s, and no derivative passes through their bits",
                  entry->family->model->kernel, krn_type_name(use->type));

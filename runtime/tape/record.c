@@ -328,6 +328,13 @@ void tape_note_change(const krn_array *array)
         tapes_spoil(root, NULL, stretch_of_array(array));
 }
 
+void tape_note_empty(const krn_device *queue)
+{
+    krn_tape *tape = tape_recording(queue);
+    if (tape)
+        tape->has_empty_work = true;
+}
+
 void tape_note_fault(krn_device *root)
 {
     lock_acquire(&root->tapes.lock);

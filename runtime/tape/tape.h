@@ -89,6 +89,7 @@ struct krn_tape {
     LIST(struct host_copy) host_copies;
     LIST(krn_module *) modules;
     bool is_in_entry;            /* the last one has been begun, and its work is yet to be queued */
+    bool has_empty_work;         /* which leaves no entry, so it may be what joins a source to an output */
     atomic_bool may_have_failed; /* one of its kernels has a check */
     atomic_bool has_failed;      /* and a fault has been reported since */
 

@@ -32,6 +32,9 @@ krn_status tape_after_work(krn_device *queue, krn_status status, krn_error **err
 /* The program may now change the array in ways that no tape can follow. */
 void tape_note_change(const krn_array *array);
 
+/* This thread has made a launch of no threads, or an array of no elements. */
+void tape_note_empty(const krn_device *queue);
+
 /* A kernel on the root has failed. Derivatives leave the checks out, so none may be taken of a launch that could be it.
  */
 void tape_note_fault(krn_device *root);
