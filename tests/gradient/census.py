@@ -30,7 +30,11 @@ def conformance_launches():
         for launch in read_launches(case):
             if not launch.error:
                 kernel, sizes = krn.load(case)[launch.kernel], launch.geometry
-                yield f"{case.stem}:{launch.kernel}", kernel[(*sizes[:2], 0, *sizes[2:])] if sizes else kernel, launch.args
+                yield (
+                    f"{case.stem}:{launch.kernel}",
+                    kernel[(*sizes[:2], 0, *sizes[2:])] if sizes else kernel,
+                    launch.args,
+                )
 
 
 def suite_launches(name):

@@ -16,7 +16,7 @@ endforeach()
 
 foreach(topic arrays bfloat16 by_value cuda_source endurance exhaustion faults features graphs handwritten injection inspect interrupt
         large launch memory mock_choice mock_cuda mock_order mock_pool mock_store mock_tuning mock_variants modules
-        no_libraries operations parameters profile streams threads tuning validate variants)
+        no_libraries operations parameters profile streams tape threads tuning validate variants)
     krn_add_cmocka_test(test_${topic} test_${topic}.c)
     target_link_libraries(test_${topic} PRIVATE runtime_harness)
     add_dependencies(test_${topic} mock_drivers)

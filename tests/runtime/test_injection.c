@@ -247,6 +247,41 @@ static void operating(void)
     krn_close(own);
 }
 
+/* A failure while it records spoils a tape, so the whole recording is one step. */
+static krn_tape *record_squares(krn_device *own, krn_module *module, krn_array *values)
+{
+    krn_tape *tape = krn_tape_begin(own, 64, errors);
+    bool has_worked = tape;
+    for (int i = 0; has_worked && i < 3; i++)
+        has_worked = krn_run(own, module, NULL, krn_automatic(), ARGS(krn_array_arg(values)), errors) == KRN_OK;
+    if (has_worked && krn_tape_end(tape, errors) == KRN_OK)
+        return tape;
+    krn_tape_free(tape);
+    return NULL;
+}
+
+static void differentiating(void)
+{
+    static const char text[] = "@kernel\ndef square(x):\n    x[grid(1)] **= 2\n";
+    krn_device *own = open_device();
+    krn_module *module = NULL;
+    krn_array *values = NULL, *gradient = NULL;
+    krn_tape *tape = NULL;
+    krn_options *options = NULL;
+    STEP(options = krn_options_new(errors));
+    DO(krn_options_set(options, "tune", "0", errors));
+    STEP(module = krn_load_text("square.krn", text, strlen(text), options, errors));
+    krn_options_free(options);
+    STEP(values = krn_array_new(own, KRN_FLOAT32, 1, INTS(4), errors));
+    STEP(tape = record_squares(own, module, values));
+    krn_arg both[] = {krn_array_arg(values)};
+    DO(krn_tape_gradient(tape, both, 1, both, both, 1, &gradient, errors));
+    krn_tape_free(tape);
+    FREE_ARRAYS(values, gradient);
+    krn_module_free(module);
+    krn_close(own);
+}
+
 static void pooling(void)
 {
     krn_device *own = open_device();
@@ -572,6 +607,7 @@ SWEEP(waiting_interruptibly, "cuda:0", "opencl:1")
 SWEEP(borrowing, "cuda:0", "opencl:0")
 SWEEP(sharing_with_opengl, "cuda:0", "opencl:0", "opencl:1")
 SWEEP(operating, "cuda:0")
+SWEEP(differentiating, "cuda:0")
 SWEEP(pooling, "cuda:0", "opencl:0")
 SWEEP(replaying, "cuda:0", "opencl:0")
 SWEEP(running_handwritten_code, "cuda:0", "opencl:0")
@@ -634,6 +670,7 @@ int main(void)
         cmocka_unit_test(failures_in_borrowing),
         cmocka_unit_test(failures_in_sharing_with_opengl),
         cmocka_unit_test(failures_in_operating),
+        cmocka_unit_test(failures_in_differentiating),
         cmocka_unit_test(failures_in_pooling),
         cmocka_unit_test(failures_in_replaying),
         cmocka_unit_test(failures_in_large_copies_and_profiles),

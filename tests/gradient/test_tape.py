@@ -1,0 +1,202 @@
+"""What a tape records, keeps and refuses. The kernels are simple enough for their derivatives to be written down."""
+
+import math
+import threading
+
+import numpy as np
+import pytest
+
+from harness import unsanitized
+
+pytestmark = unsanitized
+
+
+@pytest.fixture(autouse=True)
+def package(device):
+    global krn, cuda
+    import krn
+    from krn import cuda
+
+    with cuda.gpus[device]:
+        yield
+
+
+@pytest.fixture
+def scale():
+    @cuda.jit
+    def scale(out, x, factor):
+        i = cuda.grid(1)
+        if i < x.size:
+            out[i] = factor * x[i] ** 2
+
+    return scale[1, 32]
+
+
+@pytest.fixture
+def mix():
+    @cuda.jit
+    def mix(new, old, rate):
+        i = cuda.grid(1)
+        if i < old.size:
+            new[i] = old[i] + rate * math.sin(old[i - 1])
+
+    return mix.forall(1001)
+
+
+def pair():
+    return cuda.to_device(np.array([1.0, 2.0, 3.0])), cuda.to_device(np.zeros(3))
+
+
+def mix_by_hand(first, rate, steps):
+    """The last state, and the gradient of its sum by the first and by the rate."""
+    states = [first]
+    for _ in range(steps):
+        states.append(states[-1] + rate * np.sin(np.roll(states[-1], 1)))
+    by_state, by_rate = np.ones_like(first), 0.0
+    for state in states[-2::-1]:
+        by_rate += by_state @ np.sin(np.roll(state, 1))
+        by_state = by_state + rate * np.cos(state) * np.roll(by_state, -1)
+    return states[-1], by_state, by_rate
+
+
+@pytest.mark.parametrize("states, most", [(None, 100), (40, 44), (1, 26)])
+@pytest.mark.parametrize("makes_arrays", [False, True])
+def test_a_long_simulation_stays_within_its_budget(mix, states, most, makes_arrays):
+    first = np.random.default_rng(0).uniform(-3, 3, 1001)
+    source = old = cuda.to_device(first)
+    new = old.copy()
+    with krn.Tape(states and states * first.nbytes) as tape:
+        for _ in range(1000):
+            new = cuda.device_array_like(first) if makes_arrays else new
+            mix(new, old, 0.001)
+            old, new = new, old
+    for _ in range(2):
+        for got, wanted in zip([old, *tape.gradient(old, [source, "rate"], 1)], mix_by_hand(first, 0.001, 1000)):
+            np.testing.assert_allclose(got, wanted, rtol=1e-9)
+    assert tape.peak_bytes <= most * first.nbytes
+
+
+def test_a_parameter_is_named_by_its_kernel_and_its_launch(scale):
+    x, y = pair()
+    with krn.Tape() as tape:
+        scale(y, x, 2.0)
+        scale(y, y, 0.5)
+    assert float(tape.gradient(y, "scale.factor", 1)) == 2 * 98 + 4 * 98
+    assert [float(each) for each in tape.gradient(y, ["scale[0].factor", "scale[1].factor"], 1)] == [2 * 98, 4 * 98]
+    with pytest.raises(krn.ArgumentError, match="fractor"):
+        tape.gradient(y, "fractor", 1)
+
+
+def test_streams_and_graphs_are_recorded(scale):
+    (x, y), stream = pair(), cuda.stream()
+    with cuda.capture() as graph:
+        scale(y, x, 2.0)
+    with krn.Tape() as tape:
+        graph.launch(stream)
+        stream.synchronize()
+        graph.set(factor=1.0)
+        graph.replace((x, y), (y, x))
+        graph.launch()
+    assert tape.gradient(x, x, 1).tolist() == [16, 128, 432]
+    assert x.tolist() == [4, 64, 324]
+
+
+def test_host_arrays_may_change_after_the_tape(scale):
+    x, y = np.array([1.0, 2.0, 3.0]), np.zeros(3)
+    with krn.Tape() as tape:
+        scale(y, x, 1.0)
+        scale(y, y, 1.0)
+    x[:] = 0
+    assert tape.gradient(y, x, 1).tolist() == [4, 32, 108]
+
+
+def test_a_copy_from_the_host_cuts_the_path(scale):
+    x, y = pair()
+    with krn.Tape() as tape:
+        scale(y, x, 1.0)
+        y[:1].copy_to_device(np.array([7.0]))
+        scale(y, y, 1.0)
+    assert tape.gradient(y, x, 1).tolist() == [0, 32, 108]
+
+
+def in_a_thread(work):
+    device = cuda.get_current_device()
+
+    def run():
+        with cuda.gpus[device.krn_name]:
+            work()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    thread.join()
+
+
+@pytest.mark.parametrize("change", ["launch", "copy", "fill", "thread"])
+def test_a_change_behind_the_tape_s_back_is_caught(scale, change):
+    x, y = pair()
+    with krn.Tape() as tape:
+        scale(y, x, 1.0)
+        if change == "thread":
+            in_a_thread(lambda: x.fill(5))
+            scale(y, x, 1.0)
+    if change == "launch":
+        scale(x, y, 1.0)
+    elif change == "copy":
+        x[1:].copy_to_device(np.ones(2))
+    elif change == "fill":
+        x -= 1
+    with pytest.raises(krn.ArgumentError, match="'x' of 'scale' has been changed behind the tape's back"):
+        tape.gradient(y, x, 1)
+
+
+def test_a_change_on_the_host_between_launches_is_caught(scale):
+    x, y = np.array([1.0, 2.0, 3.0]), np.zeros(3)
+    with krn.Tape() as tape:
+        scale(y, x, 1.0)
+        y *= 2
+        scale(y, y, 1.0)
+    with pytest.raises(krn.ArgumentError, match="behind the tape's back, on the host"):
+        tape.gradient(y, x, 1)
+
+
+def test_a_path_through_the_host_is_no_silent_zero(scale):
+    (x, y), (_, z) = pair(), pair()
+    with krn.Tape() as tape:
+        scale(y, x, 1.0)
+        scale(z, cuda.to_device(y.copy_to_host()), 1.0)
+    with pytest.raises(krn.ArgumentError, match="no launch on the tape leads from source 1 to an output"):
+        tape.gradient(z, x, 1)
+    with pytest.raises(krn.ArgumentError, match="source 1 is an array that nothing on the tape has used"):
+        tape.gradient(z, x.copy(), 1)
+    with pytest.raises(krn.ArgumentError, match=r"output 1 is not one real number, but float64 of the shape \(3"):
+        tape.gradient(y, x)
+
+
+def test_a_view_of_bits_that_was_made_earlier_is_refused():
+    x, _ = pair()
+    bits = x.view(np.int64)
+    copy = bits.copy()
+    floats = copy.view(np.float64)
+    with krn.Tape() as tape:
+        np.add(bits, 0, out=copy)
+        total = (floats + x).sum()
+    with pytest.raises(krn.UnsupportedError, match="no derivative passes through their bits"):
+        tape.gradient(total, x)
+
+
+def test_empty_work_has_a_derivative_of_zero():
+    x, _ = pair()
+    with krn.Tape() as tape:
+        total = x[x > 9].sum()
+    assert tape.gradient(total, x).tolist() == [0, 0, 0]
+
+
+def test_a_tape_is_used_in_order(scale):
+    x, y = pair()
+    with krn.Tape() as tape:
+        scale(y, x, 1.0)
+        with pytest.raises(krn.ArgumentError, match="still recording"):
+            tape.gradient(y, x, 1)
+        with pytest.raises(krn.ArgumentError, match="a second tape"), krn.Tape():
+            pass
+    assert tape.gradient(y, x, 1).tolist() == [2, 4, 6]
