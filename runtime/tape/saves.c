@@ -6,7 +6,7 @@ enum {
     ALIGNMENT = 16,
     /* By default a tape may hold this many copies of what it overwrites again and again. A thousand steps then need
      * little more than one replay. */
-    DEFAULT_STATES = 40
+    DEFAULT_STATES = 48
 };
 
 static void count_bytes(krn_tape *tape, int64_t more)

@@ -59,7 +59,7 @@ def mix_by_hand(first, rate, steps):
     return states[-1], by_state, by_rate
 
 
-@pytest.mark.parametrize("states, most", [(None, 100), (40, 44), (1, 26)])
+@pytest.mark.parametrize(("states", "most"), [(None, 100), (40, 44), (1, 26)])
 @pytest.mark.parametrize("makes_arrays", [False, True])
 def test_a_long_simulation_stays_within_its_budget(mix, states, most, makes_arrays):
     first = np.random.default_rng(0).uniform(-3, 3, 1001)

@@ -26,6 +26,7 @@ struct private_target {
     int64_t length;
     bool has_first, has_totals;
     int offset_count;
+    int columns; /* of the copy, for each of its elements */
     struct expr *offsets[MOST_TOTALS];
     struct variable *totals[MOST_TOTALS];
     struct scheduler *scheduler;
@@ -100,6 +101,8 @@ static const char *examine(struct scheduler *scheduler, const struct memory *mem
         return "the array's length is compiled in, so it must be given as a value, not as a type";
     int64_t room = (GATHERED_BYTES - scheduler->gathered_bytes) / type_size(target->type);
     target->length = target->has_totals ? target->offset_count : fix_length(kernel, memory->argument, room);
+    /* An atomic on a shared float is a loop that tries again, so a warp's threads take turns at one element. */
+    target->columns = target->has_totals && type_is_float(target->type) && !scheduler->is_cpu ? WARP : 1;
     return target->length ? NULL : "the array is not contiguous, or the copies would take over 16 KiB";
 }
 
@@ -126,10 +129,10 @@ static const char *check(struct scheduler *scheduler, const struct step *step)
     const struct memory *memory = find_array(scheduler->kernel, step->array);
     if (!memory)
         return "no argument of that name is the target of an atomic";
-    int64_t length = 0;
-    const char *reason = gather_examine(scheduler, memory, &length);
+    struct private_target target;
+    const char *reason = examine(scheduler, memory, &target);
     if (!reason &&
-        declared_bytes(scheduler->kernel, SPACE_SHARED) + length * type_size(gather_type(memory)) >
+        declared_bytes(scheduler->kernel, SPACE_SHARED) + target.length * target.columns * type_size(target.type) >
             scheduler->kernel->request->target->static_shared_bytes &&
         !scheduler->is_cpu)
         return "the other steps leave no room in shared memory";
@@ -184,13 +187,14 @@ static void redirect(struct stmt *stmt, void *state)
     }
 }
 
-/* A loop in which the block's threads share out the copy's elements. */
-static struct stmt *each_element(struct scheduler *scheduler, struct block *block, const struct private_target *target)
+/* A loop in which the block's threads share out so many elements. */
+static struct stmt *each_element(struct scheduler *scheduler, struct block *block, const struct private_target *target,
+                                 int64_t count)
 {
     struct arena *arena = scheduler->arena;
     struct variable *counter = ir_variable(scheduler->kernel, "element", KRN_INT64, VARIABLE_COUNTER);
     struct stmt *loop = block_range(arena, block, target->position, counter, together_thread(scheduler),
-                                    expr_int64(arena, target->length), expr_int64(arena, together_threads(scheduler)));
+                                    expr_int64(arena, count), expr_int64(arena, together_threads(scheduler)));
     loop->rolled = true;
     return loop;
 }
@@ -211,9 +215,10 @@ static struct block start_copy(struct scheduler *scheduler, struct private_targe
     struct arena *arena = scheduler->arena;
     const struct memory *memory = target->memory;
     struct block start = {0};
-    target->copy = ir_memory(scheduler->kernel, arena_format(arena, "%s.gathered", memory->name),
-                             scheduler->is_cpu ? SPACE_PRIVATE : SPACE_SHARED, target->type, target->length);
-    struct stmt *loop = each_element(scheduler, &start, target);
+    target->copy =
+        ir_memory(scheduler->kernel, arena_format(arena, "%s.gathered", memory->name),
+                  scheduler->is_cpu ? SPACE_PRIVATE : SPACE_SHARED, target->type, target->length * target->columns);
+    struct stmt *loop = each_element(scheduler, &start, target, target->copy->length);
     schedule_remark(arena, loop, "The block gathers its updates of %s in a copy of its own.", memory->name);
     block_store(arena, &loop->body, target->position, target->copy, expr_variable(arena, loop->variable),
                 identity(arena, target));
@@ -236,12 +241,40 @@ static struct expr *offset_of_element(struct arena *arena, const struct private_
     return offset;
 }
 
+static struct expr *place_in_copy(struct arena *arena, const struct private_target *target, struct expr *element,
+                                  struct expr *column)
+{
+    return target->columns == 1
+               ? element
+               : expr_address(arena, OP_ADD,
+                              expr_address(arena, OP_MULTIPLY, element, expr_int64(arena, target->columns)), column);
+}
+
+static struct expr *join_columns(struct scheduler *scheduler, struct block *block, const struct private_target *target,
+                                 struct expr *element)
+{
+    struct arena *arena = scheduler->arena;
+    if (target->columns == 1)
+        return expr_load(arena, target->copy, target->type, 0, element);
+    struct expr *joined = together_name(scheduler, block, "joined", identity(arena, target));
+    struct variable *column = ir_variable(scheduler->kernel, "column", KRN_INT64, VARIABLE_COUNTER);
+    struct stmt *loop = block_range(arena, block, target->position, column, expr_int64(arena, 0),
+                                    expr_int64(arena, target->columns), expr_int64(arena, 1));
+    struct expr *place = place_in_copy(arena, target, element, expr_variable(arena, column));
+    block_assign(arena, &loop->body, target->position, joined->variable,
+                 combine(arena, target, joined, expr_load(arena, target->copy, target->type, 0, place)));
+    return joined;
+}
+
 static void flush_copy(struct scheduler *scheduler, struct block *body, const struct private_target *target,
                        struct memory *memory)
 {
     struct arena *arena = scheduler->arena;
+    struct expr *column =
+        expr_binary(arena, OP_BIT_AND, together_thread(scheduler), expr_int64(arena, target->columns - 1));
     for (int i = 0; target->has_totals && i < target->offset_count; i++) {
-        struct expr *place = expr_int64(arena, i), *total = expr_variable(arena, target->totals[i]);
+        struct expr *place = place_in_copy(arena, target, expr_int64(arena, i), column),
+                    *total = expr_variable(arena, target->totals[i]);
         if (scheduler->is_cpu)
             block_store(arena, body, target->position, target->copy, place, total);
         else
@@ -249,11 +282,11 @@ static void flush_copy(struct scheduler *scheduler, struct block *body, const st
     }
     if (!scheduler->is_cpu)
         block_effect(arena, body, (struct position){0}, EFFECT_BARRIER, 0, NULL);
-    struct stmt *loop = each_element(scheduler, body, target);
+    struct stmt *loop = each_element(scheduler, body, target, target->length);
     struct expr *element = expr_variable(arena, loop->variable);
     schedule_remark(arena, loop, "The block applies its copy to %s.", memory->name);
-    add_atomic(arena, &loop->body, target, memory, offset_of_element(arena, target, element),
-               expr_load(arena, target->copy, target->type, 0, element));
+    struct expr *joined = join_columns(scheduler, &loop->body, target, element);
+    add_atomic(arena, &loop->body, target, memory, offset_of_element(arena, target, element), joined);
 }
 
 static bool apply(struct scheduler *scheduler, const struct step *step)
