@@ -25,12 +25,13 @@ enum derivation_flag {
     DERIVE_FRESH = 1 << 1,  /* whose elements are yet to be zeroed, which a part that assigns them all makes needless */
     DERIVE_KEPT = 1 << 2,   /* nobody reads the shadow afterwards, so it need not be cleared where the kernel stores */
     DERIVE_IDLE = 1 << 3,   /* what the kernel leaves in it has no bearing on the outputs */
-    DERIVE_OVERLAPS = 1 << 4, /* it shares memory with another argument */
-    DERIVE_REPEATS = 1 << 5,  /* its own elements overlap, in another way than by a stride of 0 */
-    DERIVE_FEW = 1 << 6,      /* a thread for each element would not fill the device */
-    DERIVE_LONG = 1 << 7,     /* its leading axes are too long for a grid's y and z */
-    DERIVE_POSITIVE = 1 << 8, /* an integer from 1 to INT32_MAX */
-    DERIVE_BROADCAST = 1 << 9 /* axis 0 has a stride of 0, and the next bits say so of the other axes */
+    DERIVE_OVERLAPS = 1 << 4,  /* it shares memory with another argument */
+    DERIVE_REPEATS = 1 << 5,   /* its own elements overlap, in another way than by a stride of 0 */
+    DERIVE_FEW = 1 << 6,       /* a thread for each element would not fill the device */
+    DERIVE_LONG = 1 << 7,      /* its leading axes are too long for a grid's y and z */
+    DERIVE_POSITIVE = 1 << 8,  /* an integer from 1 to INT32_MAX */
+    DERIVE_WIDE = 1 << 9,      /* its elements have 16 bits, and its shadow's are float32, which can sum many terms */
+    DERIVE_BROADCAST = 1 << 10 /* axis 0 has a stride of 0, and the next bits say so of the other axes */
 };
 
 enum { ADJOINT_PLAN = -1, AXES_READ = 8 /* those that the kernel reads */ };

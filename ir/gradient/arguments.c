@@ -117,11 +117,16 @@ static void add_shadow(struct deriver *deriver, int source)
             add_line(deriver, use.parameter, type, argument_fact_count(&given), description);
         return;
     }
+    struct derived_memory *memory = derived(deriver, kernel->arguments[source].memory);
+    krn_type unit = kernel->arguments[source].memory->type;
+    if (memory->flags & DERIVE_WIDE) {
+        given.type = unit = KRN_FLOAT32;
+        use.element_size = type_size(unit);
+    }
     int index = add_argument(deriver, given, use, kernel->facts + use.fact);
     const struct kernel_argument *original = &kernel->arguments[source];
-    struct derived_memory *memory = derived(deriver, original->memory);
     kernel->arguments[index].description = description;
-    memory->shadow = add_memory(deriver, index, original->memory->type, original->vector_width);
+    memory->shadow = add_memory(deriver, index, unit, original->vector_width);
     memory->shift = !original->offset
                         ? expr_int64(arena, 0)
                         : expr_address(arena, OP_SUBTRACT, expr_variable(arena, kernel->arguments[index].offset),

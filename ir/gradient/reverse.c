@@ -232,7 +232,8 @@ static void reverse_load(struct reverser *reverser, struct pen pen, const struct
     struct memory *shadow = derived(reverser->deriver, load->memory)->shadow;
     struct expr *offset = sweep_shadow_offset(&reverser->sweep, load->memory, load->operands[0]);
     if (shadow->space != SPACE_PRIVATE) {
-        pen_atomic(pen, EFFECT_ATOMIC_ADD, shadow, offset, expr_cast(pen.arena, load->type, change), NULL);
+        krn_type type = derived(reverser->deriver, load->memory)->flags & DERIVE_WIDE ? shadow->type : load->type;
+        pen_atomic(pen, EFFECT_ATOMIC_ADD, shadow, offset, expr_cast(pen.arena, type, change), NULL);
         return;
     }
     struct expr *old = expr_cast(pen.arena, change->type, expr_load(pen.arena, shadow, load->type, 0, offset));

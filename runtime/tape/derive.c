@@ -161,6 +161,40 @@ static void take_ends(struct work *work, struct query *query)
     }
 }
 
+/* A kernel may leave elements alone, and so may an array operation that takes indices or a mask. */
+static bool writes_every_element(const struct entry *entry)
+{
+    bool does = !entry->family || entry->family->driver;
+    for (int i = 0; i < entry->use_count; i++)
+        does &= use_has_floats(&entry->uses[i]);
+    return does;
+}
+
+/* Whether the tape itself gave the array its first values: it was made there, or all of it is overwritten first. */
+static bool starts_on_tape(const krn_tape *tape, const struct use *source)
+{
+    for (const struct entry *entry = tape->entries.items; entry < tape->entries.items + tape->entries.count; entry++) {
+        const struct use *first = NULL;
+        for (const struct use *use = entry->uses; use < entry->uses + entry->use_count; use++)
+            if ((use->reads || (use->writes && !first)) && stretches_meet(use->stretch, source->stretch) &&
+                region_root(use->region) == region_root(source->region))
+                first = use;
+        if (first)
+            return !first->reads &&
+                   (first->was_blank || (writes_every_element(entry) && layout_is_packed(&first->layout) &&
+                                         stretch_holds(first->stretch, source->stretch)));
+    }
+    return false;
+}
+
+static void check_starts(struct work *work, const struct query *query)
+{
+    for (size_t i = 0; i < query->source_count; i++)
+        if (!query->source_ends[i].number && starts_on_tape(work->tape, &query->source_ends[i].use))
+            REFUSE(work, "make and fill it before the tape begins, or name what it was computed from",
+                   "source %zu got its values on the tape, and a derivative is by those that it had before", i + 1);
+}
+
 /* A source that reaches no output is more often a mistake than a derivative of zero. */
 static void check_paths(struct work *work, const struct query *query)
 {
@@ -209,12 +243,10 @@ static void add_value(struct work *work, struct image **image, const struct use 
         *image = image_new(work, region ? region->stretch : use->stretch, region, true);
     else
         image_own(work, image);
-    krn_array *view = work->failure ? NULL : image_view(work, *image, use);
-    if (is_first || use->record)
-        krn_assign(work->queue, view, value, &work->failure);
-    else
-        krn_elementwise(work->queue, NULL, "lambda sum, more: sum + more",
-                        (krn_arg[]){krn_array_arg(view), krn_named(NULL, value)}, 2, &view, &work->failure);
+    if (!is_first && !use->record)
+        image_add(work, *image, use, value);
+    else if (!work->failure)
+        krn_assign(work->queue, image_view(work, *image, use), value, &work->failure);
 }
 
 static void set_seeds(struct work *work, const struct query *query)
@@ -268,6 +300,7 @@ static void answer(struct work *work, struct query *query)
     if (work->failure)
         return;
     flow_find(work);
+    check_starts(work, query);
     if (!work->tape->has_empty_work)
         check_paths(work, query);
     if (query->is_reverse) {

@@ -128,6 +128,8 @@ static unsigned flags_of_use(const struct work *work, const struct entry *entry,
     if (!use_has_floats(use) || !(is_written ? known->is_useful || is_read : known->was_varied))
         return flags;
     flags |= DERIVE_ACTIVE | flags_of_layout(work, &use->layout);
+    if (!is_written && (flags & DERIVE_FEW) && !(flags & DERIVE_REPEATS) && !use->record && type_is_half(use->type))
+        return flags | DERIVE_WIDE;
     if (!is_written)
         return flags | (is_alone && !known->region->has_shadow && covers_region(use) ? DERIVE_FRESH : 0U);
     return (flags & ~(unsigned)(DERIVE_FEW | DERIVE_LONG)) | (known->was_varied ? 0U : DERIVE_KEPT) |

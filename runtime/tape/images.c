@@ -51,6 +51,15 @@ void image_fill(struct work *work, struct image *image, struct stretch stretch, 
     }
 }
 
+void image_add(struct work *work, struct image *image, const struct use *use, krn_arg value)
+{
+    if (work->failure)
+        return;
+    krn_array *view = image_view(work, image, use);
+    krn_elementwise(work->queue, NULL, "lambda sum, more: sum + more",
+                    (krn_arg[]){krn_array_arg(view), krn_named(NULL, value)}, 2, &view, &work->failure);
+}
+
 void image_own(struct work *work, struct image **image)
 {
     if ((*image)->users > 1 || (*image)->is_borrowed) {

@@ -8,7 +8,8 @@ struct binding {
     const struct use *use;
     struct image *image; /* NULL for an array whose elements are not needed */
     bool writes, is_idle;
-    struct image *direction; /* of a number */
+    struct image *direction;  /* of a number */
+    const struct use *narrow; /* of a wide shadow: the array whose own shadow it is to be added to */
 };
 
 struct bindings {
@@ -31,6 +32,15 @@ static struct use *use_of_shadow(struct work *work, const struct use *use)
     for (int axis = 0; axis < use->layout.rank; axis++)
         shadow->layout.shape[axis] =
             use->layout.strides[axis] || !use->layout.shape[axis] ? use->layout.shape[axis] : 1;
+    return shadow;
+}
+
+static struct use *use_of_wide_shadow(struct work *work, const struct use *use)
+{
+    struct use *shadow = use_of_shadow(work, use);
+    shadow->type = KRN_FLOAT32;
+    shadow->layout.element_size = type_size(KRN_FLOAT32);
+    shadow->stretch = (struct stretch){.end = (uint64_t)layout_span(&shadow->layout).bytes};
     return shadow;
 }
 
@@ -245,7 +255,12 @@ static void bind_shadows(struct work *work, int index, struct bindings *bindings
         struct binding shadow = {.writes = needs & PLAN_WRITES_SHADOW};
         if (!(own->derivation.flags[i] & DERIVE_ACTIVE))
             continue;
-        if (use) {
+        if (own->derivation.flags[i] & DERIVE_WIDE) {
+            shadow.use = use_of_wide_shadow(work, use);
+            shadow.image = image_new(work, shadow.use->stretch, NULL, true);
+            shadow.narrow = needs & PLAN_WRITES_SHADOW ? use : NULL;
+            PUSH(&work->scratch, made->list, shadow);
+        } else if (use) {
             shadow.use = use_of_shadow(work, use);
             shadow.image = needs & PLAN_USES_SHADOW ? region_root(use->region)->work->shadow : NULL;
         } else if (own->numbers[i]) {
@@ -324,6 +339,17 @@ static void release_all(struct work *work, struct binding *bindings, int count)
         image_release(work, &bindings[i].image);
 }
 
+static void narrow_shadow(struct work *work, const struct binding *wide)
+{
+    struct image *shadow = region_root(wide->narrow->region)->work->shadow;
+    const struct use *use = use_of_shadow(work, wide->narrow);
+    image_add(work, shadow, use, krn_array_arg(image_view(work, wide->image, wide->use)));
+    if (wide->image->twin && !shadow->twin)
+        shadow->twin = image_new(work, shadow->stretch, NULL, true);
+    if (wide->image->twin)
+        image_add(work, shadow->twin, use, krn_array_arg(image_view(work, wide->image->twin, wide->use)));
+}
+
 static void reverse_launch(struct work *work, int index)
 {
     const struct entry *entry = &work->tape->entries.items[index];
@@ -344,6 +370,9 @@ static void reverse_launch(struct work *work, int index)
         if (kind == ADJOINT_COUNT)
             size_stacks(work, scratch);
     }
+    for (int i = 0; i < made.list.count; i++)
+        if (made.list.items[i].narrow)
+            narrow_shadow(work, &made.list.items[i]);
     release_all(work, scratch, plan->scratch_count);
     release_all(work, made.list.items, made.list.count);
 }

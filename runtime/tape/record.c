@@ -129,7 +129,7 @@ krn_status tape_report_spoiled(const struct region *region, const char *when, kr
 static krn_status take_use(krn_tape *tape, krn_device *queue, struct use *use, struct memory *memory, krn_error **error)
 {
     bool is_first = !region_find(tape, use->stretch), is_on_host = use->stretch.space == SPACE_OF_HOST;
-    bool is_blank = is_first && memory && memory->is_blank;
+    bool is_blank = use->was_blank = is_first && memory && memory->is_blank;
     int64_t bytes = (int64_t)stretch_bytes(use->stretch);
     struct region *region = use->region = region_take(tape, use->stretch, memory);
     if (is_first) {
@@ -343,7 +343,8 @@ void tape_note_fault(krn_device *root)
     lock_release(&root->tapes.lock);
 }
 
-/* What is written to an array before the tape has seen it counts as what it held from the start. */
+/* The first write to an array that was made on the tape counts as what it held from the start, so the tape needs no
+ * copy of it. */
 krn_status tape_before_write(krn_device *queue, const krn_array *array, krn_error **error)
 {
     if (!queue || !tapes_exist(&queue->root->tapes) || array->memory->host)
@@ -353,9 +354,10 @@ krn_status tape_before_write(krn_device *queue, const krn_array *array, krn_erro
                       .layout = array->layout,
                       .type = array->memory->type,
                       .record = array->memory->record};
+    bool is_start = array->memory->is_blank;
     array->memory->is_blank = false;
     tapes_spoil(queue->root, tape, use.stretch);
-    if (!tape || !region_find(tape, use.stretch))
+    if (!tape || (is_start && !region_find(tape, use.stretch)))
         return KRN_OK;
     if (setjmp(tape->escape))
         return give_up(tape, error_out_of_memory(error));

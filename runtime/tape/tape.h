@@ -55,6 +55,7 @@ struct use {
     krn_type type;
     const struct record *record;
     bool reads, writes;
+    bool was_blank;             /* its memory was made on the tape, and nothing had been put in it */
     struct buffer_place result; /* a copy of what it wrote, where the entry cannot be replayed */
 };
 

@@ -96,6 +96,9 @@ void image_release(struct work *work, struct image **image);
 /* Sets a stretch of it from a copy, or to zeros if that has no memory. */
 void image_fill(struct work *work, struct image *image, struct stretch stretch, struct buffer_place from);
 
+/* Adds a number or an array to the use's elements in it. */
+void image_add(struct work *work, struct image *image, const struct use *use, krn_arg value);
+
 /* Makes it one that may be written, twin and all. */
 void image_own(struct work *work, struct image **image);
 

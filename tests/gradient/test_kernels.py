@@ -121,6 +121,25 @@ def test_a_value_that_is_not_taken_spoils_nothing():
     np.testing.assert_array_equal(tape.tangent(output, source, 1), np.resize([1, 1, 0.25, 0, 1], COUNT))
 
 
+def test_a_builtin_s_case_for_an_exact_value_has_the_general_slope():
+    # The solution is (4, 8 - 2z) / (8 - z) where the corner is z, and so has the slopes 1/16 and -1/8.
+    # A norm of zero adds nothing.
+    tape, output, source = record("exact_zeros", inputs()[0])
+    np.testing.assert_allclose(tape.gradient(output, source, 1), 1 / 16 - 1 / 8 + 1 + 20 + 200)
+    np.testing.assert_allclose(tape.tangent(output, source, 1), 1 / 16 - 1 / 8 + 1 + 20 + 200)
+
+
+def test_a_sum_of_16_bit_terms_does_not_stall(cuda):
+    import krn
+
+    bias, table = cuda.ones(3, np.float16), cuda.zeros((4096, 3), np.float16)
+    with krn.Tape() as tape:
+        result = table + bias * bias[None] + bias[0]
+        square = (table + bias) ** 2
+    assert tape.gradient(result, bias, 1).tolist() == [5 * 4096, 2 * 4096, 2 * 4096]
+    assert tape.hessian_product(square, bias, 1, 1).tolist() == [2 * 4096] * 3
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_a_gradient_has_its_source_s_type(dtype):
     x, seed, _ = inputs(dtype)

@@ -200,3 +200,25 @@ def test_a_tape_is_used_in_order(scale):
         with pytest.raises(krn.ArgumentError, match="a second tape"), krn.Tape():
             pass
     assert tape.gradient(y, x, 1).tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    "make", ["cuda.to_device(host)", "cuda.ones(3)", "x * x", "x.astype(np.float32)", "x.copy_to_device(host) or x"]
+)
+def test_a_source_that_got_its_values_on_the_tape_is_no_silent_zero(make):
+    names = {"x": pair()[0], "host": np.ones(3), "cuda": cuda, "np": np}
+    with krn.Tape() as tape:
+        source = eval(make, names)
+        total = (source * source).sum()
+    with pytest.raises(krn.ArgumentError, match="source 1 got its values on the tape"):
+        tape.gradient(total, source)
+
+
+@pytest.mark.parametrize("key", [1, slice(1, 2), [1]])
+@pytest.mark.parametrize("value", [5.0, np.array([5.0])])
+def test_a_store_before_the_first_launch_counts(key, value):
+    x, _ = pair()
+    with krn.Tape() as tape:
+        x[key] = np.squeeze(value) if key == 1 else value
+        total = (x * x).sum()
+    assert tape.gradient(total, x).tolist() == [2, 0, 6]
