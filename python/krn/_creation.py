@@ -187,9 +187,12 @@ def asarray(a: Any, dtype: Any = None, *, stream: StreamLike = 0) -> DeviceNDArr
     device, dtype = place_of(stream)[0], None if dtype is None else as_dtype(dtype)
     if not isinstance(a, DeviceNDArray):
         borrowed = _foreign.view_of(a, device)
-        if not borrowed:
+        if borrowed:
+            a = DeviceNDArray._over(device, *borrowed, False)
+        elif isinstance(a, np.ndarray) and is_followed(a):
+            a = upload(np.asarray(a), device, as_stream(stream))
+        else:
             return upload(as_numpy(a, dtype), device, as_stream(stream))
-        a = DeviceNDArray._over(device, *borrowed, False)
     array: DeviceNDArray = a if dtype is None else a.astype(dtype, copy=False)
     return array
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import DeviceNDArray, place_for
+from ._arrays import DeviceNDArray, is_followed, place_for
 from ._creation import asarray, zeros
 from ._elements import CODES, Axes, DType, as_dtype
 from ._holding import is_recording
@@ -26,7 +26,7 @@ def _on_device(number: Any, stream: StreamLike) -> DeviceNDArray:
 def full(shape: Axes, value: Any, dtype: Any, order: str, stream: StreamLike) -> DeviceNDArray:
     if order not in ("C", "F"):
         raise ValueError(f"the order is 'C' or 'F', not {order!r}")
-    if isinstance(value, np.ndarray) and is_recording(place_of(stream)[1]):
+    if isinstance(value, np.ndarray) and (is_followed(value) or is_recording(place_of(stream)[1])):
         value = asarray(value, stream=stream)
     if type(value) is not DeviceNDArray:
         value = np.full(np.shape(value), value, None if dtype is None else as_dtype(dtype))

@@ -44,7 +44,8 @@ krn_status address_check_found(const struct address *address, const char *holder
                          address->launches == 1 ? "" : "es", length, address->kernel);
     return error_at(
         error, KRN_ERROR_ARGUMENT, NULL,
-        "a default that was not passed is compiled in; for an array operation, keep the number on the device",
+        "a default that was not passed is compiled in; Python lays a tuple p flat, as p_0, p_1 and so on; for an "
+        "array operation, keep the number on the device",
         "no launch%s%.*s%s in the %s was given an argument '%s'", address->kernel ? " of '" : "", length,
         address->kernel ? address->kernel : "", address->kernel ? "'" : "", holder, address->name);
 }

@@ -7,6 +7,7 @@
 #include "runtime/launches/argument.h"
 #include "runtime/operations/operation.h"
 #include "runtime/tape/work.h"
+#include "support/map.h"
 
 /* An output or a source: an array, or else a number. */
 struct end {
@@ -109,12 +110,21 @@ static struct number_source *take_number(struct work *work, const char *name)
     struct address address;
     if (!failure_admits(name, "parameter's name", &work->failure) || !address_parse(&address, name, &work->failure))
         return number;
+    struct map kernels = {0};
     number->name = name;
     for (int index = 0; index < work->tape->entries.count; index++) {
         const struct family *family = work->tape->entries.items[index].family;
         int place = family ? address_find(&address, family) : -1;
-        if (place >= 0)
+        if (place >= 0) {
             match_number(work, index, place, number);
+            map_put(&work->arena, &kernels, family->model->kernel, number);
+        }
+    }
+    for (int index = 0; address.index < 0 && index < work->tape->entries.count; index++) {
+        const struct family *family = work->tape->entries.items[index].family;
+        if (family && !family->driver && map_get(&kernels, family->model->kernel) && address_find(&address, family) < 0)
+            REFUSE(work, "pass it to each, since a default is compiled in", "some launches of '%s' were not given '%s'",
+                   family->model->kernel, address.name);
     }
     if (!number->count && work->tape->has_empty_work)
         *number = (struct number_source){.name = name, .count = 1, .is_scalar = true};

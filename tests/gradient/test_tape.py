@@ -222,3 +222,27 @@ def test_a_store_before_the_first_launch_counts(key, value):
         x[key] = np.squeeze(value) if key == 1 else value
         total = (x * x).sum()
     assert tape.gradient(total, x).tolist() == [2, 0, 6]
+
+
+@pytest.mark.parametrize("upload", ["cuda.to_device(h)", "cuda.asarray(h, np.float32)", "cuda.full(3, h)"])
+def test_an_upload_of_what_a_kernel_wrote_is_followed(scale, upload):
+    x, host = pair()[0], np.zeros(3)
+    with krn.Tape() as tape:
+        scale(host, x, 1.0)
+        total = (eval(upload, {"cuda": cuda, "np": np, "h": host}) + x).sum()
+    assert tape.gradient(total, x).tolist() == [3, 5, 7]
+
+
+def test_items_of_tuples_and_defaults():
+    @cuda.jit
+    def add(y, x, factors, more=2.0):
+        y[cuda.grid(1)] += factors[1] * x[cuda.grid(1)] * more
+
+    x, y = pair()
+    with krn.Tape() as tape:
+        add[1, 3](y, x, (1.0, 5.0))
+        add[1, 3](y, x, (1.0, 5.0), 3.0)
+    assert float(tape.gradient(y, "factors_1", 1)) == 6 * (2 + 3)
+    assert float(tape.gradient(y, "add[1].more", 1)) == 6 * 5
+    with pytest.raises(krn.ArgumentError, match="some launches of 'add' were not given 'more'"):
+        tape.gradient(y, "more", 1)
