@@ -190,7 +190,9 @@ static void check_item(struct finder *finder, const struct item *item)
     const struct deriver *deriver = finder->deriver;
     const struct stmt *stmt = &item->stmt;
     bool is_own = deriver->is_of_adjoint && stmt_is_effect(stmt, EFFECT_ATOMIC_EXCHANGE);
-    if (stmt_is_atomic(stmt) && stmt->variable && !is_own)
+    if (stmt_is_effect(stmt, EFFECT_ATOMIC_READ))
+        derive_refuse(deriver, stmt->position, "use a plain load", "this load may see what another thread is storing");
+    else if (stmt_is_atomic(stmt) && stmt->variable && !is_own)
         derive_refuse(deriver, stmt->position,
                       "find the places in a kernel of their own, and move the floats in the next",
                       "it uses an atomic's result, which depends on the order in which the threads ran");

@@ -157,6 +157,31 @@ static bool reads_axis(const struct expr *expr, void *axis)
     return expr->kind == EXPR_THREAD && expr->thread.axis == *(int *)axis;
 }
 
+/* A float that is not aligned is moved as integers. `places` is the OR of the offsets that lead to the record. */
+static const char *find_misaligned(const struct record *record, size_t places)
+{
+    for (const struct record_field *field = record->fields; field < record->fields + record->field_count; field++) {
+        size_t own = places | record->size | field->offset;
+        krn_type part = field->record ? TYPE_NONE : type_part(field->type);
+        const char *name = field->record                                          ? find_misaligned(field->record, own)
+                           : type_is_float(part) && own % (size_t)type_size(part) ? field->name
+                                                                                  : NULL;
+        if (name)
+            return name;
+    }
+    return NULL;
+}
+
+static void check_record(const struct deriver *deriver, int index)
+{
+    const struct argument *given = &deriver->kernel->given[index];
+    const char *field = given->kind == ARGUMENT_ARRAY && given->record ? find_misaligned(given->record, 0) : NULL;
+    if (field)
+        derive_refuse(deriver, (struct position){0}, "give the dtype align=True",
+                      arena_format(deriver->arena, "the float '%s' is not aligned in the records of '%s'", field,
+                                   deriver->kernel->uses[index].parameter));
+}
+
 bool arguments_add_shadows(struct deriver *deriver)
 {
     struct kernel *kernel = deriver->kernel;
@@ -179,11 +204,13 @@ bool arguments_add_shadows(struct deriver *deriver)
         deriver->flags[i] &= has_floats ? ~0U : ~(unsigned)DERIVE_ACTIVE;
         if (kernel->arguments[i].memory)
             derived(deriver, kernel->arguments[i].memory)->flags = deriver->flags[i];
-        if (deriver->flags[i] & DERIVE_ACTIVE)
+        if (deriver->flags[i] & DERIVE_ACTIVE) {
+            check_record(deriver, i);
             add_shadow(deriver, i);
+        }
     }
     add_grid(deriver);
-    return true;
+    return !report_status(kernel->report);
 }
 
 struct expr *arguments_element(const struct deriver *deriver, const struct memory *memory, struct expr *index)

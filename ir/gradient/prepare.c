@@ -35,7 +35,8 @@ static void take_flags(struct deriver *deriver)
         struct derived_memory *known = derived(deriver, memory);
         if (memory->space == SPACE_GLOBAL)
             memory->exclusive = !known || !writes_overlap || !(known->flags & DERIVE_OVERLAPS);
-        if (known && (known->flags & DERIVE_IDLE) && memory->exclusive && !memory->loads)
+        if (known && (known->flags & DERIVE_IDLE) && !memory->loads &&
+            (memory->exclusive || !deriver->derivation->is_reverse))
             known->shadow = NULL;
     }
     for (int axis = 0; axis < 3; axis++)
@@ -51,15 +52,15 @@ static void take_flags(struct deriver *deriver)
     }
 }
 
-/* A derivative has more dynamic shared memory than the source was given. And `blockIdx * blockDim + threadIdx` is the
- * thread's index, which a subscript can be solved for. */
+/* A derivative has more dynamic shared memory than the source was given, but a gather's grid is its own. And `blockIdx
+ * * blockDim + threadIdx` is the thread's index, which a subscript can be solved for. */
 static struct expr *respell(struct expr *expr, void *state)
 {
     const struct deriver *deriver = state;
     struct arena *arena = deriver->arena;
     struct polynomial sum, difference;
     if (expr->kind == EXPR_VARIABLE && expr->variable->role == VARIABLE_PARAMETER &&
-        expr->variable->source == SOURCE_GRID)
+        expr->variable->source == SOURCE_GRID && !deriver->is_of_adjoint)
         return deriver->grid[expr->variable->fact];
     if (expr->type != KRN_INT64 || expr->address || !expr_is_op(expr, OP_ADD) || !polynomial_of(expr, false, &sum))
         return expr;

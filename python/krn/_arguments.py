@@ -31,6 +31,7 @@ from ._elements import (
 )
 from ._errors import ArgumentError, Error
 from ._function import as_function
+from ._holding import refuse_on_tape
 from ._records import RecordPart
 from ._streams import Stream
 from ._structs import fields_of, further_fields_of
@@ -181,6 +182,7 @@ class Arguments:
                 self.afterwards.append(lambda: part._bytes(self.stream))
             return kind
         # A field that is not aligned goes by way of the host.
+        refuse_on_tape(part.dtype, "a field that is not aligned goes by way of the host", "give the dtype align=True")
         host = part.copy_to_host(stream=self.stream)
         before = host.tobytes()
         self.afterwards.append(lambda: None if host.tobytes() == before else part.copy_to_device(host, self.stream))
@@ -193,6 +195,7 @@ class Arguments:
         steps = as_steps(host.shape, host.strides, host.dtype)
         if steps is not None and host.dtype.isnative:
             return self._keep(wrap_host(host), _array_type(host.dtype, host.shape, steps))
+        refuse_on_tape(host.dtype, "this array is converted on the host", "make it aligned, in the native byte order")
         if id(host) in self._copies:
             return self._host(self._copies[id(host)])
         copy = self._copies[id(host)] = host.astype(host.dtype.newbyteorder("="), "C")

@@ -246,6 +246,9 @@ static void add_value(struct work *work, struct image **image, const struct use 
     struct layout layout = value.kind == KRN_ARG_ARRAY && value.as.array ? value.as.array->layout : use->layout;
     char text[32];
     snprintf(text, sizeof text, "%s %zu", what, index + 1);
+    krn_type type = value.kind == KRN_ARG_ARRAY && value.as.array ? value.as.array->memory->type : (krn_type)value.type;
+    if (type_is_complex(type) && type_is_float(use->type))
+        REFUSE(work, NULL, "%s is complex, and its array is real", text);
     if (work->failure || !layout_broadcast(&layout, &use->layout, text, &work->failure) ||
         (is_first && (*image = borrow_whole(work, use, &value))))
         return;

@@ -190,6 +190,8 @@ void entry_replay(struct work *work, int index)
             binding->image = use->reads || use->writes ? *region_value(work, region_root(use->region)) : NULL;
             binding->writes = use->writes;
             binding->is_idle = use->writes && !own->uses[i].is_useful;
+            for (int j = 0; j < entry->use_count; j++)
+                binding->is_idle &= j == i || own->uses[j].region != own->uses[i].region;
         }
         launch(work, entry, name_of(work, entry), grid_of(entry->grid), bindings,
                takes_tangents && has_tangents(&bindings));

@@ -246,3 +246,45 @@ def test_items_of_tuples_and_defaults():
     assert float(tape.gradient(y, "add[1].more", 1)) == 6 * 5
     with pytest.raises(krn.ArgumentError, match="some launches of 'add' were not given 'more'"):
         tape.gradient(y, "more", 1)
+
+
+def test_a_float_that_is_not_aligned_is_refused():
+    @cuda.jit
+    def square(records):
+        records[cuda.grid(1)].mass *= records[cuda.grid(1)].mass
+
+    ones = np.ones(3, [("kind", "i4"), ("mass", "f8")])
+    records = cuda.to_device(ones)
+    for work in lambda: square[1, 3](records) or records, records.copy:
+        with krn.Tape() as tape:
+            result = work()
+        for mode in tape.gradient, tape.tangent:
+            with pytest.raises(krn.UnsupportedError, match="the float 'mass' is not aligned"):
+                mode(result, records, ones)
+
+
+def test_a_maximum_that_no_output_needs_is_no_obstacle():
+    @cuda.jit
+    def watched(y, x, top):
+        y[cuda.grid(1)] = x[cuda.grid(1)] ** 2
+        cuda.atomic.max(top, 0, x[cuda.grid(1)])
+
+    x, y = pair()
+    with krn.Tape() as tape:
+        watched[1, 3](y, x, cuda.zeros(1))
+    assert tape.gradient(y, x, 1).tolist() == tape.tangent(y, x, 1).tolist() == [2, 4, 6]
+    with pytest.raises(krn.ArgumentError, match="seed 1 is complex, and its array is real"):
+        tape.gradient(y, x, 1j)
+
+
+def test_the_hessian_of_a_sum_that_threads_share():
+    @cuda.jit
+    def square(y, bias):
+        i, j = cuda.grid(2)
+        if j < y.shape[1]:
+            y[i, j] = bias[i] ** 2
+
+    bias, y = pair()[0], cuda.zeros((3, 1001))
+    with krn.Tape() as tape:
+        square[(1, 32), (3, 32)](y, bias)
+    assert tape.hessian_product(y, bias, 1, 1).tolist() == [2002] * 3
