@@ -120,7 +120,7 @@ def simulate(heat: Any, side: int) -> None:
     print("| sources | budget | recorded | backward | both | states held |\n|---|---|--:|--:|--:|--:|")
     forward = microseconds(run, 1, 3)
     for sources, budget in ([first], None), ([first, "k"], None), ([first, "k"], 20):
-        tapes = []
+        tapes: list[krn.Tape] = []
 
         def record(budget: int | None = budget, tapes: list[krn.Tape] = tapes) -> None:
             tapes[:] = [krn.Tape(budget and budget * first.nbytes)]

@@ -111,7 +111,7 @@ static void add_shadow(struct deriver *deriver, int source)
     const char *role = deriver->derivation->is_reverse ? "adjoint" : "tangent";
     const char *description = arena_format(arena, "the %s of %s", role, use.parameter);
     use.parameter = arena_format(arena, "%s.%s", deriver->derivation->is_reverse ? "d" : "t", use.parameter);
-    if (given.kind != ARGUMENT_ARRAY) {
+    if (!kernel->arguments[source].memory) {
         krn_type type = kernel->request->target->has_float64 ? KRN_FLOAT64 : KRN_FLOAT32;
         deriver->number_shadows[source] =
             add_line(deriver, use.parameter, type, argument_fact_count(&given), description);

@@ -218,10 +218,11 @@ static bool read_offset(struct reader *reader, struct expr *part, struct expr *s
 {
     struct arena *arena = reader->arena;
     struct inversion *inversion = reader->inversion;
-    const struct expr *stride = reader->units == 1 ? part : NULL;
-    if (reader->units != 1 && expr_is_op(part, OP_MULTIPLY) && expr_is_value(part->operands[1], reader->units))
-        stride = part->operands[0];
-    for (int axis = 0; stride && stride->kind == EXPR_VARIABLE && axis < inversion->rank; axis++)
+    bool is_scaled =
+        reader->units != 1 && expr_is_op(part, OP_MULTIPLY) && expr_is_value(part->operands[1], reader->units);
+    const struct expr *stride = is_scaled ? part->operands[0] : part;
+    for (int axis = 0; (is_scaled || reader->units == 1) && stride->kind == EXPR_VARIABLE && axis < inversion->rank;
+         axis++)
         if (stride->variable == reader->argument->strides[axis]) {
             inversion->subscripts[axis] = expr_binary(arena, OP_ADD, inversion->subscripts[axis], scale);
             return true;

@@ -107,7 +107,7 @@ static void keep_needed(struct block *block, const struct code_outline *outline,
 {
     struct block rest = *block;
     *block = (struct block){0};
-    for (struct stmt *stmt; (stmt = block_take(&rest));) {
+    for (struct stmt *stmt; *line < outline->lines.count && (stmt = block_take(&rest));) {
         int own = (*line)++;
         if (needed[own]) {
             keep_needed(&stmt->body, outline, needed, line);

@@ -160,8 +160,10 @@ static double read_number(const char *word)
     char *point;
     bool is_negative = *word == '-';
     long double digits = (long double)strtoull(word + is_negative, &point, 10), scale = 1;
-    for (const char *at = point + (*point == '.'); *at; at++, scale *= 10)
+    for (const char *at = point + (*point == '.'); *at; at++) {
         digits = digits * 10 + (*at - '0');
+        scale *= 10;
+    }
     return (double)((is_negative ? -digits : digits) / scale);
 }
 

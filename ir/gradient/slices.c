@@ -223,7 +223,7 @@ bool gather_plan(const struct gatherer *gatherer, struct gather *gather)
             has_threads |= gather->has_threads[axis] |= site->inversion.roles[axis] != AXIS_FIXED;
             is_solved[axis] |= site->inversion.roles[axis] == AXIS_SOLVED;
         }
-    if (!has_threads || memcmp(is_solved, gather->has_threads, sizeof is_solved))
+    if (!has_threads || memcmp(is_solved, gather->has_threads, sizeof is_solved) != 0)
         return false;
     group_sites(gatherer, gather);
     int early = slice_all(gatherer, gather, false), late = slice_all(gatherer, gather, true);

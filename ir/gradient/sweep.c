@@ -88,7 +88,7 @@ static void sweep_plain(struct sweep *sweep, struct pen pen, const struct item *
         }
         block_append(pen.block, copy);
     }
-    if (item->is_opaque)
+    if (variable && item->is_opaque)
         record(sweep, pen.arena, variable);
     if (sweep->kind == SWEEP_TANGENTS)
         tangent_follow(sweep, pen, item);

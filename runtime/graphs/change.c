@@ -40,7 +40,7 @@ krn_status krn_graph_set(krn_graph *graph, const char *parameter, krn_arg value,
     krn_error *failure = NULL;
     struct address address;
     struct node *nodes = address_parse(&address, parameter, &failure) ? new_nodes(graph, &failure) : NULL;
-    for (size_t i = 0; !failure && i < graph->count; i++) {
+    for (size_t i = 0; nodes && !failure && i < graph->count; i++) {
         const krn_launch *launch = graph->nodes[i].launch;
         int index = launch ? address_find(&address, launch->family) : -1;
         if (index >= 0)

@@ -48,10 +48,12 @@ static struct bindings bind_source(struct work *work, int index)
 {
     const struct entry *entry = &work->tape->entries.items[index];
     struct number_source *const *numbers = work->entries[index].numbers;
-    struct bindings bindings = {0};
-    for (int i = 0; i < entry->family->argument_count; i++)
-        PUSH(&work->scratch, bindings.list,
-             ((struct binding){.value = entry->args[i], .direction = numbers[i] ? numbers[i]->direction : NULL}));
+    int count = entry->family->argument_count;
+    struct bindings bindings = {
+        .list = {.items = NEW_ARRAY(&work->scratch, struct binding, count), .count = count, .capacity = count}};
+    for (int i = 0; i < count; i++)
+        bindings.list.items[i] =
+            (struct binding){.value = entry->args[i], .direction = numbers[i] ? numbers[i]->direction : NULL};
     for (int i = 0; i < entry->use_count; i++)
         bindings.list.items[entry->uses[i].argument].use = &entry->uses[i];
     return bindings;
@@ -387,8 +389,8 @@ void entry_reverse(struct work *work, int index)
         reverse_launch(work, index);
     } else if (*shadow) {
         image_own(work, shadow);
-        clear(work, *shadow, entry->uses);
         clear(work, (*shadow)->twin, entry->uses);
+        clear(work, *shadow, entry->uses);
     }
     arena_clear(&work->scratch);
 }

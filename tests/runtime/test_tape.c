@@ -68,10 +68,11 @@ static void check_growth(int64_t budget)
         double x = 2 + i / 100.0, own_by_rate = 0;
         slopes[i] = 1;
         curves[i] = 0;
-        for (int step = 0; step < STEPS; step++, x += 0.001 * x * x) {
+        for (int step = 0; step < STEPS; step++) {
             own_by_rate = own_by_rate * (1 + 0.002 * x) + x * x;
             curves[i] = curves[i] * (1 + 0.002 * x) + 0.002 * slopes[i] * slopes[i];
             slopes[i] *= 1 + 0.002 * x;
+            x += 0.001 * x * x;
         }
         by_rate += own_by_rate;
     }
