@@ -50,3 +50,5 @@ foreach(file IN LISTS files)
     krn_add_test(${file} ${KRN_PYTHON} -m pytest -q ${selection} tests/${file})
 endforeach()
 set_tests_properties(test_conformance.py PROPERTIES COST 1000)
+# Without PyTorch, pytest collects nothing from this file.
+set_tests_properties(gradient/test_torch.py PROPERTIES SKIP_RETURN_CODE 5)

@@ -120,9 +120,9 @@ PROGRAM = r"""
         print("overlap", tape, x, KRN_ARG(x));
 
         tape = BEGIN;
-        krn_elementwise(device, NULL, "lambda v: v * v", KRN_ARGS(x), &y, &error);
+        krn_elementwise(device, NULL, "lambda v: 3 * v", KRN_ARGS(x), &y, &error);
         taped_blur_submit(device, x, z, &error);
-        print("aside", tape, y, KRN_ARG(y));
+        print("aside", tape, y, KRN_ARG(x));
     }
 """
 WORDS = [
@@ -207,7 +207,7 @@ def test_a_missing_adjoint_matters_only_where_a_gradient_passes(tmp_path, device
     assert build(tmp_path) == ""
     got = results(device, tmp_path)
     assert "passes through 'blur', which was built without its adjoint (build it with --gradient" in got["two"]
-    assert got["aside"] == [0] * 8
+    assert got["aside"] == list(3 * LINE)
 
 
 def test_a_build_with_no_adjoint_at_all_fails(krn):
