@@ -16,7 +16,6 @@ struct planner {
     int source_count;
     bool *is_owned, *is_gathered; /* by argument */
     LIST(struct gather) gathers;
-    bool clears_apart; /* the stores' zeroing must wait for the gathers, and the threads' own part cannot */
 };
 
 static const struct derived_memory *source_of(const struct planner *planner, const struct memory *shadow)
@@ -225,7 +224,7 @@ static bool is_of_threads(const struct stmt *stmt, void *state)
     const struct derived_memory *source = source_of(planner, stmt->memory);
     if (source)
         return !planner->is_gathered[planner->sources[stmt->memory->id]->argument] &&
-               !(planner->clears_apart && is_clear(stmt, state));
+               !(planner->gathers.count && is_clear(stmt, state));
     return writes_shadow(stmt, state) || (stmt->memory && stmt->memory->argument >= planner->deriver->argument_count);
 }
 
@@ -303,20 +302,15 @@ static char needs_of(const struct planner *planner, int index)
     return (char)needs;
 }
 
-/* The threads' own part comes first if it leaves anything for the gathers. Otherwise it can zero as it goes. */
 static const char *list_parts(struct planner *planner)
 {
     struct text parts = {.arena = planner->arena};
     const struct block *body = &planner->kernel->entry->body;
-    planner->clears_apart = planner->gathers.count;
-    bool comes_first = planner->deriver->scratch_types.count;
-    bool comes_last = !comes_first && block_find(body, is_of_threads, planner);
-    planner->clears_apart &= !comes_last;
     text_repeat(&parts, ADJOINT_COUNT, planner->stacks.starts != NULL);
-    text_repeat(&parts, ADJOINT_THREADS, comes_first);
+    text_repeat(&parts, ADJOINT_THREADS,
+                planner->deriver->scratch_types.count || block_find(body, is_of_threads, planner));
     text_repeat(&parts, ADJOINT_GATHER, planner->gathers.count);
-    text_repeat(&parts, ADJOINT_THREADS, comes_last);
-    text_repeat(&parts, ADJOINT_CLEAR, planner->clears_apart && block_find(body, is_clear, planner));
+    text_repeat(&parts, ADJOINT_CLEAR, planner->gathers.count && block_find(body, is_clear, planner));
     return text_string(&parts);
 }
 

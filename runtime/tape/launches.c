@@ -153,11 +153,12 @@ static void launch(struct work *work, const struct entry *entry, struct text nam
     bindings.list.capacity = bindings.list.count;
     if (takes_tangents)
         add_tangents(work, entry, &bindings, &name, &grid);
+    if (work->failure)
+        return;
     struct launch_order order = {
         work->queue, entry->family->module,    entry->family->driver,      name.length ? text_string(&name) : NULL,
         grid,        args_of(work, &bindings), (size_t)bindings.list.count};
-    if (!work->failure)
-        launch_once(&order, false, &work->failure);
+    launch_once(&order, false, &work->failure);
 }
 
 /* ---- Replays ---- */
@@ -295,13 +296,20 @@ static void bind_scratch(struct work *work, int index, struct bindings *bindings
 }
 
 /* It waits for the totals. */
-static void size_stacks(struct work *work, struct binding *scratch)
+static void size_stacks(struct work *work, const struct entry *entry, struct binding *scratch)
 {
     const struct buffer_place *starts = &scratch[SCRATCH_STARTS].image->place;
     int64_t totals[2] = {0};
     if (!work->failure)
         copy_to_host(work->queue, starts->memory->allocation.buffer, starts->offset, totals, sizeof totals,
                      &work->failure);
+    double bytes =
+        (double)totals[0] * type_size(scratch[SCRATCH_FLOATS].use->type) + (double)totals[1] * sizeof(int64_t);
+    if (!work->failure && bytes > (double)work->queue->description.memory_bytes)
+        error_at(&work->failure, KRN_ERROR_MEMORY, &entry->family->model->place,
+                 "split the launch, or read the inputs directly: krn makes shared tiles by itself",
+                 "the adjoint of '%s' needs %.3g GB, more than the device has, for what its loops load and overwrite",
+                 entry->family->model->kernel, bytes / 1e9);
     for (int i = 0; i < 2; i++) {
         struct binding *stack = &scratch[SCRATCH_FLOATS + i];
         image_release(work, &stack->image);
@@ -372,7 +380,7 @@ static void reverse_launch(struct work *work, int index)
                kind != ADJOINT_COUNT && has_tangents(&bindings));
         release_all(work, copies.list.items, copies.list.count);
         if (kind == ADJOINT_COUNT)
-            size_stacks(work, scratch);
+            size_stacks(work, entry, scratch);
     }
     for (int i = 0; i < made.list.count; i++)
         if (made.list.items[i].narrow)

@@ -262,7 +262,7 @@ static krn_tape *record_squares(krn_device *own, krn_module *module, krn_array *
 
 static void differentiating(void)
 {
-    static const char text[] = "@kernel\ndef square(x):\n    x[grid(1)] **= 2\n";
+    static const char text[] = "@kernel\ndef square(x):\n    while x[grid(1)] > 1:\n        x[grid(1)] **= 0.5\n";
     krn_device *own = open_device();
     krn_module *module = NULL;
     krn_array *values = NULL, *gradient = NULL;

@@ -29,7 +29,6 @@ static const struct recipe gpu_recipes[] = {
     {.way = WAY_ALONE, .threads = THREADS_MOVE, .block_threads = 32},
     {.way = WAY_ALONE, .threads = THREADS_MOVE, .block_threads = 512},
     {.way = WAY_ALONE, .threads = THREADS_MOVE, .occupies = true},
-    {.way = WAY_ALONE, .threads = THREADS_MOVE, .occupies = true, .halves_occupancy = true},
     {.way = WAY_ALONE, .threads = THREADS_MOVE, .occupies = true, .unrolls_more = true},
     {.way = WAY_ALONE, .keeps_short_loops = true, .keeps_long_loops = true, .keeps_loads = true},
     {.way = WAY_ALONE, .threads = THREADS_MOVE, .order = ORDER_SECOND_BEST},

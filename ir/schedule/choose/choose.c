@@ -157,9 +157,8 @@ static bool move_threads(struct chooser *given)
             drop_step(&chooser, STEP_SPLIT);
         drop_idle_split(&chooser);
         const int64_t *block = chooser.mapping.block;
-        int threads = chooser.costs->full / (chooser.recipe.halves_occupancy && chooser.kernel->derivation ? 2 : 1);
         if (chooser.recipe.occupies && block[0])
-            chooser_add(&chooser, STEP_OCCUPY, threads / (block[0] * block[1] * block[2]), 0, 0);
+            chooser_add(&chooser, STEP_OCCUPY, chooser.costs->full / (block[0] * block[1] * block[2]), 0, 0);
         add_mapping(&chooser);
         widen_accesses(&chooser);
         *given = chooser;

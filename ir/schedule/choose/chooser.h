@@ -106,7 +106,6 @@ struct recipe {
     int block_threads;
     bool keeps_short_loops, keeps_long_loops, keeps_loads, keeps_stores, preloads;
     bool unrolls_more, occupies;
-    bool halves_occupancy; /* of a derivative, whose threads keep far more values than the kernel's */
 
     /* Any way but the first two is taken wherever it is legal. */
     enum way { WAY_AS_GUESSED, WAY_ALONE, WAY_TICKETS, WAY_TILE, WAY_AXIS, WAY_TEAM, WAY_STAGE } way;
