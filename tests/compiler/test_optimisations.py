@@ -89,3 +89,21 @@ def test_counting_loops(krn, device):
     after = krn.launch(krn.write("kernels.krn", SOURCE), "counting", f"--device={device}", out=out, limit=23, stride=3)
     wanted = [[sum(range(i, 23, 3))] * 2 + [range(i, 23, 3)[-1] + 3, sum(range(i, 22, 2))] for i in range(9)]
     assert after["out"].tolist() == wanted
+
+
+def test_on_cuda_no_loop_opens_with_an_atomic_on_a_shared_float(krn):
+    text = """
+        @kernel
+        def k(out, steps):
+            total = shared(1, float64)
+            total[0] = 0
+            barrier()
+            for step in range(steps):
+                atomic.add(total, 0, 1.0)
+                barrier()
+                out[step] = total[0]
+                barrier()
+        """
+    words = "emit", krn.write("k.krn", text), "out=float64[::1]", "steps=int32", "--target=cuda"
+    lines = [line.strip() for line in krn(*words).stdout.splitlines()]
+    assert lines[next(i for i, line in enumerate(lines) if "step = 0" in line) + 1].startswith("__syncthreads()")

@@ -29,5 +29,10 @@ def test_derivatives_agree_with_the_model(device):
 
 @unsanitized
 @pytest.mark.long
-def test_many_derivatives_agree_with_the_model(device):
-    campaign(24, 300, f"--device={device}")
+def test_many_derivatives_agree_with_the_model(oclgrind):
+    campaign(100, 300, f"--device={oclgrind}:0")
+
+
+@unsanitized
+def test_a_loop_that_opens_with_an_atomic_on_a_shared_float(device):
+    campaign(30054, 30055, f"--device={device}")

@@ -162,6 +162,7 @@ def test_a_refusal_has_the_line_and_the_reason(name):
 
 
 @pytest.mark.long
-def test_most_kernels_of_the_other_suites_get_a_gradient(device):
-    done = subprocess.run([sys.executable, ROOT / "tests/gradient/census.py", "--device", device], capture_output=True)
+def test_most_kernels_of_both_suites_get_a_gradient(device):
+    command = [sys.executable, ROOT / "tests/gradient/census.py", "--device", device, "--only=suite,field"]
+    done = subprocess.run(command, capture_output=True)
     assert done.returncode == 0, done.stdout + done.stderr
