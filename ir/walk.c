@@ -162,6 +162,12 @@ bool test_is_barrier(const struct stmt *stmt, void *unused)
     return stmt_is_barrier(stmt);
 }
 
+bool test_waits_for_lanes(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt_is_effect(stmt, EFFECT_WARP) && warp_table[stmt->warp].takes_mask;
+}
+
 bool test_is_jump(const struct stmt *stmt, void *unused)
 {
     (void)unused;

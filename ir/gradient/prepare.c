@@ -107,12 +107,6 @@ static void spare_memory(struct deriver *deriver)
 
 /* ---- Threads that wait for each other ---- */
 
-static bool joins_lanes(const struct stmt *stmt, void *unused)
-{
-    (void)unused;
-    return stmt_is_effect(stmt, EFFECT_WARP) && warp_table[stmt->warp].takes_mask;
-}
-
 /* A lane that has returned counts as arrived, but in an adjoint it would have gone on to undo its earlier operations.
  */
 static void check_lanes(struct deriver *deriver)
@@ -124,8 +118,8 @@ static void check_lanes(struct deriver *deriver)
         int outermost = i;
         while (lines[outermost].loop != NO_LINE)
             outermost = lines[outermost].loop;
-        first = joins_lanes(lines[i].stmt, NULL) && outermost < first ? outermost : first;
-        last = joins_lanes(lines[i].stmt, NULL) ? lines[outermost].end : last;
+        first = test_waits_for_lanes(lines[i].stmt, NULL) && outermost < first ? outermost : first;
+        last = test_waits_for_lanes(lines[i].stmt, NULL) ? lines[outermost].end : last;
     }
     for (int i = first; i < last; i++)
         if (lines[i].stmt->kind == STMT_RETURN)

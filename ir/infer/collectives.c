@@ -11,12 +11,6 @@
 #include "ir/passes/passes.h"
 #include "ir/schedule/scheduler.h"
 
-static bool waits_for_lanes(const struct stmt *stmt, void *unused)
-{
-    (void)unused;
-    return stmt_is_effect(stmt, EFFECT_WARP) && warp_table[stmt->warp].takes_mask;
-}
-
 /* A warp operation does not wait for a lane that has returned, but would for one that stays to serve a collective. */
 static void refuse_waits_for_returned_lanes(struct inference *inference)
 {
@@ -24,7 +18,7 @@ static void refuse_waits_for_returned_lanes(struct inference *inference)
     const struct stmt *waiting = NULL;
     for (const struct stmt *stmt = inference->kernel->entry->body.first; stmt; stmt = stmt->next) {
         returned |= stmt_find(stmt, test_is_split_return, NULL) != NULL;
-        waiting = waiting || !returned ? waiting : stmt_find(stmt, waits_for_lanes, NULL);
+        waiting = waiting || !returned ? waiting : stmt_find(stmt, test_waits_for_lanes, NULL);
         if (waiting && stmt_has_barrier(stmt)) {
             infer_fail(inference, waiting->position, "keep those threads in the kernel, and guard their work with 'if'",
                        "this warp operation would wait for threads that have returned, since they stay for '%s'",
@@ -58,7 +52,7 @@ static bool gather_threads(struct inference *inference)
     usage_count(kernel);
     tidy_functions(kernel);
     usage_count(kernel);
-    bool has_warps = block_find(body, waits_for_lanes, NULL);
+    bool has_warps = block_find(body, test_waits_for_lanes, NULL);
     if (has_warps)
         set_returns_after_faults(kernel->arena, body, false);
     bool diverges = barriers_diverge(kernel, false);

@@ -266,37 +266,13 @@ struct block barriers_lift(struct kernel *kernel, struct block block)
     return lifted;
 }
 
-/* NVIDIA's assembler makes a loop of an atomic on a shared float, or on 64 bits. If that opens another loop, CUDA 13.0
- * joins the two, and a warp then comes to the next barrier in pieces. One more barrier keeps them apart. */
-static void guard_opening_atomic(struct stmt *loop, void *arena)
-{
-    const struct stmt *atomic = stmt_is_loop(loop) ? loop->body.first : NULL;
-    while (atomic && atomic->kind == STMT_ASSIGN)
-        atomic = atomic->next;
-    if (!atomic || !stmt_is_atomic(atomic) || !memory_is_shared(atomic->memory) || atomic->count < 2 ||
-        (type_is_integer(atomic->operands[1]->type) && type_size(atomic->operands[1]->type) == 4))
-        return;
-    const struct stmt *barrier = atomic;
-    while (barrier && !stmt_is_barrier(barrier) && !stmt_find(barrier, test_is_jump, NULL))
-        barrier = barrier->next;
-    if (!barrier || !stmt_is_barrier(barrier))
-        return;
-    struct block body = {0};
-    block_effect(arena, &body, (struct position){0}, EFFECT_BARRIER, 0, NULL);
-    block_splice(&body, loop->body);
-    loop->body = body;
-}
-
 void lift_barriers(struct kernel *kernel)
 {
     /* CUDA's barriers do not wait for threads that have returned. */
-    bool is_cuda = kernel->request->target->language == LANGUAGE_CUDA;
-    if (barriers_diverge(kernel, is_cuda)) {
-        kernel->entry->body = barriers_lift(kernel, kernel->entry->body);
-        clean_up(kernel);
-    }
-    if (is_cuda && kernel->plan.rules.needs_whole_blocks)
-        block_change(&kernel->entry->body, guard_opening_atomic, kernel->arena);
+    if (!barriers_diverge(kernel, kernel->request->target->language == LANGUAGE_CUDA))
+        return;
+    kernel->entry->body = barriers_lift(kernel, kernel->entry->body);
+    clean_up(kernel);
 }
 
 bool barriers_are_tangled(const struct kernel *kernel)

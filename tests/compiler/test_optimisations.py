@@ -106,4 +106,4 @@ def test_on_cuda_no_loop_opens_with_an_atomic_on_a_shared_float(krn):
         """
     words = "emit", krn.write("k.krn", text), "out=float64[::1]", "steps=int32", "--target=cuda"
     lines = [line.strip() for line in krn(*words).stdout.splitlines()]
-    assert lines[next(i for i, line in enumerate(lines) if "step = 0" in line) + 1].startswith("__syncthreads()")
+    assert lines[next(i for i, line in enumerate(lines) if "(&total[0]" in line) - 1].startswith("__syncwarp(")
