@@ -16,6 +16,10 @@ void derivation_write(struct text *name, const struct derivation *derivation)
         text_add_integer(name, derivation->part);
         text_add(name, ",");
         add_hex(name, derivation->axes);
+        for (int axis = 0; derivation->block[0] && axis < 3; axis++) {
+            text_add(name, ",");
+            text_add_integer(name, derivation->block[axis]);
+        }
     }
     text_add(name, derivation->count < 0 ? ":*" : ":");
     for (int i = 0; i < derivation->count; i++) {
@@ -34,6 +38,10 @@ static const struct derivation *read_suffix(struct arena *arena, char *at)
     if (derivation->is_reverse) {
         derivation->part = (int)strtol(at, &at, 10);
         derivation->axes = *at == ',' ? (unsigned)strtoul(at + 1, &at, 16) : 0;
+        for (int axis = 0; *at == ',' && axis < 3; axis++)
+            derivation->block[axis] = (int)strtol(at + 1, &at, 10);
+        if (derivation->block[0] && (derivation->block[0] < 1 || derivation->block[1] < 1 || derivation->block[2] < 1))
+            return NULL;
     }
     if (*at++ != ':')
         return NULL;

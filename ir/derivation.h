@@ -4,6 +4,7 @@
  * do any other:
  *
  *     heat'r2,3:21,3,0         reverse mode: part 2, of a launch along x and y, with flags for each argument in hex
+ *     tiled'r0,3,8,8,1:1,3     the same, where the block of 8 x 8 x 1 matters
  *     heat'f:1,1,0             forward mode
  *     heat'r2,3:21,3,0'f:...   forward mode of that part, for a product with the Hessian
  *
@@ -40,6 +41,7 @@ struct derivation {
     bool is_reverse;
     int part;      /* in the plan, or ADJOINT_PLAN for the plan itself, which the artifact has as its source */
     unsigned axes; /* a bit for each along which the source's launch has several threads */
+    int block[3];  /* of that launch, if its threads work together. Else zeros */
     int count;     /* of flags. With -1, written as *, every argument with a float in it is active */
     unsigned *flags;
     const struct derivation *next; /* of this one's result */
@@ -65,11 +67,12 @@ enum adjoint_part {
 enum { SCRATCH_STARTS, SCRATCH_FLOATS, SCRATCH_INTEGERS, SCRATCH_FOR_STACKS };
 
 enum plan_need {
-    PLAN_READS = 1 << 0,         /* the argument's elements, as they were before the launch */
-    PLAN_REWRITES = 1 << 1,      /* and each part on the source's grid changes them, so it needs a copy */
-    PLAN_USES_SHADOW = 1 << 2,   /* else any array of the right layout will do */
-    PLAN_WRITES_SHADOW = 1 << 3, /* else it only reads it */
-    PLAN_ASSIGNS_SHADOW = 1 << 4 /* which is fresh, and then needs no zeroing */
+    PLAN_READS = 1 << 0,          /* the argument's elements, as they were before the launch */
+    PLAN_REWRITES = 1 << 1,       /* and each part on the source's grid changes them, so it needs a copy */
+    PLAN_USES_SHADOW = 1 << 2,    /* else any array of the right layout will do */
+    PLAN_WRITES_SHADOW = 1 << 3,  /* else it only reads it */
+    PLAN_ASSIGNS_SHADOW = 1 << 4, /* which is fresh, and then needs no zeroing */
+    PLAN_STEERS = 1 << 5 /* its value, or an element of it, decides which elements of any array the kernel stores */
 };
 
 /* Its text is a digit for the axes, and then the three lists, each after a space and with a character for each item. */
@@ -79,7 +82,8 @@ struct adjoint_plan {
     const char *parts, *scratch_types, *needs;
 };
 
-enum { PLAN_LETTER = 'A' }; /* which stands for 0 in the last two lists */
+/* It stands for 0 in the last two lists. No argument has every need, so the text stays ASCII. */
+enum { PLAN_LETTER = 'A' };
 
 /* The name of a part, or of the plan, in which every float is active. The source's may be NULL. Such a name is compiled
  * for the source's own grid and arguments, and the rest are made up. */

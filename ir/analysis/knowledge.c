@@ -94,6 +94,13 @@ void knowledge_assume_order(struct knowledge *knowledge, struct expr *smaller, s
         inequality.value.constant -= gap;
         PUSH(knowledge->kernel->arena, knowledge->inequalities, inequality);
     }
+    /* What lies below a minimum lies below both its operands. Only a derivative's tiles need that, so no other kernel
+     * pays. */
+    if (!knowledge->kernel->is_being_derived || !expr_is_steady(larger))
+        return;
+    struct expr *least = value_behind(larger);
+    for (int i = 0; expr_is_op(least, OP_MIN) && i < 2; i++)
+        knowledge_assume_order(knowledge, smaller, least->operands[i], gap);
 }
 
 void knowledge_assume(struct knowledge *knowledge, struct expr *condition, bool holds)

@@ -14,7 +14,7 @@ struct planner {
     struct stacks stacks;
     const struct memory **sources; /* by memory: what a shadow of an argument is the shadow of */
     int source_count;
-    bool *is_owned, *is_gathered; /* by argument */
+    bool *is_owned, *is_gathered, *steers; /* by argument */
     LIST(struct gather) gathers;
 };
 
@@ -291,7 +291,7 @@ static char needs_of(const struct planner *planner, int index)
     const struct memory *memory = planner->kernel->arguments[index].memory;
     const struct memory *shadow =
         memory ? derived(planner->deriver, memory)->shadow : planner->deriver->number_shadows[index];
-    int needs = PLAN_LETTER;
+    int needs = PLAN_LETTER + (planner->steers[index] ? PLAN_STEERS : 0);
     if (memory && memory_is_used(memory))
         needs += PLAN_READS + (memory->stores || memory->atomics ? PLAN_REWRITES : 0);
     if (shadow && memory_is_used(shadow))
@@ -359,6 +359,8 @@ static void write_part(struct planner *planner, const char *parts, int part)
 void derive_reverse(struct deriver *deriver)
 {
     struct kernel *kernel = deriver->kernel;
+    struct code_outline source = outline_of(deriver);
+    bool *steers = outline_steering(&source);
     struct single single = single_from_kernel(deriver);
     if (!activity_find(&single))
         return;
@@ -367,6 +369,7 @@ void derive_reverse(struct deriver *deriver)
                               .arena = deriver->arena,
                               .sources = NEW_ARRAY(deriver->arena, const struct memory *, kernel->memories.count),
                               .source_count = kernel->memories.count,
+                              .steers = steers,
                               .is_owned = NEW_ARRAY(deriver->arena, bool, deriver->argument_count),
                               .is_gathered = NEW_ARRAY(deriver->arena, bool, deriver->argument_count)};
     for (int i = 0; i < deriver->memory_count; i++)

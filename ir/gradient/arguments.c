@@ -150,6 +150,8 @@ static void add_grid(struct deriver *deriver)
         parameter->range.low = fact != FACT_SHARED;
         deriver->grid[fact] = expr_variable(deriver->arena, parameter);
     }
+    for (int axis = 0; kernel->block[0] && axis < 3; axis++)
+        deriver->grid[FACT_BLOCK + axis] = expr_int64(deriver->arena, kernel->block[axis]);
 }
 
 static bool reads_axis(const struct expr *expr, void *axis)

@@ -22,8 +22,11 @@ static void derive(struct kernel *kernel, const struct derivation *derivation)
                               .derivation = derivation,
                               .is_of_adjoint = derivation != kernel->derivation,
                               .thread_order = {2, 1, 0}};
+    for (int axis = 0; axis < 3; axis++)
+        kernel->block[axis] = derivation->block[axis];
     if (arguments_add_shadows(&deriver) && derive_prepare(&deriver))
         (derivation->is_reverse ? derive_reverse : derive_forward)(&deriver);
+    memset(kernel->block, 0, sizeof kernel->block);
     forget_disjointness(kernel);
     if (!kernel->adjoint_plan && !report_status(kernel->report))
         join_copies(kernel);

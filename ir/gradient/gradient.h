@@ -111,6 +111,11 @@ void remove_jumps(struct kernel *kernel);
 /* Takes the derivative out of each loop that only picks a value. */
 void rewrite_selections(struct deriver *deriver, struct block *block);
 
+/* ---- tiles.c ---- */
+
+/* Takes out the shared arrays that only hold copies, if the block is known. False if there are none. */
+bool remove_tiles(struct deriver *deriver);
+
 /* ---- stores.c ---- */
 
 /* Makes `a[i] += x` an atomic add, where the kernel does not otherwise load the array. The adjoint never runs it. */

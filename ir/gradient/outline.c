@@ -26,6 +26,7 @@ struct search {
     bool *lines, *variables;
     int *read_until; /* by class of memory: the end of the last load that is needed, or of the loops around it */
     int line;
+    bool wants_places;  /* of the stores to arguments, and not their values */
     bool meets_threads; /* something that is needed reads what the kernel's other threads may have stored */
 };
 
@@ -56,13 +57,19 @@ static bool note_operand(const struct expr *expr, void *state)
     return false;
 }
 
+static bool writes_argument(const struct stmt *stmt, void *unused)
+{
+    (void)unused;
+    return stmt->memory && stmt->memory->space == SPACE_GLOBAL;
+}
+
 static void need_line(struct search *search, int line)
 {
     for (; line != NO_LINE && !search->lines[line]; line = search->outline->lines.items[line].parent) {
         const struct stmt *stmt = search->outline->lines.items[line].stmt;
         search->lines[line] = true;
         search->line = line;
-        for (int i = 0; i < stmt->count; i++)
+        for (int i = 0; i < (search->wants_places && writes_argument(stmt, NULL) ? 1 : stmt->count); i++)
             expr_find(stmt->operands[i], note_operand, search);
         if (stmt->memory && stmt->variable)
             note_read(search, stmt->memory);
@@ -82,10 +89,11 @@ static bool is_needed(const struct search *search, int line)
     return stmt->memory && line < *read_until(search, stmt->memory);
 }
 
-bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, void *state)
+static struct search search_from(const struct code_outline *outline, stmt_test *is_root, void *state, bool wants_places)
 {
     const struct kernel *kernel = outline->deriver->kernel;
     struct search search = {.outline = outline,
+                            .wants_places = wants_places,
                             .lines = NEW_ARRAY(kernel->arena, bool, outline->lines.count),
                             .variables = NEW_ARRAY(kernel->arena, bool, kernel->variables.count),
                             .read_until = NEW_ARRAY(kernel->arena, int, SPACE_COUNT + kernel->memories.count)};
@@ -100,7 +108,30 @@ bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, voi
                 has_grown = true;
             }
     }
-    return search.lines;
+    return search;
+}
+
+bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, void *state)
+{
+    return search_from(outline, is_root, state, false).lines;
+}
+
+bool *outline_steering(const struct code_outline *outline)
+{
+    const struct kernel *kernel = outline->deriver->kernel;
+    struct search search = search_from(outline, writes_argument, NULL, true);
+    bool *steers = NEW_ARRAY(kernel->arena, bool, outline->deriver->argument_count);
+    for (int i = 0; i < outline->deriver->argument_count; i++) {
+        const struct memory *memory = kernel->arguments[i].memory;
+        steers[i] = memory && *read_until(&search, memory);
+        for (int j = 0; !memory && j < kernel->entry->parameters.count; j++) {
+            const struct variable *parameter = kernel->entry->parameters.items[j];
+            int place = parameter->fact - kernel->uses[i].fact;
+            steers[i] |=
+                search.variables[parameter->id] && place >= 0 && place < argument_fact_count(&kernel->given[i]);
+        }
+    }
+    return steers;
 }
 
 static void keep_needed(struct block *block, const struct code_outline *outline, const bool *needed, int *line)

@@ -31,6 +31,10 @@ static inline bool outline_holds(const struct code_outline *outline, int outer, 
  * control around them. Every loop is taken to end. */
 bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, void *state);
 
+/* A flag for each argument: whether its value, or an element of it, bears on which elements of the arguments are
+ * stored. */
+bool *outline_steering(const struct code_outline *outline);
+
 /* Drops all that they do not need. */
 void outline_prune(struct deriver *deriver, stmt_test *is_root, void *state);
 

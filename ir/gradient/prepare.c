@@ -62,11 +62,14 @@ static struct expr *respell(struct expr *expr, void *state)
     if (expr->kind == EXPR_VARIABLE && expr->variable->role == VARIABLE_PARAMETER &&
         expr->variable->source == SOURCE_GRID && !deriver->is_of_adjoint)
         return deriver->grid[expr->variable->fact];
+    if (expr->kind == EXPR_THREAD && expr->thread.query == THREAD_BLOCK_SIZE && deriver->kernel->block[0])
+        return deriver->grid[FACT_BLOCK + expr->thread.axis];
     if (expr->type != KRN_INT64 || expr->address || !expr_is_op(expr, OP_ADD) || !polynomial_of(expr, false, &sum))
         return expr;
     for (int axis = 0; axis < 3; axis++) {
         struct expr *local = expr_thread(arena, THREAD_LOCAL, axis), *global = expr_thread(arena, THREAD_GLOBAL, axis);
-        struct expr *spelt = query_in_block(arena, global, expr_thread(arena, THREAD_BLOCK_SIZE, axis), local);
+        struct expr *side = respell(expr_thread(arena, THREAD_BLOCK_SIZE, axis), state);
+        struct expr *spelt = query_in_block(arena, global, side, local);
         struct polynomial replaced = sum;
         polynomial_of(expr_binary(arena, OP_SUBTRACT, global, spelt), false, &difference);
         if (polynomial_add(&replaced, &difference, 1) && replaced.count < sum.count)
@@ -149,6 +152,8 @@ bool derive_prepare(struct deriver *deriver)
     if (is_reverse) {
         stores_become_adds(deriver);
         spare_memory(deriver);
+        if (remove_tiles(deriver))
+            block_rewrite(kernel->arena, body, respell, deriver);
         check_lanes(deriver);
         level_barriers(kernel);
     }

@@ -21,6 +21,7 @@ static void add_wait(struct kernel *kernel, struct block *block, struct position
 {
     struct stmt *query = block_effect(kernel->arena, block, position, EFFECT_WARP, 0, NULL);
     query->warp = WARP_ACTIVE_LANES;
+    query->remark = "Keeps the assembler from joining an atomic's own loop with this one.";
     query->variable = ir_variable(kernel, "lanes_here", KRN_UINT32, VARIABLE_NAMED);
     struct expr *lanes = expr_variable(kernel->arena, query->variable);
     block_effect(kernel->arena, block, position, EFFECT_WARP, 1, &lanes)->warp = WARP_BARRIER;

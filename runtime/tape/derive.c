@@ -318,6 +318,7 @@ static void answer(struct work *work, struct query *query)
         check_paths(work, query);
     if (query->is_reverse) {
         flow_plan_adjoints(work);
+        spares_find_lineages(work);
         set_seeds(work, query);
     }
     set_sources(work, query);

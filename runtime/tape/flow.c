@@ -141,8 +141,10 @@ static void find_flags(struct work *work, const struct entry *entry, struct entr
     int count = entry->family->argument_count;
     unsigned *flags = NEW_ARRAY(&work->arena, unsigned, count);
     own->derivation = (struct derivation){.is_reverse = true, .count = count, .flags = flags};
-    for (int axis = 0; axis < 3; axis++)
+    for (int axis = 0; axis < 3; axis++) {
         own->derivation.axes |= (unsigned)(entry->grid[FACT_SIZE + axis] > 1) << axis;
+        own->derivation.block[axis] = entry->has_barriers ? (int)entry->grid[FACT_BLOCK + axis] : 0;
+    }
     for (int i = 0; i < count; i++) {
         const krn_arg *arg = &entry->args[i];
         bool is_positive = arg->kind == KRN_ARG_SCALAR && type_is_integer((krn_type)arg->type) && arg->as.integer > 0 &&

@@ -12,6 +12,7 @@ struct image *image_new(struct work *work, struct stretch stretch, const struct 
     struct image *image = image_borrow(work, stretch, (struct buffer_place){0});
     image->is_borrowed = false;
     PUSH(&work->arena, work->images, image);
+    spares_make_room(work, (int64_t)stretch_bytes(stretch));
     if (!work->failure)
         image->place = tape_allocate(work->tape, work->queue, stretch, model, is_zeroed, &work->failure);
     return image;
@@ -28,7 +29,7 @@ void image_release(struct work *work, struct image **image)
 {
     if (*image && !--(*image)->users) {
         image_release(work, &(*image)->twin);
-        if (!(*image)->is_borrowed)
+        if (!(*image)->is_borrowed && !spares_keep(work, *image))
             tape_release(work->tape, &(*image)->place);
     }
     *image = NULL;

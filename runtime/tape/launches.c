@@ -170,6 +170,19 @@ static void clear(struct work *work, struct image *image, const struct use *use)
         krn_assign(work->queue, image_view(work, image, use), krn_i64(0), &work->failure);
 }
 
+/* A version that nothing needs may have missed earlier writes, so it has no lineage. */
+static void make_writable(struct work *work, struct image **value, const struct use_work *use)
+{
+    struct lineage *lineage = use->is_last ? NULL : use->lineage;
+    struct image *spare = (*value)->users > 1 || (*value)->is_borrowed ? spares_take(work, lineage) : NULL;
+    if (spare) {
+        image_release(work, value);
+        *value = spare;
+    }
+    image_own(work, value);
+    (*value)->lineage = lineage;
+}
+
 void entry_replay(struct work *work, int index)
 {
     const struct entry *entry = &work->tape->entries.items[index];
@@ -179,7 +192,7 @@ void entry_replay(struct work *work, int index)
     for (const struct use *use = entry->uses; use < entry->uses + entry->use_count; use++) {
         struct image **value = use->writes ? region_value(work, region_root(use->region)) : NULL;
         if (value)
-            image_own(work, value);
+            make_writable(work, value, &own->uses[use - entry->uses]);
         if (value && !runs && use->result.memory)
             image_fill(work, *value, use->stretch, use->result);
         if (value && !runs && takes_tangents)

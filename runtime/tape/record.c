@@ -262,6 +262,7 @@ static void keep_call(krn_tape *tape, struct entry *entry, const krn_launch *lau
     }
     entry->family = launch->family;
     entry->is_repeatable = launch->dispatch.artifact->is_repeatable;
+    entry->has_barriers = launch->dispatch.artifact->plan.rules.needs_whole_blocks;
     if (launch->dispatch.artifact->fault_site_count)
         tape->may_have_failed = true;
     memcpy(entry->grid, call->facts, sizeof entry->grid);

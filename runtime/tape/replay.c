@@ -133,7 +133,7 @@ static void reverse_range(struct work *work, int first, int end)
 {
     while (!work->failure) {
         int64_t largest, total = mark_range(work, first, end, &largest);
-        int64_t room = tape_budget(work->tape) - work->tape->bytes - 2 * largest;
+        int64_t room = tape_budget(work->tape) - work->tape->bytes + work->spare_bytes - 2 * largest;
         if (total <= room || total == largest) {
             reverse_whole(work, first, end);
             return;

@@ -65,7 +65,7 @@ struct entry {
     krn_arg *args; /* whose arrays are not valid */
     int use_count;
     struct use *uses;
-    bool is_repeatable;
+    bool is_repeatable, has_barriers;
     bool is_stray; /* a write that the program has made to a host array, which may have used the old values */
 };
 

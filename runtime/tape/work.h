@@ -9,15 +9,24 @@ struct image {
     int users;
     struct stretch stretch;
     struct buffer_place place;
-    bool is_borrowed;    /* from the program or from a save */
-    bool is_handed_over; /* as a result, so another result needs a copy */
-    struct image *twin;  /* the tangents, or NULL while they are zero */
+    bool is_borrowed;        /* from the program or from a save */
+    bool is_handed_over;     /* as a result, so another result needs a copy */
+    struct image *twin;      /* the tangents, or NULL while they are zero */
+    struct lineage *lineage; /* of the launch that has last been replayed into it, or NULL */
+};
+
+/* See spares.c. */
+struct lineage {
+    int first;      /* entry */
+    bool is_shared; /* with a later entry */
+    LIST(struct image *) spares;
 };
 
 struct region_work {
-    struct image *value;  /* at the entry that a replay has got to; NULL if it still is as the epoch began */
-    struct image *shadow; /* NULL while it is zero */
-    struct image *start;  /* the direction of a source */
+    struct image *value;     /* at the entry that a replay has got to; NULL if it still is as the epoch began */
+    struct image *shadow;    /* NULL while it is zero */
+    struct image *start;     /* the direction of a source */
+    struct lineage *lineage; /* of the latest write, while lineages are found */
     int last_write;
     bool is_source, is_varied, is_useful, has_shadow;
     bool is_wanted, is_held; /* while replays are marked */
@@ -37,6 +46,7 @@ struct use_work {
     bool was_varied, is_useful; /* the region, before the entry and after it */
     bool is_last;               /* no later entry of the replay needs the region's value */
     struct image *held;         /* for the adjoint */
+    struct lineage *lineage;    /* of what it writes, or NULL */
 };
 
 struct entry_work {
@@ -59,6 +69,8 @@ struct work {
     struct entry_work *entries;
     LIST(struct image *) images;
     LIST(struct region *) loaded;
+    LIST(struct lineage *) lineages; /* that have had spares */
+    int64_t spare_bytes;
 };
 
 /* An array of a launch that the work makes, which lasts until the scratch arena is cleared. */
@@ -110,6 +122,20 @@ struct image **region_value(struct work *work, struct region *region);
 
 /* What the program's own array holds. */
 struct image *region_live(struct work *work, struct region *region);
+
+/* ---- spares.c ---- */
+
+/* Once the entries have their plans. */
+void spares_find_lineages(struct work *work);
+
+/* Whether an image that has lost its last user becomes a spare. */
+bool spares_keep(struct work *work, struct image *image);
+
+/* With one user, or NULL. The lineage may be NULL. */
+struct image *spares_take(struct work *work, struct lineage *lineage);
+
+/* Frees spares, so that they add nothing to the most that the tape has held. */
+void spares_make_room(struct work *work, int64_t bytes);
 
 /* ---- flow.c ---- */
 

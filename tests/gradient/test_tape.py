@@ -76,6 +76,50 @@ def test_a_long_simulation_stays_within_its_budget(mix, states, most, makes_arra
     assert tape.peak_bytes <= most * first.nbytes
 
 
+@pytest.mark.parametrize("change", ["nothing", "margin", "mask", "view", "floor", "edge"])
+@pytest.mark.parametrize("states", [None, 12])
+def test_a_replayed_step_leaves_alone_what_the_step_did(change, states):
+    @cuda.jit
+    def step(new, old, mask, margin, rate):
+        i = cuda.grid(1)
+        if margin <= i < new.size - margin and mask[i]:
+            new[i] = math.sin(old[i]) + rate * old[i - 1] * old[i + 1]
+
+    @cuda.jit
+    def step_above(new, old, mask, margin, rate):
+        i = cuda.grid(1)
+        if 0 < i < new.size - 1 and old[i - 1] > 0.55:
+            new[i] = math.sin(old[i]) + rate * old[i - 1] * old[i + 1]
+
+    def step_by_hand(new, old, mask, margin, rate):
+        i = np.arange(margin, new.size - margin)
+        i = i[old[i - 1].real > 0.55] if change == "floor" else i[mask[i] != 0]
+        new[i] = np.sin(old[i]) + rate * old[i - 1] * old[i + 1]
+
+    def simulate(launch, old, new, mask, rate):
+        for time in range(150):
+            part = slice(time // 20 % 2, 40 + time // 20 % 2) if change == "view" else slice(None)
+            launch(new[part], old[part], mask[part], 1 + time // 9 % 3 * (change == "margin"), rate)
+            if change == "mask" and time % 7 == 0:
+                mask[time % 41] = 0
+            if change == "edge" and time % 11 == 0:
+                new[:1] *= 0.9
+            old, new = new, old
+        return old
+
+    first, second = np.random.default_rng(0).uniform(0.1, 1, (2, 41))
+    mask = (np.arange(41) % 9 != 4).astype(np.int32)
+    arrays = [cuda.to_device(each) for each in (first, second, mask)]
+    with krn.Tape(states and states * first.nbytes) as tape:
+        last = simulate((step_above if change == "floor" else step)[2, 32], *arrays, 0.05)
+    by_first, by_rate = tape.gradient(last, [arrays[0], "rate"], 1)
+    slopes = [
+        simulate(step_by_hand, first + move[1:], second + 0j, mask.copy(), 0.05 + move[0]).imag.sum() / 1e-30
+        for move in 1e-30j * np.eye(42)
+    ]
+    np.testing.assert_allclose([float(by_rate), *by_first.tolist()], slopes, rtol=1e-9, atol=1e-300)
+
+
 def test_a_parameter_is_named_by_its_kernel_and_its_launch(scale):
     x, y = pair()
     with krn.Tape() as tape:
