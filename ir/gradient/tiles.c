@@ -7,8 +7,8 @@
  *         s += tile[k]                          s += x[base + k]
  *
  * A *fill* is the code between two barriers. Another thread's store to the same element in it would be a race, so only
- * the writer's count. The load stays for the cases in which there is no writer, or that stores nothing. If ranges do
- * not show that all those are impossible, the kernel is left as it was. */
+ * the writer's count. The load stays for the cases in which no writer is found, or an older value may be left. If
+ * ranges do not show that all those are impossible, the kernel is left as it was. */
 #include <stdlib.h>
 
 #include "ir/analysis/polynomial.h"
@@ -26,11 +26,14 @@ struct fill {
     struct arena *arena;
     struct memory *tile;
     const struct stmt *first, *barrier;
+    bool in_loop;
+    int stores;
 
     /* Each store's offset is one of the cells, plus the thread's place in its block times these. */
     int64_t strides[3];
     LIST(int64_t) cells;
 
+    bool starts_unset; /* no other store can have come to a writer's element */
     struct expr *writer[3];
 };
 
@@ -68,6 +71,7 @@ static bool is_irregular(const struct stmt *stmt, void *state)
         (fill->cells.count && memcmp(strides, fill->strides, sizeof strides) != 0))
         return true;
     memcpy(fill->strides, strides, sizeof strides);
+    fill->stores++;
     for (int i = 0; i < fill->cells.count; i++)
         if (fill->cells.items[i] == cell)
             return false;
@@ -130,6 +134,22 @@ static struct expr *follow_cell(struct fill *fill, int64_t cell, const struct st
 
 /* ---- Who stored an element ---- */
 
+static bool cells_are_apart(const struct fill *fill)
+{
+    const int64_t *block = fill->deriver->kernel->block;
+    bool *is_taken = NEW_ARRAY(fill->arena, bool, fill->tile->length);
+    for (int64_t thread = 0; thread < block[0] * block[1] * block[2]; thread++)
+        for (int i = 0; i < fill->cells.count; i++) {
+            int64_t offset = fill->cells.items[i] + thread % block[0] * fill->strides[0] +
+                             thread / block[0] % block[1] * fill->strides[1] +
+                             thread / block[0] / block[1] * fill->strides[2];
+            if (offset < 0 || offset >= fill->tile->length || is_taken[offset])
+                return false;
+            is_taken[offset] = true;
+        }
+    return true;
+}
+
 /* Takes out of the sum what the stride divides, and gives the quotient. */
 static struct expr *take_multiples(struct arena *arena, struct polynomial *sum, int64_t stride)
 {
@@ -180,7 +200,8 @@ static struct expr *load_from_writer(struct expr *load, void *state)
         struct polynomial from_cell = place;
         from_cell.constant -= fill->cells.items[i];
         struct expr *exists = find_writer(fill, from_cell);
-        struct expr *stored = follow_cell(fill, fill->cells.items[i], fill->first, load);
+        struct expr *before = fill->starts_unset ? expr_zero(fill->arena, load->type) : load;
+        struct expr *stored = follow_cell(fill, fill->cells.items[i], fill->first, before);
         value = stored ? expr_select(fill->arena, exists, stored, value) : value;
     }
     return value;
@@ -193,6 +214,7 @@ static void read_through(struct fill fill)
     for (const struct stmt *stmt = fill.first; stmt != fill.barrier; stmt = stmt->next)
         if (stmt_find(stmt, is_irregular, &fill))
             return;
+    fill.starts_unset = !fill.in_loop && fill.stores == fill.tile->stores && cells_are_apart(&fill);
     for (struct stmt *stmt = fill.barrier->next; stmt && !stmt_find(stmt, writes_tile, fill.tile); stmt = stmt->next)
         stmt_rewrite(fill.arena, stmt, load_from_writer, &fill);
 }
@@ -206,8 +228,10 @@ static void read_through_fills(struct fill fill, const struct block *block)
             read_through(fill);
         if (stmt_has_barrier(stmt))
             fill.first = stmt->next;
-        read_through_fills(fill, &stmt->body);
-        read_through_fills(fill, &stmt->otherwise);
+        struct fill inner = fill;
+        inner.in_loop |= stmt_is_loop(stmt);
+        read_through_fills(inner, &stmt->body);
+        read_through_fills(inner, &stmt->otherwise);
     }
 }
 

@@ -22,6 +22,7 @@ MODELS = {
     "product": np.matmul,
     "product_from_zeros": np.matmul,
     "pairs": lambda a, b: column((1 / (1 + ((np.sin(b[:, :3]) - a[:, None, :3]) ** 2).sum(2))).sum(1)),
+    "turned": lambda a, b: (a[:, :COLUMNS] * b[:ROWS]) ** 2,
     "stale": lambda a, b: sines(a, np.r_[b[:, 0], b[37:40, 0]]),
     "wider": lambda a, b: sines(a, np.r_[b[:40, 0], np.tile(b[:2, 1], 5)]),
     "in_place": lambda a, b: column((a[7::-1, 0] * b[7::-1, 0]) ** 2),
@@ -43,7 +44,7 @@ def test_a_kernel_with_tiles(device, name):
     a[3], seed[5] = 0, 0
     with krn.cuda.gpus[device]:
         sources, out = [krn.cuda.to_device(a), krn.cuda.to_device(b)], krn.cuda.to_device(0 * seed)
-        grid = ((4, 2), (4, 4)) if model is np.matmul else (2, 8)
+        grid = ((4, 2), (4, 4)) if seed.shape[1] > 1 else (2, 8)
         with krn.Tape() as tape:
             krn.load(ROOT / "tests/gradient/tiles.krn")[name][grid](*sources, out)
         by_a, by_b = tape.gradient(out, sources, seed)
