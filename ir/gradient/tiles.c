@@ -270,6 +270,7 @@ static bool remove_tile(struct deriver *deriver, struct memory *tile)
     struct block *body = &kernel->entry->body, original = *body;
     *body = block_clone(kernel, original, true);
     block_change(body, unroll_cells, &fill);
+    usage_count(kernel);
     simplify(kernel);
     read_through_fills(fill, body);
     usage_count(kernel);
