@@ -17,12 +17,11 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parent.parent))
 from checks import Check, Wrong
 from duals import Unsuitable
 
 from generator import generate
-
-sys.path.append(str(Path(__file__).resolve().parent.parent))
 from schedule.campaign import run
 
 MODES = ["reverse", "forward", "hessian", "values", "differences"]

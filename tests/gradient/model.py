@@ -4,13 +4,14 @@ Arrays are NumPy's arrays of objects, so views, aliases and array expressions me
 """
 
 import ast
-import inspect
 import itertools
 import math
 from types import SimpleNamespace
 
 import numpy as np
 from duals import CMATH, LIBDEVICE, MATH, Complex, Dual, Exact, Unsuitable, greatest, least, lift
+
+from schedule.turns import run_in_turns
 
 LARGEST_SIZE = 1e6
 
@@ -213,19 +214,10 @@ class Model:
         arguments = [self.values[name] if isinstance(name, str) else name for name in launch.arguments]
         self.threads, self.shared_bytes = tuple(count * side for count, side in zip(grid, block)), launch.shared_bytes
         self.cuda.gridDim, self.cuda.blockDim = along_axes(grid), along_axes(block)
-        has_barriers = inspect.isgeneratorfunction(kernel)
         places = [(thread, along_axes(thread)) for thread in self.points(block)]
         for at in self.points(grid):
             self.shared, self.cuda.blockIdx, threads = {}, along_axes(at), []
             for thread, place in places:
                 index = tuple(first * side + own for first, side, own in zip(at, block, thread))
-                threads.append((index, place, kernel(*arguments) if has_barriers else None))
-            while threads:
-                waiting = []
-                for thread in threads:
-                    self.index, self.cuda.threadIdx, rest = thread
-                    if not has_barriers:
-                        kernel(*arguments)
-                    elif next(rest, "ended") is None:
-                        waiting.append(thread)
-                threads = waiting
+                threads.append((index, place))
+            run_in_turns(self, kernel, arguments, threads)

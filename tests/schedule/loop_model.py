@@ -4,7 +4,6 @@ Integers are Python's, and wrap when they are stored or converted. Floats are Nu
 """
 
 import ast
-import inspect
 import itertools
 import math
 import operator
@@ -13,6 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from turns import run_in_turns
 from writer import AXES, View
 
 INTEGER_TYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"]
@@ -184,17 +184,9 @@ class Model:
 
     def run_block(self, kernel, arguments, block):
         self.shared, self.cuda.blockIdx = {}, along_axes(block)
-        has_barriers, threads = inspect.isgeneratorfunction(kernel), []
+        threads = []
         for thread in points(self.block):
             index = tuple(first * side + own for first, side, own in zip(block, self.block, thread))
             if all(map(operator.lt, index, self.threads)):
-                threads.append((index, along_axes(thread), kernel(*arguments) if has_barriers else None))
-        while threads:
-            waiting = []
-            for thread in threads:
-                self.index, self.cuda.threadIdx, rest = thread
-                if not has_barriers:
-                    kernel(*arguments)
-                elif next(rest, "ended") is None:
-                    waiting.append(thread)
-            threads = waiting
+                threads.append((index, along_axes(thread)))
+        run_in_turns(self, kernel, arguments, threads)
