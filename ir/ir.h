@@ -112,6 +112,7 @@ struct memory {
 
     /* From usage_count. */
     int loads, stores, atomics;
+    int prefetches; /* which count among the loads too */
 };
 
 static inline bool memory_is_used(const struct memory *memory)

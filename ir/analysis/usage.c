@@ -33,6 +33,8 @@ static void count_block(struct counter *counter, const struct block *block)
         }
         if (stmt->memory)
             *(stmt_is_atomic(stmt) ? &stmt->memory->atomics : &stmt->memory->stores) += 1;
+        else if (stmt->kind == STMT_EFFECT && stmt->effect == EFFECT_PREFETCH && stmt->operands[0]->kind == EXPR_LOAD)
+            stmt->operands[0]->memory->prefetches++;
         count_block(counter, &stmt->body);
         count_block(counter, &stmt->otherwise);
     }
@@ -49,7 +51,7 @@ void usage_count(struct kernel *kernel)
         kernel->variables.items[i]->assignments = kernel->variables.items[i]->reads = 0;
     for (int i = 0; i < kernel->memories.count; i++) {
         struct memory *memory = kernel->memories.items[i];
-        memory->loads = memory->stores = memory->atomics = 0;
+        memory->loads = memory->stores = memory->atomics = memory->prefetches = 0;
     }
     for (int i = 0; i < kernel->functions.count; i++)
         kernel->functions.items[i]->calls = kernel->functions.items[i] == kernel->entry;
@@ -66,7 +68,7 @@ void usage_count(struct kernel *kernel)
     /* These only ever turn on, so that a variant's view of an argument does not depend on what was optimised away. */
     for (int i = 0; i < kernel->argument_count; i++) {
         const struct memory *memory = kernel->arguments[i].memory;
-        kernel->uses[i].read |= memory && (memory->loads || memory->atomics);
+        kernel->uses[i].read |= memory && (memory->loads > memory->prefetches || memory->atomics);
         kernel->uses[i].written |= memory && (memory->stores || memory->atomics);
     }
 }
