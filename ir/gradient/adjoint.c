@@ -334,6 +334,18 @@ static void take_own_grid(struct kernel *kernel, bool is_automatic)
     kernel->facts[FACT_SHARED] = is_automatic ? 0 : 2 * state_aligned(kernel->facts[FACT_SHARED]);
 }
 
+/* Later passes take different subscripts of a written array for different elements, which along a broadcast axis they
+ * are not. With its stride spelt as 0, they have the same offset. */
+static void spell_out_broadcasts(const struct planner *planner)
+{
+    struct kernel *kernel = planner->kernel;
+    for (int i = 0; i < planner->deriver->argument_count; i++)
+        for (int axis = 0; axis < KRN_MAX_RANK; axis++)
+            if ((planner->deriver->flags[i] & DERIVE_BROADCAST << axis) && kernel->arguments[i].strides[axis])
+                block_substitute(planner->arena, &kernel->entry->body, kernel->arguments[i].strides[axis],
+                                 expr_int64(planner->arena, 0));
+}
+
 static void write_part(struct planner *planner, const char *parts, int part)
 {
     struct function *entry = planner->kernel->entry;
@@ -353,6 +365,7 @@ static void write_part(struct planner *planner, const char *parts, int part)
         stacks_count(&planner->stacks, planner->code.recording);
         suffix = "adjoint_count";
     }
+    spell_out_broadcasts(planner);
     entry->name = arena_format(planner->arena, "%s_%s", entry->name, suffix);
 }
 

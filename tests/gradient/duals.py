@@ -188,7 +188,7 @@ plain_power = total(math.pow, np.power)
 
 
 def power(base, exponent):
-    if isinstance(exponent, Dual) and exponent.size:
+    if isinstance(exponent, Dual) and (exponent.size or exponent.tangents):
         base = lift(base)
         value = power(base.value, exponent.value)
         slope = exponent.value * power(base.value, exponent.value - 1)

@@ -36,3 +36,8 @@ def test_many_derivatives_agree_with_the_model(oclgrind):
 @unsanitized
 def test_a_loop_that_opens_with_an_atomic_on_a_shared_float(device):
     campaign(30054, 30055, f"--device={device}")
+
+
+@unsanitized
+def test_a_thread_that_reads_one_element_by_several_subscripts(oclgrind):
+    campaign(50615, 50616, f"--device={oclgrind}:0")

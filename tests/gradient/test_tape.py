@@ -332,3 +332,23 @@ def test_the_hessian_of_a_sum_that_threads_share():
     with krn.Tape() as tape:
         square[(1, 32), (3, 32)](y, bias)
     assert tape.hessian_product(y, bias, 1, 1).tolist() == [2002] * 3
+
+
+@pytest.mark.parametrize("strides", [(8, 0, 0), (24, 0, 8), (24, 8, 8), (8, 8, 16)])
+def test_a_view_whose_elements_repeat(strides):
+    @cuda.jit(remap="always")
+    def weigh(out, view):
+        i = cuda.grid(1)
+        total = 0.0
+        for j in range(2):
+            for k in range(2):
+                total = 0.5 * total + view[i, j, k] ** 2
+        out[i] = total
+
+    x, out = np.random.default_rng(0).uniform(-1, 1, 3000), cuda.device_array(1000)
+    view, wanted = np.lib.stride_tricks.as_strided(x, (1000, 2, 2), strides), np.zeros(3000)
+    with krn.Tape() as tape:
+        weigh[10, 100](out, view)
+    places = np.lib.stride_tricks.as_strided(np.arange(3000), view.shape, strides)
+    np.add.at(wanted, places, 2 * view * [[0.125, 0.25], [0.5, 1]])
+    np.testing.assert_allclose(tape.gradient(out, x, 1), wanted, rtol=1e-12)
