@@ -60,6 +60,11 @@ static bool split_offset(const struct fill *fill, struct expr *offset, int64_t *
     return !place.count;
 }
 
+static int compare_cells(const void *one, const void *other)
+{
+    return (*(const int64_t *)one > *(const int64_t *)other) - (*(const int64_t *)one < *(const int64_t *)other);
+}
+
 /* Notes the cell of a store. A warp's operation could put the stores of two threads in order. */
 static bool is_irregular(const struct stmt *stmt, void *state)
 {
@@ -76,6 +81,7 @@ static bool is_irregular(const struct stmt *stmt, void *state)
         if (fill->cells.items[i] == cell)
             return false;
     PUSH(fill->arena, fill->cells, cell);
+    qsort(fill->cells.items, (size_t)fill->cells.count, sizeof cell, compare_cells);
     return fill->cells.count > MOST_CELLS;
 }
 
@@ -169,8 +175,9 @@ static struct expr *take_multiples(struct arena *arena, struct polynomial *sum, 
     return polynomial_expr(arena, &quotient);
 }
 
-/* Guesses the thread whose cell lies at `place`, from the longest stride down. Gives the condition that it is so. */
-static struct expr *find_writer(struct fill *fill, struct polynomial place)
+/* Guesses the thread whose cell lies at `place`, from the longest stride down. Gives the condition that it is so, but
+ * for the part that `place` is far enough along that stride, which goes in `*is_reached`. */
+static struct expr *find_writer(struct fill *fill, struct polynomial place, struct expr **is_reached)
 {
     struct arena *arena = fill->arena;
     struct expr *zero = expr_int64(arena, 0), *exists = expr_boolean(arena, true);
@@ -183,26 +190,36 @@ static struct expr *find_writer(struct fill *fill, struct polynomial place)
         struct expr *side = expr_int64(arena, fill->deriver->kernel->block[axis]);
         struct expr *own = fill->writer[axis] =
             fill->strides[axis] ? take_multiples(arena, &place, fill->strides[axis]) : zero;
-        exists = expr_binary(arena, OP_AND, exists, expr_binary(arena, OP_GREATER_EQUAL, own, zero));
+        struct expr *is_not_negative = expr_binary(arena, OP_GREATER_EQUAL, own, zero);
+        if (turn)
+            exists = expr_binary(arena, OP_AND, exists, is_not_negative);
+        else
+            *is_reached = is_not_negative;
         exists = expr_binary(arena, OP_AND, exists, expr_binary(arena, OP_LESS, own, side));
     }
-    return expr_binary(arena, OP_AND, exists, expr_binary(arena, OP_EQUAL, polynomial_expr(arena, &place), zero));
+    return expr_binary(arena, OP_AND, expr_binary(arena, OP_EQUAL, polynomial_expr(arena, &place), zero), exists);
 }
 
+/* The last cell is tried first, so a load that has not reached it is known to lie below it. */
 static struct expr *load_from_writer(struct expr *load, void *state)
 {
     struct fill *fill = state;
     struct polynomial place;
     if (!loads_tile(load, fill->tile) || !polynomial_of(load->operands[0], false, &place))
         return load;
-    struct expr *value = load;
+    struct expr *before = fill->starts_unset ? expr_zero(fill->arena, load->type) : load;
+    /* In one plain row the guess cannot miss, so an element with no writer was never stored. */
+    bool is_row =
+        fill->cells.count == 1 && llabs(fill->strides[0]) + llabs(fill->strides[1]) + llabs(fill->strides[2]) == 1;
+    struct expr *unknown = is_row ? before : load, *value = unknown;
     for (int i = 0; i < fill->cells.count; i++) {
         struct polynomial from_cell = place;
         from_cell.constant -= fill->cells.items[i];
-        struct expr *exists = find_writer(fill, from_cell);
-        struct expr *before = fill->starts_unset ? expr_zero(fill->arena, load->type) : load;
+        struct expr *is_reached, *exists = find_writer(fill, from_cell, &is_reached);
         struct expr *stored = follow_cell(fill, fill->cells.items[i], fill->first, before);
-        value = stored ? expr_select(fill->arena, exists, stored, value) : value;
+        if (!expr_is_value(exists, 0))
+            value = expr_select(fill->arena, is_reached,
+                                stored ? expr_select(fill->arena, exists, stored, unknown) : load, value);
     }
     return value;
 }
@@ -235,24 +252,30 @@ static void read_through_fills(struct fill fill, const struct block *block)
     }
 }
 
-/* So that each access has one cell, in a loop such as `for c in range(3): tile[t, c] = x[i, c]`. */
+/* So that each access has one cell, in `for c in range(3): tile[t, c] = x[i, c]` or `for k in range(t, 64, 32)`. */
 static void unroll_cells(struct stmt *loop, void *state)
 {
     const struct fill *fill = state;
-    if (loop->kind != STMT_RANGE || !expr_is_value(loop->operands[0], 0) || !expr_is_value(loop->operands[2], 1) ||
-        !expr_is_integer(loop->operands[1]) || stmt_has_barrier(loop) || stmt_find(loop, test_is_jump, NULL) ||
-        block_find(&loop->body, test_is_loop, NULL))
+    struct arena *arena = fill->arena;
+    if (loop->kind != STMT_RANGE || !expr_is_integer(loop->operands[1]) || !expr_is_integer(loop->operands[2]) ||
+        loop->operands[2]->range.low < 1 || !expr_is_steady(loop->operands[0]) || stmt_has_barrier(loop) ||
+        stmt_find(loop, test_is_jump, NULL) || block_find(&loop->body, test_is_loop, NULL))
         return;
     int most = stmt_find(loop, writes_tile, fill->tile)               ? MOST_CELLS
                : block_find_expr(&loop->body, loads_tile, fill->tile) ? MOST_CELLS_READ
                                                                       : 0;
-    if (loop->operands[1]->range.low > most)
+    wide_int step = loop->operands[2]->range.low, span = loop->operands[1]->range.low - loop->operands[0]->range.low;
+    if (span > most * step || !interval_fits(loop->operands[0]->range, KRN_INT32) || span > INT32_MAX)
         return;
     struct block copies = {0};
-    for (int trip = 0; trip < loop->operands[1]->range.low; trip++) {
-        struct block copy = block_clone(fill->deriver->kernel, loop->body, true);
-        block_substitute(fill->arena, &copy, loop->variable, expr_integer(fill->arena, loop->variable->type, trip));
-        block_splice(&copies, copy);
+    for (wide_int moved = 0; moved < span; moved += step) {
+        struct expr *counter =
+            expr_binary(arena, OP_ADD, expr_cast(arena, KRN_INT64, loop->operands[0]), expr_int64(arena, moved));
+        struct stmt *trip =
+            block_if(arena, &copies, loop->position,
+                     expr_binary(arena, OP_LESS, counter, expr_cast(arena, KRN_INT64, loop->operands[1])));
+        trip->body = block_clone(fill->deriver->kernel, loop->body, true);
+        block_substitute(arena, &trip->body, loop->variable, expr_cast(arena, loop->variable->type, counter));
     }
     stmt_replace(loop, copies);
 }
@@ -269,6 +292,7 @@ static bool remove_tile(struct deriver *deriver, struct memory *tile)
     struct fill fill = {.deriver = deriver, .arena = deriver->arena, .tile = tile};
     struct block *body = &kernel->entry->body, original = *body;
     *body = block_clone(kernel, original, true);
+    usage_count(kernel);
     block_change(body, unroll_cells, &fill);
     usage_count(kernel);
     simplify(kernel);
