@@ -459,6 +459,17 @@ static enum precedence print_operation(struct printer *printer, const struct exp
     return PRECEDENCE_ANY;
 }
 
+static enum precedence print_guarded_operation(struct printer *printer, const struct expr *expr, bool converted)
+{
+    const char *zero = pocl_hide_wrap(printer, expr);
+    if (!zero)
+        return print_operation(printer, expr, converted);
+    print_between(printer, "(", type_spelling(printer, expr->type, 0), ")((");
+    print_operation(printer, expr, false);
+    print_between(printer, ") ^ ", zero, "())");
+    return PRECEDENCE_UNARY;
+}
+
 static enum precedence print_bare(struct printer *printer, const struct expr *expr, bool converted)
 {
     switch (expr->kind) {
@@ -474,7 +485,7 @@ static enum precedence print_bare(struct printer *printer, const struct expr *ex
     case EXPR_THREAD:
         return print_thread(printer, expr, KRN_INT64, converted);
     case EXPR_OPERATION:
-        return print_operation(printer, expr, converted);
+        return print_guarded_operation(printer, expr, converted);
     case EXPR_MATH:
         print_math(printer, expr);
         return PRECEDENCE_UNARY;

@@ -151,6 +151,56 @@ void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int
                     4 * depth, "", 4 * depth, "", 4 * depth, "");
 }
 
+/* The widest stride for which LLVM loads a run of elements, and picks its lanes from them. */
+enum { WIDEST_INTERLEAVE = 8, MOST_DEFINITIONS = 8 };
+
+/* The sum of the factors of the threads' indices and the counters in an integer, but for those that are too wide. */
+static wide_int stride_of(const struct expr *expr, wide_int factor, int definitions)
+{
+    const struct variable *variable = expr->kind == EXPR_VARIABLE ? expr->variable : NULL;
+    if (!factor || factor > WIDEST_INTERLEAVE || factor < -WIDEST_INTERLEAVE)
+        return 0;
+    if (variable ? variable->role == VARIABLE_COUNTER
+                 : expr->kind == EXPR_THREAD && query_varies_in_block(expr->thread.query))
+        return factor;
+    if (variable)
+        return definitions && variable->definition ? stride_of(variable->definition, factor, definitions - 1) : 0;
+    wide_int sum = 0;
+    for (int i = 0; expr->kind == EXPR_OPERATION && i < expr->count; i++) {
+        const struct expr *other = expr->operands[expr->count - 1 - i];
+        wide_int constant = expr_is_integer(other) ? other->range.low : 0;
+        if (expr->op == OP_ADD || expr->op == OP_CAST || expr->op == OP_SUBTRACT)
+            sum += stride_of(expr->operands[i], expr->op == OP_SUBTRACT && i ? -factor : factor, definitions);
+        else if (expr->op == OP_MULTIPLY)
+            sum += stride_of(expr->operands[i], factor * constant, definitions);
+        else if (expr->op == OP_SHIFT_LEFT && !i && constant > 0 && constant < WIDEST_INTERLEAVE)
+            sum += stride_of(expr->operands[i], factor * (1 << constant), definitions);
+    }
+    return sum;
+}
+
+/* The LLVM of earlier versions runs `s[3 * t & 63]` for several threads or trips as if it did not wrap between them,
+ * unless the stride is a power of two. It loads each by itself if the index is combined with a zero that it cannot
+ * know. */
+const char *pocl_hide_wrap(struct printer *printer, const struct expr *expr)
+{
+    static const char zero[] = "#ifdef " OLD_POCL_MACRO "\n"
+                               "    volatile int zero = 0;\n"
+                               "    return zero;\n"
+                               "#else\n"
+                               "    return 0;\n"
+                               "#endif\n";
+    if (!printer->kernel->request->target->may_be_old_pocl || expr->width || !type_is_integer(expr->type))
+        return NULL;
+    bool wraps = expr->op == OP_BIT_AND || (expr->op == OP_CAST && type_size(expr->type) < 4);
+    for (int i = 0; wraps && i < expr->count; i++) {
+        wide_int stride = stride_of(expr->operands[i], 1, MOST_DEFINITIONS);
+        if (stride > 0 && (stride & (stride - 1)))
+            return define(printer, "int", "krn_hidden_zero", zero);
+    }
+    return NULL;
+}
+
 void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int depth)
 {
     /* A kernel with a barrier in any deeper loop is compiled with the optimiser off. */

@@ -113,6 +113,9 @@ void pocl_isolate_loop(struct printer *printer, const struct stmt *stmt, int dep
 /* Likewise, and nearer to the statement. */
 void pocl_pin_barrier(struct printer *printer, const struct stmt *stmt, bool is_after, int depth);
 
+/* NULL, or a function that gives a zero, which must be combined with the operation's result by `^`. */
+const char *pocl_hide_wrap(struct printer *printer, const struct expr *expr);
+
 /* Goes before each loop. */
 void pocl_keep_loop_scalar(struct printer *printer, const struct stmt *loop, int depth);
 

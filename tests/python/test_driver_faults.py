@@ -242,3 +242,25 @@ def test_a_counter_that_decides_narrow_elements(device):
     out = np.zeros((8, 3, 4, 50), bool)
     k[(4, 3), (1, 16)](out, 4, 8)
     np.testing.assert_array_equal(out, np.broadcast_to(np.arange(50) % 3 != 1, out.shape))
+
+
+# PoCL 3's compiler loads for several threads at once, as if a subscript with a small stride did not wrap between them.
+
+
+@pytest.mark.parametrize("stride", [3, 7])
+def test_a_strided_subscript_that_wraps(device, a, stride):
+    @cuda.jit
+    def k(out, again, a):
+        tile = cuda.shared.array(THREADS, np.float32)
+        b, t = cuda.blockIdx.x, cuda.threadIdx.x
+        tile[t] = a[b, t]
+        cuda.syncthreads()
+        out[b, t] = tile[t * stride % THREADS]
+        cuda.syncthreads()
+        if t == 0:
+            for n in range(THREADS):
+                again[b, n] = tile[n * stride % THREADS]
+
+    out, again = np.zeros((2, *a.shape), np.float32)
+    k[BLOCKS, THREADS](out, again, a)
+    np.testing.assert_array_equal([out, again], 2 * [a[:, np.arange(THREADS) * stride % THREADS]])
