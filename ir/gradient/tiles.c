@@ -286,26 +286,29 @@ static void drop_write(struct stmt *stmt, void *tile)
         stmt_replace(stmt, (struct block){0});
 }
 
+static void refresh(struct kernel *kernel)
+{
+    usage_count(kernel);
+    simplify(kernel);
+}
+
 static bool remove_tile(struct deriver *deriver, struct memory *tile)
 {
     struct kernel *kernel = deriver->kernel;
     struct fill fill = {.deriver = deriver, .arena = deriver->arena, .tile = tile};
     struct block *body = &kernel->entry->body, original = *body;
     *body = block_clone(kernel, original, true);
-    usage_count(kernel);
+    refresh(kernel);
     block_change(body, unroll_cells, &fill);
-    usage_count(kernel);
-    simplify(kernel);
+    refresh(kernel);
     read_through_fills(fill, body);
-    usage_count(kernel);
-    simplify(kernel);
+    refresh(kernel);
     bool is_removed = !tile->loads;
     if (is_removed)
         block_change(body, drop_write, tile);
     else
         *body = original;
-    usage_count(kernel);
-    simplify(kernel);
+    refresh(kernel);
     return is_removed;
 }
 

@@ -23,6 +23,7 @@ MODELS = {
     "product_from_zeros": np.matmul,
     "pairs": lambda a, b: column((1 / (1 + ((np.sin(b[:, :3]) - a[:, None, :3]) ** 2).sum(2))).sum(1)),
     "turned": lambda a, b: (a[:, :COLUMNS] * b[:ROWS]) ** 2,
+    "strided": lambda a, b: sines(a, np.r_[b[0], b[:40, 0]]),
     "stale": lambda a, b: sines(a, np.r_[b[:, 0], b[37:40, 0]]),
     "wider": lambda a, b: sines(a, np.r_[b[:40, 0], np.tile(b[:2, 1], 5)]),
     "in_place": lambda a, b: column((a[7::-1, 0] * b[7::-1, 0]) ** 2),
@@ -52,5 +53,5 @@ def test_a_kernel_with_tiles(device, name):
         np.testing.assert_allclose(out, model(a, b), **close)
         np.testing.assert_allclose(by_a, slopes(lambda moved: (model(moved, b) * seed).sum(), a), **close)
         np.testing.assert_allclose(by_b, slopes(lambda moved: (model(a, moved) * seed).sum(), b), **close)
-        if name in ("product", "product_from_zeros", "pairs"):
+        if name in ("product", "product_from_zeros", "pairs", "strided"):
             assert tape.peak_bytes < 1.3 * (a.nbytes + b.nbytes + seed.nbytes)
