@@ -6,6 +6,7 @@
 
 #include "runtime/cuda/integers.h"
 #include "runtime/failure.h"
+#include "runtime/ptx.h"
 #include "support/system.h"
 
 typedef unsigned nvrtc_result;
@@ -22,7 +23,7 @@ enum {
 
 enum { MOST_ARCHITECTURES = 64 };
 
-enum output { OUTPUT_CUBIN, OUTPUT_PTX, OUTPUT_DEBUG_PTX };
+enum output { OUTPUT_CUBIN, OUTPUT_MENDED_CUBIN, OUTPUT_PTX, OUTPUT_DEBUG_PTX };
 
 #define NVRTC_FUNCTIONS(X) \
     X(nvrtcVersion, (int *, int *)) \
@@ -174,9 +175,9 @@ static int add_folders(const struct nvrtc *nvrtc, const struct artifact *artifac
 static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program program, const struct artifact *artifact,
                                     int architecture, enum output output)
 {
+    bool is_cubin = output == OUTPUT_CUBIN || output == OUTPUT_MENDED_CUBIN;
     char target[48], registers[48], headers[SYSTEM_PATH_SIZE];
-    snprintf(target, sizeof target, "--gpu-architecture=%s_%d", output == OUTPUT_CUBIN ? "sm" : "compute",
-             architecture);
+    snprintf(target, sizeof target, "--gpu-architecture=%s_%d", is_cubin ? "sm" : "compute", architecture);
     snprintf(registers, sizeof registers, "--maxrregcount=%d", artifact->max_registers);
     const char *options[13 + 2 * ARTIFACT_MOST_FOLDERS] = {target};
     int count = 1;
@@ -186,10 +187,12 @@ static nvrtc_result compile_program(const struct nvrtc *nvrtc, nvrtc_program pro
     } else if (nvrtc->major > 12 || nvrtc->minor >= 4) {
         options[count++] = "--minimal";
     }
+    /* Mended PTX names its own files, so only the assembler is told to keep lines. */
     if (output == OUTPUT_DEBUG_PTX || artifact->is_debuggable)
         options[count++] = "--device-debug";
     else if (artifact->has_lines)
-        options[count++] = "--generate-line-info";
+        options[count++] =
+            output == OUTPUT_MENDED_CUBIN ? "--ptxas-options=--generate-line-info" : "--generate-line-info";
     /* krn has a cache of its own, and NVRTC would start the driver for its one. */
     if (nvrtc->major > 12 || nvrtc->minor >= 9)
         options[count++] = "--no-cache";
@@ -276,13 +279,55 @@ static int is_cancelled(void *flag, void *unused)
     return *(atomic_bool *)flag;
 }
 
-static nvrtc_result compile_emitted(const struct nvrtc *nvrtc, nvrtc_program *program, const struct artifact *artifact,
-                                    int architecture, enum output output)
+static nvrtc_result compile_text(const struct nvrtc *nvrtc, nvrtc_program *program, const char *source,
+                                 const struct artifact *artifact, int architecture, enum output output)
 {
-    nvrtc_result result = nvrtc->nvrtcCreateProgram(program, artifact->source, "kernel.cu", 0, NULL, NULL);
+    nvrtc_result result = nvrtc->nvrtcCreateProgram(program, source, "kernel.cu", 0, NULL, NULL);
     if (result == NVRTC_OK && artifact->cancellation && nvrtc->nvrtcSetFlowCallback)
         result = nvrtc->nvrtcSetFlowCallback(*program, is_cancelled, artifact->cancellation);
     return result == NVRTC_OK ? compile_program(nvrtc, *program, artifact, architecture, output) : result;
+}
+
+/* Compiles a second time where the PTX needs mending. Code for a debugger is not optimised, so it has no such need. */
+static nvrtc_result compile_emitted(const struct nvrtc *nvrtc, nvrtc_program *program, const struct artifact *artifact,
+                                    int architecture, enum output output)
+{
+    nvrtc_result result = compile_text(nvrtc, program, artifact->source, artifact, architecture, output);
+    if (result != NVRTC_OK || output != OUTPUT_CUBIN || artifact->is_debuggable ||
+        architecture < PTX_FIRST_FAULTY_ARCHITECTURE)
+        return result;
+    struct image ptx = {0};
+    result = fetch(*program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, "", &ptx);
+    if (result == NVRTC_OK && ptx_needs_mending(ptx.data)) {
+        char *source = ptx_mend_as_source(ptx.data);
+        nvrtc->nvrtcDestroyProgram(program);
+        *program = NULL;
+        result = source ? compile_text(nvrtc, program, source, artifact, architecture, OUTPUT_MENDED_CUBIN)
+                        : NVRTC_OUT_OF_MEMORY;
+        free(source);
+    }
+    free(ptx.data);
+    return result;
+}
+
+/* A driver may assemble it for any later GPU. */
+static nvrtc_result fetch_ptx(const struct nvrtc *nvrtc, nvrtc_program program, const struct artifact *artifact,
+                              const char *entry, struct image *image)
+{
+    nvrtc_result result = fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, entry, image);
+    if (result != NVRTC_OK || artifact->handwritten || !ptx_needs_mending(image->data))
+        return result;
+    char *mended = ptx_mend(image->data);
+    size_t length = mended ? strlen(mended) + 1 : 0, entry_size = strlen(entry) + 1;
+    char *bytes = mended ? realloc(mended, length + entry_size) : NULL;
+    free(image->data);
+    if (!bytes) {
+        free(mended);
+        *image = (struct image){0};
+        return NVRTC_OUT_OF_MEMORY;
+    }
+    *image = (struct image){bytes, length + entry_size, memcpy(bytes + length, entry, entry_size)};
+    return NVRTC_OK;
 }
 
 static void report_unsuitable(const struct target *target, int driver_version, krn_error **error)
@@ -324,7 +369,7 @@ static bool compile(const struct artifact *artifact, int driver_version, enum ou
     if (result == NVRTC_OK && artifact->handwritten)
         result = nvrtc->nvrtcGetLoweredName(program, artifact->entry, &entry);
     if (result == NVRTC_OK)
-        result = output != OUTPUT_CUBIN ? fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, entry, image)
+        result = output != OUTPUT_CUBIN ? fetch_ptx(nvrtc, program, artifact, entry, image)
                                         : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, entry, image);
     if (result != NVRTC_OK)
         report(nvrtc, program, result, artifact, error);

@@ -5,6 +5,7 @@
 
 #include "runtime/failure.h"
 #include "runtime/opencl/context.h"
+#include "runtime/ptx.h"
 #include "runtime/variants/cache.h"
 
 static void release_program(const struct context *context, struct binary *binary)
@@ -99,35 +100,68 @@ static cl_int finish_building(const struct context *context, struct binary *bina
     return result;
 }
 
+/* ---- Binaries ---- */
+
+static cl_int build_image(const struct context *context, struct binary *binary, const struct artifact *artifact,
+                          const char *image, size_t size)
+{
+    cl_int result = CL_INVALID_BINARY;
+    binary->program = context->driver->clCreateProgramWithBinary(context->handle, 1, &context->device, &size,
+                                                                 &(const unsigned char *){(const unsigned char *)image},
+                                                                 NULL, &result);
+    return result == CL_SUCCESS ? finish_building(context, binary, artifact) : result;
+}
+
+/* From malloc, with a zero after it. NULL too for a program of an adopted context with several devices, which has a
+ * list. */
+static char *image_of(const struct context *context, const struct binary *binary, size_t *size)
+{
+    const struct opencl_driver *driver = context->driver;
+    if (driver->clGetProgramInfo(binary->program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL) != CL_SUCCESS ||
+        !*size)
+        return NULL;
+    char *image = calloc(*size + 1, 1);
+    if (image &&
+        driver->clGetProgramInfo(binary->program, CL_PROGRAM_BINARIES, sizeof image, &image, NULL) == CL_SUCCESS)
+        return image;
+    free(image);
+    return NULL;
+}
+
+/* NVIDIA's binary is PTX. */
+static cl_int mend_image(const struct context *context, struct binary *binary, const struct artifact *artifact)
+{
+    size_t size = 0;
+    char *image = image_of(context, binary, &size);
+    cl_int result = CL_SUCCESS;
+    if (image && ptx_needs_mending(image)) {
+        char *mended = ptx_mend(image);
+        release_program(context, binary);
+        result = mended ? build_image(context, binary, artifact, mended, strlen(mended) + 1) : CL_OUT_OF_HOST_MEMORY;
+        free(mended);
+    }
+    free(image);
+    return result;
+}
+
 /* ---- The cache ---- */
 
 static bool recall(const struct context *context, struct binary *binary, const struct artifact *artifact)
 {
     size_t size = 0;
     char *image = cache_read(binary->key, &size);
-    cl_int result = CL_INVALID_BINARY;
-    if (image)
-        binary->program =
-            context->driver->clCreateProgramWithBinary(context->handle, 1, &context->device, &size,
-                                                       &(const unsigned char *){(unsigned char *)image}, NULL, &result);
+    bool is_built = image && build_image(context, binary, artifact, image, size) == CL_SUCCESS;
     free(image);
-    if (result == CL_SUCCESS && finish_building(context, binary, artifact) == CL_SUCCESS)
-        return true;
-    release_program(context, binary);
-    return false;
+    if (!is_built)
+        release_program(context, binary);
+    return is_built;
 }
 
-/* A program of an adopted context with several devices has a list of binaries, and is not saved. */
 static void save(const struct context *context, const struct binary *binary)
 {
-    const struct opencl_driver *driver = context->driver;
     size_t size = 0;
-    if (driver->clGetProgramInfo(binary->program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) != CL_SUCCESS ||
-        !size)
-        return;
-    char *image = malloc(size);
-    if (image &&
-        driver->clGetProgramInfo(binary->program, CL_PROGRAM_BINARIES, sizeof image, &image, NULL) == CL_SUCCESS)
+    char *image = image_of(context, binary, &size);
+    if (image)
         cache_write(binary->key, image, size);
     free(image);
 }
@@ -191,6 +225,8 @@ krn_status opencl_build(void *opened, const struct artifact *artifact, void **bu
                                                                      &(const char *){artifact->source}, NULL, &result);
     if (!is_recalled && result == CL_SUCCESS)
         result = finish_building(context, binary, artifact);
+    if (!is_recalled && result == CL_SUCCESS && context->traits.is_nvidia && !artifact->handwritten)
+        result = mend_image(context, binary, artifact);
     if (result == CL_SUCCESS) {
         if (uses_cache && !is_recalled)
             save_in_time(context->root, binary, artifact->is_candidate);

@@ -107,3 +107,16 @@ def test_on_cuda_no_loop_opens_with_an_atomic_on_a_shared_float(krn):
     words = "emit", krn.write("k.krn", text), "out=float64[::1]", "steps=int32", "--target=cuda"
     lines = [line.strip() for line in krn(*words).stdout.splitlines()]
     assert lines[next(i for i, line in enumerate(lines) if "(&total[0]" in line) - 1].startswith("__syncwarp(")
+
+
+def test_in_ptx_no_negation_leads_into_a_maximum(krn):
+    text = """
+        @kernel
+        def k(x: int32[::1], y: int32[::1]):
+            y[0] = max(int32(-x[0]), x[1], x[2])
+            y[1] = -x[3]
+        """
+    done = krn("emit", krn.write("k.krn", text), "--target=ptx", status=None)
+    if "NVRTC" in done.stderr:
+        pytest.skip("NVRTC is not installed")
+    assert [done.stdout.count(opcode) for opcode in ("neg.s32", "mad.lo.s32", "max.s32")] == [1, 1, 2]

@@ -34,8 +34,9 @@ def test_many_derivatives_agree_with_the_model(oclgrind):
 
 
 @unsanitized
-def test_a_loop_that_opens_with_an_atomic_on_a_shared_float(device):
-    campaign(30054, 30055, f"--device={device}")
+@pytest.mark.parametrize("seed", [30054, 51699])
+def test_programs_that_meet_faults_of_cuda_s_assembler(device, seed):
+    campaign(seed, seed + 1, f"--device={device}")
 
 
 @unsanitized

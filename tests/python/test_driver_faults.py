@@ -264,3 +264,21 @@ def test_a_strided_subscript_that_wraps(device, a, stride):
     out, again = np.zeros((2, *a.shape), np.float32)
     k[BLOCKS, THREADS](out, again, a)
     np.testing.assert_array_equal([out, again], 2 * [a[:, np.arange(THREADS) * stride % THREADS]])
+
+
+# NVIDIA's assembler joins two minima or maxima of integers for Hopper, and loses a negation.
+
+
+@pytest.mark.parametrize("lineinfo", [False, True])
+def test_a_negation_within_two_extremes(device, a, lineinfo):
+    @cuda.jit(lineinfo=lineinfo)
+    def k(out, x, y, z):
+        i = cuda.grid(1)
+        out[0, i] = max(np.int32(-x[i]), y[i], z[i])
+        out[1, i] = min(y[i], np.int32(-z[i]), x[i])
+        out[2, i] = max(np.int32(abs(y[i])), z[i])
+
+    x, y, z = (a.reshape(3, -1) - 500).astype(np.int32)
+    out = np.zeros((3, x.size), np.int32)
+    k[BLOCKS // 3, THREADS](out, x, y, z)
+    np.testing.assert_array_equal(out, [np.max([-x, y, z], 0), np.min([x, y, -z], 0), np.maximum(abs(y), z)])
