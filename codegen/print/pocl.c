@@ -179,18 +179,19 @@ static wide_int stride_of(const struct expr *expr, wide_int factor, int definiti
     return sum;
 }
 
-/* The LLVM of earlier versions runs `s[3 * t & 63]` for several threads or trips as if it did not wrap between them,
+/* Every version's LLVM runs `s[3 * t & 63]` for several threads or trips as if it did not wrap between them,
  * unless the stride is a power of two. It loads each by itself if the index is combined with a zero that it cannot
  * know. */
 const char *pocl_hide_wrap(struct printer *printer, const struct expr *expr)
 {
-    static const char zero[] = "#ifdef " OLD_POCL_MACRO "\n"
+    static const char zero[] = "#if defined " OLD_POCL_MACRO " || defined " POCL_7_MACRO "\n"
                                "    volatile int zero = 0;\n"
                                "    return zero;\n"
                                "#else\n"
                                "    return 0;\n"
                                "#endif\n";
-    if (!printer->kernel->request->target->may_be_old_pocl || expr->width || !type_is_integer(expr->type))
+    const struct target *target = printer->kernel->request->target;
+    if (!(target->may_be_old_pocl || target->may_be_pocl_7) || expr->width || !type_is_integer(expr->type))
         return NULL;
     bool wraps = expr->op == OP_BIT_AND || (expr->op == OP_CAST && type_size(expr->type) < 4);
     for (int i = 0; wraps && i < expr->count; i++) {
