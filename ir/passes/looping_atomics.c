@@ -1,6 +1,6 @@
-/* NVIDIA's assembler makes a loop of an atomic that the GPU has no instruction for. If nothing lies between the head of
- * another loop and that atomic, CUDA 13.0 joins the two, and a warp then comes to the next barrier in pieces. Any other
- * statement may be moved away, so the lanes that are there wait for each other first, which takes two instructions. */
+/* NVIDIA's assembler makes a loop of an atomic that the GPU has no instruction for, which the lanes of a warp leave one
+ * by one. Where that loop opens another or ends a branch, CUDA 13.0 may not bring them together again, and the warp
+ * comes to the next barrier in pieces. So the lanes are noted before such atomics, and wait for each other after. */
 #include "ir/passes/passes.h"
 
 static bool is_looping_atomic(const struct stmt *stmt, void *unused)
@@ -17,41 +17,73 @@ static bool joins_threads(const struct stmt *stmt, void *unused)
     return stmt_is_barrier(stmt) || test_waits_for_lanes(stmt, unused);
 }
 
-static void add_wait(struct kernel *kernel, struct block *block, struct position position)
+static bool may_wait(const struct stmt *stmt, void *unused)
 {
-    struct stmt *query = block_effect(kernel->arena, block, position, EFFECT_WARP, 0, NULL);
-    query->warp = WARP_ACTIVE_LANES;
-    query->remark = "Keeps the assembler from joining an atomic's own loop with this one.";
-    query->variable = ir_variable(kernel, "lanes_here", KRN_UINT32, VARIABLE_NAMED);
-    struct expr *lanes = expr_variable(kernel->arena, query->variable);
-    block_effect(kernel->arena, block, position, EFFECT_WARP, 1, &lanes)->warp = WARP_BARRIER;
+    return joins_threads(stmt, unused) || (stmt->kind == STMT_EFFECT && stmt->variable) || stmt->kind == STMT_WHILE;
 }
 
-/* A loop in which no threads meet may be joined with its atomics, so one wait before it is enough. */
-static void separate_in(struct kernel *kernel, struct block *block, bool in_loop)
+/* A loop that every lane leaves at its end, and in which none waits for another, needs only one wait after it. */
+static bool is_one_stretch(const struct stmt *stmt)
+{
+    if (stmt_is_loop(stmt))
+        return stmt_find(stmt, is_looping_atomic, NULL) && !stmt_find(stmt, may_wait, NULL) && !stmt_escapes(stmt);
+    return is_looping_atomic(stmt, NULL);
+}
+
+static struct expr *ask_warp(struct kernel *kernel, struct block *block, struct position position,
+                             enum warp_operation question, const char *name)
+{
+    struct stmt *query = block_effect(kernel->arena, block, position, EFFECT_WARP, 0, NULL);
+    query->warp = question;
+    query->variable = ir_variable(kernel, name, warp_table[question].result, VARIABLE_NAMED);
+    return expr_variable(kernel->arena, query->variable);
+}
+
+/* The assembler drops a wait where it takes the warp to be whole, unless the mask seems to differ between lanes. So
+ * each adds its own bit, which is set already. OpenCL has no lane to ask for by now, and the loops of its floats are
+ * krn's own. */
+static struct expr *note_lanes(struct kernel *kernel, struct block *block, struct position position)
+{
+    struct arena *arena = kernel->arena;
+    struct expr *lanes = ask_warp(kernel, block, position, WARP_ACTIVE_LANES, "lanes_here");
+    block->last->remark = "These lanes meet again after their atomics, which the assembler does not always see to.";
+    if (kernel->request->target->language != LANGUAGE_CUDA)
+        return lanes;
+    struct expr *lane = expr_cast(arena, KRN_UINT32, ask_warp(kernel, block, position, WARP_LANE, "lane"));
+    return expr_binary(arena, OP_BIT_OR, lanes,
+                       expr_binary(arena, OP_SHIFT_LEFT, expr_integer(arena, KRN_UINT32, 1), lane));
+}
+
+static void rejoin_in(struct kernel *kernel, struct block *block)
 {
     struct block rest = *block;
     *block = (struct block){0};
-    bool is_apart = false;
+    struct expr *lanes = NULL;
     for (struct stmt *stmt; (stmt = block_take(&rest));) {
-        bool is_whole = stmt_is_loop(stmt) ? !stmt_find(stmt, joins_threads, NULL) : stmt->kind == STMT_EFFECT;
-        if (!is_whole) {
-            separate_in(kernel, &stmt->body, in_loop || stmt_is_loop(stmt));
-            separate_in(kernel, &stmt->otherwise, in_loop);
-        } else if (in_loop && !is_apart && stmt_find(stmt, is_looping_atomic, NULL)) {
-            add_wait(kernel, block, stmt->position);
+        if (is_one_stretch(stmt)) {
+            lanes = lanes ? lanes : note_lanes(kernel, block, stmt->position);
+        } else {
+            rejoin_in(kernel, &stmt->body);
+            rejoin_in(kernel, &stmt->otherwise);
         }
-        is_apart = stmt_is_barrier(stmt) || is_looping_atomic(stmt, NULL) || (is_apart && stmt->kind == STMT_ASSIGN);
         block_append(block, stmt);
+        const struct stmt *next = rest.first;
+        while (lanes && next && next->kind == STMT_ASSIGN)
+            next = next->next;
+        if (lanes && !(next && is_one_stretch(next))) {
+            block_effect(kernel->arena, block, stmt->position, EFFECT_WARP, 1, &lanes)->warp = WARP_BARRIER;
+            lanes = NULL;
+        }
     }
 }
 
-void separate_looping_atomics(struct kernel *kernel)
+void rejoin_after_atomics(struct kernel *kernel)
 {
     const struct target *target = kernel->request->target;
+    struct block *body = &kernel->entry->body;
     if ((target->language != LANGUAGE_CUDA && target->warps != WARPS_PTX) ||
-        !block_find(&kernel->entry->body, is_looping_atomic, NULL))
+        !block_find(body, is_looping_atomic, NULL) || !block_find(body, joins_threads, NULL))
         return;
-    separate_in(kernel, &kernel->entry->body, false);
+    rejoin_in(kernel, body);
     usage_count(kernel);
 }

@@ -93,7 +93,7 @@ static const struct {
     {"lower_operations", lower_operations, false},
     {"clean_up", clean_up, false},
     {"reroll_copies", reroll_copies, true},
-    {"separate_looping_atomics", separate_looping_atomics, false},
+    {"rejoin_after_atomics", rejoin_after_atomics, false},
     {"find_aliases", find_aliases, false},
 };
 

@@ -96,8 +96,8 @@ void lift_barriers(struct kernel *kernel);
 /* The same for a block, whether or not it needs it. Each plain barrier stays the statement that it was. */
 struct block barriers_lift(struct kernel *kernel, struct block block);
 
-/* On NVIDIA's GPUs, keeps an atomic that becomes a loop from opening a loop in which threads meet. */
-void separate_looping_atomics(struct kernel *kernel);
+/* On NVIDIA's GPUs, has the lanes of a warp meet again after an atomic that becomes a loop. */
+void rejoin_after_atomics(struct kernel *kernel);
 
 /* Where the launch's block is larger than the device's, has each physical thread run several logical ones. */
 void fold_large_blocks(struct kernel *kernel);

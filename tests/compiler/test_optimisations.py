@@ -91,7 +91,7 @@ def test_counting_loops(krn, device):
     assert after["out"].tolist() == wanted
 
 
-def test_on_cuda_no_loop_opens_with_an_atomic_on_a_shared_float(krn):
+def test_on_cuda_lanes_meet_again_after_an_atomic_on_a_shared_float(krn):
     text = """
         @kernel
         def k(out, steps):
@@ -106,7 +106,7 @@ def test_on_cuda_no_loop_opens_with_an_atomic_on_a_shared_float(krn):
         """
     words = "emit", krn.write("k.krn", text), "out=float64[::1]", "steps=int32", "--target=cuda"
     lines = [line.strip() for line in krn(*words).stdout.splitlines()]
-    assert lines[next(i for i, line in enumerate(lines) if "(&total[0]" in line) - 1].startswith("__syncwarp(")
+    assert lines[next(i for i, line in enumerate(lines) if "(&total[0]" in line) + 1].startswith("__syncwarp(")
 
 
 def test_in_ptx_no_negation_leads_into_a_maximum(krn):

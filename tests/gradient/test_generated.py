@@ -34,7 +34,7 @@ def test_many_derivatives_agree_with_the_model(oclgrind):
 
 
 @unsanitized
-@pytest.mark.parametrize("seed", [30054, 51699])
+@pytest.mark.parametrize("seed", [30054, 51699, 52595])
 def test_programs_that_meet_faults_of_cuda_s_assembler(device, seed):
     campaign(seed, seed + 1, f"--device={device}")
 

@@ -244,7 +244,7 @@ def test_a_counter_that_decides_narrow_elements(device):
     np.testing.assert_array_equal(out, np.broadcast_to(np.arange(50) % 3 != 1, out.shape))
 
 
-# PoCL's compiler loads for several threads or trips at once, as if a subscript with a small stride did not wrap between them.
+# PoCL's compiler loads for several threads or trips at once, as if a strided subscript did not wrap between them.
 
 
 @pytest.mark.parametrize("stride", [3, 7])

@@ -1,4 +1,4 @@
-"""Loops that open with an atomic on shared memory. Where the GPU has no instruction for it, the atomic is a loop too,
+"""Loops with an atomic on shared memory. Where the GPU has no instruction for it, the atomic is a loop too,
 and a warp whose lanes leave that one by one must still meet at the next barrier."""
 
 import textwrap
