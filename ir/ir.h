@@ -752,6 +752,7 @@ bool test_is_loop(const struct stmt *stmt, void *unused);
 bool test_is_split_return(const struct stmt *stmt, void *unused); /* one that only some threads may take */
 bool test_is_stmt(const struct stmt *stmt, void *wanted);
 bool test_waits_for_lanes(const struct stmt *stmt, void *unused); /* a warp operation with a mask */
+bool test_writes(const struct stmt *stmt, void *memory);
 
 bool expr_reads(const struct expr *expr, const struct variable *variable);
 bool block_reads(const struct block *block, const struct variable *variable);

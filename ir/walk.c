@@ -168,6 +168,11 @@ bool test_waits_for_lanes(const struct stmt *stmt, void *unused)
     return stmt_is_effect(stmt, EFFECT_WARP) && warp_table[stmt->warp].takes_mask;
 }
 
+bool test_writes(const struct stmt *stmt, void *memory)
+{
+    return stmt->memory == memory;
+}
+
 bool test_is_jump(const struct stmt *stmt, void *unused)
 {
     (void)unused;

@@ -14,7 +14,8 @@ struct planner {
     struct stacks stacks;
     const struct memory **sources; /* by memory: what a shadow of an argument is the shadow of */
     int source_count;
-    bool *is_owned, *is_gathered, *steers; /* by argument */
+    bool *is_owned, *is_gathered; /* by argument */
+    bool *steers;                 /* likewise, but only for the plan */
     LIST(struct gather) gathers;
 };
 
@@ -372,8 +373,8 @@ static void write_part(struct planner *planner, const char *parts, int part)
 void derive_reverse(struct deriver *deriver)
 {
     struct kernel *kernel = deriver->kernel;
-    struct code_outline source = outline_of(deriver);
-    bool *steers = outline_steering(&source);
+    int part = deriver->derivation->part;
+    bool *steers = part == ADJOINT_PLAN ? outline_steering(deriver) : NULL;
     struct single single = single_from_kernel(deriver);
     if (!activity_find(&single))
         return;
@@ -396,7 +397,6 @@ void derive_reverse(struct deriver *deriver)
     loosen_sums(&planner.outline);
     plan_shadows(&planner);
     const char *parts = list_parts(&planner);
-    int part = deriver->derivation->part;
     if (part == ADJOINT_PLAN)
         kernel->adjoint_plan = write_plan(&planner, parts);
     else if (part < 0 || (size_t)part >= strlen(parts))

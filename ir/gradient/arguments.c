@@ -221,13 +221,18 @@ struct expr *arguments_element(const struct deriver *deriver, const struct memor
     return start ? expr_address(deriver->arena, OP_ADD, expr_variable(deriver->arena, start), index) : index;
 }
 
+int arguments_fact_of(const struct deriver *deriver, int argument, const struct variable *parameter)
+{
+    int place = parameter->fact - deriver->kernel->uses[argument].fact;
+    return place >= 0 && place < argument_fact_count(&deriver->kernel->given[argument]) ? place : -1;
+}
+
 struct expr *arguments_place_of_number(const struct deriver *deriver, const struct variable *parameter,
                                        struct memory **shadow)
 {
-    const struct kernel *kernel = deriver->kernel;
     for (int i = 0; i < deriver->argument_count && type_is_float(parameter->type); i++) {
-        int place = parameter->fact - kernel->uses[i].fact;
-        if (deriver->number_shadows[i] && place >= 0 && place < argument_fact_count(&kernel->given[i])) {
+        int place = arguments_fact_of(deriver, i, parameter);
+        if (deriver->number_shadows[i] && place >= 0) {
             *shadow = deriver->number_shadows[i];
             return arguments_element(deriver, *shadow, expr_int64(deriver->arena, place));
         }

@@ -93,6 +93,9 @@ struct memory *arguments_add_scratch(struct deriver *deriver, const char *name, 
 /* For an array with one axis that was added. */
 struct expr *arguments_element(const struct deriver *deriver, const struct memory *memory, struct expr *index);
 
+/* Which of the argument's facts the parameter is, or -1. */
+int arguments_fact_of(const struct deriver *deriver, int argument, const struct variable *parameter);
+
 /* The element of a shadow that belongs to a parameter, or NULL. */
 struct expr *arguments_place_of_number(const struct deriver *deriver, const struct variable *parameter,
                                        struct memory **shadow);

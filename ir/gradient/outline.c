@@ -116,19 +116,18 @@ bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, voi
     return search_from(outline, is_root, state, false).lines;
 }
 
-bool *outline_steering(const struct code_outline *outline)
+bool *outline_steering(struct deriver *deriver)
 {
-    const struct kernel *kernel = outline->deriver->kernel;
-    struct search search = search_from(outline, writes_argument, NULL, true);
-    bool *steers = NEW_ARRAY(kernel->arena, bool, outline->deriver->argument_count);
-    for (int i = 0; i < outline->deriver->argument_count; i++) {
+    const struct kernel *kernel = deriver->kernel;
+    struct code_outline outline = outline_of(deriver);
+    struct search search = search_from(&outline, writes_argument, NULL, true);
+    bool *steers = NEW_ARRAY(kernel->arena, bool, deriver->argument_count);
+    for (int i = 0; i < deriver->argument_count; i++) {
         const struct memory *memory = kernel->arguments[i].memory;
         steers[i] = memory && *read_until(&search, memory);
         for (int j = 0; !memory && j < kernel->entry->parameters.count; j++) {
             const struct variable *parameter = kernel->entry->parameters.items[j];
-            int place = parameter->fact - kernel->uses[i].fact;
-            steers[i] |=
-                search.variables[parameter->id] && place >= 0 && place < argument_fact_count(&kernel->given[i]);
+            steers[i] |= search.variables[parameter->id] && arguments_fact_of(deriver, i, parameter) >= 0;
         }
     }
     return steers;

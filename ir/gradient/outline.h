@@ -33,7 +33,7 @@ bool *outline_needed(const struct code_outline *outline, stmt_test *is_root, voi
 
 /* A flag for each argument: whether its value, or an element of it, bears on which elements of the arguments are
  * stored. */
-bool *outline_steering(const struct code_outline *outline);
+bool *outline_steering(struct deriver *deriver);
 
 /* Drops all that they do not need. */
 void outline_prune(struct deriver *deriver, stmt_test *is_root, void *state);

@@ -52,8 +52,8 @@ static void take_flags(struct deriver *deriver)
     }
 }
 
-/* A derivative has more dynamic shared memory than the source was given, but a gather's grid is its own. And `blockIdx
- * * blockDim + threadIdx` is the thread's index, which a subscript can be solved for. */
+/* A derivative has more dynamic shared memory than the source was given, but a gather's grid is its own.
+ * And `blockIdx * blockDim + threadIdx` is the thread's index, which a subscript can be solved for. */
 static struct expr *respell(struct expr *expr, void *state)
 {
     const struct deriver *deriver = state;

@@ -81,11 +81,6 @@ void stacks_write(struct stacks *stacks)
         open_stacks(stacks, false);
 }
 
-static bool takes_room(const struct stmt *stmt, void *starts)
-{
-    return stmt->memory == starts;
-}
-
 void stacks_count(struct stacks *stacks, struct stmt *recording)
 {
     struct deriver *deriver = stacks->deriver;
@@ -100,5 +95,5 @@ void stacks_count(struct stacks *stacks, struct stmt *recording)
         struct expr *start = pen_atomic(pen, EFFECT_ATOMIC_ADD, stacks->starts, total, stacks->tops[stack], "start");
         block_store(pen.arena, pen.block, pen.position, stacks->starts, start_of(stacks, stack), start);
     }
-    outline_prune(deriver, takes_room, stacks->starts);
+    outline_prune(deriver, test_writes, stacks->starts);
 }

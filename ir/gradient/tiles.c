@@ -42,11 +42,6 @@ static bool loads_tile(const struct expr *expr, void *tile)
     return expr->kind == EXPR_LOAD && expr->memory == tile;
 }
 
-static bool writes_tile(const struct stmt *stmt, void *tile)
-{
-    return stmt->memory == tile;
-}
-
 /* ---- What a thread stores ---- */
 
 static bool split_offset(const struct fill *fill, struct expr *offset, int64_t *strides, int64_t *cell)
@@ -121,7 +116,7 @@ static struct expr *follow_cell(struct fill *fill, int64_t cell, const struct st
 {
     for (; value && stmt && stmt != fill->barrier; stmt = stmt->next) {
         int64_t strides[3], own;
-        if (!stmt_find(stmt, writes_tile, fill->tile))
+        if (!stmt_find(stmt, test_writes, fill->tile))
             continue;
         if (stmt->kind == STMT_STORE) {
             if (split_offset(fill, stmt->operands[0], strides, &own) && own == cell)
@@ -232,7 +227,7 @@ static void read_through(struct fill fill)
         if (stmt_find(stmt, is_irregular, &fill))
             return;
     fill.starts_unset = !fill.in_loop && fill.stores == fill.tile->stores && cells_are_apart(&fill);
-    for (struct stmt *stmt = fill.barrier->next; stmt && !stmt_find(stmt, writes_tile, fill.tile); stmt = stmt->next)
+    for (struct stmt *stmt = fill.barrier->next; stmt && !stmt_find(stmt, test_writes, fill.tile); stmt = stmt->next)
         stmt_rewrite(fill.arena, stmt, load_from_writer, &fill);
 }
 
@@ -261,7 +256,7 @@ static void unroll_cells(struct stmt *loop, void *state)
         loop->operands[2]->range.low < 1 || !expr_is_steady(loop->operands[0]) || stmt_has_barrier(loop) ||
         stmt_find(loop, test_is_jump, NULL) || block_find(&loop->body, test_is_loop, NULL))
         return;
-    int most = stmt_find(loop, writes_tile, fill->tile)               ? MOST_CELLS
+    int most = stmt_find(loop, test_writes, fill->tile)               ? MOST_CELLS
                : block_find_expr(&loop->body, loads_tile, fill->tile) ? MOST_CELLS_READ
                                                                       : 0;
     wide_int step = loop->operands[2]->range.low, span = loop->operands[1]->range.low - loop->operands[0]->range.low;
