@@ -10,8 +10,8 @@
 _Static_assert(QUESTION_DISJOINT == 8 && FORMULA_AGREE == 9 && PARAMETER_STATE == 5 && ARGUMENT_ARRAY == 1 &&
                    ARGUMENT_STRUCT == 4 && ARGUMENT_VECTOR == 5 && LANGUAGE_OPENCL == 1 && FACT_ARGUMENTS == 7 &&
                    ARRAY_SHAPE == 2 && FAULT_WORDS == 20 && SMALL_LIMIT == 1 << 30 && STATE_HEAD_BYTES == 16 &&
-                   STATE_ALIGNMENT == 16 && PLACE_ENDED == -1 && PLAN_LETTER == 'A' && PLAN_STEERS == 32 &&
-                   SCRATCH_FOR_STACKS == 3,
+                   STATE_ALIGNMENT == 16 && PLACE_ENDED == -1 && PLAN_LETTER == 'A' && PLAN_ASSIGNS_SHADOW == 16 &&
+                   PLAN_STEERS == 32 && SCRATCH_FOR_STACKS == 3,
                "a change here needs a new BUNDLE_VERSION, and a way to read the old one");
 
 enum { MOST_ITEMS = 1 << 16 };

@@ -40,5 +40,10 @@ def test_programs_that_meet_faults_of_cuda_s_assembler(device, seed):
 
 
 @unsanitized
+def test_the_hessian_of_a_power_whose_exponent_is_exactly_zero(oclgrind):
+    campaign(50576, 50577, f"--device={oclgrind}:0")
+
+
+@unsanitized
 def test_a_thread_that_reads_one_element_by_several_subscripts(oclgrind):
     campaign(50615, 50616, f"--device={oclgrind}:0")
